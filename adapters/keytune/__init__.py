@@ -1,0 +1,41 @@
+"""LoRA fine-tuning of keyboard language models, on ggml.
+
+    report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
+    keytune.predict("see you at the", model="tuned.gguf")
+"""
+
+from keytune.data.example import Example
+from keytune.data.text_file import read_examples
+from keytune.errors import Cancelled, InputError, KeytuneError, ModelError, TrainingError, WriteError
+from keytune.evaluation.inspection import ModelInfo, inspect
+from keytune.evaluation.predict import Suggestion, predict
+from keytune.events import DoneEvent, Event, Phase, Report, RunStatus, StatusEvent, StepEvent
+from keytune.job import Trainer, tune
+from keytune.settings import Settings
+from keytune.starter import STARTER
+
+__all__ = [
+    "STARTER",
+    "Cancelled",
+    "DoneEvent",
+    "Event",
+    "Example",
+    "InputError",
+    "KeytuneError",
+    "ModelError",
+    "ModelInfo",
+    "Phase",
+    "Report",
+    "RunStatus",
+    "Settings",
+    "StatusEvent",
+    "StepEvent",
+    "Suggestion",
+    "Trainer",
+    "TrainingError",
+    "WriteError",
+    "inspect",
+    "predict",
+    "read_examples",
+    "tune",
+]

@@ -1,0 +1,1 @@
+"""From what a person typed to packed batches of tokens."""

@@ -1,0 +1,35 @@
+"""A person's messages from a plain text file, one a line."""
+
+import os
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from keytune.errors import InputError
+
+MAX_FILE_BYTES = 64 << 20
+
+# Read as lines, these would teach the keyboard their punctuation and column names.
+_STRUCTURED = {".csv", ".tsv", ".json", ".jsonl", ".html", ".xml", ".rtf", ".pdf"}
+
+
+def read_examples(path: str | os.PathLike[str]) -> list[str]:
+    """The lines that are not blank, whatever the file's encoding and line ends."""
+    path = Path(path)
+    if path.suffix.lower() in _STRUCTURED:
+        raise InputError(f"Cannot read {path}: keytune reads plain text, one message a line, not {path.suffix}.")
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"Cannot read {path}: it is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+    match = from_bytes(data).best()
+    if match is None:
+        raise InputError(f"Cannot read {path}: it is not text in any known encoding. Save it as UTF-8.")
+    return split_lines(str(match))
+
+
+def split_lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.splitlines()) if line]

@@ -1,0 +1,1 @@
+"""A Llama's forward and backward pass and its optimiser, as ggml graphs."""

@@ -1,0 +1,44 @@
+"""A LoRA adapter's values, apart from any device."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from keytune.files.llama import Architecture
+from keytune.ggml.formats import Floats
+
+
+class Factors(NamedTuple):
+    """The update to one weight W [outputs, inputs] is gain * bᵀ @ a."""
+
+    a: Floats  # [rank, inputs]
+    b: Floats  # [rank, outputs]
+
+
+@dataclass(frozen=True)
+class Adapter:
+    rank: int
+    alpha: float
+    factors: dict[str, Factors]
+    """By the name of the weight that they update."""
+
+    @property
+    def gain(self) -> float:
+        return self.alpha / self.rank
+
+    @classmethod
+    def fresh(
+        cls, shape: Architecture, targets: Collection[str], rank: int, alpha: float, rng: np.random.Generator
+    ) -> Self:
+        """An adapter that changes nothing yet: `a` is uniform within 1 / √inputs, and `b` is zero."""
+        factors = {
+            name: Factors(
+                (rng.uniform(-1, 1, (rank, inputs)) * inputs**-0.5).astype(np.float32),
+                np.zeros((rank, outputs), np.float32),
+            )
+            for name, (outputs, inputs) in shape.linear_maps().items()
+            if name.split(".")[-2] in targets
+        }
+        return cls(rank, alpha, factors)

@@ -1,0 +1,64 @@
+"""A whole Llama on a device, with or without an adapter."""
+
+from functools import cache, partial
+
+from keytune.engine.adapter import Adapter
+from keytune.engine.inputs import Inputs
+from keytune.engine.layers import Attention, FeedForward, Head, Norm
+from keytune.engine.linear import Linear, LowRank, Parameter
+from keytune.engine.weights import Transposed, load
+from keytune.files.llama import EMBEDDING, HEAD, LAYER_MAPS, Architecture
+from keytune.files.reader import GgufFile
+from keytune.ggml.device import Device, Tensor
+from keytune.ggml.graph import Graph
+
+_OPERATIONS_PER_LAYER = 320
+
+
+class Network:
+    """The file must stay open until the last graph is built."""
+
+    def __init__(self, device: Device, file: GgufFile, shape: Architecture, adapter: Adapter | None = None) -> None:
+        self.device, self.shape = device, shape
+        self.loras = {
+            name: LowRank(Parameter.of(device, a), Parameter.of(device, b), adapter.gain)
+            for name, (a, b) in adapter.factors.items()
+        } if adapter else {}
+        tensor = cache(partial(load, device, file))  # a tied head shares the embedding's
+
+        def norm(name: str) -> Norm:
+            return Norm(tensor(name), shape.rms_epsilon)
+
+        def linear(name: str) -> Linear:
+            stored = shape.stored_name(name)
+            return Linear(tensor(stored), partial(Transposed, device, file, stored), self.loras.get(name))
+
+        self._embedding = tensor(EMBEDDING)
+        self._blocks: list[tuple[Attention, FeedForward]] = []
+        for layer in range(shape.layers):
+            q, k, v, out, gate, up, down = (linear(f"blk.{layer}.{name}.weight") for name in LAYER_MAPS)
+            attention = Attention(shape, norm(f"blk.{layer}.attn_norm.weight"), q, k, v, out)
+            self._blocks.append((attention, FeedForward(norm(f"blk.{layer}.ffn_norm.weight"), gate, up, down)))
+        self.head = Head(norm("output_norm.weight"), linear(HEAD))
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [parameter for lora in self.loras.values() for parameter in (lora.a, lora.b)]
+
+    def graph(self) -> Graph:
+        """An empty graph with room for a forward and a backward pass."""
+        return Graph(self.device, (self.shape.layers + 1) * _OPERATIONS_PER_LAYER)
+
+    def forward(self, g: Graph, inputs: Inputs) -> Tensor:
+        """From the tokens to what the head reads."""
+        x = g.take(self._embedding, inputs.tokens)  # [tokens, width]
+        for attention, feed_forward in self._blocks:
+            x = feed_forward.forward(g, attention.forward(g, x, inputs))
+        return x
+
+    def backward(self, g: Graph, dx: Tensor) -> None:
+        """Add to every parameter's gradient."""
+        for attention, feed_forward in reversed(self._blocks[1:]):
+            dx = attention.backward(g, feed_forward.backward(g, dx))
+        attention, feed_forward = self._blocks[0]
+        attention.learn(g, feed_forward.backward(g, dx))  # the embeddings are fixed

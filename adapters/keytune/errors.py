@@ -1,0 +1,28 @@
+"""What keytune raises. A message says what was wrong and what to do, and never quotes anyone's text."""
+
+
+class KeytuneError(Exception):
+    """A job could not be done."""
+
+
+class InputError(KeytuneError, ValueError):
+    """The examples, settings or paths cannot be used as given."""
+
+
+class ModelError(InputError):
+    """A model file is damaged, or of a kind that keytune does not support."""
+
+
+class TrainingError(KeytuneError):
+    """Training or merging went wrong on input that looked right."""
+
+
+class WriteError(KeytuneError):
+    """The disk refused a file whose destination had been checked."""
+
+
+class Cancelled(KeytuneError):
+    """The caller stopped the job."""
+
+    def __init__(self, message: str = "The run was cancelled, and nothing was written.") -> None:
+        super().__init__(message)

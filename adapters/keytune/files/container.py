@@ -1,0 +1,89 @@
+"""What a GGUF file is made of, shared by the reader and the writer."""
+
+import math
+import struct
+from dataclasses import dataclass
+from typing import Self
+
+from gguf import GGML_QUANT_SIZES
+from gguf import GGMLQuantizationType as TensorType
+from gguf import GGUFValueType as ValueType
+
+__all__ = ["DEFAULT_ALIGNMENT", "MAGIC", "SCALARS", "TensorInfo", "TensorType", "Value", "ValueType"]
+
+MAGIC = b"GGUF"
+DEFAULT_ALIGNMENT = 32
+SCALARS = {
+    ValueType.UINT8: "<B",
+    ValueType.INT8: "<b",
+    ValueType.UINT16: "<H",
+    ValueType.INT16: "<h",
+    ValueType.UINT32: "<I",
+    ValueType.INT32: "<i",
+    ValueType.UINT64: "<Q",
+    ValueType.INT64: "<q",
+    ValueType.FLOAT32: "<f",
+    ValueType.FLOAT64: "<d",
+    ValueType.BOOL: "<?",
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    """A metadata value, kept as its bytes in the file so that it is copied exactly."""
+
+    type: ValueType
+    encoded: bytes
+
+    @classmethod
+    def of(cls, type: ValueType, number: float) -> Self:
+        return cls(type, struct.pack(SCALARS[type], number))
+
+    @classmethod
+    def string(cls, text: str) -> Self:
+        raw = text.encode()
+        return cls(ValueType.STRING, struct.pack("<Q", len(raw)) + raw)
+
+    @property
+    def number(self) -> float:
+        value: float = struct.unpack(SCALARS[self.type], self.encoded)[0]
+        return value
+
+    @property
+    def text(self) -> str:
+        return self.encoded[8:].decode(errors="replace")
+
+    @property
+    def item_type(self) -> ValueType:
+        return ValueType(struct.unpack_from("<I", self.encoded)[0])
+
+    @property
+    def item_count(self) -> int:
+        count: int = struct.unpack_from("<Q", self.encoded, 4)[0]
+        return count
+
+    @property
+    def item_bytes(self) -> bytes:
+        return self.encoded[12:]
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """A tensor's entry in the table. The shape is in NumPy's order: the last axis is a row."""
+
+    name: str
+    type: TensorType
+    shape: tuple[int, ...]
+
+    @property
+    def rows(self) -> int:
+        return math.prod(self.shape[:-1])
+
+    @property
+    def row_bytes(self) -> int:
+        block, size = GGML_QUANT_SIZES[self.type]
+        return self.shape[-1] // block * size
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows * self.row_bytes

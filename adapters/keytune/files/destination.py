@@ -1,0 +1,55 @@
+"""Output files: checked before the work starts, and either whole or absent after it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from keytune.errors import InputError, WriteError
+
+
+def check_destination(path: Path, size: int) -> None:
+    """Refuse now what would fail after the training."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot write {path}: it is a folder or a device. Give a file's name.")
+        folder = _real(path).parent
+        tempfile.TemporaryFile(dir=folder).close()
+        free = shutil.disk_usage(folder).free
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    if free < size:
+        raise InputError(f"Cannot write {path}: it needs {size:,} bytes and {free:,} are free.")
+
+
+def same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return _real(first) == _real(second)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A temporary file that becomes `path` when the block ends well. Only its owner can read it."""
+    target = _real(path)
+    try:
+        descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".keytune-", suffix=".tmp")
+        try:
+            with os.fdopen(descriptor, "wb") as out:
+                yield out
+                out.flush()
+                os.fsync(descriptor)
+            Path(temporary).replace(target)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+    except OSError as error:
+        raise WriteError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _real(path: Path) -> Path:
+    # Unlike Path.resolve before Python 3.13, this does not raise on a loop of links.
+    return Path(os.path.realpath(path))

@@ -1,0 +1,65 @@
+"""The `keyboardlm.*` keys that make a Llama a keyboard model."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from keytune.errors import ModelError
+from keytune.files.container import Value, ValueType
+from keytune.files.reader import GgufFile
+
+_COUNT = "keyboardlm.finetuning_count"
+_HISTORY = "keyboardlm.history"
+_TOKENIZER = "keyboardlm.ext_tokenizer_data"
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """How often a model was tuned, and a line on each time."""
+
+    count: int
+    history: str
+
+    def after(self, started: datetime, examples: int, tokens: int, seconds: float) -> "Lineage":
+        line = (
+            f"{started.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z: Fine-tuned on {examples} examples "
+            f"({tokens} tokens), took {seconds / 60:.2f} minutes"
+        )
+        return Lineage(self.count + 1, f"{self.history}\n{line}")
+
+    def metadata(self) -> dict[str, Value]:
+        return {_COUNT: Value.of(ValueType.UINT32, self.count), _HISTORY: Value.string(self.history)}
+
+
+@dataclass(frozen=True)
+class Keyboard:
+    languages: tuple[str, ...]
+    features: tuple[str, ...]
+    lineage: Lineage
+    tokenizer: bytes
+    """The serialised SentencePiece model."""
+
+    def knows(self, locale: str | None) -> bool:
+        """Whether text in this locale (`en`, `en-GB`, `en_US`) is for this model. Unlabelled text is."""
+        if not locale or not self.languages:
+            return True
+        return _language(locale) in map(_language, self.languages)
+
+
+def read_keyboard(file: GgufFile) -> Keyboard:
+    if _TOKENIZER not in file.metadata:
+        raise ModelError(f"This is not a keyboard model: it has no SentencePiece tokenizer ({_TOKENIZER}).")
+    if (kind := file.text("keyboardlm.ext_tokenizer_type", "sentencepiece")) != "sentencepiece":
+        raise ModelError(f"The tokenizer type {kind[:40]!r} is not supported, only 'sentencepiece'.")
+    count = file.integer(_COUNT, 0)
+    if _COUNT in file.metadata and (file.metadata[_COUNT].type != ValueType.UINT32 or count >= 2**32 - 1):
+        raise ModelError(f"The model's {_COUNT} must be a UINT32 with room for one more.")
+    return Keyboard(
+        languages=tuple(file.text("keyboardlm.languages", "").split()),
+        features=tuple(file.text("keyboardlm.features", "").split()),
+        lineage=Lineage(count, file.text(_HISTORY, "")),
+        tokenizer=file.blob(_TOKENIZER),
+    )
+
+
+def _language(locale: str) -> str:
+    return locale.strip().replace("_", "-").partition("-")[0].lower()

@@ -1,0 +1,147 @@
+"""The shape of a Llama, read from a GGUF and checked against every tensor in it."""
+
+import math
+from dataclasses import dataclass
+
+from keytune.errors import ModelError
+from keytune.files.container import TensorType, ValueType
+from keytune.files.reader import GgufFile
+
+LAYER_MAPS = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
+EMBEDDING = "token_embd.weight"
+HEAD = "output.weight"
+MAX_SIZE = 1 << 20
+MAX_LAYERS = 256
+
+# The keyboard's tap encoder: not part of the network, and carried through untouched.
+_PASSENGERS = {"encoder.weight", "encoder.bias"}
+# llama.cpp falls back to the types of the last row where a row is too short for a K-quant.
+_MATRIX_TYPES = [
+    *(TensorType.F32, TensorType.F16, TensorType.BF16, TensorType.Q8_0),
+    *(TensorType.Q2_K, TensorType.Q3_K, TensorType.Q4_K, TensorType.Q5_K, TensorType.Q6_K),
+    *(TensorType.Q4_0, TensorType.Q4_1, TensorType.Q5_0, TensorType.Q5_1, TensorType.IQ4_NL),
+]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    layers: int
+    width: int
+    feed_forward: int
+    heads: int
+    kv_heads: int
+    head_size: int
+    vocabulary: int
+    context: int
+    rms_epsilon: float
+    rope_base: float
+    tied: bool
+    """The output head is the embedding table."""
+
+    def linear_maps(self) -> dict[str, tuple[int, int]]:
+        """Each weight that can take an adapter, with its (outputs, inputs)."""
+        query, key = self.heads * self.head_size, self.kv_heads * self.head_size
+        shapes = (
+            *((query, self.width), (key, self.width), (key, self.width), (self.width, query)),
+            *((self.feed_forward, self.width),) * 2,
+            (self.width, self.feed_forward),
+        )
+        maps = {
+            f"blk.{layer}.{name}.weight": shape
+            for layer in range(self.layers)
+            for name, shape in zip(LAYER_MAPS, shapes, strict=True)
+        }
+        return maps | {HEAD: (self.vocabulary, self.width)}
+
+    def tensors(self) -> dict[str, tuple[int, ...]]:
+        """Each tensor that the file must hold, with its shape."""
+        norms = [f"blk.{layer}.{part}_norm.weight" for layer in range(self.layers) for part in ("attn", "ffn")]
+        shapes: dict[str, tuple[int, ...]] = {EMBEDDING: (self.vocabulary, self.width), **self.linear_maps()}
+        if self.tied:
+            del shapes[HEAD]
+        return shapes | dict.fromkeys([*norms, "output_norm.weight"], (self.width,))
+
+    def stored_name(self, name: str) -> str:
+        """The tensor that holds a linear map's weights."""
+        return EMBEDDING if name == HEAD and self.tied else name
+
+
+def read_architecture(file: GgufFile) -> Architecture:
+    _refuse_variants(file)
+    if EMBEDDING not in file.tensors:
+        raise ModelError(f"The model lacks the tensor {EMBEDDING}.")
+    width, heads = _size(file, "embedding_length"), _size(file, "attention.head_count")
+    architecture = Architecture(
+        layers=_size(file, "block_count", limit=MAX_LAYERS),
+        width=width,
+        feed_forward=_size(file, "feed_forward_length"),
+        heads=heads,
+        kv_heads=_size(file, "attention.head_count_kv", heads),
+        head_size=_size(file, "attention.key_length", width // heads),
+        vocabulary=file.tensors[EMBEDDING].shape[0],
+        context=_size(file, "context_length", limit=1 << 31),
+        rms_epsilon=_positive(file, "attention.layer_norm_rms_epsilon"),
+        rope_base=_positive(file, "rope.freq_base", 10_000.0),
+        tied=HEAD not in file.tensors,
+    )
+    _check_heads(file, architecture)
+    _check_tensors(file, architecture)
+    _check_token_list(file, architecture)
+    return architecture
+
+
+def _refuse_variants(file: GgufFile) -> None:
+    if file.text("general.type", "model") == "adapter":
+        raise ModelError("This file is a LoRA adapter, not a model. Give the model that it was made for.")
+    if (name := file.text("general.architecture")) != "llama":
+        raise ModelError(f"The architecture {name[:40]!r} is not supported; keytune tunes 'llama' models.")
+    if file.integer("llama.expert_count", 0):
+        raise ModelError("Mixture-of-experts models are not supported.")
+    factor = file.real("llama.rope.scaling.factor", file.real("llama.rope.scale_linear", 1.0))
+    scaled = factor not in (0, 1) and file.text("llama.rope.scaling.type", "linear") != "none"
+    if scaled or "rope_freqs.weight" in file.tensors:
+        raise ModelError("Models with RoPE scaling are not supported.")
+
+
+def _size(file: GgufFile, key: str, default: int | None = None, limit: int = MAX_SIZE) -> int:
+    if not 1 <= (size := file.integer(f"llama.{key}", default)) <= limit:
+        raise ModelError(f"The model's llama.{key} is {size:,}; it must be from 1 to {limit:,}.")
+    return size
+
+
+def _positive(file: GgufFile, key: str, default: float | None = None) -> float:
+    if not 0 < (value := file.real(f"llama.{key}", default)) < math.inf:
+        raise ModelError(f"The model's llama.{key} is {value}; it must be a positive number.")
+    return value
+
+
+def _check_heads(file: GgufFile, architecture: Architecture) -> None:
+    heads, kv_heads, size = architecture.heads, architecture.kv_heads, architecture.head_size
+    if heads % kv_heads:
+        raise ModelError(f"The model's {heads} heads cannot share {kv_heads} key-value heads evenly.")
+    if size % 2:
+        raise ModelError(f"The model's head size is {size}; RoPE needs an even one.")
+    for key in ("llama.attention.value_length", "llama.rope.dimension_count"):
+        if (value := file.integer(key, size)) != size:
+            raise ModelError(f"The model's {key} is {value}; it must equal the head size, {size}.")
+
+
+def _check_tensors(file: GgufFile, architecture: Architecture) -> None:
+    expected = architecture.tensors()
+    for name, shape in expected.items():
+        if (info := file.tensors.get(name)) is None:
+            raise ModelError(f"The model lacks the tensor {name}.")
+        if info.shape != shape:
+            raise ModelError(f"The tensor {name} has the shape {info.shape}; the metadata calls for {shape}.")
+        types = _MATRIX_TYPES if len(shape) == 2 else [TensorType.F32]
+        if info.type not in types:
+            supported = ", ".join(kind.name for kind in types)
+            raise ModelError(f"The tensor {name} is {info.type.name}; keytune supports {supported}.")
+    if extra := sorted(file.tensors.keys() - expected.keys() - _PASSENGERS):
+        raise ModelError(f"The tensor {extra[0]} is not part of a plain Llama of {architecture.layers} layers.")
+
+
+def _check_token_list(file: GgufFile, architecture: Architecture) -> None:
+    tokens = file.metadata.get("tokenizer.ggml.tokens")
+    if tokens and (tokens.type != ValueType.ARRAY or tokens.item_count != architecture.vocabulary):
+        raise ModelError(f"The model's token list does not match its {architecture.vocabulary:,} embeddings.")

@@ -1,0 +1,1 @@
+"""ggml, through its C interface. The only folder that touches ctypes."""

@@ -1,0 +1,84 @@
+"""A ggml device and the tensors that live on it.
+
+Everything goes through ggml's back-end interface, and no host code touches a tensor's memory, so
+the same graphs can run on any device that has their operations.
+"""
+
+import ctypes
+import math
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keytune.errors import TrainingError
+from keytune.files.container import TensorType
+from keytune.ggml.formats import Floats
+from keytune.ggml.library import InitParams, SetThreads, library
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """A ggml tensor. The shape is in NumPy's order, which is the reverse of ggml's."""
+
+    pointer: int
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def write(self, data: bytes | NDArray[Any], offset: int = 0) -> None:
+        """Copy in bytes, or an array of the tensor's own type, at an offset in bytes."""
+        source = np.frombuffer(data, np.uint8) if isinstance(data, bytes) else np.ascontiguousarray(data)
+        if offset + source.nbytes > library().ggml_nbytes(self.pointer):
+            raise ValueError(f"{source.nbytes} bytes at {offset} overrun a tensor of the shape {self.shape}")
+        library().ggml_backend_tensor_set(self.pointer, source.ctypes.data, offset, source.nbytes)
+
+    def read(self) -> Floats:
+        values = np.empty(self.shape, np.float32)
+        library().ggml_backend_tensor_get(self.pointer, values.ctypes.data, 0, values.nbytes)
+        return values
+
+    def clear(self) -> None:
+        library().ggml_backend_tensor_memset(self.pointer, 0, 0, library().ggml_nbytes(self.pointer))
+
+
+class Device:
+    """A back end by its ggml name. Closing it frees every tensor and graph made on it."""
+
+    def __init__(self, threads: int, name: str = "CPU") -> None:
+        lib = library()
+        self.threads = threads
+        self.backend: int = lib.ggml_backend_init_by_name(name.encode(), None)
+        if not self.backend:
+            raise TrainingError(f"ggml has no device named {name!r}.")
+        self.resources = ExitStack()
+        self.resources.callback(lib.ggml_backend_free, self.backend)
+        registry = lib.ggml_backend_dev_backend_reg(lib.ggml_backend_get_device(self.backend))
+        if set_threads := lib.ggml_backend_reg_get_proc_address(registry, b"ggml_backend_set_n_threads"):
+            SetThreads(set_threads)(self.backend, threads)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.resources.close()
+
+    def tensor(self, shape: tuple[int, ...], kind: TensorType = TensorType.F32) -> Tensor:
+        """A tensor that outlives graphs: a weight, an input or optimiser state. Its values are unset."""
+        lib = library()
+        context = lib.ggml_init(InitParams(lib.ggml_tensor_overhead(), None, True))
+        self.resources.callback(lib.ggml_free, context)
+        pointer = lib.ggml_new_tensor(context, kind, len(shape), (ctypes.c_int64 * len(shape))(*shape[::-1]))
+        if not (buffer := lib.ggml_backend_alloc_ctx_tensors(context, self.backend)):
+            raise TrainingError("There is not enough memory for this model and these settings.")
+        self.resources.callback(lib.ggml_backend_buffer_free, buffer)
+        return Tensor(pointer, shape)
+
+    def zeros(self, shape: tuple[int, ...], kind: TensorType = TensorType.F32) -> Tensor:
+        tensor = self.tensor(shape, kind)
+        tensor.clear()
+        return tensor

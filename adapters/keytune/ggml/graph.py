@@ -1,0 +1,157 @@
+"""A ggml graph, written like straight-line array code.
+
+Operations run in the order they are written, so one that works in place is as safe as it reads.
+ggml's allocator reuses a result's memory as soon as its last reader has run.
+"""
+
+from keytune.errors import TrainingError
+from keytune.ggml.device import Device, Tensor
+from keytune.ggml.library import InitParams, library
+
+_FLOAT_BYTES = 4
+
+
+class Graph:
+    """Up to `capacity` operations on float32 values. Build it once, then `run` it as often as needed."""
+
+    def __init__(self, device: Device, capacity: int) -> None:
+        lib = self._lib = library()
+        self._backend, self._room = device.backend, capacity
+        size = capacity * lib.ggml_tensor_overhead() + lib.ggml_graph_overhead_custom(capacity, False)
+        self._context = lib.ggml_init(InitParams(size, None, True))
+        self._graph = lib.ggml_new_graph_custom(self._context, capacity, False)
+        self._allocator = lib.ggml_gallocr_new(lib.ggml_backend_get_default_buffer_type(device.backend))
+        self._allocated = False
+        device.resources.callback(lib.ggml_free, self._context)
+        device.resources.callback(lib.ggml_gallocr_free, self._allocator)
+
+    def run(self) -> None:
+        """Compute every operation. The GIL is released meanwhile."""
+        lib = self._lib
+        if not self._allocated:
+            fits = lib.ggml_gallocr_reserve(self._allocator, self._graph)
+            if not fits or not lib.ggml_gallocr_alloc_graph(self._allocator, self._graph):
+                raise TrainingError("There is not enough memory for a step. Lower the batch or the context.")
+            self._allocated = True
+        if status := lib.ggml_backend_graph_compute(self._backend, self._graph):
+            raise TrainingError(f"ggml could not compute a step (status {status}).")
+
+    def output(self, x: Tensor) -> Tensor:
+        """Keep a result, which must not be a view, for reading after the run."""
+        self._lib.ggml_set_output(x.pointer)
+        return x
+
+    def _op(self, name: str, shape: tuple[int, ...], *arguments: Tensor | float | None) -> Tensor:
+        self._room -= 1
+        if self._room < 0:
+            raise ValueError("the graph's capacity is used up")
+        values = (argument.pointer if isinstance(argument, Tensor) else argument for argument in arguments)
+        pointer = getattr(self._lib, f"ggml_{name}")(self._context, *values)
+        self._lib.ggml_build_forward_expand(self._graph, pointer)
+        return Tensor(pointer, shape)
+
+    # Shapes
+
+    def reshape(self, x: Tensor, *shape: int) -> Tensor:
+        return self._op("reshape_4d", shape, x, *shape[::-1], *[1] * (4 - len(shape)))
+
+    def columns(self, x: Tensor, columns: range) -> Tensor:
+        """A view of x[:, columns]."""
+        rows, width = x.shape
+        if len(columns) == width:
+            return x
+        stride, offset = width * _FLOAT_BYTES, columns.start * _FLOAT_BYTES
+        return self._op("view_2d", (rows, len(columns)), x, len(columns), rows, stride, offset)
+
+    def swap(self, x: Tensor, first: int, second: int) -> Tensor:
+        """A copy with two axes exchanged. Axes count from the end: -1 is the last."""
+        shape, order = list(x.shape), [0, 1, 2, 3]
+        shape[first], shape[second] = shape[second], shape[first]
+        order[~first], order[~second] = order[~second], order[~first]
+        return self._op("cont", tuple(shape), self._op("permute", tuple(shape), x, *order))
+
+    def transpose(self, x: Tensor) -> Tensor:
+        return self.swap(x, -1, -2)
+
+    def take(self, table: Tensor, indices: Tensor) -> Tensor:
+        """table[indices] as float32, whatever the table's type."""
+        return self._op("get_rows", (*indices.shape, table.shape[-1]), table, indices)
+
+    def put(self, table: Tensor, indices: Tensor, rows: Tensor) -> Tensor:
+        """table[indices] = rows, in place."""
+        return self._op("set_rows", table.shape, table, rows, indices)
+
+    # Arithmetic. The second operand is broadcast.
+
+    def add(self, x: Tensor, y: Tensor) -> Tensor:
+        return self._op("add", x.shape, x, y)
+
+    def accumulate(self, total: Tensor, y: Tensor) -> None:
+        """total += y"""
+        self._op("add_inplace", total.shape, total, y)
+
+    def subtract(self, x: Tensor, y: Tensor) -> Tensor:
+        return self._op("sub", x.shape, x, y)
+
+    def multiply(self, x: Tensor, y: Tensor) -> Tensor:
+        return self._op("mul", x.shape, x, y)
+
+    def scale(self, x: Tensor, factor: float) -> Tensor:
+        return self._op("scale", x.shape, x, factor)
+
+    def sum_of_squares(self, x: Tensor) -> Tensor:
+        return self._op("sum", (1,), self._op("sqr", x.shape, x))
+
+    def product(self, x: Tensor, w: Tensor) -> Tensor:
+        """x @ wᵀ, which is ggml's fast product. `w` may be quantised."""
+        return self._op("mul_mat", (*x.shape[:-1], w.shape[-2]), w, x)
+
+    def thin_product(self, x: Tensor, w: Tensor) -> Tensor:
+        """x @ w, for an x with few columns. `product` is slow on rows that short."""
+        return self.outer(self._op("permute", x.shape[::-1], x, 1, 0, 2, 3), w)
+
+    def outer(self, x: Tensor, y: Tensor) -> Tensor:
+        """xᵀ @ y, for an x with few columns. It is slow, but copying y into its transpose is slower."""
+        return self._op("out_prod", (x.shape[-1], y.shape[-1]), y, x)
+
+    # The network's functions, each with its derivative
+
+    def swiglu(self, gate: Tensor, x: Tensor) -> Tensor:
+        """silu(gate) * x"""
+        return self._op("swiglu_split", x.shape, gate, x)
+
+    def silu_back(self, dy: Tensor, x: Tensor) -> Tensor:
+        return self._op("silu_back", x.shape, dy, x)
+
+    def rms_norm(self, x: Tensor, epsilon: float) -> Tensor:
+        return self._op("rms_norm", x.shape, x, epsilon)
+
+    def rms_norm_back(self, dy: Tensor, x: Tensor, epsilon: float) -> Tensor:
+        return self._op("rms_norm_back", x.shape, dy, x, epsilon)  # ggml.h names these the other way round
+
+    def softmax(self, x: Tensor, mask: Tensor | None = None, scale: float = 1.0) -> Tensor:
+        """softmax(scale * x + mask) over the last axis."""
+        return self._op("soft_max_ext", x.shape, x, mask, scale, 0.0)
+
+    def softmax_back(self, dy: Tensor, y: Tensor, scale: float) -> Tensor:
+        return self._op("soft_max_ext_back", y.shape, dy, y, scale, 0.0)
+
+    def rope(self, x: Tensor, positions: Tensor, base: float) -> Tensor:
+        """Rotate the interleaved pairs of x [tokens, heads, size] by each token's position."""
+        return self._op("rope_ext", x.shape, x, positions, *_plain_rope(x, base))
+
+    def rope_back(self, dy: Tensor, positions: Tensor, base: float) -> Tensor:
+        return self._op("rope_ext_back", dy.shape, dy, positions, *_plain_rope(dy, base))
+
+    def adamw(self, value: Tensor, gradient: Tensor, mean: Tensor, variance: Tensor, knobs: Tensor) -> None:
+        """One AdamW update of value, mean and variance, in place.
+
+        `knobs` holds the rate, β1, β2, ε, the weight decay, 1 / (1 - β1ᵗ) and 1 / (1 - β2ᵗ).
+        """
+        self._lib.ggml_set_param(value.pointer)
+        self._op("opt_step_adamw", value.shape, value, gradient, mean, variance, knobs)
+
+
+def _plain_rope(x: Tensor, base: float) -> tuple[float | None, ...]:
+    """Whole heads, interleaved pairs, and neither frequency factors nor scaling."""
+    return None, x.shape[-1], 0, 0, base, 1.0, 0.0, 1.0, 0.0, 0.0

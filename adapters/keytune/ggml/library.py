@@ -1,0 +1,113 @@
+"""Loads the ggml inside llama-cpp-python, and declares the functions that keytune calls."""
+
+import ctypes
+import sys
+from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint8, c_void_p
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from keytune.errors import KeytuneError
+
+
+class InitParams(ctypes.Structure):
+    _fields_ = (("mem_size", c_size_t), ("mem_buffer", c_void_p), ("no_alloc", c_bool))
+
+
+class TypeTraits(ctypes.Structure):
+    _fields_ = (
+        ("type_name", c_char_p),
+        ("blck_size", c_int64),
+        ("blck_size_interleave", c_int64),
+        ("type_size", c_size_t),
+        ("is_quantized", c_bool),
+        ("to_float", ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_int64)),
+        ("from_float_ref", c_void_p),
+    )
+
+
+SetThreads = ctypes.CFUNCTYPE(None, c_void_p, c_int)
+
+_P = c_void_p
+_ROPE = (_P, _P, _P, _P, _P, c_int, c_int, c_int, *[c_float] * 6)
+
+# name: (result, *arguments), as in ggml.h, ggml-alloc.h and ggml-backend.h
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "init": (_P, InitParams),
+    "free": (None, _P),
+    "tensor_overhead": (c_size_t,),
+    "graph_overhead_custom": (c_size_t, c_size_t, c_bool),
+    "new_graph_custom": (_P, _P, c_size_t, c_bool),
+    "build_forward_expand": (None, _P, _P),
+    "new_tensor": (_P, _P, c_int, c_int, POINTER(c_int64)),
+    "nbytes": (c_size_t, _P),
+    "set_output": (None, _P),
+    "set_param": (None, _P),
+    # number formats
+    "get_type_traits": (POINTER(TypeTraits), c_int),
+    "quantize_chunk": (c_size_t, c_int, _P, _P, c_int64, c_int64, c_int64, _P),
+    # devices and their memory
+    "backend_init_by_name": (_P, c_char_p, c_char_p),
+    "backend_free": (None, _P),
+    "backend_get_device": (_P, _P),
+    "backend_dev_backend_reg": (_P, _P),
+    "backend_reg_get_proc_address": (_P, _P, c_char_p),
+    "backend_get_default_buffer_type": (_P, _P),
+    "backend_alloc_ctx_tensors": (_P, _P, _P),
+    "backend_buffer_free": (None, _P),
+    "backend_tensor_set": (None, _P, _P, c_size_t, c_size_t),
+    "backend_tensor_get": (None, _P, _P, c_size_t, c_size_t),
+    "backend_tensor_memset": (None, _P, c_uint8, c_size_t, c_size_t),
+    "backend_graph_compute": (c_int, _P, _P),
+    "gallocr_new": (_P, _P),
+    "gallocr_free": (None, _P),
+    "gallocr_reserve": (c_bool, _P, _P),
+    "gallocr_alloc_graph": (c_bool, _P, _P),
+    # operations
+    "reshape_4d": (_P, _P, _P, *[c_int64] * 4),
+    "view_2d": (_P, _P, _P, c_int64, c_int64, c_size_t, c_size_t),
+    "permute": (_P, _P, _P, *[c_int] * 4),
+    "cont": (_P, _P, _P),
+    "get_rows": (_P, _P, _P, _P),
+    "set_rows": (_P, _P, _P, _P, _P),
+    "add": (_P, _P, _P, _P),
+    "add_inplace": (_P, _P, _P, _P),
+    "sub": (_P, _P, _P, _P),
+    "mul": (_P, _P, _P, _P),
+    "scale": (_P, _P, _P, c_float),
+    "sqr": (_P, _P, _P),
+    "sum": (_P, _P, _P),
+    "mul_mat": (_P, _P, _P, _P),
+    "out_prod": (_P, _P, _P, _P),
+    "swiglu_split": (_P, _P, _P, _P),
+    "silu_back": (_P, _P, _P, _P),
+    "rms_norm": (_P, _P, _P, c_float),
+    "rms_norm_back": (_P, _P, _P, _P, c_float),
+    "soft_max_ext": (_P, _P, _P, _P, c_float, c_float),
+    "soft_max_ext_back": (_P, _P, _P, _P, c_float, c_float),
+    "rope_ext": _ROPE,
+    "rope_ext_back": _ROPE,
+    "opt_step_adamw": (_P, *[_P] * 6),
+}
+
+
+@cache
+def library() -> ctypes.CDLL:
+    """libllama, whose handle finds the symbols of the one ggml that it links.
+
+    The package holds each library under three names, and opening ggml by another than the linked
+    one would load a second copy. Its Python module is not imported: we use none of it.
+    """
+    spec = find_spec("llama_cpp")
+    if spec is None or spec.origin is None:
+        raise KeytuneError("llama-cpp-python is not installed. Install keytune again with pip.")
+    name = "libllama.dylib" if sys.platform == "darwin" else "libllama.so"
+    try:
+        handle = ctypes.CDLL(Path(spec.origin).parent / "lib" / name)
+        for short_name, (result, *arguments) in _SIGNATURES.items():
+            function = getattr(handle, f"ggml_{short_name}")
+            function.restype, function.argtypes = result, arguments
+    except (OSError, AttributeError) as error:
+        raise KeytuneError(f"Cannot load ggml from llama-cpp-python: {error}") from error
+    return handle

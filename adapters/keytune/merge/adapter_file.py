@@ -1,0 +1,30 @@
+"""Writes an adapter as a GGUF that llama.cpp loads as a LoRA."""
+
+from typing import BinaryIO
+
+from keytune.engine.adapter import Adapter
+from keytune.files.container import TensorInfo, TensorType, Value, ValueType
+from keytune.files.llama import Architecture
+from keytune.files.writer import write_gguf
+
+_BYTES_PER_ENTRY = 256
+
+
+def adapter_size(shape: Architecture, rank: int) -> int:
+    """At least as many bytes as an adapter of this rank will take."""
+    return sum(4 * rank * sum(sides) + 2 * _BYTES_PER_ENTRY for sides in shape.linear_maps().values())
+
+
+def write_adapter(out: BinaryIO, adapter: Adapter, scale: float) -> None:
+    """The merge scale goes into alpha, so that llama.cpp at its default strength gives the merged model."""
+    metadata = {
+        "general.architecture": Value.string("llama"),
+        "general.type": Value.string("adapter"),
+        "adapter.type": Value.string("lora"),
+        "adapter.lora.alpha": Value.of(ValueType.FLOAT32, adapter.alpha * scale),
+    }
+    arrays = {}
+    for name, (a, b) in adapter.factors.items():
+        arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b.T}
+    tensors = [TensorInfo(name, TensorType.F32, array.shape) for name, array in arrays.items()]
+    write_gguf(out, metadata, tensors, lambda info: [arrays[info.name].tobytes()])

@@ -1,0 +1,59 @@
+"""The training options. The flags, the request body and the reference page all come from here."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Target = Literal["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down", "output"]
+
+
+def _split_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+class Settings(BaseModel):
+    """How to train. An option that is left out takes its value from the preset."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    preset: Literal["auto", "classic"] = Field(
+        "auto", description="auto is keytune's recipe, sized to the text; classic is the keyboard's own."
+    )
+    steps: int | None = Field(None, ge=1, le=1_000_000, description="Run exactly this many updates.")
+    epochs: float | None = Field(
+        None, gt=0, le=1000, description="Passes over the text, where steps is not given."
+    )
+    batch: int | None = Field(None, ge=1, le=256, description="Rows computed at once.")
+    context: int | None = Field(None, ge=8, le=2048, description="Tokens in a row.")
+    accumulate: int | None = Field(None, ge=1, le=1024, description="Batches averaged into one update.")
+    rank: int | None = Field(None, ge=1, le=256, description="The adapter's rank.")
+    alpha: float | None = Field(
+        None, gt=0, le=1024, description="The adapter's term is multiplied by alpha / rank."
+    )
+    targets: Annotated[list[Target], Field(min_length=1), BeforeValidator(_split_commas)] | None = Field(
+        None, description="The weights that get an adapter; output is the head."
+    )
+    lr: float | None = Field(None, gt=0, le=1, description="The peak learning rate.")
+    warmup: int | None = Field(None, ge=0, le=1_000_000, description="Steps over which the rate rises.")
+    weight_decay: float | None = Field(None, ge=0, le=1, description="AdamW's decoupled weight decay.")
+    clip: float | None = Field(
+        None, ge=0, le=1000, description="The limit on the gradient's global norm; 0 for none."
+    )
+    scale: float | None = Field(None, gt=0, le=4, description="The model written is base + scale * adapter.")
+    seed: int = Field(0, ge=0, lt=2**32, description="The same seed, text and options give the same weights.")
+    threads: int | None = Field(
+        None, ge=1, le=256, description="The most threads to use. By default, the available cores, up to 8."
+    )
+    method: Literal["lora"] = Field("lora", description="What is trained: an adapter.")
+    device: Literal["auto", "cpu"] = Field("auto", description="Where to train. Both choices mean the CPU.")
+    gate: Literal[False] = Field(
+        False, description="Write the model without judging it on held-out text, as every run does at present."
+    )
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's complaints in a line, without the values, which may be someone's text."""
+    return "; ".join(
+        f"{'.'.join(map(str, error['loc']))}: {error['msg']}".removeprefix(": ") for error in errors
+    )

@@ -1,0 +1,1 @@
+"""The recipes, and the loop that follows one."""

@@ -1,0 +1,123 @@
+"""From the options that were given, the preset and the model to every number that a run needs."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+from keytune.errors import InputError
+from keytune.files.llama import LAYER_MAPS, Architecture
+from keytune.settings import Settings
+
+MAX_BATCH_TOKENS = 8192
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A complete `Settings`, and what a preset fixes beyond it."""
+
+    preset: str
+    epochs: float
+    batch: int
+    context: int
+    accumulate: int
+    rank: int
+    alpha: float
+    targets: list[str]
+    lr: float
+    warmup: int
+    weight_decay: float
+    clip: float
+    scale: float
+    seed: int = 0
+    threads: int = 1
+    steps: int | None = None
+    """None until the text's size is known."""
+
+    step_limits: tuple[int, int] = (1, 1_000_000)
+    """The bounds on steps that follow from `epochs`."""
+    random_offsets: bool = False
+    decay_steps: int | None = None
+    """The step at which the rate reaches its floor; None for the end of the run."""
+    floor: float = 0.0
+    """The lowest rate, as a share of `lr`."""
+
+    def steps_for(self, rows_in_epoch: int) -> int:
+        fewest, most = self.step_limits
+        wanted = math.ceil(self.epochs * rows_in_epoch / (self.batch * self.accumulate))
+        return self.steps or min(max(wanted, fewest), most)
+
+    def rate(self, step: int, steps: int) -> float:
+        """A linear warm-up, then a cosine decay. Steps count from 1, and none has a rate of zero."""
+        if step <= self.warmup:
+            return self.lr * step / self.warmup
+        span = max(1, (self.decay_steps or steps + 1) - self.warmup)
+        cosine = (1 + math.cos(math.pi * min(1, (step - self.warmup) / span))) / 2
+        return self.lr * (self.floor + (1 - self.floor) * cosine)
+
+    def options(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name in Settings.model_fields}
+
+
+PRESETS = {
+    "auto": Recipe(
+        preset="auto",
+        epochs=2,
+        batch=8,
+        context=64,
+        accumulate=1,
+        rank=16,
+        alpha=16,
+        targets=[*LAYER_MAPS, "output"],
+        lr=2e-3,
+        warmup=4,
+        weight_decay=0.1,
+        clip=1,
+        scale=1,
+    ),
+    "classic": Recipe(
+        preset="classic",
+        epochs=1,
+        batch=2,
+        context=64,
+        accumulate=2,
+        rank=16,
+        alpha=16,
+        targets=[*LAYER_MAPS],
+        lr=1e-3,
+        warmup=10,
+        weight_decay=0.1,
+        clip=1,
+        scale=0.75,
+        step_limits=(1, 128),
+        random_offsets=True,
+        decay_steps=1000,
+        floor=0.1,
+    ),
+}
+
+
+def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
+    preset = PRESETS[settings.preset]
+    fitted: dict[str, Any] = {"context": min(preset.context, max(8, shape.context))}
+    if shape.tied:  # a head adapter would have to untie it, so that is done only on request
+        fitted["targets"] = [*LAYER_MAPS]
+    if settings.epochs is not None:
+        fitted["step_limits"] = Recipe.step_limits
+    given = settings.model_dump(include=set(preset.options()), exclude_none=True)
+    recipe = replace(preset, **fitted | given | {"threads": usable_threads(settings.threads)})
+
+    if recipe.context > shape.context:
+        raise InputError(f"context: {recipe.context} is more than this model's limit of {shape.context}.")
+    if recipe.batch * recipe.context > MAX_BATCH_TOKENS:
+        raise InputError(
+            f"batch * context is {recipe.batch * recipe.context:,} tokens; the limit is {MAX_BATCH_TOKENS:,}. "
+            "Lower batch and raise accumulate: the update is the same."
+        )
+    return recipe
+
+
+def usable_threads(limit: int | None = None) -> int:
+    """ggml's threads spin while they wait for each other, so more of them than cores only slows it."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(limit or 8, cores)
