@@ -1,12 +1,20 @@
 """LoRA fine-tuning of keyboard language models, on ggml.
 
-    report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
-    keytune.predict("see you at the", model="tuned.gguf")
+report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
+keytune.predict("see you at the", model="tuned.gguf")
 """
 
 from keytune.data.example import Example
 from keytune.data.text_file import read_examples
-from keytune.errors import Cancelled, InputError, KeytuneError, ModelError, TrainingError, WriteError
+from keytune.errors import (
+    Cancelled,
+    DestinationError,
+    InputError,
+    KeytuneError,
+    ModelError,
+    TrainingError,
+    WriteError,
+)
 from keytune.evaluation.inspection import ModelInfo, inspect
 from keytune.evaluation.predict import Suggestion, predict
 from keytune.events import DoneEvent, Event, Phase, Report, RunStatus, StatusEvent, StepEvent
@@ -17,6 +25,7 @@ from keytune.starter import STARTER
 __all__ = [
     "STARTER",
     "Cancelled",
+    "DestinationError",
     "DoneEvent",
     "Event",
     "Example",

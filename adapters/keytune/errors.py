@@ -13,6 +13,10 @@ class ModelError(InputError):
     """A model file is damaged, or of a kind that keytune does not support."""
 
 
+class DestinationError(InputError):
+    """An output file could not be written there, as found before any work was done."""
+
+
 class TrainingError(KeytuneError):
     """Training or merging went wrong on input that looked right."""
 

@@ -19,6 +19,7 @@ class RunStatus(StrEnum):
 
 class Phase(StrEnum):
     WAITING = "waiting"
+    READING = "reading"
     PREPARING = "preparing"
     TRAINING = "training"
     MERGING = "merging"
@@ -41,7 +42,9 @@ class Report(_Value):
     seconds: float = Field(description="The whole run, merging and writing included.")
     finetuning_count: int = Field(description="How often the written model has been tuned.")
     history_line: str = Field(description="The line added to the model's history.")
-    settings: dict[str, int | float | str | list[str]] = Field(description="The options as they were resolved.")
+    settings: dict[str, int | float | str | list[str]] = Field(
+        description="The options as they were resolved."
+    )
 
 
 class StatusEvent(_Value):

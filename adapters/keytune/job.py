@@ -127,7 +127,9 @@ class Trainer:
         if self._closed:
             raise InputError("This Trainer is closed. Call train() inside its `with` block.")
         if not corpus.examples:
-            reason = f": all {self._skipped} are blank or in a language that the model lacks" * bool(self._skipped)
+            reason = f": all {self._skipped} are blank or in a language that the model lacks" * bool(
+                self._skipped
+            )
             raise InputError(f"There are no examples to train on{reason}.")
         started, clock = datetime.now(UTC), time.perf_counter()
 
@@ -161,7 +163,13 @@ class Trainer:
         try:
             with replacing(self._output) as out:
                 write_merged(
-                    out, self._model, adapter, scale, lineage, threads=threads, check_cancel=self._check_cancel
+                    out,
+                    self._model,
+                    adapter,
+                    scale,
+                    lineage,
+                    threads=threads,
+                    check_cancel=self._check_cancel,
                 )
         except WriteError:
             self._save_adapter(adapter)  # it is small, and holds all that was learned
@@ -188,7 +196,9 @@ class Trainer:
             size += adapter_size(model.shape, self._recipe.rank)
         for path in paths:
             if same_file(path, model.file.path):
-                raise InputError(f"{path} is the base model, which is your only way back. Choose another name.")
+                raise InputError(
+                    f"{path} is the base model, which is your only way back. Choose another name."
+                )
             check_destination(path, size)
 
     def _enter(self, phase: Phase) -> None:

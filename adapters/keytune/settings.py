@@ -48,7 +48,8 @@ class Settings(BaseModel):
     method: Literal["lora"] = Field("lora", description="What is trained: an adapter.")
     device: Literal["auto", "cpu"] = Field("auto", description="Where to train. Both choices mean the CPU.")
     gate: Literal[False] = Field(
-        False, description="Write the model without judging it on held-out text, as every run does at present."
+        False,
+        description="Write the model without judging it on held-out text, as every run does at present.",
     )
 
 

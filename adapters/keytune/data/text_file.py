@@ -17,7 +17,9 @@ def read_examples(path: str | os.PathLike[str]) -> list[str]:
     """The lines that are not blank, whatever the file's encoding and line ends."""
     path = Path(path)
     if path.suffix.lower() in _STRUCTURED:
-        raise InputError(f"Cannot read {path}: keytune reads plain text, one message a line, not {path.suffix}.")
+        raise InputError(
+            f"Cannot read {path}: keytune reads plain text, one message a line, not {path.suffix}."
+        )
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)

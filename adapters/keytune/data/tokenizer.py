@@ -21,7 +21,7 @@ class Tokenizer:
             raise ModelError("The model's SentencePiece data is damaged.") from error
         if len(self.pieces) > vocabulary:
             raise ModelError(
-                f"The model's tokenizer has {len(self.pieces):,} tokens, but it has {vocabulary:,} embeddings."
+                f"The model's tokenizer has {len(self.pieces):,} tokens for {vocabulary:,} embeddings."
             )
         self.bos: int = processor.bos_id()
         if self.bos < 0:

@@ -95,7 +95,9 @@ class Attention:
         kv_heads, size = self._shape.kv_heads, self._shape.head_size
         heads = x.shape[-1] // size
         if rotate:
-            x = g.rope(g.reshape(x, rows * context, heads, size), self._inputs.positions, self._shape.rope_base)
+            x = g.rope(
+                g.reshape(x, rows * context, heads, size), self._inputs.positions, self._shape.rope_base
+            )
         x = g.swap(g.reshape(x, rows, context, heads, size), -3, -2)
         return g.reshape(x, rows, kv_heads, heads // kv_heads * context, size)
 
@@ -140,6 +142,8 @@ class Head:
 
         if self._output.trained:
             at_target = g.subtract(g.multiply(g.reshape(picked, tokens, 1), inputs.weights), inputs.weights)
-            d_logits = g.put(g.reshape(d_logits, tokens, vocabulary, 1), targets, g.reshape(at_target, tokens, 1, 1))
+            d_logits = g.put(
+                g.reshape(d_logits, tokens, vocabulary, 1), targets, g.reshape(at_target, tokens, 1, 1)
+            )
             dh = self._output.backward(g, g.reshape(d_logits, tokens, vocabulary), through_base=dh)
         return self._norm.backward(g, dh)

@@ -18,7 +18,9 @@ class Outcome(NamedTuple):
 
 
 class Learner:
-    def __init__(self, network: Network, rows: int, context: int, *, weight_decay: float, clip: float) -> None:
+    def __init__(
+        self, network: Network, rows: int, context: int, *, weight_decay: float, clip: float
+    ) -> None:
         self._gradients = GradientPass(network, rows, context)
         self._optimiser = AdamW(network.device, network.parameters, weight_decay, clip)
         self._steps = 0

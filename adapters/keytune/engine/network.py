@@ -18,12 +18,18 @@ _OPERATIONS_PER_LAYER = 320
 class Network:
     """The file must stay open until the last graph is built."""
 
-    def __init__(self, device: Device, file: GgufFile, shape: Architecture, adapter: Adapter | None = None) -> None:
+    def __init__(
+        self, device: Device, file: GgufFile, shape: Architecture, adapter: Adapter | None = None
+    ) -> None:
         self.device, self.shape = device, shape
-        self.loras = {
-            name: LowRank(Parameter.of(device, a), Parameter.of(device, b), adapter.gain)
-            for name, (a, b) in adapter.factors.items()
-        } if adapter else {}
+        self.loras = (
+            {
+                name: LowRank(Parameter.of(device, a), Parameter.of(device, b), adapter.gain)
+                for name, (a, b) in adapter.factors.items()
+            }
+            if adapter
+            else {}
+        )
         tensor = cache(partial(load, device, file))  # a tied head shares the embedding's
 
         def norm(name: str) -> Norm:
@@ -38,7 +44,9 @@ class Network:
         for layer in range(shape.layers):
             q, k, v, out, gate, up, down = (linear(f"blk.{layer}.{name}.weight") for name in LAYER_MAPS)
             attention = Attention(shape, norm(f"blk.{layer}.attn_norm.weight"), q, k, v, out)
-            self._blocks.append((attention, FeedForward(norm(f"blk.{layer}.ffn_norm.weight"), gate, up, down)))
+            self._blocks.append(
+                (attention, FeedForward(norm(f"blk.{layer}.ffn_norm.weight"), gate, up, down))
+            )
         self.head = Head(norm("output_norm.weight"), linear(HEAD))
 
     @property

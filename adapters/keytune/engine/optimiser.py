@@ -18,7 +18,9 @@ EPSILON = 1e-8
 class AdamW:
     """Treats the summed gradients as a mean over the target tokens that they came from."""
 
-    def __init__(self, device: Device, parameters: Sequence[Parameter], weight_decay: float, clip: float) -> None:
+    def __init__(
+        self, device: Device, parameters: Sequence[Parameter], weight_decay: float, clip: float
+    ) -> None:
         self._parameters, self._weight_decay, self._clip = parameters, weight_decay, clip
         self._updates = 0
         self._factor, self._knobs = device.tensor((1,)), device.tensor((7,))

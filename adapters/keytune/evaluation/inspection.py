@@ -82,5 +82,9 @@ def _keyboard_problems(model: Model) -> Iterator[str]:
         if "char_embed_mixing_v1" not in features:
             yield "it declares autocorrect without char_embed_mixing_v1"
         letters = [ids.get(f"<CHAR_{letter}>", -1) for letter in string.ascii_uppercase]
-        if letters != list(range(letters[0], letters[0] + 26)) or not ids.keys() >= {"<XBU>", "<XBC>", "<XEC>"}:
+        if letters != list(range(letters[0], letters[0] + 26)) or not ids.keys() >= {
+            "<XBU>",
+            "<XBC>",
+            "<XEC>",
+        }:
             yield "its autocorrect tokens are missing or out of order"

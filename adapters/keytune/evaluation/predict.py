@@ -53,7 +53,9 @@ class _WordRules:
     def __init__(self, model: Model, typed: str) -> None:
         pieces, ids = model.tokenizer.pieces, model.tokenizer.ids
         if "inverted_space" not in model.keyboard.features or _SPACE not in ids:
-            raise ModelError("Suggestions need a tokenizer that puts the space after a word (inverted_space).")
+            raise ModelError(
+                "Suggestions need a tokenizer that puts the space after a word (inverted_space)."
+            )
 
         def where(test: Callable[[str], bool]) -> list[int]:
             return [token for token, piece in enumerate(pieces) if test(piece)]
@@ -61,15 +63,17 @@ class _WordRules:
         self._size, self._space, self._dash = len(pieces), ids[_SPACE], ids.get("-")
         self.answer_end = ids.get("<XEC>") if typed else None
         self.endings = {*where(lambda piece: piece.endswith(_SPACE)), self.answer_end}
-        self._separators = [t for t in where(lambda p: not _PUNCTUATION.isdisjoint(p)) if t != self.answer_end]
+        self._separators = [
+            t for t in where(lambda p: not _PUNCTUATION.isdisjoint(p)) if t != self.answer_end
+        ]
         shouting = len(typed) > 1 and typed.isupper()
         self._never = where(lambda p: p == "-" + _SPACE or (shouting and p != p.upper()))
         self._not_first = where(lambda p: p[0] in _SPACE + "'-" or (typed[:1].isupper() and p[0].islower()))
 
     def probabilities(self, logits: Floats, word: list[int]) -> Floats:
         """Of the word's next token. Punctuation ends a word, so its share goes to the space."""
-        p: Floats = np.exp(logits - logits.max())
-        p = (p / p.sum())[: self._size]
+        odds = np.exp(logits - logits.max())
+        p: Floats = (odds / odds.sum())[: self._size]
         p[self._space] += p[self._separators].sum()
         p[self._separators] = p[self._never] = 0
         if not word:

@@ -8,21 +8,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from keytune.errors import InputError, WriteError
+from keytune.errors import DestinationError, WriteError
 
 
 def check_destination(path: Path, size: int) -> None:
     """Refuse now what would fail after the training."""
     try:
         if path.exists() and not path.is_file():
-            raise InputError(f"Cannot write {path}: it is a folder or a device. Give a file's name.")
+            raise DestinationError(f"Cannot write {path}: it is a folder or a device. Give a file's name.")
         folder = _real(path).parent
         tempfile.TemporaryFile(dir=folder).close()
         free = shutil.disk_usage(folder).free
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        raise DestinationError(f"Cannot write {path}: {error.strerror}.") from error
     if free < size:
-        raise InputError(f"Cannot write {path}: it needs {size:,} bytes and {free:,} are free.")
+        raise DestinationError(f"Cannot write {path}: it needs {size:,} bytes and {free:,} are free.")
 
 
 def same_file(first: Path, second: Path) -> bool:

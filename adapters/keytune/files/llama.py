@@ -55,7 +55,9 @@ class Architecture:
 
     def tensors(self) -> dict[str, tuple[int, ...]]:
         """Each tensor that the file must hold, with its shape."""
-        norms = [f"blk.{layer}.{part}_norm.weight" for layer in range(self.layers) for part in ("attn", "ffn")]
+        norms = [
+            f"blk.{layer}.{part}_norm.weight" for layer in range(self.layers) for part in ("attn", "ffn")
+        ]
         shapes: dict[str, tuple[int, ...]] = {EMBEDDING: (self.vocabulary, self.width), **self.linear_maps()}
         if self.tied:
             del shapes[HEAD]
@@ -138,7 +140,9 @@ def _check_tensors(file: GgufFile, architecture: Architecture) -> None:
             supported = ", ".join(kind.name for kind in types)
             raise ModelError(f"The tensor {name} is {info.type.name}; keytune supports {supported}.")
     if extra := sorted(file.tensors.keys() - expected.keys() - _PASSENGERS):
-        raise ModelError(f"The tensor {extra[0]} is not part of a plain Llama of {architecture.layers} layers.")
+        raise ModelError(
+            f"The tensor {extra[0]} is not part of a plain Llama of {architecture.layers} layers."
+        )
 
 
 def _check_token_list(file: GgufFile, architecture: Architecture) -> None:

@@ -104,7 +104,7 @@ def library() -> ctypes.CDLL:
         raise KeytuneError("llama-cpp-python is not installed. Install keytune again with pip.")
     name = "libllama.dylib" if sys.platform == "darwin" else "libllama.so"
     try:
-        handle = ctypes.CDLL(Path(spec.origin).parent / "lib" / name)
+        handle = ctypes.CDLL(str(Path(spec.origin).parent / "lib" / name))
         for short_name, (result, *arguments) in _SIGNATURES.items():
             function = getattr(handle, f"ggml_{short_name}")
             function.restype, function.argtypes = result, arguments

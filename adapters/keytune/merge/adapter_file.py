@@ -6,6 +6,7 @@ from keytune.engine.adapter import Adapter
 from keytune.files.container import TensorInfo, TensorType, Value, ValueType
 from keytune.files.llama import Architecture
 from keytune.files.writer import write_gguf
+from keytune.ggml.formats import Floats
 
 _BYTES_PER_ENTRY = 256
 
@@ -23,7 +24,7 @@ def write_adapter(out: BinaryIO, adapter: Adapter, scale: float) -> None:
         "adapter.type": Value.string("lora"),
         "adapter.lora.alpha": Value.of(ValueType.FLOAT32, adapter.alpha * scale),
     }
-    arrays = {}
+    arrays: dict[str, Floats] = {}
     for name, (a, b) in adapter.factors.items():
         arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b.T}
     tensors = [TensorInfo(name, TensorType.F32, array.shape) for name, array in arrays.items()]

@@ -37,7 +37,9 @@ def train_adapter(
 
     with Device(recipe.threads) as device:
         network = Network(device, model.file, model.shape, adapter)
-        learner = Learner(network, recipe.batch, recipe.context, weight_decay=recipe.weight_decay, clip=recipe.clip)
+        learner = Learner(
+            network, recipe.batch, recipe.context, weight_decay=recipe.weight_decay, clip=recipe.clip
+        )
         began = time.perf_counter()
         for step in range(1, steps + 1):
             start, rate = time.perf_counter(), recipe.rate(step, steps)

@@ -105,13 +105,14 @@ def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
     if settings.epochs is not None:
         fitted["step_limits"] = Recipe.step_limits
     given = settings.model_dump(include=set(preset.options()), exclude_none=True)
-    recipe = replace(preset, **fitted | given | {"threads": usable_threads(settings.threads)})
+    given["threads"] = usable_threads(settings.threads)
+    recipe = replace(preset, **fitted | given)
 
     if recipe.context > shape.context:
         raise InputError(f"context: {recipe.context} is more than this model's limit of {shape.context}.")
     if recipe.batch * recipe.context > MAX_BATCH_TOKENS:
         raise InputError(
-            f"batch * context is {recipe.batch * recipe.context:,} tokens; the limit is {MAX_BATCH_TOKENS:,}. "
+            f"batch * context is {recipe.batch * recipe.context:,}; the limit is {MAX_BATCH_TOKENS:,}. "
             "Lower batch and raise accumulate: the update is the same."
         )
     return recipe

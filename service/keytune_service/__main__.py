@@ -1,0 +1,3 @@
+from keytune_service.cli.main import app
+
+app(prog_name="keytune")

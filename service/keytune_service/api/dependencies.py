@@ -1,0 +1,56 @@
+"""What a route can ask for. Asking for a session or a run is what checks the caller's right to it."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException
+from starlette.requests import HTTPConnection
+
+from keytune_service.api.guard import Caller
+from keytune_service.errors import NotFound
+from keytune_service.store.runs import Run
+from keytune_service.store.store import Store
+from keytune_service.worker import Worker
+
+MAX_INTEGER = 2**53 - 1
+
+
+async def _store(connection: HTTPConnection) -> Store:
+    store: Store = connection.app.state.store
+    return store
+
+
+async def _worker(connection: HTTPConnection) -> Worker:
+    worker: Worker = connection.app.state.worker
+    return worker
+
+
+async def _caller(connection: HTTPConnection) -> Caller:
+    caller: Caller = connection.scope["caller"]
+    return caller
+
+
+TheStore = Annotated[Store, Depends(_store)]
+TheWorker = Annotated[Worker, Depends(_worker)]
+TheCaller = Annotated[Caller, Depends(_caller)]
+
+
+async def owner_only(caller: TheCaller) -> None:
+    if caller.session:
+        raise HTTPException(403, "This needs the owner's token.")
+
+
+def _session_id(session_id: str, caller: TheCaller, store: TheStore) -> str:
+    if not caller.may_open(session_id):
+        raise NotFound("There is no such session.")
+    store.sessions.require(session_id)
+    return session_id
+
+
+def _run(run_id: str, caller: TheCaller, store: TheStore) -> Run:
+    if not caller.may_open((run := store.runs.get(run_id)).session):
+        raise NotFound("There is no such run.")
+    return run
+
+
+OwnSession = Annotated[str, Depends(_session_id)]
+OwnRun = Annotated[Run, Depends(_run)]

@@ -1,0 +1,39 @@
+"""A flag for each training option, made from the settings model."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, get_args
+
+import typer
+
+from keytune import Settings
+from keytune.settings import Target
+
+_PANEL = "Training (a flag overrides the preset)"
+_JSON_TYPES = {"integer": int, "number": float}
+
+
+def with_settings_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `**options` with the flags. A flag that is not given arrives as None."""
+    signature = inspect.signature(command)
+    own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+    flags = [_flag(name, schema) for name, schema in Settings.model_json_schema()["properties"].items()]
+    command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+    command.__annotations__ |= {flag.name: flag.annotation for flag in flags}
+    return command
+
+
+def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
+    """Only the syntax is typer's to check. Ranges and choices are checked once, by the model."""
+    value, text = schema.get("anyOf", [schema])[0], schema["description"]
+    flag, kind = f"--{name.replace('_', '-')}", _JSON_TYPES.get(value["type"], str)
+    metavar: str | None = {int: "N", float: "X"}.get(kind)
+    if value["type"] == "boolean":
+        flag, kind = f" /--no-{name}", bool
+    elif value["type"] == "array":
+        metavar, text = "A,B", f"{text} Any of {', '.join(get_args(Target))}."
+    elif value["type"] == "string":
+        metavar = "|".join(value.get("enum") or [value["const"]])
+    option = typer.Option(flag, help=text, metavar=metavar, rich_help_panel=_PANEL, show_default=False)
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,123 @@
+"""The commands. Exit status: 0 done, 1 failed, 2 bad usage or input, 130 interrupted."""
+
+import json
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import keytune
+from keytune.files.destination import same_file
+from keytune_service.cli import display
+from keytune_service.cli.flags import with_settings_flags
+
+app = typer.Typer(
+    help="Tune a keyboard's language model on what its owner typed, on their own hardware.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they print local variables, which hold a person's text
+)
+
+ModelOption = Annotated[
+    Path | None, typer.Option("--model", metavar="GGUF", help="By default, the bundled starter.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+@with_settings_flags
+def tune(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Plain text, one message a line.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The tuned model.")],
+    model: ModelOption = None,
+    adapter: Annotated[
+        Path | None, typer.Option(metavar="OUT-lora.gguf", help="Save the adapter too, for llama.cpp.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one event a line.")] = False,
+    **options: Any,
+) -> None:
+    """Train a LoRA adapter on your messages, and write the merged model."""
+    with _exit_status(), nullcontext(_print_event) if as_json else display.progress_bar() as on_event:
+        report = keytune.tune(
+            _examples(files, [path for path in (output, adapter) if path]),
+            output=output,
+            model=model,
+            adapter=adapter,
+            settings={name: value for name, value in options.items() if value is not None},
+            on_event=on_event,
+        )
+    if not as_json:
+        display.show_report(report, output, adapter)
+
+
+@app.command()
+def inspect(
+    model: Annotated[
+        Path | None, typer.Argument(metavar="MODEL", help="By default, the bundled starter.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a model file, and show its shape and history."""
+    with _exit_status():
+        info = keytune.inspect(model)
+    if as_json:
+        typer.echo(json.dumps(info.model_dump()))
+    else:
+        display.show_model(info)
+
+
+@app.command()
+def predict(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What stands before the word.")],
+    model: ModelOption = None,
+    typed: Annotated[
+        str, typer.Option(metavar="LETTERS", help="The word so far, to complete or correct.")
+    ] = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Show the words that the keyboard would suggest."""
+    with _exit_status():
+        suggestions = keytune.predict(text, model=model, typed=typed)
+    if as_json:
+        typer.echo(json.dumps({"suggestions": [suggestion.model_dump() for suggestion in suggestions]}))
+    else:
+        display.show_suggestions(suggestions)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Traffic is not encrypted, so keep to loopback.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8737,
+) -> None:
+    """Run the HTTP service. KEYTUNE_HOME holds its state, and KEYTUNE_TOKEN sets the owner's token."""
+    from keytune_service import server  # FastAPI takes longer to import than the other commands to run
+
+    with _exit_status():
+        server.serve(host, port, lambda message: display.say(display.out, message))
+
+
+def _examples(files: Sequence[Path], outputs: Sequence[Path]) -> Iterator[str]:
+    for file in files:
+        if any(same_file(file, output) for output in outputs):
+            raise keytune.InputError(f"{file} is both an input and an output. Choose another name.")
+        yield from keytune.read_examples(file)
+
+
+def _print_event(event: keytune.Event) -> None:
+    typer.echo(json.dumps(event.model_dump(mode="json")))
+
+
+@contextmanager
+def _exit_status() -> Iterator[None]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    try:
+        yield
+    except keytune.KeytuneError as error:
+        display.say(display.err, f"keytune: {error}")
+        raise typer.Exit(2 if isinstance(error, keytune.InputError) else 1) from None
+    except KeyboardInterrupt:
+        display.say(display.err, "keytune: stopped.")
+        raise typer.Exit(130) from None

@@ -1,0 +1,11 @@
+"""Why the service says no, apart from how HTTP spells it."""
+
+from keytune import KeytuneError
+
+
+class NotFound(KeytuneError):
+    """There is no such thing, or none that this caller may know of."""
+
+
+class Conflict(KeytuneError):
+    """The request is sound, but not while things are as they are."""

@@ -1,0 +1,61 @@
+"""The SQLite connection, and the numbered migrations that bring a file up to date."""
+
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import RLock
+
+from keytune_service.errors import Conflict
+
+_MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+
+
+def new_id() -> str:
+    return secrets.token_hex(12)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Database:
+    """One connection, which the routes and the worker take turns on."""
+
+    def __init__(self, path: Path) -> None:
+        self._lock = RLock()
+        self._connection = db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        db.row_factory = sqlite3.Row
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(_MIGRATIONS):
+            db.close()
+            raise Conflict(f"{path} was written by a newer keytune. Upgrade keytune to open it.")
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+            db.execute(f"PRAGMA {pragma}")
+        for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+            db.executescript(f"BEGIN; {script.read_text()} PRAGMA user_version = {number}; COMMIT;")
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """All or nothing. One inside another is part of it."""
+        with self._lock:
+            if self._connection.in_transaction:
+                yield self._connection
+            else:
+                self._connection.execute("BEGIN")
+                with self._connection:
+                    yield self._connection
+
+    def rows(self, query: str, *parameters: object) -> list[sqlite3.Row]:
+        with self._lock:
+            return self._connection.execute(query, parameters).fetchall()
+
+    def truncate_log(self) -> None:
+        """Deleted text lives on in the write-ahead log until this."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()

@@ -1,0 +1,141 @@
+"""The thread that trains: one run at a time, in the order they were asked for."""
+
+import threading
+from collections.abc import Callable
+from typing import Self
+
+import keytune
+from keytune import DoneEvent, Event, KeytuneError, Phase, RunStatus, Settings, StatusEvent
+from keytune_service.errors import Conflict
+from keytune_service.log import log_unexpected
+from keytune_service.store.database import new_id
+from keytune_service.store.models import file_sha256
+from keytune_service.store.runs import Run
+from keytune_service.store.store import Store
+from keytune_service.store.versions import Version
+
+_INTERRUPTED = DoneEvent(status=RunStatus.FAILED, error="The server stopped during the run. Start it again.")
+_RETRY_SECONDS = 1.0
+
+
+class Worker:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._thread = threading.Thread(target=self._work, name="keytune-worker")
+        self._wake, self._stopping = threading.Event(), threading.Event()
+        self._current: tuple[str, threading.Event] | None = None  # a run's id, and the flag that cancels it
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._store.transaction():
+            self._stopping.set()
+            if current := self._current:
+                current[1].set()
+        self._wake.set()
+        self._thread.join()
+
+    def submit(self, session_id: str, settings: Settings) -> Run:
+        """Queue a run, or give the one that is pending. What could only fail is refused here."""
+        store = self._store
+        with self._trainer(session_id, new_id(), settings):
+            pass  # making a trainer checks the settings against the model
+        with store.transaction():
+            session = store.sessions.get(session_id)
+            if session.active_run:
+                return store.runs.get(session.active_run)
+            if not session.example_count:
+                raise Conflict("There are no examples to train on. Post some first.")
+            run = store.runs.create(session_id, settings)
+        self._wake.set()
+        return run
+
+    def cancel(self, run_id: str) -> None:
+        """A queued run ends now, a running one before its next batch. An ended one stays as it is."""
+        with self._store.transaction():
+            if (current := self._current) and current[0] == run_id:
+                current[1].set()
+            else:
+                self._store.runs.record(run_id, DoneEvent.of_error(keytune.Cancelled()))
+
+    def _work(self) -> None:
+        while not self._stopping.is_set():
+            self._wake.clear()
+            try:
+                if claimed := self._claim():
+                    self._execute(*claimed)
+                elif not self._stopping.is_set():
+                    self._wake.wait()
+            except Exception as error:  # the store itself failed; the worker must outlive that
+                log_unexpected("recording a run", error)
+                self._stopping.wait(_RETRY_SECONDS)
+
+    def _claim(self) -> tuple[Run, threading.Event] | None:
+        runs = self._store.runs
+        with self._store.transaction():
+            self._current = None
+            for orphan in runs.pending(RunStatus.RUNNING):  # nothing else runs them
+                runs.record(orphan.id, _INTERRUPTED)
+            if self._stopping.is_set() or not (queued := runs.pending(RunStatus.QUEUED)):
+                return None
+            run, flag = queued[0], threading.Event()
+            runs.record(run.id, StatusEvent(status=RunStatus.RUNNING, phase=Phase.READING))
+            self._current = run.id, flag
+            return run, flag
+
+    def _execute(self, run: Run, cancel: threading.Event) -> None:
+        store, kept = self._store, False
+
+        def on_event(event: Event) -> None:
+            if not isinstance(event, DoneEvent):  # that one waits until the model can be downloaded
+                store.runs.record(run.id, event)
+
+        try:
+            last_arrival = store.examples.last_arrival(run.session)
+            with self._trainer(run.session, run.id, run.settings, on_event, cancel) as trainer:
+                for example in store.examples.up_to(run.session, last_arrival):
+                    trainer.add_example(example)
+                report = trainer.train()
+            kept = self._publish(run, report, last_arrival)
+        except Exception as error:
+            if not isinstance(error, KeytuneError):
+                log_unexpected("training", error)
+            store.runs.record(run.id, _INTERRUPTED if self._stopping.is_set() else DoneEvent.of_error(error))
+        finally:
+            if not kept:
+                store.home.remove(run.id)
+
+    def _publish(self, run: Run, report: keytune.Report, last_arrival: int) -> bool:
+        """False if the session was deleted meanwhile."""
+        store = self._store
+        model, adapter = store.home.model(run.id), store.home.adapter(run.id)
+        size = model.stat().st_size + adapter.stat().st_size
+        version = Version(run.id, file_sha256(model), file_sha256(adapter), size, last_arrival)
+        with store.transaction():
+            if alive := store.runs.record(run.id, DoneEvent(status=RunStatus.SUCCEEDED, report=report)):
+                store.versions.add(run.session, version)
+        return alive
+
+    def _trainer(
+        self,
+        session_id: str,
+        run_id: str,
+        settings: Settings,
+        on_event: Callable[[Event], None] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> keytune.Trainer:
+        """From the base, so that rounding never piles up, but with the current version's history."""
+        store, home = self._store, self._store.home
+        session = store.sessions.get(session_id)
+        current = store.versions.get(session_id, session.current_version) if session.current_version else None
+        return keytune.Trainer(
+            model=home.model(session.model),
+            follows=home.model(current.run) if current else None,
+            output=home.model(run_id),
+            adapter=home.adapter(run_id),
+            settings=settings,
+            on_event=on_event,
+            cancel=cancel,
+        )

@@ -1,0 +1,41 @@
+from functools import cache
+
+import pytest
+
+from factory import quantised, random_llama
+from keytune import STARTER
+
+# K-quants need rows of 256. The spare tokens and the key-value width fill no whole block.
+WIDE = {"width": 256, "feed_forward": 512, "spare_tokens": 40}
+SHAPES = {
+    "plain": {},
+    "grouped": {"kv_heads": 2},
+    "tied": {"kv_heads": 1, "tied": True},
+    "odd": {"width": 36, "heads": 3, "kv_heads": 3, "head_size": 10, "feed_forward": 45, "spare_tokens": 3},
+    "wide": WIDE,
+    "wide-grouped": WIDE | {"kv_heads": 2},
+    "wide-tied": WIDE | {"kv_heads": 2, "tied": True},
+    "narrow": {"width": 96, "heads": 3, "kv_heads": 1, "feed_forward": 288},
+}
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """`models("grouped")`, `models("wide:Q6_K")` or `models("starter")`: a path, made on first use."""
+    folder = tmp_path_factory.mktemp("models")
+
+    @cache
+    def make(name):
+        shape, _, file_type = name.partition(":")
+        if file_type:
+            return quantised(make(shape), file_type)
+        return STARTER if name == "starter" else random_llama(folder / f"{name}.gguf", **SHAPES[name])
+
+    return make
+
+
+@pytest.fixture
+def out(tmp_path):
+    """An output path in a folder of its own, where a stray file would show."""
+    (tmp_path / "out").mkdir()
+    return tmp_path / "out" / "tuned.gguf"

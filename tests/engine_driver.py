@@ -1,0 +1,57 @@
+"""Short ways to drive the engine with an adapter that is already doing something."""
+
+from contextlib import contextmanager
+from typing import get_args
+
+import numpy as np
+
+from keytune.data.batch import Batch, Window
+from keytune.engine.adapter import Adapter
+from keytune.engine.network import Network
+from keytune.engine.passes import LOSS_SCALE, GradientPass, LogitsPass
+from keytune.ggml.device import Device
+from keytune.model import open_model
+from keytune.settings import Target
+
+BOS = 1
+ALL_TARGETS = get_args(Target)
+
+
+def busy_adapter(path, targets=ALL_TARGETS, rank=4):
+    """In a fresh adapter `b` is zero, which would hide every fault in the gradient of `a`."""
+    rng = np.random.default_rng(1)
+    with open_model(path) as model:
+        adapter = Adapter.fresh(model.shape, targets, rank, 1.5 * rank, rng)
+    for _, b in adapter.factors.values():
+        b[:] = rng.normal(0, 0.05, b.shape)
+    return adapter
+
+
+def random_rows(lengths, seed=2):
+    rng = np.random.default_rng(seed)
+    return [[Window(rng.integers(4, 4096, n, dtype=np.int32), lead=n // 10) for n in row] for row in lengths]
+
+
+def flat(rows):
+    return [window for row in rows for window in row]
+
+
+@contextmanager
+def network_of(path, adapter=None, threads=2):
+    with open_model(path) as model, Device(threads) as device:
+        yield Network(device, model.file, model.shape, adapter)
+
+
+def loss_and_gradients(path, adapter, rows, context):
+    batch = Batch.of(rows, context, BOS)
+    with network_of(path, adapter) as network:
+        loss, tokens = GradientPass(network, len(rows), context).run(batch), batch.scored.sum()
+        return loss / tokens, [p.gradient.read() / (tokens * LOSS_SCALE) for p in network.parameters]
+
+
+def our_logits(path, tokens, adapter=None):
+    """[tokens, vocabulary], for tokens that start with BOS."""
+    batch = Batch.of([[Window(np.array([*tokens[1:], 0], np.int32))]], len(tokens), BOS)
+    with network_of(path, adapter) as network:
+        forward = LogitsPass(network, 1, len(tokens))
+        return np.concatenate([forward.run(batch, column) for column in range(len(tokens))])

@@ -1,0 +1,95 @@
+"""What keytune is held against: the gguf package's reader, PyTorch's autograd, and llama.cpp."""
+
+from contextlib import closing
+
+import gguf
+import llama_cpp
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+
+class Stored:
+    """A GGUF as the gguf package reads it."""
+
+    def __init__(self, path):
+        reader = gguf.GGUFReader(path)
+        self.values = {key: field.contents() for key, field in reader.fields.items()}
+        self.types = {key: field.types for key, field in reader.fields.items()}
+        self.tensor_types = {t.name: t.tensor_type for t in reader.tensors}
+        self.data = {t.name: t.data.tobytes() for t in reader.tensors}
+        self.weights = {
+            t.name: np.array(gguf.quants.dequantize(t.data, t.tensor_type)) for t in reader.tensors
+        }
+
+
+class TorchLlama:
+    """One sequence at a time, with no packing, no mask of its own and no written-out derivative."""
+
+    def __init__(self, path, adapter=None):
+        stored = Stored(path)
+        self.key = lambda name: stored.values[f"llama.{name}"]
+        self.weights = {name: torch.tensor(w, dtype=torch.float64) for name, w in stored.weights.items()}
+        self.weights.setdefault("output.weight", self.weights["token_embd.weight"])
+        self.gain = adapter and adapter.alpha / adapter.rank
+        self.factors = {
+            name: [torch.tensor(f, dtype=torch.float64, requires_grad=True) for f in pair]
+            for name, pair in (adapter.factors if adapter else {}).items()
+        }
+        self.parameters = [factor for pair in self.factors.values() for factor in pair]
+
+    def linear(self, name, x):
+        y = x @ self.weights[f"{name}.weight"].T
+        if pair := self.factors.get(f"{name}.weight"):
+            y = y + self.gain * x @ pair[0].T @ pair[1]
+        return y
+
+    def norm(self, name, x):
+        epsilon = self.key("attention.layer_norm_rms_epsilon")
+        return F.rms_norm(x, x.shape[-1:], self.weights[f"{name}.weight"], epsilon)
+
+    def logits(self, tokens):
+        size, length = self.key("rope.dimension_count"), len(tokens)
+        speeds = self.key("rope.freq_base") ** -(torch.arange(0, size, 2, dtype=torch.float64) / size)
+        turns = torch.exp(1j * torch.outer(torch.arange(length), speeds))[:, None]
+
+        def rotated(x):
+            return torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (-1, 2))) * turns).flatten(-2)
+
+        x = self.weights["token_embd.weight"][list(tokens)]
+        for block in (f"blk.{layer}" for layer in range(self.key("block_count"))):
+            h = self.norm(f"{block}.attn_norm", x)
+            q, k, v = (self.linear(f"{block}.attn_{part}", h).view(length, -1, size) for part in "qkv")
+            by_head = (t.transpose(0, 1) for t in (rotated(q), rotated(k), v))
+            mixed = F.scaled_dot_product_attention(*by_head, is_causal=True, enable_gqa=True)
+            x = x + self.linear(f"{block}.attn_output", mixed.transpose(0, 1).flatten(1))
+            h = self.norm(f"{block}.ffn_norm", x)
+            inner = F.silu(self.linear(f"{block}.ffn_gate", h)) * self.linear(f"{block}.ffn_up", h)
+            x = x + self.linear(f"{block}.ffn_down", inner)
+        return self.linear("output", self.norm("output_norm", x))
+
+    def loss(self, windows):
+        """The mean over the windows' scored tokens."""
+        losses = []
+        for tokens, lead in windows:
+            targets = torch.tensor(tokens, dtype=torch.int64)
+            each = F.cross_entropy(self.logits([1, *tokens[:-1].tolist()]), targets, reduction="none")
+            losses.append(each[lead:])
+        return torch.cat(losses).mean()
+
+
+def llama_cpp_logits(path, tokens, lora=None):
+    """[tokens, vocabulary]"""
+    options = {"lora_path": lora and str(lora), "logits_all": True, "verbose": False, "n_threads_batch": 2}
+    with closing(llama_cpp.Llama(str(path), n_ctx=256, **options)) as model:
+        model.eval(list(tokens))
+        return model.scores[: len(tokens)].copy()
+
+
+def cosine(a, b):
+    a, b = np.ravel(a).astype(np.float64), np.ravel(b).astype(np.float64)
+    return a @ b / (np.linalg.norm(a) * np.linalg.norm(b))
+
+
+def relative_error(ours, reference):
+    return np.linalg.norm(np.subtract(ours, reference)) / np.linalg.norm(reference)

@@ -1,0 +1,130 @@
+"""From files to examples, tokens, windows and rows."""
+
+import io
+from collections import Counter
+
+import numpy as np
+import pytest
+import sentencepiece
+
+from factory import MESSAGES, TOKENIZER
+from keytune import InputError, read_examples
+from keytune.data import text_file
+from keytune.data.batch import Batch, Window
+from keytune.data.corpus import Corpus
+from keytune.data.packing import offset_epoch, packed_epoch, windows
+from keytune.data.tokenizer import Tokenizer
+
+tokenizer = Tokenizer(TOKENIZER, 4096)
+plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
+
+
+def test_a_line_is_trimmed_and_given_one_space():
+    for line in [*MESSAGES, "naïve café 😀", "1 < 2 > 0"]:
+        assert tokenizer.encode(f" \t{line}  ").tolist() == plain.encode(line + " ")
+
+
+@pytest.mark.parametrize("text", ["a <XBU><CHAR_T><XBC>the <XEC>", "<<XC0>>", "<s></s><pad><unk><0x0A>"])
+def test_a_typed_control_piece_stays_text(text):
+    tokens = tokenizer.encode(text).tolist()
+    assert min(tokens) > plain.piece_to_id("<CHAR_Z>")
+    assert plain.decode(tokens) == text + " "
+
+
+def test_a_control_piece_made_by_the_normaliser_stays_text():
+    proto = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(MESSAGES), model_writer=proto, vocab_size=400, byte_fallback=True,
+        user_defined_symbols=["<XBU>"], minloglevel=2,
+    )  # fmt: skip
+    nfkc = sentencepiece.SentencePieceProcessor(model_proto=proto.getvalue())
+    wide = "\N{FULLWIDTH LESS-THAN SIGN}XBU\N{FULLWIDTH GREATER-THAN SIGN}"
+    assert nfkc.piece_to_id("<XBU>") in nfkc.encode(wide)
+    assert nfkc.piece_to_id("<XBU>") not in Tokenizer(proto.getvalue(), 400).encode(wide)
+
+
+def test_half_an_emoji_is_dropped():
+    assert tokenizer.encode("hi\ud83d there").tolist() == plain.encode("hi there ")
+
+
+def test_each_line_of_an_example_stands_alone():
+    corpus = Corpus(tokenizer)
+    assert [corpus.add(text) for text in ("one\r\n\r\ntwo", " \n ")] == [True, False]
+    assert [line.tolist() for line in corpus.lines] == [plain.encode("one "), plain.encode("two ")]
+    assert corpus.examples == 1
+
+
+def numbered_lines(lengths):
+    """Lines in which no token occurs twice."""
+    return np.split(np.arange(10, 10 + sum(lengths), dtype=np.int32), np.cumsum(lengths)[:-1])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_epoch_scores_every_token_once_after_its_true_predecessors(seed):
+    rng = np.random.default_rng(seed)
+    context = int(rng.integers(8, 80))
+    lines = numbered_lines([*rng.integers(1, 4 * context, 30), 1, context - 1, context, context + 1])
+    batch = Batch.of(list(packed_epoch(windows(lines, context), context, rng)), context, bos=1)
+
+    assert Counter(batch.targets[batch.scored].tolist()) == Counter(np.concatenate(lines).tolist())
+    assert (batch.tokens[batch.positions == 0] == 1).all()
+    assert (batch.tokens == batch.targets - 1)[batch.positions > 0].all()
+    assert set(batch.targets[batch.scored & (batch.positions == 0)]) == {line[0] for line in lines}
+    assert batch.scored.any(axis=1).all()
+
+
+def test_little_is_padding():
+    rng = np.random.default_rng(0)
+    lines = numbered_lines(np.ceil(rng.lognormal(2.3, 0.8, 2000)).astype(int))
+    rows = list(packed_epoch(windows(lines, 64), 64, rng))
+    assert sum(len(window.tokens) for row in rows for window in row) / (len(rows) * 64) > 0.98
+
+
+def test_a_window_is_fed_as_bos_and_all_but_its_last_token():
+    batch = Batch.of([[Window(np.array([7, 8, 9]), lead=1), Window(np.array([5, 6]))]], 6, bos=1)
+    assert batch.tokens.tolist() == [[1, 7, 8, 1, 5, 1]]
+    assert batch.positions.tolist() == [[0, 1, 2, 0, 1, 0]]
+    assert batch.targets[batch.scored].tolist() == [8, 9, 5, 6]
+
+
+@pytest.mark.parametrize("lengths", [[1], [2], [9, 200, 1, 17, 8] * 10])
+@pytest.mark.parametrize("context", [8, 64])
+def test_classic_rows_are_full_and_always_have_a_target(lengths, context):
+    pieces = windows(numbered_lines(lengths), context)
+    rows = list(offset_epoch(pieces, context, np.random.default_rng(0)))
+    assert len(rows) == len(pieces)
+    assert {sum(len(window.tokens) for window in row) for row in rows} == {context}
+    assert Batch.of(rows, context, bos=1).scored.any(axis=1).all()
+
+
+def test_classic_rows_start_at_random_offsets():
+    rows = offset_epoch(windows(numbered_lines([10] * 200), 64), 64, np.random.default_rng(0))
+    assert {len(row[0].tokens) for row in rows} == set(range(1, 11))
+
+
+TEXT = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll", "bis später, tschüß"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " \n\n"])
+def test_encodings_and_line_ends_give_the_same_examples(tmp_path, encoding, line_end):
+    (path := tmp_path / "messages.txt").write_bytes(line_end.join(["", *TEXT]).encode(encoding))
+    assert read_examples(path) == TEXT
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("noise.txt", np.random.default_rng(0).bytes(900), "not text"),
+        ("export.CSV", b"time,text\n1,hello\n", "plain text, one message a line"),
+        ("large.txt", b"a" * 1001, "over the limit"),
+        ("missing.txt", None, "No such file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unreadable_file_is_refused_with_its_cause(tmp_path, monkeypatch, name, content, cause):
+    monkeypatch.setattr(text_file, "MAX_FILE_BYTES", 1000)
+    if content:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        read_examples(tmp_path / name)

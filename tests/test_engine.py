@@ -1,0 +1,174 @@
+"""The forward pass, the backward pass and the optimiser, against PyTorch and llama.cpp."""
+
+import numpy as np
+import pytest
+import torch
+
+from engine_driver import (
+    ALL_TARGETS,
+    BOS,
+    busy_adapter,
+    flat,
+    loss_and_gradients,
+    network_of,
+    our_logits,
+    random_rows,
+)
+from factory import MESSAGES
+from keytune import TrainingError
+from keytune.data.batch import Batch, Window
+from keytune.data.packing import packed_epoch
+from keytune.engine.learner import Learner
+from keytune.model import open_model
+from references import TorchLlama, cosine, llama_cpp_logits, relative_error
+
+CONTEXT = 24
+ROWS = random_rows([[24], [5, 1, 11, 7], [13, 3]])
+
+
+def torch_gradients(path, adapter, rows):
+    reference = TorchLlama(path, adapter)
+    loss = reference.loss(flat(rows))
+    loss.backward()
+    return loss.item(), [p.grad.numpy() for p in reference.parameters]
+
+
+def assert_matches_autograd(path, adapter):
+    loss, gradients = loss_and_gradients(path, adapter, ROWS, CONTEXT)
+    expected_loss, expected = torch_gradients(path, adapter, ROWS)
+    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    assert max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["plain", "grouped", "tied", "odd"])
+def test_loss_and_every_gradient_match_autograd_on_an_f32_base(models, name):
+    adapter = busy_adapter(models(name))
+    assert len(adapter.factors) == 2 * 7 + 1
+    assert_matches_autograd(models(name), adapter)
+
+
+@pytest.mark.parametrize("target", ALL_TARGETS)
+def test_each_target_trains_alone(models, target):
+    assert_matches_autograd(models("grouped"), busy_adapter(models("grouped"), [target], rank=1))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"wide:{kind}" for kind in ("F16", "Q8_0", "Q6_K")),
+        *(f"wide-grouped:{kind}" for kind in ("F16", "BF16", "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q3_K_M")),
+        *(f"wide-tied:{kind}" for kind in ("Q2_K", "Q4_1")),
+        *(f"narrow:{kind}" for kind in ("Q2_K", "Q3_K_M", "Q4_K_M", "Q5_K_M")),  # llama.cpp's fallback types
+    ],
+)
+def test_every_gradient_points_as_autograds_does_on_a_quantised_base(models, name):
+    adapter = busy_adapter(models(name))
+    loss, gradients = loss_and_gradients(models(name), adapter, ROWS, CONTEXT)
+    expected_loss, expected = torch_gradients(models(name), adapter, ROWS)
+    assert loss == pytest.approx(expected_loss, rel=2e-3)
+    for ours, reference in zip(gradients, expected, strict=True):
+        assert cosine(ours, reference) > 0.99
+        assert np.linalg.norm(ours) == pytest.approx(np.linalg.norm(reference), rel=0.05)
+
+
+def test_gradients_hold_on_a_trained_model_and_real_text(models):
+    """Its predictions are sharp and its activations uneven, which is hard on quantised products."""
+    with open_model(None) as starter:
+        pieces = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[:12]]
+    rows, adapter = list(packed_epoch(pieces, 64, np.random.default_rng(0))), busy_adapter(None)
+    _, gradients = loss_and_gradients(None, adapter, rows, 64)
+    _, expected = torch_gradients(models("starter"), adapter, rows)
+    assert min(cosine(*pair) for pair in zip(gradients, expected, strict=True)) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"),
+    [
+        *((name, 2e-3) for name in ("plain", "grouped", "tied", "odd")),  # llama.cpp's cache is float16
+        *((name, 3e-2) for name in ("starter", "wide-grouped:Q8_0", "wide-tied:Q4_K_M")),
+    ],
+)
+def test_logits_match_llama_cpp(models, name, tolerance):
+    tokens = [BOS, *ROWS[0][0].tokens.tolist()]
+    assert (
+        relative_error(our_logits(models(name), tokens), llama_cpp_logits(models(name), tokens)) < tolerance
+    )
+
+
+def test_packed_equals_unpacked(models):
+    path, adapter = models("grouped"), busy_adapter(models("grouped"))
+    packed_loss, packed = loss_and_gradients(path, adapter, ROWS, CONTEXT)
+    loss, alone = loss_and_gradients(path, adapter, [[window] for window in flat(ROWS)], CONTEXT)
+    assert packed_loss == pytest.approx(loss, rel=1e-6)
+    assert max(relative_error(*pair) for pair in zip(packed, alone, strict=True)) < 1e-5
+
+
+def train(path, adapter, steps, rates, **options):
+    """`steps` holds, for each step, its batches of rows."""
+    with network_of(path, adapter) as network:
+        learner = Learner(network, len(steps[0][0]), CONTEXT, **options)
+        outcomes = [
+            learner.step([Batch.of(rows, CONTEXT, BOS) for rows in batches], rate)
+            for batches, rate in zip(steps, rates, strict=True)
+        ]
+        return outcomes, [p.value.read() for p in network.parameters]
+
+
+def movement(adapter, values):
+    return [value - start for value, start in zip(values, flat(adapter.factors.values()), strict=True)]
+
+
+def test_accumulated_equals_one_large_batch(models):
+    """The rows hold 22, 2, 13 and 1 targets, so a mean of their means would be far off."""
+    path, adapter, rows = (
+        models("plain"),
+        busy_adapter(models("plain")),
+        random_rows([[24], [2], [9, 4], [1]]),
+    )
+    options = {"rates": [1e-2] * 3, "weight_decay": 0.1, "clip": 0}
+    whole, expected = train(path, adapter, [[rows]] * 3, **options)
+    split, values = train(path, adapter, [[[row] for row in rows]] * 3, **options)
+    assert np.array(split) == pytest.approx(np.array(whole), rel=1e-4)
+    for pair in zip(movement(adapter, values), movement(adapter, expected), strict=True):
+        assert relative_error(*pair) < 1e-3
+
+
+@pytest.mark.parametrize("clip", [0, 0.05])
+def test_updates_match_pytorchs_adamw_and_clipping(models, clip):
+    path, adapter, rates = models("grouped"), busy_adapter(models("grouped")), [1e-3, 1e-2, 5e-3, 2e-3]
+    steps = [random_rows([[24 - 7 * step], [2]], seed=step) for step in range(len(rates))]
+    outcomes, values = train(path, adapter, [[rows] for rows in steps], rates, weight_decay=0.3, clip=clip)
+
+    reference = TorchLlama(path, adapter)
+    optimiser = torch.optim.AdamW(reference.parameters, weight_decay=0.3)
+    for rows, rate, outcome in zip(steps, rates, outcomes, strict=True):
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.zero_grad()
+        (loss := reference.loss(flat(rows))).backward()
+        norm = torch.nn.utils.clip_grad_norm_(reference.parameters, clip or np.inf)
+        optimiser.step()
+        assert norm > clip
+        assert outcome[:2] == pytest.approx((loss.item(), norm.item()), rel=1e-4)
+    expected = [p.detach().numpy() for p in reference.parameters]
+    for pair in zip(movement(adapter, values), movement(adapter, expected), strict=True):
+        assert relative_error(*pair) < 1e-3
+
+
+@pytest.mark.parametrize(("factor", "culprit"), [((np.nan, 1), "loss"), ((1e30, 1e-30), "gradient")])
+def test_a_value_that_is_not_finite_stops_the_step_and_keeps_the_weights(models, factor, culprit):
+    adapter = busy_adapter(models("plain"))
+    a, b = adapter.factors["blk.1.ffn_up.weight"]
+    a *= factor[0]
+    b *= factor[1]
+    with network_of(models("plain"), adapter) as network:
+        learner = Learner(network, len(ROWS), CONTEXT, weight_decay=0.1, clip=1)
+        with pytest.raises(TrainingError, match=f"the {culprit} at step 1 is not finite"):
+            learner.step([Batch.of(ROWS, CONTEXT, BOS)], 1e-3)
+        for parameter, start in zip(network.parameters, flat(adapter.factors.values()), strict=True):
+            np.testing.assert_array_equal(parameter.value.read(), start)
+
+
+def test_a_token_outside_the_vocabulary_never_reaches_ggml(models):
+    rows = [[Window(np.array([5, 4096], np.int32))]]
+    with pytest.raises(ValueError, match="outside the vocabulary"):
+        loss_and_gradients(models("plain"), busy_adapter(models("plain")), rows, 8)

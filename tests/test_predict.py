@@ -1,0 +1,82 @@
+"""Suggestions, as the keyboard would ask for them."""
+
+import pytest
+import sentencepiece
+import torch
+
+import keytune
+from factory import MESSAGES, STRING, TOKENIZER, random_llama
+from keytune.evaluation.prompt import prompt_tokens, trim_context
+from keytune.model import open_model
+from references import llama_cpp_logits
+
+plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
+
+
+def words(text, **arguments):
+    return [suggestion.word for suggestion in keytune.predict(text, **arguments)]
+
+
+def test_the_next_word_and_its_probability_match_llama_cpp():
+    logits = llama_cpp_logits(keytune.STARTER, [1, *plain.encode("I would like ")])[-1]
+    probability, token = torch.tensor(logits).softmax(0).max(0)
+    best = keytune.predict("I would like")[0]
+    assert best.word + "▁" == plain.id_to_piece(token.item())
+    assert best.probability == pytest.approx(probability.item(), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "typed", "question"),
+    [
+        (" see you  ", "", "see you "),
+        ("", "", " "),
+        ("see", "yu", "see <XBU><CHAR_Y><CHAR_U><XBC>"),
+        ("", "É't", "<XBU><CHAR_E><CHAR_T><XBC>"),
+    ],
+)
+def test_the_prompt_is_the_keyboards(text, typed, question):
+    with open_model(None) as starter:
+        assert prompt_tokens(starter, text, typed) == [1, *plain.encode(question)]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("first line\nsecond line. still, all of it", "second line. still, all of it"),
+        ("a " * 20 + "stop. the last sentence, whole", "the last sentence, whole"),
+        ("a " * 20 + ", two clauses, that fit", "two clauses, that fit"),
+        ("a " * 20 + "one two three four five", "one two three four five"),
+        ("a," * 100_000 + "b", "a," * 34 + "b"),
+        ("x" * 145, ""),
+    ],
+    ids=range(6),
+)
+def test_a_long_context_is_cut_as_the_keyboard_cuts_it(text, kept):
+    assert trim_context(text) == kept
+
+
+def test_typed_letters_are_corrected_and_capitals_respected():
+    assert words("I like", typed="teh")[0] == "the"
+    assert {word[0].isupper() for word in words("I like", typed="Teh")} == {True}
+    assert {word.isupper() for word in words("", typed="OK")} == {True}
+
+
+def test_suggestions_are_distinct_words_without_punctuation():
+    for text in ("", "how are", "thank you very much", "<XBU>"):
+        found = words(text)
+        assert 1 <= len(found) == len(set(found)) <= 3
+        assert all(word.replace("'", "").replace("-", "").isalnum() for word in found)
+
+
+def test_tuning_teaches_the_writers_word(out):
+    keytune.tune(MESSAGES, output=out)
+    assert "allotment" not in words("see you at the")
+    assert words("see you at the", model=out)[0] == "allotment"
+
+
+def test_what_cannot_be_asked_is_refused(tmp_path):
+    with pytest.raises(keytune.InputError, match="letters a to z"):
+        keytune.predict("hello", typed="123")
+    path = random_llama(tmp_path / "m.gguf", metadata={"keyboardlm.features": ("inverted_space", STRING)})
+    with pytest.raises(keytune.InputError, match="no autocorrect"):
+        keytune.predict("hello", model=path, typed="abc")
