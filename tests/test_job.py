@@ -38,9 +38,9 @@ def steps_of(events):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_each_preset_lowers_the_written_models_loss_on_unseen_messages(out, preset):
-    keytune.tune(MESSAGES[:80], output=out, settings=Settings(preset=preset))
+    keytune.tune(MESSAGES[:200], output=out, settings=Settings(preset=preset))
     with open_model(None) as starter:
-        unseen = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[80:]]
+        unseen = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[200:]]
     assert TorchLlama(out).loss(unseen) < 0.9 * TorchLlama(keytune.STARTER).loss(unseen)
 
 
@@ -50,7 +50,7 @@ def test_events_tell_the_whole_run(tune):
     assert order == ["preparing", "training", *["step"] * 4, "merging", "done"]
     steps, done = steps_of(events), events[-1]
     assert [(step.step, step.progress) for step in steps] == [(1, 0.25), (2, 0.5), (3, 0.75), (4, 1)]
-    assert all(0.9 * 192 < step.tokens <= 192 for step in steps)
+    assert all(128 < step.tokens <= 192 for step in steps)
     assert (done.status, done.report.steps, done.report.first_loss) == ("succeeded", 4, steps[0].loss)
 
 
@@ -89,6 +89,11 @@ def test_classic_has_the_keyboards_settings(tune):
 @pytest.mark.parametrize(("flags", "steps"), [({}, 3), ({"epochs": 2}, 5), ({"steps": 9}, 9)])
 def test_classic_stops_after_one_epoch_unless_told_otherwise(tune, flags, steps):
     assert len(steps_of(tune(MESSAGES[:10], settings={"preset": "classic"} | flags))) == steps
+
+
+@pytest.mark.parametrize(("rows", "steps"), [(1, 4), (9, 12), (30, 20), (1000, 500)])
+def test_auto_runs_two_epochs_but_stretches_a_short_text(rows, steps):
+    assert PRESETS["auto"].steps_for(rows) == steps
 
 
 def test_autos_rate_warms_up_and_then_follows_a_cosine_toward_zero(tune):

@@ -34,8 +34,9 @@ class Recipe:
     steps: int | None = None
     """None until the text's size is known."""
 
-    step_limits: tuple[int, int] = (1, 1_000_000)
-    """The bounds on steps that follow from `epochs`."""
+    most_steps: int = 1_000_000
+    stretch_to: int = 0
+    """A short text's run is made longer than `epochs` says, up to this many steps."""
     random_offsets: bool = False
     decay_steps: int | None = None
     """The step at which the rate reaches its floor; None for the end of the run."""
@@ -43,9 +44,10 @@ class Recipe:
     """The lowest rate, as a share of `lr`."""
 
     def steps_for(self, rows_in_epoch: int) -> int:
-        fewest, most = self.step_limits
         wanted = math.ceil(self.epochs * rows_in_epoch / (self.batch * self.accumulate))
-        return self.steps or min(max(wanted, fewest), most)
+        # Two epochs of 20 messages are one or two steps and change nothing, but 20 steps memorise them.
+        stretched = min(self.stretch_to, math.ceil(4 * math.sqrt(rows_in_epoch)))
+        return self.steps or min(max(wanted, stretched), self.most_steps)
 
     def rate(self, step: int, steps: int) -> float:
         """A linear warm-up, then a cosine decay. Steps count from 1, and none has a rate of zero."""
@@ -63,17 +65,18 @@ PRESETS = {
     "auto": Recipe(
         preset="auto",
         epochs=2,
-        batch=8,
+        batch=4,
         context=64,
         accumulate=1,
         rank=16,
         alpha=16,
         targets=[*LAYER_MAPS, "output"],
-        lr=2e-3,
+        lr=4e-3,
         warmup=4,
         weight_decay=0.1,
         clip=1,
-        scale=1,
+        scale=0.6,
+        stretch_to=20,
     ),
     "classic": Recipe(
         preset="classic",
@@ -89,7 +92,7 @@ PRESETS = {
         weight_decay=0.1,
         clip=1,
         scale=0.75,
-        step_limits=(1, 128),
+        most_steps=128,
         random_offsets=True,
         decay_steps=1000,
         floor=0.1,
@@ -103,7 +106,7 @@ def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
     if shape.tied:  # a head adapter would have to untie it, so that is done only on request
         fitted["targets"] = [*LAYER_MAPS]
     if settings.epochs is not None:
-        fitted["step_limits"] = Recipe.step_limits
+        fitted |= {"most_steps": Recipe.most_steps, "stretch_to": Recipe.stretch_to}
     given = settings.model_dump(include=set(preset.options()), exclude_none=True)
     given["threads"] = usable_threads(settings.threads)
     recipe = replace(preset, **fitted | given)

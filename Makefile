@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := CMAKE_ARGS="-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDIR)/lean.cmake' $(CMAKE_ARGS)" \
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+TUNED := build/demo.gguf
+
+.PHONY: demo install test lint docs bench
+
+demo: install
+	@mkdir -p build
+	@$(BIN)/keytune tune examples/messages.txt -o $(TUNED)
+	@for text in "see you at the" "running a bit" "no"; do \
+		echo; echo "\"$$text ...\""; \
+		before=$$($(BIN)/keytune predict "$$text") && echo "  before:" $$before || exit; \
+		after=$$($(BIN)/keytune predict "$$text" --model $(TUNED)) && echo "  after: " $$after || exit; \
+	done
+
+install: $(VENV)/.base
+
+test: $(VENV)/.with-test
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/.with-test
+	$(BIN)/python docs/generate.py
+
+bench: $(VENV)/.with-bench
+	$(BIN)/python benchmarks/speed.py
+
+$(VENV)/.base: pyproject.toml
+	@echo "Installing into $(VENV). The first time, this compiles ggml: about three minutes on two cores."
+	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@$(INSTALL) .
+	@touch $@
+
+$(VENV)/.with-%: $(VENV)/.base
+	@echo "Installing the $* tools."
+	@$(INSTALL) ".[$*]"
+	@touch $@

@@ -1,0 +1,99 @@
+"""`keytune serve` in a process of its own, and a client that reaches it over real sockets."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+from websockets.sync.client import connect
+
+KEYTUNE = [sys.executable, "-m", "keytune_service"]
+OWNER_TOKEN = "the-owners-token"
+PATIENCE = 120  # only a hang takes this long
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+class Server:
+    def __init__(self, process, url, home):
+        self.process, self.url, self.home = process, url, home
+        self.owner = httpx.Client(
+            base_url=url, headers=bearer(OWNER_TOKEN), timeout=PATIENCE, trust_env=False
+        )
+
+    def session(self, examples=(), **body):
+        created = self.owner.post("/v1/sessions", json=body)
+        assert created.status_code == 201, created.text
+        session = Session(self, created.json()["id"], created.json()["token"])
+        if examples:
+            assert session.post("/examples", json={"examples": examples}).json()["added"] == len(examples)
+        return session
+
+
+class Session:
+    """Calls with the session's own token. A path is below the session unless it starts with /v1."""
+
+    def __init__(self, server, id, token):
+        self.server, self.id, self.token = server, id, token
+
+    def request(self, method, path="", headers=(), **arguments):
+        path = path if path.startswith("/v1") else f"/v1/sessions/{self.id}{path}"
+        return self.server.owner.request(
+            method, path, headers=bearer(self.token) | dict(headers), **arguments
+        )
+
+    def get(self, path="", **arguments):
+        return self.request("GET", path, **arguments)
+
+    def post(self, path, **arguments):
+        return self.request("POST", path, **arguments)
+
+    def train(self, **settings):
+        started = self.post("/train", json=settings)
+        assert started.status_code == 202, started.text
+        return started.json()["id"]
+
+    def subscribe(self, after=0, token=None):
+        url = f"{self.server.url.replace('http', 'ws')}/v1/sessions/{self.id}/events?after={after}"
+        return connect(url, additional_headers=bearer(token or self.token), proxy=None, max_queue=None)
+
+    def follow(self, run, until="done", after=0):
+        """The session's events, up to the run's first of a type."""
+        with self.subscribe(after) as socket:
+            return read_until(socket, run, until)
+
+
+def read_until(socket, run, until="done"):
+    events = []
+    while not events or events[-1]["run"] != run or events[-1]["type"] not in (until, "done"):
+        events.append(json.loads(socket.recv(PATIENCE)))
+    return events
+
+
+def environment(home, token=OWNER_TOKEN):
+    return os.environ | {"KEYTUNE_HOME": str(home), "KEYTUNE_TOKEN": token}
+
+
+@contextmanager
+def serving(home, token=OWNER_TOKEN):
+    """Whatever the tests do, the server must log nothing: no traceback, and so no text or token."""
+    log = home.with_suffix(".log")
+    with log.open("w") as errors:
+        options = {"env": environment(home, token), "stdout": subprocess.PIPE, "stderr": errors, "text": True}
+        with subprocess.Popen([*KEYTUNE, "serve", "--port", "0"], **options) as process:
+            try:
+                greeting = process.stdout.readline()
+                assert greeting.startswith("Serving on http://127.0.0.1:"), log.read_text()
+                server = Server(process, greeting.split()[-1], home)
+                with server.owner:
+                    assert server.owner.get("/health").status_code == 200
+                    yield server
+                process.terminate()
+                process.wait(PATIENCE)
+            finally:
+                process.kill()
+    assert log.read_text().replace("keytune: stopped.\n", "") == ""

@@ -1,0 +1,115 @@
+"""The `keytune` command, run as a process."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+import keytune
+from factory import MESSAGES_FILE, STRING, random_llama
+from live_server import KEYTUNE, PATIENCE
+from references import Stored
+
+QUICK = ["--steps", "3", "--batch", "1", "--context", "16"]
+
+
+def run(*arguments):
+    return subprocess.run([*KEYTUNE, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE)
+
+
+def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
+    lora = out.with_name("lora.gguf")
+    flags = [
+        "--preset",
+        "classic",
+        "--rank",
+        2,
+        "--weight-decay",
+        0,
+        "--targets",
+        "attn_v,output",
+        "--no-gate",
+    ]
+    result = run("tune", MESSAGES_FILE, MESSAGES_FILE, "-o", out, "--adapter", lora, "--json", *QUICK, *flags)
+    events = [json.loads(line) for line in result.stdout.splitlines()]
+    assert (result.returncode, result.stderr) == (0, "")
+    assert [event["step"] for event in events if event["type"] == "step"] == [1, 2, 3]
+    report = events[-1]["report"]
+    assert report["examples"] == 2 * len(keytune.read_examples(MESSAGES_FILE))
+    assert [report["settings"][name] for name in ("scale", "rank", "weight_decay")] == [0.75, 2, 0]
+    assert Stored(lora).weights["blk.0.attn_v.weight.lora_a"].shape == (2, 256)
+    assert json.loads(run("inspect", out, "--json").stdout)["history"][-1] == report["history_line"]
+
+
+def test_a_pipe_gets_plain_lines_of_progress(out):
+    result = run("tune", MESSAGES_FILE, "-o", out, *QUICK)
+    assert [line.split()[1] for line in result.stderr.splitlines()] == ["1/3", "2/3", "3/3"]
+    assert result.stdout.endswith(f"Wrote {out}\n")
+
+
+def test_a_terminal_gets_a_progress_bar(out):
+    terminal, its_end = pty.openpty()
+    command, shown = [*KEYTUNE, "tune", MESSAGES_FILE, "-o", out, *QUICK], b""
+    with subprocess.Popen(
+        command, stdout=its_end, stderr=its_end, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(its_end)
+        with suppress(OSError), os.fdopen(terminal, "rb", buffering=0) as screen:
+            while chunk := screen.read(4096):
+                shown += chunk
+    assert process.returncode == 0
+    assert all(part in shown.decode() for part in ("━", "3/3", "tokens/s", "Wrote"))
+
+
+def test_bad_input_is_one_line_and_status_2(tmp_path, out):
+    (blank := tmp_path / "blank.txt").write_text("\n \n")
+    for arguments, cause in [
+        (["tune", blank, "-o", out], "no examples"),
+        (["tune", tmp_path / "[red]missing.txt", "-o", out], "[red]missing.txt: No such file"),
+        (["tune", blank, "-o", blank], "both an input and an output"),
+        (["tune", MESSAGES_FILE, "-o", out, "--model", blank], "not a GGUF"),
+        (["tune", MESSAGES_FILE, "-o", out, "--rank", 0], "rank: Input should be greater"),
+        (["tune", MESSAGES_FILE, "-o", out / "nowhere.gguf"], "Cannot write"),
+        (["inspect", blank], "not a GGUF"),
+        (["predict", "hello", "--typed", "42"], "letters a to z"),
+    ]:
+        result = run(*arguments)
+        assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+        assert cause in result.stderr
+    assert not any(out.parent.iterdir())
+
+
+def test_a_failed_run_ends_with_done_and_status_1(out):
+    result = run(
+        "tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, "--steps", 50, "--lr", 1, "--alpha", 1024
+    )
+    done = json.loads(result.stdout.splitlines()[-1])
+    assert (result.returncode, done["type"], done["status"]) == (1, "done", "failed")
+    assert result.stderr == f"keytune: {done['error']}\n"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing(out, stop):
+    command = [*KEYTUNE, "tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, "--steps", "1000000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stdout if '"step"' in line)
+        process.send_signal(stop)
+        rest = process.stdout.read()
+    assert (process.returncode, json.loads(rest.splitlines()[-1])["status"]) == (130, "cancelled")
+    assert not any(out.parent.iterdir())
+
+
+def test_predict_prints_the_librarys_suggestions():
+    expected = keytune.predict("I like", typed="teh")
+    printed = json.loads(run("predict", "I like", "--typed", "teh", "--json").stdout)
+    assert printed == {"suggestions": [suggestion.model_dump() for suggestion in expected]}
+    assert run("predict", "I like", "--typed", "teh").stdout.split()[1::2] == [s.word for s in expected]
+
+
+def test_a_models_metadata_stays_text_on_the_terminal(tmp_path):
+    path = random_llama(tmp_path / "m.gguf", metadata={"general.name": ("[bold]\x1b[2J:smile:", STRING)})
+    assert "[bold]\N{REPLACEMENT CHARACTER}[2J:smile:" in run("inspect", path).stdout

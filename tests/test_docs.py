@@ -1,0 +1,22 @@
+"""The generated pages follow the code, and the documented code runs."""
+
+import re
+import runpy
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_generated_files_are_current():
+    generated = runpy.run_path(str(ROOT / "docs" / "generate.py"))["generated"]()
+    stale = [path.name for path, text in generated.items() if path.read_text(encoding="utf-8") != text]
+    assert (len(generated), stale) == (2, []), "run `make docs`"
+
+
+def test_the_library_pages_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "usage.md").read_text("utf-8"), re.DOTALL)
+    exec("\n".join(blocks), {})
+    assert "allotment" in capsys.readouterr().out
+    assert (tmp_path / "tuned.gguf").exists()

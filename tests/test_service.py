@@ -1,0 +1,321 @@
+"""The service, over real sockets."""
+
+import hashlib
+import json
+import socket
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from websockets.exceptions import ConnectionClosedOK, InvalidStatus
+
+import keytune
+from factory import MESSAGES, MESSAGES_FILE
+from keytune.data.batch import Window
+from keytune.model import open_model
+from live_server import KEYTUNE, OWNER_TOKEN, PATIENCE, Session, bearer, environment, read_until, serving
+from references import Stored, TorchLlama, llama_cpp_logits, relative_error
+
+QUICK = {"steps": 2, "batch": 1, "context": 16}
+ENDLESS = QUICK | {"steps": 1_000_000}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("service") / "home") as running:
+        yield running
+
+
+def assert_problem(response, status, cause=""):
+    assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
+    assert response.json()["status"] == status
+    assert cause in response.json()["detail"]
+
+
+def download(session, path, folder):
+    response = session.get(path)
+    assert response.headers["etag"] == f'"{hashlib.sha256(response.content).hexdigest()}"'
+    (file := folder / f"{response.headers['etag'][1:9]}.gguf").write_bytes(response.content)
+    return file
+
+
+def files_of(server):
+    return set((server.home / "gguf").iterdir())
+
+
+def test_the_whole_job(server, tmp_path):
+    session = server.session(MESSAGES[:200])
+    assert session.get("/model").content == keytune.STARTER.read_bytes()
+    assert_problem(session.get("/adapter"), 404)
+
+    with session.subscribe() as live:
+        run = session.post("/train").json()["id"]
+        events = read_until(live, run)
+    model, adapter = download(session, "/model", tmp_path), download(session, "/adapter", tmp_path)
+
+    steps, done = [event for event in events if event["type"] == "step"], events[-1]
+    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+    assert [step["progress"] for step in steps] == [n / len(steps) for n in range(1, len(steps) + 1)]
+    assert (events[0]["status"], done["status"], done["report"]["examples"]) == ("queued", "succeeded", 200)
+    polled = session.get(f"/v1/runs/{run}").json()
+    assert (polled["status"], polled["progress"], polled["report"]) == ("succeeded", 1, done["report"])
+    state = session.get().json()
+    assert (state["current_version"], state["new_examples"], state["active_run"]) == (1, 0, None)
+    assert state["bytes_used"] == model.stat().st_size + adapter.stat().st_size + len("".join(MESSAGES[:200]))
+
+    with open_model(None) as starter:
+        unseen = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[200:]]
+    assert TorchLlama(model).loss(unseen) < 0.9 * TorchLlama(keytune.STARTER).loss(unseen)
+    tokens = [1, *unseen[0].tokens.tolist()]
+    assert (
+        relative_error(llama_cpp_logits(model, tokens), llama_cpp_logits(keytune.STARTER, tokens, adapter))
+        < 0.05
+    )
+
+
+def test_the_example_client_gets_a_tuned_model(server, out):
+    command = [sys.executable, MESSAGES_FILE.with_name("client.py"), server.url, MESSAGES_FILE, out]
+    printed = subprocess.check_output(command, env=environment(server.home), text=True, timeout=PATIENCE)
+    assert "loss" in printed
+    assert f"on {len(MESSAGES)} examples" in keytune.inspect(out).history[-1]
+
+
+def test_each_run_is_a_version_of_the_base_whose_history_goes_on(server, tmp_path):
+    session = server.session(MESSAGES)
+    for _ in range(2):
+        session.follow(session.train(**QUICK))
+    first, second = (Stored(download(session, f"/model?version={n}", tmp_path)) for n in (1, 2))
+    assert second.values["keyboardlm.finetuning_count"] == 2
+    assert second.values["keyboardlm.history"].startswith(first.values["keyboardlm.history"] + "\n")
+    assert second.data == first.data  # the same text and seed, so any difference would be piled-up rounding
+    assert session.get("/model?version=0").content == keytune.STARTER.read_bytes()
+    assert_problem(session.get("/model?version=3"), 404)
+    assert_problem(session.get(f"/model?version={2**70}"), 422)
+    tag = session.get("/model").headers["etag"]
+    assert session.get("/model", headers={"If-None-Match": tag}).status_code == 304
+    session.post("/examples", json={"examples": ["one more"]})
+    assert session.get().json()["new_examples"] == 1
+
+
+def test_replay_has_no_gap_and_no_repeat(server):
+    session = server.session(MESSAGES)
+    run = session.train(**QUICK | {"steps": 300, "targets": ["output"], "context": 8})
+    head = session.follow(run, until="step")
+    tail = session.follow(run, after=head[-1]["seq"])
+    assert head + tail == session.follow(run)
+    assert [event["step"] for event in head + tail if event["type"] == "step"] == list(range(1, 301))
+
+
+def test_cancel_stops_a_running_or_queued_run_and_changes_nothing(server):
+    first, second, before = server.session(MESSAGES), server.session(MESSAGES), files_of(server)
+    running, queued = first.train(**ENDLESS), second.train(**ENDLESS)
+    first.follow(running, until="step")
+    assert first.train(**QUICK) == running == first.get().json()["active_run"]
+    assert second.get(f"/v1/runs/{queued}").json()["status"] == "queued"
+    assert first.post("/examples", json={"examples": ["typed during the run"]}).json()["added"] == 1
+
+    assert second.post(f"/v1/runs/{queued}/cancel").json()["status"] == "cancelled"
+    progress = first.post(f"/v1/runs/{running}/cancel").json()["progress"]
+    assert first.follow(running)[-1]["status"] == "cancelled"
+    assert first.post(f"/v1/runs/{running}/cancel").json()["progress"] <= progress + 1.5 / ENDLESS["steps"]
+    assert [event["type"] for event in second.follow(queued)] == ["status", "done"]
+    assert (first.get().json()["current_version"], files_of(server)) == (0, before)
+    assert first.follow(first.train(**QUICK))[-1]["status"] == "succeeded"
+
+
+def test_a_failed_run_says_why_and_changes_nothing(server):
+    session = server.session([{"text": "guten Morgen", "locale": "de"}])
+    done = session.follow(run := session.train())[-1]
+    assert done["status"] == "failed"
+    assert "language that the model lacks" in done["error"] == session.get(f"/v1/runs/{run}").json()["error"]
+    assert session.get().json()["current_version"] == 0
+
+
+def test_one_bad_example_never_fails_a_batch_and_resending_is_safe(server):
+    session = server.session()
+    good = [
+        "plain",
+        {"id": "a", "text": "x'); DROP TABLE examples; --", "time": 1_800_000_000, "locale": "en"},
+    ]
+    good.append({"id": 7, "text": "nul \0 inside", "time": "2026-01-31T18:04:05"})
+    bad = [
+        " ",
+        None,
+        5,
+        ["list"],
+        {"text": "secret", "time": "soon"},
+        "half \ud83d",
+        {"id": "a", "text": "again"},
+    ]
+    request = {
+        "content": json.dumps({"examples": good + bad}),
+        "headers": {"Content-Type": "application/json"},
+    }
+    first, second = (session.post("/examples", **request).json() for _ in range(2))
+    assert (first["added"], first["total"], [item["index"] for item in first["skipped"]]) == (
+        3,
+        3,
+        [*range(3, 10)],
+    )
+    assert (second["added"], second["total"]) == (1, 4)
+    assert first["skipped"][4]["reason"].startswith("time: ")
+    assert "secret" not in json.dumps(first)
+
+
+def test_bad_requests_get_problem_documents_that_name_the_cause(server):
+    session, as_json = server.session(), {"Content-Type": "application/json"}
+    assert_problem(session.post("/train"), 409, "no examples")
+    session.post("/examples", json={"examples": ["hello"]})
+    assert_problem(session.post("/train", json={"rank": 0}), 422, "rank")
+    assert_problem(session.post("/train", json={"rnak": 4}), 422, "rnak")
+    assert_problem(session.post("/train", json={"context": 1024}), 422, "limit of 256")
+    assert_problem(session.post("/train", content='{"lr": NaN}', headers=as_json), 422, "finite")
+    assert_problem(session.post("/train", content='{"\\ud83d": 1}', headers=as_json), 422)
+    assert_problem(session.post("/examples", json={"examples": "hello"}), 422, "valid list")
+    assert_problem(session.post("/examples", json={"examples": [""] * 100_001}), 422, "at most 100000")
+    assert_problem(session.post("/examples", content="{", headers=as_json), 422, "JSON")
+    assert_problem(session.post("/examples", content="[" * 100_000, headers=as_json), 400)
+    assert_problem(session.post("/examples", data={"examples": "hello"}), 415, "Content-Type")
+    assert_problem(
+        session.post("/examples", content=iter([b" " * 2**20] * 17), headers=as_json), 413, "16 MiB"
+    )
+    assert_problem(session.get("/nothing"), 404)
+    assert_problem(session.get("/train"), 405)
+    assert_problem(server.owner.post("/v1/sessions", json={"model": "../token"}), 404, "no such model")
+    assert session.get().json()["active_run"] is None
+
+
+def raw_upload(server, length):
+    connection = socket.create_connection(("127.0.0.1", server.owner.base_url.port), PATIENCE)
+    headers = f"Host: x\r\nAuthorization: Bearer {OWNER_TOKEN}\r\nContent-Length: {length}"
+    connection.sendall(f"POST /v1/models HTTP/1.1\r\n{headers}\r\n\r\nGGUF".encode())
+    return connection
+
+
+def test_an_upload_past_the_limit_is_refused_before_its_body_is_sent(server):
+    with raw_upload(server, 2**31) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    raw_upload(server, 1000).close()  # and one that breaks off is not logged as a fault
+
+
+def test_an_uploaded_model_is_checked_tuned_and_deleted(server, models, tmp_path):
+    content = models("grouped").read_bytes()
+    assert_problem(server.owner.post("/v1/models", content=content[:-9]), 422, "truncated")
+    assert_problem(server.owner.post("/v1/models", content=b""), 422, "not a GGUF")
+    before, uploaded = files_of(server), server.owner.post("/v1/models", content=content)
+    assert (uploaded.status_code, uploaded.json()["kv_heads"]) == (201, 2)
+    path = f"/v1/models/{uploaded.json()['id']}"
+
+    session = server.session(MESSAGES, model=uploaded.json()["id"])
+    session.follow(session.train(**QUICK))
+    assert Stored(download(session, "/model", tmp_path)).values["llama.attention.head_count_kv"] == 2
+    assert_problem(session.request("DELETE", path), 403)
+    assert_problem(server.owner.delete(path), 409, "A session uses")
+    assert_problem(server.owner.delete("/v1/models/starter"), 409)
+
+    changed = session.request("PATCH", json={"model": "starter"}).json()
+    assert (changed["current_version"], changed["example_count"]) == (0, len(MESSAGES))
+    assert server.owner.delete(path).status_code == session.request("DELETE").status_code == 204
+    assert_problem(server.owner.get(path), 404)
+    assert files_of(server) <= before
+
+
+def test_a_model_uploaded_by_a_session_is_private_to_it(server, models):
+    mine, other = server.session(), server.session()
+    model = mine.post("/v1/models", content=models("plain").read_bytes()).json()["id"]
+    assert model in [m["id"] for m in mine.get("/v1/models").json()]
+    assert model not in [m["id"] for m in other.get("/v1/models").json()]
+    assert_problem(other.get(f"/v1/models/{model}"), 404)
+    assert_problem(other.request("DELETE", f"/v1/models/{model}"), 404)
+    assert_problem(other.request("PATCH", json={"model": model}), 404)
+    assert mine.request("PATCH", json={"model": model}).json()["model"] == model
+    mine.request("DELETE")
+    assert not any(model in file.name for file in files_of(server))
+
+
+def test_every_route_but_health_needs_a_token_that_opens_it(server):
+    mine, other = server.session(MESSAGES), server.session()
+    mine.follow(run := mine.train(**QUICK))
+    paths = server.owner.get("/openapi.json").json()["paths"]
+    routes = [(method, path) for path in paths for method in paths[path] if path != "/health"]
+    assert len(routes) > 10
+    for method, route in routes:
+        path = route.format(session_id=mine.id, run_id=run, model_id="starter")
+        for header in ("", "Bearer", "Bearer wrong", f"Basic {OWNER_TOKEN}", b"Bearer \xff"):
+            assert_problem(server.owner.request(method, path, headers={"Authorization": header}), 401)
+        if not path.startswith("/v1/models"):
+            assert_problem(other.request(method, path), 403 if path == "/v1/sessions" else 404)
+    assert server.owner.get("/health", headers={"Authorization": ""}).status_code == 200
+    for token, status in (("wrong", 401), (other.token, 404)):
+        with pytest.raises(InvalidStatus, match=str(status)), mine.subscribe(token=token):
+            pass
+
+
+def test_deleting_a_session_stops_its_run_and_removes_its_text(server):
+    session, before = server.session(["zyzzyva quokka " * 5]), files_of(server)
+    session.follow(session.train(**QUICK))
+
+    def on_disk():
+        return any(b"zyzzyva" in file.read_bytes() for file in server.home.glob("keytune.sqlite3*"))
+
+    with session.subscribe() as live:
+        read_until(live, run := session.train(**ENDLESS), "step")
+        assert on_disk()
+        assert session.request("DELETE").status_code == 204
+        with pytest.raises(ConnectionClosedOK):
+            read_until(live, run)
+    assert_problem(session.get(), 401)
+    assert (on_disk(), files_of(server)) == (False, before)
+    after = server.session(MESSAGES)
+    assert after.follow(after.train(**QUICK))[-1]["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("stop", ["terminate", "kill"])
+def test_state_outlives_the_server(tmp_path, stop):
+    with serving(tmp_path / "home") as server:
+        session, waiting = server.session(MESSAGES), server.session(MESSAGES)
+        session.follow(session.train(**QUICK))
+        model, interrupted = session.get("/model").content, session.train(**ENDLESS)
+        seen, queued = session.follow(interrupted, until="step"), waiting.train(**QUICK)
+        getattr(server.process, stop)()
+        server.process.wait(PATIENCE)
+    (stray := tmp_path / "home" / "gguf" / ".keytune-half-written.tmp").touch()
+
+    with serving(tmp_path / "home") as server:
+        session, waiting = (Session(server, s.id, s.token) for s in (session, waiting))
+        events = session.follow(interrupted)
+        assert events[: len(seen)] == seen
+        assert (events[-1]["status"], "server stopped" in events[-1]["error"]) == ("failed", True)
+        assert waiting.follow(queued)[-1]["status"] == "succeeded"
+        assert (session.get("/model").content, session.get().json()["example_count"]) == (
+            model,
+            len(MESSAGES),
+        )
+        assert not stray.exists()
+
+
+def test_the_first_start_makes_a_token_that_only_the_owner_can_read(tmp_path):
+    with serving(tmp_path / "home", token="") as server:
+        token = (server.home / "token").read_text().strip()
+        assert server.owner.get("/v1/sessions", headers=bearer(token)).json() == []
+        assert_problem(server.owner.get("/v1/sessions"), 401)
+        private = [server.home, server.home / "token", *server.home.glob("keytune.sqlite3*")]
+        assert {path.stat().st_mode & 0o077 for path in private} == {0}
+
+
+def test_a_server_that_cannot_start_says_why(server, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "keytune.sqlite3")) as newer:
+        newer.execute("PRAGMA user_version = 999")
+    for home, port, cause in [
+        (server.home, 0, "Another server is using"),
+        (tmp_path / "free", server.owner.base_url.port, "Cannot listen"),
+        (tmp_path, 0, "a newer keytune"),
+        (tmp_path / "keytune.sqlite3", 0, "Check KEYTUNE_HOME"),
+    ]:
+        command = [*KEYTUNE, "serve", "--port", str(port)]
+        result = subprocess.run(
+            command, env=environment(home), capture_output=True, text=True, timeout=PATIENCE
+        )
+        assert (result.returncode, cause in result.stderr, result.stderr.count("\n")) == (1, True, 1)
