@@ -932,6 +932,12 @@ components:
           type: string
           title: History Line
           description: The line added to the model's history.
+        keyboard_problems:
+          items:
+            type: string
+          type: array
+          title: Keyboard Problems
+          description: Why FUTO Keyboard would fail on the written model.
         settings:
           additionalProperties:
             anyOf:
@@ -956,6 +962,7 @@ components:
       - seconds
       - finetuning_count
       - history_line
+      - keyboard_problems
       - settings
       title: Report
       description: What a finished run did. It holds none of the text.
@@ -1242,8 +1249,8 @@ components:
           type: boolean
           const: false
           title: Gate
-          description: Write the model without judging it on held-out text, as every
-            run does at present.
+          description: Whether held-out text must approve the model. No run is judged
+            at present.
           default: false
       additionalProperties: false
       type: object

@@ -1,6 +1,8 @@
 """What keytune is held against: the gguf package's reader, PyTorch's autograd, and llama.cpp."""
 
 from contextlib import closing
+from functools import lru_cache
+from tempfile import NamedTemporaryFile
 
 import gguf
 import llama_cpp
@@ -9,12 +11,21 @@ import torch
 import torch.nn.functional as F
 
 
+@lru_cache(maxsize=8)
+def _reader(content):
+    """It takes seconds over a tokenizer's bytes, so a file that was seen before is not parsed again."""
+    with NamedTemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        reader = gguf.GGUFReader(file.name)
+    return reader, {key: field.contents() for key, field in reader.fields.items()}
+
+
 class Stored:
     """A GGUF as the gguf package reads it."""
 
     def __init__(self, path):
-        reader = gguf.GGUFReader(path)
-        self.values = {key: field.contents() for key, field in reader.fields.items()}
+        reader, self.values = _reader(path.read_bytes())
         self.types = {key: field.types for key, field in reader.fields.items()}
         self.tensor_types = {t.name: t.tensor_type for t in reader.tensors}
         self.data = {t.name: t.data.tobytes() for t in reader.tensors}

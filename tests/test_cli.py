@@ -70,7 +70,7 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, out):
     for arguments, cause in [
         (["tune", blank, "-o", out], "no examples"),
         (["tune", tmp_path / "[red]missing.txt", "-o", out], "[red]missing.txt: No such file"),
-        (["tune", blank, "-o", blank], "both an input and an output"),
+        (["tune", "-o", blank, MESSAGES_FILE], "exists and is not a GGUF"),
         (["tune", MESSAGES_FILE, "-o", out, "--model", blank], "not a GGUF"),
         (["tune", MESSAGES_FILE, "-o", out, "--rank", 0], "rank: Input should be greater"),
         (["tune", MESSAGES_FILE, "-o", out / "nowhere.gguf"], "Cannot write"),
@@ -101,6 +101,15 @@ def test_an_interrupted_run_leaves_nothing(out, stop):
         rest = process.stdout.read()
     assert (process.returncode, json.loads(rest.splitlines()[-1])["status"]) == (130, "cancelled")
     assert not any(out.parent.iterdir())
+
+
+def test_ggmls_threads_do_not_spin_for_long():
+    asked = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    asked["OMP_DISPLAY_ENV"] = "verbose"
+    shown = subprocess.run([*KEYTUNE, "predict", "hi"], env=asked, capture_output=True, text=True).stderr
+    if "GOMP_SPINCOUNT" not in shown:
+        pytest.skip("this ggml was not built with GNU OpenMP")
+    assert "GOMP_SPINCOUNT = '300'" in shown
 
 
 def test_predict_prints_the_librarys_suggestions():

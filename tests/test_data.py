@@ -102,7 +102,7 @@ def test_classic_rows_start_at_random_offsets():
     assert {len(row[0].tokens) for row in rows} == set(range(1, 11))
 
 
-TEXT = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll", "bis später, tschüß"]
+TEXT = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll", "bis später, naïve £5"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
@@ -113,9 +113,24 @@ def test_encodings_and_line_ends_give_the_same_examples(tmp_path, encoding, line
 
 
 @pytest.mark.parametrize(
+    "text", ["it\N{RIGHT SINGLE QUOTATION MARK}s £5", "hi 👨\u200d👩\u200d👧 family", "😂😂 !!!???"]
+)
+def test_short_utf8_is_never_taken_for_another_encoding(tmp_path, text):
+    (path := tmp_path / "messages.txt").write_bytes(text.encode())
+    assert read_examples(path) == [text]
+
+
+@pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("noise.txt", np.random.default_rng(0).bytes(900), "not text"),
+        (
+            "cut.txt",
+            "I\N{RIGHT SINGLE QUOTATION MARK}m here\n".encode() * 50 + b"\xf0\x9f",
+            "Save it as UTF-8",
+        ),
+        ("russian.txt", "привет, как дела\n".encode("cp1251") * 9, "Save it as UTF-8"),
+        ("no-mark.txt", "hello there\n".encode("utf-16-le"), "Save it as UTF-8"),
         ("export.CSV", b"time,text\n1,hello\n", "plain text, one message a line"),
         ("large.txt", b"a" * 1001, "over the limit"),
         ("missing.txt", None, "No such file"),

@@ -12,6 +12,7 @@ import keytune
 from factory import MESSAGES, random_llama
 from keytune import Example, InputError, Settings
 from keytune.data.batch import Window
+from keytune.ggml.device import Device
 from keytune.model import open_model
 from keytune.training.recipe import PRESETS
 from references import Stored, TorchLlama
@@ -103,10 +104,9 @@ def test_autos_rate_warms_up_and_then_follows_a_cosine_toward_zero(tune):
     )
 
 
-def test_one_very_long_example_is_trained_on_in_windows(tune):
-    report = tune([" ".join(MESSAGES)], settings={"epochs": 1, "batch": 4, "context": 32})[-1].report
-    assert report.tokens > 1000
-    assert report.steps * 4 * 32 >= report.tokens
+def test_one_very_long_example_is_learned_to_its_end(tune, out):
+    tune([" ".join([*MESSAGES[:30], "purple walrus dancing " * 8])], model=None, settings={"steps": 25})
+    assert keytune.predict("purple walrus dancing purple", model=out)[0].word == "walrus"
 
 
 def test_blank_and_foreign_examples_are_skipped(tune):
@@ -121,6 +121,8 @@ def test_blank_and_foreign_examples_are_skipped(tune):
         ([], {}, "no examples to train on"),
         (["", Example("hallo", "de")], {}, "all 2 are blank or in a language"),
         ("one string", {}, "list of strings"),
+        ({"text": "hello"}, {}, "not dict"),
+        (Path("messages.txt"), {}, "use read_examples"),
         ([b"bytes"], {}, "must be a string, not bytes"),
         (MESSAGES, {"rank": 0}, "rank: Input should be greater than or equal to 1"),
         (MESSAGES, {"lr": math.nan}, "lr: Input should be a finite number"),
@@ -152,7 +154,12 @@ def test_destinations_are_checked_before_training(tmp_path, out, models, monkeyp
         with pytest.raises(InputError, match=cause):
             keytune.Trainer(model=base, **arguments)
     with pytest.raises(InputError, match="head is tied"):
-        keytune.Trainer(model=models("tied"), output=out, adapter=link, settings={"targets": "output"})
+        keytune.Trainer(
+            model=models("tied"),
+            output=out,
+            adapter=out.with_name("lora.gguf"),
+            settings={"targets": "output"},
+        )
     nearly_full = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
     with pytest.raises(keytune.DestinationError, match="1,000 are free"):
@@ -160,7 +167,7 @@ def test_destinations_are_checked_before_training(tmp_path, out, models, monkeyp
 
 
 def test_a_write_that_fails_keeps_the_old_file_and_saves_the_adapter(tune, models, out):
-    out.write_bytes(b"the old model")
+    out.write_bytes(b"GGUF, the old model")
     lora, limits = out.with_name("lora.gguf"), resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def fill_the_disk(event):
@@ -172,9 +179,27 @@ def test_a_write_that_fails_keeps_the_old_file_and_saves_the_adapter(tune, model
             tune(adapter=lora, on_event=fill_the_disk)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert out.read_bytes() == b"the old model"
+    assert out.read_bytes() == b"GGUF, the old model"
     assert set(out.parent.iterdir()) == {out, lora}
     assert Stored(lora).weights["output.weight.lora_b"].any()
+
+
+def test_a_run_whose_adapter_cannot_be_saved_does_not_replace_the_model(tune, tmp_path, out):
+    (folder := tmp_path / "adapters").mkdir()
+    with pytest.raises(keytune.WriteError, match="lora"):
+        tune(adapter=folder / "lora.gguf", on_event=lambda _: shutil.rmtree(folder, ignore_errors=True))
+    assert not any(out.parent.iterdir())
+
+
+def test_a_step_that_needs_more_memory_than_there_is_never_starts(tune, monkeypatch):
+    monkeypatch.setattr(Device, "free_memory", lambda _: 4 << 20)
+    assert tune(settings=QUICK)[-1].status == "succeeded"
+    with pytest.raises(keytune.TrainingError, match="Lower the batch"):
+        tune(settings=QUICK | {"batch": 32})
+
+
+def test_the_report_warns_of_a_model_that_the_keyboard_cannot_load(tune, models):
+    assert tune(model=models("tied"))[-1].report.keyboard_problems == ["it has no output.weight"]
 
 
 @pytest.mark.parametrize("when", ["preparing", "step", "merging"])

@@ -89,6 +89,7 @@ BAD_KEYS = {
     "ffn_gate.weight has the shape": {"llama.feed_forward_length": (64, UINT32)},
     "not part of a plain Llama of 1": {"llama.block_count": (1, UINT32)},
     "token list does not match": {"tokenizer.ggml.tokens": (["a"], ARRAY, STRING)},
+    "a token twice": {"tokenizer.ggml.tokens": (["a", *map(str, range(4094)), "a"], ARRAY, STRING)},
     "no SentencePiece tokenizer": {"keyboardlm.ext_tokenizer_data": None},
     "SentencePiece data is damaged": {"keyboardlm.ext_tokenizer_data": (TOKENIZER[:999], ARRAY, UINT8)},
     "must be an array of bytes": {"keyboardlm.ext_tokenizer_data": ([1], ARRAY, INT32)},
@@ -167,10 +168,14 @@ def test_inspect_describes_the_starter():
 
 
 def test_inspect_says_why_the_keyboard_would_fail_on_a_model(tmp_path):
-    features = {"keyboardlm.features": ("inverted_space xbu_char_autocorrect_v1", STRING)}
+    features = {"keyboardlm.features": ("inverted_space xbu_char_autocorrect_v1 opt_fine new_v9", STRING)}
+    features |= {"tokenizer.ggml.tokens": None, "keyboardlm.languages": None}
     assert keytune.inspect(
         random_llama(tmp_path / "m.gguf", tied=True, metadata=features)
     ).keyboard_problems == [
         "it has no output.weight",
+        "it lacks tokenizer.ggml.tokens",
+        "it names no language",
+        "its feature 'new_v9' is unknown",
         "it declares autocorrect without char_embed_mixing_v1",
     ]

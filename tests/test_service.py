@@ -108,11 +108,19 @@ def test_replay_has_no_gap_and_no_repeat(server):
     assert [event["step"] for event in head + tail if event["type"] == "step"] == list(range(1, 301))
 
 
+@pytest.mark.parametrize("after", [-1, "abc", 1])
+def test_a_seq_that_never_was_is_refused(server, after):
+    with pytest.raises(InvalidStatus) as refusal, server.session().subscribe(after):
+        pass
+    assert refusal.value.response.status_code == 422
+    assert "after" in json.loads(refusal.value.response.body)["detail"]
+
+
 def test_cancel_stops_a_running_or_queued_run_and_changes_nothing(server):
     first, second, before = server.session(MESSAGES), server.session(MESSAGES), files_of(server)
     running, queued = first.train(**ENDLESS), second.train(**ENDLESS)
     first.follow(running, until="step")
-    assert first.train(**QUICK) == running == first.get().json()["active_run"]
+    assert first.train(context=1024) == running == first.get().json()["active_run"]
     assert second.get(f"/v1/runs/{queued}").json()["status"] == "queued"
     assert first.post("/examples", json={"examples": ["typed during the run"]}).json()["added"] == 1
 
@@ -282,6 +290,7 @@ def test_state_outlives_the_server(tmp_path, stop):
         getattr(server.process, stop)()
         server.process.wait(PATIENCE)
     (stray := tmp_path / "home" / "gguf" / ".keytune-half-written.tmp").touch()
+    (not_ours := stray.with_name("my-export.gguf")).touch()
 
     with serving(tmp_path / "home") as server:
         session, waiting = (Session(server, s.id, s.token) for s in (session, waiting))
@@ -293,7 +302,7 @@ def test_state_outlives_the_server(tmp_path, stop):
             model,
             len(MESSAGES),
         )
-        assert not stray.exists()
+        assert (stray.exists(), not_ours.exists()) == (False, True)
 
 
 def test_the_first_start_makes_a_token_that_only_the_owner_can_read(tmp_path):

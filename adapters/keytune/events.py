@@ -42,6 +42,7 @@ class Report(_Value):
     seconds: float = Field(description="The whole run, merging and writing included.")
     finetuning_count: int = Field(description="How often the written model has been tuned.")
     history_line: str = Field(description="The line added to the model's history.")
+    keyboard_problems: list[str] = Field(description="Why FUTO Keyboard would fail on the written model.")
     settings: dict[str, int | float | str | list[str]] = Field(
         description="The options as they were resolved."
     )

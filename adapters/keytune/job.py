@@ -13,13 +13,10 @@ from pydantic import ValidationError
 
 from keytune.data.corpus import Corpus
 from keytune.data.example import Example
-from keytune.engine.adapter import Adapter
-from keytune.errors import Cancelled, InputError, WriteError
+from keytune.errors import Cancelled, InputError
+from keytune.evaluation.compatibility import keyboard_problems
 from keytune.events import DoneEvent, OnEvent, Phase, Report, RunStatus, StatusEvent, StepEvent
-from keytune.files.destination import check_destination, replacing, same_file
-from keytune.files.keyboard import Lineage
-from keytune.merge.adapter_file import adapter_size, write_adapter
-from keytune.merge.merged_model import merged_size, write_merged
+from keytune.merge.outputs import Outputs
 from keytune.model import StrPath, open_model
 from keytune.settings import Settings, explain
 from keytune.training.loop import train_adapter
@@ -40,8 +37,11 @@ def tune(
     """Tune a model on some examples and write the result. The arguments are those of `Trainer`."""
     with ExitStack() as stack:
         with _failure_reported(on_event):
-            if isinstance(examples, str | bytes):
-                raise InputError("examples must be a list of strings, not one string.")
+            if isinstance(examples, str | bytes | Mapping) or not isinstance(examples, Iterable):
+                raise InputError(
+                    f"examples must be a list of strings, not {type(examples).__name__}. "
+                    "For a file, use read_examples."
+                )
             trainer = Trainer(
                 output=output,
                 model=model,
@@ -81,7 +81,6 @@ class Trainer:
         follows: StrPath | None = None,
         cancel: Flag | None = None,
     ) -> None:
-        self._output, self._adapter_path = Path(output), None if adapter is None else Path(adapter)
         self._emit, self._cancel = on_event or (lambda _: None), cancel or Flag()
         try:
             settings = Settings.model_validate(settings or {})
@@ -90,7 +89,9 @@ class Trainer:
         with ExitStack() as stack:
             self._model = stack.enter_context(open_model(model))
             self._recipe = make_recipe(settings, self._model.shape)
-            self._check_destinations()
+            adapter_path = None if adapter is None else Path(adapter)
+            self._outputs = Outputs(self._model, self._recipe, Path(output), adapter_path)
+            self._outputs.check()
             self._lineage = self._model.keyboard.lineage
             if follows is not None:
                 with open_model(follows) as earlier:
@@ -127,10 +128,8 @@ class Trainer:
         if self._closed:
             raise InputError("This Trainer is closed. Call train() inside its `with` block.")
         if not corpus.examples:
-            reason = f": all {self._skipped} are blank or in a language that the model lacks" * bool(
-                self._skipped
-            )
-            raise InputError(f"There are no examples to train on{reason}.")
+            reason = f": all {self._skipped} are blank or in a language that the model lacks"
+            raise InputError(f"There are no examples to train on{reason if self._skipped else ''}.")
         started, clock = datetime.now(UTC), time.perf_counter()
 
         def on_step(event: StepEvent) -> None:
@@ -143,7 +142,9 @@ class Trainer:
         adapter = train_adapter(self._model, corpus.lines, self._recipe, on_step, self._check_cancel)
         self._enter(Phase.MERGING)
         lineage = self._lineage.after(started, corpus.examples, corpus.tokens, time.perf_counter() - clock)
-        self._write(adapter, lineage)
+        self._outputs.write(adapter, lineage, self._check_cancel)
+        with open_model(self._outputs.model_path) as written:
+            problems = keyboard_problems(written)
         return Report(
             examples=corpus.examples,
             skipped=self._skipped,
@@ -155,51 +156,9 @@ class Trainer:
             seconds=time.perf_counter() - clock,
             finetuning_count=lineage.count,
             history_line=lineage.history.rpartition("\n")[2],
+            keyboard_problems=problems,
             settings=self._recipe.options() | {"steps": len(steps)},
         )
-
-    def _write(self, adapter: Adapter, lineage: Lineage) -> None:
-        scale, threads = self._recipe.scale, self._recipe.threads
-        try:
-            with replacing(self._output) as out:
-                write_merged(
-                    out,
-                    self._model,
-                    adapter,
-                    scale,
-                    lineage,
-                    threads=threads,
-                    check_cancel=self._check_cancel,
-                )
-        except WriteError:
-            self._save_adapter(adapter)  # it is small, and holds all that was learned
-            raise
-        self._save_adapter(adapter)
-
-    def _save_adapter(self, adapter: Adapter) -> None:
-        if self._adapter_path is not None:
-            with replacing(self._adapter_path) as out:
-                write_adapter(out, adapter, self._recipe.scale)
-
-    def _check_destinations(self) -> None:
-        model, adapts_head = self._model, "output" in self._recipe.targets
-        paths, size = [self._output], merged_size(model, adapts_head)
-        if self._adapter_path is not None:
-            if same_file(self._adapter_path, self._output):
-                raise InputError("The adapter and the output need different paths.")
-            if adapts_head and model.shape.tied:
-                raise InputError(
-                    "This model's head is tied to its embeddings, and llama.cpp cannot load an adapter "
-                    "for such a head. Leave `output` out of the targets, or do not save the adapter."
-                )
-            paths.append(self._adapter_path)
-            size += adapter_size(model.shape, self._recipe.rank)
-        for path in paths:
-            if same_file(path, model.file.path):
-                raise InputError(
-                    f"{path} is the base model, which is your only way back. Choose another name."
-                )
-            check_destination(path, size)
 
     def _enter(self, phase: Phase) -> None:
         self._emit(StatusEvent(status=RunStatus.RUNNING, phase=phase))

@@ -49,7 +49,7 @@ class Settings(BaseModel):
     device: Literal["auto", "cpu"] = Field("auto", description="Where to train. Both choices mean the CPU.")
     gate: Literal[False] = Field(
         False,
-        description="Write the model without judging it on held-out text, as every run does at present.",
+        description="Whether held-out text must approve the model. No run is judged at present.",
     )
 
 

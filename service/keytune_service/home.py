@@ -2,7 +2,7 @@
 
 import fcntl
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from keytune import STARTER
-from keytune.files.destination import replacing
+from keytune.files.destination import TEMPORARY_PREFIX, replacing
 from keytune_service.errors import Conflict
 
 STARTER_ID = "starter"
@@ -50,12 +50,6 @@ class Home:
             self.model(file_id).unlink(missing_ok=True)
             self.adapter(file_id).unlink(missing_ok=True)
 
-    def sweep(self, keep: Collection[str]) -> None:
-        """Remove what a killed server left half done."""
-        for path in self._files.iterdir():
-            if path.name.partition(".")[0] not in keep:
-                path.unlink()
-
     def stored_token(self) -> str:
         """The owner's token, made the first time it is asked for."""
         if not self.token_file.exists() or not self.token_file.read_text().strip():
@@ -75,6 +69,8 @@ class Home:
                 raise Conflict(
                     f"Another server is using {self.root}. Stop it, or set KEYTUNE_HOME."
                 ) from None
+            for half_written in self._files.glob(f"{TEMPORARY_PREFIX}*"):
+                half_written.unlink()
             yield
 
     @property

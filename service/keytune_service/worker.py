@@ -40,14 +40,14 @@ class Worker:
     def submit(self, session_id: str, settings: Settings) -> Run:
         """Queue a run, or give the one that is pending. What could only fail is refused here."""
         store = self._store
-        with self._trainer(session_id, new_id(), settings):
-            pass  # making a trainer checks the settings against the model
         with store.transaction():
             session = store.sessions.get(session_id)
             if session.active_run:
                 return store.runs.get(session.active_run)
             if not session.example_count:
                 raise Conflict("There are no examples to train on. Post some first.")
+            with self._trainer(session_id, new_id(), settings):
+                pass  # making a trainer checks the settings against the model
             run = store.runs.create(session_id, settings)
         self._wake.set()
         return run
@@ -78,6 +78,7 @@ class Worker:
             self._current = None
             for orphan in runs.pending(RunStatus.RUNNING):  # nothing else runs them
                 runs.record(orphan.id, _INTERRUPTED)
+                self._store.home.remove(orphan.id)
             if self._stopping.is_set() or not (queued := runs.pending(RunStatus.QUEUED)):
                 return None
             run, flag = queued[0], threading.Event()
@@ -112,7 +113,8 @@ class Worker:
         store = self._store
         model, adapter = store.home.model(run.id), store.home.adapter(run.id)
         size = model.stat().st_size + adapter.stat().st_size
-        version = Version(run.id, file_sha256(model), file_sha256(adapter), size, last_arrival)
+        base = store.sessions.get(run.session).model  # it cannot change during a run
+        version = Version(run.id, base, file_sha256(model), file_sha256(adapter), size, last_arrival)
         with store.transaction():
             if alive := store.runs.record(run.id, DoneEvent(status=RunStatus.SUCCEEDED, report=report)):
                 store.versions.add(run.session, version)

@@ -1,16 +1,12 @@
 """What a model file is, and whether the keyboard could load it."""
 
-import string
 from collections import Counter
-from collections.abc import Iterator
 
 from pydantic import BaseModel
 
 from keytune.engine.weights import check_values
-from keytune.files.container import TensorType
-from keytune.model import Model, StrPath, open_model
-
-_MIN_KEYBOARD_TOKENS = 562
+from keytune.evaluation.compatibility import keyboard_problems
+from keytune.model import StrPath, open_model
 
 
 class ModelInfo(BaseModel):
@@ -32,7 +28,7 @@ class ModelInfo(BaseModel):
     finetuning_count: int
     history: list[str]
     keyboard_problems: list[str]
-    """Why FUTO Keyboard would fail on this file. Its import checks nothing, and replaces the old model."""
+    """Why FUTO Keyboard would fail on this file."""
 
 
 def inspect(model: StrPath | None = None) -> ModelInfo:
@@ -59,32 +55,5 @@ def inspect(model: StrPath | None = None) -> ModelInfo:
             features=list(keyboard.features),
             finetuning_count=keyboard.lineage.count,
             history=keyboard.lineage.history.strip().splitlines(),
-            keyboard_problems=list(_keyboard_problems(opened)),
+            keyboard_problems=keyboard_problems(opened),
         )
-
-
-def _keyboard_problems(model: Model) -> Iterator[str]:
-    ids, features = model.tokenizer.ids, model.keyboard.features
-    types = {info.type for info in model.file.tensors.values()}
-    if model.shape.tied:
-        yield "it has no output.weight"
-    for kind in sorted(types & {TensorType.BF16, TensorType.IQ4_NL}):
-        yield f"it has {kind.name} tensors"
-    if model.tokenizer.bos != 1:
-        yield "its BOS token is not 1"
-    if len(ids) < _MIN_KEYBOARD_TOKENS:
-        yield f"it has fewer than {_MIN_KEYBOARD_TOKENS} tokens"
-    if "<0x0A>" not in ids:
-        yield "it lacks the token <0x0A>"
-    if "inverted_space" not in features:
-        yield "its words do not end in a space (inverted_space)"
-    if "xbu_char_autocorrect_v1" in features:
-        if "char_embed_mixing_v1" not in features:
-            yield "it declares autocorrect without char_embed_mixing_v1"
-        letters = [ids.get(f"<CHAR_{letter}>", -1) for letter in string.ascii_uppercase]
-        if letters != list(range(letters[0], letters[0] + 26)) or not ids.keys() >= {
-            "<XBU>",
-            "<XBC>",
-            "<XEC>",
-        }:
-            yield "its autocorrect tokens are missing or out of order"

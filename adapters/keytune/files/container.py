@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -65,6 +66,13 @@ class Value:
     @property
     def item_bytes(self) -> bytes:
         return self.encoded[12:]
+
+    def item_strings(self) -> Iterator[bytes]:
+        at = 12
+        for _ in range(self.item_count):
+            start = at + 8
+            at = start + struct.unpack_from("<Q", self.encoded, at)[0]
+            yield self.encoded[start:at]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from keytune.errors import DestinationError, WriteError
+from keytune.files.container import MAGIC
+
+TEMPORARY_PREFIX = ".keytune-"
 
 
 def check_destination(path: Path, size: int) -> None:
@@ -16,6 +19,8 @@ def check_destination(path: Path, size: int) -> None:
     try:
         if path.exists() and not path.is_file():
             raise DestinationError(f"Cannot write {path}: it is a folder or a device. Give a file's name.")
+        if path.exists() and _start_of(path) not in (b"", MAGIC):
+            raise DestinationError(f"{path} exists and is not a GGUF, so it is kept. Choose another name.")
         folder = _real(path).parent
         tempfile.TemporaryFile(dir=folder).close()
         free = shutil.disk_usage(folder).free
@@ -37,7 +42,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A temporary file that becomes `path` when the block ends well. Only its owner can read it."""
     target = _real(path)
     try:
-        descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".keytune-", suffix=".tmp")
+        descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=TEMPORARY_PREFIX, suffix=".tmp")
         try:
             with os.fdopen(descriptor, "wb") as out:
                 yield out
@@ -48,6 +53,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             Path(temporary).unlink(missing_ok=True)
     except OSError as error:
         raise WriteError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC))
 
 
 def _real(path: Path) -> Path:

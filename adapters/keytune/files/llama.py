@@ -10,6 +10,7 @@ from keytune.files.reader import GgufFile
 LAYER_MAPS = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
 EMBEDDING = "token_embd.weight"
 HEAD = "output.weight"
+TOKEN_LIST = "tokenizer.ggml.tokens"
 MAX_SIZE = 1 << 20
 MAX_LAYERS = 256
 
@@ -146,6 +147,10 @@ def _check_tensors(file: GgufFile, architecture: Architecture) -> None:
 
 
 def _check_token_list(file: GgufFile, architecture: Architecture) -> None:
-    tokens = file.metadata.get("tokenizer.ggml.tokens")
-    if tokens and (tokens.type != ValueType.ARRAY or tokens.item_count != architecture.vocabulary):
+    if (tokens := file.metadata.get(TOKEN_LIST)) is None:
+        return
+    is_list = tokens.type == ValueType.ARRAY and tokens.item_type == ValueType.STRING
+    if not is_list or tokens.item_count != architecture.vocabulary:
         raise ModelError(f"The model's token list does not match its {architecture.vocabulary:,} embeddings.")
+    if len(set(tokens.item_strings())) != tokens.item_count:
+        raise ModelError("The model's token list has a token twice, on which llama.cpp aborts.")

@@ -67,6 +67,12 @@ class Device:
     def __exit__(self, *_: object) -> None:
         self.resources.close()
 
+    def free_memory(self) -> int:
+        """In bytes. For the CPU, ggml counts all the machine's memory as free."""
+        lib, free, total = library(), ctypes.c_size_t(), ctypes.c_size_t()
+        lib.ggml_backend_dev_memory(lib.ggml_backend_get_device(self.backend), free, total)
+        return free.value
+
     def tensor(self, shape: tuple[int, ...], kind: TensorType = TensorType.F32) -> Tensor:
         """A tensor that outlives graphs: a weight, an input or optimiser state. Its values are unset."""
         lib = library()

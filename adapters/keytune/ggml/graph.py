@@ -16,7 +16,7 @@ class Graph:
 
     def __init__(self, device: Device, capacity: int) -> None:
         lib = self._lib = library()
-        self._backend, self._room = device.backend, capacity
+        self._device, self._room = device, capacity
         size = capacity * lib.ggml_tensor_overhead() + lib.ggml_graph_overhead_custom(capacity, False)
         self._context = lib.ggml_init(InitParams(size, None, True))
         self._graph = lib.ggml_new_graph_custom(self._context, capacity, False)
@@ -27,19 +27,26 @@ class Graph:
 
     def run(self) -> None:
         """Compute every operation. The GIL is released meanwhile."""
-        lib = self._lib
         if not self._allocated:
-            fits = lib.ggml_gallocr_reserve(self._allocator, self._graph)
-            if not fits or not lib.ggml_gallocr_alloc_graph(self._allocator, self._graph):
-                raise TrainingError("There is not enough memory for a step. Lower the batch or the context.")
-            self._allocated = True
-        if status := lib.ggml_backend_graph_compute(self._backend, self._graph):
+            self._allocate()
+        if status := self._lib.ggml_backend_graph_compute(self._device.backend, self._graph):
             raise TrainingError(f"ggml could not compute a step (status {status}).")
 
     def output(self, x: Tensor) -> Tensor:
         """Keep a result, which must not be a view, for reading after the run."""
         self._lib.ggml_set_output(x.pointer)
         return x
+
+    def _allocate(self) -> None:
+        lib, allocator = self._lib, self._allocator
+        self._allocated = (
+            lib.ggml_gallocr_reserve(allocator, self._graph)
+            # The system grants memory that it does not have, and kills the process that then uses it.
+            and lib.ggml_gallocr_get_buffer_size(allocator, 0) <= self._device.free_memory()
+            and lib.ggml_gallocr_alloc_graph(allocator, self._graph)
+        )
+        if not self._allocated:
+            raise TrainingError("There is not enough memory for a step. Lower the batch or the context.")
 
     def _op(self, name: str, shape: tuple[int, ...], *arguments: Tensor | float | None) -> Tensor:
         self._room -= 1

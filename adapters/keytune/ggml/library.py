@@ -1,6 +1,7 @@
 """Loads the ggml inside llama-cpp-python, and declares the functions that keytune calls."""
 
 import ctypes
+import os
 import sys
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint8, c_void_p
 from functools import cache
@@ -51,6 +52,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "backend_init_by_name": (_P, c_char_p, c_char_p),
     "backend_free": (None, _P),
     "backend_get_device": (_P, _P),
+    "backend_dev_memory": (None, _P, POINTER(c_size_t), POINTER(c_size_t)),
     "backend_dev_backend_reg": (_P, _P),
     "backend_reg_get_proc_address": (_P, _P, c_char_p),
     "backend_get_default_buffer_type": (_P, _P),
@@ -63,6 +65,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "gallocr_new": (_P, _P),
     "gallocr_free": (None, _P),
     "gallocr_reserve": (c_bool, _P, _P),
+    "gallocr_get_buffer_size": (c_size_t, _P, c_int),
     "gallocr_alloc_graph": (c_bool, _P, _P),
     # operations
     "reshape_4d": (_P, _P, _P, *[c_int64] * 4),
@@ -103,6 +106,10 @@ def library() -> ctypes.CDLL:
     if spec is None or spec.origin is None:
         raise KeytuneError("llama-cpp-python is not installed. Install keytune again with pip.")
     name = "libllama.dylib" if sys.platform == "darwin" else "libllama.so"
+    # OpenMP's threads wait for each other thousands of times a step. By default they spin for
+    # milliseconds, which makes a step many times slower once another program takes one of the cores.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "300")
     try:
         handle = ctypes.CDLL(str(Path(spec.origin).parent / "lib" / name))
         for short_name, (result, *arguments) in _SIGNATURES.items():

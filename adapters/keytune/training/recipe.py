@@ -32,7 +32,7 @@ class Recipe:
     seed: int = 0
     threads: int = 1
     steps: int | None = None
-    """None until the text's size is known."""
+    """None to follow from `epochs`."""
 
     most_steps: int = 1_000_000
     stretch_to: int = 0
@@ -47,7 +47,7 @@ class Recipe:
         wanted = math.ceil(self.epochs * rows_in_epoch / (self.batch * self.accumulate))
         # Two epochs of 20 messages are one or two steps and change nothing, but 20 steps memorise them.
         stretched = min(self.stretch_to, math.ceil(4 * math.sqrt(rows_in_epoch)))
-        return self.steps or min(max(wanted, stretched), self.most_steps)
+        return self.steps or min(max(1, wanted, stretched), self.most_steps)
 
     def rate(self, step: int, steps: int) -> float:
         """A linear warm-up, then a cosine decay. Steps count from 1, and none has a rate of zero."""

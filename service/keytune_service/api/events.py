@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
 from starlette.concurrency import run_in_threadpool
 
+from keytune import InputError
 from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheStore
 from keytune_service.errors import NotFound
 from keytune_service.store.store import Store
@@ -21,6 +22,8 @@ async def follow_events(
     store: TheStore,
     after: Annotated[int, Query(ge=0, le=MAX_INTEGER)] = 0,
 ) -> None:
+    if after > (last := await run_in_threadpool(store.events.last_seq, session)):
+        raise InputError(f"after: the session's last event is {last}, so {after} would skip the next ones.")
     await socket.accept()
     async with asyncio.TaskGroup() as tasks:
         sending = tasks.create_task(_send(socket, store, session, after))
@@ -40,6 +43,7 @@ async def _send(socket: WebSocket, store: Store, session: str, seq: int) -> None
             if page := await run_in_threadpool(store.events.after, session, seq):
                 for _, body in page:
                     await socket.send_text(body)
+                    await asyncio.sleep(0)  # a send does not yield, and a long replay must not hog the loop
                 seq = page[-1][0]
                 continue
             try:

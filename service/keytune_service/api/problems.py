@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -38,15 +38,15 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, *_STATUSES):
+    for kind in (HTTPException, RequestValidationError, WebSocketRequestValidationError, *_STATUSES):
         app.add_exception_handler(kind, _respond)
 
 
 async def _respond(connection: HTTPConnection, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
-    if isinstance(error, RequestValidationError):
-        if isinstance(error.body, bytes):
-            return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
+    if isinstance(error, RequestValidationError) and isinstance(error.body, bytes):
+        return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
+    if isinstance(error, RequestValidationError | WebSocketRequestValidationError):
         return problem(422, explain(error.errors()))
     return problem(next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error))

@@ -57,6 +57,8 @@ def show_report(report: Report, output: Path, adapter: Path | None) -> None:
         f"{report.seconds:.1f} s, training loss {report.first_loss:.2f} to {report.last_loss:.2f}.",
     )
     say(out, f"Wrote {output}" + (f" and {adapter}" if adapter else ""))
+    if report.keyboard_problems:
+        say(err, f"Do not import it into FUTO Keyboard: {'; '.join(report.keyboard_problems)}.")
 
 
 def show_model(info: ModelInfo) -> None:

@@ -2,15 +2,15 @@
 
 import json
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import keytune
-from keytune.files.destination import same_file
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
 
@@ -42,7 +42,7 @@ def tune(
     """Train a LoRA adapter on your messages, and write the merged model."""
     with _exit_status(), nullcontext(_print_event) if as_json else display.progress_bar() as on_event:
         report = keytune.tune(
-            _examples(files, [path for path in (output, adapter) if path]),
+            chain.from_iterable(map(keytune.read_examples, files)),
             output=output,
             model=model,
             adapter=adapter,
@@ -97,13 +97,6 @@ def serve(
 
     with _exit_status():
         server.serve(host, port, lambda message: display.say(display.out, message))
-
-
-def _examples(files: Sequence[Path], outputs: Sequence[Path]) -> Iterator[str]:
-    for file in files:
-        if any(same_file(file, output) for output in outputs):
-            raise keytune.InputError(f"{file} is both an input and an output. Choose another name.")
-        yield from keytune.read_examples(file)
 
 
 def _print_event(event: keytune.Event) -> None:

@@ -17,10 +17,13 @@ class Events:
 
     def append(self, session: str, run: str, event: Event) -> None:
         with self._db.transaction():
-            seq = (self._db.rows("SELECT max(seq) FROM events WHERE session = ?", session)[0][0] or 0) + 1
+            seq = self.last_seq(session) + 1
             body = json.dumps(event.model_dump(mode="json") | {"seq": seq, "run": run})
             self._db.rows("INSERT INTO events VALUES (?, ?, ?)", session, seq, body)
         self.wake(session)  # inside a larger transaction, the woken wait for its end to read
+
+    def last_seq(self, session: str) -> int:
+        return self._db.rows("SELECT max(seq) FROM events WHERE session = ?", session)[0][0] or 0
 
     def after(self, session: str, seq: int) -> list[tuple[int, str]]:
         """The next page of (seq, JSON)."""

@@ -27,6 +27,4 @@ class Store:
 @contextmanager
 def open_store(home: Home) -> Iterator[Store]:
     with home.claimed(), closing(Database(home.database)) as db:
-        store = Store(home, db)
-        home.sweep(keep={*store.versions.file_ids(), *(model.id for model in store.models.all())})
-        yield store
+        yield Store(home, db)

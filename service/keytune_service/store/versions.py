@@ -9,6 +9,7 @@ from keytune_service.store.database import Database
 @dataclass(frozen=True)
 class Version:
     run: str
+    base: str
     model_sha256: str
     adapter_sha256: str
     bytes: int
@@ -26,7 +27,7 @@ class Versions:
                 self._db.rows("SELECT max(number) FROM versions WHERE session = ?", session)[0][0] or 0
             ) + 1
             self._db.rows(
-                "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?)", session, number, *astuple(version)
+                "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", session, number, *astuple(version)
             )
             self._db.rows("UPDATE sessions SET current_version = ? WHERE id = ?", number, session)
 
@@ -34,6 +35,3 @@ class Versions:
         for row in self._db.rows("SELECT * FROM versions WHERE session = ? AND number = ?", session, number):
             return Version(*row[2:])
         raise NotFound(f"The session has no version {number}.")
-
-    def file_ids(self) -> list[str]:
-        return [row["run"] for row in self._db.rows("SELECT run FROM versions")]

@@ -53,6 +53,7 @@ CREATE TABLE versions (
     session        TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     number         INTEGER NOT NULL,
     run            TEXT NOT NULL,  -- names the files
+    base           TEXT NOT NULL,  -- the model that its adapter applies to
     model_sha256   TEXT NOT NULL,
     adapter_sha256 TEXT NOT NULL,
     bytes          INTEGER NOT NULL,

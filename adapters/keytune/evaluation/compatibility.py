@@ -1,0 +1,64 @@
+"""Why FUTO Keyboard would fail on a model.
+
+Its import does not load the file, and overwrites the previous one, so this is the only warning.
+"""
+
+import string
+from collections.abc import Iterator
+
+from keytune.files.container import TensorType
+from keytune.files.llama import TOKEN_LIST
+from keytune.model import Model
+
+_MIN_TOKENS = 562
+_FEATURES = {
+    "base_v1",
+    "inverted_space",
+    "xbu_char_autocorrect_v1",
+    "xc0_swipe_typing_v1",
+    "char_embed_mixing_v1",
+    "lora_finetunable_v1",
+    "experiment_linear_208_209_210",
+}
+
+
+def keyboard_problems(model: Model) -> list[str]:
+    return [*_in_network(model), *_in_tokens(model), *_in_features(model)]
+
+
+def _in_network(model: Model) -> Iterator[str]:
+    if model.shape.tied:
+        yield "it has no output.weight"
+    if model.shape.heads * model.shape.head_size != model.shape.width:
+        yield "its heads do not add up to its width"
+    types = {info.type for info in model.file.tensors.values()}
+    for kind in sorted(types & {TensorType.BF16, TensorType.IQ4_NL}):
+        yield f"it has {kind.name} tensors"
+
+
+def _in_tokens(model: Model) -> Iterator[str]:
+    if TOKEN_LIST not in model.file.metadata:
+        yield f"it lacks {TOKEN_LIST}"
+    if model.tokenizer.bos != 1:
+        yield "its BOS token is not 1"
+    if len(model.tokenizer.ids) < _MIN_TOKENS:
+        yield f"it has fewer than {_MIN_TOKENS} tokens"
+    if "<0x0A>" not in model.tokenizer.ids:
+        yield "it lacks the token <0x0A>"
+
+
+def _in_features(model: Model) -> Iterator[str]:
+    ids, features = model.tokenizer.ids, model.keyboard.features
+    if not model.keyboard.languages:
+        yield "it names no language"
+    if unknown := [word for word in features if word not in _FEATURES and not word.startswith(("opt_", "_"))]:
+        yield f"its feature {unknown[0][:40]!r} is unknown"
+    if "inverted_space" not in features:
+        yield "its words do not end in a space (inverted_space)"
+    if "xbu_char_autocorrect_v1" in features:
+        if "char_embed_mixing_v1" not in features:
+            yield "it declares autocorrect without char_embed_mixing_v1"
+        letters = [ids.get(f"<CHAR_{letter}>", -1) for letter in string.ascii_uppercase]
+        in_order = letters == list(range(letters[0], letters[0] + len(letters)))
+        if not in_order or not ids.keys() >= {"<XBU>", "<XBC>", "<XEC>"}:
+            yield "its autocorrect tokens are missing or out of order"
