@@ -54,6 +54,12 @@ def test_each_line_of_an_example_stands_alone():
     assert corpus.examples == 1
 
 
+def test_pasted_text_is_learned_as_a_keyboard_would_type_it():
+    corpus = Corpus(tokenizer)
+    corpus.add("the\N{NO-BREAK SPACE}cafe\N{COMBINING ACUTE ACCENT}")
+    assert corpus.lines[0].tolist() == plain.encode("the café ")
+
+
 def numbered_lines(lengths):
     """Lines in which no token occurs twice."""
     return np.split(np.arange(10, 10 + sum(lengths), dtype=np.int32), np.cumsum(lengths)[:-1])
@@ -130,7 +136,7 @@ def test_short_utf8_is_never_taken_for_another_encoding(tmp_path, text):
             "Save it as UTF-8",
         ),
         ("russian.txt", "привет, как дела\n".encode("cp1251") * 9, "Save it as UTF-8"),
-        ("no-mark.txt", "hello there\n".encode("utf-16-le"), "Save it as UTF-8"),
+        ("no-mark.txt", "hello there\n".encode("utf-16-le"), "NUL bytes"),
         ("export.CSV", b"time,text\n1,hello\n", "plain text, one message a line"),
         ("large.txt", b"a" * 1001, "over the limit"),
         ("missing.txt", None, "No such file"),

@@ -1,6 +1,7 @@
 """A person's messages from a plain text file, one a line."""
 
 import os
+import unicodedata
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -30,10 +31,14 @@ def read_examples(path: str | os.PathLike[str]) -> list[str]:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"Cannot read {path}: it is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
     match = from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if match is None or "\0" in (text := str(match)):
+    if match is None:
         raise InputError(f"Cannot read {path}: it is not text, or its encoding is unclear. Save it as UTF-8.")
+    if "\0" in (text := str(match)):
+        raise InputError(f"Cannot read {path}: it holds NUL bytes. Remove them, or save it as UTF-8.")
     return split_lines(text)
 
 
 def split_lines(text: str) -> list[str]:
+    """Trimmed, and as a keyboard types them: with composed accents and plain spaces."""
+    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
     return [line for line in map(str.strip, text.splitlines()) if line]
