@@ -30,8 +30,8 @@ def allowed(schema: dict[str, Any]) -> str:
 def default(name: str, preset: str) -> str:
     if name == "targets":
         return "all" if "output" in PRESETS[preset].targets else "all but `output`"
-    value = Settings.model_fields[name].default if name == "threads" else PRESETS[preset].options().get(name)
-    return "" if value is None else str(value)
+    value = PRESETS[preset].options().get(name)
+    return "" if value is None or name == "threads" else str(value)  # threads follow the machine
 
 
 def fields(model: type[BaseModel]) -> str:

@@ -1,11 +1,11 @@
 """The thread that trains: one run at a time, in the order they were asked for."""
 
 import threading
-from collections.abc import Callable
 from typing import Self
 
 import keytune
 from keytune import DoneEvent, Event, KeytuneError, Phase, RunStatus, Settings, StatusEvent
+from keytune.events import OnEvent
 from keytune_service.errors import Conflict
 from keytune_service.log import log_unexpected
 from keytune_service.store.database import new_id
@@ -41,14 +41,13 @@ class Worker:
         """Queue a run, or give the one that is pending. What could only fail is refused here."""
         store = self._store
         with store.transaction():
-            session = store.sessions.get(session_id)
-            if session.active_run:
-                return store.runs.get(session.active_run)
-            if not session.example_count:
+            if pending := self._pending_run(session_id):
+                return pending
+            if not store.sessions.get(session_id).example_count:
                 raise Conflict("There are no examples to train on. Post some first.")
-            with self._trainer(session_id, new_id(), settings):
-                pass  # making a trainer checks the settings against the model
-            run = store.runs.create(session_id, settings)
+        # Making a trainer checks the settings against the model. It reads files, so the store is not held.
+        with self._trainer(session_id, new_id(), settings), store.transaction():
+            run = self._pending_run(session_id) or store.runs.create(session_id, settings)
         self._wake.set()
         return run
 
@@ -59,6 +58,10 @@ class Worker:
                 current[1].set()
             else:
                 self._store.runs.record(run_id, DoneEvent.of_error(keytune.Cancelled()))
+
+    def _pending_run(self, session_id: str) -> Run | None:
+        run_id = self._store.sessions.get(session_id).active_run
+        return self._store.runs.get(run_id) if run_id else None
 
     def _work(self) -> None:
         while not self._stopping.is_set():
@@ -125,7 +128,7 @@ class Worker:
         session_id: str,
         run_id: str,
         settings: Settings,
-        on_event: Callable[[Event], None] | None = None,
+        on_event: OnEvent | None = None,
         cancel: threading.Event | None = None,
     ) -> keytune.Trainer:
         """From the base, so that rounding never piles up, but with the current version's history."""

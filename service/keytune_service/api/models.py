@@ -16,7 +16,7 @@ _RAW_BODY = {"required": True, "content": {"application/octet-stream": {}}}
 @router.get("")
 def list_models(caller: TheCaller, store: TheStore) -> list[StoredModel]:
     """The starter, the owner's models, and the caller's own."""
-    return [model for model in store.models.all() if not model.session or caller.may_open(model.session)]
+    return [model for model in store.models.all() if model.serves(caller.session)]
 
 
 @router.post("", status_code=201, openapi_extra={"requestBody": _RAW_BODY})

@@ -18,7 +18,8 @@ class StoredModel(keytune.ModelInfo):
     """The session that it is private to."""
 
     def serves(self, session: str | None) -> bool:
-        return self.session in (None, session)
+        """Whether a session may see and use it. The owner, given as None, sees every model."""
+        return session is None or self.session in (None, session)
 
 
 def file_sha256(path: Path) -> str:
@@ -47,7 +48,7 @@ class Models:
         if model_id == STARTER_ID:
             return _starter()
         for model in map(_model, self._db.rows("SELECT * FROM models WHERE id = ?", model_id)):
-            if usable_by is None or model.serves(usable_by):
+            if model.serves(usable_by):
                 return model
         raise NotFound("There is no such model.")
 
