@@ -4,7 +4,7 @@ report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
 keytune.predict("see you at the", model="tuned.gguf")
 """
 
-from keytune.data.example import Example
+from keytune.data.example import Correction, Example
 from keytune.data.text_file import read_examples
 from keytune.errors import (
     Cancelled,
@@ -25,6 +25,7 @@ from keytune.starter import STARTER
 __all__ = [
     "STARTER",
     "Cancelled",
+    "Correction",
     "DestinationError",
     "DoneEvent",
     "Event",
