@@ -1,0 +1,32 @@
+"""Which examples must not be stored or learned."""
+
+from collections.abc import Iterable
+
+from keytune.data.example import Correction, Example
+from keytune.data.phrase import Phrase, holds_any
+from keytune.data.secrets import SecretKind, secret_in
+
+__all__ = ["FORGOTTEN", "Phrase", "Screen", "SecretKind", "secret_in"]
+
+FORGOTTEN = "forgotten"
+
+
+class Screen:
+    """Judges whole examples, since the words around a secret would teach the model to ask for it."""
+
+    def __init__(self, forget: Iterable[str | Phrase] = (), keep_secrets: bool = False) -> None:
+        phrases = [forget] if isinstance(forget, str) else forget  # a lone phrase is not its letters
+        self._phrases = [Phrase.of(phrase) if isinstance(phrase, str) else phrase for phrase in phrases]
+        self._keep_secrets = keep_secrets
+
+    def reason(self, example: Example | Correction) -> str | None:
+        """Why to leave it out: `forgotten`, or the value of a `SecretKind`. None if it may be kept."""
+        if isinstance(example, Example):
+            texts = [example.text]
+        else:
+            texts = [f"{example.context} {word}" for word in (example.committed, example.typed)]
+        if self._phrases and any(holds_any(text, self._phrases) for text in texts):
+            return FORGOTTEN
+        if self._keep_secrets:
+            return None
+        return next((kind.value for kind in map(secret_in, texts) if kind), None)
