@@ -447,6 +447,15 @@ paths:
         schema:
           type: string
           title: Session Id
+      - name: keep_secrets
+        in: query
+        required: false
+        schema:
+          type: boolean
+          description: Store what looks like a secret, unless it is forgotten.
+          default: false
+          title: Keep Secrets
+        description: Store what looks like a secret, unless it is forgotten.
       requestBody:
         required: true
         content:
@@ -460,6 +469,131 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Receipt'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+    delete:
+      tags:
+      - examples
+      summary: Delete Examples
+      description: By each example's time, or else by when it arrived. The versions
+        stay as they are.
+      operationId: delete_examples
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      - name: from
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          description: Included. ISO 8601 or Unix time.
+          title: From
+        description: Included. ISO 8601 or Unix time.
+      - name: to
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          description: Not included.
+          title: To
+        description: Not included.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Deleted'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/sessions/{session_id}/forget:
+    post:
+      tags:
+      - examples
+      summary: Forget
+      description: Delete the examples that hold the phrase and every version, block
+        the phrase, and queue a rebuild.
+      operationId: forget
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ForgetRequest'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Forgotten'
         default:
           description: What went wrong.
           content:
@@ -773,15 +907,84 @@ paths:
                 - detail
                 title: Problem
                 type: object
+  /v1/sessions/{session_id}/predict:
+    post:
+      tags:
+      - suggestions
+      summary: Predict
+      description: The words that the keyboard would offer, best first. It does not
+        wait for a run.
+      operationId: predict
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Prompt'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Suggestions'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
 components:
   schemas:
+    Deleted:
+      properties:
+        deleted:
+          type: integer
+          title: Deleted
+        total:
+          type: integer
+          title: Total
+      type: object
+      required:
+      - deleted
+      - total
+      title: Deleted
     ExampleBatch:
       properties:
         examples:
           items:
             anyOf:
             - type: string
-            - $ref: '#/components/schemas/PostedExample'
+            - $ref: '#/components/schemas/PostedText'
+            - $ref: '#/components/schemas/PostedCorrection'
           type: array
           maxItems: 100000
           title: Examples
@@ -789,6 +992,43 @@ components:
       required:
       - examples
       title: ExampleBatch
+    ForgetRequest:
+      properties:
+        phrase:
+          type: string
+          maxLength: 1000
+          minLength: 1
+          title: Phrase
+      additionalProperties: false
+      type: object
+      required:
+      - phrase
+      title: ForgetRequest
+    Forgotten:
+      properties:
+        deleted:
+          type: integer
+          title: Deleted
+          description: Examples that held the phrase.
+        total:
+          type: integer
+          title: Total
+          description: Examples that remain.
+        versions_deleted:
+          type: integer
+          title: Versions Deleted
+        run:
+          anyOf:
+          - $ref: '#/components/schemas/Run'
+          - type: 'null'
+          description: The rebuild, if any example remains.
+      type: object
+      required:
+      - deleted
+      - total
+      - versions_deleted
+      - run
+      title: Forgotten
     NewSession:
       properties:
         id:
@@ -839,7 +1079,7 @@ components:
       - bytes_used
       - token
       title: NewSession
-    PostedExample:
+    PostedCorrection:
       properties:
         id:
           anyOf:
@@ -849,10 +1089,6 @@ components:
           - type: 'null'
           title: Id
           description: A repeated id is ignored.
-        text:
-          type: string
-          minLength: 1
-          title: Text
         time:
           anyOf:
           - type: string
@@ -866,10 +1102,112 @@ components:
             maxLength: 64
           - type: 'null'
           title: Locale
+        context:
+          type: string
+          maxLength: 10000
+          title: Context
+          description: The text before the word.
+        typed:
+          type: string
+          maxLength: 64
+          title: Typed
+          description: Empty if the word was only picked.
+        committed:
+          type: string
+          maxLength: 64
+          minLength: 1
+          title: Committed
+          description: The word to learn.
+        taps:
+          anyOf:
+          - items:
+              prefixItems:
+              - type: number
+                maximum: 1.0
+                minimum: 0.0
+              - type: number
+                maximum: 1.0
+                minimum: 0.0
+              type: array
+              maxItems: 2
+              minItems: 2
+            type: array
+            maxItems: 64
+          - type: 'null'
+          title: Taps
+          description: An [x, y] for each typed letter, from the top left.
+        importance:
+          type: integer
+          maximum: 3.0
+          minimum: -1.0
+          title: Importance
+          description: -1 typed as it is, 0 corrected automatically, 1 picked, 3 insisted
+            on.
+          default: 0
+      type: object
+      required:
+      - context
+      - typed
+      - committed
+      title: PostedCorrection
+    PostedText:
+      properties:
+        id:
+          anyOf:
+          - type: string
+            maxLength: 256
+            minLength: 1
+          - type: 'null'
+          title: Id
+          description: A repeated id is ignored.
+        time:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Time
+          description: ISO 8601 or Unix time. Without a zone, UTC.
+        locale:
+          anyOf:
+          - type: string
+            maxLength: 64
+          - type: 'null'
+          title: Locale
+        text:
+          type: string
+          minLength: 1
+          title: Text
       type: object
       required:
       - text
-      title: PostedExample
+      title: PostedText
+    Prompt:
+      properties:
+        context:
+          type: string
+          maxLength: 10000
+          title: Context
+          description: The text before the word.
+        typed:
+          anyOf:
+          - type: string
+            maxLength: 64
+          - type: 'null'
+          title: Typed
+          description: Letters to complete or correct.
+        version:
+          anyOf:
+          - type: integer
+            maximum: 9007199254740991.0
+            minimum: 0.0
+          - type: 'null'
+          title: Version
+          description: By default the current one.
+      additionalProperties: false
+      type: object
+      required:
+      - context
+      title: Prompt
     Receipt:
       properties:
         added:
@@ -883,11 +1221,18 @@ components:
             $ref: '#/components/schemas/Skipped'
           type: array
           title: Skipped
+        private:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Private
+          description: How many of the skipped were private, by kind.
       type: object
       required:
       - added
       - total
       - skipped
+      - private
       title: Receipt
     Report:
       properties:
@@ -1371,6 +1716,30 @@ components:
       - sha256
       - session
       title: StoredModel
+    Suggestion:
+      properties:
+        word:
+          type: string
+          title: Word
+        probability:
+          type: number
+          title: Probability
+      type: object
+      required:
+      - word
+      - probability
+      title: Suggestion
+    Suggestions:
+      properties:
+        suggestions:
+          items:
+            $ref: '#/components/schemas/Suggestion'
+          type: array
+          title: Suggestions
+      type: object
+      required:
+      - suggestions
+      title: Suggestions
   securitySchemes:
     HTTPBearer:
       type: http

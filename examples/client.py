@@ -29,7 +29,7 @@ def main(server: str, messages: str, output: str) -> None:
 
     examples = Path(messages).read_text(encoding="utf-8").splitlines()
     receipt = json.loads(call(f"{url}/examples", token, {"examples": examples}))
-    print(f"{receipt['added']} examples stored")
+    print(f"{receipt['added']} examples stored, {sum(receipt['private'].values())} left out as private")
 
     call(f"{url}/train", token, {})
     headers = {"Authorization": f"Bearer {token}"}
@@ -40,7 +40,7 @@ def main(server: str, messages: str, output: str) -> None:
             if event["type"] == "step":
                 print(f"{event['progress']:4.0%}  loss {event['loss']:.3f}")
     if event["status"] != "succeeded":
-        sys.exit(event["error"])
+        sys.exit(event["error"] or event["report"]["reason"])  # a rejected run has a report instead
 
     Path(output).write_bytes(call(f"{url}/model", token))
     print(f"Wrote {output}")

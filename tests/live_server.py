@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 from websockets.sync.client import connect
@@ -12,10 +13,31 @@ from websockets.sync.client import connect
 KEYTUNE = [sys.executable, "-m", "keytune_service"]
 OWNER_TOKEN = "the-owners-token"
 PATIENCE = 120  # only a hang takes this long
+QUICK = {"steps": 2, "batch": 1, "context": 16, "gate": False}
+ENDLESS = QUICK | {"steps": 1_000_000}
 
 
 def bearer(token):
     return {"Authorization": f"Bearer {token}"}
+
+
+def assert_problem(response, status, cause=""):
+    assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
+    assert response.json()["status"] == status
+    assert cause in response.json()["detail"]
+
+
+def files_of(server):
+    return set((server.home / "gguf").iterdir())
+
+
+def on_disk(server, text):
+    """The starter's vocabulary is in every model, so ask for no common word."""
+    for file in filter(Path.is_file, server.home.rglob("*")):
+        with suppress(FileNotFoundError):  # a run may be writing
+            if text.lower().encode() in file.read_bytes().lower():
+                return True
+    return False
 
 
 class Server:
@@ -51,6 +73,9 @@ class Session:
 
     def post(self, path, **arguments):
         return self.request("POST", path, **arguments)
+
+    def add(self, examples, **params):
+        return self.post("/examples", json={"examples": examples}, params=params).json()
 
     def train(self, **settings):
         started = self.post("/train", json=settings)

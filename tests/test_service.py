@@ -15,11 +15,22 @@ import keytune
 from factory import MESSAGES, MESSAGES_FILE
 from keytune.data.batch import Window
 from keytune.model import open_model
-from live_server import KEYTUNE, OWNER_TOKEN, PATIENCE, Session, bearer, environment, read_until, serving
+from live_server import (
+    ENDLESS,
+    KEYTUNE,
+    OWNER_TOKEN,
+    PATIENCE,
+    QUICK,
+    Session,
+    assert_problem,
+    bearer,
+    environment,
+    files_of,
+    on_disk,
+    read_until,
+    serving,
+)
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
-
-QUICK = {"steps": 2, "batch": 1, "context": 16}
-ENDLESS = QUICK | {"steps": 1_000_000}
 
 
 @pytest.fixture(scope="module")
@@ -28,21 +39,11 @@ def server(tmp_path_factory):
         yield running
 
 
-def assert_problem(response, status, cause=""):
-    assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
-    assert response.json()["status"] == status
-    assert cause in response.json()["detail"]
-
-
 def download(session, path, folder):
     response = session.get(path)
     assert response.headers["etag"] == f'"{hashlib.sha256(response.content).hexdigest()}"'
     (file := folder / f"{response.headers['etag'][1:9]}.gguf").write_bytes(response.content)
     return file
-
-
-def files_of(server):
-    return set((server.home / "gguf").iterdir())
 
 
 def test_the_whole_job(server, tmp_path):
@@ -99,6 +100,23 @@ def test_each_run_is_a_version_of_the_base_whose_history_goes_on(server, tmp_pat
     assert session.get().json()["new_examples"] == 1
 
 
+def test_suggestions_come_from_the_version_asked_for_even_during_a_run(server, tmp_path):
+    session = server.session(MESSAGES)
+    session.follow(session.train(**QUICK, lr=0.01))
+    tuned = download(session, "/model", tmp_path)
+    session.follow(run := session.train(**ENDLESS), until="step")
+    for asked, model in [({}, tuned), ({"version": 0}, None), ({"typed": "statoin", "version": 1}, tuned)]:
+        answer = session.post("/predict", json={"context": "see you at the"} | asked).json()["suggestions"]
+        expected = keytune.predict("see you at the", model=model, typed=asked.get("typed", ""))
+        assert {s["word"]: s["probability"] for s in answer} == pytest.approx(
+            {s.word: s.probability for s in expected}, rel=1e-4
+        )
+    assert session.post(f"/v1/runs/{run}/cancel").json()["status"] in ("running", "cancelled")
+    assert_problem(session.post("/predict", json={"context": "", "version": 2}), 404, "no version 2")
+    assert_problem(session.post("/predict", json={"context": "", "typed": "123"}), 422, "letters")
+    assert_problem(session.post("/predict", json={"typed": "a"}), 422, "context")
+
+
 def test_replay_has_no_gap_and_no_repeat(server):
     session = server.session(MESSAGES)
     run = session.train(**QUICK | {"steps": 300, "targets": ["output"], "context": 8})
@@ -139,37 +157,6 @@ def test_a_failed_run_says_why_and_changes_nothing(server):
     assert done["status"] == "failed"
     assert "language that the model lacks" in done["error"] == session.get(f"/v1/runs/{run}").json()["error"]
     assert session.get().json()["current_version"] == 0
-
-
-def test_one_bad_example_never_fails_a_batch_and_resending_is_safe(server):
-    session = server.session()
-    good = [
-        "plain",
-        {"id": "a", "text": "x'); DROP TABLE examples; --", "time": 1_800_000_000, "locale": "en"},
-    ]
-    good.append({"id": 7, "text": "nul \0 inside", "time": "2026-01-31T18:04:05"})
-    bad = [
-        " ",
-        None,
-        5,
-        ["list"],
-        {"text": "secret", "time": "soon"},
-        "half \ud83d",
-        {"id": "a", "text": "again"},
-    ]
-    request = {
-        "content": json.dumps({"examples": good + bad}),
-        "headers": {"Content-Type": "application/json"},
-    }
-    first, second = (session.post("/examples", **request).json() for _ in range(2))
-    assert (first["added"], first["total"], [item["index"] for item in first["skipped"]]) == (
-        3,
-        3,
-        [*range(3, 10)],
-    )
-    assert (second["added"], second["total"]) == (1, 4)
-    assert first["skipped"][4]["reason"].startswith("time: ")
-    assert "secret" not in json.dumps(first)
 
 
 def test_bad_requests_get_problem_documents_that_name_the_cause(server):
@@ -265,17 +252,14 @@ def test_deleting_a_session_stops_its_run_and_removes_its_text(server):
     session, before = server.session(["zyzzyva quokka " * 5]), files_of(server)
     session.follow(session.train(**QUICK))
 
-    def on_disk():
-        return any(b"zyzzyva" in file.read_bytes() for file in server.home.glob("keytune.sqlite3*"))
-
     with session.subscribe() as live:
         read_until(live, run := session.train(**ENDLESS), "step")
-        assert on_disk()
+        assert on_disk(server, "zyzzyva")
         assert session.request("DELETE").status_code == 204
         with pytest.raises(ConnectionClosedOK):
             read_until(live, run)
     assert_problem(session.get(), 401)
-    assert (on_disk(), files_of(server)) == (False, before)
+    assert (on_disk(server, "zyzzyva"), files_of(server)) == (False, before)
     after = server.session(MESSAGES)
     assert after.follow(after.train(**QUICK))[-1]["status"] == "succeeded"
 

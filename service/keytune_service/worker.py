@@ -15,6 +15,7 @@ from keytune_service.store.store import Store
 from keytune_service.store.versions import Version
 
 _INTERRUPTED = DoneEvent(status=RunStatus.FAILED, error="The server stopped during the run. Start it again.")
+_CANCELLED = DoneEvent.of_error(keytune.Cancelled())
 _RETRY_SECONDS = 1.0
 
 
@@ -43,13 +44,22 @@ class Worker:
         with store.transaction():
             if pending := self._pending_run(session_id):
                 return pending
-            if not store.sessions.get(session_id).example_count:
+            if not store.sessions.example_count(session_id):
                 raise Conflict("There are no examples to train on. Post some first.")
         # Making a trainer checks the settings against the model. It reads files, so the store is not held.
         with self._trainer(session_id, new_id(), settings), store.transaction():
-            run = self._pending_run(session_id) or store.runs.create(session_id, settings)
-        self._wake.set()
-        return run
+            return self._pending_run(session_id) or self._queue(session_id, settings)
+
+    def start_over(self, session_id: str, like: str | None) -> Run | None:
+        """End the pending run now, so that it cannot publish, and queue one with the options of `like`."""
+        store = self._store
+        with store.transaction():
+            if pending := self._pending_run(session_id):
+                self.cancel(pending.id)
+                store.runs.record(pending.id, _CANCELLED)
+            if not store.sessions.example_count(session_id):
+                return None
+            return self._queue(session_id, store.runs.get(like).settings if like else Settings())
 
     def cancel(self, run_id: str) -> None:
         """A queued run ends now, a running one before its next batch. An ended one stays as it is."""
@@ -57,7 +67,12 @@ class Worker:
             if (current := self._current) and current[0] == run_id:
                 current[1].set()
             else:
-                self._store.runs.record(run_id, DoneEvent.of_error(keytune.Cancelled()))
+                self._store.runs.record(run_id, _CANCELLED)
+
+    def _queue(self, session_id: str, settings: Settings) -> Run:
+        run = self._store.runs.create(session_id, settings)
+        self._wake.set()
+        return run
 
     def _pending_run(self, session_id: str) -> Run | None:
         run_id = self._store.sessions.get(session_id).active_run
@@ -81,7 +96,6 @@ class Worker:
             self._current = None
             for orphan in runs.pending(RunStatus.RUNNING):  # nothing else runs them
                 runs.record(orphan.id, _INTERRUPTED)
-                self._store.home.remove(orphan.id)
             if self._stopping.is_set() or not (queued := runs.pending(RunStatus.QUEUED)):
                 return None
             run, flag = queued[0], threading.Event()
@@ -99,8 +113,9 @@ class Worker:
         try:
             last_arrival = store.examples.last_arrival(run.session)
             with self._trainer(run.session, run.id, run.settings, on_event, cancel) as trainer:
-                for example in store.examples.up_to(run.session, last_arrival):
-                    trainer.add_example(example)
+                for _, example in store.examples.up_to(run.session, last_arrival):
+                    if isinstance(example, keytune.Example):  # the trainer takes no corrections
+                        trainer.add_example(example)
                 report = trainer.train()
             kept = self._publish(run, report, last_arrival)
         except Exception as error:
@@ -112,7 +127,7 @@ class Worker:
                 store.home.remove(run.id)
 
     def _publish(self, run: Run, report: keytune.Report, last_arrival: int) -> bool:
-        """False if the session was deleted meanwhile."""
+        """False if the run was ended or its session deleted meanwhile."""
         store = self._store
         model, adapter = store.home.model(run.id), store.home.adapter(run.id)
         size = model.stat().st_size + adapter.stat().st_size

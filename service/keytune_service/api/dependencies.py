@@ -12,6 +12,7 @@ from keytune_service.store.store import Store
 from keytune_service.worker import Worker
 
 MAX_INTEGER = 2**53 - 1
+RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 
 
 async def _store(connection: HTTPConnection) -> Store:

@@ -25,12 +25,8 @@ def download_model(
     session: OwnSession, store: TheStore, version: VersionNumber = None, known: KnownTags = ""
 ) -> Response:
     """The merged GGUF. Version 0 is the base, which is served until a run succeeds."""
-    state = store.sessions.get(session)
-    if not (number := state.current_version if version is None else version):
-        base = store.models.get(state.model)
-        return _download(store.home.model(base.id), "keytune-base.gguf", base.sha256, known)
-    tuned = store.versions.get(session, number)
-    return _download(store.home.model(tuned.run), f"keytune-v{number}.gguf", tuned.model_sha256, known)
+    number, path, sha256 = store.served(session, version)
+    return _download(path, f"keytune-v{number}.gguf" if number else "keytune-base.gguf", sha256, known)
 
 
 @router.get("/adapter", response_class=GgufResponse)

@@ -1,22 +1,31 @@
-"""Posting what a person typed."""
+"""Posting what a person typed, and deleting it by time."""
 
+import math
+from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated
 
-from fastapi import APIRouter
-from pydantic import BaseModel, Field, SkipValidation, ValidationError
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
+from keytune import InputError
 from keytune.settings import explain
 from keytune_service.api.dependencies import OwnSession, TheStore
-from keytune_service.store.examples import PostedExample
+from keytune_service.api.posted import PostedCorrection, PostedText, Time, read_entry
+from keytune_service.store.store import Store
 
 MAX_EXAMPLES_A_POST = 100_000
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
+KeepSecrets = Annotated[bool, Query(description="Store what looks like a secret, unless it is forgotten.")]
+
 
 class ExampleBatch(BaseModel):
     # Each item is validated by itself, since one bad item must not fail the batch.
-    examples: list[Annotated[str | PostedExample, SkipValidation]] = Field(max_length=MAX_EXAMPLES_A_POST)
+    examples: list[Annotated[str | PostedText | PostedCorrection, SkipValidation]] = Field(
+        max_length=MAX_EXAMPLES_A_POST
+    )
 
 
 class Skipped(BaseModel):
@@ -28,19 +37,56 @@ class Receipt(BaseModel):
     added: int
     total: int
     skipped: list[Skipped]
+    private: dict[str, int] = Field(description="How many of the skipped were private, by kind.")
+
+
+class Period(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt bound would delete everything
+
+    start: Time | None = Field(None, alias="from", description="Included. ISO 8601 or Unix time.")
+    end: Time | None = Field(None, alias="to", description="Not included.")
+
+
+class Deleted(BaseModel):
+    deleted: int
+    total: int
 
 
 @router.post("/examples")
-def add_examples(session: OwnSession, body: ExampleBatch, store: TheStore) -> Receipt:
+def add_examples(
+    session: OwnSession, body: ExampleBatch, store: TheStore, keep_secrets: KeepSecrets = False
+) -> Receipt:
     """Answers once the examples are on disk. With ids, sending a batch again is safe."""
-    valid: dict[int, PostedExample] = {}
-    reasons: dict[int, str] = {}
-    for index, item in enumerate(body.examples):
+    return receive(store, session, body.examples, keep_secrets=keep_secrets)
+
+
+@router.delete("/examples")
+def delete_examples(session: OwnSession, period: Annotated[Period, Query()], store: TheStore) -> Deleted:
+    """By each example's time, or else by when it arrived. The versions stay as they are."""
+    start = period.start.timestamp() if period.start else -math.inf
+    end = period.end.timestamp() if period.end else math.inf
+    if start > end:
+        raise InputError("from: It must not be later than to.")
+    if deleted := store.examples.delete_between(session, start, end):
+        store.scrub()
+    return Deleted(deleted=deleted, total=store.sessions.example_count(session))
+
+
+def receive(
+    store: Store, session: str, items: Iterable[object], *, keep_secrets: bool, dry_run: bool = False
+) -> Receipt:
+    valid, reasons = {}, {}
+    for index, item in enumerate(items):
         try:
-            valid[index] = PostedExample.model_validate(item if isinstance(item, dict) else {"text": item})
+            valid[index] = read_entry(item)
         except ValidationError as error:
             reasons[index] = explain(error.errors())
-    repeated, total = store.examples.add(session, valid)
+    private, repeated, total = store.examples.add(session, valid, keep_secrets=keep_secrets, dry_run=dry_run)
+    reasons |= {index: f"private: {kind}" for index, kind in private.items()}
     reasons |= dict.fromkeys(repeated, "id: An example with this id is already stored")
-    skipped = [Skipped(index=index, reason=reason) for index, reason in sorted(reasons.items())]
-    return Receipt(added=len(valid) - len(repeated), total=total, skipped=skipped)
+    return Receipt(
+        added=len(valid) - len(private) - len(repeated),
+        total=total,
+        skipped=[Skipped(index=index, reason=reason) for index, reason in sorted(reasons.items())],
+        private=Counter(private.values()),
+    )

@@ -4,13 +4,11 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
 from keytune.files.destination import replacing
-from keytune_service.api.dependencies import TheCaller, TheStore
+from keytune_service.api.dependencies import RAW_BODY, TheCaller, TheStore
 from keytune_service.store.database import new_id
 from keytune_service.store.models import StoredModel
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
-
-_RAW_BODY = {"required": True, "content": {"application/octet-stream": {}}}
 
 
 @router.get("")
@@ -19,7 +17,7 @@ def list_models(caller: TheCaller, store: TheStore) -> list[StoredModel]:
     return [model for model in store.models.all() if model.serves(caller.session)]
 
 
-@router.post("", status_code=201, openapi_extra={"requestBody": _RAW_BODY})
+@router.post("", status_code=201, openapi_extra=RAW_BODY)
 async def upload_model(request: Request, caller: TheCaller, store: TheStore) -> StoredModel:
     """A GGUF as raw bytes. One sent with a session's token is private to that session."""
     model_id = new_id()

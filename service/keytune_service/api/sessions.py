@@ -54,3 +54,4 @@ def delete_session(session: OwnSession, store: TheStore, worker: TheWorker) -> N
     if active_run:
         worker.cancel(active_run)
     store.events.wake(session)
+    store.scrub()

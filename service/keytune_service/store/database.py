@@ -11,6 +11,13 @@ from threading import RLock
 from keytune_service.errors import Conflict
 
 _MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "temp_store = MEMORY",  # or VACUUM would copy the text to the system's temporary folder
+)
 
 
 def new_id() -> str:
@@ -32,7 +39,7 @@ class Database:
         if version > len(_MIGRATIONS):
             db.close()
             raise Conflict(f"{path} was written by a newer keytune. Upgrade keytune to open it.")
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+        for pragma in _PRAGMAS:
             db.execute(f"PRAGMA {pragma}")
         for number, script in enumerate(_MIGRATIONS[version:], version + 1):
             db.executescript(f"BEGIN; {script.read_text()} PRAGMA user_version = {number}; COMMIT;")
@@ -52,8 +59,9 @@ class Database:
         with self._lock:
             return self._connection.execute(query, parameters).fetchall()
 
-    def truncate_log(self) -> None:
-        """Deleted text lives on in the write-ahead log until this."""
+    def scrub(self) -> None:
+        """Until this, deleted text lives on in the log, and in the gaps of pages that it once moved from."""
+        self.rows("VACUUM")
         self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:

@@ -17,13 +17,17 @@ class Events:
 
     def append(self, session: str, run: str, event: Event) -> None:
         with self._db.transaction():
-            seq = self.last_seq(session) + 1
+            self._db.rows("UPDATE sessions SET last_seq = last_seq + 1 WHERE id = ?", session)
+            seq = self.last_seq(session)
             body = json.dumps(event.model_dump(mode="json") | {"seq": seq, "run": run})
             self._db.rows("INSERT INTO events VALUES (?, ?, ?)", session, seq, body)
         self.wake(session)  # inside a larger transaction, the woken wait for its end to read
 
     def last_seq(self, session: str) -> int:
-        return self._db.rows("SELECT max(seq) FROM events WHERE session = ?", session)[0][0] or 0
+        return self._db.rows("SELECT max(last_seq) FROM sessions WHERE id = ?", session)[0][0] or 0
+
+    def delete_all(self, session: str) -> None:
+        self._db.rows("DELETE FROM events WHERE session = ?", session)
 
     def after(self, session: str, seq: int) -> list[tuple[int, str]]:
         """The next page of (seq, JSON)."""

@@ -1,65 +1,120 @@
-"""What a session's owner typed."""
+"""What a session's owner typed. All of it passes the privacy screen before it reaches the disk."""
 
+import hashlib
+import json
+import sqlite3
+import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from contextlib import contextmanager
+from threading import Lock
+from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from keytune import Example
+from keytune import Correction, Example
+from keytune.data.privacy import Phrase, Screen
 from keytune_service.store.database import Database
 from keytune_service.store.sessions import Sessions
 
 _PAGE = 1000
+_INSERT = """
+INSERT INTO examples (session, id_sha256, arrived, time, locale, text, typed, committed, taps, importance)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+"""
 
 
-class PostedExample(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+class Entry(NamedTuple):
+    id: str | None
+    example: Example | Correction
 
-    id: str | None = Field(None, min_length=1, max_length=256, description="A repeated id is ignored.")
-    text: str = Field(min_length=1, strict=True)
-    time: datetime | None = Field(None, description="ISO 8601 or Unix time. Without a zone, UTC.")
-    locale: str | None = Field(None, max_length=64)
+
+class Intake(NamedTuple):
+    private: dict[int, str]
+    """The keys that the screen refused, each with its kind."""
+    repeated: list[int]
+    """The keys whose id was already there."""
+    total: int
 
 
 class Examples:
     def __init__(self, db: Database, sessions: Sessions) -> None:
         self._db, self._sessions = db, sessions
+        # Screening is too slow to hold the database for, yet no post may slip past a phrase being forgotten.
+        self._screening = defaultdict[str, Lock](Lock)
 
-    def add(self, session: str, examples: Mapping[int, PostedExample]) -> tuple[list[int], int]:
-        """The keys of the examples whose id was already there, and the session's new total."""
-        repeated, size = [], 0
-        with self._db.transaction() as db:
-            self._sessions.require(session)
-            for key, example in examples.items():
-                time = example.time and example.time.replace(tzinfo=example.time.tzinfo or UTC).timestamp()
-                inserted = db.execute(
-                    "INSERT INTO examples (session, client_id, text, time, locale) VALUES (?, ?, ?, ?, ?) "
-                    "ON CONFLICT DO NOTHING",
-                    (session, example.id, example.text, time, example.locale),
-                )
-                if inserted.rowcount:
-                    size += len(example.text.encode())
-                else:
+    def add(self, session: str, entries: Mapping[int, Entry], *, keep_secrets: bool, dry_run: bool) -> Intake:
+        with self._screening[session]:
+            screen = Screen(self._forgotten(session), keep_secrets=keep_secrets)
+            private, repeated, rows, seen, arrived = {}, [], [], set(), time.time()
+            for key, (client_id, example) in entries.items():
+                digest = hashlib.sha256(client_id.encode()).digest() if client_id else None
+                if kind := screen.reason(example):
+                    private[key] = kind
+                elif digest and (digest in seen or self._has(session, digest)):
                     repeated.append(key)
-            db.execute(
-                "UPDATE sessions SET example_count = example_count + ?, text_bytes = text_bytes + ? "
-                "WHERE id = ?",
-                (len(examples) - len(repeated), size, session),
-            )
-            return repeated, db.execute(
-                "SELECT example_count FROM sessions WHERE id = ?", (session,)
-            ).fetchone()[0]
+                else:
+                    seen.add(digest)
+                    rows.append((session, digest, arrived, example.time, example.locale, *_columns(example)))
+            with self._db.transaction() as db:
+                total = self._sessions.example_count(session) + len(rows)
+                if not dry_run:
+                    db.executemany(_INSERT, rows)
+            return Intake(private, repeated, total)
+
+    def delete_between(self, session: str, start: float, end: float) -> int:
+        with self._db.transaction() as db:
+            return db.execute(
+                "DELETE FROM examples WHERE session = :session "
+                "AND coalesce(time, arrived) >= :start AND coalesce(time, arrived) < :end",
+                {"session": session, "start": start, "end": end},
+            ).rowcount
+
+    @contextmanager
+    def forgetting(self, session: str, text: str) -> Iterator[int]:
+        """Block a phrase, delete the examples that hold it, and give their number, in an open transaction."""
+        phrase = Phrase.of(text)
+        screen = Screen([phrase], keep_secrets=True)
+        with self._screening[session]:
+            stored = self.up_to(session, self.last_arrival(session))
+            matching = [(arrival,) for arrival, example in stored if screen.reason(example)]
+            with self._db.transaction() as db:
+                self._sessions.require(session)
+                if not Screen(self._forgotten(session), keep_secrets=True).reason(Example(text)):
+                    db.execute("INSERT INTO forgotten VALUES (?, ?)", (session, phrase.dump()))
+                yield db.executemany("DELETE FROM examples WHERE arrival = ?", matching).rowcount
 
     def last_arrival(self, session: str) -> int:
         return self._db.rows("SELECT max(arrival) FROM examples WHERE session = ?", session)[0][0] or 0
 
-    def up_to(self, session: str, last_arrival: int) -> Iterator[Example]:
-        """In order of arrival, a page at a time, so that posts are not held up."""
+    def up_to(self, session: str, last_arrival: int) -> Iterator[tuple[int, Example | Correction]]:
+        """Each with its arrival and in that order, a page at a time, so that posts are not held up."""
         after = 0
         while page := self._db.rows(
             "SELECT * FROM examples WHERE session = ? AND arrival > ? AND arrival <= ? "
             "ORDER BY arrival LIMIT ?",
             *(session, after, last_arrival, _PAGE),
         ):
-            yield from (Example(row["text"], row["locale"]) for row in page)
+            yield from ((row["arrival"], _example(row)) for row in page)
             after = page[-1]["arrival"]
+
+    def _has(self, session: str, digest: bytes) -> bool:
+        query = "SELECT 1 FROM examples WHERE session = ? AND id_sha256 = ?"
+        return bool(self._db.rows(query, session, digest))
+
+    def _forgotten(self, session: str) -> list[Phrase]:
+        rows = self._db.rows("SELECT digest FROM forgotten WHERE session = ?", session)
+        return [Phrase.load(row["digest"]) for row in rows]
+
+
+def _columns(example: Example | Correction) -> tuple[object, ...]:
+    if isinstance(example, Example):
+        return example.text, None, None, None, None
+    return example.context, example.typed, example.committed, json.dumps(example.taps), example.importance
+
+
+def _example(row: sqlite3.Row) -> Example | Correction:
+    if row["committed"] is None:
+        return Example(row["text"], row["locale"], row["time"])
+    taps = tuple((x, y) for x, y in json.loads(row["taps"]) or ()) or None
+    return Correction(
+        row["text"], row["typed"], row["committed"], taps, row["importance"], row["locale"], row["time"]
+    )

@@ -55,6 +55,12 @@ class Runs:
             map(_run, self._db.rows("SELECT * FROM runs WHERE pending AND status = ? ORDER BY rowid", status))
         )
 
+    def without_version(self) -> list[str]:
+        return [row[0] for row in self._db.rows("SELECT id FROM runs EXCEPT SELECT run FROM versions")]
+
+    def delete_reports(self, session: str) -> None:
+        self._db.rows("UPDATE runs SET report = NULL WHERE session = ?", session)
+
     def record(self, run_id: str, event: Event) -> bool:
         """Apply an event and publish it, unless the run is gone or cannot make that move."""
         status = RunStatus.RUNNING if isinstance(event, StepEvent) else event.status

@@ -58,8 +58,12 @@ class Sessions:
             return Session(**self._db.rows(f"{_SELECT} WHERE id = ?", session_id)[0])
 
     def require(self, session_id: str) -> None:
-        if not self._db.rows("SELECT 1 FROM sessions WHERE id = ?", session_id):
-            raise NotFound("There is no such session.")
+        self.example_count(session_id)
+
+    def example_count(self, session_id: str) -> int:
+        for row in self._db.rows("SELECT example_count FROM sessions WHERE id = ?", session_id):
+            return int(row[0])
+        raise NotFound("There is no such session.")
 
     def opened_by(self, token: str) -> str | None:
         rows = self._db.rows("SELECT id FROM sessions WHERE token_sha256 = ?", _digest(token))
@@ -86,7 +90,6 @@ class Sessions:
                 *(session_id, session_id),
             )
             self._db.rows("DELETE FROM sessions WHERE id = ?", session_id)
-        self._db.truncate_log()
         return [row[0] for row in files]
 
 

@@ -23,13 +23,23 @@ class Versions:
     def add(self, session: str, version: Version) -> None:
         """Give it the next number, and make it the current one."""
         with self._db.transaction():
-            number = (
-                self._db.rows("SELECT max(number) FROM versions WHERE session = ?", session)[0][0] or 0
-            ) + 1
             self._db.rows(
-                "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", session, number, *astuple(version)
+                "UPDATE sessions SET last_version = last_version + 1, current_version = last_version + 1 "
+                "WHERE id = ?",
+                session,
             )
-            self._db.rows("UPDATE sessions SET current_version = ? WHERE id = ?", number, session)
+            self._db.rows(
+                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ? FROM sessions WHERE id = ?",
+                *(*astuple(version), session),
+            )
+
+    def delete_all(self, session: str) -> list[str]:
+        """Go back to the base, and give the runs behind the deleted versions, oldest first."""
+        with self._db.transaction():
+            rows = self._db.rows("SELECT run FROM versions WHERE session = ? ORDER BY number", session)
+            self._db.rows("DELETE FROM versions WHERE session = ?", session)
+            self._db.rows("UPDATE sessions SET current_version = 0 WHERE id = ?", session)
+        return [row["run"] for row in rows]
 
     def get(self, session: str, number: int) -> Version:
         for row in self._db.rows("SELECT * FROM versions WHERE session = ? AND number = ?", session, number):

@@ -4,6 +4,9 @@ CREATE TABLE sessions (
     created         TEXT NOT NULL,
     model           TEXT NOT NULL,               -- a row of models, or 'starter'
     current_version INTEGER NOT NULL DEFAULT 0,  -- 0 is the base
+    -- The highest numbers given out, which must outlive the rows that had them.
+    last_version    INTEGER NOT NULL DEFAULT 0,
+    last_seq        INTEGER NOT NULL DEFAULT 0,
     -- Running totals, so that a post costs the same however much is stored.
     example_count   INTEGER NOT NULL DEFAULT 0,
     text_bytes      INTEGER NOT NULL DEFAULT 0
@@ -17,15 +20,36 @@ CREATE TABLE models (
 );
 
 CREATE TABLE examples (
-    arrival   INTEGER PRIMARY KEY AUTOINCREMENT,
-    session   TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
-    client_id TEXT,
-    text      TEXT NOT NULL,
-    time      REAL,  -- Unix seconds
-    locale    TEXT,
-    UNIQUE (session, client_id)
+    arrival    INTEGER PRIMARY KEY AUTOINCREMENT,
+    session    TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    id_sha256  BLOB,           -- of the client's id, which no screen has seen
+    arrived    REAL NOT NULL,  -- Unix seconds, as is time
+    time       REAL,
+    locale     TEXT,
+    text       TEXT NOT NULL,  -- a correction's context
+    -- Only a correction has the next four.
+    typed      TEXT,
+    committed  TEXT,
+    taps       TEXT,           -- JSON
+    importance INTEGER,
+    bytes      INTEGER AS (length(CAST(text || coalesce(typed || committed, '') AS BLOB))),
+    UNIQUE (session, id_sha256)
 );
 CREATE INDEX examples_by_arrival ON examples (session, arrival);
+CREATE TRIGGER example_added AFTER INSERT ON examples BEGIN
+    UPDATE sessions SET example_count = example_count + 1, text_bytes = text_bytes + new.bytes
+    WHERE id = new.session;
+END;
+CREATE TRIGGER example_deleted AFTER DELETE ON examples BEGIN
+    UPDATE sessions SET example_count = example_count - 1, text_bytes = text_bytes - old.bytes
+    WHERE id = old.session;
+END;
+
+CREATE TABLE forgotten (
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    digest  TEXT NOT NULL,  -- salted, and never the phrase itself
+    PRIMARY KEY (session, digest)
+) WITHOUT ROWID;
 
 CREATE TABLE runs (
     id       TEXT PRIMARY KEY,

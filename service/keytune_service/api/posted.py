@@ -1,0 +1,66 @@
+"""The forms in which a client may send an example."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from keytune import Correction, Example
+from keytune_service.store.examples import Entry
+
+MAX_CONTEXT = 10_000
+MAX_WORD = 64
+
+Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
+_Coordinate = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Posted(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
+
+    id: str | None = Field(None, min_length=1, max_length=256, description="A repeated id is ignored.")
+    time: Time | None = Field(None, description="ISO 8601 or Unix time. Without a zone, UTC.")
+    locale: str | None = Field(None, max_length=64)
+
+    @property
+    def seconds(self) -> float | None:
+        return self.time.timestamp() if self.time else None
+
+
+class PostedText(_Posted):
+    text: str = Field(min_length=1, strict=True)
+
+    def example(self) -> Example:
+        return Example(self.text, self.locale, self.seconds)
+
+
+class PostedCorrection(_Posted):
+    context: str = Field(max_length=MAX_CONTEXT, strict=True, description="The text before the word.")
+    typed: str = Field(max_length=MAX_WORD, strict=True, description="Empty if the word was only picked.")
+    committed: str = Field(min_length=1, max_length=MAX_WORD, strict=True, description="The word to learn.")
+    taps: tuple[tuple[_Coordinate, _Coordinate], ...] | None = Field(
+        None, max_length=MAX_WORD, description="An [x, y] for each typed letter, from the top left."
+    )
+    importance: int = Field(
+        0, ge=-1, le=3, description="-1 typed as it is, 0 corrected automatically, 1 picked, 3 insisted on."
+    )
+
+    @model_validator(mode="after")
+    def _one_tap_a_letter(self) -> Self:
+        # An apostrophe may or may not have had a tap.
+        if self.taps and len(self.taps) not in (len(self.typed), sum(map(str.isalpha, self.typed))):
+            raise ValueError("taps needs one [x, y] for each typed letter")
+        return self
+
+    def example(self) -> Correction:
+        return Correction(
+            self.context, self.typed, self.committed, self.taps, self.importance, self.locale, self.seconds
+        )
+
+
+def read_entry(item: object) -> Entry:
+    """Raises `ValidationError`."""
+    fields = item if isinstance(item, dict) else {"text": item}
+    is_text = "text" in fields or fields.keys().isdisjoint({"context", "typed", "committed"})
+    posted = PostedText.model_validate(fields) if is_text else PostedCorrection.model_validate(fields)
+    return Entry(posted.id, posted.example())
