@@ -23,7 +23,9 @@ MAX_TOKENS = 128
 def loss(model: Path, text: Path) -> float:
     with open_model(model) as opened:
         bos = opened.tokenizer.bos
-        lines = [opened.tokenizer.encode(line)[:MAX_TOKENS].tolist() for line in keytune.read_examples(text)]
+        lines = [
+            opened.tokenizer.encode(line.text)[:MAX_TOKENS].tolist() for line in keytune.read_examples(text)
+        ]
     losses = []
     options = {"n_ctx": MAX_TOKENS, "logits_all": True, "verbose": False}
     with closing(llama_cpp.Llama(str(model), **options)) as llama:

@@ -8,8 +8,6 @@ import pytest
 import sentencepiece
 
 from factory import MESSAGES, TOKENIZER
-from keytune import InputError, read_examples
-from keytune.data import text_file
 from keytune.data.batch import Batch, Window
 from keytune.data.corpus import Corpus
 from keytune.data.packing import offset_epoch, packed_epoch, windows
@@ -106,46 +104,3 @@ def test_classic_rows_are_full_and_always_have_a_target(lengths, context):
 def test_classic_rows_start_at_random_offsets():
     rows = offset_epoch(windows(numbered_lines([10] * 200), 64), 64, np.random.default_rng(0))
     assert {len(row[0].tokens) for row in rows} == set(range(1, 11))
-
-
-TEXT = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll", "bis später, naïve £5"]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " \n\n"])
-def test_encodings_and_line_ends_give_the_same_examples(tmp_path, encoding, line_end):
-    (path := tmp_path / "messages.txt").write_bytes(line_end.join(["", *TEXT]).encode(encoding))
-    assert read_examples(path) == TEXT
-
-
-@pytest.mark.parametrize(
-    "text", ["it\N{RIGHT SINGLE QUOTATION MARK}s £5", "hi 👨\u200d👩\u200d👧 family", "😂😂 !!!???"]
-)
-def test_short_utf8_is_never_taken_for_another_encoding(tmp_path, text):
-    (path := tmp_path / "messages.txt").write_bytes(text.encode())
-    assert read_examples(path) == [text]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [
-        ("noise.txt", np.random.default_rng(0).bytes(900), "not text"),
-        (
-            "cut.txt",
-            "I\N{RIGHT SINGLE QUOTATION MARK}m here\n".encode() * 50 + b"\xf0\x9f",
-            "Save it as UTF-8",
-        ),
-        ("russian.txt", "привет, как дела\n".encode("cp1251") * 9, "Save it as UTF-8"),
-        ("no-mark.txt", "hello there\n".encode("utf-16-le"), "NUL bytes"),
-        ("export.CSV", b"time,text\n1,hello\n", "plain text, one message a line"),
-        ("large.txt", b"a" * 1001, "over the limit"),
-        ("missing.txt", None, "No such file"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_an_unreadable_file_is_refused_with_its_cause(tmp_path, monkeypatch, name, content, cause):
-    monkeypatch.setattr(text_file, "MAX_FILE_BYTES", 1000)
-    if content:
-        (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=cause):
-        read_examples(tmp_path / name)

@@ -5,13 +5,13 @@ keytune.predict("see you at the", model="tuned.gguf")
 """
 
 from keytune.data.example import Correction, Example
-from keytune.data.text_file import read_examples
 from keytune.errors import (
     Cancelled,
     DestinationError,
     InputError,
     KeytuneError,
     ModelError,
+    SenderError,
     TrainingError,
     WriteError,
 )
@@ -20,6 +20,7 @@ from keytune.evaluation.predict import Suggestion, predict
 from keytune.events import DoneEvent, Event, Phase, Report, RunStatus, StatusEvent, StepEvent
 from keytune.job import Trainer, tune
 from keytune.settings import Settings
+from keytune.sources import Parsed, parse_examples, read_examples
 from keytune.starter import STARTER
 
 __all__ = [
@@ -34,9 +35,11 @@ __all__ = [
     "KeytuneError",
     "ModelError",
     "ModelInfo",
+    "Parsed",
     "Phase",
     "Report",
     "RunStatus",
+    "SenderError",
     "Settings",
     "StatusEvent",
     "StepEvent",
@@ -45,6 +48,7 @@ __all__ = [
     "TrainingError",
     "WriteError",
     "inspect",
+    "parse_examples",
     "predict",
     "read_examples",
     "tune",

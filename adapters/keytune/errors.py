@@ -13,6 +13,15 @@ class ModelError(InputError):
     """A model file is damaged, or of a kind that keytune does not support."""
 
 
+class SenderError(InputError):
+    """A file has several people's messages and nobody was chosen, or none by the one who was."""
+
+    def __init__(self, message: str, senders: dict[str, int]) -> None:
+        super().__init__(message)
+        self.senders = senders
+        """Everyone's number of messages, the largest first."""
+
+
 class DestinationError(InputError):
     """An output file could not be written there, as found before any work was done."""
 

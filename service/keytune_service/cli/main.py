@@ -30,11 +30,17 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 @app.command()
 @with_settings_flags
 def tune(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Plain text, one message a line.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE", help="Text, CSV, JSON, or a WhatsApp or Telegram export. - is stdin."),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The tuned model.")],
     model: ModelOption = None,
     adapter: Annotated[
         Path | None, typer.Option(metavar="OUT-lora.gguf", help="Save the adapter too, for llama.cpp.")
+    ] = None,
+    sender: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose messages to take from a chat.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one event a line.")] = False,
     **options: Any,
@@ -42,7 +48,7 @@ def tune(
     """Train a LoRA adapter on your messages, and write the merged model."""
     with _exit_status(), nullcontext(_print_event) if as_json else display.progress_bar() as on_event:
         report = keytune.tune(
-            chain.from_iterable(map(keytune.read_examples, files)),
+            chain.from_iterable(keytune.read_examples(file, sender=sender) for file in files),  # type: ignore[misc]
             output=output,
             model=model,
             adapter=adapter,

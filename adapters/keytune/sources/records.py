@@ -1,0 +1,110 @@
+"""Named fields, as a table's rows and JSON's objects have them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError
+
+from keytune.data.example import Correction, Example
+from keytune.data.folding import folded
+from keytune.errors import InputError
+from keytune.settings import explain
+from keytune.sources.entry import Entry, as_typed
+
+# Each field's usual names, the surest first. The typing log's are among them.
+_NAMES = {
+    "text": "text message body content msg messagetext messagebody messagecontent contents messages texts "
+    "fulltext tweet sentence nachricht inhalt texte texto mensaje mensagem messaggio testo bericht",
+    "sender": "sender sendername from fromname author authorname absender von expéditeur remitente "
+    "isfromme direction speaker role username user name",
+    "date": "timestamp timestampms datetime date createdat created sentat datesent messagedate ts "
+    "zeitstempel datum fecha",
+    "time": "time uhrzeit zeit heure hora",
+    "locale": "locale language lang sprache langue idioma",
+    "context": "context priorcontext ngramcontext",
+    "typed": "typed misspelledword",
+    "committed": "committed committedword",
+    "id": "id",
+    "taps": "taps",
+    "importance": "importance",
+}
+_FIELDS = {name: field for field, names in _NAMES.items() for name in names.split()}
+_RANKS = {name: rank for rank, name in enumerate(_FIELDS)}
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Taps = tuple[tuple[_Share, _Share], ...]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    text: str = ""
+    sender: str = ""
+    date: str = ""
+    time: str = ""
+    locale: str = Field("", max_length=64)
+    context: str = ""
+    typed: str = ""
+    committed: str = ""
+    taps: _Taps | Json[_Taps] | None = None
+    importance: int = 0
+
+
+def field_of(name: str) -> str | None:
+    return _FIELDS.get(_bare(name))
+
+
+@lru_cache(maxsize=1024)
+def _bare(name: str) -> str:
+    """`Time stamp (UTC)` is `timestamp`."""
+    return re.sub(r"\(.*|[\W_]|(?<=[ _])utc$", "", folded(name[:64]))
+
+
+def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
+    """Where each field is among the names."""
+    known = sorted(
+        (_RANKS[bare], index, bare) for index, bare in enumerate(map(_bare, names)) if bare in _RANKS
+    )
+    if len(texts := [bare for _, _, bare in known if _FIELDS[bare] == "text"]) > 1:
+        raise InputError(
+            f"{place} has both `{texts[0]}` and `{texts[1]}`. Rename the one that was not typed."
+        )
+    return {_FIELDS[bare]: index for _, index, bare in reversed(known)}
+
+
+def entry_of(fields: Mapping[str, Any], place: str) -> Entry | None:
+    """None if nothing was typed."""
+    given = {field: value for field, value in fields.items() if value not in (None, "")}
+    if isinstance(sender := given.get("sender"), dict):
+        given["sender"] = sender.get("name") or sender.get("username") or sender.get("id", "")
+    elif isinstance(sender, bool):
+        given["sender"] = int(sender)
+    try:
+        record = _Record.model_validate({name: _encodable(value) for name, value in given.items()})
+    except ValidationError as error:
+        raise InputError(f"{place} has a bad field. {explain(error.errors()[:1])}.") from None
+    locale = record.locale.strip() or None
+    example: Example | Correction
+    if committed := as_typed(record.committed):
+        context = as_typed(record.context.rpartition("\n")[2])  # the keyboard sees the current line
+        example = Correction(
+            context, as_typed(record.typed), committed, record.taps, record.importance, locale
+        )
+    elif text := as_typed(record.text):
+        example = Example(text, locale)
+    else:
+        return None
+    return Entry(example, record.sender, _stamp(record.date, record.time), place)
+
+
+def _stamp(date: str, time: str) -> str:
+    """`time` is a whole stamp, or the clock that goes with a `date` that has none."""
+    is_clock = re.match(r"\d\d?(?::\d\d|\.\d\d(?!\.\d\d\.|\.\d{4}))", time)
+    return f"{date} {time}" if is_clock and ":" not in date and not date.isdigit() else date or time
+
+
+def _encodable(value: Any) -> Any:
+    """JSON can spell half an emoji, which pydantic refuses."""
+    return value.encode(errors="ignore").decode() if isinstance(value, str) else value
