@@ -55,6 +55,14 @@ paths:
                   detail:
                     type: string
                     title: Detail
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    title: Senders
+                    description: Whom to choose from, when an import needs one.
                 type: object
                 required:
                 - title
@@ -100,6 +108,14 @@ paths:
                   detail:
                     type: string
                     title: Detail
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    title: Senders
+                    description: Whom to choose from, when an import needs one.
                 type: object
                 required:
                 - title
@@ -149,6 +165,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -191,6 +215,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -232,6 +264,14 @@ paths:
                   detail:
                     type: string
                     title: Detail
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    title: Senders
+                    description: Whom to choose from, when an import needs one.
                 type: object
                 required:
                 - title
@@ -279,6 +319,14 @@ paths:
                   detail:
                     type: string
                     title: Detail
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    title: Senders
+                    description: Whom to choose from, when an import needs one.
                 type: object
                 required:
                 - title
@@ -328,6 +376,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -381,6 +437,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -424,6 +488,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -488,6 +560,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -558,12 +638,108 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
                 - detail
                 title: Problem
                 type: object
+  /v1/sessions/{session_id}/imports:
+    post:
+      tags:
+      - examples
+      summary: Import File
+      description: A file as raw bytes. Importing it again, or a longer export of
+        the same chat, adds only what is new.
+      operationId: import_file
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      - name: sender
+        in: query
+        required: false
+        schema:
+          type: string
+          description: Whose messages to take from a chat.
+          default: ''
+          title: Sender
+        description: Whose messages to take from a chat.
+      - name: dry_run
+        in: query
+        required: false
+        schema:
+          type: boolean
+          description: Answer as usual, but store nothing.
+          default: false
+          title: Dry Run
+        description: Answer as usual, but store nothing.
+      - name: keep_secrets
+        in: query
+        required: false
+        schema:
+          type: boolean
+          description: Store what looks like a secret, unless it is forgotten.
+          default: false
+          title: Keep Secrets
+        description: Store what looks like a secret, unless it is forgotten.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ImportReceipt'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
   /v1/sessions/{session_id}/forget:
     post:
       tags:
@@ -613,6 +789,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -670,6 +854,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -717,6 +909,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -766,6 +966,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -834,6 +1042,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -901,6 +1117,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -956,6 +1180,14 @@ paths:
                   detail:
                     title: Detail
                     type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
                 required:
                 - title
                 - status
@@ -1029,6 +1261,46 @@ components:
       - versions_deleted
       - run
       title: Forgotten
+    ImportReceipt:
+      properties:
+        added:
+          type: integer
+          title: Added
+        total:
+          type: integer
+          title: Total
+        skipped:
+          items:
+            $ref: '#/components/schemas/Skipped'
+          type: array
+          title: Skipped
+        private:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Private
+          description: How many of the skipped were private, by kind.
+        senders:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Senders
+          description: Who wrote in the file, and how many messages each.
+        format:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Format
+          description: What the file was read as. Null while a sender must be chosen.
+      type: object
+      required:
+      - added
+      - total
+      - skipped
+      - private
+      - senders
+      - format
+      title: ImportReceipt
     NewSession:
       properties:
         id:

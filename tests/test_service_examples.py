@@ -19,6 +19,13 @@ SECRETS = {
     "card": "use 4111 1111 1111 1111",
     "email": "ada@example.org",
 }
+CHAT = [
+    "31/01/2026, 18:04 - Ada: ok",
+    "31/01/2026, 18:04 - Ada: ok",
+    "31/01/2026, 18:05 - Bo: shall we climb at Quillfeather",
+    "31/01/2026, 18:06 - Ada: meet me by the snorkelwood",
+    "31/01/2026, 18:07 - Ada: write to ada@example.org",
+]
 
 
 @pytest.fixture(scope="module")
@@ -186,3 +193,43 @@ def test_a_phrase_strewn_over_many_pages_stays_forgotten_after_a_restart(tmp_pat
         assert (on_disk(server, "grixmald"), on_disk(server, "plonthar")) == (False, True)
     with serving(tmp_path / "home") as server:
         assert Session(server, session.id, session.token).add(["grixmald"])["private"] == {"forgotten": 1}
+
+
+def imported(session, lines, **params):
+    return session.post("/imports", content="\n".join(lines), params=params)
+
+
+def test_a_chat_needs_a_sender_and_a_dry_run_offers_them(server):
+    session, senders = server.session(), {"Ada": 4, "Bo": 1}
+    for params in ({}, {"sender": "Cy", "dry_run": True}):
+        assert_problem(refusal := imported(session, CHAT, **params), 422, "Ada")
+        assert refusal.json()["senders"] == senders
+    offer = imported(session, CHAT, dry_run=True).json()
+    assert (offer["added"], offer["senders"]) == (0, senders)
+
+    preview = imported(session, CHAT, sender="Ada", dry_run=True).json()
+    assert (session.get().json()["example_count"], on_disk(server, "snorkelwood")) == (0, False)
+    assert preview == imported(session, CHAT, sender="Ada").json()
+    assert (preview["added"], preview["private"], preview["format"]) == (3, {"email": 1}, "whatsapp")
+    assert (on_disk(server, "snorkelwood"), on_disk(server, "quillfeather")) == (True, False)
+
+
+def test_importing_again_adds_only_what_is_new_and_not_forgotten(server):
+    session = server.session()
+    longer = [*CHAT, "31/01/2026, 18:08 - Ada: ok"]
+    assert [imported(session, chat, sender="Ada").json()["added"] for chat in (CHAT, CHAT, longer)] == [
+        3,
+        0,
+        1,
+    ]
+    rebuild = session.post("/forget", json={"phrase": "snorkelwood"}).json()["run"]["id"]
+    session.post(f"/v1/runs/{rebuild}/cancel")
+    receipt = imported(session, longer, sender="Ada", keep_secrets=True).json()
+    assert (receipt["added"], receipt["total"], receipt["private"]) == (1, 4, {"forgotten": 1})
+
+
+def test_an_import_may_be_larger_than_a_json_body_but_must_be_text(server):
+    session = server.session()
+    assert imported(session, ["hello" + " " * (17 << 20)]).json()["added"] == 1
+    assert_problem(session.post("/imports", content=iter([b" " * 2**20] * 65)), 413, "64 MiB")
+    assert_problem(session.post("/imports", content=keytune.STARTER.read_bytes()[:4096]), 422)

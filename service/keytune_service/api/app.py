@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.security import HTTPBearer
 
-from keytune_service.api import downloads, events, examples, forget, models, predict, runs, sessions
+from keytune_service.api import downloads, events, examples, forget, imports, models, predict, runs, sessions
 from keytune_service.api.guard import Guard
 from keytune_service.api.problems import MEDIA_TYPE, Problem, handle_errors
 from keytune_service.store.store import Store
@@ -47,6 +47,6 @@ def routes() -> FastAPI:
         }
     }
     documented_token = Depends(HTTPBearer(auto_error=False))  # the guard is what checks it
-    for module in (models, sessions, examples, forget, runs, downloads, predict):
+    for module in (models, sessions, examples, imports, forget, runs, downloads, predict):
         app.include_router(module.router, dependencies=[documented_token], responses=problems)
     return app

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from keytune.sources.reading import MAX_FILE_BYTES
 from keytune_service.api.problems import problem
 from keytune_service.log import log_unexpected
 from keytune_service.store.sessions import Sessions
@@ -47,7 +48,7 @@ class Guard:
         if scope["type"] == "websocket":
             return await self._app(scope, receive, send)
 
-        limit = MAX_MODEL_BYTES if scope["path"] == "/v1/models" else MAX_JSON_BYTES
+        limit = _body_limit(scope["path"])
         try:
             await self._app(scope, _limited(receive, limit, int(headers.get("content-length", 0))), send)
         except ClientDisconnect:
@@ -67,6 +68,12 @@ class Guard:
             return Caller(None)
         session = await run_in_threadpool(self._sessions.opened_by, token.strip())
         return Caller(session) if session else None
+
+
+def _body_limit(path: str) -> int:
+    if path == "/v1/models":
+        return MAX_MODEL_BYTES
+    return MAX_FILE_BYTES if path.endswith("/imports") else MAX_JSON_BYTES
 
 
 def _limited(receive: Receive, limit: int, declared: int) -> Receive:

@@ -5,12 +5,12 @@ from http import HTTPStatus
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 
-from keytune import DestinationError, InputError, WriteError
+from keytune import DestinationError, InputError, SenderError, WriteError
 from keytune.settings import explain
 from keytune_service.errors import Conflict, NotFound
 
@@ -30,11 +30,14 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    senders: dict[str, int] | None = Field(None, description="Whom to choose from, when an import needs one.")
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, senders: dict[str, int] | None = None
+) -> JSONResponse:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, senders=senders)
+    return JSONResponse(body.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -49,4 +52,6 @@ async def _respond(connection: HTTPConnection, error: Exception) -> JSONResponse
         return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
     if isinstance(error, RequestValidationError | WebSocketRequestValidationError):
         return problem(422, explain(error.errors()))
+    if isinstance(error, SenderError):
+        return problem(422, str(error), senders=error.senders)
     return problem(next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error))

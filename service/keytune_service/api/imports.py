@@ -1,0 +1,59 @@
+"""Importing a person's own file: a chat export, a typing log, a table or plain text."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import Field
+
+from keytune import Correction, Example, InputError, SenderError, parse_examples
+from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheStore
+from keytune_service.api.examples import KeepSecrets, Receipt, receive
+
+MAX_EXAMPLES_A_FILE = 1_000_000
+
+router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
+
+
+class ImportReceipt(Receipt):
+    senders: dict[str, int] = Field(description="Who wrote in the file, and how many messages each.")
+    format: str | None = Field(description="What the file was read as. Null while a sender must be chosen.")
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+@router.post("/imports", openapi_extra=RAW_BODY)
+def import_file(
+    session: OwnSession,
+    data: Annotated[bytes, Depends(_body)],
+    store: TheStore,
+    sender: Annotated[str, Query(description="Whose messages to take from a chat.")] = "",
+    dry_run: Annotated[bool, Query(description="Answer as usual, but store nothing.")] = False,
+    keep_secrets: KeepSecrets = False,
+) -> ImportReceipt:
+    """A file as raw bytes. Importing it again, or a longer export of the same chat, adds only what is new."""
+    try:
+        parsed = parse_examples(data, sender=sender or None)
+    except SenderError as error:
+        if sender or not dry_run:
+            raise
+        total = store.sessions.example_count(session)
+        return ImportReceipt(added=0, total=total, skipped=[], private={}, senders=error.senders, format=None)
+    if len(parsed.examples) > MAX_EXAMPLES_A_FILE:
+        raise InputError(f"The file has over {MAX_EXAMPLES_A_FILE:,} examples. Import its newest part.")
+    receipt = receive(store, session, _with_ids(parsed.examples), keep_secrets=keep_secrets, dry_run=dry_run)
+    return ImportReceipt(senders=parsed.senders, format=parsed.format, **dict(receipt))
+
+
+def _with_ids(examples: Iterable[Example | Correction]) -> Iterator[dict[str, object]]:
+    """An id is the content, its time included, and how often the file has had it: "ok" twice stays two."""
+    occurrences = Counter[str]()
+    for fields in map(asdict, examples):
+        content = hashlib.sha256(ascii(list(fields.values())).encode()).hexdigest()
+        occurrences[content] += 1
+        yield fields | {"id": f"{content}:{occurrences[content]}"}
