@@ -37,7 +37,7 @@ _NOT_A_YEAR = rf"(?!(?:19|20)\d\d\b){_DIGITS}"
 _CUED_DIGITS = rf"(?: ?{_IS}? ?{_DIGITS}|.{{0,40}}?{_NOT_A_YEAR})"
 _PASSWORD = (
     r"(?:pass ?(?:word|wort|code|phrase)|passwd|kennwort|wachtwoord|mot de passe|contraseña|lösenord|hasło"
-    r"|пароль|パスワード|密码|密碼|\b(?:pwd?|mdp|senha|clave)\b|\bpass(?= ?[:=]))"
+    r"|пароль|パスワード|密码|密碼|\b(?:pwd?|mdp|senha|clave)\b|\b(?:pass|login)(?= ?[:=]| is \S{0,30}\d))"
 )
 _PIN = r"(?:\b(?:pin|puk|пин)(?:\b|(?=\d|code))|geheimzahl|暗証番号)"
 _CODE = (
@@ -59,7 +59,8 @@ _ANNOUNCED = {
     SecretKind.CARD: re.compile(rf"\b(?:cvv|cvc)2? ?{_IS}? ?\d{{3}}"),
     SecretKind.CODE: re.compile(
         rf"{_CODE}(?:{_CUED_DIGITS}| ?{_IS} ?(?=[a-z]{{0,7}}\d)[a-z\d]{{5,10}}\b)"
-        rf"|{_NOT_A_YEAR}.{{0,40}}?(?:{_CODE}|to (?:log|sign) ?in)|^(?:g-)?\d{{3}} ?(?!000)\d{{3}}$"
+        rf"|{_NOT_A_YEAR}.{{0,40}}?(?:{_CODE}|to (?:log|sign) ?in)"
+        r"|^(?:g-)?\d{3} ?(?!000)\d{3}$|\b(?:use|enter|type|try|it'?s) \d{3}(?!000)\d{3}\b"
     ),
 }
 # Most messages have no digit and no cue, and one cheap search spares them all of the above.
@@ -74,7 +75,7 @@ def _announced(lower: str) -> SecretKind | None:
 
 # Secrets that their own shape gives away.
 
-_MAY_HAVE_SHAPE = re.compile(r"[\d@$#_-]|[(\[]at| at [ghyoi]|aiza|akia|eyj")
+_MAY_HAVE_SHAPE = re.compile(r"[\d@$#_-]|[a-z][A-Z]|AKIA|(?i:[(\[]at| at [ghyoi])")
 # A keyboard may put a space after the dot.
 _EMAIL = re.compile(
     r"\w(?:@| ?[(\[]at[)\]] ?)[\w-]{1,63}+\. ?[^\W\d]{2}"
@@ -119,11 +120,12 @@ _WORD_AND_MORE = re.compile(
     r"[^\W\d]{4}(?:\d\d|\d[!@#$%&*]|[!@#$%&*]\d)|[^\W\d]{3}\d{4}|[^\W\d][@$#]{1,2}[^\W\d]"
     r"|^\d{3,8}[^\W\d]{5,20}[!@#$%&*]"
 )
+_NO_SYLLABLE = re.compile(r"[a-z][A-Z]{1,9}[a-z][A-Z]|[a-z][A-Z]{2,9}[a-z]")
 _GENERATED = re.compile(r"\b(?=[a-zA-Z-]{0,19}\d)(?=[a-z\d-]{0,19}[A-Z])\w{6}-\w{6}-\w{6}\b")
 
 
 def _by_shape(text: str, lower: str) -> SecretKind | None:
-    if not _MAY_HAVE_SHAPE.search(lower):
+    if not _MAY_HAVE_SHAPE.search(text):
         return None
     if _EMAIL.search(lower):
         return SecretKind.EMAIL
@@ -165,4 +167,7 @@ def _is_phone(number: str, cued: bool) -> bool:
 def _is_password(token: str) -> bool:
     if _ORDINARY_TOKEN.fullmatch(token):
         return False
-    return len(_SWITCH.findall(token)) >= 2 or bool(_WORD_AND_MORE.search(token))
+    switches, humps = len(_SWITCH.findall(token)), len(_HUMP.findall(token))
+    # A name such as `YouTubeMusic` has humps too, but syllables between them.
+    jumbled = switches + humps >= 2 if switches else humps >= 2 and bool(_NO_SYLLABLE.search(token))
+    return jumbled or bool(_WORD_AND_MORE.search(token))
