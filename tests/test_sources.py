@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import zipfile
 from datetime import UTC, datetime
 
@@ -10,6 +11,7 @@ import pytest
 
 from keytune import Correction, Example, InputError, SenderError, parse_examples, read_examples
 from keytune.sources import reading
+from live_server import KEYTUNE, PATIENCE
 
 TEXT = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll", "bis später, naïve £5"]
 EVE = datetime(2025, 12, 24, 18, 30, tzinfo=UTC).timestamp()
@@ -58,6 +60,16 @@ def test_short_utf8_is_never_taken_for_another_encoding(text):
     assert texts(text) == [text]
 
 
+def test_untidy_utf8_is_never_taken_for_another_encoding():
+    chat = ANDROID.replace("@", "24/12/2025, 18:30").replace("view", "café").replace("Tap", "笛彼伴痴")
+    assert "the café" in texts(chat, sender="Anna")
+    assert texts("ok¯\\_(ツ)_/¯\nso£é") == ["ok¯\\_(ツ)_/¯", "so£é"]
+
+
+def test_marks_that_nobody_types_are_removed():
+    assert texts("\x1b[32mhi\x1b[0m @\u2068Ben\u2069\ufeff\n\x1a") == ["hi @Ben"]
+
+
 def test_a_path_or_standard_input_is_read(tmp_path, monkeypatch):
     (path := tmp_path / "chat").write_bytes(data := b"from,text\nAnna,hi\nBen,hello\n")
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
@@ -91,8 +103,8 @@ def test_an_empty_file_has_no_examples(content):
         ('{"text": "hi"}\n{"text": "tulip', "broken at line 2"),
         ('{"tulip": 1}', "no messages"),
         ('[["tulip"]]', "item 1 is neither"),
-        ('["hi", {"text": ["tulip"]}]', "item 2 has a bad field. text"),
-        ('[{"committed": "tulip", "taps": [[2, 0]]}]', "item 1 has a bad field. taps"),
+        ('["hi", {"text": ["tulip"]}]', "item 2 has a bad `text`"),
+        ('[{"committed": "tulip", "taps": [[2, 0]]}]', "item 1 has a bad `taps`"),
         ("text,body\nhi,tulip", "both `text` and `body`"),
         ("date,from,tulip\n2025-12-24,Anna,hi", "Call that column `text`"),
         ("2025-12-24,Anna,tulip\n2025-12-25,Ben,hi", "Put a header above"),
@@ -139,6 +151,13 @@ def test_a_missing_or_wrong_choice_lists_the_senders(sender, problem):
 
 def test_a_sender_is_matched_without_case_or_invisible_marks():
     assert texts(CHAT, sender=f"{MARK}zoe\N{COMBINING DIAERESIS} ") == ["two", "three"]
+
+
+def test_the_command_line_takes_a_sender_and_standard_input(out):
+    command = [*KEYTUNE, "tune", "-", "-o", str(out), "--sender", "Cleo"]
+    result = subprocess.run(command, input=CHAT, capture_output=True, encoding="utf-8", timeout=PATIENCE)
+    assert result.returncode == 2
+    assert "no sender 'Cleo' in standard input" in result.stderr
 
 
 def test_no_choice_is_needed_or_heeded_without_several_senders():

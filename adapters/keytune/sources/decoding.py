@@ -12,6 +12,8 @@ from keytune.errors import InputError
 
 # Among all code pages the guess is often wrong, even for valid UTF-8, and the garble would be learned.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# What a terminal or an old editor leaves behind: colour codes, and controls that are no kind of space.
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 _AS_TEXT = "Save its messages as plain text, one a line, or as CSV."
 # Read as lines, these would teach the keyboard their markup.
 _MARKUP = {
@@ -31,7 +33,9 @@ def text_of(data: bytes, limit: int) -> str:
         raise InputError(f"it is over the limit of {limit >> 20} MiB. Export it without media, or split it.")
     if data.startswith(b"%PDF-"):
         raise InputError(f"it is a PDF. {_AS_TEXT}")
-    match = from_bytes(data, cp_isolation=_ENCODINGS).best()
+    # Chat is untidy, with its emoji and marks, and would else score better as the garble of cp1252.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise InputError("it is not text, or its encoding is unclear. Save it as UTF-8.")
     if "\0" in (text := str(match).lstrip("\ufeff")):
@@ -39,7 +43,7 @@ def text_of(data: bytes, limit: int) -> str:
     for start, problem in _MARKUP.items():
         if re.match(rf"\s*+(?:{start})", text, re.IGNORECASE | re.DOTALL):
             raise InputError(problem)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _CONTROLS.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _unzipped(data: bytes, limit: int) -> bytes:

@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError
 from keytune.data.example import Correction, Example
 from keytune.data.folding import folded
 from keytune.errors import InputError
-from keytune.settings import explain
 from keytune.sources.entry import Entry, as_typed
 
 # Each field's usual names, the surest first. The typing log's are among them.
@@ -84,7 +83,8 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Entry | None:
     try:
         record = _Record.model_validate({name: _encodable(value) for name, value in given.items()})
     except ValidationError as error:
-        raise InputError(f"{place} has a bad field. {explain(error.errors()[:1])}.") from None
+        fault = error.errors()[0]
+        raise InputError(f"{place} has a bad `{fault['loc'][0]}`. {fault['msg']}.") from None
     locale = record.locale.strip() or None
     example: Example | Correction
     if committed := as_typed(record.committed):

@@ -85,7 +85,7 @@ def _unix_time(stamp: str, month_first: bool) -> float:
 
 def _from_number(number: float) -> float:
     if 30_000 < number < 80_000:  # a spreadsheet's days, from 1982 on
-        return round((number - _SPREADSHEET_EPOCH) * _DAY_S)
+        return round((number - _SPREADSHEET_EPOCH) * _DAY_S, 0)
     while number > 1e11:  # milliseconds, or finer
         number /= 1000
     return number

@@ -6,7 +6,7 @@ iOS:      [24/12/2025, 18:30:05] Anna: hello
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain, islice
 
 from keytune.data.example import Example
 from keytune.sources.entry import Entry, Source, as_typed
@@ -62,10 +62,10 @@ def read_whatsapp(text: str) -> Source | None:
 
 def _entries(text: str, pattern: re.Pattern[str]) -> Iterator[Entry]:
     line, counted = 1, 0
-    for head, following in pairwise(chain(pattern.finditer(text), [None])):
-        assert head
+    ends = chain((head.start() for head in islice(pattern.finditer(text), 1, None)), [len(text)])
+    for head, end in zip(pattern.finditer(text), ends, strict=True):
         line, counted = line + text.count("\n", counted, head.start()), head.start()
-        body = text[head.end() : following.start() if following else None]
+        body = text[head.end() : end]
         # A system line has no sender, but it may have a colon in the group name that it quotes.
         if not (sender := _SENDER.match(body)) or len(_QUOTES.findall(sender["name"])) % 2:
             continue
