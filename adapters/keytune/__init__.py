@@ -15,9 +15,21 @@ from keytune.errors import (
     TrainingError,
     WriteError,
 )
+from keytune.evaluation.evaluate import Evaluation, evaluate
 from keytune.evaluation.inspection import ModelInfo, inspect
 from keytune.evaluation.predict import Suggestion, predict
-from keytune.events import DoneEvent, Event, Phase, Report, RunStatus, StatusEvent, StepEvent
+from keytune.events import (
+    Change,
+    DoneEvent,
+    EvalEvent,
+    Event,
+    Metric,
+    Phase,
+    Report,
+    RunStatus,
+    StatusEvent,
+    StepEvent,
+)
 from keytune.job import Trainer, tune
 from keytune.settings import Settings
 from keytune.sources import Parsed, parse_examples, read_examples
@@ -26,13 +38,17 @@ from keytune.starter import STARTER
 __all__ = [
     "STARTER",
     "Cancelled",
+    "Change",
     "Correction",
     "DestinationError",
     "DoneEvent",
+    "EvalEvent",
+    "Evaluation",
     "Event",
     "Example",
     "InputError",
     "KeytuneError",
+    "Metric",
     "ModelError",
     "ModelInfo",
     "Parsed",
@@ -47,6 +63,7 @@ __all__ = [
     "Trainer",
     "TrainingError",
     "WriteError",
+    "evaluate",
     "inspect",
     "parse_examples",
     "predict",

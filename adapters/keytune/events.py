@@ -13,6 +13,7 @@ class RunStatus(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
+    REJECTED = "rejected"
     FAILED = "failed"
     CANCELLED = "cancelled"
 
@@ -23,25 +24,55 @@ class Phase(StrEnum):
     PREPARING = "preparing"
     TRAINING = "training"
     MERGING = "merging"
+    JUDGING = "judging"
+
+
+class Metric(StrEnum):
+    LOSS = "loss"
+    TOP1 = "top1"
+    TOP3 = "top3"
+    KEYSTROKES_SAVED = "keystrokes_saved"
+    AUTOCORRECT = "autocorrect"
+    GENERAL_LOSS = "general_loss"
+    GENERAL_AUTOCORRECT = "general_autocorrect"
 
 
 class _Value(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Change(_Value):
+    """One figure of two models on the same text."""
+
+    before: float = Field(description="Of the model to be replaced; on general text, of the base.")
+    after: float = Field(description="Of the new model's written file.")
+    low: float = Field(description="Where the 95 % interval of after - before starts.")
+    high: float = Field(description="Where it ends.")
+
+    @property
+    def relative(self) -> float:
+        return (self.after - self.before) / self.before if self.before else 0.0
+
+
 class Report(_Value):
     """What a finished run did. It holds none of the text."""
 
-    examples: int = Field(description="Examples trained on.")
-    skipped: int = Field(description="Examples left out: blank, or in a language that the model lacks.")
-    tokens: int = Field(description="Tokens in the examples trained on.")
+    accepted: bool = Field(description="Whether the model was written.")
+    reason: str = Field(description="Why, or why not.")
+    held_out: int = Field(description="Examples that it was judged on, and had not seen by then.")
+    figures: dict[Metric, Change] = Field(description="Each figure that could be measured.")
+    examples: int = Field(description="Examples used.")
+    skipped: int = Field(description="Examples that are blank, or in a language that the model lacks.")
+    left_out: dict[str, int] = Field(description="Examples with a secret or a forgotten phrase, by kind.")
+    new_words: int = Field(description="Words of the person's own that were taught on purpose.")
+    tokens: int = Field(description="Tokens in the examples used.")
     steps: int = Field(description="Updates made.")
-    first_loss: float = Field(description="Training loss at the first step, before any update.")
-    last_loss: float = Field(description="Mean training loss over the last tenth of the steps.")
-    tokens_per_s: float = Field(description="Target tokens a second, over all steps.")
-    seconds: float = Field(description="The whole run, merging and writing included.")
-    finetuning_count: int = Field(description="How often the written model has been tuned.")
-    history_line: str = Field(description="The line added to the model's history.")
+    first_loss: float | None = Field(description="Training loss at the first step, before any update.")
+    last_loss: float | None = Field(description="Mean training loss over the last tenth of the steps.")
+    tokens_per_s: float | None = Field(description="Target tokens a second, over all steps.")
+    seconds: float = Field(description="The whole run, judging and writing included.")
+    finetuning_count: int = Field(description="How often the model now in use has been tuned.")
+    history_line: str | None = Field(description="The line added to the written model's history.")
     keyboard_problems: list[str] = Field(description="Why FUTO Keyboard would fail on the written model.")
     settings: dict[str, int | float | str | list[str]] = Field(
         description="The options as they were resolved."
@@ -61,7 +92,7 @@ class StepEvent(_Value):
 
     type: Literal["step"] = "step"
     step: int = Field(description="Counted from 1.")
-    steps: int = Field(description="How many the run will make.")
+    steps: int = Field(description="The most that the run will make.")
     progress: float = Field(description="From 0 to 1, never falling.")
     loss: float = Field(description="Nats a target token, before the update.")
     grad_norm: float = Field(description="The gradient's global norm, before clipping.")
@@ -72,13 +103,27 @@ class StepEvent(_Value):
     eta_s: float = Field(description="Seconds of training left, at the mean pace so far.")
 
 
+class EvalEvent(_Value):
+    """Held-out text was measured: now and then during training, and once by the gate."""
+
+    type: Literal["eval"] = "eval"
+    step: int = Field(description="The updates made so far.")
+    loss: float | None = Field(description="Nats a token on held-out examples, if there are any.")
+    loss_before: float | None = Field(description="The base's on them; at the gate, the current model's.")
+    figures: dict[Metric, Change] = Field({}, description="At the gate, all its figures.")
+
+
 class DoneEvent(_Value):
     """The last event of every run."""
 
     type: Literal["done"] = "done"
     status: RunStatus = Field(description="How the run ended.")
-    report: Report | None = Field(None, description="Present when it succeeded.")
-    error: str | None = Field(None, description="Otherwise, why it did not.")
+    report: Report | None = Field(None, description="Present when it succeeded or was rejected.")
+    error: str | None = Field(None, description="Why it failed or was cancelled.")
+
+    @classmethod
+    def of_report(cls, report: Report) -> Self:
+        return cls(status=RunStatus.SUCCEEDED if report.accepted else RunStatus.REJECTED, report=report)
 
     @classmethod
     def of_error(cls, error: BaseException) -> Self:
@@ -89,5 +134,5 @@ class DoneEvent(_Value):
         return cls(status=RunStatus.FAILED, error=message)
 
 
-Event = StatusEvent | StepEvent | DoneEvent
+Event = StatusEvent | StepEvent | EvalEvent | DoneEvent
 OnEvent = Callable[[Event], None]

@@ -1,30 +1,28 @@
 """The whole job: examples in, a tuned model out. The command line and the service both call this."""
 
-import statistics
-import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
 from pydantic import ValidationError
 
-from keytune.data.corpus import Corpus
-from keytune.data.example import Example
+from keytune.data.corpus import Corpus, as_example
+from keytune.data.example import Correction, Example
+from keytune.data.privacy import Screen
 from keytune.errors import Cancelled, InputError
-from keytune.evaluation.compatibility import keyboard_problems
-from keytune.events import DoneEvent, OnEvent, Phase, Report, RunStatus, StatusEvent, StepEvent
+from keytune.events import DoneEvent, OnEvent, Report
 from keytune.merge.outputs import Outputs
 from keytune.model import StrPath, open_model
+from keytune.run import Run
 from keytune.settings import Settings, explain
-from keytune.training.loop import train_adapter
 from keytune.training.recipe import make_recipe
 
 
 def tune(
-    examples: Iterable[str | Example],
+    examples: Iterable[str | Example | Correction],
     *,
     output: StrPath,
     model: StrPath | None = None,
@@ -33,8 +31,10 @@ def tune(
     adapter: StrPath | None = None,
     follows: StrPath | None = None,
     cancel: Flag | None = None,
+    forget: Iterable[str] = (),
+    keep_secrets: bool = False,
 ) -> Report:
-    """Tune a model on some examples and write the result. The arguments are those of `Trainer`."""
+    """Tune a model, and write it if the report is `accepted`. The arguments are those of `Trainer`."""
     with ExitStack() as stack:
         with _failure_reported(on_event):
             if isinstance(examples, str | bytes | Mapping) or not isinstance(examples, Iterable):
@@ -50,6 +50,8 @@ def tune(
                 adapter=adapter,
                 follows=follows,
                 cancel=cancel,
+                forget=forget,
+                keep_secrets=keep_secrets,
             )
             stack.enter_context(trainer)
             for example in examples:
@@ -66,8 +68,10 @@ class Trainer:
         settings: the training options.
         on_event: called with each event, on the thread that calls `train`.
         adapter: where to save the adapter too, as a LoRA for llama.cpp.
-        follows: an earlier result from the same base, whose count and history the output continues.
+        follows: an earlier result from the same base. The output must beat it, and continues its history.
         cancel: set it from any thread to stop the job with `Cancelled`.
+        forget: phrases. An example that holds one is left out.
+        keep_secrets: train also on examples that seem to hold a password, a card number or the like.
     """
 
     def __init__(
@@ -80,6 +84,8 @@ class Trainer:
         adapter: StrPath | None = None,
         follows: StrPath | None = None,
         cancel: Flag | None = None,
+        forget: Iterable[str] = (),
+        keep_secrets: bool = False,
     ) -> None:
         self._emit, self._cancel = on_event or (lambda _: None), cancel or Flag()
         try:
@@ -92,12 +98,17 @@ class Trainer:
             adapter_path = None if adapter is None else Path(adapter)
             self._outputs = Outputs(self._model, self._recipe, Path(output), adapter_path)
             self._outputs.check()
+            self._screen = Screen(forget, keep_secrets)
             self._lineage = self._model.keyboard.lineage
+            self._follows = None if follows is None else Path(follows)
             if follows is not None:
                 with open_model(follows) as earlier:
+                    if earlier.keyboard.tokenizer != self._model.keyboard.tokenizer:
+                        raise InputError(f"{follows} has another tokenizer, so it is not from this base.")
                     self._lineage = earlier.keyboard.lineage
             self._resources = stack.pop_all()
-        self._corpus, self._skipped, self._closed = Corpus(self._model.tokenizer), 0, False
+        self._corpus = Corpus(self._model.tokenizer, self._model.keyboard)
+        self._left_out, self._closed = Counter[str](), False
 
     def __enter__(self) -> Self:
         return self
@@ -106,62 +117,33 @@ class Trainer:
         self._closed = True
         self._resources.close()
 
-    def add_example(self, text: str | Example) -> bool:
-        """Whether it will be trained on: not if it is blank, or in a language that the model lacks."""
+    def add_example(self, text: str | Example | Correction, *, learned: bool = False) -> bool:
+        """Whether it will be used: not if it is blank, private, or in a language that the model lacks.
+
+        Add examples in the order they arrived. `learned` says that the `follows` model trained on this
+        one, so it can prove nothing about a gain.
+        """
         self._check_cancel()
-        example = text if isinstance(text, Example) else Example(text)
-        if not isinstance(example.text, str):
-            raise InputError(f"An example must be a string, not {type(example.text).__name__}.")
-        added = self._model.keyboard.knows(example.locale) and self._corpus.add(example.text)
-        self._skipped += not added
-        return added
+        if reason := self._screen.reason(example := as_example(text)):
+            self._left_out[reason] += 1
+            return False
+        return self._corpus.add(example, learned)
 
     def train(self) -> Report:
-        """Train on every example added so far, merge, and write. The last event is always `done`."""
+        """Train on every example added so far, judge, and write. The last event is always `done`."""
         with _failure_reported(self._emit):
-            report = self._run()
-        self._emit(DoneEvent(status=RunStatus.SUCCEEDED, report=report))
+            if self._closed:
+                raise InputError("This Trainer is closed. Call train() inside its `with` block.")
+            if self._left_out and not self._corpus.entries:
+                private = f"{self._left_out.total()} hold a secret or a forgotten phrase"
+                raise InputError(f"There are no examples to train on: {private}.")
+            self._corpus.require_examples("train on")
+            run = Run(
+                self._corpus, self._outputs, self._follows, self._lineage, self._emit, self._check_cancel
+            )
+            report = run.finish(dict(self._left_out))
+        self._emit(DoneEvent.of_report(report))
         return report
-
-    def _run(self) -> Report:
-        corpus, steps = self._corpus, list[StepEvent]()
-        if self._closed:
-            raise InputError("This Trainer is closed. Call train() inside its `with` block.")
-        if not corpus.examples:
-            reason = f": all {self._skipped} are blank or in a language that the model lacks"
-            raise InputError(f"There are no examples to train on{reason if self._skipped else ''}.")
-        started, clock = datetime.now(UTC), time.perf_counter()
-
-        def on_step(event: StepEvent) -> None:
-            if not steps:
-                self._enter(Phase.TRAINING)
-            steps.append(event)
-            self._emit(event)
-
-        self._enter(Phase.PREPARING)
-        adapter = train_adapter(self._model, corpus.lines, self._recipe, on_step, self._check_cancel)
-        self._enter(Phase.MERGING)
-        lineage = self._lineage.after(started, corpus.examples, corpus.tokens, time.perf_counter() - clock)
-        self._outputs.write(adapter, lineage, self._check_cancel)
-        with open_model(self._outputs.model_path) as written:
-            problems = keyboard_problems(written)
-        return Report(
-            examples=corpus.examples,
-            skipped=self._skipped,
-            tokens=corpus.tokens,
-            steps=len(steps),
-            first_loss=steps[0].loss,
-            last_loss=statistics.fmean(step.loss for step in steps[-max(1, len(steps) // 10) :]),
-            tokens_per_s=sum(step.tokens for step in steps) / sum(step.step_ms for step in steps) * 1000,
-            seconds=time.perf_counter() - clock,
-            finetuning_count=lineage.count,
-            history_line=lineage.history.rpartition("\n")[2],
-            keyboard_problems=problems,
-            settings=self._recipe.options() | {"steps": len(steps)},
-        )
-
-    def _enter(self, phase: Phase) -> None:
-        self._emit(StatusEvent(status=RunStatus.RUNNING, phase=phase))
 
     def _check_cancel(self) -> None:
         if self._cancel.is_set():

@@ -5,13 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
+
+from keytune.data.layout import layout_named, usual_layout
 from keytune.data.tokenizer import Tokenizer
-from keytune.files.keyboard import Keyboard, read_keyboard
-from keytune.files.llama import Architecture, read_architecture
+from keytune.data.typist import CONTROLS, LETTERS, TapRows, Typist
+from keytune.engine.weights import read_floats
+from keytune.files.keyboard import Keyboard, language_of, read_keyboard
+from keytune.files.llama import EMBEDDING, Architecture, read_architecture
 from keytune.files.reader import GgufFile
 from keytune.starter import STARTER
 
 StrPath = str | os.PathLike[str]
+
+_LINEAR_ROWS = range(208, 211)
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,26 @@ class Model:
     shape: Architecture
     keyboard: Keyboard
     tokenizer: Tokenizer
+
+    def typist(self, locale: str | None = None, layout: str = "auto") -> Typist | None:
+        """None if the model has no autocorrect. `auto` is the usual layout of the locale or the model."""
+        features, ids = self.keyboard.features, self.tokenizer.ids
+        if "xbu_char_autocorrect_v1" not in features or not ids.keys() >= {*LETTERS, *CONTROLS}:
+            return None
+        rows = None
+        if "char_embed_mixing_v1" in features:
+            letters = [
+                read_floats(self.file, EMBEDDING, range(ids[piece], ids[piece] + 1)) for piece in LETTERS
+            ]
+            linear = (
+                "experiment_linear_208_209_210" in features and self.shape.vocabulary >= _LINEAR_ROWS.stop
+            )
+            rows = TapRows(
+                np.vstack(letters), read_floats(self.file, EMBEDDING, _LINEAR_ROWS) if linear else None
+            )
+        if layout == "auto":
+            layout = usual_layout(language_of(locale or next(iter(self.keyboard.languages), "")))
+        return Typist(self.tokenizer, layout_named(layout), rows)
 
 
 @contextmanager

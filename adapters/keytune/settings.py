@@ -40,17 +40,25 @@ class Settings(BaseModel):
     clip: float | None = Field(
         None, ge=0, le=1000, description="The limit on the gradient's global norm; 0 for none."
     )
-    scale: float | None = Field(None, gt=0, le=4, description="The model written is base + scale * adapter.")
+    scale: float | None = Field(
+        None,
+        gt=0,
+        le=4,
+        description="The model written is base + scale * adapter. With a gate, auto chooses it by measuring.",
+    )
+    replay: float | None = Field(
+        None, ge=0, le=4, description="Tokens of the base's own text trained on for each of the person's."
+    )
+    layout: Literal["auto", "qwerty", "qwertz", "azerty"] = Field(
+        "auto", description="The keys on which typos are made. auto is the language's usual layout."
+    )
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed, text and options give the same weights.")
     threads: int | None = Field(
         None, ge=1, le=256, description="The most threads to use. By default, the available cores, up to 8."
     )
     method: Literal["lora"] = Field("lora", description="What is trained: an adapter.")
     device: Literal["auto", "cpu"] = Field("auto", description="Where to train. Both choices mean the CPU.")
-    gate: Literal[False] = Field(
-        False,
-        description="Whether held-out text must approve the model. No run is judged at present.",
-    )
+    gate: bool | None = Field(None, description="Whether held-out text must approve the model.")
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

@@ -7,7 +7,27 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from keytune.ggml.formats import Floats
+
 Tokens = NDArray[np.int32]
+
+
+class Question(NamedTuple):
+    """Letters typed at some point of a window, and the word that they stand for.
+
+    It branches off: it sees the window's first `fork` tokens, and nothing else sees it. So a line
+    can carry questions without being computed twice. Only the answer has a loss.
+    """
+
+    fork: int
+    prompt: Tokens
+    answer: Tokens
+    offsets: Floats | None = None
+    """[prompt, width]: what turns the embeddings of the prompt's letters into those of its taps."""
+
+    @property
+    def size(self) -> int:
+        return len(self.prompt) + len(self.answer) - 1
 
 
 class Window(NamedTuple):
@@ -16,6 +36,13 @@ class Window(NamedTuple):
     tokens: Tokens
     lead: int = 0
     """How many of the first tokens are context only, with no loss."""
+    questions: tuple[Question, ...] = ()
+    teacher: Floats | None = None
+    """[tokens, width]: the base's last states. With them the target is its whole prediction, not a token."""
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens) + sum(question.size for question in self.questions)
 
 
 Row = Sequence[Window]
@@ -23,25 +50,56 @@ Row = Sequence[Window]
 
 @dataclass(frozen=True)
 class Batch:
-    """Arrays of [rows, context]. A position of 0 starts a window; padding is unscored windows of one."""
+    """Arrays of [rows, context]. Each window is followed by its questions; padding is unscored."""
 
     tokens: Tokens
     positions: Tokens
     targets: Tokens
     scored: NDArray[np.bool_]
+    origins: Tokens
+    """The column at which a place's window starts."""
+    starts: Tokens
+    """The same, but in a question the column at which the question starts."""
+    offsets: list[tuple[int, int, Floats]]
+    """A row, a column, and what is added to the embeddings from there on."""
+    teachers: list[tuple[int, int, Floats]]
 
     @classmethod
     def of(cls, rows: Sequence[Row], context: int, bos: int) -> Self:
         shape = len(rows), context
         tokens, scored = np.full(shape, bos, np.int32), np.zeros(shape, np.bool_)
         positions, targets = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
+        origins = np.tile(np.arange(context, dtype=np.int32), (len(rows), 1))
+        starts, offsets, teachers = origins.copy(), [], []
         for r, row in enumerate(rows):
-            start = 0
+            end = 0
             for window in row:
-                end = start + len(window.tokens)
-                tokens[r, start + 1 : end] = window.tokens[:-1]
-                positions[r, start:end] = range(end - start)
-                targets[r, start:end] = window.tokens
-                scored[r, start + window.lead : end] = True
-                start = end
-        return cls(tokens, positions, targets, scored)
+                origin, end = end, end + len(window.tokens)
+                tokens[r, origin + 1 : end] = window.tokens[:-1]
+                positions[r, origin:end] = range(end - origin)
+                targets[r, origin:end] = window.tokens
+                scored[r, origin + window.lead : end] = True
+                starts[r, origin:end] = origin
+                if window.teacher is not None:
+                    teachers.append((r, origin, window.teacher))
+                for question in window.questions:
+                    start, end = end, end + question.size
+                    tokens[r, start:end] = np.concatenate([question.prompt, question.answer[:-1]])
+                    positions[r, start:end] = np.arange(end - start) + question.fork + 1
+                    targets[r, end - len(question.answer) : end] = question.answer
+                    scored[r, end - len(question.answer) : end] = True
+                    starts[r, start:end] = start
+                    if question.offsets is not None:
+                        offsets.append((r, start, question.offsets))
+                origins[r, origin:end] = origin
+        return cls(tokens, positions, targets, scored, origins, starts, offsets, teachers)
+
+    def visible(self) -> NDArray[np.bool_]:
+        """[rows, query, key]: a place sees its own run up to itself, and in a question the shared tokens."""
+        keys = np.arange(self.tokens.shape[1])
+        shared = self.positions - (keys - self.starts)
+        own = (self.starts[..., None] <= keys) & (keys <= keys[:, None])
+        before: NDArray[np.bool_] = (self.origins[..., None] <= keys) & (
+            keys < (self.origins + shared)[..., None]
+        )
+        return own | before

@@ -1,20 +1,98 @@
 """The examples of one run, tokenized."""
 
-from keytune.data.batch import Tokens
-from keytune.data.text_file import split_lines
+from collections import Counter
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from keytune.data.batch import Window
+from keytune.data.example import Correction, Example
+from keytune.data.lines import split_lines, trim_context
 from keytune.data.tokenizer import Tokenizer
+from keytune.errors import InputError
+from keytune.files.keyboard import Keyboard
+
+_CORRECTION_CONTEXT = 20  # tokens
+
+
+class Entry(NamedTuple):
+    example: Example | Correction
+    lines: list[Window]
+    """Whole, however long. A correction has one: its context, without a loss, and the committed word."""
+    learned: bool = False
+    """The current model has trained on it."""
+
+    @classmethod
+    def of(cls, example: Example | Correction, tokenizer: Tokenizer, learned: bool = False) -> Self:
+        """Each line stands alone, as it does for the keyboard."""
+        if isinstance(example, Example):
+            lines = [Window(tokenizer.encode(line)) for line in split_lines(example.text)]
+            return cls(example, [line for line in lines if len(line.tokens)], learned)
+        context, word = trim_context(example.context), tokenizer.encode(example.committed)
+        before = tokenizer.encode(context)[-_CORRECTION_CONTEXT:] if context else word[:0]
+        line = Window(np.concatenate([before, word]), len(before))
+        return cls(example, [line] if example.committed.strip() and len(word) else [], learned)
+
+    @classmethod
+    def sampled(cls, line: Window) -> Self:
+        return cls(Example(""), [Window(line.tokens)])
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(line.tokens) - line.lead for line in self.lines)
 
 
 class Corpus:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
-        self.lines: list[Tokens] = []
-        self.examples = self.tokens = 0
+    def __init__(self, tokenizer: Tokenizer, keyboard: Keyboard) -> None:
+        self._tokenizer, self._keyboard = tokenizer, keyboard
+        self.entries: list[Entry] = []
+        self.skipped = 0
 
-    def add(self, text: str) -> bool:
-        """Whether there was anything to add. Each line stands alone, as it does for the keyboard."""
-        lines = [tokens for line in split_lines(text) if len(tokens := self._tokenizer.encode(line))]
-        self.lines += lines
-        self.examples += bool(lines)
-        self.tokens += sum(map(len, lines))
-        return bool(lines)
+    def add(self, example: str | Example | Correction, learned: bool = False) -> bool:
+        """Whether there was anything to add, in a language of the model's."""
+        example = as_example(example)
+        entry = self._keyboard.knows(example.locale) and Entry.of(example, self._tokenizer, learned)
+        if entry and entry.lines:
+            self.entries.append(entry)
+            return True
+        self.skipped += 1
+        return False
+
+    def require_examples(self, purpose: str) -> None:
+        if not self.entries:
+            reason = f": all {self.skipped} are blank or in a language that the model lacks"
+            raise InputError(f"There are no examples to {purpose}{reason if self.skipped else ''}.")
+
+    @property
+    def locale(self) -> str | None:
+        """The commonest."""
+        locales = Counter(entry.example.locale for entry in self.entries if entry.example.locale)
+        return max(locales, key=locales.__getitem__, default=None)
+
+    def oldest_first(self) -> list[Entry]:
+        """By time. An example without one comes right after all that arrived before it."""
+        latest, times = -np.inf, []
+        for entry in self.entries:
+            time = latest if entry.example.time is None else entry.example.time
+            latest = max(latest, time)
+            times.append(time)
+        return [self.entries[i] for i in np.argsort(times, kind="stable")]
+
+
+def as_example(example: str | Example | Correction) -> Example | Correction:
+    """Checked, since a caller's types may be anything."""
+    if isinstance(example, Correction):
+        texts = [example.context, example.typed, example.committed]
+    else:
+        example = example if isinstance(example, Example) else Example(example)
+        texts = [example.text]
+    for text in texts:
+        if not isinstance(text, str):
+            raise InputError(f"An example must be a string, not {type(text).__name__}.")
+    if not isinstance(example.time, int | float | None):
+        raise InputError(f"An example's time must be Unix seconds, not {type(example.time).__name__}.")
+    if isinstance(example, Correction) and (taps := example.taps) is not None:
+        on_keyboard = all(len(tap) == 2 and 0 <= tap[0] <= 1 and 0 <= tap[1] <= 1 for tap in taps)
+        if not on_keyboard or len(taps) != len(example.typed):
+            raise InputError("A correction's taps must be one (x, y), from 0 to 1, for each typed letter.")
+    return example

@@ -1,16 +1,16 @@
 """Lines of tokens, dealt into rows of a fixed length, epoch after epoch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 
 import numpy as np
 
-from keytune.data.batch import Row, Tokens, Window
+from keytune.data.batch import Row, Window
 
 _LOOK_AHEAD = 256
 
 
-def windows(lines: Sequence[Tokens], context: int) -> list[Window]:
+def windows(lines: Iterable[Window], context: int) -> list[Window]:
     """Windows in which every token is scored exactly once.
 
     A long line's later windows repeat a little of the one before, so that they do not teach the
@@ -18,24 +18,26 @@ def windows(lines: Sequence[Tokens], context: int) -> list[Window]:
     """
     lead = max(1, context // 8)
     return [
-        Window(line[start : start + context], lead if start else 0)
+        Window(line.tokens[start : start + context], max(line.lead - start, lead if start else 0))
         for line in lines
-        for start in range(0, max(1, len(line) - lead), context - lead)
+        for start in range(0, max(1, len(line.tokens) - lead), context - lead)
+        if line.lead < start + context
     ]
 
 
-def packed_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generator) -> Iterator[Row]:
-    """Every window once, whole, in shuffled order but for those pulled forward to fill a row's end."""
-    upcoming = (pieces[i] for i in rng.permutation(len(pieces)))
-    waiting: list[Window] = []
+def packed(pieces: Iterable[Window], context: int) -> Iterator[Row]:
+    """Every window once, whole, in its order but for those pulled forward to fill a row's end."""
+    upcoming = ((window.size, window) for window in pieces)
+    waiting: list[tuple[int, Window]] = []
     while waiting := [*waiting, *islice(upcoming, max(_LOOK_AHEAD, context) - len(waiting))]:
         row, room = [], context
-        while waiting and len(waiting[0].tokens) <= room:
-            row.append(waiting.pop(0))
-            room -= len(row[-1].tokens)
-        while room and (fits := [i for i, window in enumerate(waiting) if len(window.tokens) <= room]):
-            row.append(waiting.pop(max(fits, key=lambda i: len(waiting[i].tokens))))
-            room -= len(row[-1].tokens)
+        while waiting and waiting[0][0] <= room:
+            room -= waiting[0][0]
+            row.append(waiting.pop(0)[1])
+        while room and (fits := [(size, -i) for i, (size, _) in enumerate(waiting) if size <= room]):
+            size, place = max(fits)
+            room -= size
+            row.append(waiting.pop(-place)[1])
         yield row
 
 
@@ -48,7 +50,12 @@ def offset_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generato
     for first in range(len(order)):
         row, room = [], context
         for place in count(first):
-            tokens, lead = pieces[order[place % len(order)]]
+            tokens, lead, questions, _ = window = pieces[order[place % len(order)]]
+            if questions and window.size <= room:  # a correction is of use only whole
+                row.append(window)
+                if (room := room - window.size) == 0:
+                    break
+                continue
             if place == first and (offset := int(rng.integers(len(tokens)))):
                 tokens, lead = tokens[offset:], max(1, lead - offset)
             row.append(Window(tokens[:room], min(lead, room)))

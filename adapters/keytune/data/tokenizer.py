@@ -6,8 +6,10 @@ import numpy as np
 from sentencepiece import SentencePieceProcessor
 
 from keytune.data.batch import Tokens
+from keytune.data.lines import as_typed
 from keytune.errors import ModelError
 
+SPACE = "▁"
 _CONTROL = re.compile(r"<[^<>]+>")
 
 
@@ -27,6 +29,10 @@ class Tokenizer:
         if self.bos < 0:
             raise ModelError("The model's tokenizer has no BOS token.")
         self.ids = {piece: token for token, piece in enumerate(self.pieces)}
+        self.plain = [not _CONTROL.fullmatch(piece) for piece in self.pieces]
+        """Whether a token is neither a control token nor a byte."""
+        self.wordy = [any(map(str.isalnum, piece)) for piece in self.pieces]
+        """Whether a token is part of a word, as a byte of a rare letter is taken to be."""
         # <XBU> and its like are user-defined symbols, which SentencePiece finds in any text. They are
         # undone after encoding, since its normaliser can make them out of other characters.
         self._spelled_out = {
@@ -38,7 +44,7 @@ class Tokenizer:
     def encode(self, line: str) -> Tokens:
         """A person's line, trimmed and given one space. It never holds a control token."""
         # A keyboard can cut an emoji in half, and UTF-8 has no room for the lone surrogate.
-        tokens = self._processor.encode((line.strip() + " ").encode(errors="ignore"))
+        tokens = self._processor.encode((as_typed(line).strip() + " ").encode(errors="ignore"))
         return np.array([part for t in tokens for part in self._spelled_out.get(t, (t,))], np.int32)
 
     def decode(self, tokens: list[int]) -> str:

@@ -1,33 +1,71 @@
 """A batch on the device: the tensors that change from one run of a graph to the next."""
 
+from collections.abc import Iterable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from keytune.data.batch import Batch
 from keytune.files.container import TensorType
-from keytune.ggml.device import Device
+from keytune.files.llama import Architecture
+from keytune.ggml.device import Device, Tensor
+from keytune.ggml.formats import Floats
 
 
 class Inputs:
-    def __init__(self, device: Device, rows: int, context: int, vocabulary: int) -> None:
-        self.rows, self.context, self._vocabulary = rows, context, vocabulary
-        self.tokens = device.zeros((rows * context,), TensorType.I32)
-        self.positions = device.zeros((rows * context,), TensorType.I32)
-        self.targets = device.zeros((rows * context,), TensorType.I32)
-        self.weights = device.zeros((rows * context, 1))
-        self.mask = device.zeros((rows, 1, context, context))
+    """`keys` is how many places attention can look at, where a memory makes that more than `context`."""
 
-    def feed(self, batch: Batch, weight: float = 1.0) -> None:
-        """Load a batch, in which each scored position's loss counts `weight` times."""
+    def __init__(
+        self, device: Device, shape: Architecture, rows: int, context: int, keys: int | None = None
+    ) -> None:
+        self.rows, self.context, self._shape = rows, context, shape
+        self.tokens = device.zeros((rows * context,), TensorType.I32)
+        self.offsets = device.zeros((rows * context, shape.width))
+        self.positions = device.zeros((rows * context,), TensorType.I32)
+        self.mask = device.zeros((rows, 1, context, keys or context))
+
+    def feed(self, batch: Batch) -> None:
         if batch.tokens.shape != (self.rows, self.context):
             raise ValueError(f"a batch of {batch.tokens.shape} does not fit {self.rows, self.context}")
-        if not all(0 <= ids.min() <= ids.max() < self._vocabulary for ids in (batch.tokens, batch.targets)):
-            raise ValueError("a token is outside the vocabulary")
-        self.tokens.write(batch.tokens)
-        self.positions.write(batch.positions)
-        self.targets.write(batch.targets)
-        self.weights.write(batch.scored * np.float32(weight))
+        self.feed_arrays(batch.tokens, batch.positions, batch.visible())
+        _scatter(self.offsets, batch.offsets, self.context)
 
-        # A token sees those from its own window's start up to itself.
-        distance = np.subtract.outer(np.arange(self.context), np.arange(self.context))  # [query, key]
-        visible = (distance >= 0) & (distance <= batch.positions[:, :, None])
+    def feed_arrays(
+        self, tokens: NDArray[np.int32], positions: NDArray[np.int32], visible: NDArray[np.bool_]
+    ) -> None:
+        self.tokens.write(_checked(tokens, self._shape))
+        self.positions.write(positions)
         self.mask.write(np.where(visible, np.float32(0), np.float32(-np.inf)))
+
+
+class Targets:
+    """What each place should predict: a token, or all that the base predicts from a teacher's state."""
+
+    def __init__(self, device: Device, shape: Architecture, places: int) -> None:
+        self._shape = shape
+        self.tokens = device.zeros((places,), TensorType.I32)
+        self.teacher = device.zeros((places, shape.width))
+        self.hard, self.soft = device.zeros((places, 1)), device.zeros((places, 1))
+        """The weights of the two kinds of target."""
+
+    def feed(self, batch: Batch, weight: float) -> None:
+        taught = np.zeros_like(batch.scored)
+        for row, column, states in batch.teachers:
+            taught[row, column : column + len(states)] = True
+        self.tokens.write(_checked(batch.targets, self._shape))
+        self.hard.write((batch.scored & ~taught) * np.float32(weight))
+        self.soft.write((batch.scored & taught) * np.float32(weight))
+        _scatter(self.teacher, batch.teachers, batch.tokens.shape[1])
+
+
+def _checked(tokens: NDArray[np.int32], shape: Architecture) -> NDArray[np.int32]:
+    if not 0 <= tokens.min() <= tokens.max() < shape.vocabulary:
+        raise ValueError("a token is outside the vocabulary")
+    return tokens
+
+
+def _scatter(tensor: Tensor, runs: Iterable[tuple[int, int, Floats]], context: int) -> None:
+    """Zeros, but for some runs of places."""
+    tensor.clear()
+    for row, column, values in runs:
+        tensor.write(values, (row * context + column) * values[0].nbytes)

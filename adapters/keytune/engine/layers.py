@@ -5,10 +5,10 @@ Both add operations to a graph and compute nothing. `forward` keeps what `backwa
 one after another.
 """
 
-from keytune.engine.inputs import Inputs
+from keytune.engine.inputs import Inputs, Targets
 from keytune.engine.linear import Linear
 from keytune.files.llama import Architecture
-from keytune.ggml.device import Tensor
+from keytune.ggml.device import Device, Tensor
 from keytune.ggml.graph import Graph
 
 
@@ -20,6 +20,10 @@ class Norm:
 
     def forward(self, g: Graph, x: Tensor) -> Tensor:
         self._x = x
+        return self.apply(g, x)
+
+    def apply(self, g: Graph, x: Tensor) -> Tensor:
+        """As `forward`, for an x that gets no gradient."""
         return g.multiply(g.rms_norm(x, self._epsilon), self._weight)
 
     def backward(self, g: Graph, dy: Tensor) -> Tensor:
@@ -46,6 +50,19 @@ class FeedForward:
         return g.add(dy, self._norm.backward(g, dh))
 
 
+class Memory:
+    """One layer's keys and values so far, for lines that grow by a token at `place`."""
+
+    def __init__(self, device: Device, shape: Architecture, rows: int, length: int, place: Tensor) -> None:
+        self._keys, self._values = (
+            device.zeros((rows, shape.kv_heads, length, shape.head_size)) for _ in "kv"
+        )
+        self._place = place
+
+    def extend(self, g: Graph, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+        return g.put(self._keys, self._place, k), g.put(self._values, self._place, v)
+
+
 class Attention:
     """y = x + out(softmax(q @ kᵀ / √size + mask) @ v), where q, k and v are maps of norm(x)
 
@@ -57,15 +74,17 @@ class Attention:
         self._shape, self._norm, self._qkv, self._out = shape, norm, (q, k, v), out
         self._scale = shape.head_size**-0.5
 
-    def forward(self, g: Graph, x: Tensor, inputs: Inputs) -> Tensor:
+    def forward(self, g: Graph, x: Tensor, inputs: Inputs, memory: Memory | None = None) -> Tensor:
         self._inputs = inputs
         rows, context = inputs.rows, inputs.context
         h = self._norm.forward(g, x)
         q = self._split(g, self._qkv[0].forward(g, h), rotate=True)  # [rows, kv_heads, group * context, size]
         k = self._split(g, self._qkv[1].forward(g, h), rotate=True)  # [rows, kv_heads, context, size]
         v = self._split(g, self._qkv[2].forward(g, h), rotate=False)  # as k
-        scores = g.product(q, k)  # [rows, kv_heads, group * context, context]
-        by_head = g.reshape(scores, rows, self._shape.heads, context, context)
+        if memory:
+            k, v = memory.extend(g, k, v)
+        scores = g.product(q, k)  # [rows, kv_heads, group * context, keys]
+        by_head = g.reshape(scores, rows, self._shape.heads, context, scores.shape[-1])
         p = g.reshape(g.softmax(by_head, inputs.mask, self._scale), *scores.shape)
         self._saved = q, k, v, p
         mixed = self._join(g, g.product(p, g.transpose(v)), rotate=False)  # [tokens, heads * size]
@@ -121,29 +140,35 @@ class Head:
     def forward(self, g: Graph, x: Tensor) -> Tensor:
         return self._output.forward(g, self._norm.forward(g, x))  # [tokens, vocabulary]
 
-    def likelihood(self, g: Graph, logits: Tensor, inputs: Inputs) -> Tensor:
-        """Each target's probability. Its negative logarithm is the loss."""
+    def likelihood(self, g: Graph, logits: Tensor, targets: Targets) -> Tensor:
+        """Each target token's probability. Its negative logarithm is the loss."""
         tokens, vocabulary = logits.shape
-        p, targets = g.softmax(logits), g.reshape(inputs.targets, tokens, 1)
-        picked = g.take(g.reshape(p, tokens, vocabulary, 1), targets)  # [tokens, 1, 1]
-        self._saved = p, targets, picked, inputs
-        return picked
+        p, places = g.softmax(logits), g.reshape(targets.tokens, tokens, 1)
+        self._saved = p, places, targets
+        return g.take(g.reshape(p, tokens, vocabulary, 1), places)  # [tokens, 1, 1]
 
-    def backward(self, g: Graph) -> Tensor:
-        """From the weighted sum of the losses, whose d_logits is weights * (p - onehot(targets))."""
-        p, targets, picked, inputs = self._saved
+    def backward(self, g: Graph, *, teachers: bool) -> Tensor:
+        """From the weighted sum of the losses, whose d_logits is hard * (p - onehot) + soft * (p - q).
+
+        q is what the base's head makes of a teacher's state. A place has one weight or the other.
+        """
+        p, places, targets = self._saved
         tokens, vocabulary = p.shape
-        d_logits = g.multiply(p, inputs.weights)
+        if teachers:
+            q = g.softmax(g.product(self._norm.apply(g, targets.teacher), self._output.weight))
+            d_logits = g.multiply(p, g.add(targets.hard, targets.soft))
+            d_logits = g.subtract(d_logits, g.multiply(q, targets.soft))
+        else:
+            d_logits = g.multiply(p, targets.hard)
 
         # A quantised product rounds its input relative to the block's largest value, so the one-hot
         # term would wipe out its small neighbours. It is a row of W, taken exactly instead.
-        exact = g.multiply(g.take(self._output.weight, inputs.targets), inputs.weights)
+        exact = g.multiply(g.take(self._output.weight, targets.tokens), targets.hard)
         dh = g.subtract(self._output.transposed.pull_back(g, d_logits), exact)  # [tokens, width]
 
         if self._output.trained:
-            at_target = g.subtract(g.multiply(g.reshape(picked, tokens, 1), inputs.weights), inputs.weights)
-            d_logits = g.put(
-                g.reshape(d_logits, tokens, vocabulary, 1), targets, g.reshape(at_target, tokens, 1, 1)
-            )
-            dh = self._output.backward(g, g.reshape(d_logits, tokens, vocabulary), through_base=dh)
+            by_token = g.reshape(d_logits, tokens, vocabulary, 1)
+            at_target = g.subtract(g.take(by_token, places), g.reshape(targets.hard, tokens, 1, 1))
+            d_logits = g.reshape(g.put(by_token, places, at_target), tokens, vocabulary)
+            dh = self._output.backward(g, d_logits, through_base=dh)
         return self._norm.backward(g, dh)

@@ -19,9 +19,16 @@ class Outcome(NamedTuple):
 
 class Learner:
     def __init__(
-        self, network: Network, rows: int, context: int, *, weight_decay: float, clip: float
+        self,
+        network: Network,
+        rows: int,
+        context: int,
+        *,
+        weight_decay: float,
+        clip: float,
+        teachers: bool = False,
     ) -> None:
-        self._gradients = GradientPass(network, rows, context)
+        self._gradients = GradientPass(network, rows, context, teachers=teachers)
         self._optimiser = AdamW(network.device, network.parameters, weight_decay, clip)
         self._steps = 0
 

@@ -1,10 +1,13 @@
 """A whole Llama on a device, with or without an adapter."""
 
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
-from keytune.engine.adapter import Adapter
+import numpy as np
+
+from keytune.engine.adapter import Adapter, Factors
 from keytune.engine.inputs import Inputs
-from keytune.engine.layers import Attention, FeedForward, Head, Norm
+from keytune.engine.layers import Attention, FeedForward, Head, Memory, Norm
 from keytune.engine.linear import Linear, LowRank, Parameter
 from keytune.engine.weights import Transposed, load
 from keytune.files.llama import EMBEDDING, HEAD, LAYER_MAPS, Architecture
@@ -53,15 +56,25 @@ class Network:
     def parameters(self) -> list[Parameter]:
         return [parameter for lora in self.loras.values() for parameter in (lora.a, lora.b)]
 
+    def read_factors(self) -> dict[str, Factors]:
+        return {name: lora.read() for name, lora in self.loras.items()}
+
+    def write_factors(self, factors: Mapping[str, Factors], scale: float = 1.0) -> None:
+        for name, (a, b) in factors.items():
+            self.loras[name].a.value.write(a)
+            self.loras[name].b.value.write(b * np.float32(scale))
+
     def graph(self) -> Graph:
         """An empty graph with room for a forward and a backward pass."""
         return Graph(self.device, (self.shape.layers + 1) * _OPERATIONS_PER_LAYER)
 
-    def forward(self, g: Graph, inputs: Inputs) -> Tensor:
+    def forward(self, g: Graph, inputs: Inputs, memories: Sequence[Memory] = ()) -> Tensor:
         """From the tokens to what the head reads."""
-        x = g.take(self._embedding, inputs.tokens)  # [tokens, width]
-        for attention, feed_forward in self._blocks:
-            x = feed_forward.forward(g, attention.forward(g, x, inputs))
+        x = g.add(g.take(self._embedding, inputs.tokens), inputs.offsets)  # [tokens, width]
+        for layer, (attention, feed_forward) in enumerate(self._blocks):
+            x = feed_forward.forward(
+                g, attention.forward(g, x, inputs, memories[layer] if memories else None)
+            )
         return x
 
     def backward(self, g: Graph, dx: Tensor) -> None:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from keytune.data.batch import Batch
-from keytune.engine.inputs import Inputs
+from keytune.data.batch import Batch, Tokens
+from keytune.engine.inputs import Inputs, Targets
+from keytune.engine.layers import Memory
 from keytune.engine.network import Network
 from keytune.files.container import TensorType
 from keytune.ggml.formats import Floats
@@ -16,29 +17,51 @@ Products with float16 weights round their input to float16, where small gradient
 
 
 class GradientPass:
-    """Forward and backward. Each run adds its batch's gradients to the parameters'."""
+    """Forward and backward. Each run adds its batch's gradients to the parameters'.
 
-    def __init__(self, network: Network, rows: int, context: int) -> None:
-        self._inputs = Inputs(network.device, rows, context, network.shape.vocabulary)
+    Only with `teachers` can a batch hold windows that have one, which costs a second run of the head.
+    """
+
+    def __init__(self, network: Network, rows: int, context: int, *, teachers: bool = False) -> None:
+        self._inputs, self._teachers = Inputs(network.device, network.shape, rows, context), teachers
+        self._targets = Targets(network.device, network.shape, rows * context)
         g = self._graph = network.graph()
         logits = network.head.forward(g, network.forward(g, self._inputs))
-        self._likelihood = g.output(network.head.likelihood(g, logits, self._inputs))
-        network.backward(g, network.head.backward(g))
+        self._likelihood = g.output(network.head.likelihood(g, logits, self._targets))
+        network.backward(g, network.head.backward(g, teachers=teachers))
 
     def run(self, batch: Batch) -> float:
-        """The sum of the losses of the batch's scored positions."""
-        self._inputs.feed(batch, LOSS_SCALE)
+        """The sum of the losses of the tokens at the batch's scored places."""
+        if batch.teachers and not self._teachers:
+            raise ValueError("this pass was built without teachers")
+        self._inputs.feed(batch)
+        self._targets.feed(batch, LOSS_SCALE)
         self._graph.run()
         likelihood = self._likelihood.read().reshape(batch.scored.shape)[batch.scored]
         with np.errstate(divide="ignore", invalid="ignore"):
             return -float(np.log(likelihood, dtype=np.float64).sum())
 
 
+class ProbabilityPass:
+    """Forward alone, with the head run at every place."""
+
+    def __init__(self, network: Network, rows: int, context: int) -> None:
+        self._inputs = Inputs(network.device, network.shape, rows, context)
+        g = self._graph = network.graph()
+        self._probabilities = g.output(g.softmax(network.head.forward(g, network.forward(g, self._inputs))))
+
+    def run(self, batch: Batch) -> Floats:
+        """[rows * context, vocabulary]"""
+        self._inputs.feed(batch)
+        self._graph.run()
+        return self._probabilities.read()
+
+
 class LogitsPass:
     """Forward alone, with the head run at one position of each row."""
 
     def __init__(self, network: Network, rows: int, context: int) -> None:
-        self._inputs = Inputs(network.device, rows, context, network.shape.vocabulary)
+        self._inputs = Inputs(network.device, network.shape, rows, context)
         self._places = network.device.zeros((rows,), TensorType.I32)
         g = self._graph = network.graph()
         x = g.take(network.forward(g, self._inputs), self._places)  # [rows, width]
@@ -51,3 +74,26 @@ class LogitsPass:
         self._places.write(np.arange(rows, dtype=np.int32) * context + range(context)[column])
         self._graph.run()
         return self._logits.read()
+
+
+class DecodePass:
+    """Forward alone, for lines that grow side by side, a token at a time, up to `length`."""
+
+    def __init__(self, network: Network, rows: int, length: int) -> None:
+        device, self._length = network.device, length
+        self._inputs = Inputs(device, network.shape, rows, 1, keys=length)
+        self._place = device.zeros((1,), TensorType.I32)
+        memories = [
+            Memory(device, network.shape, rows, length, self._place) for _ in range(network.shape.layers)
+        ]
+        g = self._graph = network.graph()
+        self._states = g.output(network.forward(g, self._inputs, memories))
+        self._probabilities = g.output(g.softmax(network.head.forward(g, self._states)))
+
+    def run(self, tokens: Tokens, position: int) -> tuple[Floats, Floats]:
+        """Each line's last state, and the probabilities of its next token. Position 0 starts new lines."""
+        self._place.write(np.array([range(self._length)[position]], np.int32))
+        visible = np.tile(np.arange(self._length) <= position, (len(tokens), 1))
+        self._inputs.feed_arrays(tokens, np.full_like(tokens, position), visible)
+        self._graph.run()
+        return self._states.read(), self._probabilities.read()

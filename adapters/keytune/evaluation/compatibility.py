@@ -3,9 +3,9 @@
 Its import does not load the file, and overwrites the previous one, so this is the only warning.
 """
 
-import string
 from collections.abc import Iterator
 
+from keytune.data.typist import CONTROLS, LETTERS
 from keytune.files.container import TensorType
 from keytune.files.llama import TOKEN_LIST
 from keytune.model import Model
@@ -58,7 +58,7 @@ def _in_features(model: Model) -> Iterator[str]:
     if "xbu_char_autocorrect_v1" in features:
         if "char_embed_mixing_v1" not in features:
             yield "it declares autocorrect without char_embed_mixing_v1"
-        letters = [ids.get(f"<CHAR_{letter}>", -1) for letter in string.ascii_uppercase]
+        letters = [ids.get(piece, -1) for piece in LETTERS]
         in_order = letters == list(range(letters[0], letters[0] + len(letters)))
-        if not in_order or not ids.keys() >= {"<XBU>", "<XBC>", "<XEC>"}:
+        if not in_order or not ids.keys() >= set(CONTROLS):
             yield "its autocorrect tokens are missing or out of order"

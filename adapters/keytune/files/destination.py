@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,22 +37,47 @@ def same_file(first: Path, second: Path) -> bool:
         return _real(first) == _real(second)
 
 
+class Draft:
+    """A temporary file beside its destination. Only its owner can read it. Closing it leaves no trace."""
+
+    def __init__(self, destination: Path) -> None:
+        self._destination, self._target = destination, _real(destination)
+        with self._explained():
+            descriptor, name = tempfile.mkstemp(
+                dir=self._target.parent, prefix=TEMPORARY_PREFIX, suffix=".tmp"
+            )
+            os.close(descriptor)
+        self.path = Path(name)
+
+    @contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        with self._explained(), self.path.open("wb") as out:
+            yield out
+            out.flush()
+            os.fsync(out.fileno())
+
+    def publish(self) -> None:
+        with self._explained():
+            self.path.replace(self._target)
+
+    def close(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise WriteError(f"Cannot write {self._destination}: {error.strerror}.") from error
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A temporary file that becomes `path` when the block ends well. Only its owner can read it."""
-    target = _real(path)
-    try:
-        descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=TEMPORARY_PREFIX, suffix=".tmp")
-        try:
-            with os.fdopen(descriptor, "wb") as out:
-                yield out
-                out.flush()
-                os.fsync(descriptor)
-            Path(temporary).replace(target)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
-    except OSError as error:
-        raise WriteError(f"Cannot write {path}: {error.strerror}.") from error
+    """A file that becomes `path` when the block ends well."""
+    with closing(Draft(path)) as draft:
+        with draft.writing() as out:
+            yield out
+        draft.publish()
 
 
 def _start_of(path: Path) -> bytes:

@@ -42,7 +42,7 @@ class Keyboard:
         """Whether text in this locale (`en`, `en-GB`, `en_US`) is for this model. Unlabelled text is."""
         if not locale or not self.languages:
             return True
-        return _language(locale) in map(_language, self.languages)
+        return language_of(locale) in map(language_of, self.languages)
 
 
 def read_keyboard(file: GgufFile) -> Keyboard:
@@ -61,5 +61,5 @@ def read_keyboard(file: GgufFile) -> Keyboard:
     )
 
 
-def _language(locale: str) -> str:
+def language_of(locale: str) -> str:
     return locale.strip().replace("_", "-").partition("-")[0].lower()

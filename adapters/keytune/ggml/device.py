@@ -6,6 +6,7 @@ the same graphs can run on any device that has their operations.
 
 import ctypes
 import math
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Self
@@ -88,3 +89,9 @@ class Device:
         tensor = self.tensor(shape, kind)
         tensor.clear()
         return tensor
+
+
+def usable_threads(limit: int | None = None) -> int:
+    """ggml's threads spin while they wait for each other, so more of them than cores only slows it."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(limit or 8, cores)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from keytune.data.example import Correction, Example
-from keytune.data.text_file import split_lines
+from keytune.data.lines import split_lines
 
 # Direction marks, byte order marks, NUL and halves of emoji. Joiners stay: they are part of the spelling.
 _UNTYPED = re.compile(r"[\0\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")

@@ -1,12 +1,12 @@
 """From the options that were given, the preset and the model to every number that a run needs."""
 
 import math
-import os
 from dataclasses import dataclass, replace
 from typing import Any
 
 from keytune.errors import InputError
 from keytune.files.llama import LAYER_MAPS, Architecture
+from keytune.ggml.device import usable_threads
 from keytune.settings import Settings
 
 MAX_BATCH_TOKENS = 8192
@@ -29,12 +29,23 @@ class Recipe:
     weight_decay: float
     clip: float
     scale: float
+    gate: bool
+    replay: float
+    layout: str = "auto"
     seed: int = 0
     threads: int = 1
     steps: int | None = None
     """None to follow from `epochs`."""
 
+    fixed_scale: bool = True
+    """Otherwise a run with a gate chooses its own."""
+    questions: float = 0.0
+    """The share of lines that get a made-up typo or completion."""
+    drills: int = 0
+    """Completions of each new word, in an epoch."""
     most_steps: int = 1_000_000
+    repeat_to: int = 1_000_000
+    """A long text's epochs after the first end at this step."""
     stretch_to: int = 0
     """A short text's run is made longer than `epochs` says, up to this many steps."""
     random_offsets: bool = False
@@ -44,10 +55,20 @@ class Recipe:
     """The lowest rate, as a share of `lr`."""
 
     def steps_for(self, rows_in_epoch: int) -> int:
-        wanted = math.ceil(self.epochs * rows_in_epoch / (self.batch * self.accumulate))
+        epoch = rows_in_epoch / (self.batch * self.accumulate)
+        wanted = math.ceil(min(self.epochs * epoch, max(epoch, self.repeat_to)))
         # Two epochs of 20 messages are one or two steps and change nothing, but 20 steps memorise them.
         stretched = min(self.stretch_to, math.ceil(4 * math.sqrt(rows_in_epoch)))
         return self.steps or min(max(1, wanted, stretched), self.most_steps)
+
+    def stage_steps(self, rows_in_epoch: int, rows_held_out: int) -> tuple[int, int]:
+        """The steps before the gate and after it. Together they are `steps`, if that is given."""
+        first = replace(self, steps=None).steps_for(rows_in_epoch)
+        second = math.ceil(rows_held_out / (self.batch * self.accumulate))
+        if self.steps:
+            second = min(math.ceil(self.steps * second / (first + second)), self.steps - 1)
+            first = self.steps - second
+        return first, second
 
     def rate(self, step: int, steps: int) -> float:
         """A linear warm-up, then a cosine decay. Steps count from 1, and none has a rate of zero."""
@@ -76,6 +97,12 @@ PRESETS = {
         weight_decay=0.1,
         clip=1,
         scale=0.6,
+        gate=True,
+        replay=0.25,
+        fixed_scale=False,
+        questions=0.2,
+        drills=12,
+        repeat_to=1500,
         stretch_to=20,
     ),
     "classic": Recipe(
@@ -92,6 +119,8 @@ PRESETS = {
         weight_decay=0.1,
         clip=1,
         scale=0.75,
+        gate=False,
+        replay=0,
         most_steps=128,
         random_offsets=True,
         decay_steps=1000,
@@ -106,7 +135,9 @@ def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
     if shape.tied:  # a head adapter would have to untie it, so that is done only on request
         fitted["targets"] = [*LAYER_MAPS]
     if settings.epochs is not None:
-        fitted |= {"most_steps": Recipe.most_steps, "stretch_to": Recipe.stretch_to}
+        fitted |= {"most_steps": Recipe.most_steps, "stretch_to": 0, "repeat_to": Recipe.repeat_to}
+    if settings.scale is not None:
+        fitted["fixed_scale"] = True
     given = settings.model_dump(include=set(preset.options()), exclude_none=True)
     given["threads"] = usable_threads(settings.threads)
     recipe = replace(preset, **fitted | given)
@@ -119,9 +150,3 @@ def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
             "Lower batch and raise accumulate: the update is the same."
         )
     return recipe
-
-
-def usable_threads(limit: int | None = None) -> int:
-    """ggml's threads spin while they wait for each other, so more of them than cores only slows it."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(limit or 8, cores)

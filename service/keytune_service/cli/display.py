@@ -1,6 +1,6 @@
 """Runs, models and suggestions, for a person at a terminal. No text is ever read as markup."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,11 +8,21 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from keytune import Event, ModelInfo, Report, StatusEvent, StepEvent, Suggestion
+from keytune import Change, Evaluation, Event, Metric, ModelInfo, Report, StatusEvent, StepEvent, Suggestion
 from keytune.events import OnEvent
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+_LABELS = {
+    Metric.LOSS: "loss",
+    Metric.TOP1: "next word, top 1",
+    Metric.TOP3: "next word, top 3",
+    Metric.KEYSTROKES_SAVED: "keystrokes saved",
+    Metric.AUTOCORRECT: "autocorrect",
+    Metric.GENERAL_LOSS: "general loss",
+    Metric.GENERAL_AUTOCORRECT: "general autocorrect",
+}
 
 
 def printable(text: str) -> str:
@@ -51,14 +61,56 @@ def progress_bar() -> Iterator[OnEvent]:
 
 
 def show_report(report: Report, output: Path, adapter: Path | None) -> None:
-    say(
-        out,
-        f"Tuned on {report.examples:,} examples ({report.tokens:,} tokens): {report.steps:,} steps in "
-        f"{report.seconds:.1f} s, training loss {report.first_loss:.2f} to {report.last_loss:.2f}.",
-    )
-    say(out, f"Wrote {output}" + (f" and {adapter}" if adapter else ""))
+    if report.left_out:
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in report.left_out.items())
+        say(out, f"Left out as private: {kinds}.")
+    if report.steps:
+        words = f", {report.new_words} new words" if report.new_words else ""
+        say(
+            out,
+            f"Tuned on {report.examples:,} examples ({report.tokens:,} tokens{words}): "
+            f"{report.steps:,} steps in {report.seconds:.1f} s, "
+            f"training loss {report.first_loss:.2f} to {report.last_loss:.2f}.",
+        )
+    if report.figures:
+        _show_figures(f"{report.held_out:,} held out" if report.held_out else "", report.figures)
+    say(out, f"{'Accepted' if report.accepted else 'Rejected'}. {report.reason}")
+    if report.accepted:
+        say(out, f"Wrote {output}" + (f" and {adapter}" if adapter else ""))
+    else:
+        say(out, "Nothing was written.")
     if report.keyboard_problems:
         say(err, f"Do not import it into FUTO Keyboard: {'; '.join(report.keyboard_problems)}.")
+
+
+def show_evaluation(result: Evaluation) -> None:
+    if result.figures:
+        say(out, f"Compared with {result.against}:")
+        _show_figures(f"{result.examples:,} examples", result.figures)
+        return
+    for metric, label in _LABELS.items():
+        if (value := getattr(result, metric, None)) is not None:
+            say(out, f"{label:<17}{_value(metric, value):>7}")
+
+
+def _show_figures(title: str, figures: Mapping[Metric, Change]) -> None:
+    table = Table(title, box=None)
+    for heading in ("before", "after", "change", "95 % interval"):
+        table.add_column(heading, justify="right")
+    for metric, change in figures.items():
+        per, unit = (100 / change.before, "%") if metric.endswith("loss") else (100, "points")
+        table.add_row(
+            _LABELS[metric],
+            _value(metric, change.before),
+            _value(metric, change.after),
+            f"{(change.after - change.before) * per:+.1f} {unit}",
+            f"{change.low * per:+.1f} to {change.high * per:+.1f}",
+        )
+    out.print(table)
+
+
+def _value(metric: Metric, value: float) -> str:
+    return f"{value:.3f}" if metric.endswith("loss") else f"{value:.1%}"
 
 
 def show_model(info: ModelInfo) -> None:

@@ -29,7 +29,7 @@ def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
     flag, kind = f"--{name.replace('_', '-')}", _JSON_TYPES.get(value["type"], str)
     metavar: str | None = {int: "N", float: "X"}.get(kind)
     if value["type"] == "boolean":
-        flag, kind = f" /--no-{name}", bool
+        flag, kind = f"--{name}/--no-{name}", bool
     elif value["type"] == "array":
         metavar, text = "A,B", f"{text} Any of {', '.join(get_args(Target))}."
     elif value["type"] == "string":

@@ -1,9 +1,9 @@
-"""The commands. Exit status: 0 done, 1 failed, 2 bad usage or input, 130 interrupted."""
+"""The commands. Exit status: 0 done, 1 failed, 2 bad usage or input, 3 nothing better, 130 interrupted."""
 
 import json
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,6 +24,7 @@ app = typer.Typer(
 ModelOption = Annotated[
     Path | None, typer.Option("--model", metavar="GGUF", help="By default, the bundled starter.")
 ]
+SenderOption = Annotated[str | None, typer.Option(metavar="NAME", help="Whose messages to take from a chat.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -39,24 +40,53 @@ def tune(
     adapter: Annotated[
         Path | None, typer.Option(metavar="OUT-lora.gguf", help="Save the adapter too, for llama.cpp.")
     ] = None,
-    sender: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Whose messages to take from a chat.")
+    sender: SenderOption = None,
+    forget: Annotated[
+        list[str] | None, typer.Option(metavar="PHRASE", help="Leave out messages that hold it. Repeatable.")
     ] = None,
+    keep_secrets: Annotated[
+        bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one event a line.")] = False,
     **options: Any,
 ) -> None:
-    """Train a LoRA adapter on your messages, and write the merged model."""
+    """Train a LoRA adapter on your messages, and write the merged model if it proves better."""
     with _exit_status(), nullcontext(_print_event) if as_json else display.progress_bar() as on_event:
+        if forget:
+            _warn_if_tuned(model)
         report = keytune.tune(
-            chain.from_iterable(keytune.read_examples(file, sender=sender) for file in files),  # type: ignore[misc]
+            chain.from_iterable(keytune.read_examples(file, sender=sender) for file in files),
             output=output,
             model=model,
             adapter=adapter,
             settings={name: value for name, value in options.items() if value is not None},
             on_event=on_event,
+            forget=forget or (),
+            keep_secrets=keep_secrets,
         )
     if not as_json:
         display.show_report(report, output, adapter)
+    if not report.accepted:
+        raise typer.Exit(3)
+
+
+@app.command("eval")
+def evaluate(
+    model: Annotated[Path, typer.Argument(metavar="MODEL")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Messages that it was not tuned on.")],
+    against: Annotated[
+        Path | None, typer.Option(metavar="GGUF", help="The model to compare with. By default, the starter.")
+    ] = None,
+    sender: SenderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure how well a model predicts, completes and corrects your messages."""
+    with _exit_status():
+        result = keytune.evaluate(keytune.read_examples(file, sender=sender), model=model, against=against)
+    if as_json:
+        typer.echo(json.dumps(result.model_dump(mode="json")))
+    else:
+        display.show_evaluation(result)
 
 
 @app.command()
@@ -103,6 +133,16 @@ def serve(
 
     with _exit_status():
         server.serve(host, port, lambda message: display.say(display.out, message))
+
+
+def _warn_if_tuned(model: Path | None) -> None:
+    with suppress(keytune.ModelError):  # the run reports that
+        if keytune.inspect(model).finetuning_count:
+            display.say(
+                display.err,
+                "keytune: this model was tuned before, and --forget cannot remove what it learned then. "
+                "To be sure, tune the original model.",
+            )
 
 
 def _print_event(event: keytune.Event) -> None:

@@ -1,0 +1,71 @@
+"""Where a keyboard's letters are, and what the keyboard makes of a tap."""
+
+import string
+import unicodedata
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+Points = NDArray[np.float64]
+"""[n, 2]: x and y, from 0 to 1 across the keyboard and down from its top."""
+
+_ROWS = {
+    "qwerty": ("qwertyuiop", "asdfghjkl", "zxcvbnm"),
+    "qwertz": ("qwertzuiop", "asdfghjkl", "yxcvbnm"),
+    "azerty": ("azertyuiop", "qsdfghjklm", "wxcvbn'"),
+}
+_BY_LANGUAGE = {"fr": "azerty"} | dict.fromkeys(("de", "cs", "sk", "sl", "hr", "hu"), "qwertz")
+
+KEY = np.array([1 / 10, 1 / 4])
+"""A key's width and height: ten to a row, and the space bar's row below the three of letters."""
+_ASPECT = 1.4  # a key's height over its width, on a phone held upright
+
+# The keyboard shares a tap among the keys under a disc of 0.292 key widths, drops shares under 5 %,
+# and keeps four. A sunflower of points covers the disc evenly.
+_TURNS = np.arange(64) + 0.5
+_DISC = np.sqrt(_TURNS / len(_TURNS)) * np.exp(1j * _TURNS * np.pi * (3 - 5**0.5)) * 0.292
+_FINGER = np.stack([_DISC.real, _DISC.imag / _ASPECT], axis=-1) * KEY
+_LEAST_SHARE = 0.05
+_NO_LETTER = 26
+
+
+def usual_layout(language: str) -> str:
+    return _BY_LANGUAGE.get(language, "qwerty")
+
+
+def keys_of(word: str) -> list[int]:
+    """The keys that spell a word, 0 to 25 for a to z. An accented letter is on its plain one's key."""
+    plain = unicodedata.normalize("NFKD", word.casefold())
+    return [ord(c) - ord("a") for c in plain if c in string.ascii_lowercase]
+
+
+class Layout:
+    def __init__(self, name: str) -> None:
+        self.centres: Points = np.zeros((26, 2))
+        self._grid = np.full((3 + 2, 20 + 2), _NO_LETTER)  # in half keys, with a margin
+        for y, row in enumerate(_ROWS[name]):
+            for x, letter in enumerate(row):
+                for key in keys_of(letter):
+                    left = 2 * x + 10 - len(row)
+                    self.centres[key] = ((left + 1) / 2, y + 0.5) * KEY
+                    self._grid[y + 1, left + 1 : left + 3] = key
+
+    def nearest(self, taps: Points) -> NDArray[np.intp]:
+        """The letter that each tap types."""
+        keys: NDArray[np.intp] = np.square((taps[:, None] - self.centres) / KEY).sum(-1).argmin(-1)
+        return keys
+
+    def shares(self, taps: Points) -> NDArray[np.float64]:
+        """[taps, 26]: the weights with which the keyboard mixes the letters' embeddings."""
+        cells = np.floor((taps[:, None] + _FINGER) / KEY * (2, 1)).astype(np.intp) + 1
+        under = self._grid[cells[..., 1].clip(0, 4), cells[..., 0].clip(0, 21)]
+        shares: NDArray[np.float64] = (under[..., None] == np.arange(26)).mean(1)
+        shares[shares < _LEAST_SHARE] = 0
+        missed = ~shares.any(-1)
+        shares[missed, self.nearest(taps[missed])] = 1
+        shares /= shares.sum(-1, keepdims=True)
+        return shares
+
+
+layout_named = cache(Layout)

@@ -1,0 +1,70 @@
+"""A model's figures on a person's text, beside another model's."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from keytune.data.corpus import Corpus, Entry
+from keytune.data.example import Correction, Example
+from keytune.engine.network import Network
+from keytune.engine.sampling import sample_lines
+from keytune.errors import InputError
+from keytune.evaluation.comparison import compare
+from keytune.evaluation.exam import mean
+from keytune.evaluation.gate import GENERAL_LINES, Judge
+from keytune.events import Change, Metric
+from keytune.ggml.device import Device, usable_threads
+from keytune.model import StrPath, open_model
+from keytune.starter import STARTER
+
+
+class Evaluation(BaseModel):
+    """A figure is null if the model or the text has nothing to measure it on."""
+
+    examples: int
+    loss: float
+    top1: float | None = None
+    top3: float | None = None
+    keystrokes_saved: float | None = None
+    autocorrect: float | None = None
+    against: str | None = Field(description="The model that it was compared with, if any.")
+    figures: dict[Metric, Change] = Field(description="From that model to this one.")
+
+
+def evaluate(
+    examples: Iterable[str | Example | Correction],
+    *,
+    model: StrPath | None = None,
+    against: StrPath | None = None,
+) -> Evaluation:
+    """Without `against`, a model that has the starter's tokenizer is compared with the starter."""
+    threads, general = usable_threads(), list[Entry]()
+    with open_model(model) as opened, open_model(against) as other:
+        corpus = Corpus(opened.tokenizer, opened.keyboard)
+        for example in examples:
+            corpus.add(example)
+        corpus.require_examples("measure")
+        comparable = other.keyboard.tokenizer == opened.keyboard.tokenizer
+        if against is not None and not comparable:
+            raise InputError("The two models have different tokenizers, so their losses cannot be compared.")
+        path, other_path = Path(opened.file.path), Path(other.file.path)
+        if compared := comparable and (against is not None or path.resolve() != STARTER.resolve()):
+            with Device(threads) as device:
+                network, rng = Network(device, other.file, other.shape), np.random.default_rng(0)
+                general = [
+                    *map(Entry.sampled, sample_lines(network, other.tokenizer, GENERAL_LINES, rng, _go_on))
+                ]
+        judge = Judge(corpus.entries, general, opened.typist(corpus.locale), threads, _go_on)
+    marks = judge.marks(path)
+    return Evaluation(
+        examples=len(corpus.entries),
+        **{metric.value: mean(tally) for metric, tally in marks.items() if metric in Evaluation.model_fields},
+        against=("the starter" if against is None else str(against)) if compared else None,
+        figures=compare(judge.marks(other_path), marks) if compared else {},
+    )
+
+
+def _go_on() -> None:
+    """Nothing cancels an evaluation."""

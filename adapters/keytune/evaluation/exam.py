@@ -1,0 +1,131 @@
+"""How well a model predicts, completes and corrects some examples. The docs define each figure."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keytune.data.batch import Batch, Question, Window
+from keytune.data.corpus import Entry
+from keytune.data.packing import packed
+from keytune.data.tokenizer import Tokenizer
+from keytune.data.typist import TAPPED, Typist
+from keytune.data.words import Word, words_in
+from keytune.engine.network import Network
+from keytune.engine.passes import ProbabilityPass
+from keytune.events import Metric
+
+MOST_TOKENS = 128
+"""Of a line. The keyboard never shows its model more."""
+_ROWS, _CONTEXT = 2, 192
+_MOST_LETTERS = 4  # typed before a word counts as not completed
+
+Tally = NDArray[np.float64]
+"""[examples, 2]: a figure's sum in each example, and the count that it is divided by."""
+Marks = dict[Metric, Tally]
+
+
+def mean(tally: Tally) -> float:
+    return float(tally[:, 0].sum() / tally[:, 1].sum())
+
+
+class _Paper(NamedTuple):
+    """A line, and its questions: first one correction, then ever longer starts of the word `probed`."""
+
+    example: int
+    window: Window
+    words: list[Word]
+    probed: Word | None
+
+
+class Examiner:
+    """Marks a network as it is at the time. The same entries get the same questions, so marks pair up."""
+
+    def __init__(self, network: Network, tokenizer: Tokenizer, check_cancel: Callable[[], None]) -> None:
+        self._pass = ProbabilityPass(network, _ROWS, _CONTEXT)
+        self._tokenizer, self._check_cancel = tokenizer, check_cancel
+        self._most_tokens = min(MOST_TOKENS, network.shape.context)
+
+    def loss(self, entries: Sequence[Entry]) -> float:
+        return mean(self.marks(entries)[Metric.LOSS])
+
+    def marks(
+        self, entries: Sequence[Entry], typist: Typist | None = None, *, complete: bool = True
+    ) -> Marks:
+        """Without a typist there are no questions, and without `complete` none on words' starts."""
+        marks: Marks = defaultdict(lambda: np.zeros((len(entries), 2)))
+        for paper, loss, rank in self._answers(self._papers(entries, typist, complete)):
+            for metric, total, count in _mark(paper, loss, rank):
+                marks[metric][paper.example] += total, count
+        return {metric: marks[metric] for metric in Metric if marks[metric][:, 1].any()}
+
+    def _papers(self, entries: Sequence[Entry], typist: Typist | None, complete: bool) -> Iterator[_Paper]:
+        rng = np.random.default_rng(0)
+        for example, entry in enumerate(entries):
+            for line in entry.lines:
+                window = Window(line.tokens[: self._most_tokens], line.lead)
+                words = [word for word in words_in(window.tokens, self._tokenizer) if word.start >= line.lead]
+                choice = [
+                    word for word in words if typist and len(word.text) > 2 and typist.can_type(word.text)
+                ]
+                if not (typist and choice):
+                    yield _Paper(example, window, words, None)
+                    continue
+                start, _, text = word = choice[rng.integers(len(choice))]
+                questions: list[Question] = [
+                    typist.recorded(start, entry.example)
+                    or typist.mistyped(start, text, rng, as_taps=rng.random() < TAPPED)
+                ]
+                for letters in range(1, min(len(text), _MOST_LETTERS + 1) if complete else 0):
+                    questions.append(typist.begun(start, text, letters))
+                asked = window._replace(questions=tuple(questions))
+                if asked.size <= _CONTEXT:
+                    yield _Paper(example, asked, words, word if complete else None)
+                else:
+                    yield _Paper(example, window, words, None)
+
+    def _answers(
+        self, papers: Iterable[_Paper]
+    ) -> Iterator[tuple[_Paper, NDArray[np.float32], NDArray[np.intp]]]:
+        """Each paper, with the loss and the rank of the target at each of its places."""
+        waiting: dict[int, _Paper] = {}
+        windows = (waiting.setdefault(id(paper.window), paper).window for paper in papers)
+        rows = packed(windows, _CONTEXT)
+        while some := list(islice(rows, _ROWS)):
+            self._check_cancel()
+            batch = Batch.of(some + [[]] * (_ROWS - len(some)), _CONTEXT, self._tokenizer.bos)
+            p = self._pass.run(batch)
+            chosen = np.take_along_axis(p, batch.targets.reshape(-1, 1), -1)
+            losses = -np.log(np.fmax(chosen[:, 0], np.finfo(np.float32).tiny))  # NaN is the worst there is
+            ranks = p.shape[-1] - np.count_nonzero(p <= chosen, axis=-1)
+            for r, row in enumerate(some):
+                end = r * _CONTEXT
+                for window in row:
+                    start, end = end, end + window.size
+                    yield waiting.pop(id(window)), losses[start:end], ranks[start:end]
+
+
+def _mark(
+    paper: _Paper, loss: NDArray[np.float32], rank: NDArray[np.intp]
+) -> Iterator[tuple[Metric, float, int]]:
+    def among(best: int, start: int, end: int) -> bool:
+        return bool(rank[start] < best and not rank[start + 1 : end].any())
+
+    window, end = paper.window, len(paper.window.tokens)
+    yield Metric.LOSS, float(loss[window.lead : end].sum()), len(loss[window.lead : end])
+    for metric, best in ((Metric.TOP1, 1), (Metric.TOP3, 3)):
+        yield metric, sum(among(best, word.start, word.end) for word in paper.words), len(paper.words)
+
+    answers = []
+    for question in window.questions:
+        end += question.size
+        answers.append((end - len(question.answer), end))
+    if answers:
+        yield Metric.AUTOCORRECT, among(1, *answers[0]), 1
+    if word := paper.probed:
+        offered = [among(3, *span) for span in [(word.start, word.end), *answers[1:]]]
+        keys = len(word.text) + 1  # with the space, which picking a suggestion types
+        yield Metric.KEYSTROKES_SAVED, keys - offered.index(True) - 1 if any(offered) else 0, keys

@@ -1,0 +1,94 @@
+"""Whether a written model is better than the one that it would replace, and whether it does harm."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from keytune.data.corpus import Entry
+from keytune.data.typist import Typist
+from keytune.engine.network import Network
+from keytune.evaluation.comparison import compare
+from keytune.evaluation.exam import Examiner, Marks
+from keytune.evaluation.predict import can_suggest, suggest
+from keytune.events import Change, Metric
+from keytune.ggml.device import Device
+from keytune.model import Model, open_model
+
+GENERAL_LINES = 256
+"""How many of the base's own lines stand in for general text."""
+GENERAL_LIMIT = 0.03
+"""By how much the loss on general text may exceed the base's."""
+_GENERAL_AUTOCORRECT_SLACK = 0.03
+_GENERAL = {Metric.LOSS: Metric.GENERAL_LOSS, Metric.AUTOCORRECT: Metric.GENERAL_AUTOCORRECT}
+_MUST_NOT_FALL = {
+    Metric.TOP1: "The first suggestion is right less often",
+    Metric.TOP3: "The right word is among the suggestions less often",
+    Metric.KEYSTROKES_SAVED: "It saves fewer keystrokes",
+    Metric.AUTOCORRECT: "It corrects fewer typos",
+}
+_PROBES = 3
+
+Figures = dict[Metric, Change]
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Marks model files, exactly as they are stored."""
+
+    own: Sequence[Entry]
+    general: Sequence[Entry]
+    typist: Typist | None
+    threads: int
+    check_cancel: Callable[[], None]
+
+    def marks(self, path: Path, *, own: bool = True, general: bool = True) -> Marks:
+        with self._loaded(path) as (model, network):
+            examiner = Examiner(network, model.tokenizer, self.check_cancel)
+            marks = examiner.marks(self.own if own else [], self.typist)
+            on_general = examiner.marks(self.general if general else [], self.typist, complete=False)
+        return marks | {name: on_general[metric] for metric, name in _GENERAL.items() if metric in on_general}
+
+    def suggests(self, path: Path) -> bool:
+        """Whether the keyboard's search finds a word after the starts of some general lines."""
+        with self._loaded(path) as (model, network):
+            starts = (model.tokenizer.decode(e.lines[0].tokens[:4].tolist()) for e in self.general[:_PROBES])
+            return can_suggest(model) and all(suggest(model, network, start) for start in starts)
+
+    @contextmanager
+    def _loaded(self, path: Path) -> Iterator[tuple[Model, Network]]:
+        with open_model(path) as model, Device(self.threads) as device:
+            yield model, Network(device, model.file, model.shape)
+
+
+class Gate:
+    """General text is always compared with the base, so that small harms cannot pile up over many runs."""
+
+    def __init__(self, judge: Judge, base: Path, current: Path) -> None:
+        self._judge, self._current = judge, current
+        self._before = judge.marks(current, general=False) | judge.marks(base, own=False)
+
+    def examine(self, candidate: Path) -> tuple[Figures, str | None]:
+        """The figures, and why the model may not replace the current one, if it may not."""
+        figures = compare(self._before, self._judge.marks(candidate))
+        reason = objection(figures)
+        if not reason and not self._judge.suggests(candidate) and self._judge.suggests(self._current):
+            reason = "It leaves the keyboard without suggestions."
+        return figures, reason
+
+
+def objection(figures: Figures) -> str | None:
+    """Loss, which is the least noisy, must show a gain. The other figures need only show no harm."""
+    if (general := figures[Metric.GENERAL_LOSS]).relative > GENERAL_LIMIT:
+        return f"Its loss on general text is {general.relative:.1%} higher; the limit is {GENERAL_LIMIT:.0%}."
+    if (typos := figures.get(Metric.GENERAL_AUTOCORRECT)) and typos.high < -_GENERAL_AUTOCORRECT_SLACK:
+        return f"It corrects fewer typos in general text: {typos.after:.1%}, down from {typos.before:.1%}."
+    for metric, harm in _MUST_NOT_FALL.items():
+        if (figure := figures.get(metric)) and figure.high < 0:
+            return f"{harm}: {figure.after:.1%}, down from {figure.before:.1%}."
+    if (loss := figures.get(Metric.LOSS)) and loss.high >= 0:
+        return (
+            f"It is not clearly better on the newest examples: the loss changes by {loss.relative:+.1%}, "
+            f"and the interval reaches {loss.high / loss.before:+.1%}."
+        )
+    return None

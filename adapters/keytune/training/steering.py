@@ -1,0 +1,71 @@
+"""The choices that a run makes by measuring its adapter: which step to keep, and how much of it to merge."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from keytune.data.corpus import Entry
+from keytune.engine.adapter import Factors
+from keytune.engine.network import Network
+from keytune.evaluation.exam import Examiner
+
+GENERAL_BUDGET = 0.025
+"""The rise in loss on general text that a scale may cost. It leaves rounding room below the gate's limit."""
+_SCALES = 0.5, 0.75, 1.0
+_LEAST_SCALE = 0.25
+_NOISE = 0.002  # losses closer than this, relatively, count as equal
+_PATIENCE = 2
+
+Weights = dict[str, Factors]
+
+
+class Steering:
+    """Make it while the adapter is still fresh. It leaves the network's adapter as it found it."""
+
+    def __init__(
+        self, network: Network, examiner: Examiner, own: Sequence[Entry], general: Sequence[Entry]
+    ) -> None:
+        self._network, self._examiner, self._own, self._general = network, examiner, own, general
+        self.base_loss = examiner.loss(own) if own else math.nan
+        self._base_general = examiner.loss(general)
+        self._lowest, self._worse = math.inf, 0
+        self.best: tuple[int, Weights] | None = None
+        """A step, and the adapter after it."""
+
+    @property
+    def overfitting(self) -> bool:
+        return self._worse >= _PATIENCE
+
+    def check(self, step: int, scale: float) -> float:
+        """The held-out loss now. The step becomes the best unless an earlier one was clearly better."""
+        loss = self._loss(self._own, scale)
+        if loss <= self._lowest * (1 + _NOISE):
+            self._lowest, self._worse = min(self._lowest, loss), 0
+            self.best = step, self._network.read_factors()
+        else:
+            self._worse += 1
+        return loss
+
+    def best_scale(self) -> float:
+        """The largest that is as good as any, by a parabola. Ranks improve for longer than the loss."""
+        losses = [self._loss(self._own, scale) for scale in _SCALES]
+        scales = np.linspace(_LEAST_SCALE, 1, 76)
+        fitted = np.polyval(np.polyfit(_SCALES, losses, 2), scales)
+        return float(scales[fitted <= fitted.min() * (1 + _NOISE / 2)].max())
+
+    def affordable(self, scale: float) -> float:
+        """That scale, or a lower one that keeps general text within the budget."""
+        for _ in range(4):
+            rise = self._loss(self._general, scale) / self._base_general - 1
+            if rise <= GENERAL_BUDGET:
+                break
+            scale *= 0.99 * math.sqrt(GENERAL_BUDGET / rise)  # the rise grows about as the square
+        return round(scale, 3)
+
+    def _loss(self, entries: Sequence[Entry], scale: float) -> float:
+        factors = self._network.read_factors()
+        self._network.write_factors(factors, scale)
+        loss = self._examiner.loss(entries)
+        self._network.write_factors(factors)
+        return loss
