@@ -1196,6 +1196,32 @@ paths:
                 type: object
 components:
   schemas:
+    Change:
+      properties:
+        before:
+          type: number
+          title: Before
+          description: Of the model to be replaced; on general text, of the base.
+        after:
+          type: number
+          title: After
+          description: Of the new model's written file.
+        low:
+          type: number
+          title: Low
+          description: Where the 95 % interval of after - before starts.
+        high:
+          type: number
+          title: High
+          description: Where it ends.
+      type: object
+      required:
+      - before
+      - after
+      - low
+      - high
+      title: Change
+      description: One figure of two models on the same text.
     Deleted:
       properties:
         deleted:
@@ -1301,6 +1327,17 @@ components:
       - senders
       - format
       title: ImportReceipt
+    Metric:
+      type: string
+      enum:
+      - loss
+      - top1
+      - top3
+      - keystrokes_saved
+      - autocorrect
+      - general_loss
+      - general_autocorrect
+      title: Metric
     NewSession:
       properties:
         id:
@@ -1508,47 +1545,84 @@ components:
       title: Receipt
     Report:
       properties:
+        accepted:
+          type: boolean
+          title: Accepted
+          description: Whether the model was written.
+        reason:
+          type: string
+          title: Reason
+          description: Why, or why not.
+        held_out:
+          type: integer
+          title: Held Out
+          description: Examples that it was judged on, and had not seen by then.
+        figures:
+          additionalProperties:
+            $ref: '#/components/schemas/Change'
+          propertyNames:
+            $ref: '#/components/schemas/Metric'
+          type: object
+          title: Figures
+          description: Each figure that could be measured.
         examples:
           type: integer
           title: Examples
-          description: Examples trained on.
+          description: Examples used.
         skipped:
           type: integer
           title: Skipped
-          description: 'Examples left out: blank, or in a language that the model
-            lacks.'
+          description: Examples that are blank, or in a language that the model lacks.
+        left_out:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Left Out
+          description: Examples with a secret or a forgotten phrase, by kind.
+        new_words:
+          type: integer
+          title: New Words
+          description: Words of the person's own that were taught on purpose.
         tokens:
           type: integer
           title: Tokens
-          description: Tokens in the examples trained on.
+          description: Tokens in the examples used.
         steps:
           type: integer
           title: Steps
           description: Updates made.
         first_loss:
-          type: number
+          anyOf:
+          - type: number
+          - type: 'null'
           title: First Loss
           description: Training loss at the first step, before any update.
         last_loss:
-          type: number
+          anyOf:
+          - type: number
+          - type: 'null'
           title: Last Loss
           description: Mean training loss over the last tenth of the steps.
         tokens_per_s:
-          type: number
+          anyOf:
+          - type: number
+          - type: 'null'
           title: Tokens Per S
           description: Target tokens a second, over all steps.
         seconds:
           type: number
           title: Seconds
-          description: The whole run, merging and writing included.
+          description: The whole run, judging and writing included.
         finetuning_count:
           type: integer
           title: Finetuning Count
-          description: How often the written model has been tuned.
+          description: How often the model now in use has been tuned.
         history_line:
-          type: string
+          anyOf:
+          - type: string
+          - type: 'null'
           title: History Line
-          description: The line added to the model's history.
+          description: The line added to the written model's history.
         keyboard_problems:
           items:
             type: string
@@ -1569,8 +1643,14 @@ components:
           description: The options as they were resolved.
       type: object
       required:
+      - accepted
+      - reason
+      - held_out
+      - figures
       - examples
       - skipped
+      - left_out
+      - new_words
       - tokens
       - steps
       - first_loss
@@ -1636,6 +1716,7 @@ components:
       - queued
       - running
       - succeeded
+      - rejected
       - failed
       - cancelled
       title: RunStatus
@@ -1831,7 +1912,27 @@ components:
             exclusiveMinimum: 0.0
           - type: 'null'
           title: Scale
-          description: The model written is base + scale * adapter.
+          description: The model written is base + scale * adapter. With a gate, auto
+            chooses it by measuring.
+        replay:
+          anyOf:
+          - type: number
+            maximum: 4.0
+            minimum: 0.0
+          - type: 'null'
+          title: Replay
+          description: Tokens of the base's own text trained on for each of the person's.
+        layout:
+          type: string
+          enum:
+          - auto
+          - qwerty
+          - qwertz
+          - azerty
+          title: Layout
+          description: The keys on which typos are made. auto is the language's usual
+            layout.
+          default: auto
         seed:
           type: integer
           exclusiveMaximum: 4294967296.0
@@ -1863,12 +1964,11 @@ components:
           description: Where to train. Both choices mean the CPU.
           default: auto
         gate:
-          type: boolean
-          const: false
+          anyOf:
+          - type: boolean
+          - type: 'null'
           title: Gate
-          description: Whether held-out text must approve the model. No run is judged
-            at present.
-          default: false
+          description: Whether held-out text must approve the model.
       additionalProperties: false
       type: object
       title: Settings

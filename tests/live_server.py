@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 KEYTUNE = [sys.executable, "-m", "keytune_service"]
 OWNER_TOKEN = "the-owners-token"
 PATIENCE = 120  # only a hang takes this long
-QUICK = {"steps": 2, "batch": 1, "context": 16, "gate": False}
+QUICK = {"steps": 2, "batch": 1, "context": 16, "replay": 0, "gate": False}
 ENDLESS = QUICK | {"steps": 1_000_000}
 
 

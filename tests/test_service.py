@@ -100,6 +100,24 @@ def test_each_run_is_a_version_of_the_base_whose_history_goes_on(server, tmp_pat
     assert session.get().json()["new_examples"] == 1
 
 
+def test_a_rejected_run_changes_nothing_and_small_rounds_add_up(server):
+    session, judged = server.session(MESSAGES[:150]), QUICK | {"gate": True}
+    session.follow(session.train(**QUICK))
+    session.add(MESSAGES[150:210])
+    before = session.get().json(), files_of(server)
+    done = session.follow(run := session.train(**judged))[-1]
+    polled = session.get(f"/v1/runs/{run}").json()
+    assert (polled["status"], polled["report"], polled["error"]) == ("rejected", done["report"], None)
+    assert (done["status"], "60 of the 100" in done["report"]["reason"]) == ("rejected", True)
+    assert (session.get().json(), files_of(server)) == before
+
+    session.add(MESSAGES[210:250])
+    *events, done = session.follow(session.train(**judged), after=done["seq"])
+    at_the_gate = [event for event in events if event["type"] == "eval"][-1]
+    assert at_the_gate["figures"]["loss"] == done["report"]["figures"]["loss"]
+    assert session.get().json()["new_examples"] == (0 if done["status"] == "succeeded" else 100)
+
+
 def test_suggestions_come_from_the_version_asked_for_even_during_a_run(server, tmp_path):
     session = server.session(MESSAGES)
     session.follow(session.train(**QUICK, lr=0.01))

@@ -69,7 +69,7 @@ def test_one_bad_example_never_fails_a_batch_and_resending_is_safe(server):
     assert "secret" not in json.dumps(first)
 
 
-def test_a_bad_correction_is_skipped_with_its_cause(server):
+def test_a_bad_correction_is_skipped_with_its_cause_and_the_rest_are_trained_on(server):
     faults = [
         ("committed", {"committed": " "}),
         ("typed", {"typed": "x" * 65}),
@@ -79,11 +79,13 @@ def test_a_bad_correction_is_skipped_with_its_cause(server):
         ("taps", {"taps": [[0.5, 1.5]] * 3}),
         ("taps", {"taps": [[0.5]] * 3}),
     ]
-    good = [{"typed": ""}, {"taps": []}, {"typed": "it's", "taps": [[0, 1]] * 3}]
-    receipt = server.session().add([CORRECTION | item for item in [*(item for _, item in faults), *good]])
+    good = [{"typed": ""}, {"taps": []}, {"typed": "it's", "taps": [[0, 1]] * 4}]
+    session = server.session()
+    receipt = session.add([CORRECTION | item for item in [*(item for _, item in faults), *good]])
     assert receipt["added"] == len(good)
     for (cause, _), reason in zip(faults, skipped(receipt).values(), strict=True):
         assert cause in reason
+    assert session.follow(session.train(**QUICK))[-1]["report"]["examples"] == len(good)
 
 
 def test_examples_come_back_from_the_store_as_they_were_posted(tmp_path):
@@ -109,6 +111,7 @@ def test_secrets_are_counted_and_never_stored_unless_asked_for(server):
     assert not any(on_disk(server, secret) for secret in [*SECRETS.values(), "Xk9#mQ2vLp"])
     assert session.add([SECRETS["card"]], keep_secrets=True)["added"] == 1
     assert on_disk(server, SECRETS["card"])
+    assert session.follow(session.train(**QUICK))[-1]["report"]["examples"] == 2
 
 
 def test_examples_are_deleted_by_their_time_or_else_their_arrival(server):
@@ -166,6 +169,7 @@ def test_forget_removes_every_trace_and_rebuilds_from_what_remains(server):
     assert (events[0]["run"], events[0]["status"], events[0]["seq"] > seen) == (running, "cancelled", True)
     assert {event["run"] for event in events[1:]} == {rebuild}
     assert (events[-1]["report"]["examples"], events[-1]["report"]["finetuning_count"]) == (20, 1)
+    assert "general_loss" in events[-1]["report"]["figures"]  # judged, though the first run was not
     assert session.get().json()["current_version"] == 2
 
 

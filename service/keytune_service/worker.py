@@ -51,7 +51,7 @@ class Worker:
             return self._pending_run(session_id) or self._queue(session_id, settings)
 
     def start_over(self, session_id: str, like: str | None) -> Run | None:
-        """End the pending run now, so that it cannot publish, and queue one with the options of `like`."""
+        """End the pending run now, so that it cannot publish, and queue a judged one `like` an earlier."""
         store = self._store
         with store.transaction():
             if pending := self._pending_run(session_id):
@@ -59,7 +59,8 @@ class Worker:
                 store.runs.record(pending.id, _CANCELLED)
             if not store.sessions.example_count(session_id):
                 return None
-            return self._queue(session_id, store.runs.get(like).settings if like else Settings())
+            settings = store.runs.get(like).settings if like else Settings()
+            return self._queue(session_id, settings.model_copy(update={"gate": True}))
 
     def cancel(self, run_id: str) -> None:
         """A queued run ends now, a running one before its next batch. An ended one stays as it is."""
@@ -111,13 +112,19 @@ class Worker:
                 store.runs.record(run.id, event)
 
         try:
-            last_arrival = store.examples.last_arrival(run.session)
-            with self._trainer(run.session, run.id, run.settings, on_event, cancel) as trainer:
-                for _, example in store.examples.up_to(run.session, last_arrival):
-                    if isinstance(example, keytune.Example):  # the trainer takes no corrections
-                        trainer.add_example(example)
+            current, last_arrival = (
+                store.versions.current(run.session),
+                store.examples.last_arrival(run.session),
+            )
+            learned_up_to = current.last_arrival if current else 0
+            with self._trainer(run.session, run.id, run.settings, current, on_event, cancel) as trainer:
+                for arrival, example in store.examples.up_to(run.session, last_arrival):
+                    trainer.add_example(example, learned=arrival <= learned_up_to)
                 report = trainer.train()
-            kept = self._publish(run, report, last_arrival)
+            if report.accepted:
+                kept = self._publish(run, report, last_arrival)
+            else:
+                store.runs.record(run.id, DoneEvent.of_report(report))
         except Exception as error:
             if not isinstance(error, KeytuneError):
                 log_unexpected("training", error)
@@ -134,7 +141,7 @@ class Worker:
         base = store.sessions.get(run.session).model  # it cannot change during a run
         version = Version(run.id, base, file_sha256(model), file_sha256(adapter), size, last_arrival)
         with store.transaction():
-            if alive := store.runs.record(run.id, DoneEvent(status=RunStatus.SUCCEEDED, report=report)):
+            if alive := store.runs.record(run.id, DoneEvent.of_report(report)):
                 store.versions.add(run.session, version)
         return alive
 
@@ -143,19 +150,19 @@ class Worker:
         session_id: str,
         run_id: str,
         settings: Settings,
+        current: Version | None = None,
         on_event: OnEvent | None = None,
         cancel: threading.Event | None = None,
     ) -> keytune.Trainer:
-        """From the base, so that rounding never piles up, but with the current version's history."""
-        store, home = self._store, self._store.home
-        session = store.sessions.get(session_id)
-        current = store.versions.get(session_id, session.current_version) if session.current_version else None
+        """From the base, so that rounding never piles up, but judged against the current version."""
+        home = self._store.home
         return keytune.Trainer(
-            model=home.model(session.model),
+            model=home.model(self._store.sessions.get(session_id).model),
             follows=home.model(current.run) if current else None,
             output=home.model(run_id),
             adapter=home.adapter(run_id),
             settings=settings,
             on_event=on_event,
             cancel=cancel,
+            keep_secrets=True,  # the store has screened them, as each request asked
         )

@@ -47,9 +47,8 @@ class PostedCorrection(_Posted):
 
     @model_validator(mode="after")
     def _one_tap_a_letter(self) -> Self:
-        # An apostrophe may or may not have had a tap.
-        if self.taps and len(self.taps) not in (len(self.typed), sum(map(str.isalpha, self.typed))):
-            raise ValueError("taps needs one [x, y] for each typed letter")
+        if self.taps and len(self.taps) != len(self.typed):
+            raise ValueError("taps needs one [x, y] for each character of typed")
         return self
 
     def example(self) -> Correction:

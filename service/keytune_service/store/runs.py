@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from keytune import DoneEvent, Event, Phase, Report, RunStatus, Settings, StatusEvent, StepEvent
+from keytune import DoneEvent, EvalEvent, Event, Phase, Report, RunStatus, Settings, StatusEvent, StepEvent
 from keytune_service.errors import NotFound
 from keytune_service.store.database import Database, new_id, now
 from keytune_service.store.events import Events
@@ -14,7 +14,13 @@ from keytune_service.store.events import Events
 # Where a run may go from each status that is not final.
 MOVES = {
     RunStatus.QUEUED: {RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.FAILED, RunStatus.CANCELLED},
-    RunStatus.RUNNING: {RunStatus.RUNNING, RunStatus.SUCCEEDED, RunStatus.FAILED, RunStatus.CANCELLED},
+    RunStatus.RUNNING: {
+        RunStatus.RUNNING,
+        RunStatus.SUCCEEDED,
+        RunStatus.REJECTED,
+        RunStatus.FAILED,
+        RunStatus.CANCELLED,
+    },
 }
 
 
@@ -63,7 +69,7 @@ class Runs:
 
     def record(self, run_id: str, event: Event) -> bool:
         """Apply an event and publish it, unless the run is gone or cannot make that move."""
-        status = RunStatus.RUNNING if isinstance(event, StepEvent) else event.status
+        status = RunStatus.RUNNING if isinstance(event, StepEvent | EvalEvent) else event.status
         changes: dict[str, object] = {"status": status, "pending": status in MOVES}
         if isinstance(event, StepEvent):
             changes |= {"progress": event.progress, "eta_s": event.eta_s}

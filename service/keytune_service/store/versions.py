@@ -41,6 +41,13 @@ class Versions:
             self._db.rows("UPDATE sessions SET current_version = 0 WHERE id = ?", session)
         return [row["run"] for row in rows]
 
+    def current(self, session: str) -> Version | None:
+        query = (
+            "SELECT versions.* FROM sessions JOIN versions ON session = id AND number = current_version "
+            "WHERE id = ?"
+        )
+        return next((Version(*row[2:]) for row in self._db.rows(query, session)), None)
+
     def get(self, session: str, number: int) -> Version:
         for row in self._db.rows("SELECT * FROM versions WHERE session = ? AND number = ?", session, number):
             return Version(*row[2:])
