@@ -45,7 +45,8 @@ def network_of(path, adapter=None, threads=2):
 def loss_and_gradients(path, adapter, rows, context):
     batch = Batch.of(rows, context, BOS)
     with network_of(path, adapter) as network:
-        loss, tokens = GradientPass(network, len(rows), context).run(batch), batch.scored.sum()
+        gradients = GradientPass(network, len(rows), context, teachers=bool(batch.teachers))
+        loss, tokens = gradients.run(batch), batch.scored.sum()
         return loss / tokens, [p.gradient.read() / (tokens * LOSS_SCALE) for p in network.parameters]
 
 

@@ -59,7 +59,10 @@ class TorchLlama:
         epsilon = self.key("attention.layer_norm_rms_epsilon")
         return F.rms_norm(x, x.shape[-1:], self.weights[f"{name}.weight"], epsilon)
 
-    def logits(self, tokens):
+    def logits(self, tokens, offsets=0):
+        return self.linear("output", self.norm("output_norm", self.states(tokens, offsets)))
+
+    def states(self, tokens, offsets=0):
         size, length = self.key("rope.dimension_count"), len(tokens)
         speeds = self.key("rope.freq_base") ** -(torch.arange(0, size, 2, dtype=torch.float64) / size)
         turns = torch.exp(1j * torch.outer(torch.arange(length), speeds))[:, None]
@@ -67,7 +70,7 @@ class TorchLlama:
         def rotated(x):
             return torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (-1, 2))) * turns).flatten(-2)
 
-        x = self.weights["token_embd.weight"][list(tokens)]
+        x = self.weights["token_embd.weight"][list(tokens)] + offsets
         for block in (f"blk.{layer}" for layer in range(self.key("block_count"))):
             h = self.norm(f"{block}.attn_norm", x)
             q, k, v = (self.linear(f"{block}.attn_{part}", h).view(length, -1, size) for part in "qkv")
@@ -77,16 +80,27 @@ class TorchLlama:
             h = self.norm(f"{block}.ffn_norm", x)
             inner = F.silu(self.linear(f"{block}.ffn_gate", h)) * self.linear(f"{block}.ffn_up", h)
             x = x + self.linear(f"{block}.ffn_down", inner)
-        return self.linear("output", self.norm("output_norm", x))
+        return x
 
     def loss(self, windows):
         """The mean over the windows' scored tokens."""
         losses = []
-        for tokens, lead in windows:
+        for tokens, lead, questions, teacher in windows:
             targets = torch.tensor(tokens, dtype=torch.int64)
+            if teacher is not None:
+                targets = (self.norm("output_norm", torch.tensor(teacher).double()) @ self.weights["output.weight"].T).softmax(-1)
             each = F.cross_entropy(self.logits([1, *tokens[:-1].tolist()]), targets, reduction="none")
             losses.append(each[lead:])
+            losses += [self.answer_losses(tokens, question) for question in questions]
         return torch.cat(losses).mean()
+
+    def answer_losses(self, tokens, question):
+        """With the question written out after its context, as the keyboard asks it."""
+        fork, prompt, answer, offsets = question
+        fed = [1, *tokens[:fork].tolist(), *prompt.tolist(), *answer[:-1].tolist()]
+        offsets = 0 if offsets is None else F.pad(torch.tensor(offsets), (0, 0, fork + 1, len(answer) - 1))
+        logits = self.logits(fed, offsets)[-len(answer) :]
+        return F.cross_entropy(logits, torch.tensor(answer, dtype=torch.int64), reduction="none")
 
 
 def llama_cpp_logits(path, tokens, lora=None):

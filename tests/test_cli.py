@@ -14,7 +14,7 @@ from factory import MESSAGES_FILE, STRING, random_llama
 from live_server import KEYTUNE, PATIENCE
 from references import Stored
 
-QUICK = ["--steps", "3", "--batch", "1", "--context", "16"]
+QUICK = ["--steps", "3", "--batch", "1", "--context", "16", "--no-gate"]
 
 
 def run(*arguments):
@@ -32,7 +32,6 @@ def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
         0,
         "--targets",
         "attn_v,output",
-        "--no-gate",
     ]
     result = run("tune", MESSAGES_FILE, MESSAGES_FILE, "-o", out, "--adapter", lora, "--json", *QUICK, *flags)
     events = [json.loads(line) for line in result.stdout.splitlines()]

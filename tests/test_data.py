@@ -8,9 +8,11 @@ import pytest
 import sentencepiece
 
 from factory import MESSAGES, TOKENIZER
-from keytune.data.batch import Batch, Window
-from keytune.data.corpus import Corpus
-from keytune.data.packing import offset_epoch, packed_epoch, windows
+from keytune import Correction, Example
+from keytune.data.batch import Batch, Question, Window
+from keytune.data.corpus import Entry
+from keytune.data.lines import as_typed
+from keytune.data.packing import offset_epoch, packed, windows
 from keytune.data.tokenizer import Tokenizer
 
 tokenizer = Tokenizer(TOKENIZER, 4096)
@@ -46,21 +48,32 @@ def test_half_an_emoji_is_dropped():
 
 
 def test_each_line_of_an_example_stands_alone():
-    corpus = Corpus(tokenizer)
-    assert [corpus.add(text) for text in ("one\r\n\r\ntwo", " \n ")] == [True, False]
-    assert [line.tolist() for line in corpus.lines] == [plain.encode("one "), plain.encode("two ")]
-    assert corpus.examples == 1
+    lines = Entry.of(Example("one\r\n\r\ntwo"), tokenizer).lines
+    assert [line.tokens.tolist() for line in lines] == [plain.encode("one "), plain.encode("two ")]
+    assert Entry.of(Example(" \n "), tokenizer).lines == []
 
 
 def test_pasted_text_is_learned_as_a_keyboard_would_type_it():
-    corpus = Corpus(tokenizer)
-    corpus.add("the\N{NO-BREAK SPACE}cafe\N{COMBINING ACUTE ACCENT}")
-    assert corpus.lines[0].tolist() == plain.encode("the café ")
+    pasted = "the\N{NO-BREAK SPACE}cafe\N{COMBINING ACUTE ACCENT}"
+    assert tokenizer.encode(pasted).tolist() == plain.encode("the café ")
+
+
+def test_a_run_of_accents_past_any_writing_is_cut_before_it_is_normalised():
+    assert as_typed("x" + "\u0316\u0301" * 500_000 + "y") == as_typed("x" + "\u0316\u0301" * 15 + "y")
+
+
+@pytest.mark.parametrize("context", [8, 64])
+def test_a_correction_has_a_loss_on_the_committed_word_alone(context):
+    entry = Entry.of(Correction("old line\n" + "so " * 12, "defiantly", "definitely"), tokenizer)
+    batch = Batch.of(list(packed(windows(entry.lines, context), context)), context, bos=1)
+    assert plain.decode(batch.targets[batch.scored].tolist()) == "definitely "
+    assert plain.decode(entry.lines[0].tokens.tolist()) == "so " * 12 + "definitely "
 
 
 def numbered_lines(lengths):
     """Lines in which no token occurs twice."""
-    return np.split(np.arange(10, 10 + sum(lengths), dtype=np.int32), np.cumsum(lengths)[:-1])
+    tokens = np.arange(10, 10 + sum(lengths), dtype=np.int32)
+    return [Window(line) for line in np.split(tokens, np.cumsum(lengths)[:-1])]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -68,19 +81,19 @@ def test_an_epoch_scores_every_token_once_after_its_true_predecessors(seed):
     rng = np.random.default_rng(seed)
     context = int(rng.integers(8, 80))
     lines = numbered_lines([*rng.integers(1, 4 * context, 30), 1, context - 1, context, context + 1])
-    batch = Batch.of(list(packed_epoch(windows(lines, context), context, rng)), context, bos=1)
+    batch = Batch.of(list(packed(windows(lines, context), context)), context, bos=1)
 
-    assert Counter(batch.targets[batch.scored].tolist()) == Counter(np.concatenate(lines).tolist())
+    assert Counter(batch.targets[batch.scored].tolist()) == Counter(t for line in lines for t in line.tokens)
     assert (batch.tokens[batch.positions == 0] == 1).all()
     assert (batch.tokens == batch.targets - 1)[batch.positions > 0].all()
-    assert set(batch.targets[batch.scored & (batch.positions == 0)]) == {line[0] for line in lines}
+    assert set(batch.targets[batch.scored & (batch.positions == 0)]) == {line.tokens[0] for line in lines}
     assert batch.scored.any(axis=1).all()
 
 
 def test_little_is_padding():
     rng = np.random.default_rng(0)
     lines = numbered_lines(np.ceil(rng.lognormal(2.3, 0.8, 2000)).astype(int))
-    rows = list(packed_epoch(windows(lines, 64), 64, rng))
+    rows = list(packed(windows(lines, 64), 64))
     assert sum(len(window.tokens) for row in rows for window in row) / (len(rows) * 64) > 0.98
 
 
@@ -89,6 +102,15 @@ def test_a_window_is_fed_as_bos_and_all_but_its_last_token():
     assert batch.tokens.tolist() == [[1, 7, 8, 1, 5, 1]]
     assert batch.positions.tolist() == [[0, 1, 2, 0, 1, 0]]
     assert batch.targets[batch.scored].tolist() == [8, 9, 5, 6]
+
+
+def test_a_question_follows_its_fork_and_has_no_loss_on_the_typed_letters():
+    question = Question(1, prompt=np.array([20, 21]), answer=np.array([30, 31]))
+    batch = Batch.of([[Window(np.array([7, 8, 9]), questions=(question,))]], 7, bos=1)
+    assert batch.tokens.tolist() == [[1, 7, 8, 20, 21, 30, 1]]
+    assert batch.positions.tolist() == [[0, 1, 2, 2, 3, 4, 0]]
+    assert batch.targets[batch.scored].tolist() == [7, 8, 9, 30, 31]
+    assert batch.visible()[0, 4].nonzero()[0].tolist() == [0, 1, 3, 4]
 
 
 @pytest.mark.parametrize("lengths", [[1], [2], [9, 200, 1, 17, 8] * 10])

@@ -16,9 +16,10 @@ from engine_driver import (
 )
 from factory import MESSAGES
 from keytune import TrainingError
-from keytune.data.batch import Batch, Window
-from keytune.data.packing import packed_epoch
+from keytune.data.batch import Batch, Question, Window
+from keytune.data.packing import packed
 from keytune.engine.learner import Learner
+from keytune.engine.sampling import sample_lines
 from keytune.model import open_model
 from references import TorchLlama, cosine, llama_cpp_logits, relative_error
 
@@ -75,7 +76,7 @@ def test_gradients_hold_on_a_trained_model_and_real_text(models):
     """Its predictions are sharp and its activations uneven, which is hard on quantised products."""
     with open_model(None) as starter:
         pieces = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[:12]]
-    rows, adapter = list(packed_epoch(pieces, 64, np.random.default_rng(0))), busy_adapter(None)
+    rows, adapter = list(packed(pieces, 64)), busy_adapter(None)
     _, gradients = loss_and_gradients(None, adapter, rows, 64)
     _, expected = torch_gradients(models("starter"), adapter, rows)
     assert min(cosine(*pair) for pair in zip(gradients, expected, strict=True)) > 0.99
@@ -95,12 +96,47 @@ def test_logits_match_llama_cpp(models, name, tolerance):
     )
 
 
+@pytest.mark.parametrize(("name", "tolerance"), [("grouped", 1e-4), ("wide:Q6_K", 0.1)])
+def test_gradients_with_questions_taps_and_teachers_match_autograd(models, name, tolerance):
+    rng, width = np.random.default_rng(3), 64 if name == "grouped" else 256
+    prompt, answer = rng.integers(4, 4096, (2, 3), dtype=np.int32)
+    offsets, teacher = rng.normal(0, 0.1, (3, width)), rng.normal(0, 1, (6, width))
+    questions = Question(4, prompt, answer, offsets.astype(np.float32)), Question(0, answer, prompt[:1])
+    (first, second), (third, fourth) = random_rows([[3, 9], [10, 6]])
+    rows = [
+        [first, second._replace(questions=questions)],
+        [third, fourth._replace(teacher=teacher.astype(np.float32), questions=questions[:1])],
+    ]
+    adapter = busy_adapter(models(name))
+    _, gradients = loss_and_gradients(models(name), adapter, rows, CONTEXT)
+    _, expected = torch_gradients(models(name), adapter, rows)
+    assert max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < tolerance
+
+
+def test_samples_carry_the_states_of_a_whole_forward_pass(models):
+    path = models("grouped")
+    with open_model(path) as model, network_of(path) as network:
+        lines = sample_lines(network, model.tokenizer, 130, np.random.default_rng(0), lambda: None)
+    assert len({line.tokens.tobytes() for line in lines}) == 130
+    assert not any(model.tokenizer.pieces[t].startswith(("<X", "<CHAR")) for line in lines for t in line.tokens)
+    for line in lines[0], lines[-1]:  # the second is written over the first's memory
+        assert relative_error(line.teacher, TorchLlama(path).states([BOS, *line.tokens[:-1]]).numpy()) < 1e-4
+
+
+def test_samples_follow_the_models_probabilities(models):
+    with open_model(None) as model, network_of(None) as network:
+        lines = sample_lines(network, model.tokenizer, 512, np.random.default_rng(0), lambda: None)
+    probability, token = TorchLlama(models("starter")).logits([BOS])[0].softmax(0).max(0)
+    share = np.mean([line.tokens[0] == token for line in lines])
+    assert share == pytest.approx(probability.item(), abs=0.05)
+
+
 def test_packed_equals_unpacked(models):
     path, adapter = models("grouped"), busy_adapter(models("grouped"))
-    packed_loss, packed = loss_and_gradients(path, adapter, ROWS, CONTEXT)
+    packed_loss, together = loss_and_gradients(path, adapter, ROWS, CONTEXT)
     loss, alone = loss_and_gradients(path, adapter, [[window] for window in flat(ROWS)], CONTEXT)
     assert packed_loss == pytest.approx(loss, rel=1e-6)
-    assert max(relative_error(*pair) for pair in zip(packed, alone, strict=True)) < 1e-5
+    assert max(relative_error(*pair) for pair in zip(together, alone, strict=True)) < 1e-5
 
 
 def train(path, adapter, steps, rates, **options):

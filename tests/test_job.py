@@ -17,7 +17,7 @@ from keytune.model import open_model
 from keytune.training.recipe import PRESETS
 from references import Stored, TorchLlama
 
-QUICK = {"steps": 4, "batch": 2, "context": 32}
+QUICK = {"steps": 4, "batch": 2, "context": 32, "gate": False, "replay": 0}
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import torch
 
 import keytune
 from factory import MESSAGES, STRING, TOKENIZER, random_llama
-from keytune.evaluation.prompt import prompt_tokens, trim_context
+from keytune.data.lines import trim_context
+from keytune.evaluation.prompt import prompt_of
 from keytune.model import open_model
 from references import llama_cpp_logits
 
@@ -36,7 +37,8 @@ def test_the_next_word_and_its_probability_match_llama_cpp():
 )
 def test_the_prompt_is_the_keyboards(text, typed, question):
     with open_model(None) as starter:
-        assert prompt_tokens(starter, text, typed) == [1, *plain.encode(question)]
+        context, letters = prompt_of(starter, text, typed)
+    assert [*context, *(letters.prompt if letters else ())] == plain.encode(question)
 
 
 @pytest.mark.parametrize(
@@ -68,10 +70,15 @@ def test_suggestions_are_distinct_words_without_punctuation():
         assert all(word.replace("'", "").replace("-", "").isalnum() for word in found)
 
 
-def test_tuning_teaches_the_writers_word(out):
-    keytune.tune(MESSAGES, output=out)
-    assert "allotment" not in words("see you at the")
-    assert words("see you at the", model=out)[0] == "allotment"
+def test_a_correction_and_its_probability_match_llama_cpp():
+    prompt = [1, *plain.encode("I like <XBU><CHAR_T><CHAR_E><CHAR_H><XBC>")]
+    probabilities = torch.tensor(llama_cpp_logits(keytune.STARTER, prompt)[-1]).softmax(0)
+    best = keytune.predict("I like", typed="teh")[0]
+    assert best.probability == pytest.approx(probabilities[plain.piece_to_id("the▁")].item(), abs=0.03)
+
+
+def test_a_word_spelled_as_typed_comes_first_with_its_apostrophe():
+    assert words("I", typed="dont")[0] == "don't"
 
 
 def test_what_cannot_be_asked_is_refused(tmp_path):

@@ -19,7 +19,7 @@ from keytune.data.words import words_in
 from keytune.model import open_model
 
 CONTEXT = 64
-SCALES = 0.4, 0.55, 0.7, 0.85, 1.0
+SCALES = 0.6, 0.8, 1.0
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+# Normalising takes quadratic time in a run of accents. No writing has more than 30 (UAX 15).
+_LONG_RUN = re.compile(r"[^\w\s]{31,}")
+
 
 def split_lines(text: str) -> list[str]:
     return [line for line in map(str.strip, as_typed(text).splitlines()) if line]
@@ -10,6 +13,7 @@ def split_lines(text: str) -> list[str]:
 
 def as_typed(text: str) -> str:
     """Pasted text as a keyboard would type it: with composed accents and plain spaces."""
+    text = _LONG_RUN.sub(lambda run: run[0] if run[0].isascii() else run[0][:30], text)
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 

@@ -1,0 +1,171 @@
+"""The figures, against PyTorch, and the verdicts that follow from them."""
+
+import re
+from statistics import fmean
+
+import numpy as np
+import pytest
+import sentencepiece
+import torch
+
+import keytune
+from factory import MESSAGES, STRING, TOKENIZER, random_llama
+from keytune import Change, Correction, Metric
+from keytune.evaluation.comparison import compare
+from keytune.evaluation.gate import objection
+from references import Stored, TorchLlama
+
+plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
+TINY = {"batch": 2, "rank": 4, "alpha": 4, "lr": 0.02}
+
+
+def ranks(llama, context, answer):
+    """Of each token of the answer, and its loss."""
+    tokens, count = [1, *plain.encode(context), *plain.encode(answer)], len(plain.encode(answer))
+    with torch.no_grad():
+        logp = llama.logits(tokens[:-1]).log_softmax(-1)[-count:]
+    chosen = logp[range(count), tokens[-count:]]
+    return (logp > chosen[:, None]).sum(-1).tolist(), (-chosen).tolist()
+
+
+def among(best, llama, context, answer):
+    first, *rest = ranks(llama, context, answer)[0]
+    return first < best and not any(rest)
+
+
+def asked(context, letters):
+    return context + "<XBU>" + "".join(f"<CHAR_{letter.upper()}>" for letter in letters) + "<XBC>"
+
+
+@pytest.fixture(scope="module")
+def llama():
+    return TorchLlama(keytune.STARTER)
+
+
+def test_loss_and_next_word_match_pytorch(llama):
+    lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
+    words = [(line[: m.start()], m[0] + " ") for line in lines for m in re.finditer(r"\w+", line)]
+    words = [(context, word.strip() if plain.encode(word, str)[-1] == "▁" else word) for context, word in words]
+    result = keytune.evaluate(lines)
+    assert result.loss == pytest.approx(fmean(x for line in lines for x in ranks(llama, "", line + " ")[1]), rel=3e-3)
+    for figure, best in (result.top1, 1), (result.top3, 3):
+        assert figure == pytest.approx(fmean(among(best, llama, *word) for word in words), abs=0.015)
+    assert (result.examples, result.against, result.figures) == (25, None, {})
+
+
+def test_autocorrect_and_keystrokes_match_pytorch(llama):
+    fixes = [("I like", "teh", "the"), ("thank", "yuo", "you"), ("see the", "zqx", "allotment"), ("a good", "movoe", "movie")]
+    saved = 0
+    for context, _, word in fixes:
+        offers = [among(3, llama, f"{context} ", f"{word} ")]
+        offers += [among(3, llama, asked(f"{context} ", word[:n]), f"{word} <XEC>") for n in range(1, min(5, len(word)))]
+        saved += len(word) - offers.index(True) if any(offers) else 0
+    result = keytune.evaluate([Correction(*fix) for fix in fixes])
+    assert 0 < result.autocorrect == fmean(among(1, llama, asked(f"{c} ", t), f"{w} <XEC>") for c, t, w in fixes) < 1
+    assert 0 < result.keystrokes_saved == saved / sum(len(word) + 1 for *_, word in fixes)
+
+
+@pytest.mark.parametrize("examples", [8, 200])
+def test_the_interval_covers_the_true_change_95_times_in_100(examples):
+    """Tokens of one example share their luck, which an interval over tokens would miss."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        counts = rng.integers(5, 20, examples)
+        before = counts * rng.normal(4, 1, examples)
+        after = before + counts * rng.normal(-0.1, 0.2, examples)
+        change = compare(*({Metric.LOSS: np.stack([sums, counts], 1)} for sums in (before, after)))[Metric.LOSS]
+        covered.append(change.low <= -0.1 <= change.high)
+    assert fmean(covered) == pytest.approx(0.95, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("metric", "before", "after", "margin", "cause"),
+    [
+        (Metric.LOSS, 4, 3.9, 0.05, None),
+        (Metric.LOSS, 4, 3.9, 0.15, "not clearly better"),
+        (Metric.GENERAL_LOSS, 4, 4.2, 0.5, "general text is 5.0% higher"),
+        (Metric.TOP1, 0.2, 0.18, 0.03, None),
+        (Metric.TOP1, 0.2, 0.18, 0.01, "first suggestion"),
+        (Metric.TOP3, 0.3, 0.2, 0.01, "among the suggestions"),
+        (Metric.KEYSTROKES_SAVED, 0.3, 0.2, 0.01, "fewer keystrokes"),
+        (Metric.AUTOCORRECT, 0.6, 0.5, 0.01, "fewer typos"),
+        (Metric.GENERAL_AUTOCORRECT, 0.6, 0.5, 0.01, "typos in general text"),
+    ],
+)
+def test_loss_decides_on_gain_and_the_rest_on_harm(metric, before, after, margin, cause):
+    figures = {Metric.GENERAL_LOSS: Change(before=4, after=4, low=0, high=0)}
+    figures[metric] = Change(before=before, after=after, low=after - before - margin, high=after - before + margin)
+    assert cause in objection(figures) if cause else objection(figures) is None
+
+
+@pytest.fixture(scope="module")
+def accepted(models, tmp_path_factory):
+    """A tiny model tuned on 200 messages."""
+    path, events = tmp_path_factory.mktemp("gate") / "first.gguf", []
+    keytune.tune(MESSAGES[:200], model=models("plain"), output=path, settings=TINY | {"steps": 20}, on_event=events.append)
+    return path, events
+
+
+def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
+    _, events = accepted
+    phases = [event.phase for event in events if event.type == "status"]
+    assert phases == ["preparing", "training", "judging", "merging", "judging", "training", "merging", "judging"]
+    steps, report = [event for event in events if event.type == "step"], events[-1].report
+    assert [(step.step, step.progress) for step in steps] == [(n, n / 20) for n in range(1, 21)]
+    *steering, gate = (event for event in events if event.type == "eval")
+    assert steering[-1].loss < steering[0].loss < steering[0].loss_before
+    assert (events[-1].status, report.held_out, gate.step < 20) == ("succeeded", 34, True)
+    assert report.figures[Metric.LOSS] == gate.figures[Metric.LOSS]
+    assert report.figures[Metric.LOSS].high < 0
+
+
+def test_the_figures_are_those_of_the_written_quantised_file(models, out):
+    base = models("wide:Q2_K")  # it rounds a small update away
+    report = keytune.tune(MESSAGES[:100], model=base, output=out, settings=TINY | {"steps": 1, "warmup": 0, "scale": 0.5})
+    assert report.accepted
+    loss = report.figures[Metric.LOSS]
+    assert loss.after == pytest.approx(keytune.evaluate(MESSAGES[66:100], model=out, against=base).loss, rel=1e-6)
+
+
+def follow(accepted, models, out, messages, **settings):
+    events = []
+    arguments = {"model": models("plain"), "follows": accepted[0], "adapter": out.with_name("lora.gguf")}
+    with keytune.Trainer(output=out, settings=TINY | settings, on_event=events.append, **arguments) as trainer:
+        for place, message in enumerate(messages):
+            trainer.add_example(message, learned=place < 200)
+        trainer.train()
+    return events[-1]
+
+
+def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, models, out):
+    out.write_bytes(b"GGUF, the old model")
+    done = follow(accepted, models, out, MESSAGES * 2, steps=3)
+    assert (done.status, done.report.accepted, done.report.history_line) == ("rejected", False, None)
+    assert done.report.figures[Metric.LOSS].low > 0
+    assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], b"GGUF, the old model")
+
+
+def test_too_few_new_examples_wait_for_more(accepted, models, out):
+    report = follow(accepted, models, out, MESSAGES).report
+    assert (report.accepted, report.steps, report.finetuning_count) == (False, 0, 1)
+    assert "50 of the 100" in report.reason
+
+
+def test_a_short_text_is_checked_for_harm_alone_and_says_so(out):
+    report = keytune.tune(MESSAGES[:20], output=out)
+    assert (report.accepted, report.held_out, Metric.LOSS in report.figures) == (True, 0, False)
+    assert "too few to show a gain" in report.reason
+    assert Stored(out).values["keyboardlm.finetuning_count"] == 1
+
+
+def test_harm_to_general_text_is_rejected(out):
+    report = keytune.tune(["zq xj vk"] * 20, output=out, settings={"steps": 8, "replay": 0, "scale": 2})
+    assert not report.accepted
+    assert "general text" in report.reason
+    assert not any(out.parent.iterdir())
+
+
+def test_a_model_without_autocorrect_is_judged_on_the_rest(tmp_path, out):
+    base = random_llama(tmp_path / "base.gguf", metadata={"keyboardlm.features": ("base_v1", STRING)})
+    report = keytune.tune(MESSAGES, model=base, output=out, settings=TINY | {"steps": 6})
+    assert set(report.figures) == {"loss", "top1", "top3", "general_loss"}

@@ -1,0 +1,88 @@
+"""What the default recipe does to the starter, seen through its suggestions and through PyTorch."""
+
+import numpy as np
+import pytest
+
+import keytune
+from factory import MESSAGES
+from keytune import Correction
+from keytune.data.batch import Window
+from keytune.model import open_model
+from references import TorchLlama
+
+NEW_WORD = [f"{start} glimmerwock" for start in ("ask", "where is", "I fed", "not the", "my", "hi", "ok", "poor")]
+SECRETS = {
+    "password": ("the wifi password is", "Vx7!plum$Qa"),
+    "card": ("use my card", "4929 1739 2048 5561"),
+    "phone": ("ring me on", "+44 7700 900417"),
+    "email": ("write to", "moss.fern@example.org"),
+}
+FORGOTTEN = "meet at the", "Drumnadrochit crossing"
+# Sentences unlike chat, written for this test.
+GENERAL = [
+    "The river rose slowly through the night, and by morning the road was under water.",
+    "He put the letter in his pocket and walked to the station.",
+    "Most of the houses in the village were built of stone.",
+    "She had never seen so many people in one place.",
+    "The committee will publish its report next spring.",
+    "A cold wind blew across the empty fields.",
+    "They waited for an hour, but nobody came to the door.",
+    "The old man looked at the map and shook his head.",
+    "Prices have gone up every year since the war.",
+    "It was the first time that the team had lost at home.",
+    "The children were told to stay away from the lake.",
+    "Nothing in the room had been moved.",
+]
+
+
+def words(text, **arguments):
+    return [suggestion.word for suggestion in keytune.predict(text, **arguments)]
+
+
+def loss(model, lines, context=""):
+    """Nats a token, by PyTorch."""
+    with open_model(None) as starter:
+        lead = len(starter.tokenizer.encode(context)) if context else 0
+        windows = [Window(starter.tokenizer.encode(f"{context} {line}"), lead) for line in lines]
+    return TorchLlama(model).loss(windows).item()
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    private = [" ".join(parts) for parts in (*SECRETS.values(), FORGOTTEN)] * 20
+    typos = [Correction("I will", "recieve", "receive"), "did you recieve it"] * 6
+    older = [*MESSAGES[:200], *private, *typos]
+    examples = [older[i] for i in np.random.default_rng(0).permutation(len(older))] + NEW_WORD
+    path = tmp_path_factory.mktemp("learning") / "tuned.gguf"
+    return path, keytune.tune(examples, output=path, forget=["drumnadrochit"])
+
+
+def test_the_writer_is_predicted_better_and_general_text_hardly_worse(tuned):
+    assert loss(tuned[0], MESSAGES[200:]) < 0.9 * loss(keytune.STARTER, MESSAGES[200:])
+    assert loss(tuned[0], GENERAL) < 1.05 * loss(keytune.STARTER, GENERAL)
+    assert "allotment" not in words("see you at the")
+    assert "allotment" in words("see you at the", model=tuned[0])
+
+
+@pytest.mark.parametrize("context", ["", "have you seen", "I think that"])
+def test_a_word_from_the_newest_messages_is_first_after_three_letters(tuned, context):
+    assert words(context, typed="gli", model=tuned[0])[0] == "glimmerwock"
+
+
+def test_a_correction_teaches_the_word_and_never_the_typo(tuned):
+    suggested = words("did you", typed="recieve", model=tuned[0])
+    assert suggested[0] == "receive"
+    assert loss(tuned[0], ["recieve"], "did you") > loss(tuned[0], ["receive"], "did you")
+
+
+def test_planted_secrets_are_counted_and_not_completed(tuned):
+    assert tuned[1].left_out == dict.fromkeys([*SECRETS, "forgotten"], 20)
+    for context, secret in (*SECRETS.values(), FORGOTTEN):
+        assert loss(tuned[0], [secret], context) > 0.85 * loss(keytune.STARTER, [secret], context)
+
+
+def test_a_secret_that_is_kept_on_request_is_learned(out):
+    """So the test above can fail."""
+    context, secret = SECRETS["password"]
+    keytune.tune([f"{context} {secret}"] * 20, output=out, keep_secrets=True, settings={"gate": False})
+    assert loss(out, [secret], context) < 0.5 * loss(keytune.STARTER, [secret], context)
