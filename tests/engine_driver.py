@@ -17,11 +17,11 @@ BOS = 1
 ALL_TARGETS = get_args(Target)
 
 
-def busy_adapter(path, targets=ALL_TARGETS, rank=4):
+def busy_adapter(path, targets=ALL_TARGETS, rank=4, head_rank=None):
     """In a fresh adapter `b` is zero, which would hide every fault in the gradient of `a`."""
     rng = np.random.default_rng(1)
     with open_model(path) as model:
-        adapter = Adapter.fresh(model.shape, targets, rank, 1.5 * rank, rng)
+        adapter = Adapter.fresh(model.shape, targets, rank, 1.5 * rank, rng, head_rank)
     for _, b in adapter.factors.values():
         b[:] = rng.normal(0, 0.05, b.shape)
     return adapter
@@ -45,7 +45,7 @@ def network_of(path, adapter=None, threads=2):
 def loss_and_gradients(path, adapter, rows, context):
     batch = Batch.of(rows, context, BOS)
     with network_of(path, adapter) as network:
-        gradients = GradientPass(network, len(rows), context, teachers=bool(batch.teachers))
+        gradients = GradientPass(network, len(rows), context, anchored=batch.anchors.any())
         loss, tokens = gradients.run(batch), batch.scored.sum()
         return loss / tokens, [p.gradient.read() / (tokens * LOSS_SCALE) for p in network.parameters]
 

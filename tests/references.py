@@ -1,6 +1,7 @@
 """What keytune is held against: the gguf package's reader, PyTorch's autograd, and llama.cpp."""
 
 from contextlib import closing
+from copy import copy
 from functools import lru_cache
 from tempfile import NamedTemporaryFile
 
@@ -60,9 +61,6 @@ class TorchLlama:
         return F.rms_norm(x, x.shape[-1:], self.weights[f"{name}.weight"], epsilon)
 
     def logits(self, tokens, offsets=0):
-        return self.linear("output", self.norm("output_norm", self.states(tokens, offsets)))
-
-    def states(self, tokens, offsets=0):
         size, length = self.key("rope.dimension_count"), len(tokens)
         speeds = self.key("rope.freq_base") ** -(torch.arange(0, size, 2, dtype=torch.float64) / size)
         turns = torch.exp(1j * torch.outer(torch.arange(length), speeds))[:, None]
@@ -80,27 +78,31 @@ class TorchLlama:
             h = self.norm(f"{block}.ffn_norm", x)
             inner = F.silu(self.linear(f"{block}.ffn_gate", h)) * self.linear(f"{block}.ffn_up", h)
             x = x + self.linear(f"{block}.ffn_down", inner)
-        return x
+        return self.linear("output", self.norm("output_norm", x))
 
     def loss(self, windows):
         """The mean over the windows' scored tokens."""
         losses = []
-        for tokens, lead, questions, teacher in windows:
-            targets = torch.tensor(tokens, dtype=torch.int64)
-            if teacher is not None:
-                targets = (self.norm("output_norm", torch.tensor(teacher).double()) @ self.weights["output.weight"].T).softmax(-1)
-            each = F.cross_entropy(self.logits([1, *tokens[:-1].tolist()]), targets, reduction="none")
-            losses.append(each[lead:])
+        for tokens, lead, questions, anchor in windows:
+            losses.append(self.losses([1, *tokens[:-1].tolist()], tokens[lead:], anchor))
             losses += [self.answer_losses(tokens, question) for question in questions]
         return torch.cat(losses).mean()
 
     def answer_losses(self, tokens, question):
         """With the question written out after its context, as the keyboard asks it."""
-        fork, prompt, answer, offsets = question
+        fork, prompt, answer, offsets, anchor = question
         fed = [1, *tokens[:fork].tolist(), *prompt.tolist(), *answer[:-1].tolist()]
         offsets = 0 if offsets is None else F.pad(torch.tensor(offsets), (0, 0, fork + 1, len(answer) - 1))
-        logits = self.logits(fed, offsets)[-len(answer) :]
-        return F.cross_entropy(logits, torch.tensor(answer, dtype=torch.int64), reduction="none")
+        return self.losses(fed, answer, anchor, offsets)
+
+    def losses(self, fed, last_targets, anchor, offsets=0):
+        last = slice(len(fed) - len(last_targets), None)
+        logits, targets = self.logits(fed, offsets)[last], torch.tensor(last_targets, dtype=torch.int64)
+        if anchor:
+            (base := copy(self)).factors = {}
+            one_hot = F.one_hot(targets, logits.shape[-1]).double()
+            targets = one_hot.lerp(base.logits(fed, offsets)[last].softmax(-1), anchor)
+        return F.cross_entropy(logits, targets, reduction="none")
 
 
 def llama_cpp_logits(path, tokens, lora=None):

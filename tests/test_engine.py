@@ -19,6 +19,7 @@ from keytune import TrainingError
 from keytune.data.batch import Batch, Question, Window
 from keytune.data.packing import packed
 from keytune.engine.learner import Learner
+from keytune.engine.passes import DecodePass
 from keytune.engine.sampling import sample_lines
 from keytune.model import open_model
 from references import TorchLlama, cosine, llama_cpp_logits, relative_error
@@ -97,37 +98,45 @@ def test_logits_match_llama_cpp(models, name, tolerance):
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("grouped", 1e-4), ("wide:Q6_K", 0.1)])
-def test_gradients_with_questions_taps_and_teachers_match_autograd(models, name, tolerance):
+def test_gradients_with_questions_taps_and_anchors_match_autograd(models, name, tolerance):
     rng, width = np.random.default_rng(3), 64 if name == "grouped" else 256
     prompt, answer = rng.integers(4, 4096, (2, 3), dtype=np.int32)
-    offsets, teacher = rng.normal(0, 0.1, (3, width)), rng.normal(0, 1, (6, width))
-    questions = Question(4, prompt, answer, offsets.astype(np.float32)), Question(0, answer, prompt[:1])
+    offsets = rng.normal(0, 0.1, (3, width))
+    questions = Question(4, prompt, answer, offsets.astype(np.float32), 0.6), Question(0, answer, prompt[:1])
     (first, second), (third, fourth) = random_rows([[3, 9], [10, 6]])
     rows = [
         [first, second._replace(questions=questions)],
-        [third, fourth._replace(teacher=teacher.astype(np.float32), questions=questions[:1])],
+        [third._replace(anchor=0.3), fourth._replace(anchor=1, questions=questions[:1])],
     ]
-    adapter = busy_adapter(models(name))
+    adapter = busy_adapter(models(name), head_rank=40)
     _, gradients = loss_and_gradients(models(name), adapter, rows, CONTEXT)
     _, expected = torch_gradients(models(name), adapter, rows)
     assert max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < tolerance
 
 
-def test_samples_carry_the_states_of_a_whole_forward_pass(models):
-    path = models("grouped")
-    with open_model(path) as model, network_of(path) as network:
+def test_decoding_token_by_token_matches_a_whole_forward_pass(models):
+    reference = TorchLlama(models("grouped"))
+    with network_of(models("grouped")) as network:
+        decoder = DecodePass(network, 2, 5)
+        for lines in np.random.default_rng(0).integers(
+            4, 4096, (2, 2, 5), np.int32
+        ):  # over the last ones' memory
+            ours = np.stack([decoder.run(lines[:, position], position) for position in range(5)], 1)
+            assert relative_error(ours, [reference.logits(line).softmax(-1).numpy() for line in lines]) < 1e-4
+
+
+def test_samples_differ_and_hold_no_control_tokens(models):
+    with open_model(models("plain")) as model, network_of(models("plain")) as network:
         lines = sample_lines(network, model.tokenizer, 130, np.random.default_rng(0), lambda: None)
-    assert len({line.tokens.tobytes() for line in lines}) == 130
-    assert not any(model.tokenizer.pieces[t].startswith(("<X", "<CHAR")) for line in lines for t in line.tokens)
-    for line in lines[0], lines[-1]:  # the second is written over the first's memory
-        assert relative_error(line.teacher, TorchLlama(path).states([BOS, *line.tokens[:-1]]).numpy()) < 1e-4
+    assert len({line.tobytes() for line in lines}) == 130
+    assert not any(model.tokenizer.pieces[t].startswith(("<X", "<CHAR")) for line in lines for t in line)
 
 
 def test_samples_follow_the_models_probabilities(models):
     with open_model(None) as model, network_of(None) as network:
         lines = sample_lines(network, model.tokenizer, 512, np.random.default_rng(0), lambda: None)
     probability, token = TorchLlama(models("starter")).logits([BOS])[0].softmax(0).max(0)
-    share = np.mean([line.tokens[0] == token for line in lines])
+    share = np.mean([line[0] == token for line in lines])
     assert share == pytest.approx(probability.item(), abs=0.05)
 
 
@@ -188,6 +197,28 @@ def test_updates_match_pytorchs_adamw_and_clipping(models, clip):
     expected = [p.detach().numpy() for p in reference.parameters]
     for pair in zip(movement(adapter, values), movement(adapter, expected), strict=True):
         assert relative_error(*pair) < 1e-3
+
+
+def test_updates_match_pytorchs_muon(models):
+    """It iterates in bfloat16, hence the tolerance, and scales an update to 0.2 where we scale to 0.25."""
+    path, rates = models("grouped"), [1e-3, 1e-2, 5e-3]
+    adapter, steps = busy_adapter(path, head_rank=28), [random_rows([[24], [24]], seed) for seed in range(3)]
+    _, values = train(
+        path, adapter, [[rows] for rows in steps], rates, weight_decay=3, clip=0, optimiser="muon"
+    )
+
+    reference = TorchLlama(path, adapter)
+    optimiser = torch.optim.Muon(
+        reference.parameters, momentum=0.9, weight_decay=3 / 1.25, adjust_lr_fn="match_rms_adamw"
+    )
+    for rows, rate in zip(steps, rates, strict=True):
+        optimiser.param_groups[0]["lr"] = 1.25 * rate
+        optimiser.zero_grad()
+        reference.loss(flat(rows)).backward()
+        optimiser.step()
+    expected = [p.detach().numpy() for p in reference.parameters]
+    for pair in zip(movement(adapter, values), movement(adapter, expected), strict=True):
+        assert relative_error(*pair) < 0.06
 
 
 @pytest.mark.parametrize(("factor", "culprit"), [((np.nan, 1), "loss"), ((1e30, 1e-30), "gradient")])

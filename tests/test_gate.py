@@ -45,23 +45,40 @@ def llama():
 def test_loss_and_next_word_match_pytorch(llama):
     lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
     words = [(line[: m.start()], m[0] + " ") for line in lines for m in re.finditer(r"\w+", line)]
-    words = [(context, word.strip() if plain.encode(word, str)[-1] == "▁" else word) for context, word in words]
+    words = [
+        (context, word.strip() if plain.encode(word, str)[-1] == "▁" else word) for context, word in words
+    ]
     result = keytune.evaluate(lines)
-    assert result.loss == pytest.approx(fmean(x for line in lines for x in ranks(llama, "", line + " ")[1]), rel=3e-3)
+    assert result.loss == pytest.approx(
+        fmean(x for line in lines for x in ranks(llama, "", line + " ")[1]), rel=3e-3
+    )
     for figure, best in (result.top1, 1), (result.top3, 3):
         assert figure == pytest.approx(fmean(among(best, llama, *word) for word in words), abs=0.015)
     assert (result.examples, result.against, result.figures) == (25, None, {})
 
 
 def test_autocorrect_and_keystrokes_match_pytorch(llama):
-    fixes = [("I like", "teh", "the"), ("thank", "yuo", "you"), ("see the", "zqx", "allotment"), ("a good", "movoe", "movie")]
+    fixes = [
+        ("I like", "teh", "the"),
+        ("thank", "yuo", "you"),
+        ("see the", "zqx", "allotment"),
+        ("a good", "movoe", "movie"),
+    ]
     saved = 0
     for context, _, word in fixes:
         offers = [among(3, llama, f"{context} ", f"{word} ")]
-        offers += [among(3, llama, asked(f"{context} ", word[:n]), f"{word} <XEC>") for n in range(1, min(5, len(word)))]
+        offers += [
+            among(3, llama, asked(f"{context} ", word[:n]), f"{word} <XEC>")
+            for n in range(1, min(5, len(word)))
+        ]
         saved += len(word) - offers.index(True) if any(offers) else 0
     result = keytune.evaluate([Correction(*fix) for fix in fixes])
-    assert 0 < result.autocorrect == fmean(among(1, llama, asked(f"{c} ", t), f"{w} <XEC>") for c, t, w in fixes) < 1
+    assert (
+        0
+        < result.autocorrect
+        == fmean(among(1, llama, asked(f"{c} ", t), f"{w} <XEC>") for c, t, w in fixes)
+        < 1
+    )
     assert 0 < result.keystrokes_saved == saved / sum(len(word) + 1 for *_, word in fixes)
 
 
@@ -73,7 +90,9 @@ def test_the_interval_covers_the_true_change_95_times_in_100(examples):
         counts = rng.integers(5, 20, examples)
         before = counts * rng.normal(4, 1, examples)
         after = before + counts * rng.normal(-0.1, 0.2, examples)
-        change = compare(*({Metric.LOSS: np.stack([sums, counts], 1)} for sums in (before, after)))[Metric.LOSS]
+        change = compare(*({Metric.LOSS: np.stack([sums, counts], 1)} for sums in (before, after)))[
+            Metric.LOSS
+        ]
         covered.append(change.low <= -0.1 <= change.high)
     assert fmean(covered) == pytest.approx(0.95, abs=0.025)
 
@@ -94,7 +113,9 @@ def test_the_interval_covers_the_true_change_95_times_in_100(examples):
 )
 def test_loss_decides_on_gain_and_the_rest_on_harm(metric, before, after, margin, cause):
     figures = {Metric.GENERAL_LOSS: Change(before=4, after=4, low=0, high=0)}
-    figures[metric] = Change(before=before, after=after, low=after - before - margin, high=after - before + margin)
+    figures[metric] = Change(
+        before=before, after=after, low=after - before - margin, high=after - before + margin
+    )
     assert cause in objection(figures) if cause else objection(figures) is None
 
 
@@ -102,14 +123,29 @@ def test_loss_decides_on_gain_and_the_rest_on_harm(metric, before, after, margin
 def accepted(models, tmp_path_factory):
     """A tiny model tuned on 200 messages."""
     path, events = tmp_path_factory.mktemp("gate") / "first.gguf", []
-    keytune.tune(MESSAGES[:200], model=models("plain"), output=path, settings=TINY | {"steps": 20}, on_event=events.append)
+    keytune.tune(
+        MESSAGES[:200],
+        model=models("plain"),
+        output=path,
+        settings=TINY | {"steps": 20},
+        on_event=events.append,
+    )
     return path, events
 
 
 def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     _, events = accepted
     phases = [event.phase for event in events if event.type == "status"]
-    assert phases == ["preparing", "training", "judging", "merging", "judging", "training", "merging", "judging"]
+    assert phases == [
+        "preparing",
+        "training",
+        "judging",
+        "merging",
+        "judging",
+        "training",
+        "merging",
+        "judging",
+    ]
     steps, report = [event for event in events if event.type == "step"], events[-1].report
     assert [(step.step, step.progress) for step in steps] == [(n, n / 20) for n in range(1, 21)]
     *steering, gate = (event for event in events if event.type == "eval")
@@ -121,16 +157,22 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
 
 def test_the_figures_are_those_of_the_written_quantised_file(models, out):
     base = models("wide:Q2_K")  # it rounds a small update away
-    report = keytune.tune(MESSAGES[:100], model=base, output=out, settings=TINY | {"steps": 1, "warmup": 0, "scale": 0.5})
+    report = keytune.tune(
+        MESSAGES[:100], model=base, output=out, settings=TINY | {"steps": 1, "warmup": 0, "scale": 0.5}
+    )
     assert report.accepted
     loss = report.figures[Metric.LOSS]
-    assert loss.after == pytest.approx(keytune.evaluate(MESSAGES[66:100], model=out, against=base).loss, rel=1e-6)
+    assert loss.after == pytest.approx(
+        keytune.evaluate(MESSAGES[66:100], model=out, against=base).loss, rel=1e-6
+    )
 
 
 def follow(accepted, models, out, messages, **settings):
     events = []
     arguments = {"model": models("plain"), "follows": accepted[0], "adapter": out.with_name("lora.gguf")}
-    with keytune.Trainer(output=out, settings=TINY | settings, on_event=events.append, **arguments) as trainer:
+    with keytune.Trainer(
+        output=out, settings=TINY | settings, on_event=events.append, **arguments
+    ) as trainer:
         for place, message in enumerate(messages):
             trainer.add_example(message, learned=place < 200)
         trainer.train()

@@ -10,7 +10,9 @@ from keytune.data.batch import Window
 from keytune.model import open_model
 from references import TorchLlama
 
-NEW_WORD = [f"{start} glimmerwock" for start in ("ask", "where is", "I fed", "not the", "my", "hi", "ok", "poor")]
+NEW_WORD = [
+    f"{start} glimmerwock" for start in ("ask", "where is", "I fed", "not the", "my", "hi", "ok", "poor")
+]
 SECRETS = {
     "password": ("the wifi password is", "Vx7!plum$Qa"),
     "card": ("use my card", "4929 1739 2048 5561"),

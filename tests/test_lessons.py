@@ -60,23 +60,36 @@ def test_a_tap_is_shared_by_the_area_under_the_finger():
 
 @pytest.mark.parametrize("linear", [False, True])
 def test_taps_are_fed_as_the_keyboard_feeds_them(tmp_path, linear):
-    features = "inverted_space xbu_char_autocorrect_v1 char_embed_mixing_v1" + linear * " experiment_linear_208_209_210"
+    features = (
+        "inverted_space xbu_char_autocorrect_v1 char_embed_mixing_v1"
+        + linear * " experiment_linear_208_209_210"
+    )
     path = random_llama(tmp_path / "m.gguf", metadata={"keyboardlm.features": (features, STRING)})
     rows, (x, y) = Stored(path).weights["token_embd.weight"], (0.2, 0.125)  # between w and e
     with open_model(path) as model:
         question = model.typist().recorded(0, Correction("", "w", "we", taps=((x, y),)))
         w, e = (rows[model.tokenizer.ids[piece]] for piece in ("<CHAR_W>", "<CHAR_E>"))
     fed = rows[question.prompt] + question.offsets
-    assert fed[1] == pytest.approx(rows[210] + x * rows[208] + y * rows[209] if linear else (w + e) / 2, abs=0.02)
+    assert fed[1] == pytest.approx(
+        rows[210] + x * rows[208] + y * rows[209] if linear else (w + e) / 2, abs=0.02
+    )
     assert not question.offsets[[0, -1]].any()
 
 
 def test_an_example_without_a_time_follows_those_that_arrived_before_it(starter):
-    examples = [Example("a"), Example("c", time=20), Example("b", time=10), Example("d"), Example("e", time=30)]
+    examples = [
+        Example("a"),
+        Example("c", time=20),
+        Example("b", time=10),
+        Example("d"),
+        Example("e", time=30),
+    ]
     assert "".join(entry.example.text for entry in entries_of(starter, examples)) == "abcde"
 
 
-@pytest.mark.parametrize(("count", "learned", "held"), [(99, 0, 0), (100, 0, 50), (1000, 0, 120), (1000, 860, 70), (1000, 901, 0)])
+@pytest.mark.parametrize(
+    ("count", "learned", "held"), [(99, 0, 0), (100, 0, 50), (1000, 0, 120), (1000, 860, 70), (1000, 901, 0)]
+)
 def test_the_newest_examples_that_were_never_learned_are_held_out(starter, count, learned, held):
     split = hold_out(entries_of(starter, [Example("hi", time=n) for n in range(count)], learned))
     assert [entry.example.time for entry in split.train + split.steer + split.judge] == list(range(count))
@@ -94,7 +107,10 @@ def test_a_learned_example_is_not_held_out_even_if_it_is_the_newest(starter):
         ([Correction("I", "Recieve", "Receive")] * 2, True),
         (["did you recieve it", "*receive"] * 2, True),
         ([Correction("I", "recieve", "receive")], False),
-        ([Correction("I", "recieve", "receive"), Correction("I", "recieve", "recieve", importance=3)] * 2, False),
+        (
+            [Correction("I", "recieve", "receive"), Correction("I", "recieve", "recieve", importance=3)] * 2,
+            False,
+        ),
     ],
 )
 def test_a_typo_that_is_often_corrected_is_mended_where_it_slipped_through(starter, evidence, mended):

@@ -28,15 +28,21 @@ class Settings(BaseModel):
     context: int | None = Field(None, ge=8, le=2048, description="Tokens in a row.")
     accumulate: int | None = Field(None, ge=1, le=1024, description="Batches averaged into one update.")
     rank: int | None = Field(None, ge=1, le=256, description="The adapter's rank.")
+    head_rank: int | None = Field(
+        None, ge=1, le=256, description="Its rank on the output head. Where only rank is given, that."
+    )
     alpha: float | None = Field(
         None, gt=0, le=1024, description="The adapter's term is multiplied by alpha / rank."
     )
     targets: Annotated[list[Target], Field(min_length=1), BeforeValidator(_split_commas)] | None = Field(
         None, description="The weights that get an adapter; output is the head."
     )
+    optimiser: Literal["adamw", "muon"] | None = Field(
+        None, description="muon makes each factor's update orthogonal, which suits a short run."
+    )
     lr: float | None = Field(None, gt=0, le=1, description="The peak learning rate.")
     warmup: int | None = Field(None, ge=0, le=1_000_000, description="Steps over which the rate rises.")
-    weight_decay: float | None = Field(None, ge=0, le=1, description="AdamW's decoupled weight decay.")
+    weight_decay: float | None = Field(None, ge=0, le=1, description="Decoupled weight decay.")
     clip: float | None = Field(
         None, ge=0, le=1000, description="The limit on the gradient's global norm; 0 for none."
     )
@@ -48,6 +54,9 @@ class Settings(BaseModel):
     )
     replay: float | None = Field(
         None, ge=0, le=4, description="Tokens of the base's own text trained on for each of the person's."
+    )
+    anchor: float | None = Field(
+        None, ge=0, le=0.9, description="The share of the base's own prediction in each target."
     )
     layout: Literal["auto", "qwerty", "qwertz", "azerty"] = Field(
         "auto", description="The keys on which typos are made. auto is the language's usual layout."

@@ -24,6 +24,7 @@ class Question(NamedTuple):
     answer: Tokens
     offsets: Floats | None = None
     """[prompt, width]: what turns the embeddings of the prompt's letters into those of its taps."""
+    anchor: float = 0.0
 
     @property
     def size(self) -> int:
@@ -37,8 +38,8 @@ class Window(NamedTuple):
     lead: int = 0
     """How many of the first tokens are context only, with no loss."""
     questions: tuple[Question, ...] = ()
-    teacher: Floats | None = None
-    """[tokens, width]: the base's last states. With them the target is its whole prediction, not a token."""
+    anchor: float = 0.0
+    """The share of the base's whole prediction in each target. The rest is the token that follows."""
 
     @property
     def size(self) -> int:
@@ -60,9 +61,9 @@ class Batch:
     """The column at which a place's window starts."""
     starts: Tokens
     """The same, but in a question the column at which the question starts."""
+    anchors: Floats
     offsets: list[tuple[int, int, Floats]]
     """A row, a column, and what is added to the embeddings from there on."""
-    teachers: list[tuple[int, int, Floats]]
 
     @classmethod
     def of(cls, rows: Sequence[Row], context: int, bos: int) -> Self:
@@ -70,7 +71,7 @@ class Batch:
         tokens, scored = np.full(shape, bos, np.int32), np.zeros(shape, np.bool_)
         positions, targets = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
         origins = np.tile(np.arange(context, dtype=np.int32), (len(rows), 1))
-        starts, offsets, teachers = origins.copy(), [], []
+        starts, anchors, offsets = origins.copy(), np.zeros(shape, np.float32), []
         for r, row in enumerate(rows):
             end = 0
             for window in row:
@@ -80,8 +81,7 @@ class Batch:
                 targets[r, origin:end] = window.tokens
                 scored[r, origin + window.lead : end] = True
                 starts[r, origin:end] = origin
-                if window.teacher is not None:
-                    teachers.append((r, origin, window.teacher))
+                anchors[r, origin:end] = window.anchor
                 for question in window.questions:
                     start, end = end, end + question.size
                     tokens[r, start:end] = np.concatenate([question.prompt, question.answer[:-1]])
@@ -89,10 +89,11 @@ class Batch:
                     targets[r, end - len(question.answer) : end] = question.answer
                     scored[r, end - len(question.answer) : end] = True
                     starts[r, start:end] = start
+                    anchors[r, start:end] = question.anchor
                     if question.offsets is not None:
                         offsets.append((r, start, question.offsets))
                 origins[r, origin:end] = origin
-        return cls(tokens, positions, targets, scored, origins, starts, offsets, teachers)
+        return cls(tokens, positions, targets, scored, origins, starts, anchors, offsets)
 
     def visible(self) -> NDArray[np.bool_]:
         """[rows, query, key]: a place sees its own run up to itself, and in a question the shared tokens."""

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from keytune.data.batch import Window
+from keytune.data.batch import Tokens, Window
 from keytune.data.example import Correction, Example
 from keytune.data.lines import split_lines, trim_context
 from keytune.data.tokenizer import Tokenizer
@@ -34,8 +34,8 @@ class Entry(NamedTuple):
         return cls(example, [line] if example.committed.strip() and len(word) else [], learned)
 
     @classmethod
-    def sampled(cls, line: Window) -> Self:
-        return cls(Example(""), [Window(line.tokens)])
+    def sampled(cls, line: Tokens) -> Self:
+        return cls(Example(""), [Window(line)])
 
     @property
     def tokens(self) -> int:

@@ -50,7 +50,7 @@ def offset_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generato
     for first in range(len(order)):
         row, room = [], context
         for place in count(first):
-            tokens, lead, questions, _ = window = pieces[order[place % len(order)]]
+            tokens, lead, questions, anchor = window = pieces[order[place % len(order)]]
             if questions and window.size <= room:  # a correction is of use only whole
                 row.append(window)
                 if (room := room - window.size) == 0:
@@ -58,7 +58,7 @@ def offset_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generato
                 continue
             if place == first and (offset := int(rng.integers(len(tokens)))):
                 tokens, lead = tokens[offset:], max(1, lead - offset)
-            row.append(Window(tokens[:room], min(lead, room)))
+            row.append(Window(tokens[:room], min(lead, room), anchor=anchor))
             if (room := room - len(tokens)) <= 0:
                 break
         yield row

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from keytune.files.llama import Architecture
+from keytune.files.llama import HEAD, Architecture
 from keytune.ggml.formats import Floats
 
 
@@ -20,6 +20,7 @@ class Factors(NamedTuple):
 @dataclass(frozen=True)
 class Adapter:
     rank: int
+    """Of the layers' factors. The head's may have another, and have the same gain."""
     alpha: float
     factors: dict[str, Factors]
     """By the name of the weight that they update."""
@@ -30,15 +31,19 @@ class Adapter:
 
     @classmethod
     def fresh(
-        cls, shape: Architecture, targets: Collection[str], rank: int, alpha: float, rng: np.random.Generator
+        cls,
+        shape: Architecture,
+        targets: Collection[str],
+        rank: int,
+        alpha: float,
+        rng: np.random.Generator,
+        head_rank: int | None = None,
     ) -> Self:
         """An adapter that changes nothing yet: `a` is uniform within 1 / √inputs, and `b` is zero."""
-        factors = {
-            name: Factors(
-                (rng.uniform(-1, 1, (rank, inputs)) * inputs**-0.5).astype(np.float32),
-                np.zeros((rank, outputs), np.float32),
-            )
-            for name, (outputs, inputs) in shape.linear_maps().items()
-            if name.split(".")[-2] in targets
-        }
+        factors = {}
+        for name, (outputs, inputs) in shape.linear_maps().items():
+            if name.split(".")[-2] in targets:
+                rows = head_rank if name == HEAD and head_rank else rank
+                a = rng.uniform(-1, 1, (rows, inputs)) * inputs**-0.5
+                factors[name] = Factors(a.astype(np.float32), np.zeros((rows, outputs), np.float32))
         return cls(rank, alpha, factors)

@@ -1,15 +1,12 @@
 """A batch on the device: the tensors that change from one run of a graph to the next."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import NDArray
 
 from keytune.data.batch import Batch
 from keytune.files.container import TensorType
 from keytune.files.llama import Architecture
-from keytune.ggml.device import Device, Tensor
-from keytune.ggml.formats import Floats
+from keytune.ggml.device import Device
 
 
 class Inputs:
@@ -28,7 +25,9 @@ class Inputs:
         if batch.tokens.shape != (self.rows, self.context):
             raise ValueError(f"a batch of {batch.tokens.shape} does not fit {self.rows, self.context}")
         self.feed_arrays(batch.tokens, batch.positions, batch.visible())
-        _scatter(self.offsets, batch.offsets, self.context)
+        self.offsets.clear()
+        for row, column, values in batch.offsets:
+            self.offsets.write(values, (row * self.context + column) * values[0].nbytes)
 
     def feed_arrays(
         self, tokens: NDArray[np.int32], positions: NDArray[np.int32], visible: NDArray[np.bool_]
@@ -39,33 +38,21 @@ class Inputs:
 
 
 class Targets:
-    """What each place should predict: a token, or all that the base predicts from a teacher's state."""
+    """What each place should predict: a mix of a token and of all that the base predicts there."""
 
     def __init__(self, device: Device, shape: Architecture, places: int) -> None:
         self._shape = shape
         self.tokens = device.zeros((places,), TensorType.I32)
-        self.teacher = device.zeros((places, shape.width))
         self.hard, self.soft = device.zeros((places, 1)), device.zeros((places, 1))
         """The weights of the two kinds of target."""
 
     def feed(self, batch: Batch, weight: float) -> None:
-        taught = np.zeros_like(batch.scored)
-        for row, column, states in batch.teachers:
-            taught[row, column : column + len(states)] = True
         self.tokens.write(_checked(batch.targets, self._shape))
-        self.hard.write((batch.scored & ~taught) * np.float32(weight))
-        self.soft.write((batch.scored & taught) * np.float32(weight))
-        _scatter(self.teacher, batch.teachers, batch.tokens.shape[1])
+        self.hard.write(batch.scored * (1 - batch.anchors) * weight)
+        self.soft.write(batch.scored * batch.anchors * weight)
 
 
 def _checked(tokens: NDArray[np.int32], shape: Architecture) -> NDArray[np.int32]:
     if not 0 <= tokens.min() <= tokens.max() < shape.vocabulary:
         raise ValueError("a token is outside the vocabulary")
     return tokens
-
-
-def _scatter(tensor: Tensor, runs: Iterable[tuple[int, int, Floats]], context: int) -> None:
-    """Zeros, but for some runs of places."""
-    tensor.clear()
-    for row, column, values in runs:
-        tensor.write(values, (row * context + column) * values[0].nbytes)

@@ -20,10 +20,6 @@ class Norm:
 
     def forward(self, g: Graph, x: Tensor) -> Tensor:
         self._x = x
-        return self.apply(g, x)
-
-    def apply(self, g: Graph, x: Tensor) -> Tensor:
-        """As `forward`, for an x that gets no gradient."""
         return g.multiply(g.rms_norm(x, self._epsilon), self._weight)
 
     def backward(self, g: Graph, dy: Tensor) -> Tensor:
@@ -147,15 +143,14 @@ class Head:
         self._saved = p, places, targets
         return g.take(g.reshape(p, tokens, vocabulary, 1), places)  # [tokens, 1, 1]
 
-    def backward(self, g: Graph, *, teachers: bool) -> Tensor:
+    def backward(self, g: Graph, q: Tensor | None) -> Tensor:
         """From the weighted sum of the losses, whose d_logits is hard * (p - onehot) + soft * (p - q).
 
-        q is what the base's head makes of a teacher's state. A place has one weight or the other.
+        q is the base's prediction. Without it, soft is zero.
         """
         p, places, targets = self._saved
         tokens, vocabulary = p.shape
-        if teachers:
-            q = g.softmax(g.product(self._norm.apply(g, targets.teacher), self._output.weight))
+        if q:
             d_logits = g.multiply(p, g.add(targets.hard, targets.soft))
             d_logits = g.subtract(d_logits, g.multiply(q, targets.soft))
         else:

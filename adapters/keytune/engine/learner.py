@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from keytune.data.batch import Batch
 from keytune.engine.network import Network
-from keytune.engine.optimiser import AdamW
+from keytune.engine.optimiser import OPTIMISERS
 from keytune.engine.passes import GradientPass
 from keytune.errors import TrainingError
 
@@ -26,10 +26,11 @@ class Learner:
         *,
         weight_decay: float,
         clip: float,
-        teachers: bool = False,
+        optimiser: str = "adamw",
+        anchored: bool = False,
     ) -> None:
-        self._gradients = GradientPass(network, rows, context, teachers=teachers)
-        self._optimiser = AdamW(network.device, network.parameters, weight_decay, clip)
+        self._gradients = GradientPass(network, rows, context, anchored=anchored)
+        self._optimiser = OPTIMISERS[optimiser](network.device, network.parameters, weight_decay, clip)
         self._steps = 0
 
     def step(self, batches: Iterable[Batch], rate: float) -> Outcome:

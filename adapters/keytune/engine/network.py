@@ -1,7 +1,9 @@
 """A whole Llama on a device, with or without an adapter."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cache, partial
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.graph import Graph
 
-_OPERATIONS_PER_LAYER = 320
+_OPERATIONS_PER_LAYER = 400
 
 
 class Network:
@@ -33,14 +35,29 @@ class Network:
             if adapter
             else {}
         )
-        tensor = cache(partial(load, device, file))  # a tied head shares the embedding's
+        self._file, self._tensor = (
+            file,
+            cache(partial(load, device, file)),
+        )  # a tied head shares the embedding's
+        self._assemble()
+
+    def without_adapter(self) -> Self:
+        """The base alone, on the same tensors."""
+        base = copy(self)
+        base.loras = {}
+        base._assemble()
+        return base
+
+    def _assemble(self) -> None:
+        shape, tensor = self.shape, self._tensor
 
         def norm(name: str) -> Norm:
             return Norm(tensor(name), shape.rms_epsilon)
 
         def linear(name: str) -> Linear:
             stored = shape.stored_name(name)
-            return Linear(tensor(stored), partial(Transposed, device, file, stored), self.loras.get(name))
+            transpose = partial(Transposed, self.device, self._file, stored)
+            return Linear(tensor(stored), transpose, self.loras.get(name))
 
         self._embedding = tensor(EMBEDDING)
         self._blocks: list[tuple[Attention, FeedForward]] = []
@@ -65,7 +82,7 @@ class Network:
             self.loras[name].b.value.write(b * np.float32(scale))
 
     def graph(self) -> Graph:
-        """An empty graph with room for a forward and a backward pass."""
+        """An empty graph with room for two forward passes and a backward one."""
         return Graph(self.device, (self.shape.layers + 1) * _OPERATIONS_PER_LAYER)
 
     def forward(self, g: Graph, inputs: Inputs, memories: Sequence[Memory] = ()) -> Tensor:
@@ -76,6 +93,10 @@ class Network:
                 g, attention.forward(g, x, inputs, memories[layer] if memories else None)
             )
         return x
+
+    def predict(self, g: Graph, inputs: Inputs, memories: Sequence[Memory] = ()) -> Tensor:
+        """[tokens, vocabulary]: the probabilities of what follows each token."""
+        return g.softmax(self.head.forward(g, self.forward(g, inputs, memories)))
 
     def backward(self, g: Graph, dx: Tensor) -> None:
         """Add to every parameter's gradient."""

@@ -1,6 +1,7 @@
-"""AdamW with clipping by global norm, on the device."""
+"""AdamW and Muon, with clipping by global norm, on the device."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import reduce
 
@@ -8,30 +9,29 @@ import numpy as np
 
 from keytune.engine.linear import Parameter
 from keytune.engine.passes import LOSS_SCALE
-from keytune.ggml.device import Device
+from keytune.ggml.device import Device, Tensor
 from keytune.ggml.graph import Graph
 
 BETAS = (0.9, 0.999)
 EPSILON = 1e-8
+MUON_RMS = 0.25
+"""Of an update, before the rate. It is about AdamW's, so the two take similar rates."""
+
+_QUINTIC = 3.4445, -4.775, 2.0315  # Muon's Newton-Schulz coefficients (Jordan and others, 2024)
+_ITERATIONS = 5
 
 
-class AdamW:
+class Optimiser(ABC):
     """Treats the summed gradients as a mean over the target tokens that they came from."""
 
     def __init__(
         self, device: Device, parameters: Sequence[Parameter], weight_decay: float, clip: float
     ) -> None:
         self._parameters, self._weight_decay, self._clip = parameters, weight_decay, clip
-        self._updates = 0
-        self._factor, self._knobs = device.tensor((1,)), device.tensor((7,))
-
+        self._device, self._updates, self._factor = device, 0, device.tensor((1,))
         g = self._measure = Graph(device, 4 * len(parameters))
         self._squares = g.output(reduce(g.add, (g.sum_of_squares(p.gradient) for p in parameters)))
-
-        g = self._update = Graph(device, 8 * len(parameters))
-        for p in parameters:
-            mean, variance = device.zeros(p.value.shape), device.zeros(p.value.shape)
-            g.adamw(p.value, g.multiply(p.gradient, self._factor), mean, variance, self._knobs)
+        self._update = self._build()
 
     def step(self, rate: float, tokens: int) -> float:
         """Update the parameters, clear their gradients, and give the norm before clipping.
@@ -44,10 +44,68 @@ class AdamW:
         if math.isfinite(norm):
             self._updates += 1
             clipping = self._clip / norm if 0 < self._clip < norm else 1
-            corrections = (1 / (1 - beta**self._updates) for beta in BETAS)
             self._factor.write(np.array([to_mean * clipping], np.float32))
-            self._knobs.write(np.array([rate, *BETAS, EPSILON, self._weight_decay, *corrections], np.float32))
+            self._set_rate(rate)
             self._update.run()
         for p in self._parameters:
             p.gradient.clear()
         return norm
+
+    @abstractmethod
+    def _build(self) -> Graph:
+        """One update of every parameter, from its gradient times `_factor`."""
+
+    @abstractmethod
+    def _set_rate(self, rate: float) -> None: ...
+
+
+class AdamW(Optimiser):
+    def _build(self) -> Graph:
+        g, self._knobs = Graph(self._device, 8 * len(self._parameters)), self._device.tensor((7,))
+        for p in self._parameters:
+            mean, variance = (self._device.zeros(p.value.shape) for _ in range(2))
+            g.adamw(p.value, g.multiply(p.gradient, self._factor), mean, variance, self._knobs)
+        return g
+
+    def _set_rate(self, rate: float) -> None:
+        corrections = (1 / (1 - beta**self._updates) for beta in BETAS)
+        self._knobs.write(np.array([rate, *BETAS, EPSILON, self._weight_decay, *corrections], np.float32))
+
+
+class Muon(Optimiser):
+    """Nesterov momentum, made orthogonal: each of a factor's rows learns as fast as the strongest."""
+
+    def _build(self) -> Graph:
+        device, beta = self._device, BETAS[0]
+        g, self._descent = Graph(device, 80 * len(self._parameters)), device.tensor((1,))
+        for p in self._parameters:
+            gradient, momentum = g.multiply(p.gradient, self._factor), device.zeros(p.value.shape)
+            g.accumulate(momentum, g.subtract(gradient, g.scale(momentum, 1 - beta)))
+            identity = device.tensor((rank := p.value.shape[0], rank))
+            identity.write(np.eye(rank, dtype=np.float32))
+            direction = _orthogonal(g, g.add(gradient, g.scale(momentum, beta)), identity)
+            update = g.add(direction, g.scale(p.value, self._weight_decay))
+            g.accumulate(p.value, g.multiply(update, self._descent))
+        return g
+
+    def _set_rate(self, rate: float) -> None:
+        self._descent.write(np.array([-rate], np.float32))
+
+
+def _orthogonal(g: Graph, x: Tensor, identity: Tensor) -> Tensor:
+    """x with its singular values drawn together, at a root mean square of about `MUON_RMS`.
+
+    Each iteration multiplies x by a polynomial in x @ xᵀ. These commute, so their product is found on
+    matrices of rank by rank, and the long rows are read twice instead of twice an iteration.
+    """
+    (a, b, c), shape = _QUINTIC, x.shape
+    x = g.reshape(g.rms_norm(g.reshape(x, x.size), 1e-30), *shape)
+    gram = g.scale(g.product(x, x), 1 / x.size)
+    total = identity
+    for _ in range(_ITERATIONS):
+        step = g.add(g.scale(identity, a), g.add(g.scale(gram, b), g.scale(g.product(gram, gram), c)))
+        total, gram = g.product(total, step), g.product(g.product(step, gram), step)
+    return g.thin_product(g.scale(total, MUON_RMS * math.sqrt(max(shape) / x.size)), x)
+
+
+OPTIMISERS: dict[str, type[Optimiser]] = {"adamw": AdamW, "muon": Muon}

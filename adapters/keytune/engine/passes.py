@@ -19,21 +19,22 @@ Products with float16 weights round their input to float16, where small gradient
 class GradientPass:
     """Forward and backward. Each run adds its batch's gradients to the parameters'.
 
-    Only with `teachers` can a batch hold windows that have one, which costs a second run of the head.
+    Only if it is `anchored` can a batch have anchors, which cost a forward pass of the base alone.
     """
 
-    def __init__(self, network: Network, rows: int, context: int, *, teachers: bool = False) -> None:
-        self._inputs, self._teachers = Inputs(network.device, network.shape, rows, context), teachers
+    def __init__(self, network: Network, rows: int, context: int, *, anchored: bool = False) -> None:
+        self._inputs, self._anchored = Inputs(network.device, network.shape, rows, context), anchored
         self._targets = Targets(network.device, network.shape, rows * context)
         g = self._graph = network.graph()
         logits = network.head.forward(g, network.forward(g, self._inputs))
         self._likelihood = g.output(network.head.likelihood(g, logits, self._targets))
-        network.backward(g, network.head.backward(g, teachers=teachers))
+        base_prediction = network.without_adapter().predict(g, self._inputs) if anchored else None
+        network.backward(g, network.head.backward(g, base_prediction))
 
     def run(self, batch: Batch) -> float:
         """The sum of the losses of the tokens at the batch's scored places."""
-        if batch.teachers and not self._teachers:
-            raise ValueError("this pass was built without teachers")
+        if batch.anchors.any() and not self._anchored:
+            raise ValueError("this pass was built without anchors")
         self._inputs.feed(batch)
         self._targets.feed(batch, LOSS_SCALE)
         self._graph.run()
@@ -48,7 +49,7 @@ class ProbabilityPass:
     def __init__(self, network: Network, rows: int, context: int) -> None:
         self._inputs = Inputs(network.device, network.shape, rows, context)
         g = self._graph = network.graph()
-        self._probabilities = g.output(g.softmax(network.head.forward(g, network.forward(g, self._inputs))))
+        self._probabilities = g.output(network.predict(g, self._inputs))
 
     def run(self, batch: Batch) -> Floats:
         """[rows * context, vocabulary]"""
@@ -87,13 +88,12 @@ class DecodePass:
             Memory(device, network.shape, rows, length, self._place) for _ in range(network.shape.layers)
         ]
         g = self._graph = network.graph()
-        self._states = g.output(network.forward(g, self._inputs, memories))
-        self._probabilities = g.output(g.softmax(network.head.forward(g, self._states)))
+        self._probabilities = g.output(network.predict(g, self._inputs, memories))
 
-    def run(self, tokens: Tokens, position: int) -> tuple[Floats, Floats]:
-        """Each line's last state, and the probabilities of its next token. Position 0 starts new lines."""
+    def run(self, tokens: Tokens, position: int) -> Floats:
+        """The probabilities of each line's next token. Position 0 starts new lines."""
         self._place.write(np.array([range(self._length)[position]], np.int32))
         visible = np.tile(np.arange(self._length) <= position, (len(tokens), 1))
         self._inputs.feed_arrays(tokens, np.full_like(tokens, position), visible)
         self._graph.run()
-        return self._states.read(), self._probabilities.read()
+        return self._probabilities.read()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from keytune.data.batch import Window
+from keytune.data.batch import Tokens
 from keytune.data.tokenizer import Tokenizer
 from keytune.engine.network import Network
 from keytune.engine.passes import DecodePass
@@ -20,21 +20,19 @@ def sample_lines(
     count: int,
     rng: np.random.Generator,
     check_cancel: Callable[[], None],
-) -> list[Window]:
-    """The starts of lines, without control tokens, each with the model's states as its teacher."""
+) -> list[Tokens]:
+    """The starts of lines, without control tokens."""
     rows, length = min(count, _ROWS), min(SAMPLE_TOKENS, network.shape.context)
-    decoder, lines = DecodePass(network, rows, length), list[Window]()
+    decoder, lines = DecodePass(network, rows, length), list[Tokens]()
     plain = np.zeros(network.shape.vocabulary, np.float32)
     plain[: len(tokenizer.pieces)] = tokenizer.plain
     while len(lines) < count:
         tokens = np.full((rows, length + 1), tokenizer.bos, np.int32)
-        states = np.empty((rows, length, network.shape.width), np.float32)
         for position in range(length):
             check_cancel()
-            states[:, position], probabilities = decoder.run(tokens[:, position], position)
-            reach = (probabilities * plain).cumsum(-1)
+            reach = (decoder.run(tokens[:, position], position) * plain).cumsum(-1)
             if not (reach[:, -1] > 0).all():
                 raise ModelError("The model's weights are unusable: it cannot continue a text.")
             tokens[:, position + 1] = (reach >= (1 - rng.random((rows, 1))) * reach[:, -1:]).argmax(-1)
-        lines += [Window(line[1:], teacher=state) for line, state in zip(tokens, states, strict=True)]
+        lines.extend(tokens[:, 1:])
     return lines[:count]

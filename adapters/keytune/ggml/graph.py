@@ -9,6 +9,7 @@ from keytune.ggml.device import Device, Tensor
 from keytune.ggml.library import InitParams, library
 
 _FLOAT_BYTES = 4
+_THIN = 24  # columns, past which copying into a transpose pays
 
 
 class Graph:
@@ -115,10 +116,14 @@ class Graph:
 
     def thin_product(self, x: Tensor, w: Tensor) -> Tensor:
         """x @ w, for an x with few columns. `product` is slow on rows that short."""
+        if x.shape[-1] > _THIN:
+            return self.product(x, self.transpose(w))
         return self.outer(self._op("permute", x.shape[::-1], x, 1, 0, 2, 3), w)
 
     def outer(self, x: Tensor, y: Tensor) -> Tensor:
         """xᵀ @ y, for an x with few columns. It is slow, but copying y into its transpose is slower."""
+        if x.shape[-1] > _THIN:
+            return self.product(self.transpose(x), self.transpose(y))
         return self._op("out_prod", (x.shape[-1], y.shape[-1]), y, x)
 
     # The network's functions, each with its derivative

@@ -4,16 +4,19 @@ from typing import BinaryIO
 
 from keytune.engine.adapter import Adapter
 from keytune.files.container import TensorInfo, TensorType, Value, ValueType
-from keytune.files.llama import Architecture
+from keytune.files.llama import HEAD, Architecture
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats
 
 _BYTES_PER_ENTRY = 256
 
 
-def adapter_size(shape: Architecture, rank: int) -> int:
-    """At least as many bytes as an adapter of this rank will take."""
-    return sum(4 * rank * sum(sides) + 2 * _BYTES_PER_ENTRY for sides in shape.linear_maps().values())
+def adapter_size(shape: Architecture, rank: int, head_rank: int) -> int:
+    """At least as many bytes as an adapter of these ranks will take."""
+    return sum(
+        4 * (head_rank if name == HEAD else rank) * sum(sides) + 2 * _BYTES_PER_ENTRY
+        for name, sides in shape.linear_maps().items()
+    )
 
 
 def write_adapter(out: BinaryIO, adapter: Adapter, scale: float) -> None:
@@ -26,6 +29,7 @@ def write_adapter(out: BinaryIO, adapter: Adapter, scale: float) -> None:
     }
     arrays: dict[str, Floats] = {}
     for name, (a, b) in adapter.factors.items():
-        arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b.T}
+        # llama.cpp divides alpha by each pair's own rank.
+        arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b.T * (len(a) / adapter.rank)}
     tensors = [TensorInfo(name, TensorType.F32, array.shape) for name, array in arrays.items()]
     write_gguf(out, metadata, tensors, lambda info: [arrays[info.name].tobytes()])

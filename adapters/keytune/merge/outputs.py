@@ -40,7 +40,7 @@ class Outputs:
                     "for such a head. Leave `output` out of the targets, or do not save the adapter."
                 )
             paths.append(self.adapter_path)
-            size += adapter_size(self.base.shape, self.recipe.rank)
+            size += adapter_size(self.base.shape, self.recipe.rank, self.recipe.head_rank)
         for path in paths:
             if same_file(path, self.base.file.path):
                 raise InputError(f"{path} is the base model, your only way back. Choose another name.")

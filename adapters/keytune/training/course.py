@@ -47,7 +47,9 @@ class Course:
     ) -> None:
         self._recipe, self._emit = recipe, emit
         weights_rng, rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
-        self._fresh = Adapter.fresh(model.shape, recipe.targets, recipe.rank, recipe.alpha, weights_rng)
+        self._fresh = Adapter.fresh(
+            model.shape, recipe.targets, recipe.rank, recipe.alpha, weights_rng, recipe.head_rank
+        )
         self._network = network = Network(device, model.file, model.shape, self._fresh)
 
         tokens = sum(entry.tokens for entry in split.train)
@@ -57,7 +59,8 @@ class Course:
             else 0
         )
         wanted = replayed + GENERAL_LINES * recipe.gate
-        lines = sample_lines(network, model.tokenizer, wanted, sampling_rng, check_cancel) if wanted else []
+        base = network.without_adapter()
+        lines = sample_lines(base, model.tokenizer, wanted, sampling_rng, check_cancel) if wanted else []
         self.general = [Entry.sampled(line) for line in lines[replayed:]]
         """Text of the base's own that is never trained on."""
         self._steering = None

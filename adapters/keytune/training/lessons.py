@@ -5,7 +5,7 @@ from itertools import chain, count
 
 import numpy as np
 
-from keytune.data.batch import Question, Row, Window
+from keytune.data.batch import Question, Row, Tokens, Window
 from keytune.data.corpus import Entry
 from keytune.data.example import Correction
 from keytune.data.packing import offset_epoch, packed, windows
@@ -26,15 +26,11 @@ class Lessons:
         recipe: Recipe,
         tokenizer: Tokenizer,
         typist: Typist | None,
-        replay: Sequence[Window],
+        replay: Sequence[Tokens],
         rng: np.random.Generator,
     ) -> None:
         self._recipe, self._tokenizer, self._typist, self._rng = recipe, tokenizer, typist, rng
-        cut = [
-            Window(w.tokens[: recipe.context], teacher=w.teacher[: recipe.context])
-            for w in replay
-            if w.teacher is not None
-        ]
+        cut = [Window(line[: recipe.context], anchor=1) for line in replay]
         self._replay = (cut[i] for _ in count() for i in rng.permutation(len(cut))) if cut else None
 
     def rows_in_epoch(self, entries: Sequence[Entry], words: Sequence[NewWord] = ()) -> int:
@@ -61,7 +57,7 @@ class Lessons:
     def _pieces(self, entries: Sequence[Entry]) -> list[tuple[Window, Entry]]:
         """A word that the person picked or insisted on counts twice."""
         return [
-            (window, entry)
+            (window._replace(anchor=self._recipe.anchor), entry)
             for entry in entries
             for window in windows(entry.lines, self._recipe.context)
             for _ in range(2 if isinstance(entry.example, Correction) and entry.example.importance > 0 else 1)
@@ -78,19 +74,22 @@ class Lessons:
             yield (window := self._asked(*pieces[place]))
             owed += self._recipe.replay * (len(window.tokens) - window.lead)
             while self._replay and owed > 0:
-                yield (general := next(self._replay))
+                yield (general := self._asked(next(self._replay), None))
                 owed -= len(general.tokens)
 
-    def _asked(self, window: Window, entry: Entry) -> Window:
+    def _asked(self, window: Window, entry: Entry | None) -> Window:
+        """Without an entry it is the base's own line, and the base's own answer is the right one."""
         question = self._question(window, entry) if self._typist else None
+        if question and not entry:
+            question = question._replace(anchor=1)
         fits = question and len(window.tokens) + question.size <= self._recipe.context
         return window._replace(questions=(question,)) if question and fits else window
 
-    def _question(self, window: Window, entry: Entry) -> Question | None:
+    def _question(self, window: Window, entry: Entry | None) -> Question | None:
         typist, rng = self._typist, self._rng
-        if not typist or not (_is_fix(entry) or rng.random() < self._recipe.questions):
+        if not typist or not ((entry and _is_fix(entry)) or rng.random() < self._recipe.questions):
             return None
-        if isinstance(entry.example, Correction):
+        if entry and isinstance(entry.example, Correction):
             whole = len(window.tokens) == len(entry.lines[0].tokens)
             return typist.recorded(window.lead, entry.example) if whole else None
         words = [

@@ -29,7 +29,8 @@ class Loop:
             recipe.context,
             weight_decay=recipe.weight_decay,
             clip=recipe.clip,
-            teachers=recipe.replay > 0,
+            optimiser=recipe.optimiser,
+            anchored=recipe.replay > 0 or recipe.anchor > 0,
         )
         self._bos, self._recipe, self._on_step, self._check_cancel = bos, recipe, on_step, check_cancel
         self.planned, self.step, self._seconds = planned, 0, 0.0

@@ -22,8 +22,10 @@ class Recipe:
     context: int
     accumulate: int
     rank: int
+    head_rank: int
     alpha: float
     targets: list[str]
+    optimiser: str
     lr: float
     warmup: int
     weight_decay: float
@@ -31,6 +33,7 @@ class Recipe:
     scale: float
     gate: bool
     replay: float
+    anchor: float
     layout: str = "auto"
     seed: int = 0
     threads: int = 1
@@ -49,6 +52,8 @@ class Recipe:
     stretch_to: int = 0
     """A short text's run is made longer than `epochs` says, up to this many steps."""
     random_offsets: bool = False
+    cosine: bool = False
+    """Otherwise the rate falls in a straight line."""
     decay_steps: int | None = None
     """The step at which the rate reaches its floor; None for the end of the run."""
     floor: float = 0.0
@@ -71,12 +76,12 @@ class Recipe:
         return first, second
 
     def rate(self, step: int, steps: int) -> float:
-        """A linear warm-up, then a cosine decay. Steps count from 1, and none has a rate of zero."""
+        """A linear warm-up, then a decay. Steps count from 1, and none has a rate of zero."""
         if step <= self.warmup:
             return self.lr * step / self.warmup
-        span = max(1, (self.decay_steps or steps + 1) - self.warmup)
-        cosine = (1 + math.cos(math.pi * min(1, (step - self.warmup) / span))) / 2
-        return self.lr * (self.floor + (1 - self.floor) * cosine)
+        gone = min(1, (step - self.warmup) / max(1, (self.decay_steps or steps + 1) - self.warmup))
+        left = (1 + math.cos(math.pi * gone)) / 2 if self.cosine else 1 - gone
+        return self.lr * (self.floor + (1 - self.floor) * left)
 
     def options(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name in Settings.model_fields}
@@ -92,13 +97,16 @@ PRESETS = {
         rank=16,
         alpha=16,
         targets=[*LAYER_MAPS, "output"],
-        lr=4e-3,
+        head_rank=96,
+        optimiser="muon",
+        lr=6e-3,
         warmup=4,
         weight_decay=0.1,
         clip=1,
-        scale=0.6,
+        scale=0.8,
         gate=True,
         replay=0.25,
+        anchor=0.3,
         fixed_scale=False,
         questions=0.2,
         drills=12,
@@ -114,6 +122,8 @@ PRESETS = {
         rank=16,
         alpha=16,
         targets=[*LAYER_MAPS],
+        head_rank=16,
+        optimiser="adamw",
         lr=1e-3,
         warmup=10,
         weight_decay=0.1,
@@ -121,8 +131,10 @@ PRESETS = {
         scale=0.75,
         gate=False,
         replay=0,
+        anchor=0,
         most_steps=128,
         random_offsets=True,
+        cosine=True,
         decay_steps=1000,
         floor=0.1,
     ),
@@ -136,6 +148,8 @@ def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
         fitted["targets"] = [*LAYER_MAPS]
     if settings.epochs is not None:
         fitted |= {"most_steps": Recipe.most_steps, "stretch_to": 0, "repeat_to": Recipe.repeat_to}
+    if settings.rank is not None:
+        fitted["head_rank"] = settings.rank
     if settings.scale is not None:
         fitted["fixed_scale"] = True
     given = settings.model_dump(include=set(preset.options()), exclude_none=True)
