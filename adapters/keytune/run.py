@@ -43,7 +43,7 @@ class Run:
         self._emit, self._check_cancel = emit, check_cancel
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
         self._tokens = sum(entry.tokens for entry in corpus.entries)
-        self._phase, self._steps, self._new_words = Phase.WAITING, list[StepEvent](), 0
+        self._phase, self._steps = Phase.WAITING, list[StepEvent]()
 
     def finish(self, left_out: dict[str, int]) -> Report:
         self._enter(Phase.PREPARING)
@@ -64,7 +64,7 @@ class Run:
         model, recipe = self._model, self._recipe
         typist = model.typist(self._corpus.locale, recipe.layout)
         course = Course(device, model, recipe, split, typist, self._on_event, self._check_cancel)
-        first, self._new_words = course.first_stage(), len(course.words)
+        first = course.first_stage()
         if not recipe.gate:
             self._write(first)
             return _Verdict("It was not judged, since the gate is off.", first)
@@ -91,14 +91,15 @@ class Run:
             # Its figures on examples that it has now learned would flatter it. Those on general text do not.
             return _Verdict(reason, second, figures | {m: again[m] for m in again if m.startswith("general")})
         self._write(first)
-        self._new_words = 0
         return _Verdict(
             f"{reason} They are left unlearned, as learning them did harm. {objection}", first, figures
         )
 
     def _write_if_approved(self, trained: Trained, gate: Gate, *, keep: bool) -> tuple[Figures, str | None]:
         self._enter(Phase.MERGING)
-        with self._outputs.draft(*trained, self._next_lineage(), self._check_cancel) as draft:
+        with self._outputs.draft(
+            trained.adapter, trained.scale, self._next_lineage(), self._check_cancel
+        ) as draft:
             self._enter(Phase.JUDGING)
             figures, objection = gate.examine(draft.path)
             if keep and not objection:
@@ -107,7 +108,9 @@ class Run:
 
     def _write(self, trained: Trained) -> None:
         self._enter(Phase.MERGING)
-        with self._outputs.draft(*trained, self._next_lineage(), self._check_cancel) as draft:
+        with self._outputs.draft(
+            trained.adapter, trained.scale, self._next_lineage(), self._check_cancel
+        ) as draft:
             draft.publish()
 
     def _next_lineage(self) -> Lineage:
@@ -130,7 +133,7 @@ class Run:
             examples=len(self._corpus.entries),
             skipped=self._corpus.skipped,
             left_out=left_out,
-            new_words=self._new_words if verdict.kept else 0,
+            new_words=verdict.kept.new_words if verdict.kept else 0,
             tokens=self._tokens,
             steps=len(steps),
             first_loss=steps[0].loss if steps else None,

@@ -1,6 +1,7 @@
 """Words as fingers type them, and as the keyboard then puts them to its model."""
 
 import string
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from keytune.data.batch import Question, Tokens
 from keytune.data.example import Correction, Example
 from keytune.data.layout import KEY, Layout, Points, keys_of
 from keytune.data.tokenizer import Tokenizer
+from keytune.data.words import Word
 from keytune.ggml.formats import Floats
 
 LETTERS = [f"<CHAR_{letter}>" for letter in string.ascii_uppercase]
@@ -24,6 +26,7 @@ TAPPED = 0.5
 _SPREADS = 0.18, 0.36  # of taps round a key's centre, in keys: from 1 % to 30 % of them miss it
 _SLIPS = {"drop": 0.06, "swap": 0.04, "double": 0.02}
 _SHORT_BY_ONE = 0.2
+_COMPLETIONS = 0.2  # of the made-up questions; the others are typos
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,16 @@ class Typist:
             and len(letters) <= len(keys_of(letters)) <= LONGEST_WORD
             and len(self._answer(word)) <= LONGEST_ANSWER
         )
+
+    def askable(self, words: Iterable[Word]) -> list[Word]:
+        return [word for word in words if len(word.text) > 1 and self.can_type(word.text)]
+
+    def any_question(self, words: Sequence[Word], rng: np.random.Generator) -> Question:
+        """One of the `askable` words of a line, begun or mistyped."""
+        (start, _, text), as_taps = words[int(rng.integers(len(words)))], rng.random() < TAPPED
+        if rng.random() < _COMPLETIONS:
+            return self.begun(start, text, int(rng.integers(1, len(text))), rng if as_taps else None)
+        return self.mistyped(start, text, rng, as_taps=as_taps)
 
     def mistyped(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
         """The word with a hurried typist's slips, if any."""

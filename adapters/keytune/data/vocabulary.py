@@ -1,8 +1,9 @@
 """A person's own words: the typos that they keep correcting, and the words that the model lacks."""
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ _WORD = re.compile(r"(?<![\w'’])[^\W\d_]++(?:['’][^\W\d_]++)*+(?!\w)")  # no
 _STARRED = re.compile(r"\*(\w+)|(\w+)\*")
 _INSISTED = 3  # a correction's importance
 _LEAST_USES = 3
+_LEAST_WORTH = 24  # nats, over all its uses
+_MOST_CANDIDATES = 1024
 FIRST_LETTERS = 3
 
 
@@ -43,8 +46,18 @@ def mend_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> list[Entry]:
     return mended
 
 
-def new_words(entries: Sequence[Entry], tokenizer: Tokenizer, typist: Typist, most: int) -> list[NewWord]:
-    """Words in several examples that the tokenizer must spell out, by how much typing they would save."""
+def new_words(
+    entries: Sequence[Entry],
+    tokenizer: Tokenizer,
+    typist: Typist,
+    surprises: Callable[[list[str]], Iterable[float]],
+    most: int,
+) -> list[NewWord]:
+    """Words in several examples that the model lacks: first those that are most used and most surprising.
+
+    `surprises` gives the model's loss on each of some words, in nats. A word is known if that is less
+    than the cost of two tokens drawn at random.
+    """
     uses, spellings = Counter[str](), defaultdict[str, Counter[str]](Counter)
     for entry in entries:
         weight = 2 if isinstance(entry.example, Correction) and entry.example.importance == _INSISTED else 1
@@ -53,20 +66,28 @@ def new_words(entries: Sequence[Entry], tokenizer: Tokenizer, typist: Typist, mo
             spellings[word.lower()][word] += 1
 
     commonest_start, commonest_near = Counter[str](), Counter[str]()
-    worth: dict[str, int] = {}
+    candidates = []
     for word, count in uses.most_common():
         if count < _LEAST_USES or len(word) > LONGEST_WORD:
             continue
         text = spellings[word].most_common(1)[0][0]
         is_slip = any(commonest_near[near] >= 4 * count for near in _less_one_letter(word))
         if len(word) > FIRST_LETTERS and not is_slip and typist.can_type(text):
-            worth[text] = count * (len(tokenizer.encode(text)) - 2)
+            candidates.append(text)
         for start in (word[:letters] for letters in range(1, len(word) + 1)):
             commonest_start.setdefault(start, count)
         for near in _less_one_letter(word):
             commonest_near.setdefault(near, count)
 
-    chosen = sorted((text for text in worth if worth[text] > 0), key=worth.__getitem__, reverse=True)[:most]
+    spelled = [text for text in candidates if len(tokenizer.encode(text)) > 2][:_MOST_CANDIDATES]
+    known = 2 * math.log(len(tokenizer.pieces))
+    worth = {
+        text: uses[text.lower()] * (nats - known)
+        for text, nats in zip(spelled, surprises(spelled), strict=True)
+    }
+    chosen = sorted(
+        (text for text in worth if worth[text] > _LEAST_WORTH), key=worth.__getitem__, reverse=True
+    )[:most]
     secret = _in_secrets({text.lower() for text in chosen}, entries)
     found = []
     for text, word in ((text, text.lower()) for text in chosen if text.lower() not in secret):

@@ -1,7 +1,7 @@
 """A LoRA adapter's values, apart from any device."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -28,6 +28,12 @@ class Adapter:
     @property
     def gain(self) -> float:
         return self.alpha / self.rank
+
+    def with_head_update(self, update: Factors, scale: float) -> Self:
+        """With more rows in the head's factors, which add that update when it is merged at that scale."""
+        (a, b), factor = self.factors[HEAD], np.float32(1 / (scale * self.gain))
+        longer = Factors(np.vstack([a, update.a]), np.vstack([b, update.b * factor]))
+        return replace(self, factors=self.factors | {HEAD: longer})
 
     @classmethod
     def fresh(

@@ -134,7 +134,8 @@ class Head:
         self._norm, self._output = norm, output
 
     def forward(self, g: Graph, x: Tensor) -> Tensor:
-        return self._output.forward(g, self._norm.forward(g, x))  # [tokens, vocabulary]
+        self.states = self._norm.forward(g, x)
+        return self._output.forward(g, self.states)  # [tokens, vocabulary]
 
     def likelihood(self, g: Graph, logits: Tensor, targets: Targets) -> Tensor:
         """Each target token's probability. Its negative logarithm is the loss."""

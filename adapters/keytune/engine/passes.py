@@ -50,12 +50,17 @@ class ProbabilityPass:
         self._inputs = Inputs(network.device, network.shape, rows, context)
         g = self._graph = network.graph()
         self._probabilities = g.output(network.predict(g, self._inputs))
+        self._states = g.output(network.head.states)
 
     def run(self, batch: Batch) -> Floats:
         """[rows * context, vocabulary]"""
         self._inputs.feed(batch)
         self._graph.run()
         return self._probabilities.read()
+
+    def states(self) -> Floats:
+        """[rows * context, width]: what the head's matrix was given in the last run."""
+        return self._states.read()
 
 
 class LogitsPass:

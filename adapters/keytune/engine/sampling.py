@@ -10,7 +10,7 @@ from keytune.engine.network import Network
 from keytune.engine.passes import DecodePass
 from keytune.errors import ModelError
 
-SAMPLE_TOKENS = 16
+SAMPLE_TOKENS = 12
 _ROWS = 128
 
 

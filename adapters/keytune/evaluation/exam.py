@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from keytune.data.batch import Batch, Question, Window
 from keytune.data.corpus import Entry
+from keytune.data.example import Example
 from keytune.data.packing import packed
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import TAPPED, Typist
@@ -51,6 +52,11 @@ class Examiner:
 
     def loss(self, entries: Sequence[Entry]) -> float:
         return mean(self.marks(entries)[Metric.LOSS])
+
+    def surprises(self, words: Sequence[str]) -> list[float]:
+        """The whole loss of each word, as the first of a line."""
+        entries = [Entry.of(Example(word), self._tokenizer) for word in words]
+        return list(self.marks(entries)[Metric.LOSS][:, 0]) if words else []
 
     def marks(
         self, entries: Sequence[Entry], typist: Typist | None = None, *, complete: bool = True

@@ -15,7 +15,7 @@ from keytune.events import Change, Metric
 from keytune.ggml.device import Device
 from keytune.model import Model, open_model
 
-GENERAL_LINES = 256
+GENERAL_LINES = 320
 """How many of the base's own lines stand in for general text."""
 GENERAL_LIMIT = 0.03
 """By how much the loss on general text may exceed the base's."""

@@ -44,8 +44,8 @@ class Recipe:
     """Otherwise a run with a gate chooses its own."""
     questions: float = 0.0
     """The share of lines that get a made-up typo or completion."""
-    drills: int = 0
-    """Completions of each new word, in an epoch."""
+    teaches_words: bool = False
+    """Only where the head is a target."""
     most_steps: int = 1_000_000
     repeat_to: int = 1_000_000
     """A long text's epochs after the first end at this step."""
@@ -99,17 +99,17 @@ PRESETS = {
         targets=[*LAYER_MAPS, "output"],
         head_rank=96,
         optimiser="muon",
-        lr=6e-3,
+        lr=4.5e-3,
         warmup=4,
         weight_decay=0.1,
         clip=1,
         scale=0.8,
         gate=True,
-        replay=0.25,
+        replay=0.4,
         anchor=0.3,
         fixed_scale=False,
         questions=0.2,
-        drills=12,
+        teaches_words=True,
         repeat_to=1500,
         stretch_to=20,
     ),

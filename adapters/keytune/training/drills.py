@@ -1,0 +1,123 @@
+"""Teaches new words by changing only their tokens' rows of the head.
+
+With the rest of the model fixed this is a small convex problem: make each word follow its first
+letters, and leave every other prediction as it is. Drilling the whole adapter instead costs three
+times as much loss on the person's text, and still misses words.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keytune.data.batch import Batch, Question, Tokens, Window
+from keytune.data.layout import keys_of
+from keytune.data.packing import packed
+from keytune.data.tokenizer import Tokenizer
+from keytune.data.typist import LETTERS, TAPPED, Typist
+from keytune.data.vocabulary import NewWord
+from keytune.data.words import words_in
+from keytune.engine.adapter import Factors
+from keytune.engine.network import Network
+from keytune.engine.passes import ProbabilityPass
+from keytune.ggml.formats import Floats
+
+_DRILLS = 24  # of each word
+_LINE_TOKENS, _QUESTIONS_A_LINE = 12, 3
+_ROWS, _CONTEXT = 4, 128
+_DRILL_WEIGHT = 0.12  # of a place, beside one whose prediction must stay
+_TEXT_STIFFNESS = 10  # how much more a change of a logit costs in plain text than in a question
+_ITERATIONS, _RATE = 100, 0.06
+
+
+class _Places(NamedTuple):
+    states: Floats  # [places, width], as the head reads them
+    now: Floats  # [places, tokens]: the probabilities of the words' tokens
+    wanted: Floats  # the same
+    drilled: NDArray[np.bool_]
+    in_text: NDArray[np.bool_]
+
+
+class Drills:
+    def __init__(
+        self, words: Sequence[NewWord], tokenizer: Tokenizer, typist: Typist, rng: np.random.Generator
+    ) -> None:
+        self.words, self._tokenizer, self._typist, self._rng = words, tokenizer, typist, rng
+        self._tokens = np.unique(np.concatenate([tokenizer.encode(word.text) for word in words]))
+
+    def head_update(
+        self, network: Network, lines: Sequence[Tokens], check_cancel: Callable[[], None]
+    ) -> Factors:
+        """What to add to the head of the network as it is now. Its predictions on the lines are kept."""
+        starts = [line[:_LINE_TOKENS] for line in lines]
+        windows = [*map(self._kept, starts)]
+        for word in self.words:
+            windows += (self._drill(word, starts[i]) for i in self._rng.integers(len(starts), size=_DRILLS))
+        batches = self._measured(network, [w for w in windows if w.size <= _CONTEXT], check_cancel)
+        rows = _solve(_Places(*map(np.concatenate, zip(*batches, strict=True))), check_cancel)
+        return Factors(
+            rows, (self._tokens[:, None] == np.arange(network.shape.vocabulary)).astype(np.float32)
+        )
+
+    def _kept(self, line: Tokens) -> Window:
+        words = self._typist.askable(words_in(line, self._tokenizer))
+        asked = (self._typist.any_question(words, self._rng) for _ in range(_QUESTIONS_A_LINE) if words)
+        return Window(line, questions=tuple(question._replace(anchor=1) for question in asked), anchor=1)
+
+    def _drill(self, word: NewWord, line: Tokens) -> Window:
+        """The word's first letters after any start of a line, and a near miss that must not lead to it."""
+        rng = self._rng
+        fork = int(rng.choice([0, *(other.start for other in words_in(line, self._tokenizer))]))
+        letters = word.letters[0] if rng.random() < 0.6 else int(rng.choice(word.letters))
+        questions: list[Question] = [
+            self._typist.begun(fork, word.text, letters, rng if rng.random() < TAPPED else None)
+        ]
+        keys = keys_of(word.text)
+        near = [
+            *keys[: rng.integers(1, word.letters[0])],
+            *rng.integers(len(LETTERS), size=rng.integers(1, 4)),
+        ]
+        if near[: word.letters[0]] != keys[: word.letters[0]]:
+            miss = self._typist.question(fork, near, word.text, None)
+            questions.append(miss._replace(answer=miss.answer[:1], anchor=1))
+        return Window(line[: fork + 1], fork + 1, tuple(questions))
+
+    def _measured(
+        self, network: Network, windows: Sequence[Window], check_cancel: Callable[[], None]
+    ) -> Iterator[_Places]:
+        forward, rows = ProbabilityPass(network, _ROWS, _CONTEXT), packed(windows, _CONTEXT)
+        while some := list(islice(rows, _ROWS)):
+            check_cancel()
+            batch = Batch.of(some + [[]] * (_ROWS - len(some)), _CONTEXT, self._tokenizer.bos)
+            scored = batch.scored.ravel()
+            now, drilled = forward.run(batch)[:, self._tokens][scored], batch.anchors[batch.scored] == 0
+            wanted = np.where(drilled[:, None], batch.targets[batch.scored][:, None] == self._tokens, now)
+            in_text = (batch.starts == batch.origins)[batch.scored]
+            yield _Places(forward.states()[scored], now, wanted, drilled, in_text)
+
+
+def _solve(places: _Places, check_cancel: Callable[[], None]) -> Floats:
+    """[tokens, width]: the rows with the least cross-entropy plus squared change of the logits.
+
+    It descends in coordinates in which that change is a plain sum of squares, with a step size a token.
+    """
+    states, now, wanted, drilled, in_text = places
+    moment = states.T @ states / len(states)
+    moment += _TEXT_STIFFNESS * states[in_text].T @ states[in_text] / in_text.sum()
+    values, vectors = np.linalg.eigh(moment)
+    whitening = vectors * (values + 1e-3 * values.mean()) ** -0.5
+    x, weights = states @ whitening, np.where(drilled, np.float32(_DRILL_WEIGHT), 1)[:, None]
+    others = np.fmax(1 - now.sum(-1, keepdims=True), 1e-9)
+    rows, momentum = np.zeros((2, x.shape[1], now.shape[1]), np.float32)
+    squares = np.zeros(now.shape[1], np.float32)
+    for step in range(1, _ITERATIONS + 1):
+        check_cancel()
+        odds = now * np.exp(np.fmin(x @ rows, 40))
+        gradient = x.T @ ((odds / (others + odds.sum(-1, keepdims=True)) - wanted) * weights) + rows
+        momentum += 0.2 * (gradient - momentum)
+        squares += 0.05 * (np.square(gradient).mean(0) - squares)
+        direction = momentum / (1 - 0.8**step) / (np.sqrt(squares / (1 - 0.95**step)) + 1e-9)
+        rows -= _RATE * (1 - step / (_ITERATIONS + 1)) * direction
+    return np.ascontiguousarray((whitening @ rows).T, np.float32)
