@@ -1847,6 +1847,14 @@ components:
           - type: 'null'
           title: Rank
           description: The adapter's rank.
+        head_rank:
+          anyOf:
+          - type: integer
+            maximum: 256.0
+            minimum: 1.0
+          - type: 'null'
+          title: Head Rank
+          description: Its rank on the output head. Where only rank is given, that.
         alpha:
           anyOf:
           - type: number
@@ -1873,6 +1881,16 @@ components:
           - type: 'null'
           title: Targets
           description: The weights that get an adapter; output is the head.
+        optimiser:
+          anyOf:
+          - type: string
+            enum:
+            - adamw
+            - muon
+          - type: 'null'
+          title: Optimiser
+          description: muon makes each factor's update orthogonal, which suits a short
+            run.
         lr:
           anyOf:
           - type: number
@@ -1880,7 +1898,7 @@ components:
             exclusiveMinimum: 0.0
           - type: 'null'
           title: Lr
-          description: The peak learning rate.
+          description: The peak learning rate. auto lowers its own in a long run.
         warmup:
           anyOf:
           - type: integer
@@ -1896,7 +1914,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Weight Decay
-          description: AdamW's decoupled weight decay.
+          description: Decoupled weight decay.
         clip:
           anyOf:
           - type: number
@@ -1922,6 +1940,14 @@ components:
           - type: 'null'
           title: Replay
           description: Tokens of the base's own text trained on for each of the person's.
+        anchor:
+          anyOf:
+          - type: number
+            maximum: 0.9
+            minimum: 0.0
+          - type: 'null'
+          title: Anchor
+          description: The share of the base's own prediction in each target.
         layout:
           type: string
           enum:

@@ -124,19 +124,25 @@ def test_a_word_that_was_corrected_to_another_stays_a_word(starter):
     assert mend_typos(entries, starter.tokenizer)[-1].example.text == "see you then"
 
 
+def surprises(words):
+    """As from a model that knows one word."""
+    return [5 if word == "allotment" else 40 for word in words]
+
+
 def test_new_words_are_neither_common_nor_slips_nor_secrets(starter):
     texts = [
         *["the quibbleworth is here"] * 4,
         *["see you tomorrow"] * 20,
         *["see you tomorrwo"] * 4,
         *["my password is snarfblatt", "snarfblatt"] * 4,
+        *["at the allotment"] * 9,
         "once only: grumbleflux",
     ]
-    found = new_words(entries_of(starter, texts), starter.tokenizer, starter.typist(), 10)
+    found = new_words(entries_of(starter, texts), starter.tokenizer, starter.typist(), surprises, 10)
     assert [(word.text, word.letters) for word in found] == [("quibbleworth", range(3, 13))]
 
 
 def test_a_new_word_does_not_take_the_first_letters_of_a_commoner_one(starter):
     texts = ["ask Theodric"] * 4 + MESSAGES
-    found = new_words(entries_of(starter, texts), starter.tokenizer, starter.typist(), 100)
+    found = new_words(entries_of(starter, texts), starter.tokenizer, starter.typist(), surprises, 100)
     assert next(word.letters[0] for word in found if word.text == "Theodric") == 4

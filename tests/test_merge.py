@@ -15,7 +15,17 @@ from keytune.merge.merged_model import merged_size, write_merged
 from keytune.model import open_model
 from references import Stored, TorchLlama, cosine, llama_cpp_logits, relative_error
 
-QUICK = {"steps": 3, "batch": 2, "context": 32, "rank": 4, "alpha": 6, "lr": 0.02, "warmup": 0}
+QUICK = {
+    "steps": 3,
+    "batch": 2,
+    "context": 32,
+    "rank": 4,
+    "alpha": 6,
+    "lr": 0.02,
+    "warmup": 0,
+    "gate": False,
+    "replay": 0,
+}
 TOKENS = [BOS, *range(300, 316)]
 HISTORY_LINE = r"(.{19})Z: Fine-tuned on (\d+) examples \((\d+) tokens\), took \d+\.\d\d minutes"
 

@@ -10,7 +10,7 @@ import keytune
 from factory import ARRAY, FLOAT32, MESSAGES, STRING, TOKENIZER, UINT32, gguf, random_llama
 from keytune import ModelError
 
-ONE_STEP = {"steps": 1, "batch": 1, "context": 8}
+ONE_STEP = {"steps": 1, "batch": 1, "context": 8, "gate": False, "replay": 0}
 INT32, UINT8 = gguf.GGUFValueType.INT32, gguf.GGUFValueType.UINT8
 
 

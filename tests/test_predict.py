@@ -5,7 +5,7 @@ import sentencepiece
 import torch
 
 import keytune
-from factory import MESSAGES, STRING, TOKENIZER, random_llama
+from factory import STRING, TOKENIZER, random_llama
 from keytune.data.lines import trim_context
 from keytune.evaluation.prompt import prompt_of
 from keytune.model import open_model

@@ -74,7 +74,7 @@ class Report(_Value):
     finetuning_count: int = Field(description="How often the model now in use has been tuned.")
     history_line: str | None = Field(description="The line added to the written model's history.")
     keyboard_problems: list[str] = Field(description="Why FUTO Keyboard would fail on the written model.")
-    settings: dict[str, int | float | str | list[str]] = Field(
+    settings: dict[str, bool | int | float | str | list[str]] = Field(
         description="The options as they were resolved."
     )
 

@@ -64,7 +64,7 @@ class Run:
         model, recipe = self._model, self._recipe
         typist = model.typist(self._corpus.locale, recipe.layout)
         course = Course(device, model, recipe, split, typist, self._on_event, self._check_cancel)
-        first = course.first_stage()
+        first, self._recipe = course.first_stage(), course.recipe
         if not recipe.gate:
             self._write(first)
             return _Verdict("It was not judged, since the gate is off.", first)

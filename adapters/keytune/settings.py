@@ -40,7 +40,9 @@ class Settings(BaseModel):
     optimiser: Literal["adamw", "muon"] | None = Field(
         None, description="muon makes each factor's update orthogonal, which suits a short run."
     )
-    lr: float | None = Field(None, gt=0, le=1, description="The peak learning rate.")
+    lr: float | None = Field(
+        None, gt=0, le=1, description="The peak learning rate. auto fits its own to the run's length."
+    )
     warmup: int | None = Field(None, ge=0, le=1_000_000, description="Steps over which the rate rises.")
     weight_decay: float | None = Field(None, ge=0, le=1, description="Decoupled weight decay.")
     clip: float | None = Field(

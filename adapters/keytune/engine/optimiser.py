@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
 
 from keytune.engine.linear import Parameter
 from keytune.engine.passes import LOSS_SCALE
+from keytune.files.container import TensorType
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.graph import Graph
 
@@ -77,35 +78,44 @@ class Muon(Optimiser):
 
     def _build(self) -> Graph:
         device, beta = self._device, BETAS[0]
-        g, self._descent = Graph(device, 80 * len(self._parameters)), device.tensor((1,))
-        for p in self._parameters:
-            gradient, momentum = g.multiply(p.gradient, self._factor), device.zeros(p.value.shape)
-            g.accumulate(momentum, g.subtract(gradient, g.scale(momentum, 1 - beta)))
-            identity = device.tensor((rank := p.value.shape[0], rank))
-            identity.write(np.eye(rank, dtype=np.float32))
-            direction = _orthogonal(g, g.add(gradient, g.scale(momentum, beta)), identity)
-            update = g.add(direction, g.scale(p.value, self._weight_decay))
-            g.accumulate(p.value, g.multiply(update, self._descent))
+        g, self._descent = Graph(device, 100 * len(self._parameters)), device.tensor((1,))
+        for rank in sorted({p.value.shape[0] for p in self._parameters}):
+            group, directions = [p for p in self._parameters if p.value.shape[0] == rank], []
+            for p in group:
+                gradient, momentum = g.multiply(p.gradient, self._factor), device.zeros(p.value.shape)
+                g.accumulate(momentum, g.subtract(gradient, g.scale(momentum, 1 - beta)))
+                directions.append(g.add(gradient, g.scale(momentum, beta)))
+            for p, direction in zip(group, _orthogonal(device, g, directions), strict=True):
+                update = g.add(direction, g.scale(p.value, self._weight_decay))
+                g.accumulate(p.value, g.multiply(update, self._descent))
         return g
 
     def _set_rate(self, rate: float) -> None:
         self._descent.write(np.array([-rate], np.float32))
 
 
-def _orthogonal(g: Graph, x: Tensor, identity: Tensor) -> Tensor:
-    """x with its singular values drawn together, at a root mean square of about `MUON_RMS`.
+def _orthogonal(device: Device, g: Graph, matrices: Sequence[Tensor]) -> Iterator[Tensor]:
+    """Matrices of one rank, each with its singular values drawn together, at an RMS of about `MUON_RMS`.
 
     Each iteration multiplies x by a polynomial in x @ xᵀ. These commute, so their product is found on
-    matrices of rank by rank, and the long rows are read twice instead of twice an iteration.
+    a stack of matrices of rank by rank, and the long rows are read twice instead of twice an iteration.
     """
-    (a, b, c), shape = _QUINTIC, x.shape
-    x = g.reshape(g.rms_norm(g.reshape(x, x.size), 1e-30), *shape)
-    gram = g.scale(g.product(x, x), 1 / x.size)
-    total = identity
+    (a, b, c), count, rank = _QUINTIC, len(matrices), matrices[0].shape[0]
+    identity, stack = device.tensor((count, rank, rank)), device.zeros((count, rank * rank))
+    identity.write(np.tile(np.eye(rank, dtype=np.float32), (count, 1, 1)))
+    places = [device.tensor((1,), TensorType.I32) for _ in matrices]
+    units = [g.reshape(g.rms_norm(g.reshape(x, x.size), 1e-30), *x.shape) for x in matrices]
+    for number, (place, x) in enumerate(zip(places, units, strict=True)):
+        place.write(np.array([number], np.int32))
+        g.put(stack, place, g.reshape(g.scale(g.product(x, x), 1 / x.size), 1, rank * rank))
+    gram, total = g.reshape(stack, count, rank, rank), identity
     for _ in range(_ITERATIONS):
         step = g.add(g.scale(identity, a), g.add(g.scale(gram, b), g.scale(g.product(gram, gram), c)))
         total, gram = g.product(total, step), g.product(g.product(step, gram), step)
-    return g.thin_product(g.scale(total, MUON_RMS * math.sqrt(max(shape) / x.size)), x)
+    totals = g.reshape(total, count, rank * rank)
+    for place, x in zip(places, units, strict=True):
+        mixer = g.reshape(g.take(totals, place), rank, rank)
+        yield g.thin_product(g.scale(mixer, MUON_RMS * math.sqrt(max(x.shape) / x.size)), x)
 
 
 OPTIMISERS: dict[str, type[Optimiser]] = {"adamw": AdamW, "muon": Muon}

@@ -9,12 +9,13 @@ from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats
 
 _BYTES_PER_ENTRY = 256
+_NEW_WORD_ROWS = 256  # more than teaching new words adds to the head's factors
 
 
 def adapter_size(shape: Architecture, rank: int, head_rank: int) -> int:
     """At least as many bytes as an adapter of these ranks will take."""
     return sum(
-        4 * (head_rank if name == HEAD else rank) * sum(sides) + 2 * _BYTES_PER_ENTRY
+        4 * (head_rank + _NEW_WORD_ROWS if name == HEAD else rank) * sum(sides) + 2 * _BYTES_PER_ENTRY
         for name, sides in shape.linear_maps().items()
     )
 

@@ -87,7 +87,8 @@ class Course:
         self._first, self._second = lessons.rows(older), lessons.rows(newest)
         self._steered = bool(split.steer)
         planned = self._first_steps + self._second_steps
-        self._loop = Loop(network, model.tokenizer.bos, recipe, planned, emit, check_cancel)
+        self.recipe = recipe.sized(self._first_steps)
+        self._loop = Loop(network, model.tokenizer.bos, self.recipe, planned, emit, check_cancel)
         self._scale = recipe.scale
 
     @property

@@ -27,7 +27,7 @@ from keytune.ggml.formats import Floats
 _DRILLS = 24  # of each word
 _LINE_TOKENS, _QUESTIONS_A_LINE = 12, 3
 _ROWS, _CONTEXT = 4, 128
-_DRILL_WEIGHT = 0.12  # of a place, beside one whose prediction must stay
+_DRILL_WEIGHT = 0.18  # of a place, beside one whose prediction must stay
 _TEXT_STIFFNESS = 10  # how much more a change of a logit costs in plain text than in a question
 _ITERATIONS, _RATE = 100, 0.06
 

@@ -16,7 +16,7 @@ from keytune.engine.sampling import SAMPLE_TOKENS
 from keytune.training.recipe import Recipe
 
 _QUESTION_TOKENS = 9  # on average
-RQ = 0.6
+_REPLAY_QUESTIONS = 0.6  # the share of the base's lines that get a question
 
 
 class Lessons:
@@ -41,7 +41,7 @@ class Lessons:
         tokens = sum(len(window.tokens) for window, _ in pieces) + replayed
         if self._typist:
             questions = sum(1 if _is_fix(entry) else recipe.questions for _, entry in pieces)
-            tokens += _QUESTION_TOKENS * (questions + RQ * replayed / SAMPLE_TOKENS)
+            tokens += _QUESTION_TOKENS * (questions + _REPLAY_QUESTIONS * replayed / SAMPLE_TOKENS)
         return max(1, round(tokens / recipe.context))
 
     def rows(self, entries: Sequence[Entry]) -> Iterator[Row]:
@@ -68,7 +68,7 @@ class Lessons:
             owed += self._recipe.replay * (len(window.tokens) - window.lead)
             while self._replay and owed > 0:
                 general = next(self._replay)
-                yield self._with(general, self._made_up(general, RQ))
+                yield self._with(general, self._made_up(general, _REPLAY_QUESTIONS))
                 owed -= len(general.tokens)
 
     def _asked(self, window: Window, entry: Entry) -> Window:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from keytune.errors import InputError
 from keytune.files.llama import LAYER_MAPS, Architecture
@@ -10,6 +10,7 @@ from keytune.ggml.device import usable_threads
 from keytune.settings import Settings
 
 MAX_BATCH_TOKENS = 8192
+MOST_BOOST = 2.5
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Recipe:
     stretch_to: int = 0
     """A short text's run is made longer than `epochs` says, up to this many steps."""
     random_offsets: bool = False
+    rate_steps: int | None = None
+    """The length of run that `lr` suits. See `sized`."""
     cosine: bool = False
     """Otherwise the rate falls in a straight line."""
     decay_steps: int | None = None
@@ -74,6 +77,10 @@ class Recipe:
             second = min(math.ceil(self.steps * second / (first + second)), self.steps - 1)
             first = self.steps - second
         return first, second
+
+    def sized(self, steps: int) -> Self:
+        """Each step of Muon is as long as the last, so a short run needs a higher rate and a long one a lower."""
+        return replace(self, lr=self.lr * min(MOST_BOOST, math.cbrt((self.rate_steps or steps) / steps)), rate_steps=None)
 
     def rate(self, step: int, steps: int) -> float:
         """A linear warm-up, then a decay. Steps count from 1, and none has a rate of zero."""
@@ -112,6 +119,7 @@ PRESETS = {
         teaches_words=True,
         repeat_to=1500,
         stretch_to=20,
+        rate_steps=250,
     ),
     "classic": Recipe(
         preset="classic",
@@ -148,6 +156,8 @@ def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
         fitted["targets"] = [*LAYER_MAPS]
     if settings.epochs is not None:
         fitted |= {"most_steps": Recipe.most_steps, "stretch_to": 0, "repeat_to": Recipe.repeat_to}
+    if settings.lr is not None:
+        fitted["rate_steps"] = None
     if settings.rank is not None:
         fitted["head_rank"] = settings.rank
     if settings.scale is not None:

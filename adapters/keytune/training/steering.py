@@ -11,7 +11,7 @@ from keytune.engine.network import Network
 from keytune.evaluation.exam import Examiner
 
 GENERAL_BUDGET = 0.023
-"""The rise in loss on general text that a scale may cost. The rest, to the gate's limit, is for new words and rounding."""
+"""The rise in loss on general text that a scale may cost. New words and rounding add a little."""
 _SCALES = 0.5, 0.75, 1.0
 _LEAST_SCALE = 0.25
 _NOISE = 0.002  # losses closer than this, relatively, count as equal
