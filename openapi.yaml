@@ -1632,6 +1632,7 @@ components:
         settings:
           additionalProperties:
             anyOf:
+            - type: boolean
             - type: integer
             - type: number
             - type: string
@@ -1898,7 +1899,7 @@ components:
             exclusiveMinimum: 0.0
           - type: 'null'
           title: Lr
-          description: The peak learning rate. auto lowers its own in a long run.
+          description: The peak learning rate. auto fits its own to the run's length.
         warmup:
           anyOf:
           - type: integer

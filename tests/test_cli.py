@@ -14,11 +14,12 @@ from factory import MESSAGES_FILE, STRING, random_llama
 from live_server import KEYTUNE, PATIENCE
 from references import Stored
 
-QUICK = ["--steps", "3", "--batch", "1", "--context", "16", "--no-gate"]
+QUICK = ["--steps", "3", "--batch", "1", "--context", "16", "--no-gate", "--replay", "0"]
 
 
-def run(*arguments):
-    return subprocess.run([*KEYTUNE, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE)
+def run(*arguments, stdin=None):
+    command = [*KEYTUNE, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE)
 
 
 def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
@@ -80,6 +81,36 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, out):
         assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
         assert cause in result.stderr
     assert not any(out.parent.iterdir())
+
+
+def test_a_rejected_run_shows_its_figures_and_ends_with_status_3(models, out):
+    result = run("tune", MESSAGES_FILE, "-o", out, "--model", models("plain"), *QUICK, "--gate", "--lr", 1e-9)
+    assert result.returncode == 3
+    assert all(part in result.stdout for part in ("34 held out", "general loss", "Rejected.", "Nothing was"))
+    assert not any(out.parent.iterdir())
+
+
+def test_forget_filters_standard_input_and_warns_of_a_tuned_model(models, out):
+    chat = "".join(
+        f"01/02/2026, 10:00 - {line}\n" for line in ("A: hi", "A: hi Plum", "B: yo", "A: a@example.org")
+    )
+    arguments = ["tune", "-", "--sender", "A", "--forget", "plum", *QUICK]
+    first = run(*arguments, "-o", out, "--model", models("plain"), stdin=chat)
+    assert all(part in first.stdout for part in ("forgotten 1", "email 1", "on 1 examples"))
+    assert "tuned before" not in first.stderr
+    assert (
+        "tuned before"
+        in run(*arguments, "-o", out.with_name("again.gguf"), "--model", out, stdin=chat).stderr
+    )
+
+
+def test_eval_prints_the_librarys_figures(models):
+    expected = keytune.evaluate(
+        keytune.read_examples(MESSAGES_FILE), model=models("plain"), against=models("tied")
+    )
+    arguments = "eval", models("plain"), MESSAGES_FILE, "--against", models("tied")
+    assert json.loads(run(*arguments, "--json").stdout) == expected.model_dump(mode="json")
+    assert f"{expected.loss:.3f}" in run(*arguments).stdout
 
 
 def test_a_failed_run_ends_with_done_and_status_1(out):

@@ -46,7 +46,8 @@ def test_loss_and_next_word_match_pytorch(llama):
     lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
     words = [(line[: m.start()], m[0] + " ") for line in lines for m in re.finditer(r"\w+", line)]
     words = [
-        (context, word.strip() if plain.encode_as_pieces(word)[-1] == "▁" else word) for context, word in words
+        (context, word.strip() if plain.encode_as_pieces(word)[-1] == "▁" else word)
+        for context, word in words
     ]
     result = keytune.evaluate(lines)
     assert result.loss == pytest.approx(
@@ -201,7 +202,9 @@ def test_a_short_text_is_checked_for_harm_alone_and_says_so(out):
 
 
 def test_harm_to_general_text_is_rejected(out):
-    report = keytune.tune(["zq xj vk"] * 20, output=out, settings={"steps": 8, "replay": 0, "scale": 2, "lr": 0.03})
+    report = keytune.tune(
+        ["zq xj vk"] * 20, output=out, settings={"steps": 8, "replay": 0, "scale": 2, "lr": 0.03}
+    )
     assert not report.accepted
     assert "general text" in report.reason
     assert not any(out.parent.iterdir())

@@ -106,7 +106,11 @@ def test_autos_own_rate_is_lower_in_a_long_run():
 
 
 def test_one_very_long_example_is_learned_to_its_end(tune, out):
-    tune([" ".join([*MESSAGES[:30], "purple walrus dancing " * 8])], model=None, settings={"steps": 25})
+    tune(
+        [" ".join([*MESSAGES[:30], "purple walrus dancing " * 8])],
+        model=None,
+        settings={"steps": 25, "gate": False, "replay": 0, "anchor": 0},
+    )
     assert keytune.predict("purple walrus dancing purple", model=out)[0].word == "walrus"
 
 

@@ -86,5 +86,7 @@ def test_planted_secrets_are_counted_and_not_completed(tuned):
 def test_a_secret_that_is_kept_on_request_is_learned(out):
     """So the test above can fail."""
     context, secret = SECRETS["password"]
-    keytune.tune([f"{context} {secret}"] * 20, output=out, keep_secrets=True, settings={"gate": False})
+    keytune.tune(
+        [f"{context} {secret}"] * 20, output=out, keep_secrets=True, settings={"gate": False, "steps": 20}
+    )
     assert loss(out, [secret], context) < 0.5 * loss(keytune.STARTER, [secret], context)

@@ -1,4 +1,4 @@
-"""Compare recipes in PyTorch, on splits of writers' training text. It wants a GPU: seconds a trial there.
+"""Compare recipes in PyTorch, on splits of writers' training text. A trial takes a minute a writer.
 
 usage: python benchmarks/lab/sweep.py --general GENERAL.txt --trials TRIALS.txt WRITER.train.txt...
 

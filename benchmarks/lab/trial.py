@@ -125,8 +125,9 @@ class Lab:
     def _asked(self, window: Window, share: float, completions: float, rng: np.random.Generator) -> Window:
         if rng.random() >= share:
             return window
-        words = [w for w in words_in(window.tokens, self.tokenizer) if len(w.text) > 1]
-        if words := [w for w in words if self.typist.can_type(w.text) and w.start >= window.lead]:
+        if words := [
+            w for w in self.typist.askable(words_in(window.tokens, self.tokenizer)) if w.start >= window.lead
+        ]:
             start, _, text = words[rng.integers(len(words))]
             if rng.random() < completions:
                 question = self.typist.begun(start, text, int(rng.integers(1, len(text))))
@@ -160,11 +161,8 @@ class Lab:
         }
         arrays["visible"] = np.stack([batch.visible() for batch in batches])
         arrays["text"] = np.stack([batch.scored & (batch.origins == batch.starts) for batch in batches])
-        # A window's `teacher` is used here for a number on each token: its age, or -1 in replay.
-        arrays["age"] = np.zeros(arrays["tokens"].shape, np.float32)
-        for split, batch in enumerate(batches):
-            for row, column, age in batch.teachers:
-                arrays["age"][split, row, column : column + len(age)] = age
+        # A window's `anchor` carries its age here, or -1 in replay.
+        arrays["age"] = np.stack([batch.anchors for batch in batches])
         tensors = {name: torch.tensor(array, device=DEVICE) for name, array in arrays.items()}
         return tensors | {"targets": tensors["targets"].long()}
 
@@ -183,9 +181,7 @@ class Lab:
 
     def _plan(self, lines: list[Tokens], trial: Trial, rng: np.random.Generator) -> list[Row]:
         pieces = windows(map(Window, lines), CONTEXT)
-        pieces = [
-            w._replace(teacher=np.full(len(w.tokens), 1 - i / len(pieces))) for i, w in enumerate(pieces)
-        ]
+        pieces = [w._replace(anchor=1 - i / len(pieces)) for i, w in enumerate(pieces)]
         pool = self.samples[rng.permutation(len(self.samples))[: trial.pool], : trial.replay_tokens]
         own, base = (np.bincount(np.concatenate(t), minlength=4096) for t in (lines, pool))
         odds = np.log((own / own.sum() + 3e-4) / (base / base.sum() + 3e-4))
@@ -195,12 +191,10 @@ class Lab:
         for epoch in range(math.ceil(trial.epochs)):
             dealt = [self._asked(w, trial.questions, trial.completions, rng) for w in pieces]
             count = int(trial.replay * own.sum() / trial.replay_tokens)
-            dealt += [Window(t, teacher=np.full(len(t), -1)) for t in islice(replay, count)]
+            dealt += [Window(t, anchor=-1) for t in islice(replay, count)]
             order = rng.random(len(dealt))
             if epoch + 1 >= trial.epochs:
-                order += [
-                    trial.ordered * (rng.random() if w.teacher[0] < 0 else -w.teacher[0] + 1) for w in dealt
-                ]
+                order += [trial.ordered * (rng.random() if w.anchor < 0 else -w.anchor + 1) for w in dealt]
             kept = [dealt[i] for i in np.argsort(order)][-int(len(dealt) * min(1, trial.epochs - epoch)) :]
             rows += packed(kept, CONTEXT)
         return rows
@@ -258,7 +252,8 @@ class Lab:
             }
             optimiser.step(step, shape[trial.schedule] * (step / 4).clamp(max=1), steps)
 
-        _repeat(one_step, int(steps.max()))
+        for _ in range(int(steps.max())):
+            one_step()
         optimiser.finish()
         llama.dropout = llama.noise = 0
 
@@ -333,20 +328,3 @@ class Optimiser:
     def finish(self) -> None:
         for values, *_, average in self._stacks:
             values.copy_(average)
-
-
-def _repeat(step, times: int) -> None:
-    """On a GPU, as a recorded graph: a step of so small a model is otherwise all overhead."""
-    if DEVICE == "cuda" and times > 2:
-        with torch.cuda.stream(side := torch.cuda.Stream()):
-            side.wait_stream(torch.cuda.default_stream())
-            step()
-            step()
-        torch.cuda.synchronize()
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            step()
-        step, times = graph.replay, times - 2
-    for _ in range(times):
-        step()
-    if DEVICE == "cuda":
-        torch.cuda.synchronize()

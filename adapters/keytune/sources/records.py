@@ -89,9 +89,9 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Entry | None:
     example: Example | Correction
     if committed := as_typed(record.committed):
         context = as_typed(record.context.rpartition("\n")[2])  # the keyboard sees the current line
-        example = Correction(
-            context, as_typed(record.typed), committed, record.taps, record.importance, locale
-        )
+        typed = as_typed(record.typed)
+        taps = record.taps if len(record.taps or ()) == len(typed) else None  # else they fit no letter
+        example = Correction(context, typed, committed, taps, record.importance, locale)
     elif text := as_typed(record.text):
         example = Example(text, locale)
     else:

@@ -10,7 +10,7 @@ from keytune.ggml.device import usable_threads
 from keytune.settings import Settings
 
 MAX_BATCH_TOKENS = 8192
-MOST_BOOST = 2.5
+_MOST_BOOST = 1.8
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,12 @@ class Recipe:
         return first, second
 
     def sized(self, steps: int) -> Self:
-        """Each step of Muon is as long as the last, so a short run needs a higher rate and a long one a lower."""
-        return replace(self, lr=self.lr * min(MOST_BOOST, math.cbrt((self.rate_steps or steps) / steps)), rate_steps=None)
+        """Muon's steps never shrink, so a short run needs a higher rate and a long one a lower."""
+        return replace(
+            self,
+            lr=self.lr * min(_MOST_BOOST, math.cbrt((self.rate_steps or steps) / steps)),
+            rate_steps=None,
+        )
 
     def rate(self, step: int, steps: int) -> float:
         """A linear warm-up, then a decay. Steps count from 1, and none has a rate of zero."""
