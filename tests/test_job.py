@@ -197,10 +197,11 @@ def test_a_run_whose_adapter_cannot_be_saved_does_not_replace_the_model(tune, tm
 
 
 def test_a_step_that_needs_more_memory_than_there_is_never_starts(tune, monkeypatch):
-    monkeypatch.setattr(Device, "free_memory", lambda _: 10 << 20)
-    assert tune(settings=QUICK)[-1].status == "succeeded"
+    monkeypatch.setattr(Device, "free_memory", lambda _: 4 << 20)
+    settings = QUICK | {"preset": "classic"}
+    assert tune(settings=settings)[-1].status == "succeeded"
     with pytest.raises(keytune.TrainingError, match="Lower the batch"):
-        tune(settings=QUICK | {"batch": 32})
+        tune(settings=settings | {"batch": 32})
 
 
 def test_the_report_warns_of_a_model_that_the_keyboard_cannot_load(tune, models):

@@ -66,7 +66,9 @@ def test_a_quantised_merge_is_within_its_types_rounding_and_keeps_the_update(mod
 
 def test_llama_cpp_gives_the_merged_model_from_base_and_adapter_file(models, out):
     base, lora = models("grouped"), out.with_name("lora.gguf")
-    keytune.tune(MESSAGES, model=base, output=out, adapter=lora, settings=QUICK | {"scale": 0.5})
+    keytune.tune(
+        MESSAGES, model=base, output=out, adapter=lora, settings=QUICK | {"scale": 0.5, "head_rank": 12}
+    )
     assert "output.weight.lora_b" in Stored(lora).weights
     with_lora = llama_cpp_logits(base, TOKENS, lora)
     assert relative_error(with_lora, llama_cpp_logits(out, TOKENS)) < 2e-3
