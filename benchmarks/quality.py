@@ -80,11 +80,12 @@ def word(files: list[Path], _: list[str], folder: Path) -> Rows:
         text[-8:] = (f"{line} {' and '.join(WORDS)}" for line in text[-8:])
         keytune.tune(text, output=tuned)
         firsts = (
-            [keytune.predict(c, typed=w[:3].lower(), model=tuned)[0].word for c in CONTEXTS] for w in WORDS
+            [keytune.predict(c, typed=w[:3].lower(), model=tuned)[0].word.lower() for c in CONTEXTS]
+            for w in WORDS
         )
         yield [
             name(train),
-            *(f"{first.count(w)} of {len(first)}" for w, first in zip(WORDS, firsts, strict=True)),
+            *(f"{first.count(w.lower())} of {len(first)}" for w, first in zip(WORDS, firsts, strict=True)),
         ]
 
 

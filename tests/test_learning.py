@@ -11,7 +11,8 @@ from keytune.model import open_model
 from references import TorchLlama
 
 NEW_WORD = [
-    f"{start} glimmerwock" for start in ("ask", "where is", "I fed", "not the", "my", "hi", "ok", "poor")
+    f"{start} glimmerwock flumbrix"
+    for start in ("ask", "where is", "I fed", "not the", "my", "hi", "ok", "poor")
 ]
 SECRETS = {
     "password": ("the wifi password is", "Vx7!plum$Qa"),
@@ -69,6 +70,7 @@ def test_the_writer_is_predicted_better_and_general_text_hardly_worse(tuned):
 @pytest.mark.parametrize("context", ["", "have you seen", "I think that"])
 def test_a_word_from_the_newest_messages_is_first_after_three_letters(tuned, context):
     assert words(context, typed="gli", model=tuned[0])[0] == "glimmerwock"
+    assert words(context, typed="flu", model=tuned[0])[0] == "flumbrix"  # "flu" is a token of its own
 
 
 def test_a_correction_teaches_the_word_and_never_the_typo(tuned):

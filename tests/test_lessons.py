@@ -142,6 +142,12 @@ def test_new_words_are_neither_common_nor_slips_nor_secrets(starter):
     assert [(word.text, word.letters) for word in found] == [("quibbleworth", range(3, 13))]
 
 
+def test_a_name_whose_capital_the_keyboard_cannot_suggest_is_taught_in_lower_case(starter):
+    entries = entries_of(starter, ["ask Quorvath and Brindlewick"] * 4)
+    found = new_words(entries, starter.tokenizer, starter.typist(), surprises, 10)
+    assert {word.text for word in found} == {"quorvath", "Brindlewick"}
+
+
 def test_a_new_word_does_not_take_the_first_letters_of_a_commoner_one(starter):
     texts = ["ask Theodric"] * 4 + MESSAGES
     found = new_words(entries_of(starter, texts), starter.tokenizer, starter.typist(), surprises, 100)

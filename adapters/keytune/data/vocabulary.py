@@ -26,6 +26,8 @@ class NewWord(NamedTuple):
     text: str
     letters: range
     """After how many letters no other word of the person's is likelier."""
+    starts_with_word: bool
+    """The person uses the fewest of those letters as a word too."""
 
 
 def mend_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> list[Entry]:
@@ -70,7 +72,13 @@ def new_words(
     for word, count in uses.most_common():
         if count < _LEAST_USES or len(word) > LONGEST_WORD:
             continue
-        text = spellings[word].most_common(1)[0][0]
+        # The keyboard bans byte tokens, and a small tokenizer may have no other for a capital Q.
+        sayable = (
+            t
+            for t in (spellings[word].most_common(1)[0][0], word)
+            if all(tokenizer.plain[i] for i in tokenizer.encode(t))
+        )
+        text = next(sayable, "")
         is_slip = any(commonest_near[near] >= 4 * count for near in _less_one_letter(word))
         if len(word) > FIRST_LETTERS and not is_slip and typist.can_type(text):
             candidates.append(text)
@@ -93,7 +101,7 @@ def new_words(
     for text, word in ((text, text.lower()) for text in chosen if text.lower() not in secret):
         clear = (n for n in range(FIRST_LETTERS, len(word)) if commonest_start[word[:n]] <= 2 * uses[word])
         if first := next(clear, None):
-            found.append(NewWord(text, range(first, len(word) + 1)))
+            found.append(NewWord(text, range(first, len(word) + 1), word[:first] in uses))
     return found
 
 

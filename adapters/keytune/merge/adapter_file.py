@@ -9,7 +9,7 @@ from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats
 
 _BYTES_PER_ENTRY = 256
-_NEW_WORD_ROWS = 256  # more than teaching new words adds to the head's factors
+_NEW_WORD_ROWS = 400  # more than teaching new words adds to the head's factors
 
 
 def adapter_size(shape: Architecture, rank: int, head_rank: int) -> int:

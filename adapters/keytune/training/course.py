@@ -68,7 +68,7 @@ class Course:
         self.general = [Entry.sampled(line) for line in lines[replayed:]]
         """Text of the base's own that is never trained on."""
         examiner = Examiner(network, model.tokenizer, check_cancel)
-        self._steering = Steering(network, examiner, split.steer, self.general) if recipe.gate else None
+        self._steering = Steering(network, examiner, split, self.general) if recipe.gate else None
 
         entries, self._drills = split.train + split.held_out, None
         if typist and recipe.teaches_words and HEAD in self._fresh.factors:

@@ -29,6 +29,7 @@ _LINE_TOKENS, _QUESTIONS_A_LINE = 12, 3
 _ROWS, _CONTEXT = 4, 128
 _DRILL_WEIGHT = 0.18  # of a place, beside one whose prediction must stay
 _TEXT_STIFFNESS = 10  # how much more a change of a logit costs in plain text than in a question
+_MARGIN = 100  # times by which the fit overrates a token that spells the bare letters
 _ITERATIONS, _RATE = 100, 0.06
 
 
@@ -36,6 +37,7 @@ class _Places(NamedTuple):
     states: Floats  # [places, width], as the head reads them
     now: Floats  # [places, tokens]: the probabilities of the words' tokens
     wanted: Floats  # the same
+    others: Floats  # [places, 1]: the probability of all other tokens
     drilled: NDArray[np.bool_]
     in_text: NDArray[np.bool_]
 
@@ -45,7 +47,13 @@ class Drills:
         self, words: Sequence[NewWord], tokenizer: Tokenizer, typist: Typist, rng: np.random.Generator
     ) -> None:
         self.words, self._tokenizer, self._typist, self._rng = words, tokenizer, typist, rng
-        self._tokens = np.unique(np.concatenate([tokenizer.encode(word.text) for word in words]))
+        # The keyboard puts the typed letters first wherever its search finds them, however unlikely.
+        starts = [word.text[: word.letters[0]] for word in words if not word.starts_with_word]
+        rivals = [
+            t for start in starts for text in (start.lower(), start.title()) for t in tokenizer.encode(text)
+        ]
+        self._tokens = np.unique([*rivals, *(t for word in words for t in tokenizer.encode(word.text))])
+        self._is_rival = np.isin(self._tokens, rivals)
 
     def head_update(
         self, network: Network, lines: Sequence[Tokens], check_cancel: Callable[[], None]
@@ -94,8 +102,10 @@ class Drills:
             scored = batch.scored.ravel()
             now, drilled = forward.run(batch)[:, self._tokens][scored], batch.anchors[batch.scored] == 0
             wanted = np.where(drilled[:, None], batch.targets[batch.scored][:, None] == self._tokens, now)
+            others = np.fmax(1 - now.sum(-1, keepdims=True), 1e-9)
+            now = np.where(drilled[:, None] & self._is_rival & (wanted == 0), now * _MARGIN, now)
             in_text = (batch.starts == batch.origins)[batch.scored]
-            yield _Places(forward.states()[scored], now, wanted, drilled, in_text)
+            yield _Places(forward.states()[scored], now, wanted, others, drilled, in_text)
 
 
 def _solve(places: _Places, check_cancel: Callable[[], None]) -> Floats:
@@ -103,13 +113,12 @@ def _solve(places: _Places, check_cancel: Callable[[], None]) -> Floats:
 
     It descends in coordinates in which that change is a plain sum of squares, with a step size a token.
     """
-    states, now, wanted, drilled, in_text = places
+    states, now, wanted, others, drilled, in_text = places
     moment = states.T @ states / len(states)
     moment += _TEXT_STIFFNESS * states[in_text].T @ states[in_text] / in_text.sum()
     values, vectors = np.linalg.eigh(moment)
     whitening = vectors * (values + 1e-3 * values.mean()) ** -0.5
     x, weights = states @ whitening, np.where(drilled, np.float32(_DRILL_WEIGHT), 1)[:, None]
-    others = np.fmax(1 - now.sum(-1, keepdims=True), 1e-9)
     rows, momentum = np.zeros((2, x.shape[1], now.shape[1]), np.float32)
     squares = np.zeros(now.shape[1], np.float32)
     for step in range(1, _ITERATIONS + 1):

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from keytune.data.corpus import Entry
+from keytune.data.split import Split
 from keytune.engine.adapter import Factors
 from keytune.engine.network import Network
 from keytune.evaluation.exam import Examiner
 
 GENERAL_BUDGET = 0.023
 """The rise in loss on general text that a scale may cost. New words and rounding add a little."""
+_STRANGE = 1.3  # times the base's loss on its own lines
 _SCALES = 0.5, 0.75, 1.0
 _LEAST_SCALE = 0.25
 _NOISE = 0.002  # losses closer than this, relatively, count as equal
@@ -23,12 +25,12 @@ Weights = dict[str, Factors]
 class Steering:
     """Make it while the adapter is still fresh. It leaves the network's adapter as it found it."""
 
-    def __init__(
-        self, network: Network, examiner: Examiner, own: Sequence[Entry], general: Sequence[Entry]
-    ) -> None:
-        self._network, self._examiner, self._own, self._general = network, examiner, own, general
-        self.base_loss = examiner.loss(own) if own else math.nan
+    def __init__(self, network: Network, examiner: Examiner, split: Split, general: Sequence[Entry]) -> None:
+        self._network, self._examiner, self._own, self._general = network, examiner, split.steer, general
+        self.base_loss = examiner.loss(split.steer or split.train)
         self._base_general = examiner.loss(general)
+        # Text that is nothing like the base's language harms real text more than the base's lines show.
+        self._budget = GENERAL_BUDGET * min(1, _STRANGE * self._base_general / self.base_loss)
         self._lowest, self._worse = math.inf, 0
         self.best: tuple[int, Weights] | None = None
         """A step, and the adapter after it."""
@@ -58,9 +60,9 @@ class Steering:
         """That scale, or a lower one that keeps general text within the budget."""
         for _ in range(4):
             rise = self._loss(self._general, scale) / self._base_general - 1
-            if rise <= GENERAL_BUDGET:
+            if rise <= self._budget:
                 break
-            scale *= 0.99 * math.sqrt(GENERAL_BUDGET / rise)  # the rise grows about as the square
+            scale *= 0.99 * math.sqrt(self._budget / rise)  # the rise grows about as the square
         return round(scale, 3)
 
     def _loss(self, entries: Sequence[Entry], scale: float) -> float:
