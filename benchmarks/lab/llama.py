@@ -28,6 +28,8 @@ class Llama:
         self.scale, self.dropout, self.noise = 1.0, 0.0, 0.0
         self.moments: Tensors | None = None
         """If set, it collects the second moment of each map's inputs."""
+        self.moment_weights = torch.ones(())
+        self.token_gains: torch.Tensor | float = 1.0
 
     def logits(self, tokens: torch.Tensor, positions: torch.Tensor, visible: torch.Tensor) -> torch.Tensor:
         count, rows, context = tokens.shape
@@ -59,7 +61,7 @@ class Llama:
     def _linear(self, name: str, x: torch.Tensor) -> torch.Tensor:
         weight = self.w[name]
         if self.moments is not None:
-            self.moments[name] = x.mT @ x / x.shape[1]
+            self.moments[name] = x.mT @ (x * self.moment_weights[..., None]) / x.shape[1]
         if name not in self.a or not self.scale:
             return x @ weight.T
         if name in self.magnitudes:
@@ -69,4 +71,5 @@ class Llama:
             )
             return x @ (weight + self.scale * (merged - weight)).mT
         low = F.dropout(x, self.dropout) @ self.a[name].mT
-        return torch.baddbmm(x @ weight.T, low, self.b[name], alpha=self.scale)
+        b = self.b[name] * self.token_gains if name == "output" else self.b[name]
+        return torch.baddbmm(x @ weight.T, low, b, alpha=self.scale)

@@ -43,11 +43,17 @@ class Trial:
     whiten: float = 0
     """The power of the inputs' inverse second moment by which the first factors' updates are shaped."""
     damping: float = 0.1
+    whiten_own: float = 1
+    """The weight of the writer's text in that moment, beside replay."""
+    rare: float = 0
+    """The head learns a token faster by its inverse frequency to this power."""
     average: float = 0
     """The span of a moving average of the weights, as a share of the run."""
     dora: bool = False
     dropout: float = 0
     noise: float = 0
+    swap: float = 0
+    """The share of input tokens that are replaced by others of the batch."""
     questions: float = 0.15
     """For each line."""
     completions: float = 0.2
@@ -60,6 +66,9 @@ class Trial:
     """The share of the samples that is kept: those least like the writer's text."""
     soft: bool = True
     """Replay's target is the base's whole prediction."""
+    sharp: float = 1
+    """The inverse temperature of that prediction, in replay."""
+    anchor_sharp: float = 1
     anchor: float = 0
     """The share of the base's prediction in the targets of the writer's text."""
     ngram: float = 0
@@ -205,7 +214,7 @@ class Lab:
         data = self._tensors(plans, int(steps.max()) * trial.rows)
         others = self._followers(data) if trial.ngram else None
         shapers = self._shapers(data, trial) if trial.whiten else {}
-        llama.a, llama.b, llama.magnitudes = {}, {}, {}
+        llama.a, llama.b, llama.magnitudes, llama.token_gains = {}, {}, {}, 1.0
         groups = []
         for name, (outputs, inputs) in llama.shape.linear_maps().items():
             name = name.removesuffix(".weight")
@@ -215,6 +224,9 @@ class Lab:
             llama.a[name] = (a @ shapers[name] if shapers else a).requires_grad_()
             llama.b[name] = torch.zeros(count, rank, outputs, device=DEVICE, requires_grad=True)
             groups += [(llama.a[name], rate * trial.a_rate, shapers.get(name)), (llama.b[name], rate, None)]
+            if name == "output" and trial.rare:
+                counts = torch.stack([t.flatten().bincount(minlength=outputs) for t in data["targets"]]) + 4.0
+                llama.token_gains = (counts / counts.mean(-1, keepdim=True))[:, None] ** -trial.rare
             if trial.dora:
                 llama.magnitudes[name] = torch.zeros(count, outputs, device=DEVICE, requires_grad=True)
                 groups.append((llama.magnitudes[name], rate, None))
@@ -230,7 +242,11 @@ class Lab:
             )
             with torch.no_grad():
                 llama.scale = llama.dropout = llama.noise = 0
-                base = llama.logits(*inputs).softmax(-1)
+                sharpness = torch.where(age < 0, trial.sharp, trial.anchor_sharp)[..., None]
+                base = (llama.logits(*inputs) * sharpness).softmax(-1)
+            if trial.swap:
+                swapped = (torch.rand_like(age) < trial.swap) & text & (inputs[1].flatten(1) > 0)
+                inputs[0] = torch.where(swapped.view_as(inputs[0]), inputs[0].roll(1, 1), inputs[0])
             llama.scale, llama.dropout, llama.noise = 1.0, trial.dropout, trial.noise
             logp = llama.logits(*inputs).log_softmax(-1)
             loss, own = -logp.gather(-1, targets[..., None])[..., 0], text & (age >= 0)
@@ -274,6 +290,7 @@ class Lab:
     @torch.no_grad()
     def _shapers(self, data: dict[str, torch.Tensor], trial: Trial) -> dict[str, torch.Tensor]:
         self.llama.moments, self.llama.scale = {}, 0
+        self.llama.moment_weights = torch.where(data["age"][:, :48] < 0, 1, trial.whiten_own).flatten(1)
         self.llama.logits(*(data[name][:, :48].contiguous() for name in ("tokens", "positions", "visible")))
         moments, self.llama.moments, shapers = self.llama.moments, None, {}
         for name, moment in moments.items():
