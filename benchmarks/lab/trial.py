@@ -71,6 +71,8 @@ class Trial:
     anchor_sharp: float = 1
     anchor: float = 0
     """The share of the base's prediction in the targets of the writer's text."""
+    repeats: int = 0
+    """That share is divided by how often the writer ended this many tokens so: absolute discounting."""
     ngram: float = 0
     """The share there of what followed the same two tokens elsewhere in that text."""
     focus: float = 0
@@ -213,6 +215,7 @@ class Lab:
         steps = torch.tensor([-(-len(plan) // trial.rows) for plan in plans], device=DEVICE)
         data = self._tensors(plans, int(steps.max()) * trial.rows)
         others = self._followers(data) if trial.ngram else None
+        anchors = trial.anchor / self._repeats(data, trial)
         shapers = self._shapers(data, trial) if trial.whiten else {}
         llama.a, llama.b, llama.magnitudes, llama.token_gains = {}, {}, {}, 1.0
         groups = []
@@ -256,7 +259,8 @@ class Lab:
                 weight = torch.where(own, torch.exp(-trial.focus * (loss.detach() - 4)), 1) * weight
             if others is not None:
                 loss = loss.lerp(-logp.gather(-1, others[:, rows].flatten(1, 2)).mean(-1), own * trial.ngram)
-            loss = loss.lerp(-(base * logp).sum(-1), own * trial.anchor + (age < 0) * float(trial.soft))
+            anchor = own * anchors[:, rows].flatten(1) + (age < 0) * float(trial.soft)
+            loss = loss.lerp(-(base * logp).sum(-1), anchor)
             weight = torch.where(age < 0, trial.replay_weight, weight) * scored
             ((loss * weight).sum(-1) / scored.sum(-1).clamp(min=1)).sum().backward()
             step.add_(1)
@@ -272,6 +276,16 @@ class Lab:
             one_step()
         optimiser.finish()
         llama.dropout = llama.noise = 0
+
+    def _repeats(self, data: dict[str, torch.Tensor], trial: Trial) -> torch.Tensor:
+        keys = data["targets"]
+        if not trial.repeats:
+            return torch.ones_like(keys)
+        for back in range(trial.repeats - 1):
+            keys = keys * 4096 + data["tokens"].roll(back, -1) * (data["positions"] >= back)
+        keys = torch.where(data["text"] & (data["age"] >= 0), keys, -1)
+        tallies = (split.unique(return_inverse=True, return_counts=True) for split in keys)
+        return (torch.stack([counts[which] for _, which, counts in tallies]) / trial.epochs).clamp(min=1)
 
     def _followers(self, data: dict[str, torch.Tensor]) -> torch.Tensor:
         """For each place, eight targets of other places with the same last two tokens, or the same last."""
