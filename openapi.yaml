@@ -1948,7 +1948,8 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Anchor
-          description: The share of the base's own prediction in each target.
+          description: The share of the base's own prediction in each target; less
+            in a repeated phrase.
         layout:
           type: string
           enum:

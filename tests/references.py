@@ -84,7 +84,8 @@ class TorchLlama:
         """The mean over the windows' scored tokens."""
         losses = []
         for tokens, lead, questions, anchor in windows:
-            losses.append(self.losses([1, *tokens[:-1].tolist()], tokens[lead:], anchor))
+            anchors = np.full(len(tokens), anchor)[lead:]
+            losses.append(self.losses([1, *tokens[:-1].tolist()], tokens[lead:], anchors))
             losses += [self.answer_losses(tokens, question) for question in questions]
         return torch.cat(losses).mean()
 
@@ -98,10 +99,11 @@ class TorchLlama:
     def losses(self, fed, last_targets, anchor, offsets=0):
         last = slice(len(fed) - len(last_targets), None)
         logits, targets = self.logits(fed, offsets)[last], torch.tensor(last_targets, dtype=torch.int64)
-        if anchor:
+        if np.any(anchor):
             (base := copy(self)).factors = {}
             one_hot = F.one_hot(targets, logits.shape[-1]).double()
-            targets = one_hot.lerp(base.logits(fed, offsets)[last].softmax(-1), anchor)
+            shares = torch.tensor(anchor).double().reshape(-1, 1)
+            targets = one_hot.lerp(base.logits(fed, offsets)[last].softmax(-1), shares)
         return F.cross_entropy(logits, targets, reduction="none")
 
 

@@ -106,7 +106,10 @@ def test_gradients_with_questions_taps_and_anchors_match_autograd(models, name, 
     (first, second), (third, fourth) = random_rows([[3, 9], [10, 6]])
     rows = [
         [first, second._replace(questions=questions)],
-        [third._replace(anchor=0.3), fourth._replace(anchor=1, questions=questions[:1])],
+        [
+            third._replace(anchor=rng.random(10, np.float32)),
+            fourth._replace(anchor=1, questions=questions[:1]),
+        ],
     ]
     adapter = busy_adapter(models(name), head_rank=40)
     _, gradients = loss_and_gradients(models(name), adapter, rows, CONTEXT)

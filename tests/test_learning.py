@@ -63,8 +63,12 @@ def tuned(tmp_path_factory):
 def test_the_writer_is_predicted_better_and_general_text_hardly_worse(tuned):
     assert loss(tuned[0], MESSAGES[200:]) < 0.9 * loss(keytune.STARTER, MESSAGES[200:])
     assert loss(tuned[0], GENERAL) < 1.05 * loss(keytune.STARTER, GENERAL)
-    assert "allotment" not in words("see you at the")
-    assert "allotment" in words("see you at the", model=tuned[0])
+
+
+@pytest.mark.parametrize(("context", "word"), [("see you at the", "allotment"), ("running a bit", "late")])
+def test_a_phrase_that_is_written_often_comes_first(tuned, context, word):
+    assert word not in words(context)
+    assert words(context, model=tuned[0])[0] == word
 
 
 @pytest.mark.parametrize("context", ["", "have you seen", "I think that"])

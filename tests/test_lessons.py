@@ -7,8 +7,10 @@ import pytest
 
 from factory import MESSAGES, STRING, random_llama
 from keytune import Correction, Example
+from keytune.data.batch import Window
 from keytune.data.corpus import Corpus
 from keytune.data.layout import KEY, Layout, keys_of
+from keytune.data.phrases import Phrases
 from keytune.data.split import hold_out
 from keytune.data.vocabulary import mend_typos, new_words
 from keytune.model import open_model
@@ -74,6 +76,19 @@ def test_taps_are_fed_as_the_keyboard_feeds_them(tmp_path, linear):
         rows[210] + x * rows[208] + y * rows[209] if linear else (w + e) / 2, abs=0.02
     )
     assert not question.offsets[[0, -1]].any()
+
+
+@pytest.mark.parametrize("lines", [0, 1, 200])
+def test_phrases_are_counted_within_lines_and_not_in_their_context(lines):
+    rng, ids = np.random.default_rng(0), np.array([0, 1, 7, 262_143], np.int32)
+    written = [Window(rng.choice(ids, rng.integers(1, 9)), rng.integers(3)) for _ in range(lines)]
+
+    def threes(tokens):
+        return [tuple(tokens[max(0, end - 2) : end + 1]) for end in range(len(tokens))]
+
+    expected = Counter(three for line in written for three in threes(line.tokens)[line.lead :])
+    for tokens in [rng.choice(ids, 40), *(line.tokens for line in written[:20])]:
+        assert Phrases(written).counts(tokens).tolist() == [expected[three] for three in threes(tokens)]
 
 
 def test_an_example_without_a_time_follows_those_that_arrived_before_it(starter):

@@ -58,7 +58,10 @@ class Settings(BaseModel):
         None, ge=0, le=4, description="Tokens of the base's own text trained on for each of the person's."
     )
     anchor: float | None = Field(
-        None, ge=0, le=0.9, description="The share of the base's own prediction in each target."
+        None,
+        ge=0,
+        le=0.9,
+        description="The share of the base's own prediction in each target; less in a repeated phrase.",
     )
     layout: Literal["auto", "qwerty", "qwertz", "azerty"] = Field(
         "auto", description="The keys on which typos are made. auto is the language's usual layout."

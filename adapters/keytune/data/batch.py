@@ -38,8 +38,8 @@ class Window(NamedTuple):
     lead: int = 0
     """How many of the first tokens are context only, with no loss."""
     questions: tuple[Question, ...] = ()
-    anchor: float = 0.0
-    """The share of the base's whole prediction in each target. The rest is the token that follows."""
+    anchor: float | Floats = 0.0
+    """The share of the base's whole prediction in the targets, or in each. The rest is the next token."""
 
     @property
     def size(self) -> int:

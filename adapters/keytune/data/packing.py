@@ -56,9 +56,10 @@ def offset_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generato
                 if (room := room - window.size) == 0:
                     break
                 continue
+            anchors = np.full(len(tokens), anchor, np.float32)
             if place == first and (offset := int(rng.integers(len(tokens)))):
-                tokens, lead = tokens[offset:], max(1, lead - offset)
-            row.append(Window(tokens[:room], min(lead, room), anchor=anchor))
+                tokens, lead, anchors = tokens[offset:], max(1, lead - offset), anchors[offset:]
+            row.append(Window(tokens[:room], min(lead, room), anchor=anchors[:room]))
             if (room := room - len(tokens)) <= 0:
                 break
         yield row

@@ -84,7 +84,7 @@ class Course:
         self._first_steps, self._second_steps = recipe.stage_steps(
             lessons.rows_in_epoch(older), lessons.rows_in_epoch(newest) if newest else 0
         )
-        self._first, self._second = lessons.rows(older), lessons.rows(newest)
+        self._first, self._second = lessons.rows(older, older), lessons.rows(newest, entries)
         self._steered = bool(split.steer)
         planned = self._first_steps + self._second_steps
         self.recipe = recipe.sized(self._first_steps)

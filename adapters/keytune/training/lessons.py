@@ -9,6 +9,7 @@ from keytune.data.batch import Question, Row, Tokens, Window
 from keytune.data.corpus import Entry
 from keytune.data.example import Correction
 from keytune.data.packing import offset_epoch, packed, windows
+from keytune.data.phrases import Phrases
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import Typist
 from keytune.data.words import words_in
@@ -44,9 +45,13 @@ class Lessons:
             tokens += _QUESTION_TOKENS * (questions + _REPLAY_QUESTIONS * replayed / SAMPLE_TOKENS)
         return max(1, round(tokens / recipe.context))
 
-    def rows(self, entries: Sequence[Entry]) -> Iterator[Row]:
-        """Without end: a batch runs on into the next epoch, so all are full. Each has new typos."""
-        pieces, context = self._pieces(entries), self._recipe.context
+    def rows(self, entries: Sequence[Entry], known: Sequence[Entry]) -> Iterator[Row]:
+        """Without end: a batch runs on into the next epoch, so all are full. Each has new typos.
+
+        `known` is the text that tells a habit from chance.
+        """
+        phrases, context = Phrases(line for entry in known for line in entry.lines), self._recipe.context
+        pieces = [(self._anchored(window, phrases), entry) for window, entry in self._pieces(entries)]
         if self._recipe.random_offsets:
             asked = [self._asked(*piece) for piece in pieces]
             return chain.from_iterable(offset_epoch(asked, context, self._rng) for _ in count())
@@ -55,11 +60,16 @@ class Lessons:
     def _pieces(self, entries: Sequence[Entry]) -> list[tuple[Window, Entry]]:
         """A word that the person picked or insisted on counts twice."""
         return [
-            (window._replace(anchor=self._recipe.anchor), entry)
+            (window, entry)
             for entry in entries
             for window in windows(entry.lines, self._recipe.context)
             for _ in range(2 if isinstance(entry.example, Correction) and entry.example.importance > 0 else 1)
         ]
+
+    def _anchored(self, window: Window, phrases: Phrases) -> Window:
+        """A phrase gives the same weight to the base however often it was written: absolute discounting."""
+        counts = phrases.counts(window.tokens).clip(min=1)
+        return window._replace(anchor=(self._recipe.anchor / counts).astype(np.float32))
 
     def _epoch(self, pieces: Sequence[tuple[Window, Entry]]) -> Iterator[Window]:
         owed = 0.0
@@ -68,24 +78,24 @@ class Lessons:
             owed += self._recipe.replay * (len(window.tokens) - window.lead)
             while self._replay and owed > 0:
                 general = next(self._replay)
-                yield self._with(general, self._made_up(general, _REPLAY_QUESTIONS))
+                yield self._with(general, self._made_up(general, _REPLAY_QUESTIONS, anchor=1))
                 owed -= len(general.tokens)
 
     def _asked(self, window: Window, entry: Entry) -> Window:
         if not isinstance(entry.example, Correction):
-            return self._with(window, self._made_up(window, self._recipe.questions))
+            return self._with(window, self._made_up(window, self._recipe.questions, self._recipe.anchor))
         whole = len(window.tokens) == len(entry.lines[0].tokens)
         if self._typist and whole and (_is_fix(entry) or self._rng.random() < self._recipe.questions):
             return self._with(window, self._typist.recorded(window.lead, entry.example))
         return window
 
-    def _made_up(self, window: Window, chance: float) -> Question | None:
+    def _made_up(self, window: Window, chance: float, anchor: float) -> Question | None:
         if not self._typist or self._rng.random() >= chance:
             return None
         words = self._typist.askable(
             w for w in words_in(window.tokens, self._tokenizer) if w.start >= window.lead
         )
-        return self._typist.any_question(words, self._rng)._replace(anchor=window.anchor) if words else None
+        return self._typist.any_question(words, self._rng)._replace(anchor=anchor) if words else None
 
     def _with(self, window: Window, question: Question | None) -> Window:
         fits = question and len(window.tokens) + question.size <= self._recipe.context
