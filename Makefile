@@ -33,7 +33,7 @@ bench: $(VENV)/.with-bench
 	$(BIN)/python benchmarks/speed.py
 
 $(VENV)/.base: pyproject.toml
-	@echo "Installing into $(VENV). The first time, this compiles ggml: about three minutes on two cores."
+	@echo "Installing into $(VENV). The first time, this compiles ggml: two to four minutes on two cores."
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	@$(INSTALL) .
 	@touch $@
