@@ -50,8 +50,10 @@ class Lessons:
 
         `known` is the text that tells a habit from chance.
         """
-        phrases, context = Phrases(line for entry in known for line in entry.lines), self._recipe.context
-        pieces = [(self._anchored(window, phrases), entry) for window, entry in self._pieces(entries)]
+        pieces, context = self._pieces(entries), self._recipe.context
+        if pieces and self._recipe.anchor:
+            phrases = Phrases(line for entry in known for line in entry.lines)
+            pieces = [(self._anchored(window, phrases), entry) for window, entry in pieces]
         if self._recipe.random_offsets:
             asked = [self._asked(*piece) for piece in pieces]
             return chain.from_iterable(offset_epoch(asked, context, self._rng) for _ in count())
