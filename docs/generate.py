@@ -24,7 +24,7 @@ def allowed(schema: dict[str, Any]) -> str:
     value = value.get("items", value)
     if "const" in value or "enum" in value:
         return ", ".join(f"`{str(choice).lower()}`" for choice in value.get("enum") or [value["const"]])
-    return ", ".join(f"{sign} {value[key]:,.0f}" for key, sign in BOUNDS.items() if key in value)
+    return ", ".join(f"{sign} {value[key]:,.12g}" for key, sign in BOUNDS.items() if key in value)
 
 
 def default(name: str, preset: str) -> str:

@@ -20,3 +20,9 @@ def test_the_library_pages_examples_run(tmp_path, monkeypatch, capsys):
     exec("\n".join(blocks), {})
     assert "allotment" in capsys.readouterr().out
     assert (tmp_path / "tuned.gguf").exists()
+
+
+def test_the_reference_does_not_round_a_limit():
+    allowed = runpy.run_path(str(ROOT / "docs" / "generate.py"))["allowed"]
+    assert allowed({"minimum": 0.0, "maximum": 0.9}) == "≥ 0, ≤ 0.9"
+    assert allowed({"exclusiveMaximum": 2**32}) == "< 4,294,967,296"
