@@ -34,6 +34,13 @@ def models(tmp_path_factory):
     return make
 
 
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    """`keytune tune` keeps its checkpoint under KEYTUNE_HOME."""
+    monkeypatch.setenv("KEYTUNE_HOME", str(tmp_path / "own-home"))
+    return tmp_path / "own-home"
+
+
 @pytest.fixture
 def out(tmp_path):
     """An output path in a folder of its own, where a stray file would show."""

@@ -12,6 +12,7 @@ from keytune.errors import Cancelled, KeytuneError
 class RunStatus(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
+    PAUSED = "paused"
     SUCCEEDED = "succeeded"
     REJECTED = "rejected"
     FAILED = "failed"
@@ -22,6 +23,7 @@ class Phase(StrEnum):
     WAITING = "waiting"
     READING = "reading"
     PREPARING = "preparing"
+    RESUMING = "resuming"
     TRAINING = "training"
     MERGING = "merging"
     JUDGING = "judging"
@@ -70,12 +72,17 @@ class Report(_Value):
     first_loss: float | None = Field(description="Training loss at the first step, before any update.")
     last_loss: float | None = Field(description="Mean training loss over the last tenth of the steps.")
     tokens_per_s: float | None = Field(description="Target tokens a second, over all steps.")
-    seconds: float = Field(description="The whole run, judging and writing included.")
+    seconds: float = Field(description="The whole job, reading and judging included, pauses not.")
     finetuning_count: int = Field(description="How often the model now in use has been tuned.")
     history_line: str | None = Field(description="The line added to the written model's history.")
     keyboard_problems: list[str] = Field(description="Why FUTO Keyboard would fail on the written model.")
     settings: dict[str, bool | int | float | str | list[str]] = Field(
         description="The options as they were resolved."
+    )
+    continued: bool = Field(False, description="Whether it went on from the last run's adapter.")
+    cut_short: bool = Field(False, description="Whether its time budget left some training undone.")
+    cursor: int = Field(
+        0, description="How many examples, in the order they came, the written model has been through."
     )
 
 
@@ -92,13 +99,13 @@ class StepEvent(_Value):
 
     type: Literal["step"] = "step"
     step: int = Field(description="Counted from 1.")
-    steps: int = Field(description="The most that the run will make.")
+    steps: int = Field(description="The most that the run will make; with a time budget, a forecast.")
     progress: float = Field(description="From 0 to 1, never falling.")
     loss: float = Field(description="Nats a target token, before the update.")
     grad_norm: float = Field(description="The gradient's global norm, before clipping.")
     lr: float = Field(description="The learning rate used.")
     tokens: int = Field(description="Target tokens in this step; padding does not count.")
-    step_ms: float = Field(description="The step's wall time.")
+    step_ms: float = Field(description="The step's wall time, with any rest for `cpu_share`.")
     tokens_per_s: float = Field(description="Target tokens a second in this step.")
     eta_s: float = Field(description="Seconds of training left, at the mean pace so far.")
 

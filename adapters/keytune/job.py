@@ -1,8 +1,10 @@
 """The whole job: examples in, a tuned model out. The command line and the service both call this."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
@@ -12,12 +14,16 @@ from pydantic import ValidationError
 from keytune.data.corpus import Corpus, as_example
 from keytune.data.example import Correction, Example
 from keytune.data.privacy import Screen
-from keytune.errors import Cancelled, InputError
+from keytune.errors import InputError
 from keytune.events import DoneEvent, OnEvent, Report
 from keytune.merge.outputs import Outputs
 from keytune.model import StrPath, open_model
+from keytune.predecessor import read_predecessor
 from keytune.run import Run
 from keytune.settings import Settings, explain
+from keytune.training.checkpoint import Checkpoint
+from keytune.training.clock import Clock, OutOfTime
+from keytune.training.memory import memory_needed
 from keytune.training.recipe import make_recipe
 
 
@@ -33,6 +39,9 @@ def tune(
     cancel: Flag | None = None,
     forget: Iterable[str] = (),
     keep_secrets: bool = False,
+    follows_adapter: StrPath | None = None,
+    checkpoint: StrPath | None = None,
+    spent_s: float = 0.0,
 ) -> Report:
     """Tune a model, and write it if the report is `accepted`. The arguments are those of `Trainer`."""
     with ExitStack() as stack:
@@ -52,6 +61,9 @@ def tune(
                 cancel=cancel,
                 forget=forget,
                 keep_secrets=keep_secrets,
+                follows_adapter=follows_adapter,
+                checkpoint=checkpoint,
+                spent_s=spent_s,
             )
             stack.enter_context(trainer)
             for example in examples:
@@ -72,6 +84,11 @@ class Trainer:
         cancel: set it from any thread to stop the job with `Cancelled`.
         forget: phrases. An example that holds one is left out.
         keep_secrets: train also on examples that seem to hold a password, a card number or the like.
+        follows_adapter: the adapter of `follows`. The run goes on from it if that run was cut short, or if
+            there is no time to start afresh.
+        checkpoint: a file in which to keep the run's state. The same job, cancelled or killed, goes on from
+            it and ends with the same weights. It is deleted once there is a report.
+        spent_s: seconds of the `time_budget` that are gone already. The rest starts to run now.
     """
 
     def __init__(
@@ -86,29 +103,29 @@ class Trainer:
         cancel: Flag | None = None,
         forget: Iterable[str] = (),
         keep_secrets: bool = False,
+        follows_adapter: StrPath | None = None,
+        checkpoint: StrPath | None = None,
+        spent_s: float = 0.0,
     ) -> None:
-        self._emit, self._cancel = on_event or (lambda _: None), cancel or Flag()
+        self._emit = on_event or (lambda _: None)
         try:
             settings = Settings.model_validate(settings or {})
         except ValidationError as error:
             raise InputError(explain(error.errors())) from None
+        self._clock = Clock(cancel or Flag(), settings.time_budget, settings.cpu_share, spent_s)
+        self._checkpoint = None if checkpoint is None else Path(checkpoint)
         with ExitStack() as stack:
             self._model = stack.enter_context(open_model(model))
             self._recipe = make_recipe(settings, self._model.shape)
             adapter_path = None if adapter is None else Path(adapter)
             self._outputs = Outputs(self._model, self._recipe, Path(output), adapter_path)
-            self._outputs.check()
+            self._outputs.check(self._checkpoint)
             self._screen = Screen(forget, keep_secrets)
-            self._lineage = self._model.keyboard.lineage
-            self._follows = None if follows is None else Path(follows)
-            if follows is not None:
-                with open_model(follows) as earlier:
-                    if earlier.keyboard.tokenizer != self._model.keyboard.tokenizer:
-                        raise InputError(f"{follows} has another tokenizer, so it is not from this base.")
-                    self._lineage = earlier.keyboard.lineage
+            self._predecessor = read_predecessor(self._outputs, follows, follows_adapter)
             self._resources = stack.pop_all()
         self._corpus = Corpus(self._model.tokenizer, self._model.keyboard)
         self._left_out, self._closed = Counter[str](), False
+        self._text_digest = hashlib.sha256()
 
     def __enter__(self) -> Self:
         return self
@@ -117,16 +134,33 @@ class Trainer:
         self._closed = True
         self._resources.close()
 
-    def add_example(self, text: str | Example | Correction, *, learned: bool = False) -> bool:
+    @property
+    def memory_needed(self) -> int:
+        """About the most bytes that the process will hold, apart from the text."""
+        return memory_needed(self._model, self._recipe)
+
+    @property
+    def disk_needed(self) -> int:
+        """At least as many bytes as the model and the adapter will take."""
+        return self._outputs.size
+
+    def add_example(self, text: str | Example | Correction, *, learned: bool | None = None) -> bool:
         """Whether it will be used: not if it is blank, private, or in a language that the model lacks.
 
         Add examples in the order they arrived. `learned` says that the `follows` model trained on this
-        one, so it can prove nothing about a gain.
+        one, so it can prove nothing about a gain. By default, those up to `follows_adapter`'s cursor are.
         """
-        self._check_cancel()
+        try:
+            self._clock.tick()
+        except OutOfTime:  # train() reports it
+            return False
         if reason := self._screen.reason(example := as_example(text)):
             self._left_out[reason] += 1
+            self._corpus.given += 1
             return False
+        learned = self._corpus.given < self._predecessor.cursor if learned is None else learned
+        if self._checkpoint:
+            self._text_digest.update(ascii((example, learned)).encode())
         return self._corpus.add(example, learned)
 
     def train(self) -> Report:
@@ -137,17 +171,18 @@ class Trainer:
             if self._left_out and not self._corpus.entries:
                 private = f"{self._left_out.total()} hold a secret or a forgotten phrase"
                 raise InputError(f"There are no examples to train on: {private}.")
-            self._corpus.require_examples("train on")
-            run = Run(
-                self._corpus, self._outputs, self._follows, self._lineage, self._emit, self._check_cancel
-            )
+            checkpoint = Checkpoint(self._checkpoint, self._identity() if self._checkpoint else "")
+            run = Run(self._corpus, self._outputs, self._predecessor, self._clock, checkpoint, self._emit)
             report = run.finish(dict(self._left_out))
         self._emit(DoneEvent.of_report(report))
+        checkpoint.discard()
         return report
 
-    def _check_cancel(self) -> None:
-        if self._cancel.is_set():
-            raise Cancelled
+    def _identity(self) -> str:
+        """A digest of all that the weights depend on. How fast the job may go is no part of it."""
+        recipe, predecessor = replace(self._recipe, threads=1, cpu_share=None), self._predecessor
+        parts = self._model.file.sha256, predecessor.identity, recipe, self._text_digest.hexdigest()
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 @contextmanager

@@ -1,157 +1,202 @@
 """One run from its examples to its report: train, judge the written file, and hand it over or not."""
 
 import statistics
-import time
-from collections.abc import Callable
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from keytune.data.corpus import Corpus
-from keytune.data.split import LEAST_TO_JUDGE, Split, hold_out
+from keytune.data.split import LEAST_TO_JUDGE
 from keytune.data.vocabulary import mend_typos
 from keytune.evaluation.compatibility import keyboard_problems
 from keytune.evaluation.gate import Figures, Gate, Judge
 from keytune.events import EvalEvent, Event, Metric, OnEvent, Phase, Report, RunStatus, StatusEvent, StepEvent
-from keytune.files.keyboard import Lineage
 from keytune.ggml.device import Device
-from keytune.merge.outputs import Outputs
+from keytune.merge.adapter_file import Bookmark
+from keytune.merge.merged_model import merge_seconds
+from keytune.merge.outputs import Candidate, Outputs
 from keytune.model import open_model
-from keytune.training.course import Course, Trained
+from keytune.predecessor import Predecessor
+from keytune.training.checkpoint import Checkpoint
+from keytune.training.clock import Clock, OutOfTime
+from keytune.training.course import Course, Setting, Trained
 
 
 class _Verdict(NamedTuple):
     reason: str
     kept: Trained | None = None
     figures: Figures = {}  # noqa: RUF012
+    out_of_time: bool = False
 
 
 class Run:
-    """`follows` is the tuned model that the result would replace, and None if that is the base."""
-
     def __init__(
         self,
         corpus: Corpus,
         outputs: Outputs,
-        follows: Path | None,
-        lineage: Lineage,
+        predecessor: Predecessor,
+        clock: Clock,
+        checkpoint: Checkpoint,
         emit: OnEvent,
-        check_cancel: Callable[[], None],
     ) -> None:
-        self._corpus, self._outputs, self._follows, self._lineage = corpus, outputs, follows, lineage
+        self._corpus, self._outputs, self._predecessor = corpus, outputs, predecessor
         self._model, self._recipe = outputs.base, outputs.recipe
-        self._emit, self._check_cancel = emit, check_cancel
-        self._started, self._clock = datetime.now(UTC), time.perf_counter()
+        self._clock, self._checkpoint, self._emit = clock, checkpoint, emit
         self._tokens = sum(entry.tokens for entry in corpus.entries)
-        self._phase, self._steps = Phase.WAITING, list[StepEvent]()
+        self._phase, self._cursor = Phase.WAITING, 0
+        self._course: Course | None = None
 
     def finish(self, left_out: dict[str, int]) -> Report:
-        self._enter(Phase.PREPARING)
-        entries = mend_typos(self._corpus.oldest_first(), self._model.tokenizer)
-        split = hold_out(entries) if self._recipe.gate else Split(entries)
-        if self._recipe.gate and self._follows and not split.judge:
-            fresh = sum(not entry.learned for entry in entries)
-            verdict = _Verdict(
+        try:
+            verdict = self._decide()
+        except OutOfTime:
+            reason = (
+                f"A time budget of {self._recipe.time_budget:g} s is too short for this job here. Raise it."
+            )
+            verdict = _Verdict(reason, out_of_time=True)
+        return self._report(verdict, left_out)
+
+    def _decide(self) -> _Verdict:
+        model, recipe, clock, predecessor = self._model, self._recipe, self._clock, self._predecessor
+        clock.tick()
+        self._corpus.require_examples("train on")
+        saved = self._checkpoint.load()
+        self._enter(Phase.RESUMING if saved else Phase.PREPARING)
+        fresh = sum(not entry.learned for entry in self._corpus.entries)
+        if recipe.gate and predecessor.path and fresh < LEAST_TO_JUDGE:
+            return _Verdict(
                 f"There are too few new examples to judge by: {fresh} of the {LEAST_TO_JUDGE} needed. "
                 "They count toward the next run."
             )
-        else:
-            with Device(self._recipe.threads) as device:
-                verdict = self._train(device, split)
-        return self._report(verdict, len(split.judge), left_out)
-
-    def _train(self, device: Device, split: Split) -> _Verdict:
-        model, recipe = self._model, self._recipe
+        entries = mend_typos(self._corpus.oldest_first(), model.tokenizer)
         typist = model.typist(self._corpus.locale, recipe.layout)
-        course = Course(device, model, recipe, split, typist, self._on_event, self._check_cancel)
-        first, self._recipe = course.first_stage(), course.recipe
-        if not recipe.gate:
-            self._write(first)
-            return _Verdict("It was not judged, since the gate is off.", first)
+        given = Setting(
+            model, recipe, entries, typist, predecessor.adapter, clock, self._checkpoint, self._on_event
+        )
+        with Device(recipe.threads) as device:
+            course = Course(device, given, saved)
+            judge = Judge(course.split.judge, course.general, typist, recipe.threads, clock.tick)
+            gate = Gate(judge, model.file.path, predecessor.path or model.file.path)
+            course.begin(lambda: self._costs(course, gate))
+            self._course = course
+            if recipe.gate:
+                return self._judged(course, gate)
+            self._write(course, trained := course.first_stage())
+            return _Verdict("It was not judged, since the gate is off.", trained)
 
-        self._enter(Phase.JUDGING)
-        judge = Judge(split.judge, course.general, typist, recipe.threads, self._check_cancel)
-        gate = Gate(judge, model.file.path, self._follows or model.file.path)
-        figures, objection = self._write_if_approved(first, gate, keep=not course.has_second_stage)
-        loss = figures.get(Metric.LOSS)
-        after, before = (loss.after, loss.before) if loss else (None, None)
-        self._emit(EvalEvent(step=len(self._steps), loss=after, loss_before=before, figures=figures))
-        if objection:
-            return _Verdict(objection, None, figures)
-        if not loss:
+    def _costs(self, course: Course, gate: Gate) -> dict[str, float]:
+        recipe = self._recipe
+        times = {"merge": merge_seconds(self._model, course.fresh, recipe.threads) / (recipe.cpu_share or 1)}
+        if recipe.gate:
+            with self._clock.timing(times, "gate"):
+                gate.before()
+        return times
+
+    def _judged(self, course: Course, gate: Gate) -> _Verdict:
+        plan = course.progress.plan
+        if approved := course.approved:
+            first, figures = approved
+        else:
+            first = course.first_stage()
+            figures, objection = self._write_if_approved(course, first, gate, keep=not plan.second_steps)
+            loss = figures.get(Metric.LOSS)
+            after, before = (loss.after, loss.before) if loss else (None, None)
+            self._emit(EvalEvent(step=course.progress.step, loss=after, loss_before=before, figures=figures))
+            if objection:
+                return _Verdict(objection, None, figures)
+        if not (loss := figures.get(Metric.LOSS)):
             reason = f"It does no harm, but under {LEAST_TO_JUDGE} examples are too few to show a gain."
             return _Verdict(reason, first, figures)
 
         reason = f"Its loss on the newest examples, which it had not seen, is {-loss.relative:.1%} lower."
-        if not course.has_second_stage:
+        if not plan.second_steps:
             return _Verdict(reason, first, figures)
-        second = course.second_stage()
-        again, objection = self._write_if_approved(second, gate, keep=True)
-        if not objection:
-            # Its figures on examples that it has now learned would flatter it. Those on general text do not.
-            return _Verdict(reason, second, figures | {m: again[m] for m in again if m.startswith("general")})
-        self._write(first)
-        return _Verdict(
-            f"{reason} They are left unlearned, as learning them did harm. {objection}", first, figures
-        )
+        objection = None
+        with self._clock.sparing(plan.costs.merge if plan.costs else 0), suppress(OutOfTime):
+            second = course.second_stage(first, figures)
+            again, objection = self._write_if_approved(course, second, gate, keep=True)
+            if not objection:
+                # Its figures on examples that it has now learned would flatter it. The general ones do not.
+                general = {metric: again[metric] for metric in again if metric.startswith("general")}
+                return _Verdict(reason, second, figures | general)
+        if objection:
+            self._write(course, first)
+            return _Verdict(
+                f"{reason} They are left unlearned, as learning them did harm. {objection}", first, figures
+            )
+        course.progress.cut_short = True
+        self._write(course, first, unfinished=True)
+        return _Verdict(f"{reason} There was no time left to learn them.", first, figures)
 
-    def _write_if_approved(self, trained: Trained, gate: Gate, *, keep: bool) -> tuple[Figures, str | None]:
-        self._enter(Phase.MERGING)
-        with self._outputs.draft(
-            trained.adapter, trained.scale, self._next_lineage(), self._check_cancel
-        ) as draft:
+    def _write_if_approved(
+        self, course: Course, trained: Trained, gate: Gate, *, keep: bool
+    ) -> tuple[Figures, str | None]:
+        with self._draft(course, trained) as draft:
             self._enter(Phase.JUDGING)
             figures, objection = gate.examine(draft.path)
             if keep and not objection:
                 draft.publish()
         return figures, objection
 
-    def _write(self, trained: Trained) -> None:
-        self._enter(Phase.MERGING)
-        with self._outputs.draft(
-            trained.adapter, trained.scale, self._next_lineage(), self._check_cancel
-        ) as draft:
+    def _write(self, course: Course, trained: Trained, *, unfinished: bool = False) -> None:
+        with self._draft(course, trained, unfinished=unfinished) as draft:
             draft.publish()
 
-    def _next_lineage(self) -> Lineage:
-        seconds = time.perf_counter() - self._clock
-        return self._lineage.after(self._started, len(self._corpus.entries), self._tokens, seconds)
+    @contextmanager
+    def _draft(self, course: Course, trained: Trained, *, unfinished: bool = False) -> Iterator[Candidate]:
+        self._enter(Phase.MERGING)
+        at, corpus, earlier = course.progress, self._corpus, self._predecessor.adapter
+        lineage = self._predecessor.lineage.after(
+            at.started, len(corpus.entries), self._tokens, self._clock.seconds
+        )
+        some_left = (unfinished or at.plan.curtailed) and (at.plan.portion < 1 or course.split.held_out)
+        self._cursor = course.reach if some_left else corpus.given
+        bookmark = Bookmark(
+            kind=self._outputs.adapter_kind if self._outputs.adapter_path else "",
+            cursor=self._cursor,
+            runs=1 + (earlier.runs if earlier and at.plan.continues else 0),
+            cut_short=at.cut_short,
+        )
+        with self._outputs.draft(
+            trained.adapter, trained.scale, lineage, bookmark, self._clock.tick
+        ) as draft:
+            yield draft
 
-    def _report(self, verdict: _Verdict, judged: int, left_out: dict[str, int]) -> Report:
-        steps, lineage, problems = self._steps, self._lineage, []
-        settings = self._recipe.options() | {"steps": len(steps)}
+    def _report(self, verdict: _Verdict, left_out: dict[str, int]) -> Report:
+        course, lineage, problems = self._course, self._predecessor.lineage, []
+        at, losses = (course.progress, course.losses) if course else (None, [])
+        settings = self._recipe.options() | {"steps": len(losses)} | ({"lr": at.lr} if at else {})
         if verdict.kept:
             settings["scale"] = verdict.kept.scale
             with open_model(self._outputs.model_path) as written:
                 lineage, problems = written.keyboard.lineage, keyboard_problems(written)
-        last = steps[-max(1, len(steps) // 10) :]
         return Report(
             accepted=verdict.kept is not None,
             reason=verdict.reason,
-            held_out=judged,
+            held_out=len(course.split.judge) if course else 0,
             figures=verdict.figures,
             examples=len(self._corpus.entries),
             skipped=self._corpus.skipped,
             left_out=left_out,
             new_words=verdict.kept.new_words if verdict.kept else 0,
             tokens=self._tokens,
-            steps=len(steps),
-            first_loss=steps[0].loss if steps else None,
-            last_loss=statistics.fmean(step.loss for step in last) if steps else None,
-            tokens_per_s=sum(s.tokens for s in steps) / sum(s.step_ms for s in steps) * 1000
-            if steps
-            else None,
-            seconds=time.perf_counter() - self._clock,
+            steps=len(losses),
+            first_loss=losses[0] if losses else None,
+            last_loss=statistics.fmean(losses[-max(1, len(losses) // 10) :]) if losses else None,
+            tokens_per_s=at.tokens / at.step_seconds if at and at.step_seconds else None,
+            seconds=self._clock.seconds,
             finetuning_count=lineage.count,
             history_line=lineage.history.rpartition("\n")[2] if verdict.kept else None,
             keyboard_problems=problems,
-            settings=settings,
+            settings={name: value for name, value in settings.items() if value is not None},
+            continued=bool(at and at.plan.continues),
+            cut_short=verdict.out_of_time or bool(at and at.cut_short),
+            cursor=self._cursor if verdict.kept else 0,
         )
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, StepEvent):
             self._enter(Phase.TRAINING)
-            self._steps.append(event)
         self._emit(event)
 
     def _enter(self, phase: Phase) -> None:

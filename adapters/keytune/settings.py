@@ -20,7 +20,9 @@ class Settings(BaseModel):
     preset: Literal["auto", "classic"] = Field(
         "auto", description="auto is keytune's recipe, sized to the text; classic is the keyboard's own."
     )
-    steps: int | None = Field(None, ge=1, le=1_000_000, description="Run exactly this many updates.")
+    steps: int | None = Field(
+        None, ge=1, le=1_000_000, description="Run exactly this many updates, time allowing."
+    )
     epochs: float | None = Field(
         None, gt=0, le=1000, description="Passes over the text, where steps is not given."
     )
@@ -69,6 +71,15 @@ class Settings(BaseModel):
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed, text and options give the same weights.")
     threads: int | None = Field(
         None, ge=1, le=256, description="The most threads to use. By default, the available cores, up to 8."
+    )
+    time_budget: float | None = Field(
+        None,
+        gt=0,
+        le=1e7,
+        description="Seconds for the whole job. It gives the best model that fits in them.",
+    )
+    cpu_share: float | None = Field(
+        None, ge=0.01, le=1, description="The share of the time in which to work. It rests in between."
     )
     method: Literal["lora"] = Field("lora", description="What is trained: an adapter.")
     device: Literal["auto", "cpu"] = Field("auto", description="Where to train. Both choices mean the CPU.")

@@ -21,6 +21,8 @@ class Entry(NamedTuple):
     """Whole, however long. A correction has one: its context, without a loss, and the committed word."""
     learned: bool = False
     """The current model has trained on it."""
+    place: int = 0
+    """How many examples were given before it, used or not."""
 
     @classmethod
     def of(cls, example: Example | Correction, tokenizer: Tokenizer, learned: bool = False) -> Self:
@@ -47,13 +49,15 @@ class Corpus:
         self._tokenizer, self._keyboard = tokenizer, keyboard
         self.entries: list[Entry] = []
         self.skipped = 0
+        self.given = 0
+        """Every example so far, also those that were left out before they came here."""
 
     def add(self, example: str | Example | Correction, learned: bool = False) -> bool:
         """Whether there was anything to add, in a language of the model's."""
-        example = as_example(example)
+        example, self.given = as_example(example), self.given + 1
         entry = self._keyboard.knows(example.locale) and Entry.of(example, self._tokenizer, learned)
         if entry and entry.lines:
-            self.entries.append(entry)
+            self.entries.append(entry._replace(place=self.given - 1))
             return True
         self.skipped += 1
         return False

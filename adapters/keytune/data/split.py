@@ -8,8 +8,8 @@ from keytune.data.corpus import Entry
 
 LEAST_TO_JUDGE = 100
 """Examples that the current model has not learned."""
+MOST_HELD_OUT_TOKENS = 8000
 _SHARE = 0.12
-_MOST_TOKENS = 8000
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,12 @@ class Split:
         return self.steer + self.judge
 
 
-def hold_out(entries: Sequence[Entry]) -> Split:
+def hold_out(entries: Sequence[Entry], most_tokens: float = MOST_HELD_OUT_TOKENS) -> Split:
     """The newest of those not learned yet, but at most half of them: the rest is what the run can gain by."""
     fresh = [place for place, entry in enumerate(entries) if not entry.learned]
     if len(fresh) < LEAST_TO_JUDGE:
         return Split(list(entries))
-    affordable = sum(
-        total <= _MOST_TOKENS for total in accumulate(entries[p].tokens for p in reversed(fresh))
-    )
+    affordable = sum(total <= most_tokens for total in accumulate(entries[p].tokens for p in reversed(fresh)))
     count = max(LEAST_TO_JUDGE // 2, min(int(_SHARE * len(entries)), affordable, len(fresh) // 2))
     held, places = [entries[place] for place in fresh[-count:]], set(fresh[-count:])
     train = [entry for place, entry in enumerate(entries) if place not in places]

@@ -44,7 +44,7 @@ def mend_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> list[Entry]:
         else:
             example = replace(example, context=mend(example.context), committed=mend(example.committed))
         if example != entry.example:
-            mended[place] = Entry.of(example, tokenizer, entry.learned)
+            mended[place] = entry._replace(example=example, lines=Entry.of(example, tokenizer).lines)
     return mended
 
 

@@ -17,13 +17,25 @@ class Factors(NamedTuple):
     b: Floats  # [rank, outputs]
 
 
+Weights = dict[str, Factors]
+"""By the name of the weight that they update."""
+
+
+class Earlier(NamedTuple):
+    """An adapter that a run can go on from, as it was trained: without its scale and its new words."""
+
+    factors: Weights
+    runs: int
+    """That have gone into it."""
+    cut_short: bool
+
+
 @dataclass(frozen=True)
 class Adapter:
     rank: int
     """Of the layers' factors. The head's may have another, and have the same gain."""
     alpha: float
-    factors: dict[str, Factors]
-    """By the name of the weight that they update."""
+    factors: Weights
 
     @property
     def gain(self) -> float:
@@ -47,9 +59,18 @@ class Adapter:
     ) -> Self:
         """An adapter that changes nothing yet: `a` is uniform within 1 / √inputs, and `b` is zero."""
         factors = {}
-        for name, (outputs, inputs) in shape.linear_maps().items():
-            if name.split(".")[-2] in targets:
-                rows = head_rank if name == HEAD and head_rank else rank
-                a = rng.uniform(-1, 1, (rows, inputs)) * inputs**-0.5
-                factors[name] = Factors(a.astype(np.float32), np.zeros((rows, outputs), np.float32))
+        for name, (rows, outputs, inputs) in factor_shapes(shape, targets, rank, head_rank).items():
+            a = rng.uniform(-1, 1, (rows, inputs)) * inputs**-0.5
+            factors[name] = Factors(a.astype(np.float32), np.zeros((rows, outputs), np.float32))
         return cls(rank, alpha, factors)
+
+
+def factor_shapes(
+    shape: Architecture, targets: Collection[str], rank: int, head_rank: int | None
+) -> dict[str, tuple[int, int, int]]:
+    """The rank, outputs and inputs of each weight that gets an adapter."""
+    return {
+        name: (head_rank if name == HEAD and head_rank else rank, *sides)
+        for name, sides in shape.linear_maps().items()
+        if name.split(".")[-2] in targets
+    }

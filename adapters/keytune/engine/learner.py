@@ -1,7 +1,7 @@
 """One training step after another: the engine as the training loop sees it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from keytune.data.batch import Batch
@@ -9,6 +9,7 @@ from keytune.engine.network import Network
 from keytune.engine.optimiser import OPTIMISERS
 from keytune.engine.passes import GradientPass
 from keytune.errors import TrainingError
+from keytune.ggml.formats import Floats
 
 
 class Outcome(NamedTuple):
@@ -31,7 +32,22 @@ class Learner:
     ) -> None:
         self._gradients = GradientPass(network, rows, context, anchored=anchored)
         self._optimiser = OPTIMISERS[optimiser](network.device, network.parameters, weight_decay, clip)
+        self._state = [*(parameter.value for parameter in network.parameters), *self._optimiser.moments]
         self._steps = 0
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """Of the arrays in a `state`."""
+        return [tensor.shape for tensor in self._state]
+
+    def state(self) -> list[Floats]:
+        """The parameters and the optimiser's moments."""
+        return [tensor.read() for tensor in self._state]
+
+    def restore(self, state: Sequence[Floats], steps: int) -> None:
+        for tensor, values in zip(self._state, state, strict=True):
+            tensor.write(values)
+        self._steps = self._optimiser.updates = steps
 
     def step(self, batches: Iterable[Batch], rate: float) -> Outcome:
         """One update from the mean loss over all the batches' target tokens."""

@@ -29,7 +29,9 @@ class Optimiser(ABC):
         self, device: Device, parameters: Sequence[Parameter], weight_decay: float, clip: float
     ) -> None:
         self._parameters, self._weight_decay, self._clip = parameters, weight_decay, clip
-        self._device, self._updates, self._factor = device, 0, device.tensor((1,))
+        self._device, self.updates, self._factor = device, 0, device.tensor((1,))
+        self.moments: list[Tensor] = []
+        """With `updates`, all that it remembers."""
         g = self._measure = Graph(device, 4 * len(parameters))
         self._squares = g.output(reduce(g.add, (g.sum_of_squares(p.gradient) for p in parameters)))
         self._update = self._build()
@@ -43,7 +45,7 @@ class Optimiser(ABC):
         self._measure.run()
         norm = math.sqrt(self._squares.read()[0]) * to_mean
         if math.isfinite(norm):
-            self._updates += 1
+            self.updates += 1
             clipping = self._clip / norm if 0 < self._clip < norm else 1
             self._factor.write(np.array([to_mean * clipping], np.float32))
             self._set_rate(rate)
@@ -51,6 +53,10 @@ class Optimiser(ABC):
         for p in self._parameters:
             p.gradient.clear()
         return norm
+
+    def _moment(self, parameter: Parameter) -> Tensor:
+        self.moments.append(self._device.zeros(parameter.value.shape))
+        return self.moments[-1]
 
     @abstractmethod
     def _build(self) -> Graph:
@@ -64,12 +70,12 @@ class AdamW(Optimiser):
     def _build(self) -> Graph:
         g, self._knobs = Graph(self._device, 8 * len(self._parameters)), self._device.tensor((7,))
         for p in self._parameters:
-            mean, variance = (self._device.zeros(p.value.shape) for _ in range(2))
+            mean, variance = self._moment(p), self._moment(p)
             g.adamw(p.value, g.multiply(p.gradient, self._factor), mean, variance, self._knobs)
         return g
 
     def _set_rate(self, rate: float) -> None:
-        corrections = (1 / (1 - beta**self._updates) for beta in BETAS)
+        corrections = (1 / (1 - beta**self.updates) for beta in BETAS)
         self._knobs.write(np.array([rate, *BETAS, EPSILON, self._weight_decay, *corrections], np.float32))
 
 
@@ -82,7 +88,7 @@ class Muon(Optimiser):
         for rank in sorted({p.value.shape[0] for p in self._parameters}):
             group, directions = [p for p in self._parameters if p.value.shape[0] == rank], []
             for p in group:
-                gradient, momentum = g.multiply(p.gradient, self._factor), device.zeros(p.value.shape)
+                gradient, momentum = g.multiply(p.gradient, self._factor), self._moment(p)
                 g.accumulate(momentum, g.subtract(gradient, g.scale(momentum, 1 - beta)))
                 directions.append(g.add(gradient, g.scale(momentum, beta)))
             for p, direction in zip(group, _orthogonal(device, g, directions), strict=True):

@@ -65,12 +65,19 @@ class Gate:
     """General text is always compared with the base, so that small harms cannot pile up over many runs."""
 
     def __init__(self, judge: Judge, base: Path, current: Path) -> None:
-        self._judge, self._current = judge, current
-        self._before = judge.marks(current, general=False) | judge.marks(base, own=False)
+        self._judge, self._base, self._current = judge, base, current
+        self._before: Marks | None = None
+
+    def before(self) -> Marks:
+        """The marks to beat. Finding them, once, takes about as long as examining a candidate."""
+        if self._before is None:
+            own = self._judge.marks(self._current, general=False)
+            self._before = own | self._judge.marks(self._base, own=False)
+        return self._before
 
     def examine(self, candidate: Path) -> tuple[Figures, str | None]:
         """The figures, and why the model may not replace the current one, if it may not."""
-        figures = compare(self._before, self._judge.marks(candidate))
+        figures = compare(self.before(), self._judge.marks(candidate))
         reason = objection(figures)
         if not reason and not self._judge.suggests(candidate) and self._judge.suggests(self._current):
             reason = "It leaves the keyboard without suggestions."

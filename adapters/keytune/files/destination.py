@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -59,6 +59,13 @@ class Draft:
     def publish(self) -> None:
         with self._explained():
             self.path.replace(self._target)
+        # Until its folder is on disk too, a power cut can undo the renaming. Not every file system can do it.
+        with suppress(OSError):
+            folder = os.open(self._target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
 
     def close(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -5,10 +5,12 @@ failed assertion in ggml aborts the process. Tensor data is read on demand and n
 file that changes under us gives an error and not a crash.
 """
 
+import hashlib
 import os
 import stat
 import struct
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -64,6 +66,11 @@ class GgufFile:
 
     def close(self) -> None:
         self._file.close()
+
+    @cached_property
+    def sha256(self) -> str:
+        self._file.seek(0)
+        return hashlib.file_digest(self._file, "sha256").hexdigest()
 
     def text(self, key: str, default: str | None = None) -> str:
         if default is not None and key not in self.metadata:

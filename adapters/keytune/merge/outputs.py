@@ -10,7 +10,7 @@ from keytune.engine.adapter import Adapter
 from keytune.errors import InputError, WriteError
 from keytune.files.destination import Draft, check_destination, replacing, same_file
 from keytune.files.keyboard import Lineage
-from keytune.merge.adapter_file import adapter_size, write_adapter
+from keytune.merge.adapter_file import Bookmark, adapter_size, write_adapter
 from keytune.merge.merged_model import merged_size, write_merged
 from keytune.model import Model
 from keytune.training.recipe import Recipe
@@ -28,9 +28,22 @@ class Outputs:
     model_path: Path
     adapter_path: Path | None
 
-    def check(self) -> None:
-        adapts_head = "output" in self.recipe.targets
-        paths, size = [self.model_path], merged_size(self.base, adapts_head)
+    @property
+    def size(self) -> int:
+        """At least as many bytes as they will take."""
+        recipe, size = self.recipe, merged_size(self.base, "output" in self.recipe.targets)
+        return size + (
+            adapter_size(self.base.shape, recipe.rank, recipe.head_rank) if self.adapter_path else 0
+        )
+
+    @property
+    def adapter_kind(self) -> str:
+        recipe = self.recipe
+        shape = recipe.rank, recipe.head_rank, float(recipe.alpha), *sorted(set(recipe.targets))
+        return " ".join(map(str, (self.base.file.sha256, *shape)))
+
+    def check(self, checkpoint: Path | None) -> None:
+        adapts_head, paths = "output" in self.recipe.targets, [self.model_path]
         if self.adapter_path is not None:
             if same_file(self.adapter_path, self.model_path):
                 raise InputError("The adapter and the output need different paths.")
@@ -40,15 +53,23 @@ class Outputs:
                     "for such a head. Leave `output` out of the targets, or do not save the adapter."
                 )
             paths.append(self.adapter_path)
-            size += adapter_size(self.base.shape, self.recipe.rank, self.recipe.head_rank)
+        if checkpoint is not None:
+            if any(same_file(checkpoint, path) for path in paths):
+                raise InputError("The checkpoint needs a path of its own.")
+            paths.append(checkpoint)
         for path in paths:
             if same_file(path, self.base.file.path):
                 raise InputError(f"{path} is the base model, your only way back. Choose another name.")
-            check_destination(path, size)
+            check_destination(path, self.size)
 
     @contextmanager
     def draft(
-        self, adapter: Adapter, scale: float, lineage: Lineage, check_cancel: Callable[[], None]
+        self,
+        adapter: Adapter,
+        scale: float,
+        lineage: Lineage,
+        bookmark: Bookmark,
+        check_cancel: Callable[[], None],
     ) -> Iterator[Candidate]:
         """The merged model on disk, where it replaces nothing until it is published."""
         threads = self.recipe.threads
@@ -60,16 +81,16 @@ class Outputs:
                         out, self.base, adapter, scale, lineage, threads=threads, check_cancel=check_cancel
                     )
             except WriteError:
-                self._save(adapter, scale)  # it is small, and holds all that was learned
+                self._save(adapter, scale, bookmark)  # it is small, and holds all that was learned
                 raise
 
             def publish() -> None:
-                self._save(adapter, scale)
+                self._save(adapter, scale, bookmark)
                 draft.publish()  # last, so that a run that fails has not replaced the old model
 
             yield Candidate(draft.path, publish)
 
-    def _save(self, adapter: Adapter, scale: float) -> None:
+    def _save(self, adapter: Adapter, scale: float, bookmark: Bookmark) -> None:
         if self.adapter_path is not None:
             with replacing(self.adapter_path) as out:
-                write_adapter(out, adapter, scale)
+                write_adapter(out, adapter, scale, bookmark)

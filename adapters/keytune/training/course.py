@@ -1,35 +1,41 @@
 """One adapter's training: on the older examples, and then on the held-out ones and the new words."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 
+from keytune.data.batch import Tokens
 from keytune.data.corpus import Entry
-from keytune.data.split import Split
+from keytune.data.split import MOST_HELD_OUT_TOKENS, Split, hold_out
 from keytune.data.typist import Typist
-from keytune.data.vocabulary import new_words
-from keytune.engine.adapter import Adapter
+from keytune.engine.adapter import Adapter, Earlier, Factors, Weights
 from keytune.engine.network import Network
 from keytune.engine.sampling import SAMPLE_TOKENS, sample_lines
+from keytune.errors import Cancelled, TrainingError
 from keytune.evaluation.exam import Examiner
-from keytune.evaluation.gate import GENERAL_LINES
+from keytune.evaluation.gate import GENERAL_LINES, Figures
 from keytune.events import EvalEvent, OnEvent
 from keytune.files.llama import HEAD
+from keytune.files.sealed import Vectors
 from keytune.ggml.device import Device
 from keytune.model import Model
-from keytune.training.drills import Drills
+from keytune.training.checkpoint import Approval, Checkpoint, Progress, Saved, Stage
+from keytune.training.clock import Clock
+from keytune.training.drills import KEPT_LINES, drills_for
 from keytune.training.lessons import Lessons
 from keytune.training.loop import Loop
+from keytune.training.plan import CHECKS, Costs, Plan
 from keytune.training.recipe import Recipe
 from keytune.training.steering import Steering
+from keytune.training.syllabus import Syllabus
 
-_MOST_REPLAY_LINES = 1024
-_LEAST_NEW_WORDS, _MOST_NEW_WORDS, _EXAMPLES_A_NEW_WORD = 4, 24, 400
-_KEPT_LINES = 256  # of each kind, on which teaching new words must change nothing
-_CHECKS = 0.4, 0.6, 0.8, 1.0  # shares of the first stage
-_SECOND_PEAK = 0.35  # of the rate
+_LEAST_REPLAY_LINES, _MOST_REPLAY_LINES = 128, 1024
+_SECOND_PEAK, _CONTINUING_PEAK = 0.35, 0.5  # of the rate
+_HELD_OUT_SHARE, _REPLAYED_SHARE = 0.05, 0.25  # of the tokens that a time budget could train on
 
 
 class Trained(NamedTuple):
@@ -38,93 +44,210 @@ class Trained(NamedTuple):
     new_words: int = 0
 
 
+@dataclass(frozen=True)
+class Setting:
+    """What a course is given."""
+
+    model: Model
+    recipe: Recipe
+    entries: Sequence[Entry]
+    """Oldest first."""
+    typist: Typist | None
+    earlier: Earlier | None
+    clock: Clock
+    checkpoint: Checkpoint
+    emit: OnEvent
+
+
 class Course:
-    def __init__(
-        self,
-        device: Device,
-        model: Model,
-        recipe: Recipe,
-        split: Split,
-        typist: Typist | None,
-        emit: OnEvent,
-        check_cancel: Callable[[], None],
-    ) -> None:
-        self._recipe, self._emit, self._check_cancel = recipe, emit, check_cancel
-        weights_rng, rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
-        self._fresh = Adapter.fresh(
+    """Make it, `begin` it, and run its stages. From a checkpoint it does the same, but skips what is done."""
+
+    def __init__(self, device: Device, given: Setting, saved: Saved | None) -> None:
+        model, recipe, clock = given.model, given.recipe, given.clock
+        self._given, self._recipe, self._saved = given, recipe, saved
+        weights_rng, self._rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
+        self.fresh = Adapter.fresh(
             model.shape, recipe.targets, recipe.rank, recipe.alpha, weights_rng, recipe.head_rank
         )
-        self._network = network = Network(device, model.file, model.shape, self._fresh)
+        self._network = Network(device, model.file, model.shape, self.fresh)
+        self._loop = Loop(self._network, model.tokenizer.bos, recipe, given.emit, clock)
+        self._pace = saved.progress.pace if saved else self._loop.pace() if recipe.time_budget else None
 
-        tokens = sum(entry.tokens for entry in split.train)
-        replayed = (
-            int(np.clip(recipe.replay * tokens / SAMPLE_TOKENS, 128, _MOST_REPLAY_LINES))
-            if recipe.replay
-            else 0
+        affordable = np.inf
+        if self._pace and recipe.time_budget:
+            affordable = recipe.time_budget / self._pace * recipe.batch * recipe.context * recipe.accumulate
+        held_out_tokens = min(MOST_HELD_OUT_TOKENS, _HELD_OUT_SHARE * affordable)
+        self.split = hold_out(given.entries, held_out_tokens) if recipe.gate else Split(list(given.entries))
+        tokens = min(sum(entry.tokens for entry in self.split.train), _REPLAYED_SHARE * affordable)
+        replayed = int(
+            np.clip(recipe.replay * tokens / SAMPLE_TOKENS, _LEAST_REPLAY_LINES, _MOST_REPLAY_LINES)
         )
-        wanted = replayed + GENERAL_LINES * recipe.gate
-        base = network.without_adapter()
-        lines = sample_lines(base, model.tokenizer, wanted, sampling_rng, check_cancel) if wanted else []
-        self.general = [Entry.sampled(line) for line in lines[replayed:]]
+        replayed *= recipe.replay > 0
+        self._lines = self._sample(replayed + GENERAL_LINES * recipe.gate, sampling_rng)
+        self._replay, self.general = self._lines[:replayed], [*map(Entry.sampled, self._lines[replayed:])]
         """Text of the base's own that is never trained on."""
-        examiner = Examiner(network, model.tokenizer, check_cancel)
-        self._steering = Steering(network, examiner, split, self.general) if recipe.gate else None
-
-        entries, self._drills = split.train + split.held_out, None
-        if typist and recipe.teaches_words and HEAD in self._fresh.factors:
-            most = min(_MOST_NEW_WORDS, _LEAST_NEW_WORDS + len(entries) // _EXAMPLES_A_NEW_WORD)
-            if words := new_words(entries, model.tokenizer, typist, examiner.surprises, most):
-                self._drills = Drills(words, model.tokenizer, typist, rng)
-        own = [entries[i].lines[0].tokens for i in rng.permutation(len(entries))[:_KEPT_LINES]]
-        self._kept = own + lines[: min(replayed, _KEPT_LINES)]
-
-        lessons, older = Lessons(recipe, model.tokenizer, typist, lines[:replayed], rng), split.train
-        revision = [older[i] for i in rng.permutation(len(older))[: len(split.held_out)]]
-        newest = split.held_out * 2 + revision
-        self._first_steps, self._second_steps = recipe.stage_steps(
-            lessons.rows_in_epoch(older), lessons.rows_in_epoch(newest) if newest else 0
+        self._examiner = Examiner(self._network, model.tokenizer, clock.tick)
+        self._steering = (
+            Steering(self._network, self._examiner, self.split, self.general, clock) if recipe.gate else None
         )
-        self._first, self._second = lessons.rows(older, older), lessons.rows(newest, entries)
-        self._steered = bool(split.steer)
-        planned = self._first_steps + self._second_steps
-        self.recipe = recipe.sized(self._first_steps)
-        self._loop = Loop(network, model.tokenizer.bos, self.recipe, planned, emit, check_cancel)
-        self._scale = recipe.scale
+        self._best: Weights | None = None
+
+    def begin(self, other_costs: Callable[[], dict[str, float]]) -> None:
+        """Plan the run. Under a time budget, `other_costs` times the parts that are not the course's."""
+        given, recipe, saved, rng = self._given, self._recipe, self._saved, self._rng
+        costs = None
+        if self._pace:
+            costs = Costs(
+                step=self._pace, **other_costs(), **(self._steering.times if self._steering else {})
+            )
+        entries = self.split.train + self.split.held_out
+        own = [entries[i].lines[0].tokens for i in rng.permutation(len(entries))[:KEPT_LINES]]
+        self._kept = own + self._replay[:KEPT_LINES]
+        lessons = Lessons(recipe, given.model.tokenizer, given.typist, self._replay, rng)
+        syllabus = Syllabus(recipe, self.split, lessons, rng)
+        plan = saved.progress.plan if saved else self._plan(syllabus, costs)
+
+        self._drills = None
+        if plan.teaches_words and given.typist:
+            self._drills = drills_for(entries, given.model.tokenizer, given.typist, self._examiner, rng)
+        first = syllabus.first(continues=plan.continues, portion=plan.portion)
+        self.reach = 1 + max(entry.place for entry in first.known)
+        """The examples, in the order they were added, up to the last that the first stage learns."""
+        if plan.continues and given.earlier:
+            self._network.write_factors(given.earlier.factors)
+            rng.random(given.earlier.runs)  # or the same text would come in the same order again
+        self._rows = lessons.rows(*first), lessons.rows(*syllabus.second)
+        if saved:
+            self._restore(saved)
+            return
+        steps, clock = max(1, plan.affordable(given.clock.left)), given.clock
+        self.progress = Progress(
+            plan=plan,
+            pace=self._pace,
+            lr=recipe.sized(steps).lr,
+            scale=recipe.scale,
+            stage=Stage(number=1, most=plan.first_steps, steps=steps, cursor=self._rows[0].seek(None).cursor),
+            started=datetime.now(UTC) - timedelta(seconds=clock.seconds),
+            cut_short=plan.curtailed,
+        )
 
     @property
-    def has_second_stage(self) -> bool:
-        return self._second_steps > 0
+    def losses(self) -> Sequence[float]:
+        return self._loop.losses
+
+    @property
+    def approved(self) -> tuple[Trained, Figures] | None:
+        """The first stage's result, if the run is past it."""
+        if not (self._best and (approval := self.progress.approval)):
+            return None
+        return Trained(replace(self.fresh, factors=self._best), approval.scale), approval.figures
 
     def first_stage(self) -> Trained:
         """All but the held-out examples. With `steps` given, it neither stops early nor goes back."""
-        steering, steps = self._steering if self._steered else None, self._first_steps
-        checks = {max(1, round(share * steps)) for share in _CHECKS}
-        for step in self._loop.stage(self._first, steps):
-            if steering and step in checks:
-                loss = steering.check(step, self._scale)
-                self._emit(EvalEvent(step=step, loss=loss, loss_before=steering.base_loss))
-                if steering.overfitting and not self._recipe.steps:
-                    self._loop.planned -= steps - step
-                    break
-        if steering and steering.best and not self._recipe.steps:
-            self._network.write_factors(steering.best[1])
+        at, steering = self.progress, self._steering if self.split.steer else None
+        with self._stage():
+            self._check(steering)
+            for _ in self._loop.stage(at, self._rows[0], _CONTINUING_PEAK if at.plan.continues else 1):
+                self._check(steering)
+                self._save(when_due=True)
+        if self._best and not self._recipe.steps:
+            self._network.write_factors(self._best)
         if steering and not self._recipe.fixed_scale:
-            self._scale = steering.best_scale()
-        return self._trained(last=not self.has_second_stage)
+            at.scale = steering.best_scale()
+        return self._trained(last=not at.plan.second_steps)
 
-    def second_stage(self) -> Trained:
-        """The held-out examples, among as many older ones."""
-        for _ in self._loop.stage(self._second, self._second_steps, _SECOND_PEAK):
-            pass
+    def second_stage(self, first: Trained, figures: Figures) -> Trained:
+        at, rows = self.progress, self._rows[1]
+        if at.stage.number == 1:
+            steps, self._best = at.plan.second_steps, first.adapter.factors
+            at.stage = Stage(number=2, most=steps, steps=steps, cursor=rows.seek(None).cursor)
+            at.approval = Approval(scale=first.scale, figures=figures)
+            self._save()
+        with self._stage():
+            for _ in self._loop.stage(at, rows, _SECOND_PEAK):
+                self._save(when_due=True)
         return self._trained(last=True)
+
+    def _plan(self, syllabus: Syllabus, costs: Costs | None) -> Plan:
+        """Afresh measures better, if there is time for it and no earlier run waits to be finished."""
+        earlier, seconds = self._given.earlier, self._given.clock.left
+        words = bool(self._given.typist and self._recipe.teaches_words and HEAD in self.fresh.factors)
+        if not (earlier and earlier.cut_short):
+            plan, is_whole = syllabus.plan(costs, seconds, continues=False, words=words)
+            if is_whole or not earlier:
+                return plan
+        return syllabus.plan(costs, seconds, continues=True, words=words)[0]
+
+    def _sample(self, count: int, rng: np.random.Generator) -> list[Tokens]:
+        model = self._given.model
+        if not count:
+            return []
+        if not self._saved:
+            base = self._network.without_adapter()
+            return sample_lines(base, model.tokenizer, count, rng, self._given.clock.tick)
+        tokens = self._saved.vector("lines", count * min(SAMPLE_TOKENS, model.shape.context), np.int32)
+        if not 0 <= tokens.min() <= tokens.max() < len(model.tokenizer.pieces):
+            raise TrainingError("The checkpoint's lines do not fit this model. Start the run again.")
+        return list(tokens.reshape(count, -1))
+
+    def _check(self, steering: Steering | None) -> None:
+        """Measure the held-out loss, if that is due. The step is the best unless one was clearly better."""
+        at, stage = self.progress, self.progress.stage
+        due = sum(stage.made >= max(1, round(share * stage.steps)) for share in CHECKS)
+        if not steering or due <= stage.checks:
+            return
+        loss, stage.checks = steering.loss(at.scale), due
+        if steering.is_no_worse(loss, at.lowest_loss):
+            at.lowest_loss, at.worse_checks = min(at.lowest_loss or loss, loss), 0
+            self._best = self._network.read_factors()
+        else:
+            at.worse_checks += 1
+        if steering.overfitting(at.worse_checks) and not self._recipe.steps:
+            stage.most, stage.steps, stage.checks = stage.made, stage.made, len(CHECKS)
+        self._given.emit(EvalEvent(step=at.step, loss=loss, loss_before=steering.base_loss))
 
     def _trained(self, *, last: bool) -> Trained:
         """The new words come last. They are fitted to the model as it will be merged."""
-        scale, adapter = self._scale, replace(self._fresh, factors=self._network.read_factors())
+        scale, adapter = self.progress.scale, replace(self.fresh, factors=self._network.read_factors())
         if self._steering and not self._recipe.fixed_scale:
             scale = self._steering.affordable(scale)
         if not (last and self._drills and scale):
             return Trained(adapter, scale)
         self._network.write_factors(adapter.factors, scale)
-        update = self._drills.head_update(self._network, self._kept, self._check_cancel)
+        update = self._drills.head_update(self._network, self._kept, self._given.clock.tick)
         return Trained(adapter.with_head_update(update, scale), scale, len(self._drills.words))
+
+    @contextmanager
+    def _stage(self) -> Iterator[None]:
+        """Only here is the network between two steps, so only here can a cancelled run be saved."""
+        try:
+            yield
+        except Cancelled:
+            self._save()
+            raise
+        self.progress.cut_short |= self.progress.stage.made < self.progress.stage.most
+        self._save()
+
+    def _save(self, *, when_due: bool = False) -> None:
+        checkpoint, at = self._given.checkpoint, self.progress
+        if checkpoint.is_behind(at) and (checkpoint.due or not when_due):
+            at.seconds = self._given.clock.seconds
+            vectors: Vectors = {
+                "learner": self._loop.learner.state(),
+                "best": [factor for pair in (self._best or {}).values() for factor in pair],
+                "lines": self._lines,
+                "losses": [np.array(self.losses)],
+            }
+            checkpoint.save(at, vectors)
+
+    def _restore(self, saved: Saved) -> None:
+        at = self.progress = saved.progress
+        learner, names = self._loop.learner, self.fresh.factors
+        learner.restore(saved.pieces("learner", learner.shapes), at.step)
+        if "best" in saved.vectors:
+            best = saved.pieces("best", [factor.shape for pair in names.values() for factor in pair])
+            self._best = dict(zip(names, map(Factors, best[::2], best[1::2]), strict=True))
+        self._loop.losses = saved.vector("losses", at.step, np.float64).tolist()
+        self._rows[at.stage.number - 1].seek(at.stage.cursor)
+        saved.vectors.clear()
+        self._given.clock.set(at.seconds)  # getting back here is not charged to the budget

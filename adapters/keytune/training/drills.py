@@ -13,17 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keytune.data.batch import Batch, Question, Tokens, Window
+from keytune.data.corpus import Entry
 from keytune.data.layout import keys_of
 from keytune.data.packing import packed
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import LETTERS, TAPPED, Typist
-from keytune.data.vocabulary import NewWord
+from keytune.data.vocabulary import NewWord, new_words
 from keytune.data.words import words_in
 from keytune.engine.adapter import Factors
 from keytune.engine.network import Network
 from keytune.engine.passes import ProbabilityPass
+from keytune.evaluation.exam import Examiner
 from keytune.ggml.formats import Floats
 
+KEPT_LINES = 256
+"""Of each kind, on which teaching new words must change nothing."""
+_LEAST_WORDS, _MOST_WORDS, _EXAMPLES_A_WORD = 4, 24, 400
 _DRILLS = 24  # of each word
 _LINE_TOKENS, _QUESTIONS_A_LINE = 12, 3
 _ROWS, _CONTEXT = 4, 128
@@ -106,6 +111,15 @@ class Drills:
             now = np.where(drilled[:, None] & self._is_rival & (wanted == 0), now * _MARGIN, now)
             in_text = (batch.starts == batch.origins)[batch.scored]
             yield _Places(forward.states()[scored], now, wanted, others, drilled, in_text)
+
+
+def drills_for(
+    entries: Sequence[Entry], tokenizer: Tokenizer, typist: Typist, base: Examiner, rng: np.random.Generator
+) -> Drills | None:
+    """None if the examples have no new word."""
+    most = min(_MOST_WORDS, _LEAST_WORDS + len(entries) // _EXAMPLES_A_WORD)
+    words = new_words(entries, tokenizer, typist, base.surprises, most)
+    return Drills(words, tokenizer, typist, rng) if words else None
 
 
 def _solve(places: _Places, check_cancel: Callable[[], None]) -> Floats:

@@ -1,7 +1,7 @@
 """What a run trains on: a person's lines and the base's own, with questions on both."""
 
+import math
 from collections.abc import Iterator, Sequence
-from itertools import chain, count
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from keytune.data.typist import Typist
 from keytune.data.words import words_in
 from keytune.engine.sampling import SAMPLE_TOKENS
 from keytune.training.recipe import Recipe
+from keytune.training.stream import Chance, Stream
 
+_BLOCK = 4096  # windows
 _QUESTION_TOKENS = 9  # on average
 _REPLAY_QUESTIONS = 0.6  # the share of the base's lines that get a question
 
@@ -30,8 +32,8 @@ class Lessons:
         rng: np.random.Generator,
     ) -> None:
         self._recipe, self._tokenizer, self._typist, self._rng = recipe, tokenizer, typist, rng
-        cut = [Window(line[: recipe.context], anchor=1) for line in replay]
-        self._replay = (cut[i] for _ in count() for i in rng.permutation(len(cut))) if cut else None
+        self._replay = [Window(line[: recipe.context], anchor=1) for line in replay]
+        self._chance = Chance(rng, len(replay))
 
     def rows_in_epoch(self, entries: Sequence[Entry]) -> int:
         """Close to the number that `rows` makes of one pass."""
@@ -45,19 +47,26 @@ class Lessons:
             tokens += _QUESTION_TOKENS * (questions + _REPLAY_QUESTIONS * replayed / SAMPLE_TOKENS)
         return max(1, round(tokens / recipe.context))
 
-    def rows(self, entries: Sequence[Entry], known: Sequence[Entry]) -> Iterator[Row]:
+    def rows(self, entries: Sequence[Entry], known: Sequence[Entry]) -> Stream:
         """Without end: a batch runs on into the next epoch, so all are full. Each has new typos.
 
-        `known` is the text that tells a habit from chance.
+        `known` is the text that tells a habit from chance. A long text's epoch has several blocks, each
+        of which takes windows from all over it.
         """
-        pieces, context = self._pieces(entries), self._recipe.context
-        if pieces and self._recipe.anchor:
-            phrases = Phrases(line for entry in known for line in entry.lines)
-            pieces = [(self._anchored(window, phrases), entry) for window, entry in pieces]
-        if self._recipe.random_offsets:
-            asked = [self._asked(*piece) for piece in pieces]
-            return chain.from_iterable(offset_epoch(asked, context, self._rng) for _ in count())
-        return chain.from_iterable(packed(self._epoch(pieces), context) for _ in count())
+        pieces, recipe = self._pieces(entries), self._recipe
+        blocks = math.ceil(len(pieces) / _BLOCK)
+        anchored = bool(pieces and recipe.anchor)
+        phrases = Phrases(line for entry in known for line in entry.lines) if anchored else None
+
+        def block(number: int) -> Iterator[Row]:
+            some = pieces[number % blocks :: blocks]
+            if phrases:
+                some = [(self._anchored(window, phrases), entry) for window, entry in some]
+            if recipe.random_offsets:
+                return offset_epoch([self._asked(*piece) for piece in some], recipe.context, self._rng)
+            return packed(self._epoch(some), recipe.context)
+
+        return Stream(block, self._chance)
 
     def _pieces(self, entries: Sequence[Entry]) -> list[tuple[Window, Entry]]:
         """A word that the person picked or insisted on counts twice."""
@@ -79,7 +88,7 @@ class Lessons:
             yield (window := self._asked(*pieces[place]))
             owed += self._recipe.replay * (len(window.tokens) - window.lead)
             while self._replay and owed > 0:
-                general = next(self._replay)
+                general = self._replay[self._chance.card()]
                 yield self._with(general, self._made_up(general, _REPLAY_QUESTIONS, anchor=1))
                 owed -= len(general.tokens)
 

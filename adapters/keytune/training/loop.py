@@ -1,29 +1,28 @@
 """The training loop."""
 
-import time
 from collections.abc import Callable, Iterator
-from itertools import islice
 
-from keytune.data.batch import Batch, Row
+import numpy as np
+
+from keytune.data.batch import Batch, Window
 from keytune.engine.learner import Learner
 from keytune.engine.network import Network
 from keytune.events import StepEvent
+from keytune.training.checkpoint import Progress
+from keytune.training.clock import Clock
 from keytune.training.recipe import Recipe
+from keytune.training.stream import Stream
+
+_TRIAL_SHARE, _MOST_TRIALS = 0.02, 8  # of the time left; steps
 
 
 class Loop:
-    """Steps on one adapter, in stages that together make `planned` steps, or fewer if one stops early."""
+    """Steps on one adapter. Between two steps, `Progress` and `learner` hold all of its state."""
 
     def __init__(
-        self,
-        network: Network,
-        bos: int,
-        recipe: Recipe,
-        planned: int,
-        on_step: Callable[[StepEvent], None],
-        check_cancel: Callable[[], None],
+        self, network: Network, bos: int, recipe: Recipe, on_step: Callable[[StepEvent], None], clock: Clock
     ) -> None:
-        self._learner = Learner(
+        self.learner = Learner(
             network,
             recipe.batch,
             recipe.context,
@@ -32,36 +31,59 @@ class Loop:
             optimiser=recipe.optimiser,
             anchored=recipe.replay > 0 or recipe.anchor > 0,
         )
-        self._bos, self._recipe, self._on_step, self._check_cancel = bos, recipe, on_step, check_cancel
-        self.planned, self.step, self._seconds = planned, 0, 0.0
+        self._bos, self._recipe, self._on_step, self._clock = bos, recipe, on_step, clock
+        self.losses: list[float] = []
 
-    def stage(self, rows: Iterator[Row], steps: int, peak: float = 1.0) -> Iterator[int]:
-        """Make a step and give its number in the stage, until the caller stops asking.
+    def stage(self, at: Progress, rows: Stream, peak: float) -> Iterator[None]:
+        """Make the stage's remaining steps, and pause after each.
 
-        The rate runs through its whole schedule, with `peak` times the recipe's at the top.
+        The rate runs through its whole schedule, with `peak` times the run's at the top. Under a time
+        budget the stage's length is set anew after each step, so the schedule follows the clock.
         """
-        for number in range(1, steps + 1):
-            start, rate = time.perf_counter(), peak * self._recipe.rate(number, steps)
-            loss, grad_norm, tokens = self._learner.step(self._batches(rows), rate)
-            seconds = time.perf_counter() - start
-            self.step, self._seconds = self.step + 1, self._seconds + seconds
+        stage, clock = at.stage, self._clock
+        while stage.made < stage.steps:
+            start, rate = clock.seconds, peak * self._recipe.at(at.lr).rate(stage.made + 1, stage.steps)
+            loss, grad_norm, tokens = self.learner.step(self._batches(rows), rate)
+            seconds = clock.seconds - start
+            self.losses.append(loss)
+            stage.made, stage.cursor = stage.made + 1, rows.cursor
+            at.step, at.tokens, at.step_seconds = at.step + 1, at.tokens + tokens, at.step_seconds + seconds
+            pace = at.step_seconds / at.step
+            if at.plan.costs:
+                spare = clock.left - at.plan.reserve(stage.number, stage.checks)
+                stage.steps = min(stage.most, stage.made + max(0, int(spare / pace)))
+            planned = at.step + stage.steps - stage.made + at.plan.second_steps * (stage.number == 1)
+            at.share = max(at.share, at.step / planned)
             self._on_step(
                 StepEvent(
-                    step=self.step,
-                    steps=self.planned,
-                    progress=self.step / self.planned,
+                    step=at.step,
+                    steps=planned,
+                    progress=at.share,
                     loss=loss,
                     grad_norm=grad_norm,
                     lr=rate,
                     tokens=tokens,
                     step_ms=seconds * 1000,
                     tokens_per_s=tokens / seconds,
-                    eta_s=self._seconds / self.step * (self.planned - self.step),
+                    eta_s=pace * (planned - at.step),
                 )
             )
-            yield number
+            yield
 
-    def _batches(self, rows: Iterator[Row]) -> Iterator[Batch]:
+    def pace(self) -> float:
+        """The seconds that a step takes, from trial steps that change nothing."""
+        recipe, clock, state, times = self._recipe, self._clock, self.learner.state(), dict[str, float]()
+        line = Window(np.full(recipe.context, self._bos, np.int32))
+        batch = Batch.of([[line]] * recipe.batch, recipe.context, self._bos)
+        self.learner.step([batch], 0)  # the first also pays for its memory
+        until = clock.seconds + _TRIAL_SHARE * clock.left
+        while not times or (clock.seconds < until and len(times) < _MOST_TRIALS):
+            with clock.timing(times, str(len(times))):
+                self.learner.step([batch], 0)
+        self.learner.restore(state, 0)
+        return float(np.median(list(times.values()))) * recipe.accumulate
+
+    def _batches(self, rows: Stream) -> Iterator[Batch]:
         for _ in range(self._recipe.accumulate):
-            self._check_cancel()
-            yield Batch.of(list(islice(rows, self._recipe.batch)), self._recipe.context, self._bos)
+            self._clock.tick()
+            yield Batch.of(rows.take(self._recipe.batch), self._recipe.context, self._bos)

@@ -40,6 +40,8 @@ class Recipe:
     threads: int = 1
     steps: int | None = None
     """None to follow from `epochs`."""
+    time_budget: float | None = None
+    cpu_share: float | None = None
 
     fixed_scale: bool = True
     """Otherwise a run with a gate chooses its own."""
@@ -80,11 +82,10 @@ class Recipe:
 
     def sized(self, steps: int) -> Self:
         """Muon's steps never shrink, so a short run needs a higher rate and a long one a lower."""
-        return replace(
-            self,
-            lr=self.lr * min(_MOST_BOOST, math.cbrt((self.rate_steps or steps) / steps)),
-            rate_steps=None,
-        )
+        return self.at(self.lr * min(_MOST_BOOST, math.cbrt((self.rate_steps or steps) / steps)))
+
+    def at(self, lr: float) -> Self:
+        return replace(self, lr=lr, rate_steps=None)
 
     def rate(self, step: int, steps: int) -> float:
         """A linear warm-up, then a decay. Steps count from 1, and none has a rate of zero."""

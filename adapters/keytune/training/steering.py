@@ -7,9 +7,9 @@ import numpy as np
 
 from keytune.data.corpus import Entry
 from keytune.data.split import Split
-from keytune.engine.adapter import Factors
 from keytune.engine.network import Network
 from keytune.evaluation.exam import Examiner
+from keytune.training.clock import Clock
 
 GENERAL_BUDGET = 0.023
 """The rise in loss on general text that a scale may cost. New words and rounding add a little."""
@@ -19,35 +19,34 @@ _LEAST_SCALE = 0.25
 _NOISE = 0.002  # losses closer than this, relatively, count as equal
 _PATIENCE = 2
 
-Weights = dict[str, Factors]
-
 
 class Steering:
     """Make it while the adapter is still fresh. It leaves the network's adapter as it found it."""
 
-    def __init__(self, network: Network, examiner: Examiner, split: Split, general: Sequence[Entry]) -> None:
+    def __init__(
+        self, network: Network, examiner: Examiner, split: Split, general: Sequence[Entry], clock: Clock
+    ) -> None:
         self._network, self._examiner, self._own, self._general = network, examiner, split.steer, general
-        self.base_loss = examiner.loss(split.steer or split.train)
-        self._base_general = examiner.loss(general)
+        self.times: dict[str, float] = {}
+        """Of a pass over each kind of text, by its name in `Costs`."""
+        with clock.timing(self.times if split.steer else {}, "steer"):
+            self.base_loss = examiner.loss(split.steer or split.train)
+        with clock.timing(self.times, "general"):
+            self._base_general = examiner.loss(general)
         # Text that is nothing like the base's language harms real text more than the base's lines show.
         self._budget = GENERAL_BUDGET * min(1, _STRANGE * self._base_general / self.base_loss)
-        self._lowest, self._worse = math.inf, 0
-        self.best: tuple[int, Weights] | None = None
-        """A step, and the adapter after it."""
 
-    @property
-    def overfitting(self) -> bool:
-        return self._worse >= _PATIENCE
+    def loss(self, scale: float) -> float:
+        """On the steering examples."""
+        return self._loss(self._own, scale)
 
-    def check(self, step: int, scale: float) -> float:
-        """The held-out loss now. The step becomes the best unless an earlier one was clearly better."""
-        loss = self._loss(self._own, scale)
-        if loss <= self._lowest * (1 + _NOISE):
-            self._lowest, self._worse = min(self._lowest, loss), 0
-            self.best = step, self._network.read_factors()
-        else:
-            self._worse += 1
-        return loss
+    @staticmethod
+    def is_no_worse(loss: float, lowest: float | None) -> bool:
+        return lowest is None or loss <= lowest * (1 + _NOISE)
+
+    @staticmethod
+    def overfitting(worse_checks: int) -> bool:
+        return worse_checks >= _PATIENCE
 
     def best_scale(self) -> float:
         """The largest that is as good as any, by a parabola. Ranks improve for longer than the loss."""
@@ -68,6 +67,7 @@ class Steering:
     def _loss(self, entries: Sequence[Entry], scale: float) -> float:
         factors = self._network.read_factors()
         self._network.write_factors(factors, scale)
-        loss = self._examiner.loss(entries)
-        self._network.write_factors(factors)
-        return loss
+        try:
+            return self._examiner.loss(entries)
+        finally:
+            self._network.write_factors(factors)

@@ -1,0 +1,55 @@
+"""A text and some vectors in a GGUF, with a digest that shows any damage."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keytune.errors import ModelError
+from keytune.files.container import TensorInfo, TensorType, Value
+from keytune.files.destination import replacing
+from keytune.files.reader import GgufFile
+from keytune.files.writer import write_gguf
+
+_TEXT, _DIGEST = "keytune.text", "keytune.sha256"
+_TYPES = {TensorType.F32: np.float32, TensorType.F64: np.float64, TensorType.I32: np.int32}
+
+Vectors = Mapping[str, Sequence[NDArray[Any]]]
+"""Each in pieces of one type, which are stored end to end."""
+
+
+def write_sealed(path: Path, text: str, vectors: Vectors) -> None:
+    vectors = {name: pieces for name, pieces in vectors.items() if any(piece.size for piece in pieces)}
+    kinds = {np.dtype(dtype): kind for kind, dtype in _TYPES.items()}
+    tensors = [
+        TensorInfo(name, kinds[pieces[0].dtype], (sum(piece.size for piece in pieces),))
+        for name, pieces in vectors.items()
+    ]
+    metadata = {_TEXT: Value.string(text), _DIGEST: Value.string(_digest(text, vectors))}
+    with replacing(path) as out:
+        write_gguf(out, metadata, tensors, lambda info: (piece.tobytes() for piece in vectors[info.name]))
+
+
+def read_sealed(path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
+    """Raises `ModelError` unless the file is exactly as it was written."""
+    with GgufFile(path) as file:
+        text, vectors = file.text(_TEXT), {}
+        for name, info in file.tensors.items():
+            if info.type not in _TYPES:
+                raise ModelError(f"{path} is damaged: {name} has the type {info.type.name}.")
+            vectors[name] = np.frombuffer(file.read(name, range(info.rows)), _TYPES[info.type])
+        if file.text(_DIGEST) != _digest(text, {name: [vector] for name, vector in vectors.items()}):
+            raise ModelError(f"{path} is damaged: it does not match its digest.")
+    return text, vectors
+
+
+def _digest(text: str, vectors: Vectors) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, pieces in vectors.items():
+        digest.update(f"{name} {pieces[0].dtype}".encode())
+        for piece in pieces:
+            digest.update(np.ascontiguousarray(piece).data)
+    return digest.hexdigest()

@@ -1,0 +1,42 @@
+"""The model that a run's result would replace, and the adapter that the run may go on from."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from keytune.engine.adapter import Earlier, factor_shapes
+from keytune.errors import InputError
+from keytune.files.keyboard import Lineage
+from keytune.merge.adapter_file import read_bookmark, read_earlier
+from keytune.merge.outputs import Outputs
+from keytune.model import StrPath, open_model
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    lineage: Lineage
+    path: Path | None = None
+    """None if it is the base."""
+    identity: str = ""
+    cursor: int = 0
+    """How many of the examples it has been through, if its adapter says."""
+    adapter: Earlier | None = None
+    """None also if it has other ranks or targets than this run's."""
+
+
+def read_predecessor(outputs: Outputs, follows: StrPath | None, adapter: StrPath | None) -> Predecessor:
+    base, recipe = outputs.base, outputs.recipe
+    if follows is None:
+        if adapter is not None:
+            raise InputError("follows_adapter needs follows, the model that it was merged into.")
+        return Predecessor(base.keyboard.lineage)
+    with open_model(follows) as model:
+        if model.keyboard.tokenizer != base.keyboard.tokenizer:
+            raise InputError(f"{follows} has another tokenizer, so it is not from this base.")
+        found = Predecessor(model.keyboard.lineage, Path(follows), model.file.sha256)
+    if adapter is None or not (bookmark := read_bookmark(Path(adapter))):
+        return found
+    found = replace(found, identity=f"{found.identity} {bookmark}", cursor=bookmark.cursor)
+    if bookmark.kind != outputs.adapter_kind:
+        return found
+    shapes = factor_shapes(base.shape, recipe.targets, recipe.rank, recipe.head_rank)
+    return replace(found, adapter=read_earlier(Path(adapter), bookmark, shapes, recipe.rank))
