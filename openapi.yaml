@@ -19,6 +19,165 @@ paths:
                   type: string
                 type: object
                 title: Response Health
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    type: string
+                    title: Type
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    default: about:blank
+                  title:
+                    type: string
+                    title: Title
+                  status:
+                    type: integer
+                    title: Status
+                  detail:
+                    type: string
+                    title: Detail
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    title: Senders
+                    description: Whom to choose from, when an import needs one.
+                type: object
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+  /v1/pair:
+    post:
+      tags:
+      - pairing
+      summary: Pair
+      description: Exchange a code for a session and its token.
+      operationId: pair
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PairRequest'
+        required: true
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewSession'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    type: string
+                    title: Type
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    default: about:blank
+                  title:
+                    type: string
+                    title: Title
+                  status:
+                    type: integer
+                    title: Status
+                  detail:
+                    type: string
+                    title: Detail
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    title: Senders
+                    description: Whom to choose from, when an import needs one.
+                type: object
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+  /v1/downloads/{link}:
+    get:
+      tags:
+      - downloads
+      summary: Download By Link
+      operationId: download_by_link
+      parameters:
+      - name: link
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Link
+      - name: If-None-Match
+        in: header
+        required: false
+        schema:
+          type: string
+          default: ''
+          title: If-None-Match
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+        '206':
+          description: The `Range` asked for.
+          content:
+            application/octet-stream: {}
+            multipart/byteranges: {}
+        '304':
+          description: The ETag, which is the file's SHA-256, is among those known.
   /v1/models:
     get:
       tags:
@@ -45,6 +204,8 @@ paths:
                   type:
                     type: string
                     title: Type
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     default: about:blank
                   title:
                     type: string
@@ -98,6 +259,8 @@ paths:
                   type:
                     type: string
                     title: Type
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     default: about:blank
                   title:
                     type: string
@@ -154,6 +317,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -204,6 +369,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -254,6 +421,8 @@ paths:
                   type:
                     type: string
                     title: Type
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     default: about:blank
                   title:
                     type: string
@@ -309,6 +478,8 @@ paths:
                   type:
                     type: string
                     title: Type
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     default: about:blank
                   title:
                     type: string
@@ -365,6 +536,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -394,7 +567,8 @@ paths:
       tags:
       - sessions
       summary: Change Session
-      description: Change the base and keep the examples.
+      description: A new base is served until the next run. The examples and the old
+        versions stay.
       operationId: change_session
       security:
       - HTTPBearer: []
@@ -426,6 +600,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -477,6 +653,127 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/invitations:
+    post:
+      tags:
+      - pairing
+      summary: Invite
+      description: A single-use code, with all else that a phone needs to reach the
+        server.
+      operationId: invite
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+              - $ref: '#/components/schemas/InvitationRequest'
+              - type: 'null'
+              title: Body
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Invitation'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    type: string
+                    title: Type
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    default: about:blank
+                  title:
+                    type: string
+                    title: Title
+                  status:
+                    type: integer
+                    title: Status
+                  detail:
+                    type: string
+                    title: Detail
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    title: Senders
+                    description: Whom to choose from, when an import needs one.
+                type: object
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+      security:
+      - HTTPBearer: []
+  /v1/sessions/{session_id}/revoke:
+    post:
+      tags:
+      - pairing
+      summary: Revoke
+      description: End the session's token, links and websockets. Its text and versions
+        stay, for pairing again.
+      operationId: revoke
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -549,6 +846,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -627,6 +926,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -711,6 +1012,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -778,6 +1081,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -809,7 +1114,7 @@ paths:
       - runs
       summary: Train
       description: Queue a run on all the session's examples. With a run pending,
-        the answer is that run.
+        paused too, the answer is that run.
       operationId: train
       security:
       - HTTPBearer: []
@@ -843,6 +1148,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -898,6 +1205,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -955,6 +1264,401 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/runs/{run_id}/pause:
+    post:
+      tags:
+      - runs
+      summary: Pause Run
+      description: It stops within a step, frees the worker, and stays paused across
+        restarts.
+      operationId: pause_run
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Run Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/runs/{run_id}/resume:
+    post:
+      tags:
+      - runs
+      summary: Resume Run
+      description: It joins the end of the queue, and goes on from where it stopped.
+      operationId: resume_run
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Run Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/sessions/{session_id}/events:
+    get:
+      tags:
+      - events
+      summary: List Events
+      description: 'The next events, up to 256.
+
+
+        As a **websocket**, this address sends each of them as a text message, and
+        then follows. A browser
+
+        offers the subprotocols `keytune` and `bearer.TOKEN` in place of the header.'
+      operationId: list_events
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      - name: after
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 9007199254740991
+          minimum: 0
+          description: The last `seq` seen.
+          default: 0
+          title: After
+        description: The last `seq` seen.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  oneOf:
+                  - $ref: '#/components/schemas/StatusEvent'
+                  - $ref: '#/components/schemas/StepEvent'
+                  - $ref: '#/components/schemas/EvalEvent'
+                  - $ref: '#/components/schemas/DoneEvent'
+                  discriminator:
+                    propertyName: type
+                    mapping:
+                      status: '#/components/schemas/StatusEvent'
+                      step: '#/components/schemas/StepEvent'
+                      eval: '#/components/schemas/EvalEvent'
+                      done: '#/components/schemas/DoneEvent'
+                title: Response List Events
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/sessions/{session_id}/versions:
+    get:
+      tags:
+      - versions
+      summary: List Versions
+      description: Those that are kept, oldest first.
+      operationId: list_versions
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Version'
+                title: Response List Versions
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/sessions/{session_id}/rollback:
+    post:
+      tags:
+      - versions
+      summary: Roll Back
+      description: Serve that version, and let the next run follow it. The later ones
+        stay.
+      operationId: roll_back
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rollback'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/sessions/{session_id}/versions/{version}:
+    delete:
+      tags:
+      - versions
+      summary: Delete Version
+      operationId: delete_version
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: version
+        in: path
+        required: true
+        schema:
+          type: integer
+          maximum: 9007199254740991
+          minimum: 1
+          title: Version
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '204':
+          description: Successful Response
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -1031,6 +1735,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -1056,6 +1762,13 @@ paths:
                 - detail
                 title: Problem
                 type: object
+        '206':
+          description: The `Range` asked for.
+          content:
+            application/octet-stream: {}
+            multipart/byteranges: {}
+        '304':
+          description: The ETag, which is the file's SHA-256, is among those known.
   /v1/sessions/{session_id}/adapter:
     get:
       tags:
@@ -1106,6 +1819,82 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+        '206':
+          description: The `Range` asked for.
+          content:
+            application/octet-stream: {}
+            multipart/byteranges: {}
+        '304':
+          description: The ETag, which is the file's SHA-256, is among those known.
+  /v1/sessions/{session_id}/links:
+    post:
+      tags:
+      - downloads
+      summary: Make Link
+      description: A short-lived address of one file, for a browser or a download
+        manager.
+      operationId: make_link
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+              - $ref: '#/components/schemas/LinkRequest'
+              - type: 'null'
+              title: Body
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Link'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -1169,6 +1958,8 @@ paths:
                 properties:
                   type:
                     default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
                     title: Type
                     type: string
                   title:
@@ -1235,6 +2026,95 @@ components:
       - deleted
       - total
       title: Deleted
+    DoneEvent:
+      properties:
+        type:
+          type: string
+          const: done
+          title: Type
+          default: done
+        status:
+          $ref: '#/components/schemas/RunStatus'
+          description: How the run ended.
+        report:
+          anyOf:
+          - $ref: '#/components/schemas/Report'
+          - type: 'null'
+          description: Present when it succeeded or was rejected.
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Error
+          description: Why it failed or was cancelled.
+        seq:
+          type: integer
+          title: Seq
+          description: Rises by one with each event of the session.
+        run:
+          type: string
+          title: Run
+      type: object
+      required:
+      - type
+      - status
+      - report
+      - error
+      - seq
+      - run
+      title: DoneEvent
+      description: The last event of every run.
+    EvalEvent:
+      properties:
+        type:
+          type: string
+          const: eval
+          title: Type
+          default: eval
+        step:
+          type: integer
+          title: Step
+          description: The updates made so far.
+        loss:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Loss
+          description: Nats a token on held-out examples, if there are any.
+        loss_before:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Loss Before
+          description: The base's on them; at the gate, the current model's.
+        figures:
+          additionalProperties:
+            $ref: '#/components/schemas/Change'
+          propertyNames:
+            $ref: '#/components/schemas/Metric'
+          type: object
+          title: Figures
+          description: At the gate, all its figures.
+          default: {}
+        seq:
+          type: integer
+          title: Seq
+          description: Rises by one with each event of the session.
+        run:
+          type: string
+          title: Run
+      type: object
+      required:
+      - type
+      - step
+      - loss
+      - loss_before
+      - figures
+      - seq
+      - run
+      title: EvalEvent
+      description: 'Held-out text was measured: now and then during training, and
+        once by the gate.'
     ExampleBatch:
       properties:
         examples:
@@ -1327,6 +2207,96 @@ components:
       - senders
       - format
       title: ImportReceipt
+    Invitation:
+      properties:
+        urls:
+          items:
+            type: string
+          type: array
+          title: Urls
+          description: The likeliest to work from another device come first.
+        fingerprint:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Fingerprint
+          description: The SHA-256 of its certificate in DER, in hex.
+        code:
+          type: string
+          title: Code
+          description: For `POST /v1/pair`, once. Letter case and dashes do not matter.
+        expires:
+          type: string
+          format: date-time
+          title: Expires
+      type: object
+      required:
+      - urls
+      - fingerprint
+      - code
+      - expires
+      title: Invitation
+    InvitationRequest:
+      properties:
+        keep_days:
+          anyOf:
+          - type: number
+            maximum: 36500.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Keep Days
+          description: Delete each example this long after it arrives. Null is never.
+        model:
+          type: string
+          maxLength: 64
+          title: Model
+          description: A base model's id.
+          default: starter
+        session:
+          anyOf:
+          - type: string
+            maxLength: 64
+          - type: 'null'
+          title: Session
+          description: Pair with this session, not a new one.
+      additionalProperties: false
+      type: object
+      title: InvitationRequest
+    Link:
+      properties:
+        url:
+          type: string
+          title: Url
+          description: Needs no header.
+        expires:
+          type: string
+          format: date-time
+          title: Expires
+      type: object
+      required:
+      - url
+      - expires
+      title: Link
+    LinkRequest:
+      properties:
+        file:
+          type: string
+          enum:
+          - model
+          - adapter
+          title: File
+          default: model
+        version:
+          anyOf:
+          - type: integer
+            maximum: 9007199254740991.0
+            minimum: 0.0
+          - type: 'null'
+          title: Version
+          description: By default the one that is current now.
+      additionalProperties: false
+      type: object
+      title: LinkRequest
     Metric:
       type: string
       enum:
@@ -1357,13 +2327,13 @@ components:
         new_examples:
           type: integer
           title: New Examples
-          description: Examples that arrived after the current version's run began.
+          description: Examples that the current version has not been through.
         active_run:
           anyOf:
           - type: string
           - type: 'null'
           title: Active Run
-          description: The id of the run that is queued or running.
+          description: The id of the run that is queued, running or paused.
         current_version:
           type: integer
           title: Current Version
@@ -1372,6 +2342,16 @@ components:
           type: integer
           title: Bytes Used
           description: Its text, versions and private models.
+        keep_days:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Keep Days
+          description: For how long an example is kept after it arrives.
+        revoked:
+          type: boolean
+          title: Revoked
+          description: No token opens it but the owner's, until it is paired again.
         token:
           type: string
           title: Token
@@ -1386,8 +2366,32 @@ components:
       - active_run
       - current_version
       - bytes_used
+      - keep_days
+      - revoked
       - token
       title: NewSession
+    PairRequest:
+      properties:
+        code:
+          type: string
+          maxLength: 64
+          title: Code
+      additionalProperties: false
+      type: object
+      required:
+      - code
+      title: PairRequest
+    Phase:
+      type: string
+      enum:
+      - waiting
+      - reading
+      - preparing
+      - resuming
+      - training
+      - merging
+      - judging
+      title: Phase
     PostedCorrection:
       properties:
         id:
@@ -1484,6 +2488,7 @@ components:
           title: Locale
         text:
           type: string
+          maxLength: 100000
           minLength: 1
           title: Text
       type: object
@@ -1612,7 +2617,7 @@ components:
         seconds:
           type: number
           title: Seconds
-          description: The whole run, judging and writing included.
+          description: The whole job, reading and judging included, pauses not.
         finetuning_count:
           type: integer
           title: Finetuning Count
@@ -1642,6 +2647,22 @@ components:
           type: object
           title: Settings
           description: The options as they were resolved.
+        continued:
+          type: boolean
+          title: Continued
+          description: Whether it went on from the last run's adapter.
+          default: false
+        cut_short:
+          type: boolean
+          title: Cut Short
+          description: Whether its time budget left some training undone.
+          default: false
+        cursor:
+          type: integer
+          title: Cursor
+          description: How many examples, in the order they came, the written model
+            has been through.
+          default: 0
       type: object
       required:
       - accepted
@@ -1664,6 +2685,19 @@ components:
       - settings
       title: Report
       description: What a finished run did. It holds none of the text.
+    Rollback:
+      properties:
+        version:
+          type: integer
+          maximum: 9007199254740991.0
+          minimum: 0.0
+          title: Version
+          description: 0 is the base.
+      additionalProperties: false
+      type: object
+      required:
+      - version
+      title: Rollback
     Run:
       properties:
         id:
@@ -1681,6 +2715,11 @@ components:
           description: As they were asked for.
         status:
           $ref: '#/components/schemas/RunStatus'
+        phase:
+          anyOf:
+          - $ref: '#/components/schemas/Phase'
+          - type: 'null'
+          description: Null once it has ended.
         progress:
           type: number
           title: Progress
@@ -1706,6 +2745,7 @@ components:
       - created
       - settings
       - status
+      - phase
       - progress
       - eta_s
       - report
@@ -1716,6 +2756,7 @@ components:
       enum:
       - queued
       - running
+      - paused
       - succeeded
       - rejected
       - failed
@@ -1740,13 +2781,13 @@ components:
         new_examples:
           type: integer
           title: New Examples
-          description: Examples that arrived after the current version's run began.
+          description: Examples that the current version has not been through.
         active_run:
           anyOf:
           - type: string
           - type: 'null'
           title: Active Run
-          description: The id of the run that is queued or running.
+          description: The id of the run that is queued, running or paused.
         current_version:
           type: integer
           title: Current Version
@@ -1755,6 +2796,16 @@ components:
           type: integer
           title: Bytes Used
           description: Its text, versions and private models.
+        keep_days:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Keep Days
+          description: For how long an example is kept after it arrives.
+        revoked:
+          type: boolean
+          title: Revoked
+          description: No token opens it but the owner's, until it is paired again.
       type: object
       required:
       - id
@@ -1765,21 +2816,40 @@ components:
       - active_run
       - current_version
       - bytes_used
+      - keep_days
+      - revoked
       title: Session
     SessionChange:
       properties:
+        keep_days:
+          anyOf:
+          - type: number
+            maximum: 36500.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Keep Days
+          description: Delete each example this long after it arrives. Null is never.
         model:
-          type: string
-          maxLength: 64
+          anyOf:
+          - type: string
+            maxLength: 64
+          - type: 'null'
           title: Model
           description: A base model's id.
       additionalProperties: false
       type: object
-      required:
-      - model
       title: SessionChange
+      description: What is left out stays as it is.
     SessionRequest:
       properties:
+        keep_days:
+          anyOf:
+          - type: number
+            maximum: 36500.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Keep Days
+          description: Delete each example this long after it arrives. Null is never.
         model:
           type: string
           maxLength: 64
@@ -1807,7 +2877,7 @@ components:
             minimum: 1.0
           - type: 'null'
           title: Steps
-          description: Run exactly this many updates.
+          description: Run exactly this many updates, time allowing.
         epochs:
           anyOf:
           - type: number
@@ -1977,6 +3047,23 @@ components:
           title: Threads
           description: The most threads to use. By default, the available cores, up
             to 8.
+        time_budget:
+          anyOf:
+          - type: number
+            maximum: 10000000.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Time Budget
+          description: Seconds for the whole job. It gives the best model that fits
+            in them.
+        cpu_share:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.01
+          - type: 'null'
+          title: Cpu Share
+          description: The share of the time in which to work. It rests in between.
         method:
           type: string
           const: lora
@@ -2015,6 +3102,106 @@ components:
       - index
       - reason
       title: Skipped
+    StatusEvent:
+      properties:
+        type:
+          type: string
+          const: status
+          title: Type
+          default: status
+        status:
+          $ref: '#/components/schemas/RunStatus'
+          description: Where the run stands.
+        phase:
+          $ref: '#/components/schemas/Phase'
+          description: What it is doing.
+        seq:
+          type: integer
+          title: Seq
+          description: Rises by one with each event of the session.
+        run:
+          type: string
+          title: Run
+      type: object
+      required:
+      - type
+      - status
+      - phase
+      - seq
+      - run
+      title: StatusEvent
+      description: The run entered a phase.
+    StepEvent:
+      properties:
+        type:
+          type: string
+          const: step
+          title: Type
+          default: step
+        step:
+          type: integer
+          title: Step
+          description: Counted from 1.
+        steps:
+          type: integer
+          title: Steps
+          description: The most that the run will make; with a time budget, a forecast.
+        progress:
+          type: number
+          title: Progress
+          description: From 0 to 1, never falling.
+        loss:
+          type: number
+          title: Loss
+          description: Nats a target token, before the update.
+        grad_norm:
+          type: number
+          title: Grad Norm
+          description: The gradient's global norm, before clipping.
+        lr:
+          type: number
+          title: Lr
+          description: The learning rate used.
+        tokens:
+          type: integer
+          title: Tokens
+          description: Target tokens in this step; padding does not count.
+        step_ms:
+          type: number
+          title: Step Ms
+          description: The step's wall time, with any rest for `cpu_share`.
+        tokens_per_s:
+          type: number
+          title: Tokens Per S
+          description: Target tokens a second in this step.
+        eta_s:
+          type: number
+          title: Eta S
+          description: Seconds of training left, at the mean pace so far.
+        seq:
+          type: integer
+          title: Seq
+          description: Rises by one with each event of the session.
+        run:
+          type: string
+          title: Run
+      type: object
+      required:
+      - type
+      - step
+      - steps
+      - progress
+      - loss
+      - grad_norm
+      - lr
+      - tokens
+      - step_ms
+      - tokens_per_s
+      - eta_s
+      - seq
+      - run
+      title: StepEvent
+      description: An update was made.
     StoredModel:
       properties:
         name:
@@ -2140,6 +3327,46 @@ components:
       required:
       - suggestions
       title: Suggestions
+    Version:
+      properties:
+        version:
+          type: integer
+          title: Version
+        current:
+          type: boolean
+          title: Current
+        created:
+          type: string
+          format: date-time
+          title: Created
+          description: When its run was asked for.
+        run:
+          type: string
+          title: Run
+        model:
+          type: string
+          title: Model
+          description: The id of its base.
+        sha256:
+          type: string
+          title: Sha256
+        bytes:
+          type: integer
+          title: Bytes
+          description: Its model and adapter.
+        report:
+          $ref: '#/components/schemas/Report'
+      type: object
+      required:
+      - version
+      - current
+      - created
+      - run
+      - model
+      - sha256
+      - bytes
+      - report
+      title: Version
   securitySchemes:
     HTTPBearer:
       type: http

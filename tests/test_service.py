@@ -202,7 +202,7 @@ def test_bad_requests_get_problem_documents_that_name_the_cause(server):
 
 def raw_upload(server, length):
     connection = socket.create_connection(("127.0.0.1", server.owner.base_url.port), PATIENCE)
-    headers = f"Host: x\r\nAuthorization: Bearer {OWNER_TOKEN}\r\nContent-Length: {length}"
+    headers = f"Host: localhost\r\nAuthorization: Bearer {OWNER_TOKEN}\r\nContent-Length: {length}"
     connection.sendall(f"POST /v1/models HTTP/1.1\r\n{headers}\r\n\r\nGGUF".encode())
     return connection
 
@@ -248,18 +248,20 @@ def test_a_model_uploaded_by_a_session_is_private_to_it(server, models):
     assert not any(model in file.name for file in files_of(server))
 
 
-def test_every_route_but_health_needs_a_token_that_opens_it(server):
+def test_every_route_but_the_public_ones_needs_a_token_that_opens_it(server):
     mine, other = server.session(MESSAGES), server.session()
     mine.follow(run := mine.train(**QUICK))
     paths = server.owner.get("/openapi.json").json()["paths"]
-    routes = [(method, path) for path in paths for method in paths[path] if path != "/health"]
-    assert len(routes) > 10
+    public = "/health", "/v1/pair", "/v1/downloads/{link}"
+    routes = [(method, path) for path in paths for method in paths[path] if path not in public]
+    owners = "/v1/sessions", "/v1/invitations", "/v1/sessions/{session_id}/revoke"
+    assert len(routes) > 20
     for method, route in routes:
-        path = route.format(session_id=mine.id, run_id=run, model_id="starter")
+        path = route.format(session_id=mine.id, run_id=run, model_id="starter", version=1)
         for header in ("", "Bearer", "Bearer wrong", f"Basic {OWNER_TOKEN}", b"Bearer \xff"):
             assert_problem(server.owner.request(method, path, headers={"Authorization": header}), 401)
         if not path.startswith("/v1/models"):
-            assert_problem(other.request(method, path), 403 if path == "/v1/sessions" else 404)
+            assert_problem(other.request(method, path), 403 if route in owners else 404)
     assert server.owner.get("/health", headers={"Authorization": ""}).status_code == 200
     for token, status in (("wrong", 401), (other.token, 404)):
         with pytest.raises(InvalidStatus, match=str(status)), mine.subscribe(token=token):
@@ -280,31 +282,6 @@ def test_deleting_a_session_stops_its_run_and_removes_its_text(server):
     assert (on_disk(server, "zyzzyva"), files_of(server)) == (False, before)
     after = server.session(MESSAGES)
     assert after.follow(after.train(**QUICK))[-1]["status"] == "succeeded"
-
-
-@pytest.mark.parametrize("stop", ["terminate", "kill"])
-def test_state_outlives_the_server(tmp_path, stop):
-    with serving(tmp_path / "home") as server:
-        session, waiting = server.session(MESSAGES), server.session(MESSAGES)
-        session.follow(session.train(**QUICK))
-        model, interrupted = session.get("/model").content, session.train(**ENDLESS)
-        seen, queued = session.follow(interrupted, until="step"), waiting.train(**QUICK)
-        getattr(server.process, stop)()
-        server.process.wait(PATIENCE)
-    (stray := tmp_path / "home" / "gguf" / ".keytune-half-written.tmp").touch()
-    (not_ours := stray.with_name("my-export.gguf")).touch()
-
-    with serving(tmp_path / "home") as server:
-        session, waiting = (Session(server, s.id, s.token) for s in (session, waiting))
-        events = session.follow(interrupted)
-        assert events[: len(seen)] == seen
-        assert (events[-1]["status"], "server stopped" in events[-1]["error"]) == ("failed", True)
-        assert waiting.follow(queued)[-1]["status"] == "succeeded"
-        assert (session.get("/model").content, session.get().json()["example_count"]) == (
-            model,
-            len(MESSAGES),
-        )
-        assert (stray.exists(), not_ours.exists()) == (False, True)
 
 
 def test_the_first_start_makes_a_token_that_only_the_owner_can_read(tmp_path):

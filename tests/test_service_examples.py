@@ -9,6 +9,7 @@ import pytest
 import keytune
 from factory import MESSAGES
 from keytune import Correction, Example
+from keytune_service.environment import Limits
 from keytune_service.home import Home
 from keytune_service.store.store import open_store
 from live_server import ENDLESS, QUICK, Session, assert_problem, files_of, on_disk, read_until, serving
@@ -94,7 +95,7 @@ def test_examples_come_back_from_the_store_as_they_were_posted(tmp_path):
         session = server.session(
             [{"text": "hi", "time": "1970-01-01T01:00"}, CORRECTION, CORRECTION | details]
         )
-    with open_store(Home(server.home)) as store:
+    with open_store(Home(server.home), Limits()) as store:
         assert [example for _, example in store.examples.up_to(session.id, 3)] == [
             Example("hi", time=3600),
             Correction("see you at", "teh", "the"),

@@ -9,3 +9,15 @@ class NotFound(KeytuneError):
 
 class Conflict(KeytuneError):
     """The request is sound, but not while things are as they are."""
+
+
+class QuotaFull(Conflict):
+    """Trying again will not help until something is deleted."""
+
+
+class Busy(KeytuneError):
+    """The same request may succeed in a moment."""
+
+
+class Denied(KeytuneError):
+    """A code or a link is wrong, used or too old."""

@@ -1,28 +1,21 @@
 """`KEYTUNE_HOME`: the folder with all the service's state, for one server at a time."""
 
 import fcntl
+import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_data_path
-from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
-
-from keytune import STARTER
+from keytune import STARTER, WriteError
 from keytune.files.destination import TEMPORARY_PREFIX, replacing
 from keytune_service.errors import Conflict
 
 STARTER_ID = "starter"
-
-
-class Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="KEYTUNE_", env_ignore_empty=True)
-
-    home: Path = Field(default_factory=lambda: user_data_path("keytune"))
-    token: SecretStr | None = None
+_OURS = re.compile(rf"[0-9a-f]{{24}}(\.\w+)?\.gguf|{re.escape(TEMPORARY_PREFIX)}.*")
+_RESERVE_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -39,16 +32,48 @@ class Home:
     def token_file(self) -> Path:
         return self.root / "token"
 
+    @property
+    def certificate(self) -> Path:
+        """The self-signed one, with its key."""
+        return self.root / "certificate.pem"
+
+    @property
+    def address_file(self) -> Path:
+        """Where the running server can be reached, for the other commands."""
+        return self.root / "server.json"
+
+    @property
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
+
+    @property
+    def is_claimed(self) -> bool:
+        with suppress(FileNotFoundError), (self.root / "lock").open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
     def model(self, file_id: str) -> Path:
         return STARTER if file_id == STARTER_ID else self._files / f"{file_id}.gguf"
 
     def adapter(self, file_id: str) -> Path:
         return self._files / f"{file_id}.lora.gguf"
 
+    def checkpoint(self, run_id: str) -> Path:
+        return self._files / f"{run_id}.checkpoint.gguf"
+
     def remove(self, *file_ids: str) -> None:
         for file_id in set(file_ids) - {STARTER_ID}:
-            self.model(file_id).unlink(missing_ok=True)
-            self.adapter(file_id).unlink(missing_ok=True)
+            for path in (self.model(file_id), self.adapter(file_id), self.checkpoint(file_id)):
+                path.unlink(missing_ok=True)
+
+    def remove_all_but(self, wanted: Collection[Path]) -> None:
+        """A crash can leave files that nothing names. Those that the server did not make stay."""
+        for path in [*self._files.iterdir(), *self.root.glob(f"{TEMPORARY_PREFIX}*")]:
+            if _OURS.fullmatch(path.name) and path not in wanted:
+                path.unlink()
 
     def stored_token(self) -> str:
         """The owner's token, made the first time it is asked for."""
@@ -57,22 +82,39 @@ class Home:
                 out.write(f"{secrets.token_urlsafe(32)}\n".encode())
         return self.token_file.read_text().strip()
 
+    def hold_reserve(self) -> None:
+        """Space to give back on a full disk, so that a failure can be recorded and a session deleted."""
+        if not self._reserve.exists() and self.free_bytes > 4 * _RESERVE_BYTES:
+            with suppress(WriteError), replacing(self._reserve) as out:
+                out.write(secrets.token_bytes(_RESERVE_BYTES))  # zeros may take no space
+
+    def release_reserve(self) -> None:
+        self._reserve.unlink(missing_ok=True)
+
     @contextmanager
     def claimed(self) -> Iterator[None]:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._files.mkdir(mode=0o700, exist_ok=True)
-        self.database.touch(mode=0o600)  # SQLite gives its log the same mode
-        with (self.root / "lock").open("w") as lock:
+        (lock_file := self.root / "lock").touch(mode=0o600)
+        with lock_file.open() as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise Conflict(
                     f"Another server is using {self.root}. Stop it, or set KEYTUNE_HOME."
                 ) from None
-            for half_written in self._files.glob(f"{TEMPORARY_PREFIX}*"):
-                half_written.unlink()
+            self.address_file.unlink(missing_ok=True)
+            self.database.touch(mode=0o600)  # SQLite gives its log the same mode
+            # A restored backup may have lost the modes. The folder itself may hold more, so it is left.
+            for path in (self._files, self.token_file, self.certificate, *self.root.glob("keytune.sqlite3*")):
+                if path.exists() and (mode := path.stat().st_mode) & 0o077:
+                    path.chmod(mode & 0o700)
             yield
 
     @property
     def _files(self) -> Path:
         return self.root / "gguf"
+
+    @property
+    def _reserve(self) -> Path:
+        return self.root / "reserve"

@@ -1,46 +1,107 @@
 """Starts the store, the worker and the web server, and stops them in turn."""
 
+import logging
 import socket
 import sqlite3
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 import uvicorn
 
-from keytune import KeytuneError
+from keytune import InputError, KeytuneError
+from keytune.files.destination import replacing
+from keytune_service.access.hosts import Hosts, url_of
 from keytune_service.api.app import create_app
-from keytune_service.home import Environment, Home
+from keytune_service.api.service import Service
+from keytune_service.environment import read_environment
+from keytune_service.home import Home
+from keytune_service.janitor import Janitor
 from keytune_service.store.store import open_store
+from keytune_service.transport import QuietServer, socket_protocol
+from keytune_service.wire import Address
 from keytune_service.worker import Worker
 
 _SHUTDOWN_SECONDS = 5
 _MAX_CLIENT_MESSAGE_BYTES = 4096
+_SWITCH_SECONDS = 0.0005
+_MOST_URLS = 4
 
 
-def serve(host: str, port: int, announce: Callable[[str], None]) -> None:
+def serve(
+    host: str | None,
+    port: int,
+    announce: Callable[[str], None],
+    *,
+    lan: bool = False,
+    allowed_hosts: Sequence[str] = (),
+    certfile: Path | None = None,
+    keyfile: Path | None = None,
+) -> None:
     """Serve until SIGINT or SIGTERM, which uvicorn then raises again."""
-    environment = Environment()
-    home = Home(environment.home.expanduser())
+    if keyfile and not certfile:
+        raise InputError("--keyfile needs --certfile.")
+    environment, host = read_environment(), host or ("0.0.0.0" if lan else "127.0.0.1")
+    home, hosts = Home(environment.home.expanduser()), Hosts(host, allowed_hosts, lan=lan)
+    token = environment.token.get_secret_value().strip() if environment.token else ""
+    if not (token.isascii() and token.isprintable()):
+        raise InputError("KEYTUNE_TOKEN must be printable ASCII, or no client could send it.")
+    source = "KEYTUNE_TOKEN" if token else home.token_file
     with ExitStack() as stack:
         try:
-            store = stack.enter_context(open_store(home))
-            token = environment.token.get_secret_value().strip() if environment.token else None
-            source = "KEYTUNE_TOKEN" if token else home.token_file
+            store = stack.enter_context(open_store(home, environment))
             token = token or home.stored_token()
         except (OSError, sqlite3.Error) as error:
             raise KeytuneError(f"Cannot keep state in {home.root}: {error}. Check KEYTUNE_HOME.") from error
-        listener = stack.enter_context(_listen(host, port))
-        app = create_app(store, stack.enter_context(Worker(store)), token)
-
-        announce(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-        announce(f"The owner's token is in {source}")
-        config = uvicorn.Config(
-            app,
-            log_level="warning",  # the access log would hold whatever a client puts in an address
-            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-            ws_max_size=_MAX_CLIENT_MESSAGE_BYTES,
+        certfile, fingerprint = (
+            _certificate(home, hosts, certfile, keyfile) if lan or certfile else (None, None)
         )
-        uvicorn.Server(config).run([listener])
+        listener = stack.enter_context(_listen(host, port))
+        scheme, port = "https" if certfile else "http", listener.getsockname()[1]
+
+        def address() -> Address:
+            urls = [url_of(scheme, name, port) for name in hosts.reachable()[:_MOST_URLS]]
+            return Address(urls=urls, fingerprint=fingerprint)
+
+        def greet() -> None:
+            announce(f"Serving on {' and '.join(address().urls)}")
+            announce(f"The owner's token is in {source}")
+            if fingerprint:
+                announce(f"The certificate's SHA-256 is {fingerprint}. To let a phone in, run: keytune pair")
+            elif not hosts.is_loopback:
+                announce("Traffic is not encrypted. Beyond this machine, use --lan.")
+
+        with replacing(home.address_file) as out:
+            local = Address(urls=[url_of(scheme, hosts.local, port)], fingerprint=fingerprint)
+            out.write(local.model_dump_json().encode())
+        stack.callback(home.address_file.unlink, missing_ok=True)
+        # A request takes the interpreter dozens of times, and by default waits 5 ms for the worker each time.
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        janitor, worker = stack.enter_context(Janitor(store)), stack.enter_context(Worker(store))
+        config = uvicorn.Config(
+            create_app(Service(store, worker, janitor, token, address), token, hosts),
+            loop="asyncio",
+            lifespan="off",
+            log_level=logging.ERROR,  # below that it logs addresses, and every stranger's bad request
+            proxy_headers=False,
+            ssl_certfile=certfile,
+            ssl_keyfile=keyfile,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            ws=socket_protocol(environment.stall_s),
+            ws_max_size=_MAX_CLIENT_MESSAGE_BYTES,
+            ws_per_message_deflate=False,  # each subscriber would have its own compressor
+        )
+        QuietServer(config, greet, worker.stop).run([listener])
+
+
+def _certificate(home: Home, hosts: Hosts, certfile: Path | None, keyfile: Path | None) -> tuple[Path, str]:
+    from keytune_service.access import certificate  # loopback needs no cryptography
+
+    if not certfile and not home.certificate.exists():
+        certificate.make_certificate(home.certificate, hosts.all())
+    certfile = certfile or home.certificate
+    return certfile, certificate.checked_fingerprint(certfile, keyfile)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,74 +1,125 @@
-"""The thread that trains: one run at a time, in the order they were asked for."""
+"""The queue, and the thread that trains one run of it at a time."""
 
+import gc
+import os
+import sys
 import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Self
 
-import keytune
-from keytune import DoneEvent, Event, KeytuneError, Phase, RunStatus, Settings, StatusEvent
-from keytune.events import OnEvent
-from keytune_service.errors import Conflict
+from keytune import Cancelled, DoneEvent, KeytuneError, Phase, RunStatus, Settings, StatusEvent, WriteError
+from keytune.ggml.heap import return_freed_memory
+from keytune_service.attempt import Attempt, disk_needed
+from keytune_service.errors import Conflict, NotFound
 from keytune_service.log import log_unexpected
-from keytune_service.store.database import new_id
-from keytune_service.store.models import file_sha256
-from keytune_service.store.runs import Run
+from keytune_service.store.runs import MOVES, QUEUED
 from keytune_service.store.store import Store
-from keytune_service.store.versions import Version
+from keytune_service.wire import Run
 
-_INTERRUPTED = DoneEvent(status=RunStatus.FAILED, error="The server stopped during the run. Start it again.")
-_CANCELLED = DoneEvent.of_error(keytune.Cancelled())
-_RETRY_SECONDS = 1.0
+MOST_DEATHS = 5
+_STOPPED: dict[RunStatus, StatusEvent | DoneEvent] = {
+    RunStatus.QUEUED: QUEUED,
+    RunStatus.PAUSED: StatusEvent(status=RunStatus.PAUSED, phase=Phase.WAITING),
+    RunStatus.CANCELLED: DoneEvent.of_error(Cancelled()),
+}
+_GIVEN_UP = DoneEvent(
+    status=RunStatus.FAILED,
+    error=f"The server died {MOST_DEATHS} times at the same point of this run, perhaps for lack of memory.",
+)
+_RETRY_SECONDS, _LANDING_SECONDS = 1.0, 5.0
+_NICENESS = 10
+
+
+@dataclass(frozen=True)
+class _Turn:
+    run: Run
+    start: float = field(default_factory=time.monotonic)
+    stop: threading.Event = field(default_factory=threading.Event)
+    over: threading.Event = field(default_factory=threading.Event)
 
 
 class Worker:
+    """Its state changes only inside a transaction of the store, whose lock thus guards it too."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._thread = threading.Thread(target=self._work, name="keytune-worker")
         self._wake, self._stopping = threading.Event(), threading.Event()
-        self._current: tuple[str, threading.Event] | None = None  # a run's id, and the flag that cancels it
+        self._turn: _Turn | None = None
 
     def __enter__(self) -> Self:
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._store.transaction():
-            self._stopping.set()
-            if current := self._current:
-                current[1].set()
-        self._wake.set()
+        self.stop()
         self._thread.join()
 
+    def stop(self) -> None:
+        """The running run goes back to the queue, and would even if the server were killed from now on."""
+        with suppress(WriteError), self._store.transaction():
+            self._stopping.set()
+            self._wake.set()
+            self._give_way()
+
     def submit(self, session_id: str, settings: Settings) -> Run:
-        """Queue a run, or give the one that is pending. What could only fail is refused here."""
-        store = self._store
-        with store.transaction():
+        """Queue a run, or give the one that is pending."""
+        if pending := self._pending_run(session_id):
+            return pending
+        size = disk_needed(self._store, session_id, settings)  # it reads files, so the store is not held
+        with self._store.transaction():
             if pending := self._pending_run(session_id):
                 return pending
-            if not store.sessions.example_count(session_id):
-                raise Conflict("There are no examples to train on. Post some first.")
-        # Making a trainer checks the settings against the model. It reads files, so the store is not held.
-        with self._trainer(session_id, new_id(), settings), store.transaction():
-            return self._pending_run(session_id) or self._queue(session_id, settings)
+            self._store.quota.admit_run(session_id, size)
+            return self._queue(session_id, settings)
 
     def start_over(self, session_id: str, like: str | None) -> Run | None:
-        """End the pending run now, so that it cannot publish, and queue a judged one `like` an earlier."""
+        """Queue a judged run `like` an earlier one. The pending run must have been ended."""
         store = self._store
-        with store.transaction():
-            if pending := self._pending_run(session_id):
-                self.cancel(pending.id)
-                store.runs.record(pending.id, _CANCELLED)
-            if not store.sessions.example_count(session_id):
-                return None
-            settings = store.runs.get(like).settings if like else Settings()
-            return self._queue(session_id, settings.model_copy(update={"gate": True}))
+        if not store.sessions.example_count(session_id):
+            return None
+        settings = store.runs.get(like).settings if like else Settings()
+        return self._queue(session_id, settings.model_copy(update={"gate": True}))
 
-    def cancel(self, run_id: str) -> None:
-        """A queued run ends now, a running one before its next batch. An ended one stays as it is."""
+    def end(self, session_id: str) -> list[str]:
+        """Cancel the pending run at once, so that it cannot publish. Give its id, for `clear_away`."""
         with self._store.transaction():
-            if (current := self._current) and current[0] == run_id:
-                current[1].set()
-            else:
-                self._store.runs.record(run_id, _CANCELLED)
+            if not (pending := self._pending_run(session_id)):
+                return []
+            self._store.runs.record(pending.id, _STOPPED[RunStatus.CANCELLED])
+            if turn := self._turn_of(pending.id):
+                turn.stop.set()
+            return [pending.id]
+
+    def clear_away(self, *file_ids: str) -> None:
+        """Remove files, once the run that may be writing them has stopped. Not inside a transaction."""
+        if (turn := self._turn) and turn.run.id in file_ids:
+            turn.over.wait(_LANDING_SECONDS)
+        self._store.home.remove(*file_ids)
+
+    def move(self, run_id: str, status: RunStatus) -> Run:
+        """Cancel, pause or resume a run. A running one gets there before its next batch."""
+        runs = self._store.runs
+        with self._store.transaction():
+            run, turn, wanted = runs.get(run_id), self._turn_of(run_id), runs.wanted(run_id)
+            if run.status not in MOVES or wanted == RunStatus.CANCELLED:
+                if status != RunStatus.CANCELLED:
+                    raise Conflict("The run has ended.")
+            elif not turn or run.status != RunStatus.RUNNING:
+                if (run.status, status) == (RunStatus.PAUSED, RunStatus.QUEUED):
+                    self._store.quota.admit_to_queue()
+                runs.record(run_id, _STOPPED[status])
+                self._wake.set()
+            elif wanted or status != RunStatus.QUEUED:
+                runs.want(run_id, status)
+                turn.stop.set()
+        if turn and turn.stop.is_set():
+            turn.over.wait(_LANDING_SECONDS)
+        if (run := runs.get(run_id)).status == RunStatus.CANCELLED:
+            self._store.home.remove(run_id)
+        return run
 
     def _queue(self, session_id: str, settings: Settings) -> Run:
         run = self._store.runs.create(session_id, settings)
@@ -76,93 +127,90 @@ class Worker:
         return run
 
     def _pending_run(self, session_id: str) -> Run | None:
-        run_id = self._store.sessions.get(session_id).active_run
-        return self._store.runs.get(run_id) if run_id else None
+        with self._store.transaction():
+            run_id = self._store.sessions.get(session_id).active_run
+            return self._store.runs.get(run_id) if run_id else None
+
+    def _turn_of(self, run_id: str) -> _Turn | None:
+        return self._turn if self._turn and self._turn.run.id == run_id else None
+
+    def _give_way(self) -> None:
+        if turn := self._turn:
+            turn.stop.set()
+            if not self._store.runs.wanted(turn.run.id):
+                self._store.runs.want(turn.run.id, RunStatus.QUEUED)
 
     def _work(self) -> None:
+        if sys.platform in ("linux", "android"):  # elsewhere a thread has no priority of its own
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)
         while not self._stopping.is_set():
             self._wake.clear()
             try:
-                if claimed := self._claim():
-                    self._execute(*claimed)
+                if turn := self._claim():
+                    self._take(turn)
                 elif not self._stopping.is_set():
                     self._wake.wait()
             except Exception as error:  # the store itself failed; the worker must outlive that
-                log_unexpected("recording a run", error)
+                if not isinstance(error, WriteError):
+                    log_unexpected("recording a run", error)
                 self._stopping.wait(_RETRY_SECONDS)
 
-    def _claim(self) -> tuple[Run, threading.Event] | None:
+    def _claim(self) -> _Turn | None:
         runs = self._store.runs
+        for orphan in runs.pending(RunStatus.RUNNING):  # nothing else runs them
+            self._settle(orphan.id, None)
+        self._store.home.hold_reserve()
         with self._store.transaction():
-            self._current = None
-            for orphan in runs.pending(RunStatus.RUNNING):  # nothing else runs them
-                runs.record(orphan.id, _INTERRUPTED)
-            if self._stopping.is_set() or not (queued := runs.pending(RunStatus.QUEUED)):
-                return None
-            run, flag = queued[0], threading.Event()
-            runs.record(run.id, StatusEvent(status=RunStatus.RUNNING, phase=Phase.READING))
-            self._current = run.id, flag
-            return run, flag
+            self._turn = None
+            if not self._stopping.is_set() and (queued := runs.pending(RunStatus.QUEUED)):
+                runs.record(queued[0].id, StatusEvent(status=RunStatus.RUNNING, phase=Phase.READING))
+                self._turn = _Turn(queued[0])
+            return self._turn
 
-    def _execute(self, run: Run, cancel: threading.Event) -> None:
-        store, kept = self._store, False
-
-        def on_event(event: Event) -> None:
-            if not isinstance(event, DoneEvent):  # that one waits until the model can be downloaded
-                store.runs.record(run.id, event)
-
+    def _take(self, turn: _Turn) -> None:
         try:
-            current, last_arrival = (
-                store.versions.current(run.session),
-                store.examples.last_arrival(run.session),
-            )
-            learned_up_to = current.last_arrival if current else 0
-            with self._trainer(run.session, run.id, run.settings, current, on_event, cancel) as trainer:
-                for arrival, example in store.examples.up_to(run.session, last_arrival):
-                    trainer.add_example(example, learned=arrival <= learned_up_to)
-                report = trainer.train()
-            if report.accepted:
-                kept = self._publish(run, report, last_arrival)
-            else:
-                store.runs.record(run.id, DoneEvent.of_report(report))
+            Attempt(self._store, turn.run, turn.stop, lambda: self._after_step(turn)).make()
         except Exception as error:
             if not isinstance(error, KeytuneError):
                 log_unexpected("training", error)
-            store.runs.record(run.id, _INTERRUPTED if self._stopping.is_set() else DoneEvent.of_error(error))
+            self._settle(turn.run.id, QUEUED if isinstance(error, Cancelled) else DoneEvent.of_error(error))
         finally:
-            if not kept:
-                store.home.remove(run.id)
+            self._turn = None
+            turn.over.set()
+        gc.collect()
+        return_freed_memory()
 
-    def _publish(self, run: Run, report: keytune.Report, last_arrival: int) -> bool:
-        """False if the run was ended or its session deleted meanwhile."""
-        store = self._store
-        model, adapter = store.home.model(run.id), store.home.adapter(run.id)
-        size = model.stat().st_size + adapter.stat().st_size
-        base = store.sessions.get(run.session).model  # it cannot change during a run
-        version = Version(run.id, base, file_sha256(model), file_sha256(adapter), size, last_arrival)
-        with store.transaction():
-            if alive := store.runs.record(run.id, DoneEvent.of_report(report)):
-                store.versions.add(run.session, version)
-        return alive
+    def _after_step(self, turn: _Turn) -> None:
+        if time.monotonic() - turn.start > self._store.limits.turn_s:
+            with self._store.transaction():
+                if self._store.runs.pending(RunStatus.QUEUED):
+                    self._give_way()
 
-    def _trainer(
-        self,
-        session_id: str,
-        run_id: str,
-        settings: Settings,
-        current: Version | None = None,
-        on_event: OnEvent | None = None,
-        cancel: threading.Event | None = None,
-    ) -> keytune.Trainer:
-        """From the base, so that rounding never piles up, but judged against the current version."""
-        home = self._store.home
-        return keytune.Trainer(
-            model=home.model(self._store.sessions.get(session_id).model),
-            follows=home.model(current.run) if current else None,
-            output=home.model(run_id),
-            adapter=home.adapter(run_id),
-            settings=settings,
-            on_event=on_event,
-            cancel=cancel,
-            keep_secrets=True,  # the store has screened them, as each request asked
-        )
+    def _settle(self, run_id: str, outcome: StatusEvent | DoneEvent | None) -> None:
+        """Say what has become of a run that stopped without a report. No outcome: the server died."""
+        runs, home = self._store.runs, self._store.home
+        if isinstance(outcome, DoneEvent):
+            home.checkpoint(run_id).unlink(missing_ok=True)  # which makes room on a full disk
+        while True:
+            try:
+                with self._store.transaction():
+                    runs.record(run_id, self._fate(run_id, outcome))
+                    status = runs.get(run_id).status
+                    if status not in (*MOVES, RunStatus.SUCCEEDED):
+                        home.remove(run_id)
+                return None
+            except NotFound:
+                return home.remove(run_id)
+            except WriteError:
+                if self._stopping.wait(_RETRY_SECONDS):
+                    raise
+
+    def _fate(self, run_id: str, outcome: StatusEvent | DoneEvent | None) -> StatusEvent | DoneEvent:
+        runs, checkpoint = self._store.runs, self._store.home.checkpoint(run_id)
+        if isinstance(outcome, DoneEvent):
+            return outcome
+        if wanted := runs.wanted(run_id):
+            return _STOPPED[wanted]
+        saved = checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
+        return _GIVEN_UP if not outcome and runs.count_death(run_id, saved) >= MOST_DEATHS else QUEUED

@@ -6,24 +6,37 @@ from typing import Any
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.security import HTTPBearer
 
-from keytune_service.api import downloads, events, examples, forget, imports, models, predict, runs, sessions
+from keytune_service.access.hosts import Hosts
+from keytune_service.api import (
+    downloads,
+    events,
+    examples,
+    forget,
+    imports,
+    models,
+    pairing,
+    predict,
+    runs,
+    sessions,
+    versions,
+)
 from keytune_service.api.guard import Guard
-from keytune_service.api.problems import MEDIA_TYPE, Problem, handle_errors
-from keytune_service.store.store import Store
-from keytune_service.worker import Worker
+from keytune_service.api.problems import MEDIA_TYPE, handle_errors
+from keytune_service.api.service import Service
+from keytune_service.wire import Problem
 
-_public = APIRouter()
+_health = APIRouter()
 
 
-@_public.get("/health", tags=["service"])
+@_health.get("/health", tags=["service"])
 async def health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-def create_app(store: Store, worker: Worker, owner_token: str) -> FastAPI:
+def create_app(service: Service, owner_token: str, hosts: Hosts) -> FastAPI:
     app = routes()
-    app.state.store, app.state.worker = store, worker
-    app.add_middleware(Guard, owner_token=owner_token, sessions=store.sessions)
+    app.state.service = service
+    app.add_middleware(Guard, owner_token=owner_token, sessions=service.store.sessions, hosts=hosts)
     return app
 
 
@@ -35,18 +48,31 @@ def routes() -> FastAPI:
         version=version("keytune"),
         docs_url=None,
         redoc_url=None,
+        redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(app)
-    app.include_router(_public)
-    app.include_router(events.router)
     problems: dict[int | str, dict[str, Any]] = {
         "default": {
             "description": "What went wrong.",
             "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
         }
     }
+    for router in (_health, pairing.public_router, downloads.public_router, events.socket_router):
+        app.include_router(router, responses=problems)
     documented_token = Depends(HTTPBearer(auto_error=False))  # the guard is what checks it
-    for module in (models, sessions, examples, imports, forget, runs, downloads, predict):
+    for module in (
+        models,
+        sessions,
+        pairing,
+        examples,
+        imports,
+        forget,
+        runs,
+        events,
+        versions,
+        downloads,
+        predict,
+    ):
         app.include_router(module.router, dependencies=[documented_token], responses=problems)
     return app

@@ -3,26 +3,37 @@
 from typing import Annotated
 
 from fastapi import Depends, HTTPException
+from pydantic import BaseModel, ConfigDict
 from starlette.requests import HTTPConnection
 
 from keytune_service.api.guard import Caller
+from keytune_service.api.service import Service
 from keytune_service.errors import NotFound
-from keytune_service.store.runs import Run
 from keytune_service.store.store import Store
+from keytune_service.wire import Run
 from keytune_service.worker import Worker
 
 MAX_INTEGER = 2**53 - 1
 RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 
 
+class Body(BaseModel):
+    """A request's JSON, in which a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+async def _service(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
 async def _store(connection: HTTPConnection) -> Store:
-    store: Store = connection.app.state.store
-    return store
+    return (await _service(connection)).store
 
 
 async def _worker(connection: HTTPConnection) -> Worker:
-    worker: Worker = connection.app.state.worker
-    return worker
+    return (await _service(connection)).worker
 
 
 async def _caller(connection: HTTPConnection) -> Caller:
@@ -30,6 +41,7 @@ async def _caller(connection: HTTPConnection) -> Caller:
     return caller
 
 
+TheService = Annotated[Service, Depends(_service)]
 TheStore = Annotated[Store, Depends(_store)]
 TheWorker = Annotated[Worker, Depends(_worker)]
 TheCaller = Annotated[Caller, Depends(_caller)]

@@ -1,49 +1,105 @@
-"""Downloading a session's model or adapter."""
+"""Downloading a session's model or adapter, with its token or by a link."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
+from pydantic import Field
+from starlette.types import Message, Receive, Scope, Send
 
-from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheStore
+from keytune_service.access.links import Target
+from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService, TheStore
 from keytune_service.errors import NotFound
+from keytune_service.store.store import Served
+from keytune_service.wire import Link
 
 
 class GgufResponse(FileResponse):
     media_type = "application/octet-stream"
 
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_or_refuse(message: Message) -> None:
+            """Starlette would answer a bad range in plain text."""
+            if message.get("status", 0) >= 400:
+                whole = {"Content-Range": f"bytes */{self.headers['content-length']}"}
+                raise HTTPException(message["status"], "The Range is malformed or outside the file.", whole)
+            await send(message)
+
+        await super().__call__(scope, receive, send_or_refuse)
+
+
+class LinkRequest(Body):
+    file: Literal["model", "adapter"] = "model"
+    version: int | None = Field(
+        None, ge=0, le=MAX_INTEGER, description="By default the one that is current now."
+    )
+
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["downloads"])
+public_router = APIRouter(tags=["downloads"])
 
 VersionNumber = Annotated[int | None, Query(ge=0, le=MAX_INTEGER, description="By default the current one.")]
 KnownTags = Annotated[str, Header(alias="If-None-Match")]
+_FILE: dict[str, Any] = {
+    "response_class": GgufResponse,
+    "responses": {
+        206: {
+            "description": "The `Range` asked for.",
+            "content": {GgufResponse.media_type: {}, "multipart/byteranges": {}},
+        },
+        304: {"description": "The ETag, which is the file's SHA-256, is among those known."},
+    },
+}
 
 
-@router.get("/model", response_class=GgufResponse)
+@router.get("/model", **_FILE)
+@router.head("/model", include_in_schema=False)
 def download_model(
     session: OwnSession, store: TheStore, version: VersionNumber = None, known: KnownTags = ""
 ) -> Response:
     """The merged GGUF. Version 0 is the base, which is served until a run succeeds."""
-    number, path, sha256 = store.served(session, version)
-    return _download(path, f"keytune-v{number}.gguf" if number else "keytune-base.gguf", sha256, known)
+    return _download(store.served(session, version), known)
 
 
-@router.get("/adapter", response_class=GgufResponse)
+@router.get("/adapter", **_FILE)
+@router.head("/adapter", include_in_schema=False)
 def download_adapter(
     session: OwnSession, store: TheStore, version: VersionNumber = None, known: KnownTags = ""
 ) -> Response:
     """The adapter alone, as a LoRA that llama.cpp applies to the base."""
-    if not (number := store.sessions.get(session).current_version if version is None else version):
-        raise NotFound("The base has no adapter. Train first.")
-    tuned = store.versions.get(session, number)
-    return _download(
-        store.home.adapter(tuned.run), f"keytune-v{number}-lora.gguf", tuned.adapter_sha256, known
-    )
+    return _download(store.served(session, version, adapter=True), known)
 
 
-def _download(path: Path, name: str, sha256: str, known: str) -> Response:
-    headers = {"ETag": f'"{sha256}"', "Cache-Control": "private, no-cache"}
+@router.post("/links", status_code=201)
+def make_link(
+    session: OwnSession, service: TheService, request: Request, body: LinkRequest | None = None
+) -> Link:
+    """A short-lived address of one file, for a browser or a download manager."""
+    body = body or LinkRequest()
+    served = service.store.served(session, body.version, adapter=body.file == "adapter")
+    link, expires = service.links.make(Target(session, served.version, body.file))
+    return Link(url=str(request.url_for("download_by_link", link=link)), expires=expires)
+
+
+@public_router.get("/v1/downloads/{link}", **_FILE)
+@public_router.head("/v1/downloads/{link}", include_in_schema=False)
+def download_by_link(link: str, service: TheService, known: KnownTags = "") -> Response:
+    session, version, file = service.links.open(link)
+    return _download(service.store.served(session, version, adapter=file == "adapter"), known)
+
+
+def _download(served: Served, known: str) -> Response:
+    headers = {"ETag": f'"{served.sha256}"', "Cache-Control": "private, no-cache"}
     if headers["ETag"] in known:
         return Response(status_code=304, headers=headers)
-    return GgufResponse(path, headers=headers, filename=name, media_type=GgufResponse.media_type)
+    try:
+        found = served.path.stat()
+    except FileNotFoundError:
+        raise NotFound("The file has just been deleted.") from None
+    return GgufResponse(
+        served.path,
+        headers=headers,
+        filename=served.name,
+        media_type=GgufResponse.media_type,
+        stat_result=found,
+    )

@@ -1,53 +1,69 @@
-"""The websocket: a session's events from any point, and then live."""
+"""A session's events from any point: a page at a time, or over a websocket that goes on to follow them."""
 
 import asyncio
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, Query, Response, WebSocket, WebSocketDisconnect, status
 
 from keytune import InputError
-from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheStore
-from keytune_service.errors import NotFound
-from keytune_service.store.store import Store
+from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheCaller, TheService, TheStore
+from keytune_service.api.feed import Feed, Place
+from keytune_service.errors import Denied, NotFound
+from keytune_service.wire import Event
 
-router = APIRouter()
+PROTOCOL = "keytune"
+_PATH = "/v1/sessions/{session_id}/events"
+
+router = APIRouter(tags=["events"])
+socket_router = APIRouter()
 
 
-@router.websocket("/v1/sessions/{session_id}/events")
-async def follow_events(
-    socket: WebSocket,
+def _start(
     session: OwnSession,
     store: TheStore,
-    after: Annotated[int, Query(ge=0, le=MAX_INTEGER)] = 0,
-) -> None:
-    if after > (last := await run_in_threadpool(store.events.last_seq, session)):
+    caller: TheCaller,
+    after: Annotated[int, Query(ge=0, le=MAX_INTEGER, description="The last `seq` seen.")] = 0,
+) -> Place:
+    if after > (last := store.events.last_seq(session)):
         raise InputError(f"after: the session's last event is {last}, so {after} would skip the next ones.")
-    await socket.accept()
-    async with asyncio.TaskGroup() as tasks:
-        sending = tasks.create_task(_send(socket, store, session, after))
-        while (await socket.receive())["type"] != "websocket.disconnect":
-            pass  # clients have nothing to say, but their leaving shows only here
-        sending.cancel()
+    return Place(session, caller.digest, after)
 
 
-async def _send(socket: WebSocket, store: Store, session: str, seq: int) -> None:
-    loop, news = asyncio.get_running_loop(), asyncio.Event()
-    with (
-        store.events.watch(session, lambda: loop.call_soon_threadsafe(news.set)),
-        suppress(WebSocketDisconnect),
-    ):
-        while True:
-            news.clear()  # before reading, so that an event that comes meanwhile is not slept through
-            if page := await run_in_threadpool(store.events.after, session, seq):
+Start = Annotated[Place, Depends(_start)]
+
+
+@router.get(_PATH, response_model=list[Event])
+def list_events(start: Start, store: TheStore) -> Response:
+    """The next events, up to 256.
+
+    As a **websocket**, this address sends each of them as a text message, and then follows. A browser
+    offers the subprotocols `keytune` and `bearer.TOKEN` in place of the header.
+    """
+    page = store.events.after(start.session, start.seq)
+    return Response(f"[{','.join(body for _, body in page)}]", media_type="application/json")
+
+
+@socket_router.websocket(_PATH)
+async def follow_events(socket: WebSocket, start: Start, service: TheService) -> None:
+    with service.feed.subscribed(start.session):
+        await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
+        async with asyncio.TaskGroup() as tasks:
+            sending = tasks.create_task(_send(socket, service.feed, start))
+            while (await socket.receive())["type"] != "websocket.disconnect":
+                pass  # clients have nothing to say, but their leaving shows only here
+            sending.cancel()
+
+
+async def _send(socket: WebSocket, feed: Feed, place: Place) -> None:
+    with suppress(WebSocketDisconnect, RuntimeError):  # the second if the server has closed it first
+        try:
+            while True:
+                page = await feed.after(place)
                 for _, body in page:
                     await socket.send_text(body)
-                    await asyncio.sleep(0)  # a send does not yield, and a long replay must not hog the loop
-                seq = page[-1][0]
-                continue
-            try:
-                await run_in_threadpool(store.sessions.require, session)
-            except NotFound:
-                return await socket.close(reason="The session was deleted.")
-            await news.wait()
+                place = place._replace(seq=page[-1][0])
+        except NotFound:
+            await socket.close(reason="The session was deleted.")
+        except Denied as refusal:
+            await socket.close(status.WS_1008_POLICY_VIOLATION, str(refusal))

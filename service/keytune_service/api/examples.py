@@ -10,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationErr
 
 from keytune import InputError
 from keytune.settings import explain
-from keytune_service.api.dependencies import OwnSession, TheStore
+from keytune_service.api.dependencies import OwnSession, TheService, TheStore
 from keytune_service.api.posted import PostedCorrection, PostedText, Time, read_entry
 from keytune_service.store.store import Store
+from keytune_service.wire import Receipt, Skipped
 
 MAX_EXAMPLES_A_POST = 100_000
 
@@ -26,18 +27,6 @@ class ExampleBatch(BaseModel):
     examples: list[Annotated[str | PostedText | PostedCorrection, SkipValidation]] = Field(
         max_length=MAX_EXAMPLES_A_POST
     )
-
-
-class Skipped(BaseModel):
-    index: int
-    reason: str
-
-
-class Receipt(BaseModel):
-    added: int
-    total: int
-    skipped: list[Skipped]
-    private: dict[str, int] = Field(description="How many of the skipped were private, by kind.")
 
 
 class Period(BaseModel):
@@ -61,14 +50,16 @@ def add_examples(
 
 
 @router.delete("/examples")
-def delete_examples(session: OwnSession, period: Annotated[Period, Query()], store: TheStore) -> Deleted:
+def delete_examples(session: OwnSession, period: Annotated[Period, Query()], service: TheService) -> Deleted:
     """By each example's time, or else by when it arrived. The versions stay as they are."""
     start = period.start.timestamp() if period.start else -math.inf
     end = period.end.timestamp() if period.end else math.inf
     if start > end:
         raise InputError("from: It must not be later than to.")
-    if deleted := store.examples.delete_between(session, start, end):
-        store.scrub()
+    store = service.store
+    store.make_room_to_delete()
+    deleted = store.examples.delete_between(session, start, end)
+    service.janitor.scrub()
     return Deleted(deleted=deleted, total=store.sessions.example_count(session))
 
 

@@ -1,17 +1,15 @@
 """Forgetting a phrase: the text that holds it, and everything that was made from that text."""
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from keytune_service.api.dependencies import OwnSession, TheStore, TheWorker
-from keytune_service.store.runs import Run
+from keytune_service.api.dependencies import Body, OwnSession, TheService
+from keytune_service.wire import Run
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
 
-class ForgetRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ForgetRequest(Body):
     phrase: str = Field(min_length=1, max_length=1000)
 
 
@@ -23,15 +21,18 @@ class Forgotten(BaseModel):
 
 
 @router.post("/forget")
-def forget(session: OwnSession, body: ForgetRequest, store: TheStore, worker: TheWorker) -> Forgotten:
+def forget(session: OwnSession, body: ForgetRequest, service: TheService) -> Forgotten:
     """Delete the examples that hold the phrase and every version, block the phrase, and queue a rebuild."""
+    store, worker = service.store, service.worker
+    store.make_room_to_delete()
     with store.examples.forgetting(session, body.phrase) as deleted:
         # Even with no match, a version may have learned the phrase from examples that were deleted since.
         versions = store.versions.delete_all(session)
         store.runs.delete_reports(session)
         store.events.delete_all(session)
+        stopped = worker.end(session)
         rebuild = worker.start_over(session, like=versions[-1] if versions else None)
         total = store.sessions.example_count(session)
-    store.home.remove(*versions)
-    store.scrub()
+    worker.clear_away(*stopped, *versions)
+    service.janitor.scrub()
     return Forgotten(deleted=deleted, total=total, versions_deleted=len(versions), run=rebuild)

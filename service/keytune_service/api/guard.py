@@ -1,90 +1,87 @@
-"""What every request passes before a route sees it: the token, then the size of its body.
+"""What every request passes before a route sees it: its Host and Origin, its token, and its body's limits.
 
 As middleware, it closes a new route by default, and turns a stranger away before any body is read.
 """
 
 import secrets
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from keytune.sources.reading import MAX_FILE_BYTES
-from keytune_service.api.problems import problem
+from keytune import KeytuneError
+from keytune_service.access.hosts import Hosts
+from keytune_service.api.bodies import Bodies
+from keytune_service.api.problems import problem, problem_of
 from keytune_service.log import log_unexpected
-from keytune_service.store.sessions import Sessions
+from keytune_service.store.sessions import Sessions, token_digest
 
-MAX_JSON_BYTES = 16 << 20
-MAX_MODEL_BYTES = 1 << 30
-_PUBLIC = {"/health"}
+_PUBLIC = "/health", "/v1/pair"
+_PUBLIC_PREFIX = "/v1/downloads/"
+_TOKEN_PROTOCOL = "bearer."
 
 
 @dataclass(frozen=True)
 class Caller:
-    session: str | None
+    session: str | None = None
     """The one session that its token opens, or None for the owner."""
+    digest: str | None = None
+    """Of a session's token."""
 
     def may_open(self, session: str | None) -> bool:
         return self.session in (None, session)
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, owner_token: str, sessions: Sessions) -> None:
-        self._app, self._owner_token, self._sessions = app, owner_token, sessions
+    def __init__(self, app: ASGIApp, owner_token: str, sessions: Sessions, hosts: Hosts) -> None:
+        self._app, self._sessions, self._hosts = app, sessions, hosts
+        self._owner_digest, self._bodies = token_digest(owner_token), Bodies()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] in _PUBLIC:
-            return await self._app(scope, receive, send)
-        headers = Headers(scope=scope)
-        if not (caller := await self._identify(headers.get("authorization", ""))):
-            refusal = problem(
-                401, "Send a valid token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"}
-            )
-            return await refusal(scope, receive, send)
-        scope["caller"] = caller
-        if scope["type"] == "websocket":
-            return await self._app(scope, receive, send)
-
-        limit = _body_limit(scope["path"])
         try:
-            await self._app(scope, _limited(receive, limit, int(headers.get("content-length", 0))), send)
+            headers, path = Headers(scope=scope), scope["path"]
+            self._check_address(headers, scope["scheme"])
+            if path not in _PUBLIC and not path.startswith(_PUBLIC_PREFIX):
+                scope["caller"] = await self._identify(headers, scope.get("subprotocols", ()))
+            if scope["type"] == "websocket":
+                return await self._app(scope, receive, send)
+            with self._bodies.limited(receive, path, scope.get("caller"), headers) as limited:
+                await self._app(scope, limited, send)
         except ClientDisconnect:
             pass
+        except (HTTPException, KeytuneError) as refusal:
+            await problem_of(refusal)(scope, receive, send)
         except Exception as error:  # the server's own handler would log the message
             log_unexpected("answering a request", error)
-            await problem(500, f"Unexpected {type(error).__name__}. The server's log has more.")(
-                scope, receive, send
-            )
+            with suppress(RuntimeError):  # the answer may have begun
+                await problem(500, f"Unexpected {type(error).__name__}. The server's log has more.")(
+                    scope, receive, send
+                )
         return None
 
-    async def _identify(self, authorization: str) -> Caller | None:
-        scheme, _, token = authorization.partition(" ")
-        if scheme.lower() != "bearer":
-            return None
-        if secrets.compare_digest(token.strip().encode("latin-1"), self._owner_token.encode()):
-            return Caller(None)
-        session = await run_in_threadpool(self._sessions.opened_by, token.strip())
-        return Caller(session) if session else None
+    def _check_address(self, headers: Headers, scheme: str) -> None:
+        if not self._hosts.allow_host(host := headers.get("host", "")):
+            raise HTTPException(403, "The server does not answer to this Host. Start it with --allow-host.")
+        if "origin" in headers and not self._hosts.allow_origin(headers["origin"], scheme, host):
+            raise HTTPException(403, "Requests from a page of another Origin are refused.")
 
-
-def _body_limit(path: str) -> int:
-    if path == "/v1/models":
-        return MAX_MODEL_BYTES
-    return MAX_FILE_BYTES if path.endswith("/imports") else MAX_JSON_BYTES
-
-
-def _limited(receive: Receive, limit: int, declared: int) -> Receive:
-    received = 0
-
-    async def receive_within_limit() -> Message:
-        nonlocal received
-        if declared <= limit:
-            message = await receive()
-            if (received := received + len(message.get("body", b""))) <= limit:
-                return message
-        raise HTTPException(413, f"The body is over the limit of {limit >> 20} MiB.")
-
-    return receive_within_limit
+    async def _identify(self, headers: Headers, subprotocols: Iterable[str]) -> Caller:
+        """A browser cannot give a websocket a header, and an address may be logged, so it uses a protocol."""
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        token = token.strip() if scheme.lower() == "bearer" else ""
+        for protocol in subprotocols:
+            if protocol.startswith(_TOKEN_PROTOCOL):
+                token = unquote(protocol.removeprefix(_TOKEN_PROTOCOL))
+        if secrets.compare_digest(digest := token_digest(token), self._owner_digest):
+            return Caller()
+        if token and (session := await run_in_threadpool(self._sessions.opened_by, digest)):
+            return Caller(session, digest)
+        raise HTTPException(
+            401, "Send a valid token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"}
+        )

@@ -11,7 +11,8 @@ from pydantic import Field
 
 from keytune import Correction, Example, InputError, SenderError, parse_examples
 from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheStore
-from keytune_service.api.examples import KeepSecrets, Receipt, receive
+from keytune_service.api.examples import KeepSecrets, receive
+from keytune_service.wire import Receipt
 
 MAX_EXAMPLES_A_FILE = 1_000_000
 

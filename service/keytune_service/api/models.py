@@ -1,12 +1,17 @@
 """Uploading, listing and deleting base models."""
 
+import os
+from typing import BinaryIO
+
 from fastapi import APIRouter, HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
 from keytune.files.destination import replacing
-from keytune_service.api.dependencies import RAW_BODY, TheCaller, TheStore
+from keytune_service.api.bodies import MAX_MODEL_BYTES
+from keytune_service.api.dependencies import RAW_BODY, TheCaller, TheService, TheStore
+from keytune_service.errors import Busy
 from keytune_service.store.database import new_id
-from keytune_service.store.models import StoredModel
+from keytune_service.wire import StoredModel
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -18,18 +23,30 @@ def list_models(caller: TheCaller, store: TheStore) -> list[StoredModel]:
 
 
 @router.post("", status_code=201, openapi_extra=RAW_BODY)
-async def upload_model(request: Request, caller: TheCaller, store: TheStore) -> StoredModel:
+async def upload_model(request: Request, caller: TheCaller, service: TheService) -> StoredModel:
     """A GGUF as raw bytes. One sent with a session's token is private to that session."""
-    model_id = new_id()
-    path = store.home.model(model_id)
+    if caller.session in service.uploading:  # or many at once could pass the quota together
+        raise Busy("This token is uploading another model. Wait for that.")
+    service.uploading.add(caller.session)
+    store, model_id = service.store, new_id()
+
+    def write(out: BinaryIO, piece: bytes) -> None:
+        store.quota.admit_model(caller.session, out.tell() + len(piece), written=out.tell())
+        out.write(piece)
+
     try:
-        with replacing(path) as out:
-            async for chunk in request.stream():
-                await run_in_threadpool(out.write, chunk)
-        return await run_in_threadpool(store.models.add, model_id, path, caller.session)
+        declared = min(int(request.headers.get("content-length", 0)), MAX_MODEL_BYTES)
+        await run_in_threadpool(store.quota.admit_model, caller.session, declared)
+        with replacing(store.home.model(model_id)) as out:
+            async for piece in request.stream():
+                await run_in_threadpool(write, out, piece)
+            await run_in_threadpool(os.fsync, out.fileno())  # so that the event loop does not wait for it
+        return await run_in_threadpool(store.models.add, model_id, store.home.model(model_id), caller.session)
     except Exception:
         store.home.remove(model_id)
         raise
+    finally:
+        service.uploading.remove(caller.session)
 
 
 @router.get("/{model_id}")

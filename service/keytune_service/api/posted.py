@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from keytune import Correction, Example
 from keytune_service.store.examples import Entry
 
+MAX_TEXT = 100_000
 MAX_CONTEXT = 10_000
 MAX_WORD = 64
 
@@ -28,7 +29,7 @@ class _Posted(BaseModel):
 
 
 class PostedText(_Posted):
-    text: str = Field(min_length=1, strict=True)
+    text: str = Field(min_length=1, max_length=MAX_TEXT, strict=True)
 
     def example(self) -> Example:
         return Example(self.text, self.locale, self.seconds)

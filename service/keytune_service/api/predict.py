@@ -1,29 +1,34 @@
 """Trying a session's model without downloading it."""
 
+import asyncio
+
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 import keytune
-from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheStore
+from keytune.ggml.heap import return_freed_memory
+from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService
 from keytune_service.api.posted import MAX_CONTEXT, MAX_WORD
+from keytune_service.wire import Suggestions
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["suggestions"])
 
 
-class Prompt(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Prompt(Body):
     context: str = Field(max_length=MAX_CONTEXT, description="The text before the word.")
     typed: str | None = Field(None, max_length=MAX_WORD, description="Letters to complete or correct.")
     version: int | None = Field(None, ge=0, le=MAX_INTEGER, description="By default the current one.")
 
 
-class Suggestions(BaseModel):
-    suggestions: list[keytune.Suggestion]
-
-
 @router.post("/predict")
-def predict(session: OwnSession, body: Prompt, store: TheStore) -> Suggestions:
+async def predict(session: OwnSession, body: Prompt, service: TheService) -> Suggestions:
     """The words that the keyboard would offer, best first. It does not wait for a run."""
-    model = store.served(session, body.version).path
-    return Suggestions(suggestions=keytune.predict(body.context, model=model, typed=body.typed or ""))
+
+    def suggest() -> Suggestions:
+        model = service.store.served(session, body.version).path
+        try:
+            return Suggestions(suggestions=keytune.predict(body.context, model=model, typed=body.typed or ""))
+        finally:
+            return_freed_memory()
+
+    return await asyncio.wrap_future(service.predicting.submit(suggest))

@@ -1,17 +1,17 @@
-"""Starting, polling and cancelling runs."""
+"""Starting, polling, pausing and cancelling runs."""
 
 from fastapi import APIRouter
 
-from keytune import Settings
-from keytune_service.api.dependencies import OwnRun, OwnSession, TheStore, TheWorker
-from keytune_service.store.runs import Run
+from keytune import RunStatus, Settings
+from keytune_service.api.dependencies import OwnRun, OwnSession, TheWorker
+from keytune_service.wire import Run
 
 router = APIRouter(prefix="/v1", tags=["runs"])
 
 
 @router.post("/sessions/{session_id}/train", status_code=202)
 def train(session: OwnSession, worker: TheWorker, settings: Settings | None = None) -> Run:
-    """Queue a run on all the session's examples. With a run pending, the answer is that run."""
+    """Queue a run on all the session's examples. With a run pending, paused too, the answer is that run."""
     return worker.submit(session, settings or Settings())
 
 
@@ -21,7 +21,18 @@ def get_run(run: OwnRun) -> Run:
 
 
 @router.post("/runs/{run_id}/cancel")
-def cancel_run(run: OwnRun, store: TheStore, worker: TheWorker) -> Run:
+def cancel_run(run: OwnRun, worker: TheWorker) -> Run:
     """A running run stops within a step. One that has ended stays as it is."""
-    worker.cancel(run.id)
-    return store.runs.get(run.id)
+    return worker.move(run.id, RunStatus.CANCELLED)
+
+
+@router.post("/runs/{run_id}/pause")
+def pause_run(run: OwnRun, worker: TheWorker) -> Run:
+    """It stops within a step, frees the worker, and stays paused across restarts."""
+    return worker.move(run.id, RunStatus.PAUSED)
+
+
+@router.post("/runs/{run_id}/resume")
+def resume_run(run: OwnRun, worker: TheWorker) -> Run:
+    """It joins the end of the queue, and goes on from where it stopped."""
+    return worker.move(run.id, RunStatus.QUEUED)

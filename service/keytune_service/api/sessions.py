@@ -1,33 +1,37 @@
 """Making, reading, changing and deleting sessions."""
 
 from fastapi import APIRouter, Depends
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from keytune_service.api.dependencies import OwnSession, TheStore, TheWorker, owner_only
+from keytune_service.api.dependencies import Body, OwnSession, TheService, TheStore, owner_only
 from keytune_service.home import STARTER_ID
-from keytune_service.store.sessions import Session
+from keytune_service.wire import NewSession, Session
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
 
-class SessionChange(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class _Expiry(Body):
+    keep_days: float | None = Field(
+        None, gt=0, le=36_500, description="Delete each example this long after it arrives. Null is never."
+    )
 
-    model: str = Field(max_length=64, description="A base model's id.")
+
+class SessionChange(_Expiry):
+    """What is left out stays as it is."""
+
+    model: str | None = Field(None, max_length=64, description="A base model's id.")
 
 
-class SessionRequest(SessionChange):
+class SessionRequest(_Expiry):
     model: str = Field(STARTER_ID, max_length=64, description="A base model's id.")
 
 
-class NewSession(Session):
-    token: str = Field(description="Opens this session alone. It is shown only once.")
-
-
 @router.post("", status_code=201, dependencies=[Depends(owner_only)])
-def create_session(store: TheStore, body: SessionRequest | None = None) -> NewSession:
-    session, token = store.sessions.create((body or SessionRequest()).model)
-    return NewSession(token=token, **dict(session))
+def create_session(service: TheService, body: SessionRequest | None = None) -> NewSession:
+    body = body or SessionRequest()
+    session = service.store.sessions.create(body.model, body.keep_days)
+    service.janitor.wake()
+    return session
 
 
 @router.get("", dependencies=[Depends(owner_only)])
@@ -41,17 +45,26 @@ def get_session(session: OwnSession, store: TheStore) -> Session:
 
 
 @router.patch("/{session_id}")
-def change_session(session: OwnSession, body: SessionChange, store: TheStore) -> Session:
-    """Change the base and keep the examples."""
-    return store.sessions.change_model(session, body.model)
+def change_session(session: OwnSession, body: SessionChange, service: TheService) -> Session:
+    """A new base is served until the next run. The examples and the old versions stay."""
+    sessions = service.store.sessions
+    with service.store.transaction():
+        if body.model is not None and body.model != sessions.get(session).model:
+            sessions.serve(session, body.model, 0)
+        if "keep_days" in body.model_fields_set:
+            sessions.keep_for(session, body.keep_days)
+            service.janitor.wake()
+        return sessions.get(session)
 
 
 @router.delete("/{session_id}", status_code=204)
-def delete_session(session: OwnSession, store: TheStore, worker: TheWorker) -> None:
+def delete_session(session: OwnSession, service: TheService) -> None:
     """Stop its run, and delete its text, versions and private models."""
-    active_run = store.sessions.get(session).active_run
-    store.home.remove(*store.sessions.delete(session))
-    if active_run:
-        worker.cancel(active_run)
+    store = service.store
+    store.make_room_to_delete()
+    with store.transaction():
+        service.worker.end(session)
+        files = store.sessions.delete(session)
     store.events.wake(session)
-    store.scrub()
+    service.worker.clear_away(*files)
+    service.janitor.scrub()

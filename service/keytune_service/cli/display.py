@@ -1,6 +1,6 @@
 """Runs, models and suggestions, for a person at a terminal. No text is ever read as markup."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,7 +8,18 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from keytune import Change, Evaluation, Event, Metric, ModelInfo, Report, StatusEvent, StepEvent, Suggestion
+from keytune import (
+    Change,
+    Evaluation,
+    Event,
+    Metric,
+    ModelInfo,
+    Phase,
+    Report,
+    StatusEvent,
+    StepEvent,
+    Suggestion,
+)
 from keytune.events import OnEvent
 
 out = Console(markup=False, emoji=False, highlight=False)
@@ -51,6 +62,8 @@ def progress_bar() -> Iterator[OnEvent]:
         def show(event: Event) -> None:
             if isinstance(event, StatusEvent):
                 bar.update(task, description=event.phase)
+                if event.phase == Phase.RESUMING:
+                    say(err, "Going on from where this run was stopped.")
             elif isinstance(event, StepEvent):
                 figures = f"loss {event.loss:.3f}  {event.tokens_per_s:,.0f} tokens/s"
                 bar.update(task, completed=event.step, total=event.steps, figures=figures)
@@ -79,6 +92,8 @@ def show_report(report: Report, output: Path, adapter: Path | None) -> None:
         say(out, f"Wrote {output}" + (f" and {adapter}" if adapter else ""))
     else:
         say(out, "Nothing was written.")
+    if report.accepted and report.cut_short:
+        say(out, "The time budget cut it short. To go on from here, run it again with --continue.")
     if report.keyboard_problems:
         say(err, f"Do not import it into FUTO Keyboard: {'; '.join(report.keyboard_problems)}.")
 
@@ -133,6 +148,14 @@ def show_model(info: ModelInfo) -> None:
     for label, value in rows:
         table.add_row(label, printable(value))
     out.print(table)
+
+
+def show_qr(modules: Iterable[Iterable[int]]) -> None:
+    """Two rows to a line, and dark on light whatever the terminal's colours."""
+    rows = [list(row) for row in modules]
+    for upper, lower in zip(rows[::2], [*rows[1::2], [0] * len(rows)], strict=False):
+        line = "".join(" ▀▄█"[top + 2 * bottom] for top, bottom in zip(upper, lower, strict=True))
+        out.print(line, style="#000000 on #ffffff", soft_wrap=True)
 
 
 def show_suggestions(suggestions: Sequence[Suggestion]) -> None:

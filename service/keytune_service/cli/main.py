@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
@@ -13,6 +14,7 @@ import typer
 import keytune
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
+from keytune_service.cli.tuning import kept_for, stopping_between_steps
 
 app = typer.Typer(
     help="Tune a keyboard's language model on what its owner typed, on their own hardware.",
@@ -47,23 +49,51 @@ def tune(
     keep_secrets: Annotated[
         bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
     ] = False,
+    go_on: Annotated[
+        bool,
+        typer.Option(
+            "--continue", help="Go on from the output of a run that had a --time-budget or --adapter."
+        ),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one event a line.")] = False,
     **options: Any,
 ) -> None:
-    """Train a LoRA adapter on your messages, and write the merged model if it proves better."""
-    with _exit_status(), nullcontext(_print_event) if as_json else display.progress_bar() as on_event:
+    """Train a LoRA adapter on your messages, and write the merged model if it proves better.
+
+    After Ctrl-C, the same command goes on from where it stopped.
+    """
+    settings = {name: value for name, value in options.items() if value is not None}
+    with _exit_status(), nullcontext(_print_event) if as_json else display.progress_bar() as show:
+        kept = kept_for(output)
+        saved_adapter = adapter or (kept.adapter if go_on or "time_budget" in settings else None)
+        if go_on and forget:
+            raise keytune.InputError(
+                "--forget cannot remove what the output has learned. Leave out --continue."
+            )
+        if go_on and not (output.exists() and saved_adapter and saved_adapter.exists()):
+            raise keytune.InputError(
+                f"There is no earlier run to {output} with its adapter. Leave out --continue."
+            )
         if forget:
             _warn_if_tuned(model)
-        report = keytune.tune(
-            chain.from_iterable(keytune.read_examples(file, sender=sender) for file in files),
-            output=output,
-            model=model,
-            adapter=adapter,
-            settings={name: value for name, value in options.items() if value is not None},
-            on_event=on_event,
-            forget=forget or (),
-            keep_secrets=keep_secrets,
-        )
+        with stopping_between_steps(show) as (on_event, stop):
+            report = keytune.tune(
+                chain.from_iterable(keytune.read_examples(file, sender=sender) for file in files),
+                output=output,
+                model=model,
+                adapter=saved_adapter,
+                settings=settings,
+                on_event=on_event,
+                cancel=stop,
+                forget=forget or (),
+                keep_secrets=keep_secrets,
+                follows=output if go_on else None,
+                follows_adapter=saved_adapter if go_on else None,
+                checkpoint=kept.checkpoint,
+                spent_s=time.process_time(),  # starting Python
+            )
+        if report.accepted and kept.adapter and saved_adapter != kept.adapter:
+            kept.adapter.unlink(missing_ok=True)  # it is not this output's any more
     if not as_json:
         display.show_report(report, output, adapter)
     if not report.accepted:
@@ -125,14 +155,78 @@ def predict(
 
 @app.command()
 def serve(
-    host: Annotated[str, typer.Option(help="Traffic is not encrypted, so keep to loopback.")] = "127.0.0.1",
+    host: Annotated[
+        str | None,
+        typer.Option(help="By default 127.0.0.1, and with --lan every address.", show_default=False),
+    ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8737,
+    lan: Annotated[
+        bool, typer.Option("--lan", help="Serve the local network, over TLS with a self-signed certificate.")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Answer to this name or address too. Repeatable.")
+    ] = None,
+    certfile: Annotated[Path | None, typer.Option(metavar="PEM", help="A certificate of your own.")] = None,
+    keyfile: Annotated[Path | None, typer.Option(metavar="PEM", help="Its key, if kept apart.")] = None,
 ) -> None:
     """Run the HTTP service. KEYTUNE_HOME holds its state, and KEYTUNE_TOKEN sets the owner's token."""
     from keytune_service import server  # FastAPI takes longer to import than the other commands to run
 
     with _exit_status():
-        server.serve(host, port, lambda message: display.say(display.out, message))
+        server.serve(
+            host,
+            port,
+            lambda message: display.say(display.out, message),
+            lan=lan,
+            allowed_hosts=allow_host or (),
+            certfile=certfile,
+            keyfile=keyfile,
+        )
+
+
+@app.command()
+def pair(
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Pair with this session again.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="ID", help="A new session's base model.")] = None,
+    keep_days: Annotated[float | None, typer.Option(metavar="X", help="Let its text expire.")] = None,
+    url: Annotated[
+        str | None, typer.Option(help="The address to show, if the server cannot know it.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a QR code that lets one phone into the running server."""
+    from keytune_service.cli import owner  # as in serve
+
+    options = {"session": session, "model": model, "keep_days": keep_days}
+    with _exit_status():
+        owner.pair({name: value for name, value in options.items() if value is not None}, url, as_json)
+
+
+@app.command()
+def sessions(as_json: JsonOption = False) -> None:
+    """List the running server's sessions."""
+    from keytune_service.cli import owner
+
+    with _exit_status():
+        owner.show_sessions(as_json)
+
+
+@app.command()
+def revoke(session: Annotated[str, typer.Argument(metavar="SESSION")]) -> None:
+    """Shut a phone out of its session. The text and the versions stay."""
+    from keytune_service.cli import owner
+
+    with _exit_status():
+        owner.revoke(session)
+
+
+@app.command()
+def status() -> None:
+    """Check that the server of this KEYTUNE_HOME answers."""
+    from keytune_service.cli import owner
+
+    with _exit_status():
+        owner.show_status()
 
 
 def _warn_if_tuned(model: Path | None) -> None:
@@ -154,6 +248,9 @@ def _exit_status() -> Iterator[None]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:
         yield
+    except keytune.Cancelled:
+        display.say(display.err, "keytune: stopped. The same command goes on from here.")
+        raise typer.Exit(130) from None
     except keytune.KeytuneError as error:
         display.say(display.err, f"keytune: {error}")
         raise typer.Exit(2 if isinstance(error, keytune.InputError) else 1) from None

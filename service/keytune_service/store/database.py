@@ -2,12 +2,13 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import RLock
 
+from keytune import WriteError
 from keytune_service.errors import Conflict
 
 _MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
@@ -16,6 +17,7 @@ _PRAGMAS = (
     "synchronous = FULL",
     "foreign_keys = ON",
     "secure_delete = ON",
+    "journal_size_limit = 8388608",  # or one large import would keep its room in the log for good
     "temp_store = MEMORY",  # or VACUUM would copy the text to the system's temporary folder
 )
 
@@ -31,8 +33,8 @@ def now() -> str:
 class Database:
     """One connection, which the routes and the worker take turns on."""
 
-    def __init__(self, path: Path) -> None:
-        self._lock = RLock()
+    def __init__(self, path: Path, on_full: Callable[[], None]) -> None:
+        self._lock, self._on_full = RLock(), on_full
         self._connection = db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         db.row_factory = sqlite3.Row
         version = db.execute("PRAGMA user_version").fetchone()[0]
@@ -47,7 +49,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All or nothing. One inside another is part of it."""
-        with self._lock:
+        with self._turn():
             if self._connection.in_transaction:
                 yield self._connection
             else:
@@ -56,14 +58,35 @@ class Database:
                     yield self._connection
 
     def rows(self, query: str, *parameters: object) -> list[sqlite3.Row]:
-        with self._lock:
+        with self._turn():
             return self._connection.execute(query, parameters).fetchall()
+
+    def owe_scrub(self) -> None:
+        """Call it in the transaction that deletes text, so that a crash cannot leave the text behind."""
+        self.rows("INSERT OR IGNORE INTO chores VALUES ('scrub')")
 
     def scrub(self) -> None:
         """Until this, deleted text lives on in the log, and in the gaps of pages that it once moved from."""
-        self.rows("VACUUM")
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._lock:
+            if self.rows("SELECT 1 FROM chores WHERE name = 'scrub'"):
+                self.rows("PRAGMA wal_checkpoint(TRUNCATE)")  # this much works on a full disk too
+                self.rows("VACUUM")
+                self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+                self.rows("DELETE FROM chores WHERE name = 'scrub'")
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                    raise
+                self._on_full()
+                raise WriteError(
+                    f"The server cannot write its database: {error}. Free some space."
+                ) from error

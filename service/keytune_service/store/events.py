@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from keytune import Event
 from keytune_service.store.database import Database
 
-_PAGE = 256
+PAGE = 256
 
 
 class Events:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, keep: int) -> None:
+        self._db, self._keep = db, keep
         self._watchers: dict[Callable[[], object], str] = {}
 
     def append(self, session: str, run: str, event: Event) -> None:
@@ -21,6 +21,7 @@ class Events:
             seq = self.last_seq(session)
             body = json.dumps(event.model_dump(mode="json") | {"seq": seq, "run": run})
             self._db.rows("INSERT INTO events VALUES (?, ?, ?)", session, seq, body)
+            self._db.rows("DELETE FROM events WHERE session = ? AND seq <= ?", session, seq - self._keep)
         self.wake(session)  # inside a larger transaction, the woken wait for its end to read
 
     def last_seq(self, session: str) -> int:
@@ -32,7 +33,7 @@ class Events:
     def after(self, session: str, seq: int) -> list[tuple[int, str]]:
         """The next page of (seq, JSON)."""
         query = "SELECT seq, body FROM events WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?"
-        return [(row["seq"], row["body"]) for row in self._db.rows(query, session, seq, _PAGE)]
+        return [(row["seq"], row["body"]) for row in self._db.rows(query, session, seq, PAGE)]
 
     @contextmanager
     def watch(self, session: str, on_news: Callable[[], object]) -> Iterator[None]:

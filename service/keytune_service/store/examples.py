@@ -13,9 +13,12 @@ from typing import NamedTuple
 from keytune import Correction, Example
 from keytune.data.privacy import Phrase, Screen
 from keytune_service.store.database import Database
+from keytune_service.store.quota import Quota
 from keytune_service.store.sessions import Sessions
 
 _PAGE = 1000
+_DAY = 86_400
+_EXPIRY_SLACK = 0.01  # of the time that text is kept, so that it goes in batches
 _INSERT = """
 INSERT INTO examples (session, id_sha256, arrived, time, locale, text, typed, committed, taps, importance)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -36,8 +39,8 @@ class Intake(NamedTuple):
 
 
 class Examples:
-    def __init__(self, db: Database, sessions: Sessions) -> None:
-        self._db, self._sessions = db, sessions
+    def __init__(self, db: Database, sessions: Sessions, quota: Quota) -> None:
+        self._db, self._sessions, self._quota = db, sessions, quota
         # Screening is too slow to hold the database for, yet no post may slip past a phrase being forgotten.
         self._screening = defaultdict[str, Lock](Lock)
 
@@ -54,19 +57,39 @@ class Examples:
                 else:
                     seen.add(digest)
                     rows.append((session, digest, arrived, example.time, example.locale, *_columns(example)))
+            size = sum(len(column.encode()) for row in rows for column in row[5:9] if isinstance(column, str))
             with self._db.transaction() as db:
                 total = self._sessions.example_count(session) + len(rows)
+                if rows:
+                    self._quota.admit_text(session, len(rows), size)
                 if not dry_run:
                     db.executemany(_INSERT, rows)
             return Intake(private, repeated, total)
 
     def delete_between(self, session: str, start: float, end: float) -> int:
         with self._db.transaction() as db:
-            return db.execute(
+            deleted = db.execute(
                 "DELETE FROM examples WHERE session = :session "
                 "AND coalesce(time, arrived) >= :start AND coalesce(time, arrived) < :end",
                 {"session": session, "start": start, "end": end},
             ).rowcount
+            if deleted:
+                db.execute("UPDATE sessions SET deletions = deletions + 1 WHERE id = ?", (session,))
+                self._db.owe_scrub()
+        return deleted
+
+    def expire(self) -> float | None:
+        """Delete what has been kept long enough. Give the seconds until it should be done again, if ever."""
+        waits = []
+        with self._db.transaction() as db:
+            for session, days in self._db.rows("SELECT id, keep_days FROM sessions WHERE keep_days NOT NULL"):
+                keep, query = days * _DAY, "FROM examples WHERE session = ?"
+                cutoff = time.time() - keep
+                if db.execute(f"DELETE {query} AND arrived <= ?", (session, cutoff)).rowcount:
+                    self._db.owe_scrub()
+                oldest = self._db.rows(f"SELECT min(arrived) {query}", session)[0][0] or time.time()
+                waits.append(oldest - cutoff + _EXPIRY_SLACK * keep)
+        return min(waits, default=None)
 
     @contextmanager
     def forgetting(self, session: str, text: str) -> Iterator[int]:
@@ -79,7 +102,9 @@ class Examples:
             with self._db.transaction() as db:
                 self._sessions.require(session)
                 if not Screen(self._forgotten(session), keep_secrets=True).reason(Example(text)):
+                    self._quota.admit_phrase(session)
                     db.execute("INSERT INTO forgotten VALUES (?, ?)", (session, phrase.dump()))
+                self._db.owe_scrub()
                 yield db.executemany("DELETE FROM examples WHERE arrival = ?", matching).rowcount
 
     def last_arrival(self, session: str) -> int:
@@ -108,13 +133,14 @@ class Examples:
 def _columns(example: Example | Correction) -> tuple[object, ...]:
     if isinstance(example, Example):
         return example.text, None, None, None, None
-    return example.context, example.typed, example.committed, json.dumps(example.taps), example.importance
+    taps = json.dumps(example.taps) if example.taps else None
+    return example.context, example.typed, example.committed, taps, example.importance
 
 
 def _example(row: sqlite3.Row) -> Example | Correction:
     if row["committed"] is None:
         return Example(row["text"], row["locale"], row["time"])
-    taps = tuple((x, y) for x, y in json.loads(row["taps"]) or ()) or None
+    taps = tuple((x, y) for x, y in json.loads(row["taps"] or "null") or ()) or None
     return Correction(
         row["text"], row["typed"], row["committed"], taps, row["importance"], row["locale"], row["time"]
     )

@@ -9,17 +9,8 @@ import keytune
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.home import STARTER_ID
 from keytune_service.store.database import Database
-
-
-class StoredModel(keytune.ModelInfo):
-    id: str
-    sha256: str
-    session: str | None
-    """The session that it is private to."""
-
-    def serves(self, session: str | None) -> bool:
-        """Whether a session may see and use it. The owner, given as None, sees every model."""
-        return session is None or self.session in (None, session)
+from keytune_service.store.quota import Quota
+from keytune_service.wire import StoredModel
 
 
 def file_sha256(path: Path) -> str:
@@ -28,16 +19,15 @@ def file_sha256(path: Path) -> str:
 
 
 class Models:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, quota: Quota) -> None:
+        self._db, self._quota = db, quota
 
     def add(self, model_id: str, path: Path, session: str | None) -> StoredModel:
         """Check an uploaded file and record it. A bad one raises `ModelError`."""
         row = model_id, session, file_sha256(path), keytune.inspect(path).model_dump_json()
-        try:
+        with self._db.transaction():
+            self._quota.admit_model(session, size := path.stat().st_size, written=size)
             self._db.rows("INSERT INTO models VALUES (?, ?, ?, ?)", *row)
-        except sqlite3.IntegrityError:
-            raise NotFound("The session was deleted during the upload.") from None
         return self.get(model_id)
 
     def all(self) -> list[StoredModel]:

@@ -1,92 +1,133 @@
-"""Runs, which change only by the events recorded for them."""
+"""Runs, whose status changes only by the events recorded for them."""
 
 import json
 import sqlite3
-from datetime import datetime
+from collections.abc import Mapping
 
-from pydantic import BaseModel, Field
-
-from keytune import DoneEvent, EvalEvent, Event, Phase, Report, RunStatus, Settings, StatusEvent, StepEvent
+from keytune import DoneEvent, EvalEvent, Event, Phase, RunStatus, Settings, StatusEvent, StepEvent
 from keytune_service.errors import NotFound
 from keytune_service.store.database import Database, new_id, now
 from keytune_service.store.events import Events
+from keytune_service.wire import Run
 
 # Where a run may go from each status that is not final.
 MOVES = {
-    RunStatus.QUEUED: {RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.FAILED, RunStatus.CANCELLED},
-    RunStatus.RUNNING: {
-        RunStatus.RUNNING,
-        RunStatus.SUCCEEDED,
-        RunStatus.REJECTED,
-        RunStatus.FAILED,
-        RunStatus.CANCELLED,
-    },
+    RunStatus.QUEUED: {RunStatus.RUNNING, RunStatus.PAUSED, RunStatus.CANCELLED},
+    RunStatus.RUNNING: set(RunStatus),
+    RunStatus.PAUSED: {RunStatus.QUEUED, RunStatus.CANCELLED},
 }
+QUEUED = StatusEvent(status=RunStatus.QUEUED, phase=Phase.WAITING)
 
-
-class Run(BaseModel):
-    id: str
-    session: str
-    created: datetime
-    settings: Settings = Field(description="As they were asked for.")
-    status: RunStatus
-    progress: float
-    eta_s: float | None = Field(description="Seconds of training left.")
-    report: Report | None
-    error: str | None
+_PRUNE = """
+DELETE FROM runs WHERE id IN (
+    SELECT id FROM runs WHERE session = ?1 AND NOT pending
+    AND id NOT IN (SELECT run FROM versions WHERE session = ?1) ORDER BY rowid DESC LIMIT -1 OFFSET ?2
+)
+"""
 
 
 class Runs:
-    def __init__(self, db: Database, events: Events) -> None:
-        self._db, self._events = db, events
+    def __init__(self, db: Database, events: Events, keep: int) -> None:
+        self._db, self._events, self._keep = db, events, keep
 
     def create(self, session: str, settings: Settings) -> Run:
         run_id = new_id()
         with self._db.transaction():
+            self._db.rows(_PRUNE, session, self._keep)
             self._db.rows(
                 "INSERT INTO runs (id, session, created, settings, status) VALUES (?, ?, ?, ?, ?)",
-                *(run_id, session, now(), settings.model_dump_json(exclude_unset=True), RunStatus.QUEUED),
+                *(run_id, session, now(), settings.model_dump_json(exclude_unset=True), RunStatus.PAUSED),
             )
-            self.record(run_id, StatusEvent(status=RunStatus.QUEUED, phase=Phase.WAITING))
+            self.record(run_id, QUEUED)
             return self.get(run_id)
 
     def get(self, run_id: str) -> Run:
-        for row in self._db.rows("SELECT * FROM runs WHERE id = ?", run_id):
-            return _run(row)
-        raise NotFound("There is no such run.")
+        return _run(self._row(run_id))
 
-    def pending(self, status: RunStatus) -> list[Run]:
-        """Oldest first."""
-        return list(
-            map(_run, self._db.rows("SELECT * FROM runs WHERE pending AND status = ? ORDER BY rowid", status))
-        )
+    def pending(self, *statuses: RunStatus) -> list[Run]:
+        """In the order of their turns."""
+        rows = self._db.rows("SELECT * FROM runs WHERE pending ORDER BY turn, rowid")
+        return [_run(row) for row in rows if row["status"] in statuses]
 
-    def without_version(self) -> list[str]:
-        return [row[0] for row in self._db.rows("SELECT id FROM runs EXCEPT SELECT run FROM versions")]
+    def last_arrival(self, run_id: str, newest: int) -> int:
+        """The newest example at the run's first start, which is now if it has had none."""
+        query = "UPDATE runs SET last_arrival = ? WHERE id = ? AND last_arrival IS NULL"
+        self._db.rows(query, newest, run_id)
+        return int(self._row(run_id)["last_arrival"])
+
+    def wanted(self, run_id: str) -> RunStatus | None:
+        rows = self._db.rows("SELECT wanted FROM runs WHERE id = ? AND wanted NOT NULL", run_id)
+        return RunStatus(rows[0][0]) if rows else None
+
+    def want(self, run_id: str, status: RunStatus) -> None:
+        """Note why a running run is being stopped, in case the server dies before it has."""
+        self._set(run_id, {"wanted": status})
+
+    def count_death(self, run_id: str, checkpoint: int) -> int:
+        """How often in a row it has now died with that checkpoint."""
+        row = self._row(run_id)
+        deaths: int = 1 + row["deaths"] * (row["died_at"] == checkpoint)
+        self._set(run_id, {"deaths": deaths, "died_at": checkpoint})
+        return deaths
 
     def delete_reports(self, session: str) -> None:
         self._db.rows("UPDATE runs SET report = NULL WHERE session = ?", session)
 
     def record(self, run_id: str, event: Event) -> bool:
-        """Apply an event and publish it, unless the run is gone or cannot make that move."""
-        status = RunStatus.RUNNING if isinstance(event, StepEvent | EvalEvent) else event.status
-        changes: dict[str, object] = {"status": status, "pending": status in MOVES}
-        if isinstance(event, StepEvent):
-            changes |= {"progress": event.progress, "eta_s": event.eta_s}
-        elif isinstance(event, DoneEvent):
-            changes |= {
-                "eta_s": None,
-                "error": event.error,
-                "report": event.report and event.report.model_dump_json(),
-            }
+        """Apply an event and publish it, unless the run is gone or cannot make that move.
+
+        A run that goes on from a checkpoint makes some steps again. Nobody hears of them twice.
+        """
         with self._db.transaction():
-            rows = self._db.rows("SELECT session, status FROM runs WHERE id = ?", run_id)
-            if not rows or status not in MOVES.get(rows[0]["status"], ()):
+            if not (rows := self._db.rows("SELECT * FROM runs WHERE id = ?", run_id)):
                 return False
-            assignments = ", ".join(f"{column} = ?" for column in changes)
-            self._db.rows(f"UPDATE runs SET {assignments} WHERE id = ?", *changes.values(), run_id)
-            self._events.append(rows[0]["session"], run_id, event)
+            row = rows[0]
+            if isinstance(event, StepEvent | EvalEvent):
+                changes = _measured(event, row["progress"])
+                if row["status"] != RunStatus.RUNNING or changes["told"] <= row["told"]:
+                    return False
+                event = (
+                    event.model_copy(update={"progress": changes["progress"]})
+                    if "progress" in changes
+                    else event
+                )
+                self._set(run_id, changes)
+            elif event.status in MOVES.get(row["status"], ()):
+                self._set(run_id, self._moved(event))
+            else:
+                return False
+            self._events.append(row["session"], run_id, event)
         return True
+
+    def _moved(self, event: StatusEvent | DoneEvent) -> dict[str, object]:
+        changes: dict[str, object] = {"status": event.status, "pending": event.status in MOVES}
+        if event.status != RunStatus.RUNNING:
+            changes |= {"wanted": None, "eta_s": None}
+        if event.status == RunStatus.QUEUED:
+            changes["turn"] = self._db.rows("SELECT max(turn) + 1 FROM runs WHERE pending")[0][0]
+        if isinstance(event, StatusEvent):
+            return changes | {"phase": event.phase}
+        return changes | {
+            "phase": None,
+            "error": event.error,
+            "report": event.report and event.report.model_dump_json(),
+        }
+
+    def _set(self, run_id: str, changes: Mapping[str, object]) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in changes)
+        self._db.rows(f"UPDATE runs SET {assignments} WHERE id = ?", *changes.values(), run_id)
+
+    def _row(self, run_id: str) -> sqlite3.Row:
+        for row in self._db.rows("SELECT * FROM runs WHERE id = ?", run_id):
+            return row
+        raise NotFound("There is no such run.")
+
+
+def _measured(event: StepEvent | EvalEvent, progress: float) -> dict[str, float]:
+    """A step is followed by at most a check and then the gate, so `told` rises with each."""
+    if isinstance(event, EvalEvent):
+        return {"told": 3 * event.step + 1 + bool(event.figures)}
+    return {"told": 3 * event.step, "progress": max(progress, event.progress), "eta_s": event.eta_s}
 
 
 def _run(row: sqlite3.Row) -> Run:

@@ -2,52 +2,53 @@
 
 import hashlib
 import secrets
-from datetime import datetime
-
-from pydantic import BaseModel, Field
 
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.store.database import Database, new_id, now
 from keytune_service.store.models import Models
+from keytune_service.store.quota import Quota
+from keytune_service.wire import NewSession, Session
 
 _SELECT = """
-SELECT id, created, model, current_version, example_count,
+SELECT id, created, model, current_version, example_count, keep_days, revoked,
     (SELECT id FROM runs WHERE session = s.id AND pending) AS active_run,
     (SELECT count(*) FROM examples WHERE session = s.id AND arrival > coalesce(
         (SELECT last_arrival FROM versions WHERE session = s.id AND number = s.current_version), 0)
     ) AS new_examples,
-    text_bytes
-        + (SELECT total(bytes) FROM versions WHERE session = s.id)
-        + (SELECT total(json_extract(info, '$.bytes')) FROM models WHERE session = s.id) AS bytes_used
+    (SELECT bytes_used FROM usage WHERE session = s.id) AS bytes_used
 FROM sessions AS s
 """
 
 
-class Session(BaseModel):
-    id: str
-    created: datetime
-    model: str = Field(description="The base model's id.")
-    example_count: int
-    new_examples: int = Field(description="Examples that arrived after the current version's run began.")
-    active_run: str | None = Field(description="The id of the run that is queued or running.")
-    current_version: int = Field(description="0 is the base.")
-    bytes_used: int = Field(description="Its text, versions and private models.")
+def token_digest(token: str) -> str:
+    """All that is kept of a session's token. The time of looking one up tells nothing of a token."""
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 class Sessions:
-    def __init__(self, db: Database, models: Models) -> None:
-        self._db, self._models = db, models
+    def __init__(self, db: Database, models: Models, quota: Quota) -> None:
+        self._db, self._models, self._quota = db, models, quota
 
-    def create(self, model: str) -> tuple[Session, str]:
-        """The session and its token, of which only a hash is kept."""
-        session_id, token = new_id(), secrets.token_urlsafe(32)
+    def create(self, model: str, keep_days: float | None) -> NewSession:
+        session_id = new_id()
         with self._db.transaction():
-            self._models.get(model, usable_by=session_id)
+            self.check_new(model)
             self._db.rows(
-                "INSERT INTO sessions (id, token_sha256, created, model) VALUES (?, ?, ?, ?)",
-                *(session_id, _digest(token), now(), model),
+                "INSERT INTO sessions (id, token_sha256, created, model, keep_days) VALUES (?, ?, ?, ?, ?)",
+                *(session_id, session_id, now(), model, keep_days),
             )
-            return self.get(session_id), token
+            return self.replace_token(session_id)
+
+    def check_new(self, model: str) -> None:
+        self._models.get(model, usable_by=new_id())
+        self._quota.admit_session()
+
+    def replace_token(self, session_id: str, *, revoked: bool = False) -> NewSession:
+        token = secrets.token_urlsafe(32)
+        with self._db.transaction():
+            query = "UPDATE sessions SET token_sha256 = ?, revoked = ? WHERE id = ?"
+            self._db.rows(query, token_digest(token), revoked, session_id)
+            return NewSession(token=token, **dict(self.get(session_id)))
 
     def all(self) -> list[Session]:
         return [Session(**row) for row in self._db.rows(f"{_SELECT} ORDER BY s.rowid")]
@@ -61,37 +62,45 @@ class Sessions:
         self.example_count(session_id)
 
     def example_count(self, session_id: str) -> int:
-        for row in self._db.rows("SELECT example_count FROM sessions WHERE id = ?", session_id):
-            return int(row[0])
-        raise NotFound("There is no such session.")
+        return int(self._column(session_id, "example_count"))
 
-    def opened_by(self, token: str) -> str | None:
-        rows = self._db.rows("SELECT id FROM sessions WHERE token_sha256 = ?", _digest(token))
+    def deletions(self, session_id: str) -> int:
+        return int(self._column(session_id, "deletions"))
+
+    def digest(self, session_id: str) -> str:
+        """Of its token, so it changes when the session is revoked or paired again."""
+        return str(self._column(session_id, "token_sha256"))
+
+    def opened_by(self, digest: str) -> str | None:
+        rows = self._db.rows("SELECT id FROM sessions WHERE token_sha256 = ?", digest)
         return rows[0]["id"] if rows else None
 
-    def change_model(self, session_id: str, model: str) -> Session:
-        """The new base is served until the next run. The examples and the old versions stay."""
+    def keep_for(self, session_id: str, days: float | None) -> None:
+        self._db.rows("UPDATE sessions SET keep_days = ? WHERE id = ?", days, session_id)
+
+    def serve(self, session_id: str, model: str, version: int) -> None:
+        """Make a version of a base the current one. The examples and the other versions stay."""
         with self._db.transaction():
             session = self.get(session_id)
             self._models.get(model, usable_by=session_id)
-            if model != session.model:
-                if session.active_run:
-                    raise Conflict("A run is in progress. Wait for it or cancel it first.")
-                self._db.rows(
-                    "UPDATE sessions SET model = ?, current_version = 0 WHERE id = ?", model, session_id
-                )
-            return self.get(session_id)
+            if session.active_run and (model, version) != (session.model, session.current_version):
+                raise Conflict("A run is in progress. Wait for it or cancel it first.")
+            query = "UPDATE sessions SET model = ?, current_version = ? WHERE id = ?"
+            self._db.rows(query, model, version, session_id)
 
     def delete(self, session_id: str) -> list[str]:
         """Delete all that is the session's, and give the ids of the files that it had."""
         with self._db.transaction():
             files = self._db.rows(
-                "SELECT run FROM versions WHERE session = ? UNION SELECT id FROM models WHERE session = ?",
+                "SELECT id FROM runs WHERE session = ? UNION SELECT id FROM models WHERE session = ?",
                 *(session_id, session_id),
             )
             self._db.rows("DELETE FROM sessions WHERE id = ?", session_id)
+            self._db.owe_scrub()
         return [row[0] for row in files]
 
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+    def _column(self, session_id: str, column: str) -> int | str:
+        for row in self._db.rows(f"SELECT {column} FROM sessions WHERE id = ?", session_id):
+            value: int | str = row[0]
+            return value
+        raise NotFound("There is no such session.")

@@ -1,16 +1,20 @@
 """All the service's state: the tables, and the files that they name."""
 
+import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from keytune_service.environment import Limits
+from keytune_service.errors import Conflict, NotFound
 from keytune_service.home import Home
 from keytune_service.store.database import Database
 from keytune_service.store.events import Events
 from keytune_service.store.examples import Examples
 from keytune_service.store.models import Models
-from keytune_service.store.runs import Runs
+from keytune_service.store.quota import Quota
+from keytune_service.store.runs import MOVES, Runs
 from keytune_service.store.sessions import Sessions
 from keytune_service.store.versions import Versions
 
@@ -19,33 +23,74 @@ class Served(NamedTuple):
     version: int
     path: Path
     sha256: str
+    name: str
+    """For the downloaded file: its base, its version and the day."""
 
 
 class Store:
-    def __init__(self, home: Home, db: Database) -> None:
-        self.home, self.transaction, self.scrub = home, db.transaction, db.scrub
-        self.models = Models(db)
-        self.sessions = Sessions(db, self.models)
-        self.examples = Examples(db, self.sessions)
-        self.events = Events(db)
-        self.runs = Runs(db, self.events)
-        self.versions = Versions(db)
+    def __init__(self, home: Home, db: Database, limits: Limits) -> None:
+        self.home, self.limits, self.transaction, self.scrub = home, limits, db.transaction, db.scrub
+        self.quota = Quota(db, home, limits)
+        self.models = Models(db, self.quota)
+        self.sessions = Sessions(db, self.models, self.quota)
+        self.examples = Examples(db, self.sessions, self.quota)
+        self.events = Events(db, limits.keep_events)
+        self.runs = Runs(db, self.events, limits.keep_runs)
+        self.versions = Versions(db, limits.keep_versions)
 
-    def served(self, session_id: str, version: int | None) -> Served:
-        """The model of a version, by default the current one. Version 0 is the base."""
+    def served(self, session_id: str, version: int | None, *, adapter: bool = False) -> Served:
+        """The model or the adapter of a version, by default the current one. Version 0 is the base."""
         with self.transaction():
             session = self.sessions.get(session_id)
             if not (number := session.current_version if version is None else version):
-                return Served(0, self.home.model(session.model), self.models.get(session.model).sha256)
+                if adapter:
+                    raise NotFound("The base has no adapter. Train first.")
+                base = self.models.get(session.model)
+                return Served(0, self.home.model(base.id), base.sha256, f"{self._stem(base.id)}-base.gguf")
             tuned = self.versions.get(session_id, number)
-            return Served(number, self.home.model(tuned.run), tuned.model_sha256)
+            stem = f"{self._stem(tuned.base)}-v{number}-{self.runs.get(tuned.run).created:%Y-%m-%d}"
+        if adapter:
+            return Served(number, self.home.adapter(tuned.run), tuned.adapter_sha256, f"{stem}-lora.gguf")
+        return Served(number, self.home.model(tuned.run), tuned.model_sha256, f"{stem}.gguf")
+
+    def roll_back(self, session_id: str, version: int) -> None:
+        """A version of an earlier base brings that base back."""
+        with self.transaction():
+            base = (
+                self.versions.get(session_id, version).base
+                if version
+                else self.sessions.get(session_id).model
+            )
+            try:
+                self.sessions.serve(session_id, base, version)
+            except NotFound:
+                raise Conflict(f"The base of version {version} has been deleted.") from None
+
+    def make_room_to_delete(self) -> None:
+        """Deleting writes to the log first."""
+        if self.home.free_bytes < self.limits.min_free:
+            self.home.release_reserve()
+
+    def remove_strays(self) -> None:
+        """Only while nothing is being written."""
+        home, tuned = self.home, self.versions.runs()
+        models = [*(model.id for model in self.models.all()), *tuned]
+        unfinished = (run.id for run in self.runs.pending(*MOVES))
+        home.remove_all_but(
+            {*map(home.model, models), *map(home.adapter, tuned), *map(home.checkpoint, unfinished)}
+        )
+
+    def _stem(self, model_id: str) -> str:
+        words = []
+        with suppress(NotFound):
+            words = re.findall(r"[a-z0-9]+", self.models.get(model_id).name[:48].lower())
+        return "-".join(words) or "keytune"
 
 
 @contextmanager
-def open_store(home: Home) -> Iterator[Store]:
-    with home.claimed(), closing(Database(home.database)) as db:
-        store = Store(home, db)
-        home.remove(
-            *store.runs.without_version()
-        )  # a crash can leave the files of a run or a deleted version
+def open_store(home: Home, limits: Limits) -> Iterator[Store]:
+    with home.claimed(), closing(Database(home.database, home.release_reserve)) as db:
+        store = Store(home, db, limits)
+        store.remove_strays()
+        home.hold_reserve()
         yield store

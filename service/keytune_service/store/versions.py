@@ -1,37 +1,66 @@
 """The models that a session's runs have made."""
 
+import json
 from dataclasses import astuple, dataclass
 
-from keytune_service.errors import NotFound
+from keytune_service.errors import Conflict, NotFound
 from keytune_service.store.database import Database
+from keytune_service.wire import Version
+
+_LIST = """
+SELECT number AS version, number = current_version AS current, runs.created, run, base AS model,
+    model_sha256 AS sha256, bytes, report
+FROM versions JOIN runs ON runs.id = run JOIN sessions ON sessions.id = versions.session
+WHERE versions.session = ? ORDER BY number
+"""
 
 
 @dataclass(frozen=True)
-class Version:
+class Tuned:
+    """A version's files, and what they were made from."""
+
     run: str
     base: str
     model_sha256: str
     adapter_sha256: str
     bytes: int
     last_arrival: int
+    """Of the examples that it has been through."""
+    deletions: int
+    """The session's count when it was trained."""
 
 
 class Versions:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, keep: int) -> None:
+        self._db, self._keep = db, keep
 
-    def add(self, session: str, version: Version) -> None:
-        """Give it the next number, and make it the current one."""
+    def add(self, session: str, tuned: Tuned) -> list[str]:
+        """Make it the current version, and give the runs of those that make room. Its forerunner stays."""
         with self._db.transaction():
+            surplus = self._db.rows(
+                "SELECT number FROM versions JOIN sessions ON session = id WHERE id = ? "
+                "ORDER BY number = current_version DESC, number DESC LIMIT -1 OFFSET ?",
+                *(session, self._keep - 1),
+            )
             self._db.rows(
                 "UPDATE sessions SET last_version = last_version + 1, current_version = last_version + 1 "
                 "WHERE id = ?",
                 session,
             )
             self._db.rows(
-                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ? FROM sessions WHERE id = ?",
-                *(*astuple(version), session),
+                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ? "
+                "FROM sessions WHERE id = ?",
+                *(*astuple(tuned), session),
             )
+            return [self.delete(session, row["number"]) for row in surplus]
+
+    def delete(self, session: str, number: int) -> str:
+        """Give the run behind it."""
+        with self._db.transaction():
+            if (tuned := self.get(session, number)) == self.current(session):
+                raise Conflict("This is the current version. Roll back first.")
+            self._db.rows("DELETE FROM versions WHERE session = ? AND number = ?", session, number)
+        return tuned.run
 
     def delete_all(self, session: str) -> list[str]:
         """Go back to the base, and give the runs behind the deleted versions, oldest first."""
@@ -41,14 +70,22 @@ class Versions:
             self._db.rows("UPDATE sessions SET current_version = 0 WHERE id = ?", session)
         return [row["run"] for row in rows]
 
-    def current(self, session: str) -> Version | None:
+    def all(self, session: str) -> list[Version]:
+        rows = self._db.rows(_LIST, session)
+        return [Version.model_validate(dict(row) | {"report": json.loads(row["report"])}) for row in rows]
+
+    def runs(self) -> list[str]:
+        """Behind the versions of every session."""
+        return [row["run"] for row in self._db.rows("SELECT run FROM versions")]
+
+    def current(self, session: str) -> Tuned | None:
         query = (
             "SELECT versions.* FROM sessions JOIN versions ON session = id AND number = current_version "
             "WHERE id = ?"
         )
-        return next((Version(*row[2:]) for row in self._db.rows(query, session)), None)
+        return next((Tuned(*row[2:]) for row in self._db.rows(query, session)), None)
 
-    def get(self, session: str, number: int) -> Version:
+    def get(self, session: str, number: int) -> Tuned:
         for row in self._db.rows("SELECT * FROM versions WHERE session = ? AND number = ?", session, number):
-            return Version(*row[2:])
+            return Tuned(*row[2:])
         raise NotFound(f"The session has no version {number}.")

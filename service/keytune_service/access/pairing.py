@@ -1,0 +1,68 @@
+"""Single-use codes, which a phone exchanges for a session's token. They live in memory alone."""
+
+import re
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from keytune_service.errors import Denied
+from keytune_service.store.sessions import token_digest
+from keytune_service.store.store import Store
+from keytune_service.wire import NewSession
+
+_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # Crockford's, in which no two look alike
+_LOOKALIKES = str.maketrans("OIL", "011")
+_GROUPS = 4  # of four: 80 bits, so guesses need no limit, which a stranger could use to lock the owner out
+_MOST_OPEN = 64
+
+
+class _Offer(NamedTuple):
+    expires: datetime
+    session: str | None
+    model: str
+    keep_days: float | None
+
+
+class Pairing:
+    """The store's lock guards the codes too."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._offers = store, dict[str, _Offer]()
+
+    def invite(self, session: str | None, model: str, keep_days: float | None) -> tuple[str, datetime]:
+        """A code for that session, or else for a new one."""
+        code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(_GROUPS))
+        expires = datetime.now(UTC) + timedelta(seconds=self._store.limits.invitation_s)
+        with self._store.transaction():
+            if session:
+                self._store.sessions.require(session)
+            else:
+                self._store.sessions.check_new(model)
+            self._offers[_digest(code)] = _Offer(expires, session, model, keep_days)
+            self._offers = dict(list(self._offers.items())[-_MOST_OPEN:])
+        return code, expires
+
+    def redeem(self, code: str) -> NewSession:
+        """An old session's earlier token stops working."""
+        sessions = self._store.sessions
+        with self._store.transaction():
+            if not (offer := self._offers.get(_digest(code))) or offer.expires < datetime.now(UTC):
+                raise Denied("This code is wrong, used or too old. Run `keytune pair` for a new one.")
+            if offer.session:
+                session = sessions.replace_token(offer.session)
+            else:
+                session = sessions.create(offer.model, offer.keep_days)
+            del self._offers[_digest(code)]
+        self._store.events.wake(session.id)
+        return session
+
+    def revoke(self, session: str) -> None:
+        """End its token, and with it its links, its websockets and any code for it. Its text stays."""
+        with self._store.transaction():
+            self._offers = {code: offer for code, offer in self._offers.items() if offer.session != session}
+            self._store.sessions.replace_token(session, revoked=True)
+        self._store.events.wake(session)
+
+
+def _digest(code: str) -> str:
+    return token_digest(re.sub(r"[^0-9A-Z]", "", code.upper()).translate(_LOOKALIKES))

@@ -1,0 +1,83 @@
+"""The limits on a request's body. Each is checked as the bytes arrive, so the excess is never held."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from itertools import accumulate
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import Message, Receive
+
+from keytune.sources.reading import MAX_FILE_BYTES
+
+MAX_JSON_BYTES = 16 << 20
+MAX_MODEL_BYTES = 1 << 30
+MAX_PUBLIC_BYTES = 1 << 10
+MAX_NESTING = 32
+MAX_HELD_BYTES = MAX_FILE_BYTES + MAX_JSON_BYTES
+"""In memory, over all of one caller's requests."""
+
+_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_SLOPES = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_NOT_BRACKETS = bytes(set(range(256)) - _SLOPES.keys())
+
+
+class Nesting:
+    """How deep JSON goes, read in pieces that may end anywhere."""
+
+    def __init__(self) -> None:
+        self._depth, self._in_string, self._backslash = 0, False, b""
+
+    def deepest(self, piece: bytes) -> int:
+        text = _ESCAPE.sub(b"", self._backslash + piece)
+        parts, self._backslash = text.split(b'"'), b"\\" * text.endswith(b"\\")
+        brackets = b"".join(parts[self._in_string :: 2]).translate(None, _NOT_BRACKETS)
+        depths = list(accumulate(map(_SLOPES.__getitem__, brackets), initial=self._depth))
+        self._depth, self._in_string = depths[-1], self._in_string ^ (len(parts) % 2 == 0)
+        return max(depths)
+
+
+class Bodies:
+    def __init__(self) -> None:
+        self._held = Counter[Hashable]()
+
+    @contextmanager
+    def limited(
+        self, receive: Receive, path: str, caller: Hashable | None, headers: Headers
+    ) -> Iterator[Receive]:
+        """`caller` is None on a public route."""
+        to_disk, is_file = path == "/v1/models", path.endswith("/imports")
+        limit = MAX_MODEL_BYTES if to_disk else MAX_FILE_BYTES if is_file else MAX_JSON_BYTES
+        limit, nesting = limit if caller else MAX_PUBLIC_BYTES, None if to_disk or is_file else Nesting()
+        declared, received, held = int(headers.get("content-length", 0)), 0, 0
+
+        def check_size(size: int) -> None:
+            if size > limit:
+                raise HTTPException(413, f"The body is over the limit of {_spelled(limit)}.")
+
+        async def receive_within_limits() -> Message:
+            nonlocal received, held
+            check_size(declared)
+            message = await receive()
+            piece = message.get("body", b"")
+            check_size(received := received + len(piece))
+            if nesting and nesting.deepest(piece) > MAX_NESTING:
+                raise HTTPException(400, f"The JSON is nested more than {MAX_NESTING} deep.")
+            if piece and not to_disk:
+                held += len(piece)
+                self._held[caller] += len(piece)
+                if self._held[caller] > MAX_HELD_BYTES:
+                    raise HTTPException(429, "Too much is being sent at once. Wait for the other requests.")
+            return message
+
+        try:
+            yield receive_within_limits
+        finally:
+            if held:
+                self._held -= Counter({caller: held})
+
+
+def _spelled(size: int) -> str:
+    return f"{size >> 20:,} MiB" if size >> 20 else f"{size:,} bytes"

@@ -1,0 +1,35 @@
+"""Listing a session's versions, going back to one, and deleting one."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+from pydantic import Field
+
+from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheStore
+from keytune_service.wire import Session, Version
+
+router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["versions"])
+
+
+class Rollback(Body):
+    version: int = Field(ge=0, le=MAX_INTEGER, description="0 is the base.")
+
+
+@router.get("/versions")
+def list_versions(session: OwnSession, store: TheStore) -> list[Version]:
+    """Those that are kept, oldest first."""
+    return store.versions.all(session)
+
+
+@router.post("/rollback")
+def roll_back(session: OwnSession, body: Rollback, store: TheStore) -> Session:
+    """Serve that version, and let the next run follow it. The later ones stay."""
+    store.roll_back(session, body.version)
+    return store.sessions.get(session)
+
+
+@router.delete("/versions/{version}", status_code=204)
+def delete_version(
+    session: OwnSession, version: Annotated[int, Path(ge=1, le=MAX_INTEGER)], store: TheStore
+) -> None:
+    store.home.remove(store.versions.delete(session, version))

@@ -1,0 +1,97 @@
+"""One go at a run: its examples from the store to the library, and its events and its version back."""
+
+import threading
+from array import array
+from collections.abc import Callable
+
+import keytune
+from keytune import DoneEvent, Event, InputError, Report, Settings, StepEvent
+from keytune_service.errors import Conflict
+from keytune_service.store.database import new_id
+from keytune_service.store.models import file_sha256
+from keytune_service.store.store import Store
+from keytune_service.store.versions import Tuned
+from keytune_service.wire import Run
+
+
+def disk_needed(store: Store, session_id: str, settings: Settings) -> int:
+    """For a run's version. Settings that could only fail are refused here."""
+    if not store.sessions.example_count(session_id):
+        raise Conflict("There are no examples to train on. Post some first.")
+    home, name, most = store.home, new_id(), store.limits.max_run_memory
+    base = home.model(store.sessions.get(session_id).model)
+    with keytune.Trainer(
+        model=base, output=home.model(name), adapter=home.adapter(name), settings=settings
+    ) as trial:
+        if trial.memory_needed > most:
+            raise InputError(
+                f"This run would need about {trial.memory_needed >> 20:,} MiB of memory; the limit is "
+                f"{most >> 20:,} MiB. Lower batch, context or rank."
+            )
+        return trial.disk_needed
+
+
+class Attempt:
+    """It goes on from the run's checkpoint, if there is one. Setting `stop` makes it raise `Cancelled`."""
+
+    def __init__(self, store: Store, run: Run, stop: threading.Event, after_step: Callable[[], None]) -> None:
+        self._store, self._run, self._stop, self._after_step = store, run, stop, after_step
+        self._arrivals = array("q")
+        with store.transaction():
+            # Neither of these two can change while a run is pending.
+            self._base = store.sessions.get(run.session).model
+            self._current = store.versions.current(run.session)
+            self._deletions = store.sessions.deletions(run.session)
+            self._last_arrival = store.runs.last_arrival(run.id, store.examples.last_arrival(run.session))
+
+    def make(self) -> None:
+        home, run, current = self._store.home, self._run, self._current
+        # An adapter that has learned text which was deleted since is not built on.
+        continuable = current if current and current.deletions == self._deletions else None
+        with keytune.Trainer(
+            model=home.model(self._base),
+            follows=home.model(current.run) if current else None,
+            follows_adapter=home.adapter(continuable.run) if continuable else None,
+            output=home.model(run.id),
+            adapter=home.adapter(run.id),
+            checkpoint=home.checkpoint(run.id),
+            settings=run.settings,
+            on_event=self._on_event,
+            cancel=self._stop,
+            keep_secrets=True,  # the store has screened them, as each request asked
+        ) as trainer:
+            for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
+                self._arrivals.append(arrival)
+                trainer.add_example(example, learned=bool(current and arrival <= current.last_arrival))
+            trainer.train()
+
+    def _on_event(self, event: Event) -> None:
+        if not isinstance(event, DoneEvent):
+            self._store.runs.record(self._run.id, event)
+            if isinstance(event, StepEvent):
+                self._after_step()
+        elif event.report:  # what an error means is for the worker to say
+            self._conclude(event, event.report)
+
+    def _conclude(self, done: DoneEvent, report: Report) -> None:
+        """The checkpoint outlives this, so a death on the way loses nothing."""
+        store, run = self._store, self._run
+        tuned = self._tuned(report) if report.accepted else None
+        with store.transaction():
+            # The run may have been ended, or its session deleted.
+            kept = store.runs.record(run.id, done) and tuned
+            surplus = store.versions.add(run.session, kept) if kept else [run.id]
+        store.home.remove(*surplus)
+
+    def _tuned(self, report: Report) -> Tuned:
+        model, adapter = self._store.home.model(self._run.id), self._store.home.adapter(self._run.id)
+        size, digests = model.stat().st_size + adapter.stat().st_size, map(file_sha256, (model, adapter))
+        return Tuned(
+            self._run.id,
+            self._base,
+            next(digests),
+            next(digests),
+            size,
+            self._arrivals[report.cursor - 1],
+            self._deletions,
+        )

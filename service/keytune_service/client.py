@@ -1,0 +1,235 @@
+"""A client for the service that rides out lost connections and restarts.
+
+with Client("http://127.0.0.1:8737", token) as client:
+    client.add_examples(session, ["see you at the bouldering gym"])
+    client.wait(client.train(session))
+    client.download(session, "tuned.gguf")
+"""
+
+import hashlib
+import os
+import secrets
+import ssl
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import TypeAdapter, ValidationError
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from keytune import KeytuneError, RunStatus, Settings, Suggestion
+from keytune.files.destination import replacing
+from keytune_service.wire import (
+    Event,
+    Invitation,
+    NewSession,
+    Problem,
+    Receipt,
+    Run,
+    Session,
+    Suggestions,
+    Version,
+)
+
+_T = TypeVar("_T")
+_Errors = tuple[type[Exception], ...]
+_HTTP, _SOCKET = (httpx.TransportError,), (WebSocketException, OSError)
+_EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+_TIMEOUT_SECONDS, _FIRST_WAIT, _LONGEST_WAIT, _POLL_SECONDS = 120.0, 0.1, 5.0, 0.25
+_UNFINISHED = RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.PAUSED
+
+
+class Refused(KeytuneError):
+    """The server said no."""
+
+    def __init__(self, status: int, body: bytes) -> None:
+        try:
+            self.problem = Problem.model_validate_json(body)
+        except ValidationError:  # something stands before the server
+            self.problem = Problem(title="", status=status, detail=f"The answer had the status {status}.")
+        super().__init__(self.problem.detail)
+
+
+class Unreachable(KeytuneError):
+    """No connection could be had in time, or the server is not the one expected."""
+
+
+class Client:
+    """With a `fingerprint`, that certificate alone is trusted, under any name.
+
+    A request that is safe to repeat is tried for up to `patience` seconds, and so is any that was turned
+    away with "try again later".
+    """
+
+    def __init__(
+        self, url: str, token: str = "", *, fingerprint: str | None = None, patience: float = 60
+    ) -> None:
+        self.url, self.token, self._patience = url.rstrip("/"), token, patience
+        self._tls = None
+        if fingerprint:
+            self._tls = self._retrying(lambda: _pinned(httpx.URL(url), fingerprint), _SOCKET)
+        self._http = httpx.Client(  # a person's text goes through no proxy
+            base_url=self.url, verify=self._tls or True, timeout=_TIMEOUT_SECONDS, trust_env=False
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def call(
+        self, answer: type[_T], method: str, path: str, body: object = None, *, once: bool = False
+    ) -> _T:
+        """Any route with a JSON answer. `once` is for a request that must not arrive twice."""
+
+        def ask() -> bytes:
+            return _checked(self._http.request(method, path, json=body, headers=self._headers)).content
+
+        return TypeAdapter(answer).validate_json(self._retrying(ask, once=once) or b"null")
+
+    def pair(self, code: str) -> NewSession:
+        """The session's token becomes this client's. Keep it."""
+        session = self.call(NewSession, "POST", "/v1/pair", {"code": code}, once=True)
+        self.token = session.token
+        return session
+
+    def invite(self, **options: str | float) -> Invitation:
+        return self.call(Invitation, "POST", "/v1/invitations", options)
+
+    def revoke(self, session: str) -> Session:
+        return self.call(Session, "POST", f"/v1/sessions/{quote(session, safe='')}/revoke")
+
+    def create_session(self, model: str = "starter", keep_days: float | None = None) -> NewSession:
+        return self.call(
+            NewSession, "POST", "/v1/sessions", {"model": model, "keep_days": keep_days}, once=True
+        )
+
+    def sessions(self) -> list[Session]:
+        return self.call(list[Session], "GET", "/v1/sessions")
+
+    def session(self, session: str) -> Session:
+        return self.call(Session, "GET", f"/v1/sessions/{session}")
+
+    def add_examples(self, session: str, examples: Iterable[str | Mapping[str, Any]]) -> Receipt:
+        """One without an id is given one, so that it is stored once however often it has to be sent."""
+        items = ({"text": example} if isinstance(example, str) else example for example in examples)
+        body = {"examples": [{"id": secrets.token_hex(16), **item} for item in items]}
+        return self.call(Receipt, "POST", f"/v1/sessions/{session}/examples", body)
+
+    def train(self, session: str, settings: Settings | None = None) -> Run:
+        body = settings and settings.model_dump(mode="json", exclude_unset=True)
+        return self.call(Run, "POST", f"/v1/sessions/{session}/train", body)
+
+    def run(self, run: str, action: Literal["pause", "resume", "cancel"] | None = None) -> Run:
+        if action:
+            return self.call(Run, "POST", f"/v1/runs/{run}/{action}")
+        return self.call(Run, "GET", f"/v1/runs/{run}")
+
+    def wait(self, run: Run) -> Run:
+        """Until it has ended, by polling."""
+        while (run := self.run(run.id)).status in _UNFINISHED:
+            time.sleep(_POLL_SECONDS)
+        return run
+
+    def follow(self, run: Run) -> Iterator[Event]:
+        """Each of its events once, up to `done`."""
+        for event in self.events(run.session):
+            if event.run == run.id:
+                yield event
+                if event.type == "done":
+                    return
+
+    def events(self, session: str, after: int = 0) -> Iterator[Event]:
+        """Without end, and with no gap or repeat where the connection breaks."""
+
+        def subscribe() -> ClientConnection:
+            url = f"ws{self.url.removeprefix('http')}/v1/sessions/{session}/events?after={after}"
+            try:
+                return connect(url, additional_headers=self._headers, ssl=self._tls, proxy=None)
+            except InvalidStatus as refusal:
+                raise Refused(refusal.response.status_code, bytes(refusal.response.body)) from None
+
+        while True:
+            with self._retrying(subscribe, _SOCKET) as socket, suppress(ConnectionClosed):
+                for message in socket:
+                    after = (event := _EVENT.validate_json(message)).seq
+                    yield event
+            time.sleep(_FIRST_WAIT)
+
+    def versions(self, session: str) -> list[Version]:
+        return self.call(list[Version], "GET", f"/v1/sessions/{session}/versions")
+
+    def roll_back(self, session: str, version: int) -> Session:
+        return self.call(Session, "POST", f"/v1/sessions/{session}/rollback", {"version": version})
+
+    def predict(self, session: str, context: str, typed: str = "") -> list[Suggestion]:
+        body = {"context": context, "typed": typed}
+        return self.call(Suggestions, "POST", f"/v1/sessions/{session}/predict", body).suggestions
+
+    def download(self, session: str, path: str | os.PathLike[str], version: int | None = None) -> None:
+        """The model. A broken transfer goes on, and the file appears only if its digest is right."""
+        query, tag, digest = {} if version is None else {"version": version}, "", hashlib.sha256()
+
+        def fetch(out: BinaryIO) -> None:
+            nonlocal tag, digest
+            rest = {"Range": f"bytes={out.tell()}-", "If-Range": tag} if out.tell() else {}
+            address = f"/v1/sessions/{session}/model"
+            with self._http.stream("GET", address, params=query, headers=self._headers | rest) as response:
+                if _checked(response).status_code != HTTPStatus.PARTIAL_CONTENT:
+                    tag, digest = response.headers.get("etag", ""), hashlib.sha256()
+                    out.truncate(out.seek(0))
+                for piece in response.iter_bytes():
+                    out.write(piece)
+                    digest.update(piece)
+
+        with replacing(Path(path)) as file:
+            self._retrying(lambda: fetch(file))
+            if tag != f'"{digest.hexdigest()}"':
+                raise KeytuneError("The download does not match its digest. Download it again.")
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+    def _retrying(self, attempt: Callable[[], _T], broken: _Errors = _HTTP, *, once: bool = False) -> _T:
+        deadline, wait = time.monotonic() + self._patience, _FIRST_WAIT
+        while True:
+            try:
+                return attempt()
+            except Refused as refusal:
+                if refusal.problem.status != HTTPStatus.TOO_MANY_REQUESTS or time.monotonic() >= deadline:
+                    raise
+            except broken as error:
+                may_have_arrived = not isinstance(error, httpx.ConnectError)
+                if (once and may_have_arrived) or time.monotonic() >= deadline:
+                    raise Unreachable(f"Cannot reach {self.url}: {error}") from error
+            time.sleep(wait)
+            wait = min(2 * wait, _LONGEST_WAIT)
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if not response.is_success:
+        raise Refused(response.status_code, response.read())
+    return response
+
+
+def _pinned(url: httpx.URL, fingerprint: str) -> ssl.SSLContext:
+    if url.scheme != "https":
+        raise Unreachable("A fingerprint needs an https address.")
+    certificate = ssl.PEM_cert_to_DER_cert(
+        ssl.get_server_certificate((url.host, url.port or 443), timeout=_LONGEST_WAIT)
+    )
+    if hashlib.sha256(certificate).hexdigest() != fingerprint.replace(":", "").lower():
+        raise Unreachable(f"The server at {url} has another certificate than the one expected.")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=certificate)
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context

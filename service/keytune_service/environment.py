@@ -1,0 +1,51 @@
+"""What the owner can set through the environment: where state lives, their token, and the limits."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import ByteSize, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from keytune import InputError
+
+
+def _half_the_memory() -> ByteSize:
+    return ByteSize(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2)
+
+
+class Limits(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KEYTUNE_", env_ignore_empty=True, allow_inf_nan=False)
+
+    max_sessions: int = Field(256, ge=1, description="Sessions.")
+    max_examples: int = Field(1_000_000, ge=1, description="Examples in a session.")
+    max_text: ByteSize = Field(ByteSize(128 << 20), description="A session's text and taps.")
+    max_session: ByteSize = Field(ByteSize(4 << 30), description="Its text, versions and private models.")
+    max_models: int = Field(16, ge=0, description="Uploaded models, of each session and of the owner.")
+    max_phrases: int = Field(1000, ge=1, description="Forgotten phrases in a session.")
+    max_queue: int = Field(32, ge=1, description="Runs that wait.")
+    max_subscribers: int = Field(512, ge=2, description="Open websockets. A session may have half of them.")
+    max_run_memory: ByteSize = Field(
+        default_factory=_half_the_memory,
+        description="The memory that a run's model and options may need. By default, half the machine's.",
+    )
+    min_free: ByteSize = Field(ByteSize(32 << 20), description="Disk space that no request may take.")
+    keep_versions: int = Field(5, ge=2, description="Versions of a session. The oldest go first.")
+    keep_runs: int = Field(100, ge=1, description="Its ended runs, besides those of its versions.")
+    keep_events: int = Field(50_000, ge=1, description="Its events.")
+    turn_s: float = Field(300, gt=0, description="Seconds after which a run gives way to one that waits.")
+    invitation_s: float = Field(600, gt=0, le=86_400, description="Seconds that a code or a link lasts.")
+    stall_s: float = Field(30, gt=0, description="Seconds for which a subscriber may read nothing.")
+
+
+class Environment(Limits):
+    home: Path = Field(default_factory=lambda: user_data_path("keytune"))
+    token: SecretStr | None = None
+
+
+def read_environment() -> Environment:
+    try:
+        return Environment()
+    except ValidationError as error:
+        faults = (f"KEYTUNE_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise InputError("; ".join(faults)) from None

@@ -1,0 +1,51 @@
+"""uvicorn, made quiet when idle and firm with a websocket client that does not read."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Callable
+
+import uvicorn
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+
+
+class QuietServer(uvicorn.Server):
+    """It sleeps until a signal comes, where uvicorn's own wakes ten times a second to look for one."""
+
+    def __init__(
+        self, config: uvicorn.Config, on_start: Callable[[], None], on_stop: Callable[[], None]
+    ) -> None:
+        super().__init__(config)
+        self._on_start, self._on_stop = on_start, on_stop
+
+    async def main_loop(self) -> None:
+        # A signal may land on any thread, and only a byte on this socket then wakes the one that handles it.
+        waker, alarm = socket.socketpair()
+        with waker, alarm:
+            waker.setblocking(False)
+            alarm.setblocking(False)
+            before = signal.set_wakeup_fd(waker.fileno())
+            try:
+                self._on_start()
+                while not self.should_exit:
+                    await asyncio.get_running_loop().sock_recv(alarm, 64)
+            finally:
+                signal.set_wakeup_fd(before)
+        self._on_stop()
+
+
+def socket_protocol(stall_seconds: float) -> type[asyncio.Protocol]:
+    class FirmProtocol(WebSocketsSansIOProtocol):
+        """Closing a connection waits for its buffer to drain, so one that never reads must be cut."""
+
+        def pause_writing(self) -> None:
+            super().pause_writing()
+            self.transport.pause_reading()  # or its pings would pile up as pongs
+            self._cutting = self.loop.call_later(stall_seconds, self.transport.abort)
+
+        def resume_writing(self) -> None:
+            super().resume_writing()
+            self.transport.resume_reading()
+            self._cutting.cancel()
+
+    return FirmProtocol

@@ -1,0 +1,134 @@
+"""What the service answers with: the same types for the store, the routes and the client."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+import keytune
+from keytune import Phase, Report, RunStatus, Settings
+
+QUOTA_FULL = "urn:keytune:quota-full"
+TRY_AGAIN = "urn:keytune:try-again"
+
+
+class Problem(BaseModel):
+    type: str = Field(
+        "about:blank",
+        description=f"{QUOTA_FULL} until something is deleted, and {TRY_AGAIN} where waiting will do.",
+    )
+    title: str
+    status: int
+    detail: str
+    senders: dict[str, int] | None = Field(None, description="Whom to choose from, when an import needs one.")
+
+
+class StoredModel(keytune.ModelInfo):
+    id: str
+    sha256: str
+    session: str | None
+    """The session that it is private to."""
+
+    def serves(self, session: str | None) -> bool:
+        """Whether a session may see and use it. The owner, given as None, sees every model."""
+        return session is None or self.session in (None, session)
+
+
+class Session(BaseModel):
+    id: str
+    created: datetime
+    model: str = Field(description="The base model's id.")
+    example_count: int
+    new_examples: int = Field(description="Examples that the current version has not been through.")
+    active_run: str | None = Field(description="The id of the run that is queued, running or paused.")
+    current_version: int = Field(description="0 is the base.")
+    bytes_used: int = Field(description="Its text, versions and private models.")
+    keep_days: float | None = Field(description="For how long an example is kept after it arrives.")
+    revoked: bool = Field(description="No token opens it but the owner's, until it is paired again.")
+
+
+class NewSession(Session):
+    token: str = Field(description="Opens this session alone. It is shown only once.")
+
+
+class Skipped(BaseModel):
+    index: int
+    reason: str
+
+
+class Receipt(BaseModel):
+    added: int
+    total: int
+    skipped: list[Skipped]
+    private: dict[str, int] = Field(description="How many of the skipped were private, by kind.")
+
+
+class Run(BaseModel):
+    id: str
+    session: str
+    created: datetime
+    settings: Settings = Field(description="As they were asked for.")
+    status: RunStatus
+    phase: Phase | None = Field(description="Null once it has ended.")
+    progress: float
+    eta_s: float | None = Field(description="Seconds of training left.")
+    report: Report | None
+    error: str | None
+
+
+class Version(BaseModel):
+    version: int
+    current: bool
+    created: datetime = Field(description="When its run was asked for.")
+    run: str
+    model: str = Field(description="The id of its base.")
+    sha256: str
+    bytes: int = Field(description="Its model and adapter.")
+    report: Report
+
+
+class Suggestions(BaseModel):
+    suggestions: list[keytune.Suggestion]
+
+
+class Link(BaseModel):
+    url: str = Field(description="Needs no header.")
+    expires: datetime
+
+
+class Address(BaseModel):
+    """How to reach the server."""
+
+    urls: list[str] = Field(description="The likeliest to work from another device come first.")
+    fingerprint: str | None = Field(description="The SHA-256 of its certificate in DER, in hex.")
+
+
+class Invitation(Address):
+    code: str = Field(description="For `POST /v1/pair`, once. Letter case and dashes do not matter.")
+    expires: datetime
+
+
+class _Numbered(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True, frozen=True)
+
+    seq: int = Field(description="Rises by one with each event of the session.")
+    run: str
+
+
+class StatusEvent(_Numbered, keytune.StatusEvent):
+    __doc__ = keytune.StatusEvent.__doc__
+
+
+class StepEvent(_Numbered, keytune.StepEvent):
+    __doc__ = keytune.StepEvent.__doc__
+
+
+class EvalEvent(_Numbered, keytune.EvalEvent):
+    __doc__ = keytune.EvalEvent.__doc__
+
+
+class DoneEvent(_Numbered, keytune.DoneEvent):
+    __doc__ = keytune.DoneEvent.__doc__
+
+
+Event = Annotated[StatusEvent | StepEvent | EvalEvent | DoneEvent, Field(discriminator="type")]
