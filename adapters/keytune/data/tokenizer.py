@@ -1,6 +1,8 @@
 """The model's SentencePiece tokenizer, asked the way the keyboard asks it."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 from sentencepiece import SentencePieceProcessor
@@ -12,16 +14,26 @@ from keytune.errors import ModelError
 SPACE = "▁"
 _CONTROL = re.compile(r"<[^<>]+>")
 
+_DAMAGED = "The model's SentencePiece data is damaged."
+_MAX_BYTES = 8 << 20
+_MAX_FIELDS = 1 << 19
+_MAX_SPARE_EMBEDDINGS = 4096
+_MAX_REPLACEMENT_BYTES = 128  # NFKC's longest has 33
+# Field numbers in sentencepiece_model.proto
+_TRAINER, _NORMALISER, _SELF_TEST, _DENORMALISER, _RULES = 2, 3, 4, 5, 2
+_MAX_FIELD_BYTES = {_TRAINER: 1 << 20, _SELF_TEST: 32 << 10}
+
 
 class Tokenizer:
     def __init__(self, proto: bytes, vocabulary: int) -> None:
+        _check_cost(proto)
         self._processor = processor = SentencePieceProcessor()
         try:
             processor.load_from_serialized_proto(proto)
             self.pieces: list[str] = processor.id_to_piece(list(range(processor.get_piece_size())))
         except (RuntimeError, ValueError) as error:
-            raise ModelError("The model's SentencePiece data is damaged.") from error
-        if len(self.pieces) > vocabulary:
+            raise ModelError(_DAMAGED) from error
+        if not 0 <= vocabulary - len(self.pieces) <= _MAX_SPARE_EMBEDDINGS:
             raise ModelError(
                 f"The model's tokenizer has {len(self.pieces):,} tokens for {vocabulary:,} embeddings."
             )
@@ -48,10 +60,66 @@ class Tokenizer:
         return np.array([part for t in tokens for part in self._spelled_out.get(t, (t,))], np.int32)
 
     def decode(self, tokens: list[int]) -> str:
-        text: str = self._processor.decode(tokens)
-        return text
+        # A model's own rules, and its text for an unknown token, need not be UTF-8.
+        text: bytes = self._processor.decode(tokens, out_type=bytes) if tokens else b""
+        return text.decode(errors="replace")
 
     def _character(self, character: str) -> list[int]:
         if character in self.ids:
             return [self.ids[character]]
         return [self.ids.get(f"<0x{byte:02X}>", self._processor.unk_id()) for byte in character.encode()]
+
+
+def _check_cost(proto: bytes) -> None:
+    """SentencePiece refuses data that is unsound, but not data that would take gigabytes to load or use."""
+    if len(proto) > _MAX_BYTES:
+        raise ModelError(f"The model's SentencePiece data is over the limit of {_MAX_BYTES >> 20} MiB.")
+    sizes = Counter[int]()
+    for number, content in _fields(proto):
+        sizes[number] += len(content)
+        if number in (_NORMALISER, _DENORMALISER):
+            for inner, rules in _fields(content):
+                if inner == _RULES:
+                    _check_rules(rules)
+    if any(sizes[number] > limit for number, limit in _MAX_FIELD_BYTES.items()):
+        raise ModelError("The model's SentencePiece data has oversized settings or self-tests.")
+
+
+def _check_rules(rules: bytes) -> None:
+    """They are a trie's size, the trie, and then the replacements, each ended by a zero."""
+    replacements = rules[4 + int.from_bytes(rules[:4], "little") :]
+    if max(map(len, replacements.split(b"\0"))) > _MAX_REPLACEMENT_BYTES:
+        raise ModelError(f"The model's tokenizer has a rule that writes over {_MAX_REPLACEMENT_BYTES} bytes.")
+
+
+def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
+    """The number and the content of each of a protobuf message's fields that has a length."""
+    at = 0
+    for _ in range(_MAX_FIELDS):
+        if at == len(message):
+            return
+        tag, at = _varint(message, at)
+        number, kind = divmod(tag, 8)
+        if kind in (1, 5):
+            at += 8 if kind == 1 else 4
+        elif kind == 0:
+            at = _varint(message, at)[1]
+        elif kind == 2 and tag < 2**32:  # protobuf would cut a longer tag short, and see another field
+            size, start = _varint(message, at)
+            at = start + size
+            yield number, message[start:at]
+        else:
+            raise ModelError(_DAMAGED)
+    raise ModelError(
+        f"The model's SentencePiece data has {_MAX_FIELDS:,} entries or more, which is too many."
+    )
+
+
+def _varint(message: bytes, at: int) -> tuple[int, int]:
+    """A number, and the place after it."""
+    number = 0
+    for place, byte in enumerate(message[at : at + 10]):
+        number |= (byte & 127) << 7 * place
+        if byte < 128:
+            return number, at + place + 1
+    raise ModelError(_DAMAGED)

@@ -10,6 +10,7 @@ from keytune.files.reader import GgufFile
 _COUNT = "keyboardlm.finetuning_count"
 _HISTORY = "keyboardlm.history"
 _TOKENIZER = "keyboardlm.ext_tokenizer_data"
+_MAX_HISTORY_BYTES = 4 << 20  # some 50,000 runs
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def read_keyboard(file: GgufFile) -> Keyboard:
     return Keyboard(
         languages=tuple(file.text("keyboardlm.languages", "").split()),
         features=tuple(file.text("keyboardlm.features", "").split()),
-        lineage=Lineage(count, file.text(_HISTORY, "")),
+        lineage=Lineage(count, file.text(_HISTORY, "", _MAX_HISTORY_BYTES)),
         tokenizer=file.blob(_TOKENIZER),
     )
 

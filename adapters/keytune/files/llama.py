@@ -13,6 +13,8 @@ HEAD = "output.weight"
 TOKEN_LIST = "tokenizer.ggml.tokens"
 MAX_SIZE = 1 << 20
 MAX_LAYERS = 256
+MAX_HEADS = 128
+MAX_STRETCH = 32
 
 # The keyboard's tap encoder: not part of the network, and carried through untouched.
 _PASSENGERS = {"encoder.weight", "encoder.bias"}
@@ -73,7 +75,7 @@ def read_architecture(file: GgufFile) -> Architecture:
     _refuse_variants(file)
     if EMBEDDING not in file.tensors:
         raise ModelError(f"The model lacks the tensor {EMBEDDING}.")
-    width, heads = _size(file, "embedding_length"), _size(file, "attention.head_count")
+    width, heads = _size(file, "embedding_length"), _size(file, "attention.head_count", limit=MAX_HEADS)
     architecture = Architecture(
         layers=_size(file, "block_count", limit=MAX_LAYERS),
         width=width,
@@ -88,6 +90,7 @@ def read_architecture(file: GgufFile) -> Architecture:
         tied=HEAD not in file.tensors,
     )
     _check_heads(file, architecture)
+    _check_proportions(architecture)
     _check_tensors(file, architecture)
     _check_token_list(file, architecture)
     return architecture
@@ -127,6 +130,17 @@ def _check_heads(file: GgufFile, architecture: Architecture) -> None:
     for key in ("llama.attention.value_length", "llama.rope.dimension_count"):
         if (value := file.integer(key, size)) != size:
             raise ModelError(f"The model's {key} is {value}; it must equal the head size, {size}.")
+
+
+def _check_proportions(architecture: Architecture) -> None:
+    """A long, thin matrix takes little room in a file, and its activations take gigabytes."""
+    width, attention = architecture.width, architecture.heads * architecture.head_size
+    for part, size in (("attention", attention), ("feed-forward", architecture.feed_forward)):
+        if max(size, width) > MAX_STRETCH * min(size, width):
+            raise ModelError(
+                f"The model's {part} size is {size:,}; "
+                f"it must be within a factor of {MAX_STRETCH} of its width, {width:,}."
+            )
 
 
 def _check_tensors(file: GgufFile, architecture: Architecture) -> None:

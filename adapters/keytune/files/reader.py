@@ -34,6 +34,7 @@ MAX_TENSORS = 4096
 MAX_STRINGS = 1 << 20
 MAX_KEY_BYTES = 1024
 MAX_TENSOR_NAME_BYTES = 63
+MAX_TEXT_BYTES = 4096
 MAX_ALIGNMENT = 1 << 16
 CHUNK_WEIGHTS = 1 << 18
 
@@ -72,10 +73,14 @@ class GgufFile:
         self._file.seek(0)
         return hashlib.file_digest(self._file, "sha256").hexdigest()
 
-    def text(self, key: str, default: str | None = None) -> str:
+    def text(self, key: str, default: str | None = None, limit: int = MAX_TEXT_BYTES) -> str:
+        """The limit is in bytes. A text that is split into words takes thirty times its size."""
         if default is not None and key not in self.metadata:
             return default
-        return self._value(key, {ValueType.STRING}, "a string").text
+        value = self._value(key, {ValueType.STRING}, "a string")
+        if len(value.encoded) - struct.calcsize("<Q") > limit:
+            raise ModelError(f"The model's {key} is over the limit of {limit:,} bytes.")
+        return value.text
 
     def integer(self, key: str, default: int | None = None) -> int:
         if default is not None and key not in self.metadata:

@@ -15,6 +15,7 @@ from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
 
 _TEXT, _DIGEST = "keytune.text", "keytune.sha256"
+_MAX_TEXT_BYTES = 1 << 20
 _TYPES = {TensorType.F32: np.float32, TensorType.F64: np.float64, TensorType.I32: np.int32}
 
 Vectors = Mapping[str, Sequence[NDArray[Any]]]
@@ -36,7 +37,7 @@ def write_sealed(path: Path, text: str, vectors: Vectors) -> None:
 def read_sealed(path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
     """Raises `ModelError` unless the file is exactly as it was written."""
     with GgufFile(path) as file:
-        text, vectors = file.text(_TEXT), {}
+        text, vectors = file.text(_TEXT, limit=_MAX_TEXT_BYTES), {}
         for name, info in file.tensors.items():
             if info.type not in _TYPES:
                 raise ModelError(f"{path} is damaged: {name} has the type {info.type.name}.")
