@@ -29,6 +29,7 @@ class TypeTraits(ctypes.Structure):
 
 
 SetThreads = ctypes.CFUNCTYPE(None, c_void_p, c_int)
+_Log = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
 
 _P = c_void_p
 _ROPE = (_P, _P, _P, _P, _P, c_int, c_int, c_int, *[c_float] * 6)
@@ -45,10 +46,13 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "nbytes": (c_size_t, _P),
     "set_output": (None, _P),
     "set_param": (None, _P),
+    "log_set": (None, _P, _P),
     # number formats
     "get_type_traits": (POINTER(TypeTraits), c_int),
     "quantize_chunk": (c_size_t, c_int, _P, _P, c_int64, c_int64, c_int64, _P),
     # devices and their memory
+    "backend_dev_by_name": (_P, c_char_p),
+    "backend_load_all_from_path": (None, c_char_p),
     "backend_init_by_name": (_P, c_char_p, c_char_p),
     "backend_free": (None, _P),
     "backend_get_device": (_P, _P),
@@ -100,21 +104,38 @@ def library() -> ctypes.CDLL:
     """libllama, whose handle finds the symbols of the one ggml that it links.
 
     The package holds each library under three names, and opening ggml by another than the linked
-    one would load a second copy. Its Python module is not imported: we use none of it.
+    one would load a second copy. Its Python module is not imported: we use none of it, and it
+    refuses to load on Android.
     """
     spec = find_spec("llama_cpp")
     if spec is None or spec.origin is None:
         raise KeytuneError("llama-cpp-python is not installed. Install keytune again with pip.")
+    folder = Path(spec.origin).parent / "lib"
     name = "libllama.dylib" if sys.platform == "darwin" else "libllama.so"
     # OpenMP's threads wait for each other thousands of times a step. By default they spin for
     # milliseconds, which makes a step many times slower once another program takes one of the cores.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "300")
     try:
-        handle = ctypes.CDLL(str(Path(spec.origin).parent / "lib" / name))
+        handle = ctypes.CDLL(str(folder / name))
         for short_name, (result, *arguments) in _SIGNATURES.items():
             function = getattr(handle, f"ggml_{short_name}")
             function.restype, function.argtypes = result, arguments
     except (OSError, AttributeError) as error:
         raise KeytuneError(f"Cannot load ggml from llama-cpp-python: {error}") from error
+    if not handle.ggml_backend_dev_by_name(b"CPU"):
+        _load_back_ends(handle, folder)
     return handle
+
+
+def _load_back_ends(handle: ctypes.CDLL, folder: Path) -> None:
+    """A portable build links no back end. It has one for each family of CPUs, and ggml picks the best.
+
+    The folder must be named, or ggml would run any library of the right name in the working directory.
+    """
+    silence = _Log(lambda *_: None)  # it announces its choice on stderr
+    handle.ggml_log_set(silence, None)
+    try:
+        handle.ggml_backend_load_all_from_path(os.fsencode(folder))
+    finally:
+        handle.ggml_log_set(None, None)
