@@ -3,50 +3,36 @@
 usage: KEYTUNE_TOKEN=... python examples/client.py http://127.0.0.1:8737 MESSAGES.txt OUT.gguf
 """
 
-import json
 import os
 import sys
 from pathlib import Path
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
 
-from websockets.sync.client import connect
-
-
-def call(url: str, token: str, body: object = None) -> bytes:
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    request = Request(url, None if body is None else json.dumps(body).encode(), headers)
-    try:
-        with build_opener(ProxyHandler({})).open(request) as response:  # the text goes through no proxy
-            return response.read()
-    except HTTPError as problem:
-        sys.exit(json.load(problem)["detail"])
+from keytune import KeytuneError
+from keytune_service.client import Client
 
 
-def main(server: str, messages: str, output: str) -> None:
-    session = json.loads(call(f"{server}/v1/sessions", os.environ["KEYTUNE_TOKEN"], {}))
-    url, token = f"{server}/v1/sessions/{session['id']}", session["token"]
+def main(url: str, messages: str, output: str) -> None:
+    with Client(url, os.environ["KEYTUNE_TOKEN"]) as client:
+        session = client.create_session()
+        client.token = session.token
 
-    examples = Path(messages).read_text(encoding="utf-8").splitlines()
-    receipt = json.loads(call(f"{url}/examples", token, {"examples": examples}))
-    print(f"{receipt['added']} examples stored, {sum(receipt['private'].values())} left out as private")
+        receipt = client.add_examples(session.id, Path(messages).read_text(encoding="utf-8").splitlines())
+        print(f"{receipt.added} examples stored, {sum(receipt.private.values())} left out as private")
 
-    call(f"{url}/train", token, {})
-    headers = {"Authorization": f"Bearer {token}"}
-    with connect(
-        f"ws{url.removeprefix('http')}/events?after=0", additional_headers=headers, proxy=None
-    ) as events:
-        while (event := json.loads(events.recv()))["type"] != "done":
-            if event["type"] == "step":
-                print(f"{event['progress']:4.0%}  loss {event['loss']:.3f}")
-    if event["status"] != "succeeded":
-        sys.exit(event["error"] or event["report"]["reason"])  # a rejected run has a report instead
+        for event in client.follow(client.train(session.id)):
+            if event.type == "step":
+                print(f"{event.progress:4.0%}  loss {event.loss:.3f}")
+            elif event.type == "done" and event.status != "succeeded":
+                sys.exit(event.report.reason if event.report else event.error)
 
-    Path(output).write_bytes(call(f"{url}/model", token))
-    print(f"Wrote {output}")
+        client.download(session.id, output)
+        print(f"Wrote {output}")
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 4:
         sys.exit(__doc__)
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except KeytuneError as error:
+        sys.exit(str(error))

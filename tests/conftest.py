@@ -4,6 +4,7 @@ import pytest
 
 from factory import quantised, random_llama
 from keytune import STARTER
+from live_server import serving
 
 # K-quants need rows of 256. The spare tokens and the key-value width fill no whole block.
 WIDE = {"width": 256, "feed_forward": 512, "spare_tokens": 40}
@@ -32,6 +33,12 @@ def models(tmp_path_factory):
         return STARTER if name == "starter" else random_llama(folder / f"{name}.gguf", **SHAPES[name])
 
     return make
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("service") / "home") as running:
+        yield running
 
 
 @pytest.fixture(autouse=True)

@@ -2,8 +2,10 @@
 
 import json
 import os
+import ssl
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -41,11 +43,26 @@ def on_disk(server, text):
 
 
 class Server:
-    def __init__(self, process, url, home):
+    def __init__(self, process, url, home, certificate=None):
         self.process, self.url, self.home = process, url, home
-        self.owner = httpx.Client(
-            base_url=url, headers=bearer(OWNER_TOKEN), timeout=PATIENCE, trust_env=False
-        )
+        self.port, self.tls = httpx.URL(url).port, None
+        if url.startswith("https"):
+            self.tls = ssl.create_default_context(cafile=certificate or home / "certificate.pem")
+        options = {"timeout": PATIENCE, "trust_env": False, "verify": self.tls or False}
+        self.owner = httpx.Client(base_url=url, headers=bearer(OWNER_TOKEN), **options)
+
+    def stop(self, how="kill"):
+        getattr(self.process, how)()
+        self.process.wait(PATIENCE)
+
+    def command(self, *arguments):
+        """One of the owner's commands, on this server's folder."""
+        options = {"env": environment(self.home), "capture_output": True, "text": True, "timeout": PATIENCE}
+        return subprocess.run([*KEYTUNE, *arguments], **options)
+
+    def again(self, session):
+        """A session of an earlier server on the same folder."""
+        return Session(self, session.id, session.token)
 
     def session(self, examples=(), **body):
         created = self.owner.post("/v1/sessions", json=body)
@@ -82,9 +99,18 @@ class Session:
         assert started.status_code == 202, started.text
         return started.json()["id"]
 
-    def subscribe(self, after=0, token=None):
+    def run(self, run, action=""):
+        return self.request("POST" if action else "GET", f"/v1/runs/{run}/{action}".rstrip("/")).json()
+
+    def tuned(self, **settings):
+        """The model after one more run."""
+        assert self.follow(self.train(**settings))[-1]["status"] == "succeeded"
+        return self.get("/model").content
+
+    def subscribe(self, after=0, token=None, **options):
         url = f"{self.server.url.replace('http', 'ws')}/v1/sessions/{self.id}/events?after={after}"
-        return connect(url, additional_headers=bearer(token or self.token), proxy=None, max_queue=None)
+        options = {"additional_headers": bearer(token or self.token), "max_queue": None} | options
+        return connect(url, proxy=None, ssl=self.server.tls, **options)
 
     def follow(self, run, until="done", after=0):
         """The session's events, up to the run's first of a type."""
@@ -99,26 +125,33 @@ def read_until(socket, run, until="done"):
     return events
 
 
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 def environment(home, token=OWNER_TOKEN):
     return os.environ | {"KEYTUNE_HOME": str(home), "KEYTUNE_TOKEN": token}
 
 
 @contextmanager
-def serving(home, token=OWNER_TOKEN):
+def serving(home, token=OWNER_TOKEN, *, flags=(), port=0, wrapper=(), certificate=None, **limits):
     """Whatever the tests do, the server must log nothing: no traceback, and so no text or token."""
-    log = home.with_suffix(".log")
+    log, command = home.with_suffix(".log"), [*wrapper, *KEYTUNE, "serve", "--port", str(port), *flags]
+    variables = environment(home, token) | {f"KEYTUNE_{name.upper()}": str(limits[name]) for name in limits}
     with log.open("w") as errors:
-        options = {"env": environment(home, token), "stdout": subprocess.PIPE, "stderr": errors, "text": True}
-        with subprocess.Popen([*KEYTUNE, "serve", "--port", "0"], **options) as process:
+        options = {"env": variables, "stdout": subprocess.PIPE, "stderr": errors, "text": True}
+        with subprocess.Popen(command, **options) as process:
             try:
                 greeting = process.stdout.readline()
-                assert greeting.startswith("Serving on http://127.0.0.1:"), log.read_text()
-                server = Server(process, greeting.split()[-1], home)
+                assert "://127.0.0.1:" in greeting, log.read_text()
+                server = Server(process, greeting.split()[-1], home, certificate)
                 with server.owner:
                     assert server.owner.get("/health").status_code == 200
                     yield server
-                process.terminate()
-                process.wait(PATIENCE)
+                server.stop("terminate")
             finally:
                 process.kill()
     assert log.read_text().replace("keytune: stopped.\n", "") == ""

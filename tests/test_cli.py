@@ -123,14 +123,41 @@ def test_a_failed_run_ends_with_done_and_status_1(out):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_nothing(out, stop):
-    command = [*KEYTUNE, "tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, "--steps", "1000000"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+def test_an_interrupted_run_writes_nothing_and_the_same_command_finishes_it(models, out, own_home, stop):
+    arguments = [
+        "tune",
+        MESSAGES_FILE,
+        "-o",
+        out,
+        "--json",
+        *QUICK,
+        "--steps=400",
+        "--model",
+        models("plain"),
+    ]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*KEYTUNE, *arguments], **pipes) as process:  # its pipe fills before it can end
         next(line for line in process.stdout if '"step"' in line)
         process.send_signal(stop)
-        rest = process.stdout.read()
-    assert (process.returncode, json.loads(rest.splitlines()[-1])["status"]) == (130, "cancelled")
-    assert not any(out.parent.iterdir())
+        *_, last_step, done = {"step": 1}, *map(json.loads, process.stdout)
+    assert (process.returncode, done["status"], any(out.parent.iterdir())) == (130, "cancelled", False)
+
+    events = [json.loads(line) for line in run(*arguments).stdout.splitlines()]
+    assert [e["step"] for e in events if e["type"] == "step"] == list(range(last_step["step"] + 1, 401))
+    resumed = Stored(out).data
+    assert not any((own_home / "tune").iterdir())
+    run(*arguments)
+    assert Stored(out).data == resumed
+
+
+def test_continue_follows_the_output_of_a_run_with_a_budget(models, out):
+    arguments = "tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, "--model", models("plain")
+    assert "no earlier run" in run(*arguments, "--continue").stderr
+    run(*arguments, "--time-budget", 1e6)
+    assert "cannot remove" in run(*arguments, "--continue", "--forget", "gym").stderr
+    assert (
+        json.loads(run(*arguments, "--continue").stdout.splitlines()[-1])["report"]["finetuning_count"] == 2
+    )
 
 
 def test_ggmls_threads_do_not_spin_for_long():

@@ -5,14 +5,13 @@ import json
 import socket
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 
 import pytest
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 
 import keytune
-from factory import MESSAGES, MESSAGES_FILE
+from factory import MESSAGES
 from keytune.data.batch import Window
 from keytune.model import open_model
 from live_server import (
@@ -21,7 +20,6 @@ from live_server import (
     OWNER_TOKEN,
     PATIENCE,
     QUICK,
-    Session,
     assert_problem,
     bearer,
     environment,
@@ -31,12 +29,6 @@ from live_server import (
     serving,
 )
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("service") / "home") as running:
-        yield running
 
 
 def download(session, path, folder):
@@ -74,13 +66,6 @@ def test_the_whole_job(server, tmp_path):
         relative_error(llama_cpp_logits(model, tokens), llama_cpp_logits(keytune.STARTER, tokens, adapter))
         < 0.05
     )
-
-
-def test_the_example_client_gets_a_tuned_model(server, out):
-    command = [sys.executable, MESSAGES_FILE.with_name("client.py"), server.url, MESSAGES_FILE, out]
-    printed = subprocess.check_output(command, env=environment(server.home), text=True, timeout=PATIENCE)
-    assert "loss" in printed
-    assert f"on {len(MESSAGES)} examples" in keytune.inspect(out).history[-1]
 
 
 def test_each_run_is_a_version_of_the_base_whose_history_goes_on(server, tmp_path):

@@ -4,8 +4,6 @@ import json
 import random
 import time
 
-import pytest
-
 import keytune
 from factory import MESSAGES
 from keytune import Correction, Example
@@ -27,12 +25,6 @@ CHAT = [
     "31/01/2026, 18:06 - Ada: meet me by the snorkelwood",
     "31/01/2026, 18:07 - Ada: write to ada@example.org",
 ]
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("service") / "home") as running:
-        yield running
 
 
 def skipped(receipt):

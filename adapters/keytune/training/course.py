@@ -248,6 +248,8 @@ class Course:
             best = saved.pieces("best", [factor.shape for pair in names.values() for factor in pair])
             self._best = dict(zip(names, map(Factors, best[::2], best[1::2]), strict=True))
         self._loop.losses = saved.vector("losses", at.step, np.float64).tolist()
+        if at.stage.number != (2 if self.approved and self.split.held_out else 1):
+            raise TrainingError("The checkpoint's stage does not fit this run. Start it again.")
         self._rows[at.stage.number - 1].seek(at.stage.cursor)
         saved.vectors.clear()
         self._given.clock.set(at.seconds)  # getting back here is not charged to the budget

@@ -1,0 +1,153 @@
+"""`time_budget`, `cpu_share` and going on from an adapter, on a simulated clock."""
+
+import random
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import keytune
+from factory import MESSAGES
+from keytune.ggml.graph import Graph
+from keytune.training import clock
+from references import Stored
+from test_resume import Job, at_step, damaged
+
+PLAIN = {"batch": 1, "context": 32, "gate": False, "replay": 0, "rank": 4}
+
+
+class Machine(threading.Event):
+    """Each graph takes it a second. It is also the job's `cancel`, on which the job rests."""
+
+    def __init__(self):
+        super().__init__()
+        self.worked, self.rested, self.slowness = 0.0, 0.0, 1.0
+
+    def now(self):
+        return self.worked + self.rested
+
+    def wait(self, seconds):
+        self.rested += seconds
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    machine, compute = Machine(), Graph.run
+
+    def timed(*arguments):
+        machine.worked += machine.slowness
+        return compute(*arguments)
+
+    monkeypatch.setattr(Graph, "run", timed)
+    fake = SimpleNamespace(monotonic=machine.now, process_time=lambda: machine.worked)
+    monkeypatch.setattr(clock, "time", fake)
+    return machine
+
+
+@pytest.fixture
+def tune(models, out, machine):
+    def run(settings, examples=MESSAGES, **arguments):
+        arguments = {"model": models("plain"), "adapter": out.with_name("lora.gguf")} | arguments
+        return keytune.tune(examples, output=out, settings=settings, cancel=machine, **arguments)
+
+    return run
+
+
+@pytest.fixture
+def going_on(out):
+    return {"follows": out, "follows_adapter": out.with_name("lora.gguf")}
+
+
+@pytest.mark.parametrize("share", [None, 0.5])
+def test_a_budget_is_filled_and_the_rate_still_runs_down(tune, machine, share):
+    events = []
+    report = tune(PLAIN | {"time_budget": 200, "cpu_share": share}, on_event=events.append)
+    steps = [event for event in events if event.type == "step"]
+    assert machine.now() == pytest.approx(200, rel=0.1)
+    assert (report.accepted, report.cut_short, steps[-1].progress) == (True, True, 1)
+    assert steps[-1].lr < 0.1 * max(step.lr for step in steps)
+
+
+def test_a_machine_that_slows_down_makes_fewer_steps(tune, machine):
+    def throttle(event):
+        if event.type == "step" and event.step == 10:
+            machine.slowness = 3
+
+    steady = tune(PLAIN | {"time_budget": 200}).steps
+    start, slowed = machine.now(), tune(PLAIN | {"time_budget": 200}, on_event=throttle).steps
+    assert machine.now() - start == pytest.approx(200, rel=0.1)
+    assert slowed < 0.6 * steady
+
+
+def test_the_verdict_is_inside_the_budget(tune, machine):
+    report = tune({"time_budget": 300, "epochs": 20}, model=None)
+    assert (report.cut_short, keytune.Metric.LOSS in report.figures) == (True, True)
+    assert machine.now() == pytest.approx(300, rel=0.1)
+
+
+def test_a_budget_too_short_for_a_verdict_writes_nothing(tune, machine, out):
+    report = tune({"time_budget": 20})
+    assert (report.accepted, report.cut_short, "too short" in report.reason) == (False, True, True)
+    assert machine.now() <= 22
+    assert not any(out.parent.iterdir())
+
+
+def test_an_ample_budget_changes_no_weight(tune, out):
+    tune(PLAIN, MESSAGES[:40])
+    free = Stored(out).data
+    assert not tune(PLAIN | {"time_budget": 1e6}, MESSAGES[:40]).cut_short
+    assert Stored(out).data == free
+
+
+def test_a_pause_is_not_charged_to_the_budget(tmp_path, models, machine):
+    job = Job(tmp_path, models("plain"), PLAIN | {"time_budget": 100})
+    job.run(at_step(10))
+    machine.rested += 1000
+    assert job.run()[-1].report.seconds == pytest.approx(100, rel=0.1)
+    assert machine.worked == pytest.approx(100, rel=0.1)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_a_share_of_the_time_is_worked(tune, machine, share):
+    tune(PLAIN | {"steps": 20, "cpu_share": share})
+    assert machine.worked / machine.now() == pytest.approx(share, abs=0.03)
+
+
+def test_short_runs_go_through_the_text_from_where_the_last_ended(tune, out, going_on):
+    settings = PLAIN | {"time_budget": 100}
+    reports = [tune(settings)]
+    while reports[-1].cursor < len(MESSAGES):
+        reports.append(tune(settings, **going_on))
+        assert reports[-1].cursor > reports[-2].cursor
+    assert [report.continued for report in reports] == [False] + [True] * (len(reports) - 1)
+    assert reports[-1].finetuning_count == len(reports) > 2
+    assert reports[-1].first_loss < reports[0].first_loss
+
+
+def test_a_run_that_goes_on_starts_from_the_last_weights(tune, out, going_on):
+    settings = PLAIN | {"targets": ["attn_v", "ffn_down"]}  # the head would gain new words
+    tune(settings | {"time_budget": 60})
+    before = Stored(out).weights
+    assert tune(settings | {"steps": 1, "lr": 1e-9}, **going_on).continued
+    for name, weight in Stored(out).weights.items():
+        np.testing.assert_allclose(weight, before[name], atol=1e-6)
+
+
+def test_a_run_starts_afresh_with_time_to_spare_or_another_rank(tune, going_on):
+    tune(PLAIN | {"steps": 2})
+    assert not tune(PLAIN | {"steps": 2}, **going_on).continued
+    assert tune(PLAIN | {"time_budget": 40}, [*MESSAGES, *MESSAGES], **going_on).continued
+    assert not tune(PLAIN | {"time_budget": 40, "rank": 2}, **going_on).continued
+
+
+def test_a_damaged_adapter_ends_in_a_result_or_a_clear_error(tune, out, going_on):
+    tune(PLAIN | {"time_budget": 20})
+    sound, rng, endings = going_on["follows_adapter"].read_bytes(), random.Random(0), set()
+    for _ in range(40):
+        (bad := out.with_name("bad.gguf")).write_bytes(damaged(sound, rng))
+        try:
+            endings.add(tune(PLAIN | {"steps": 1}, MESSAGES[:9], follows=out, follows_adapter=bad).continued)
+        except keytune.KeytuneError:
+            endings.add("error")
+    assert endings >= {True, "error"}

@@ -1,0 +1,87 @@
+"""The Python client, over connections that break."""
+
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+
+import keytune
+from factory import MESSAGES, MESSAGES_FILE
+from keytune import Settings
+from keytune_service.client import Client, Refused, Unreachable
+from live_server import OWNER_TOKEN, PATIENCE, QUICK, environment, serving
+
+
+@contextmanager
+def breaking(server, allowances):
+    """A relay to the server. Each connection is cut after the next allowance of the answer's bytes."""
+    allowances = iter(allowances)
+
+    def copy(source, sink, most):
+        with suppress(OSError):
+            while piece := source.recv(max(1, min(most, 1 << 16)))[:most]:
+                sink.sendall(piece)
+                most -= len(piece)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def relay():
+        with suppress(OSError):
+            while True:
+                with (
+                    listener.accept()[0] as near,
+                    socket.create_connection(("127.0.0.1", server.port)) as far,
+                ):
+                    threading.Thread(target=copy, args=(near, far, 1 << 30), daemon=True).start()
+                    copy(far, near, next(allowances, 1 << 30))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        with Client(f"http://127.0.0.1:{listener.getsockname()[1]}", OWNER_TOKEN) as client:
+            yield client
+
+
+def test_examples_whose_receipt_is_lost_are_stored_once(server):
+    session = server.session()
+    with breaking(server, [0, 0]) as client:
+        receipt = client.add_examples(session.id, ["ok", "ok", {"text": "fine"}])
+    assert (receipt.added, receipt.total) == (0, 3)
+
+
+def test_what_must_not_arrive_twice_is_not_sent_again(server):
+    before = len(server.owner.get("/v1/sessions").json())
+    with breaking(server, [0]) as client, pytest.raises(Unreachable):
+        client.create_session()
+    assert len(server.owner.get("/v1/sessions").json()) == before + 1
+
+
+def test_a_broken_download_goes_on(server, out):
+    with breaking(server, [2_000_000, 2_000_000, 2_000_000, *[0] * 1000]) as client:
+        client.download(server.session().id, out)  # no one connection could carry it
+    assert out.read_bytes() == keytune.STARTER.read_bytes()
+
+
+def test_a_run_is_followed_across_a_restart(tmp_path):
+    with serving(tmp_path / "home") as server, Client(server.url, OWNER_TOKEN) as client:
+        session = server.session(MESSAGES).id
+        following = client.follow(run := client.train(session, Settings(**QUICK | {"steps": 99})))
+        events = [next(following) for _ in range(9)]
+        server.stop()
+        with serving(tmp_path / "home", port=server.port):
+            events += following
+            assert [event.seq for event in events] == list(range(1, len(events) + 1))
+            assert client.wait(run).report == events[-1].report == client.versions(session)[0].report
+            assert client.predict(session, "see you")
+            with pytest.raises(Refused, match="no version 2") as refusal:
+                client.roll_back(session, 2)
+            assert refusal.value.problem.status == 404
+
+
+def test_the_example_gets_a_tuned_model(server, out):
+    command = [sys.executable, MESSAGES_FILE.with_name("client.py"), server.url, MESSAGES_FILE, out]
+    printed = subprocess.check_output(command, env=environment(server.home), text=True, timeout=PATIENCE)
+    assert "loss" in printed
+    assert f"on {len(MESSAGES)} examples" in keytune.inspect(out).history[-1]

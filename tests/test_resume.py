@@ -1,0 +1,180 @@
+"""A run that is stopped and started again ends with the weights of an unbroken one."""
+
+import json
+import random
+import shutil
+import threading
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import keytune
+from factory import MESSAGES
+from keytune.files.sealed import read_sealed, write_sealed
+from keytune.training import checkpoint, lessons
+from references import Stored
+
+SMALL = {"steps": 6, "batch": 2, "context": 32, "rank": 4, "gate": False, "replay": 0}
+
+
+class Killed(BaseException):
+    """Like a signal, it gives the run no chance to save."""
+
+
+class Job:
+    def __init__(self, folder, model, settings, examples=MESSAGES):
+        self.checkpoint, self.output = folder / "checkpoint.gguf", folder / "tuned.gguf"
+        self.model, self.settings, self.examples = model, settings, examples
+
+    def run(self, stop_when=lambda event: False, kill=False):
+        """The events, up to the end or the stop."""
+        events, cancel = [], threading.Event()
+
+        def on_event(event):
+            events.append(event)
+            if event.type != "done" and stop_when(event):
+                cancel.set()
+                if kill:
+                    raise Killed
+
+        files = {"model": self.model, "output": self.output, "checkpoint": self.checkpoint}
+        with suppress(keytune.Cancelled, Killed):
+            keytune.tune(self.examples, settings=self.settings, on_event=on_event, cancel=cancel, **files)
+        return events
+
+    def outcome(self, events):
+        report = events[-1].report.model_dump(exclude={"seconds", "tokens_per_s", "history_line"})
+        assert report["accepted"], report["reason"]
+        return report, Stored(self.output).data
+
+
+def at_step(step):
+    return lambda event: event.type == "step" and event.step == step
+
+
+def steps_of(events):
+    return [event.step for event in events if event.type == "step"]
+
+
+@pytest.mark.parametrize("kill", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [SMALL | {"replay": 0.5, "accumulate": 2}, SMALL | {"preset": "classic"}],
+    ids=["muon", "adamw"],
+)
+def test_a_run_stopped_at_every_step(tmp_path, models, monkeypatch, settings, kill):
+    monkeypatch.setattr(lessons, "_BLOCK", 8)  # so that it crosses blocks and epochs
+    monkeypatch.setattr(checkpoint.Checkpoint, "due", True)
+    job = Job(tmp_path, models("plain"), settings, MESSAGES[:20])
+    unbroken = job.outcome(job.run())
+    job.output.unlink()
+    for step in range(1, 6):
+        # A killed run loses the step that it was in.
+        assert steps_of(job.run(at_step(step + kill), kill)) == [step, step + 1][: 1 + kill]
+        assert not job.output.exists()
+    assert job.checkpoint.stat().st_mode & 0o077 == 0
+    assert job.outcome(events := job.run()) == unbroken
+    assert (events[0].phase, steps_of(events), job.checkpoint.exists()) == ("resuming", [6], False)
+
+
+def test_a_judged_run_stopped_in_each_of_its_parts(tmp_path):
+    job = Job(tmp_path, None, {"steps": 12}, MESSAGES[:150])
+    unbroken = job.outcome(whole := job.run())
+    assert unbroken[0]["new_words"]
+    job.output.unlink()
+    judging = lambda event: getattr(event, "phase", None) == "judging"  # noqa: E731
+    made = [
+        *steps_of(job.run(lambda event: event.type == "eval")),
+        *steps_of(job.run(judging, kill=True)),
+        *steps_of(job.run(at_step(11))),
+        *steps_of(job.run(judging)),
+    ]
+    assert not job.output.exists()
+    assert job.outcome(last := job.run()) == unbroken
+    assert made + steps_of(last) == steps_of(whole)
+
+
+@pytest.mark.parametrize("change", ["text", "settings", "model"])
+def test_another_jobs_checkpoint_is_not_used(tmp_path, models, change):
+    job = Job(tmp_path, models("plain"), SMALL)
+    job.run(at_step(2))
+    other = {"text": MESSAGES[1:], "settings": SMALL | {"seed": 1}, "model": models("grouped")}[change]
+    setattr(job, "examples" if change == "text" else change, other)
+    assert steps_of(job.run()) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_run_may_go_on_at_another_pace(tmp_path, models):
+    job = Job(tmp_path, models("plain"), SMALL | {"threads": 2})
+    job.run(at_step(4))
+    job.settings = SMALL | {"threads": 1, "cpu_share": 0.9}
+    assert steps_of(job.run()) == [5, 6]
+
+
+def test_a_checkpoint_holds_none_of_the_text(tmp_path, models):
+    job = Job(tmp_path, models("plain"), SMALL, ["zyzzyva quokka"] * 9)
+    job.run(at_step(2))
+    assert b"zyzzyva" not in job.checkpoint.read_bytes()
+
+
+@pytest.fixture
+def stopped(tmp_path, models):
+    """A job two steps from its end, and a copy of its checkpoint."""
+    job = Job(
+        tmp_path, models("plain"), SMALL | {"rank": 1, "replay": 0.1, "targets": ["attn_v"]}, MESSAGES[:20]
+    )
+    job.run(at_step(4))
+    return job, shutil.copy(job.checkpoint, tmp_path / "copy.gguf")
+
+
+def damaged(data, rng):
+    at = rng.randrange(rng.choice([100, 3000, len(data)]))
+    return rng.choice([data[:at], data[:at] + rng.randbytes(4) + data[at + 4 :], data[:at] + data[at + 1 :]])
+
+
+def test_a_damaged_checkpoint_is_never_believed(stopped):
+    (job, copy), rng = stopped, random.Random(0)
+    unbroken, (text, vectors) = job.outcome(job.run()), read_sealed(copy)
+    refused = 0
+    for _ in range(500):
+        job.checkpoint.write_bytes(damaged(copy.read_bytes(), rng))
+        try:
+            read = read_sealed(job.checkpoint)
+        except keytune.ModelError:
+            refused += 1
+        else:  # only padding was hit
+            assert read[0] == text
+            np.testing.assert_equal(read[1], vectors)
+    assert refused > 450
+    job.checkpoint.write_bytes(copy.read_bytes()[:-100])
+    assert job.outcome(job.run()) == unbroken
+
+
+def leaves(value):
+    for key in list(value) if isinstance(value, dict) else range(min(len(value), 2)):
+        yield from leaves(value[key]) if isinstance(value[key], dict | list) else [(value, key)]
+
+
+def test_a_forged_checkpoint_ends_in_a_result_or_a_clear_error(stopped):
+    """Its digest is right, so only the checks on its values stand before the engine."""
+    (job, copy), rng = stopped, random.Random(0)
+    values = [0, 1, 2, -1, 7, 2**31 - 1, 2**64, 1e-300, 1e300, None, True, "", [], "0001-01-01T00:00:00Z"]
+    endings = set()
+    for _ in range(120):
+        text, vectors = read_sealed(copy)
+        header, name = json.loads(text), rng.choice(list(vectors))
+        if rng.random() < 0.7:
+            holder, key = rng.choice(list(leaves(header["progress"])))
+            holder[key] = rng.choice(values)
+        else:
+            vector = vectors[name]
+            fill = rng.choice([-1, 2**31 - 1] if name == "lines" else [np.nan, np.inf, -1, 3e38])
+            vectors[name] = rng.choice(
+                [vector[1:], vector[:0], vector.astype("f8"), np.full_like(vector, fill)]
+            )
+        write_sealed(job.checkpoint, json.dumps(header), {name: [v] for name, v in vectors.items()})
+        try:
+            endings.add(job.run(lambda event: event.type == "step" and event.step > 8)[0].phase)
+        except keytune.TrainingError:
+            endings.add("error")
+    assert endings == {"resuming", "preparing", "error"}
