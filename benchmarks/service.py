@@ -1,0 +1,217 @@
+"""The service's figures, from a real server over real sockets. TEXT has 20,000 messages, one a line.
+
+usage: python benchmarks/service.py TEXT [CHECK...]
+"""
+
+import argparse
+import hashlib
+import random
+import selectors
+import socket
+import statistics
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import gguf
+import llama_cpp
+import numpy as np
+
+from keytune import RunStatus, Settings
+from keytune_service.client import Unreachable
+from keytune_service.wire import Run
+from server_process import Server
+
+WRITER = 2000  # messages
+STEPS_ONLY = {"gate": False, "replay": 0}
+
+Lines = Iterator[str]
+
+
+def timed(action, *arguments) -> float:
+    start = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - start
+
+
+def follow(server: Server, run: Run, until: str = "done") -> Run:
+    next(event for event in server.client.follow(run) if event.type in (until, "done"))
+    return server.client.run(run.id)
+
+
+def weights(server: Server, session: str) -> str:
+    """Their digest, once llama.cpp has loaded the model."""
+    server.client.download(session, path := server.home.with_name("download.gguf"))
+    llama_cpp.Llama(str(path), n_ctx=256, verbose=False).close()
+    return hashlib.sha256(b"".join(t.data.tobytes() for t in gguf.GGUFReader(path).tensors)).hexdigest()
+
+
+def kills(server: Server, text: list[str]) -> Lines:
+    """Default runs follow one another while a phone posts. Each life lasts up to an unbroken run's time."""
+    rng, client, inbox = random.Random(0), server.client, server.session([])
+    reference = follow(server, client.train(server.session(text[:300])))
+    waiting, runs = [server.session(text[:300]) for _ in range(200)], [reference]
+    acknowledged, phases = [], Counter[str]()
+
+    def post() -> None:
+        with suppress(Unreachable), server.new_client(patience=0) as phone:
+            while True:
+                batch = [{"id": f"{rng.random()}", "text": f"see you {n}"} for n in range(5)]
+                phone.add_examples(inbox, batch)
+                acknowledged.extend(batch)
+                time.sleep(0.02)
+
+    for life in [rng.uniform(0, reference.report.seconds) for _ in range(100)]:
+        (poster := threading.Thread(target=post)).start()
+        end = time.monotonic() + life
+        while (run := client.run(runs[-1].id)).phase is None or time.monotonic() < end:
+            if run.phase is None:
+                runs.append(client.train(waiting.pop()))
+            time.sleep(0.02)
+        server.kill()
+        phases[run.phase] += 1
+        poster.join()
+        server.start()
+
+    runs = [client.wait(run) for run in runs[1:]]
+    batches = (acknowledged[at : at + 10_000] for at in range(0, len(acknowledged), 10_000))
+    lost = sum(client.add_examples(inbox, batch).added for batch in batches)
+    same = Counter(weights(server, run.session) for run in runs)[weights(server, reference.session)]
+    yield f"100 kills, each while posting and {', '.join(f'{n} {p}' for p, n in phases.most_common())}"
+    yield f"{lost} of {len(acknowledged):,} acknowledged examples lost"
+    yield f"runs: {dict(Counter(run.error or run.status.value for run in runs))}"
+    yield f"all {len(runs)} models load in llama.cpp; {same} have the unbroken run's weights"
+
+
+def latency(server: Server, text: list[str]) -> Lines:
+    """Through every phase of two default runs. A post has ten messages, and a session's token."""
+    inbox, times = server.client.create_session(), {"/health": [], "posting": []}
+    with server.new_client(inbox.token) as phone, ThreadPoolExecutor(1) as pool:
+        for size in (WRITER, len(text)):
+            ending = pool.submit(follow, server, server.client.train(server.session(text[:size])))
+            while not ending.done():
+                times["/health"].append(timed(phone.call, dict, "GET", "/health"))
+                times["posting"].append(timed(phone.add_examples, inbox.id, random.sample(text, 10)))
+                time.sleep(0.05)
+    for name, seconds in times.items():
+        median, high, most = 1000 * np.percentile(seconds, [50, 99, 100])
+        yield f"{len(seconds)} of {name}: median {median:.1f} ms, 99 % under {high:.1f}, most {most:.0f}"
+
+
+def subscribers(server: Server, text: list[str]) -> Lines:
+    """Runs with none and with 200, in turn. They share the cores, so their frames are parsed afterwards."""
+    steps, handshake = 200, "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
+    handshake += f"Sec-WebSocket-Key: {'A' * 22}==\r\nAuthorization: Bearer {server.token}\r\n\r\n"
+
+    def seconds_with(count: int) -> float:
+        session = server.session(text[:WRITER])
+        with ExitStack() as stack, selectors.DefaultSelector() as selector, ThreadPoolExecutor(1) as pool:
+            for _ in range(count):
+                sock = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+                sock.sendall(f"GET /v1/sessions/{session}/events HTTP/1.1\r\nHost: localhost\r\n".encode())
+                sock.sendall(handshake.encode())
+                selector.register(sock, selectors.EVENT_READ, bytearray(sock.recv(4096)))
+            run = server.client.train(session, Settings(steps=steps, **STEPS_ONLY))
+            ending = pool.submit(server.client.wait, run)
+            while selector.get_map():
+                for key, _ in selector.select():
+                    key.data.extend(piece := key.fileobj.recv(1 << 16))
+                    if not piece or b'"done"' in key.data[-4096:]:
+                        assert key.data.count(b'"type": "step"') == steps, "a subscriber missed events"
+                        selector.unregister(key.fileobj)
+            return ending.result().report.seconds
+
+    costs = [1 - seconds_with(0) / seconds_with(200) for _ in range(9)]
+    yield f"200 subscribers cost {statistics.median(costs):.1%} ({min(costs):.1%} to {max(costs):.1%})"
+
+
+def memory(server: Server, text: list[str]) -> Lines:
+    """Judged runs of 20 steps, each after 100 more messages, and then a minute's rest."""
+    session, idle, verdicts = server.session([]), [server.mebibytes()], Counter[str]()
+    for start in range(0, 5000, 100):
+        server.client.add_examples(session, text[start : start + 100])
+        verdicts[follow(server, server.client.train(session, Settings(steps=20))).status.value] += 1
+        time.sleep(0.5)
+        idle.append(server.mebibytes())
+    yield f"MiB at the start {idle[0]:.0f}, peak {server.mebibytes('VmHWM'):.0f}; runs {dict(verdicts)}"
+    yield f"after run 1 {idle[1]:.1f}, after run 50 {idle[-1]:.1f}: {idle[-1] / idle[1] - 1:+.1%}"
+    time.sleep(10)  # for open connections to close
+    cpu, wakings = server.cpu_seconds(), server.wakings()
+    time.sleep(60)
+    yield f"an idle minute: {server.cpu_seconds() - cpu:.2f} s of CPU, {server.wakings() - wakings} wakings"
+
+
+def intake(server: Server, text: list[str]) -> Lines:
+    """Posts of 1,000, and a default run up to its first step. Each message joins halves of two real ones."""
+    rng, totals = random.Random(0), []
+    for count in (20_000, 200_000):
+        pairs = (map(str.split, rng.sample(text, 2)) for _ in range(count))
+        made = [" ".join(a[: len(a) // 2] + b[len(b) // 2 :]) for a, b in pairs]
+        start, session = time.perf_counter(), server.session(made)
+        posting, run = time.perf_counter() - start, server.client.train(session)
+        totals.append(posting + (preparing := timed(follow, server, run, "step")))
+        server.client.run(run.id, "cancel")
+        peak = server.mebibytes("VmHWM")
+        yield f"{count:,}: taken in {posting:.1f} s, prepared {preparing:.1f} s, peak {peak:.0f} MiB"
+    yield f"ten times the examples take {totals[1] / totals[0]:.1f} times as long"
+
+
+def budget(server: Server, text: list[str]) -> Lines:
+    """From the request to the `done` event, on all the text."""
+    for seconds, share in [(5, None), (10, None), (20, None), (40, None), (80, None), (40, 0.5)]:
+        session, start = server.session(text), time.perf_counter()
+        run = follow(server, server.client.train(session, Settings(time_budget=seconds, cpu_share=share)))
+        over = (time.perf_counter() - start) / seconds - 1
+        yield f"{seconds} s, share {share}: {over:+.1%}, {run.report.steps} steps. {run.report.reason}"
+
+
+def share(server: Server, text: list[str]) -> Lines:
+    """The server's CPU time over the wall time of a whole default run, for each thread."""
+    for threads in (1, 2):
+        for asked in (0.25, 0.5, 0.75):
+            session, cpu = server.session(text[:500]), server.cpu_seconds()
+            wall = timed(
+                follow, server, server.client.train(session, Settings(cpu_share=asked, threads=threads))
+            )
+            yield f"threads {threads}, asked {asked}: {(server.cpu_seconds() - cpu) / wall / threads:.2f}"
+
+
+def stopping(server: Server, text: list[str]) -> Lines:
+    """From the request to the answer that says so, at random moments of default runs."""
+    rng, client, session, times = random.Random(0), server.client, server.session(text[:WRITER]), {}
+    for action in ("pause", "cancel"):
+        for _ in range(20):
+            if (run := client.train(session)).status == RunStatus.PAUSED:
+                client.run(run.id, "resume")
+            time.sleep(rng.uniform(0, 4))
+            if client.run(run.id).phase is None:
+                session = server.session(text[:WRITER])
+                continue
+            times.setdefault(action, []).append(1000 * timed(client.run, run.id, action))
+            assert client.run(run.id).status != RunStatus.RUNNING
+        yield f"{action}: median {statistics.median(times[action]):.0f} ms, most {max(times[action]):.0f}"
+    events = client.call(list[dict], "GET", f"/v1/sessions/{session}/events")
+    yield f"a step: {statistics.median(e['step_ms'] for e in events if e['type'] == 'step'):.0f} ms"
+
+
+def main() -> None:
+    checks = {c.__name__: c for c in (kills, latency, subscribers, memory, intake, budget, share, stopping)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("text", type=Path)
+    parser.add_argument("checks", nargs="*", help=f"{', '.join(checks)}; by default all")
+    arguments = parser.parse_args()
+    text = [line for line in arguments.text.read_text("utf-8").splitlines() if line.strip()]
+    for check in [checks[name] for name in arguments.checks or checks]:
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            stack.callback((server := Server(Path(folder) / "home")).kill)
+            for line in check(server, text):
+                print(f"{check.__name__}: {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
