@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import threading
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint8, c_void_p
 from functools import cache
 from importlib.util import find_spec
@@ -30,6 +31,8 @@ class TypeTraits(ctypes.Structure):
 
 SetThreads = ctypes.CFUNCTYPE(None, c_void_p, c_int)
 _Log = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
+# A run and a prediction may both be the first to need ggml, whose list of back ends has no lock.
+_LOADING = threading.Lock()
 
 _P = c_void_p
 _ROPE = (_P, _P, _P, _P, _P, c_int, c_int, c_int, *[c_float] * 6)
@@ -123,8 +126,9 @@ def library() -> ctypes.CDLL:
             function.restype, function.argtypes = result, arguments
     except (OSError, AttributeError) as error:
         raise KeytuneError(f"Cannot load ggml from llama-cpp-python: {error}") from error
-    if not handle.ggml_backend_dev_by_name(b"CPU"):
-        _load_back_ends(handle, folder)
+    with _LOADING:
+        if not handle.ggml_backend_dev_by_name(b"CPU"):
+            _load_back_ends(handle, folder)
     return handle
 
 
