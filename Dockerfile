@@ -1,6 +1,10 @@
 # docker build -t keytune .
 # docker run -d --name keytune -p 127.0.0.1:8737:8737 -v keytune:/data keytune
 # docker exec keytune cat /data/token
+#
+# For phones, publish the port, and name the host's address, which the container cannot see:
+# docker run -d --name keytune -p 8737:8737 -v keytune:/data keytune serve --lan --allow-host 192.168.1.20
+# docker exec keytune keytune pair
 
 # Debian 13 for its GCC 14, the first that can compile ggml's ARMv9.2 variants.
 FROM python:3.13-slim-trixie AS base
