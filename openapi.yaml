@@ -1130,7 +1130,7 @@ paths:
           application/json:
             schema:
               anyOf:
-              - $ref: '#/components/schemas/Settings'
+              - $ref: '#/components/schemas/RunRequest'
               - type: 'null'
               title: Settings
       responses:
@@ -2123,6 +2123,7 @@ components:
             - type: string
             - $ref: '#/components/schemas/PostedText'
             - $ref: '#/components/schemas/PostedCorrection'
+            - description: Anything else is skipped, with the reason.
           type: array
           maxItems: 100000
           title: Examples
@@ -2751,6 +2752,236 @@ components:
       - report
       - error
       title: Run
+    RunRequest:
+      properties:
+        preset:
+          type: string
+          enum:
+          - auto
+          - classic
+          title: Preset
+          description: auto is keytune's recipe, sized to the text; classic is the
+            keyboard's own.
+          default: auto
+        steps:
+          anyOf:
+          - type: integer
+            maximum: 1000000.0
+            minimum: 1.0
+          - type: 'null'
+          title: Steps
+          description: Run exactly this many updates, time allowing.
+        epochs:
+          anyOf:
+          - type: number
+            maximum: 1000.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Epochs
+          description: Passes over the text, where steps is not given.
+        batch:
+          anyOf:
+          - type: integer
+            maximum: 256.0
+            minimum: 1.0
+          - type: 'null'
+          title: Batch
+          description: Rows computed at once.
+        context:
+          anyOf:
+          - type: integer
+            maximum: 2048.0
+            minimum: 8.0
+          - type: 'null'
+          title: Context
+          description: Tokens in a row.
+        accumulate:
+          anyOf:
+          - type: integer
+            maximum: 1024.0
+            minimum: 1.0
+          - type: 'null'
+          title: Accumulate
+          description: Batches averaged into one update.
+        rank:
+          anyOf:
+          - type: integer
+            maximum: 256.0
+            minimum: 1.0
+          - type: 'null'
+          title: Rank
+          description: The adapter's rank.
+        head_rank:
+          anyOf:
+          - type: integer
+            maximum: 256.0
+            minimum: 1.0
+          - type: 'null'
+          title: Head Rank
+          description: Its rank on the output head. Where only rank is given, that.
+        alpha:
+          anyOf:
+          - type: number
+            maximum: 1024.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Alpha
+          description: The adapter's term is multiplied by alpha / rank.
+        targets:
+          anyOf:
+          - items:
+              type: string
+              enum:
+              - attn_q
+              - attn_k
+              - attn_v
+              - attn_output
+              - ffn_gate
+              - ffn_up
+              - ffn_down
+              - output
+            type: array
+            minItems: 1
+          - type: 'null'
+          title: Targets
+          description: The weights that get an adapter; output is the head.
+        optimiser:
+          anyOf:
+          - type: string
+            enum:
+            - adamw
+            - muon
+          - type: 'null'
+          title: Optimiser
+          description: muon makes each factor's update orthogonal, which suits a short
+            run.
+        lr:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Lr
+          description: The peak learning rate. auto fits its own to the run's length.
+        warmup:
+          anyOf:
+          - type: integer
+            maximum: 1000000.0
+            minimum: 0.0
+          - type: 'null'
+          title: Warmup
+          description: Steps over which the rate rises.
+        weight_decay:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: Weight Decay
+          description: Decoupled weight decay.
+        clip:
+          anyOf:
+          - type: number
+            maximum: 1000.0
+            minimum: 0.0
+          - type: 'null'
+          title: Clip
+          description: The limit on the gradient's global norm; 0 for none.
+        scale:
+          anyOf:
+          - type: number
+            maximum: 4.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Scale
+          description: The model written is base + scale * adapter. With a gate, auto
+            chooses it by measuring.
+        replay:
+          anyOf:
+          - type: number
+            maximum: 4.0
+            minimum: 0.0
+          - type: 'null'
+          title: Replay
+          description: Tokens of the base's own text trained on for each of the person's.
+        anchor:
+          anyOf:
+          - type: number
+            maximum: 0.9
+            minimum: 0.0
+          - type: 'null'
+          title: Anchor
+          description: The share of the base's own prediction in each target; less
+            in a repeated phrase.
+        layout:
+          type: string
+          enum:
+          - auto
+          - qwerty
+          - qwertz
+          - azerty
+          title: Layout
+          description: The keys on which typos are made. auto is the language's usual
+            layout.
+          default: auto
+        seed:
+          type: integer
+          exclusiveMaximum: 4294967296.0
+          minimum: 0.0
+          title: Seed
+          description: The same seed, text and options give the same weights.
+          default: 0
+        threads:
+          anyOf:
+          - type: integer
+            maximum: 256.0
+            minimum: 1.0
+          - type: 'null'
+          title: Threads
+          description: The most threads to use. By default, the available cores, up
+            to 8.
+        time_budget:
+          anyOf:
+          - type: number
+            maximum: 10000000.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Time Budget
+          description: Seconds for the whole job. It gives the best model that fits
+            in them.
+        cpu_share:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.01
+          - type: 'null'
+          title: Cpu Share
+          description: The share of the time in which to work. It rests in between.
+        method:
+          type: string
+          const: lora
+          title: Method
+          description: 'What is trained: an adapter.'
+          default: lora
+        device:
+          type: string
+          enum:
+          - auto
+          - cpu
+          title: Device
+          description: Where to train. Both choices mean the CPU.
+          default: auto
+        gate:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Gate
+          description: Whether held-out text must approve the model.
+      additionalProperties: false
+      type: object
+      title: RunRequest
+      description: How to train. An option that is left out takes its value from the
+        preset.
     RunStatus:
       type: string
       enum:

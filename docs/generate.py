@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 import yaml
-from pydantic import BaseModel
+from pydantic import BaseModel, ByteSize
 
 from keytune import Change, Event, Report, Settings
 from keytune.training.recipe import PRESETS
 from keytune_service.api.app import routes
+from keytune_service.environment import Limits
 
 ROOT = Path(__file__).parents[1]
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -39,6 +40,15 @@ def fields(model: type[BaseModel]) -> str:
     return table(["field", "meaning"], *rows)
 
 
+def limit(name: str) -> list[str]:
+    field = Limits.model_fields[name]
+    value = "" if field.default_factory else field.default
+    shown = (
+        value.human_readable().replace(".0", "") if isinstance(value, ByteSize) else value and f"{value:,}"
+    )
+    return [f"`KEYTUNE_{name.upper()}`", str(field.description), shown]
+
+
 def reference() -> str:
     options = [
         [
@@ -63,6 +73,8 @@ def reference() -> str:
         parts += [f"### `{event.model_fields['type'].default}`", str(event.__doc__), fields(event)]
     parts += ["## The report", str(Report.__doc__), fields(Report)]
     parts += ["### A figure", f"{Change.__doc__} [Tuning](tuning.md#figures) defines each.", fields(Change)]
+    parts += ["## The server's environment", "Sizes take a unit, as in `2GiB`."]
+    parts += [table(["variable", "limit", "default"], *map(limit, Limits.model_fields))]
     return "\n\n".join(parts) + "\n"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import ssl
 import subprocess
 import sys
@@ -152,6 +153,7 @@ def serving(home, token=OWNER_TOKEN, *, flags=(), port=0, wrapper=(), certificat
                     assert server.owner.get("/health").status_code == 200
                     yield server
                 server.stop("terminate")
+                assert process.returncode in (0, -signal.SIGKILL)
             finally:
                 process.kill()
-    assert log.read_text().replace("keytune: stopped.\n", "") == ""
+    assert log.read_text() == ""

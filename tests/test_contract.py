@@ -14,6 +14,7 @@ CONFIG = """
 [checks]
 # A schema cannot say that a session has no examples, or that a context is too long for its model.
 positive_data_acceptance.expected-statuses = ["2xx", "304", "403", "404", "409", "422", "429"]
+negative_data_rejection.expected-statuses = ["4xx"]  # its own list lacks 413
 
 [[operations]]
 exclude-name = "DELETE /v1/sessions/{{session_id}}"

@@ -2,7 +2,14 @@
 
 import re
 import runpy
+import shutil
+import subprocess
 from pathlib import Path
+
+import pytest
+
+import keytune
+from live_server import PATIENCE, environment
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,6 +27,18 @@ def test_the_library_pages_examples_run(tmp_path, monkeypatch, capsys):
     exec("\n".join(blocks), {})
     assert "allotment" in capsys.readouterr().out
     assert (tmp_path / "tuned.gguf").exists()
+
+
+@pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
+def test_the_curl_walk_through_runs(server, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (script,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "clients.md").read_text("utf-8"), re.DOTALL)
+    variables = environment(server.home) | {"SERVER": server.url, "no_proxy": "*"}
+    command = ["bash", "-eo", "pipefail", "-c", script]
+    printed = subprocess.check_output(command, cwd=tmp_path, env=variables, text=True, timeout=PATIENCE)
+    assert printed.split()[:3] == ["1", "251", "succeeded"]
+    assert keytune.inspect(next(tmp_path.glob("*-v1-*.gguf"))).finetuning_count == 1
+    assert server.owner.get("/v1/sessions").json() == []
 
 
 def test_the_reference_does_not_round_a_limit():

@@ -100,7 +100,8 @@ def test_nesting_is_measured_as_a_parser_would_wherever_the_pieces_end():
 
     def value(depth):
         text = "".join(rng.choices('[]{}"\\é', k=rng.randrange(6)))
-        return text if not depth else rng.choice([[text, value(depth - 1)], {text: value(depth - 1)}])
+        inner = depth and value(depth - 1)
+        return rng.choice([[text, inner], {text: inner}]) if depth else text
 
     for depth in range(200):
         body, nesting = json.dumps(value(depth % 40), ensure_ascii=False).encode(), Nesting()

@@ -8,6 +8,8 @@ from collections.abc import Callable
 import uvicorn
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
+_SEND_BYTES = 32 << 10
+
 
 class QuietServer(uvicorn.Server):
     """It sleeps until a signal comes, where uvicorn's own wakes ten times a second to look for one."""
@@ -37,6 +39,11 @@ class QuietServer(uvicorn.Server):
 def socket_protocol(stall_seconds: float) -> type[asyncio.Protocol]:
     class FirmProtocol(WebSocketsSansIOProtocol):
         """Closing a connection waits for its buffer to drain, so one that never reads must be cut."""
+
+        def connection_made(self, transport: asyncio.BaseTransport) -> None:
+            super().connection_made(transport)
+            # The system would let it grow to megabytes.
+            transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BYTES)
 
         def pause_writing(self) -> None:
             super().pause_writing()

@@ -29,7 +29,7 @@ _GIVEN_UP = DoneEvent(
     error=f"The server died {MOST_DEATHS} times at the same point of this run, perhaps for lack of memory.",
 )
 _RETRY_SECONDS, _LANDING_SECONDS = 1.0, 5.0
-_NICENESS = 10
+_NICENESS = 4  # requests go first, yet a busy program leaves a run over a quarter of its core
 
 
 @dataclass(frozen=True)

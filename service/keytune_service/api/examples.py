@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
@@ -20,11 +20,12 @@ MAX_EXAMPLES_A_POST = 100_000
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
 KeepSecrets = Annotated[bool, Query(description="Store what looks like a secret, unless it is forgotten.")]
+_Other = Annotated[Any, Field(description="Anything else is skipped, with the reason.")]
 
 
 class ExampleBatch(BaseModel):
     # Each item is validated by itself, since one bad item must not fail the batch.
-    examples: list[Annotated[str | PostedText | PostedCorrection, SkipValidation]] = Field(
+    examples: list[Annotated[str | PostedText | PostedCorrection | _Other, SkipValidation]] = Field(
         max_length=MAX_EXAMPLES_A_POST
     )
 

@@ -25,7 +25,9 @@ class ImportReceipt(Receipt):
 
 
 async def _body(request: Request) -> bytes:
-    return await request.body()
+    if not (data := await request.body()):
+        raise InputError("The body is empty. Send the file as raw bytes.")
+    return data
 
 
 @router.post("/imports", openapi_extra=RAW_BODY)

@@ -1,13 +1,14 @@
 """Every error as an RFC 9457 problem document."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
+from starlette.routing import Match
 
 from keytune import DestinationError, InputError, KeytuneError, SenderError, WriteError
 from keytune.settings import explain
@@ -60,4 +61,15 @@ def handle_errors(app: FastAPI) -> None:
 
 
 async def _respond(connection: HTTPConnection, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException) and error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+        error.headers = {"Allow": ", ".join(_methods_at(connection))}  # Starlette names one route's alone
     return problem_of(error)
+
+
+def _methods_at(connection: HTTPConnection) -> list[str]:
+    return [
+        method
+        for method in HTTPMethod
+        for route in connection.app.routes
+        if route.matches({**connection.scope, "method": method})[0] == Match.FULL
+    ]

@@ -3,14 +3,18 @@
 from fastapi import APIRouter
 
 from keytune import RunStatus, Settings
-from keytune_service.api.dependencies import OwnRun, OwnSession, TheWorker
+from keytune_service.api.dependencies import Body, OwnRun, OwnSession, TheWorker
 from keytune_service.wire import Run
 
 router = APIRouter(prefix="/v1", tags=["runs"])
 
 
+class RunRequest(Settings, Body):
+    __doc__ = Settings.__doc__
+
+
 @router.post("/sessions/{session_id}/train", status_code=202)
-def train(session: OwnSession, worker: TheWorker, settings: Settings | None = None) -> Run:
+def train(session: OwnSession, worker: TheWorker, settings: RunRequest | None = None) -> Run:
     """Queue a run on all the session's examples. With a run pending, paused too, the answer is that run."""
     return worker.submit(session, settings or Settings())
 

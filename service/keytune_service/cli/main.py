@@ -172,7 +172,7 @@ def serve(
     """Run the HTTP service. KEYTUNE_HOME holds its state, and KEYTUNE_TOKEN sets the owner's token."""
     from keytune_service import server  # FastAPI takes longer to import than the other commands to run
 
-    with _exit_status():
+    with _exit_status(), suppress(KeyboardInterrupt):  # being stopped is how a server ends well
         server.serve(
             host,
             port,
