@@ -19,7 +19,7 @@ demo: install
 install: $(VENV)/.base
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

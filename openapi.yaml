@@ -2658,12 +2658,18 @@ components:
           title: Cut Short
           description: Whether its time budget left some training undone.
           default: false
-        cursor:
-          type: integer
-          title: Cursor
-          description: How many examples, in the order they came, the written model
-            has been through.
-          default: 0
+        learned:
+          anyOf:
+          - prefixItems:
+            - type: integer
+            - type: integer
+            type: array
+            maxItems: 2
+            minItems: 2
+          - type: 'null'
+          title: Learned
+          description: 'The examples that the written model has been through: from,
+            and up to. They are counted from 0, in the order they came.'
       type: object
       required:
       - accepted

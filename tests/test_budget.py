@@ -114,15 +114,24 @@ def test_a_share_of_the_time_is_worked(tune, machine, share):
     assert machine.worked / machine.now() == pytest.approx(share, abs=0.03)
 
 
-def test_short_runs_go_through_the_text_from_where_the_last_ended(tune, out, going_on):
+def test_short_runs_take_the_newest_text_first_and_go_on_from_there(tune, out, going_on):
     settings = PLAIN | {"time_budget": 100}
     reports = [tune(settings)]
-    while reports[-1].cursor < len(MESSAGES):
+    while reports[-1].learned[0]:
         reports.append(tune(settings, **going_on))
-        assert reports[-1].cursor > reports[-2].cursor
+        assert reports[-1].learned[0] < reports[-2].learned[0]
+    assert {report.learned[1] for report in reports} == {len(MESSAGES)}
     assert [report.continued for report in reports] == [False] + [True] * (len(reports) - 1)
     assert reports[-1].finetuning_count == len(reports) > 2
     assert reports[-1].first_loss < reports[0].first_loss
+
+
+def test_new_examples_come_before_the_old_ones_that_were_left(tune, going_on):
+    settings = PLAIN | {"time_budget": 100}
+    start, _ = tune(settings, MESSAGES[:200]).learned
+    further, stop = tune(settings, MESSAGES[:210], **going_on).learned
+    assert (0 < further < start, stop) == (True, 210)
+    assert tune(settings, MESSAGES[:210] + MESSAGES[:50], **going_on).learned == (further, 260)
 
 
 def test_a_run_that_goes_on_starts_from_the_last_weights(tune, out, going_on):

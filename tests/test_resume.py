@@ -104,11 +104,13 @@ def test_another_jobs_checkpoint_is_not_used(tmp_path, models, change):
     assert steps_of(job.run()) == [1, 2, 3, 4, 5, 6]
 
 
-def test_a_run_may_go_on_at_another_pace(tmp_path, models):
-    job = Job(tmp_path, models("plain"), SMALL | {"threads": 2})
+def test_a_run_may_go_on_at_another_pace(tmp_path, models, every_core):
+    job = Job(tmp_path, models("wide:Q6_K"), SMALL | {"threads": 2})
+    weights = job.outcome(job.run())[1]
     job.run(at_step(4))
     job.settings = SMALL | {"threads": 1, "cpu_share": 0.9}
-    assert steps_of(job.run()) == [5, 6]
+    assert steps_of(events := job.run()) == [5, 6]
+    assert job.outcome(events)[1] == weights
 
 
 def test_a_checkpoint_holds_none_of_the_text(tmp_path, models):

@@ -58,6 +58,24 @@ def test_the_oldest_versions_go_but_not_the_one_that_a_run_followed(server):
     eventually(lambda: len(files_of(server) - before) == 4)
 
 
+def test_a_run_goes_on_from_a_version_that_was_cut_short_unless_text_was_deleted(server):
+    session = server.session([{"text": text, "time": 1e9 + n} for n, text in enumerate(MESSAGES * 8)])
+    hurried = QUICK | {"steps": None, "time_budget": 2, "targets": ["attn_v"]}
+
+    def report():
+        """On a busy machine, not even one step may fit."""
+        while not (found := session.follow(session.train(**hurried))[-1]["report"])["accepted"]:
+            hurried["time_budget"] *= 2
+        return found
+
+    first = report()
+    assert session.get().json()["new_examples"] == first["learned"][0] > 0
+    second = report()
+    assert (second["continued"], second["learned"][0] < first["learned"][0]) == (True, True)
+    session.request("DELETE", "/examples", params={"from": 1e9 + 1990})
+    assert not report()["continued"]
+
+
 def test_a_download_has_a_length_a_name_and_ranges(server):
     session = server.session(MESSAGES)
     model, head = session.tuned(**QUICK), session.request("HEAD", "/model")

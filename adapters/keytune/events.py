@@ -81,8 +81,10 @@ class Report(_Value):
     )
     continued: bool = Field(False, description="Whether it went on from the last run's adapter.")
     cut_short: bool = Field(False, description="Whether its time budget left some training undone.")
-    cursor: int = Field(
-        0, description="How many examples, in the order they came, the written model has been through."
+    learned: tuple[int, int] | None = Field(
+        None,
+        description="The examples that the written model has been through: from, and up to. They are "
+        "counted from 0, in the order they came.",
     )
 
 

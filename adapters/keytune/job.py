@@ -148,7 +148,7 @@ class Trainer:
         """Whether it will be used: not if it is blank, private, or in a language that the model lacks.
 
         Add examples in the order they arrived. `learned` says that the `follows` model trained on this
-        one, so it can prove nothing about a gain. By default, those up to `follows_adapter`'s cursor are.
+        one, so it can prove nothing about a gain. By default, `follows_adapter` says which.
         """
         try:
             self._clock.tick()
@@ -158,7 +158,7 @@ class Trainer:
             self._left_out[reason] += 1
             self._corpus.given += 1
             return False
-        learned = self._corpus.given < self._predecessor.cursor if learned is None else learned
+        learned = self._corpus.given in self._predecessor.learned if learned is None else learned
         if self._checkpoint:
             self._text_digest.update(ascii((example, learned)).encode())
         return self._corpus.add(example, learned)

@@ -17,8 +17,8 @@ class Predecessor:
     path: Path | None = None
     """None if it is the base."""
     identity: str = ""
-    cursor: int = 0
-    """How many of the examples it has been through, if its adapter says."""
+    learned: range = range(0)
+    """The examples that it has been through, if its adapter says."""
     adapter: Earlier | None = None
     """None also if it has other ranks or targets than this run's."""
 
@@ -35,7 +35,7 @@ def read_predecessor(outputs: Outputs, follows: StrPath | None, adapter: StrPath
         found = Predecessor(model.keyboard.lineage, Path(follows), model.file.sha256)
     if adapter is None or not (bookmark := read_bookmark(Path(adapter))):
         return found
-    found = replace(found, identity=f"{found.identity} {bookmark}", cursor=bookmark.cursor)
+    found = replace(found, identity=f"{found.identity} {bookmark}", learned=range(*bookmark.learned))
     if bookmark.kind != outputs.adapter_kind:
         return found
     shapes = factor_shapes(base.shape, recipe.targets, recipe.rank, recipe.head_rank)

@@ -43,7 +43,7 @@ class Run:
         self._model, self._recipe = outputs.base, outputs.recipe
         self._clock, self._checkpoint, self._emit = clock, checkpoint, emit
         self._tokens = sum(entry.tokens for entry in corpus.entries)
-        self._phase, self._cursor = Phase.WAITING, 0
+        self._phase, self._learned = Phase.WAITING, range(0)
         self._course: Course | None = None
 
     def finish(self, left_out: dict[str, int]) -> Report:
@@ -149,11 +149,11 @@ class Run:
         lineage = self._predecessor.lineage.after(
             at.started, len(corpus.entries), self._tokens, self._clock.seconds
         )
-        some_left = (unfinished or at.plan.curtailed) and (at.plan.portion < 1 or course.split.held_out)
-        self._cursor = course.reach if some_left else corpus.given
+        newest_left = (unfinished or at.plan.curtailed) and course.split.held_out
+        self._learned = course.span if newest_left else range(course.span.start, corpus.given)
         bookmark = Bookmark(
             kind=self._outputs.adapter_kind if self._outputs.adapter_path else "",
-            cursor=self._cursor,
+            learned=(self._learned.start, self._learned.stop),
             runs=1 + (earlier.runs if earlier and at.plan.continues else 0),
             cut_short=at.cut_short,
         )
@@ -191,7 +191,7 @@ class Run:
             settings={name: value for name, value in settings.items() if value is not None},
             continued=bool(at and at.plan.continues),
             cut_short=verdict.out_of_time or bool(at and at.cut_short),
-            cursor=self._cursor if verdict.kept else 0,
+            learned=(self._learned.start, self._learned.stop) if verdict.kept else None,
         )
 
     def _on_event(self, event: Event) -> None:

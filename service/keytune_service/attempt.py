@@ -62,7 +62,7 @@ class Attempt:
         ) as trainer:
             for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
                 self._arrivals.append(arrival)
-                trainer.add_example(example, learned=bool(current and arrival <= current.last_arrival))
+                trainer.add_example(example, learned=bool(current and current.has_learned(arrival)))
             trainer.train()
 
     def _on_event(self, event: Event) -> None:
@@ -76,22 +76,22 @@ class Attempt:
     def _conclude(self, done: DoneEvent, report: Report) -> None:
         """The checkpoint outlives this, so a death on the way loses nothing."""
         store, run = self._store, self._run
-        tuned = self._tuned(report) if report.accepted else None
+        tuned = self._tuned(*report.learned) if report.learned else None
         with store.transaction():
             # The run may have been ended, or its session deleted.
             kept = store.runs.record(run.id, done) and tuned
             surplus = store.versions.add(run.session, kept) if kept else [run.id]
         store.home.remove(*surplus)
 
-    def _tuned(self, report: Report) -> Tuned:
+    def _tuned(self, start: int, stop: int) -> Tuned:
         model, adapter = self._store.home.model(self._run.id), self._store.home.adapter(self._run.id)
-        size, digests = model.stat().st_size + adapter.stat().st_size, map(file_sha256, (model, adapter))
         return Tuned(
-            self._run.id,
-            self._base,
-            next(digests),
-            next(digests),
-            size,
-            self._arrivals[report.cursor - 1],
-            self._deletions,
+            run=self._run.id,
+            base=self._base,
+            model_sha256=file_sha256(model),
+            adapter_sha256=file_sha256(adapter),
+            bytes=model.stat().st_size + adapter.stat().st_size,
+            first_arrival=self._arrivals[start],
+            last_arrival=self._arrivals[stop - 1],
+            deletions=self._deletions,
         )

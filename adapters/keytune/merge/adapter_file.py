@@ -25,7 +25,7 @@ class Bookmark(BaseModel):
 
     kind: str
     """The base, ranks, alpha and targets. Only a run with the same can go on from it."""
-    cursor: int = Field(ge=0)
+    learned: tuple[int, int]
     runs: int = Field(ge=1, lt=2**20)
     cut_short: bool
 

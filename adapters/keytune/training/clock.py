@@ -9,7 +9,7 @@ from threading import Lock
 
 from keytune.errors import Cancelled
 
-_AIM, _LIMIT = 0.97, 1.07  # of the budget
+_AIM, _LIMIT = 0.99, 1.07  # of the budget
 _SHORTEST_REST = 0.005
 
 

@@ -28,13 +28,13 @@ from keytune.training.clock import Clock
 from keytune.training.drills import KEPT_LINES, drills_for
 from keytune.training.lessons import Lessons
 from keytune.training.loop import Loop
-from keytune.training.plan import CHECKS, Costs, Plan
+from keytune.training.plan import CHECKS, Costs
 from keytune.training.recipe import Recipe
 from keytune.training.steering import Steering
 from keytune.training.syllabus import Syllabus
 
 _LEAST_REPLAY_LINES, _MOST_REPLAY_LINES = 128, 1024
-_SECOND_PEAK, _CONTINUING_PEAK = 0.35, 0.5  # of the rate
+_LATER_PEAK = 0.35  # of the rate, for an adapter that has been trained already
 _HELD_OUT_SHARE, _REPLAYED_SHARE = 0.05, 0.25  # of the tokens that a time budget could train on
 
 
@@ -105,14 +105,19 @@ class Course:
         self._kept = own + self._replay[:KEPT_LINES]
         lessons = Lessons(recipe, given.model.tokenizer, given.typist, self._replay, rng)
         syllabus = Syllabus(recipe, self.split, lessons, rng)
-        plan = saved.progress.plan if saved else self._plan(syllabus, costs)
+        words = bool(given.typist and recipe.teaches_words and HEAD in self.fresh.factors)
+        plan = (
+            saved.progress.plan
+            if saved
+            else syllabus.plan(costs, given.clock.left, given.earlier, words=words)
+        )
 
         self._drills = None
         if plan.teaches_words and given.typist:
             self._drills = drills_for(entries, given.model.tokenizer, given.typist, self._examiner, rng)
-        first = syllabus.first(continues=plan.continues, portion=plan.portion)
-        self.reach = 1 + max(entry.place for entry in first.known)
-        """The examples, in the order they were added, up to the last that the first stage learns."""
+        first = syllabus.first(plan.scope, plan.portion)
+        self.span = syllabus.span(first.known)
+        """The examples, by the order they were added in, that the first stage leaves learned."""
         if plan.continues and given.earlier:
             self._network.write_factors(given.earlier.factors)
             rng.random(given.earlier.runs)  # or the same text would come in the same order again
@@ -128,7 +133,7 @@ class Course:
             scale=recipe.scale,
             stage=Stage(number=1, most=plan.first_steps, steps=steps, cursor=self._rows[0].seek(None).cursor),
             started=datetime.now(UTC) - timedelta(seconds=clock.seconds),
-            cut_short=plan.curtailed,
+            cut_short=plan.curtailed or self.span.start > 0,
         )
 
     @property
@@ -147,7 +152,7 @@ class Course:
         at, steering = self.progress, self._steering if self.split.steer else None
         with self._stage():
             self._check(steering)
-            for _ in self._loop.stage(at, self._rows[0], _CONTINUING_PEAK if at.plan.continues else 1):
+            for _ in self._loop.stage(at, self._rows[0], _LATER_PEAK if at.plan.continues else 1):
                 self._check(steering)
                 self._save(when_due=True)
         if self._best and not self._recipe.steps:
@@ -164,19 +169,9 @@ class Course:
             at.approval = Approval(scale=first.scale, figures=figures)
             self._save()
         with self._stage():
-            for _ in self._loop.stage(at, rows, _SECOND_PEAK):
+            for _ in self._loop.stage(at, rows, _LATER_PEAK):
                 self._save(when_due=True)
         return self._trained(last=True)
-
-    def _plan(self, syllabus: Syllabus, costs: Costs | None) -> Plan:
-        """Afresh measures better, if there is time for it and no earlier run waits to be finished."""
-        earlier, seconds = self._given.earlier, self._given.clock.left
-        words = bool(self._given.typist and self._recipe.teaches_words and HEAD in self.fresh.factors)
-        if not (earlier and earlier.cut_short):
-            plan, is_whole = syllabus.plan(costs, seconds, continues=False, words=words)
-            if is_whole or not earlier:
-                return plan
-        return syllabus.plan(costs, seconds, continues=True, words=words)[0]
 
     def _sample(self, count: int, rng: np.random.Generator) -> list[Tokens]:
         model = self._given.model
@@ -202,7 +197,8 @@ class Course:
             self._best = self._network.read_factors()
         else:
             at.worse_checks += 1
-        if steering.overfitting(at.worse_checks) and not self._recipe.steps:
+        # On a portion it sees nothing twice, so a worse check is the high rate's noise.
+        if steering.overfitting(at.worse_checks) and not self._recipe.steps and at.plan.portion == 1:
             stage.most, stage.steps, stage.checks = stage.made, stage.made, len(CHECKS)
         self._given.emit(EvalEvent(step=at.step, loss=loss, loss_before=steering.base_loss))
 

@@ -1,5 +1,6 @@
 """How many steps a run makes, and what it leaves out when its time is short."""
 
+from enum import StrEnum
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,8 +12,17 @@ Seconds = Annotated[float, Field(ge=0, le=1e12)]
 
 CHECKS = 0.4, 0.6, 0.8, 1.0
 """The shares of the first stage after which its held-out loss is measured."""
-_WORDS = 14  # teaching new words costs about as much as this many passes over the general lines
+_WORDS = 11  # teaching new words costs about as much as this many passes over the general lines
 _WORDS_IN_STEPS = 30
+
+
+class Scope(StrEnum):
+    """What the first stage learns. For any but all, it goes on from the last run's adapter."""
+
+    ALL = "all"
+    UNLEARNED = "unlearned"
+    RECENT = "recent"
+    """What has come since the last example that was learned."""
 
 
 class Costs(BaseModel):
@@ -46,14 +56,17 @@ class Plan(BaseModel):
     """Before the gate. With a time budget, the most."""
     second_steps: Count
     teaches_words: bool
-    continues: bool = False
-    """From the adapter of the model that it follows."""
+    scope: Scope = Scope.ALL
     portion: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """Of the text that there is to learn."""
+    """Of the scope."""
     curtailed: bool = False
     """Time is too short for the held-out examples and the new words."""
     costs: Costs | None = None
     """Measured only where there is a time budget."""
+
+    @property
+    def continues(self) -> bool:
+        return self.scope != Scope.ALL
 
     def reserve(self, stage: int, checks_made: int = 0) -> float:
         """The seconds that the job will need besides the steps of a stage."""

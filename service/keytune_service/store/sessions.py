@@ -12,11 +12,12 @@ from keytune_service.wire import NewSession, Session
 _SELECT = """
 SELECT id, created, model, current_version, example_count, keep_days, revoked,
     (SELECT id FROM runs WHERE session = s.id AND pending) AS active_run,
-    (SELECT count(*) FROM examples WHERE session = s.id AND arrival > coalesce(
-        (SELECT last_arrival FROM versions WHERE session = s.id AND number = s.current_version), 0)
+    iif(v.number IS NULL, example_count,
+        (SELECT count(*) FROM examples WHERE session = s.id AND arrival < v.first_arrival)
+        + (SELECT count(*) FROM examples WHERE session = s.id AND arrival > v.last_arrival)
     ) AS new_examples,
     (SELECT bytes_used FROM usage WHERE session = s.id) AS bytes_used
-FROM sessions AS s
+FROM sessions AS s LEFT JOIN versions AS v ON v.session = s.id AND v.number = s.current_version
 """
 
 

@@ -25,9 +25,12 @@ class Tuned:
     adapter_sha256: str
     bytes: int
     last_arrival: int
-    """Of the examples that it has been through."""
     deletions: int
     """The session's count when it was trained."""
+    first_arrival: int
+
+    def has_learned(self, arrival: int) -> bool:
+        return self.first_arrival <= arrival <= self.last_arrival
 
 
 class Versions:
@@ -48,7 +51,7 @@ class Versions:
                 session,
             )
             self._db.rows(
-                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ? "
+                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ?, ? "
                 "FROM sessions WHERE id = ?",
                 *(*astuple(tuned), session),
             )

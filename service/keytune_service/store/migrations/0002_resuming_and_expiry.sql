@@ -3,6 +3,7 @@ ALTER TABLE sessions ADD revoked INTEGER NOT NULL DEFAULT 0;
 -- Counts deletions by time. An adapter from before the last one knows text that must be unlearned.
 ALTER TABLE sessions ADD deletions INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE versions ADD deletions INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE versions ADD first_arrival INTEGER NOT NULL DEFAULT 0;  -- the oldest example that it had time for
 
 ALTER TABLE runs ADD phase TEXT;
 ALTER TABLE runs ADD turn INTEGER NOT NULL DEFAULT 0;    -- its place in the queue
