@@ -18,11 +18,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import gguf
 import llama_cpp
 import numpy as np
 
 from keytune import RunStatus, Settings
+from keytune.files.reader import GgufFile
 from keytune_service.client import Unreachable
 from keytune_service.wire import Run
 from server_process import Server
@@ -48,7 +48,9 @@ def weights(server: Server, session: str) -> str:
     """Their digest, once llama.cpp has loaded the model."""
     server.client.download(session, path := server.home.with_name("download.gguf"))
     llama_cpp.Llama(str(path), n_ctx=256, verbose=False).close()
-    return hashlib.sha256(b"".join(t.data.tobytes() for t in gguf.GGUFReader(path).tensors)).hexdigest()
+    with GgufFile(path) as file:
+        tensors = [file.read(name, range(info.rows)) for name, info in file.tensors.items()]
+    return hashlib.sha256(b"".join(tensors)).hexdigest()
 
 
 def kills(server: Server, text: list[str]) -> Lines:

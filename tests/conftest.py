@@ -1,5 +1,3 @@
-import os
-from contextlib import ExitStack
 from functools import cache
 
 import pytest
@@ -7,8 +5,6 @@ import pytest
 from factory import quantised, random_llama
 from keytune import STARTER
 from live_server import serving
-
-CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 # K-quants need rows of 256. The spare tokens and the key-value width fill no whole block.
 WIDE = {"width": 256, "feed_forward": 512, "spare_tokens": 40}
@@ -22,23 +18,6 @@ SHAPES = {
     "wide-tied": WIDE | {"kv_heads": 2, "tied": True},
     "narrow": {"width": 96, "heads": 3, "kv_heads": 1, "feed_forward": 288},
 }
-
-
-def pytest_configure(config):
-    """Each parallel worker gets cores of its own, since ggml's threads crawl when they share one."""
-    if (worker := getattr(config, "workerinput", None)) and CORES:
-        number, count = int(worker["workerid"].removeprefix("gw")), worker["workercount"]
-        os.sched_setaffinity(0, CORES[number::count] or CORES)
-
-
-@pytest.fixture
-def every_core():
-    """For a test of several threads."""
-    with ExitStack() as stack:
-        if CORES:
-            stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
-            os.sched_setaffinity(0, CORES)
-        yield
 
 
 @pytest.fixture(scope="session")

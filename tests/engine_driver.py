@@ -9,7 +9,7 @@ from keytune.data.batch import Batch, Window
 from keytune.engine.adapter import Adapter
 from keytune.engine.network import Network
 from keytune.engine.passes import LOSS_SCALE, GradientPass, LogitsPass
-from keytune.ggml.device import Device
+from keytune.ggml.device import Device, usable_threads
 from keytune.model import open_model
 from keytune.settings import Target
 
@@ -37,8 +37,8 @@ def flat(rows):
 
 
 @contextmanager
-def network_of(path, adapter=None, threads=2):
-    with open_model(path) as model, Device(threads) as device:
+def network_of(path, adapter=None):
+    with open_model(path) as model, Device(usable_threads()) as device:
         yield Network(device, model.file, model.shape, adapter)
 
 

@@ -12,13 +12,23 @@ import torch
 import torch.nn.functional as F
 
 
+class _Reader(gguf.GGUFReader):
+    """It takes an array of bytes whole. One by one, a tokenizer's would take seconds."""
+
+    def _get_field_parts(self, offset, kind):
+        array, byte = gguf.GGUFValueType.ARRAY, gguf.GGUFValueType.UINT8
+        if kind != array or self._get(offset, np.uint32)[0] != byte:
+            return super()._get_field_parts(offset, kind)
+        count = int(self._get(offset + 4, np.uint64)[0])
+        return 12 + count, [self._get(offset + 12, np.uint8, count)], [0], [array, byte]
+
+
 @lru_cache(maxsize=8)
 def _reader(content):
-    """It takes seconds over a tokenizer's bytes, so a file that was seen before is not parsed again."""
     with NamedTemporaryFile() as file:
         file.write(content)
         file.flush()
-        reader = gguf.GGUFReader(file.name)
+        reader = _Reader(file.name)
     return reader, {key: field.contents() for key, field in reader.fields.items()}
 
 
@@ -109,7 +119,7 @@ class TorchLlama:
 
 def llama_cpp_logits(path, tokens, lora=None):
     """[tokens, vocabulary]"""
-    options = {"lora_path": lora and str(lora), "logits_all": True, "verbose": False, "n_threads_batch": 2}
+    options = {"lora_path": lora and str(lora), "logits_all": True, "verbose": False, "n_threads_batch": 1}
     with closing(llama_cpp.Llama(str(path), n_ctx=256, **options)) as model:
         model.eval(list(tokens))
         return model.scores[: len(tokens)].copy()

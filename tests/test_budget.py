@@ -131,7 +131,8 @@ def test_new_examples_come_before_the_old_ones_that_were_left(tune, going_on):
     start, _ = tune(settings, MESSAGES[:200]).learned
     further, stop = tune(settings, MESSAGES[:210], **going_on).learned
     assert (0 < further < start, stop) == (True, 210)
-    assert tune(settings, MESSAGES[:210] + MESSAGES[:50], **going_on).learned == (further, 260)
+    longer = PLAIN | {"time_budget": 200}  # for the 50, but not for all that is left
+    assert tune(longer, MESSAGES[:210] + MESSAGES[:50], **going_on).learned == (further, 260)
 
 
 def test_a_run_that_goes_on_starts_from_the_last_weights(tune, out, going_on):

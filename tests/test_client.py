@@ -16,7 +16,7 @@ from live_server import OWNER_TOKEN, PATIENCE, QUICK, environment, serving
 
 
 @contextmanager
-def breaking(server, allowances):
+def breaking(server, allowances, **options):
     """A relay to the server. Each connection is cut after the next allowance of the answer's bytes."""
     allowances = iter(allowances)
 
@@ -40,7 +40,7 @@ def breaking(server, allowances):
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=relay, daemon=True).start()
-        with Client(f"http://127.0.0.1:{listener.getsockname()[1]}", OWNER_TOKEN) as client:
+        with Client(f"http://127.0.0.1:{listener.getsockname()[1]}", OWNER_TOKEN, **options) as client:
             yield client
 
 
@@ -59,9 +59,18 @@ def test_what_must_not_arrive_twice_is_not_sent_again(server):
 
 
 def test_a_broken_download_goes_on(server, out):
-    with breaking(server, [2_000_000, 2_000_000, 2_000_000, *[0] * 1000]) as client:
+    with breaking(server, [*[1_000_000] * 5, *[0] * 1000], patience=0.01) as client:
         client.download(server.session().id, out)  # no one connection could carry it
     assert out.read_bytes() == keytune.STARTER.read_bytes()
+
+
+def test_following_a_run_whose_events_are_gone_ends(server, monkeypatch):
+    monkeypatch.setattr("keytune_service.client._SILENCE_SECONDS", 0.1)
+    session = server.session(["plum jam"])
+    with Client(server.url, OWNER_TOKEN) as client:
+        run = client.wait(client.train(session.id, Settings(**QUICK)))
+        session.post("/forget", json={"phrase": "plum"})
+        assert list(client.follow(run)) == []
 
 
 def test_a_run_is_followed_across_a_restart(tmp_path):

@@ -137,16 +137,7 @@ def accepted(models, tmp_path_factory):
 def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     _, events = accepted
     phases = [event.phase for event in events if event.type == "status"]
-    assert phases == [
-        "preparing",
-        "training",
-        "judging",
-        "merging",
-        "judging",
-        "training",
-        "merging",
-        "judging",
-    ]
+    assert phases == ["preparing", *["training", "merging", "judging"] * 2]
     steps, report = [event for event in events if event.type == "step"], events[-1].report
     assert [(step.step, step.progress) for step in steps] == [(n, n / 20) for n in range(1, 21)]
     *steering, gate = (event for event in events if event.type == "eval")

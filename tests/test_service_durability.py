@@ -1,5 +1,6 @@
 """Stopping, killing, pausing and a full disk cost nobody their text or their run."""
 
+import os
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
@@ -117,30 +118,60 @@ def test_a_long_run_takes_turns_with_those_that_wait(tmp_path):
         eventually(lambda: greedy.run(run)["progress"] > progress)
 
 
-def test_a_full_disk_fails_the_run_and_loses_nothing(tmp_path):
+def test_a_run_that_loses_examples_while_paused_is_seen_to_start_again(server):
+    session = server.session([*MESSAGES, {"text": "long ago", "time": "2001-01-01"}])
+    follow_to_step(session, run := session.train(**SLOW), 3)
+    session.run(run, "pause")
+    assert session.request("DELETE", "/examples?to=2002-01-01").json()["deleted"] == 1
+    session.run(run, "resume")
+    steps = steps_of(session.follow(run), run)
+    assert (steps[:3], steps[3:][-60:]) == ([1, 2, 3], list(range(1, 61)))
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A server on 80 MiB of its own."""
     (home := tmp_path / "home").mkdir()
     mount = f'mount -t tmpfs -o size=80m disk {home} && exec "$@"'
     wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
     if subprocess.run(["env", *wrapper, "true"], capture_output=True).returncode:
         pytest.skip("a small disk cannot be mounted here")
     with serving(home, wrapper=wrapper, min_free="1MiB") as server:
-        session, doomed = server.session(MESSAGES), server.session(MESSAGES)
-        model = session.tuned(**QUICK)
-        session.follow(run := session.train(**ENDLESS), until="step")
-        filler = Path(f"/proc/{server.process.pid}/root{home}/filler")
-        with suppress(OSError), filler.open("wb", buffering=0) as out:
-            while out.write(bytes(1 << 16)):
-                pass
-        done = session.follow(run)[-1]
-        assert (done["status"], "space" in done["error"]) == ("failed", True)
-        assert_problem(session.post("/train"), 507)
-        assert (session.get("/model").content, session.get().json()["example_count"]) == (
-            model,
-            len(MESSAGES),
-        )
-        assert doomed.request("DELETE").status_code == 204
-        filler.unlink()
-        assert session.tuned(**QUICK) != model
+        yield server
+
+
+def fill_disk(server, but=0):
+    filler = Path(f"/proc/{server.process.pid}/root{server.home}/filler")
+    with suppress(OSError), filler.open("wb", buffering=0) as out:
+        while out.write(bytes(1 << 16)):
+            pass
+    os.truncate(filler, filler.stat().st_size - but)
+    return filler
+
+
+def test_a_wipe_that_has_no_room_takes_none(small_disk):
+    session, doomed = small_disk.session(["la " * 30_000] * 100), small_disk.session(["hi"])
+    small_disk.session().request("DELETE")  # which empties the log
+    fill_disk(small_disk, but=5 << 20)
+    assert_problem(doomed.request("DELETE"), 507, "It is deleted")
+    assert session.add(["there is still room for this"])["added"] == 1
+
+
+def test_a_full_disk_fails_the_run_and_loses_nothing(small_disk):
+    session, doomed = small_disk.session(MESSAGES), small_disk.session(MESSAGES)
+    model = session.tuned(**QUICK)
+    session.follow(run := session.train(**ENDLESS), until="step")
+    filler = fill_disk(small_disk)
+    done = session.follow(run)[-1]
+    assert (done["status"], "space" in done["error"]) == ("failed", True)
+    assert_problem(session.post("/train"), 507)
+    assert (session.get("/model").content, session.get().json()["example_count"]) == (
+        model,
+        len(MESSAGES),
+    )
+    assert doomed.request("DELETE").status_code == 204
+    filler.unlink()
+    assert session.tuned(**QUICK) != model
 
 
 def test_a_database_of_the_first_schema_is_brought_up_to_date(tmp_path):

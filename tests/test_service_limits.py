@@ -1,16 +1,27 @@
 """Each limit, and text that expires."""
 
+import http.client
 import json
 import random
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from factory import MESSAGES
 from keytune_service.api.bodies import Nesting
-from live_server import ENDLESS, PATIENCE, QUICK, assert_problem, eventually, files_of, on_disk, serving
+from live_server import (
+    ENDLESS,
+    PATIENCE,
+    QUICK,
+    assert_problem,
+    bearer,
+    eventually,
+    files_of,
+    on_disk,
+    serving,
+)
 
 LIMITS = {
     "max_sessions": 3,
@@ -83,6 +94,38 @@ def test_options_that_need_too_much_memory_are_refused_at_once(server):
     session = server.session(MESSAGES)
     assert_problem(session.post("/train", json={"batch": 32, "context": 256}), 422, "the limit is 600 MiB")
     assert session.get().json()["active_run"] is None
+
+
+def test_a_rebuild_keeps_to_the_memory_limit_too(tmp_path):
+    with serving(tmp_path / "home", max_run_memory="50MiB") as server:
+        session = server.session(MESSAGES)
+        rebuild = session.post("/forget", json={"phrase": "plum"}).json()["run"]["id"]
+        assert "the limit is 50 MiB" in session.follow(rebuild)[-1]["error"]
+
+
+def begun(session, path, length):
+    """A POST whose body has not been sent."""
+    connection = http.client.HTTPConnection("127.0.0.1", session.server.port, timeout=PATIENCE)
+    headers = {"Content-Length": str(length), "Content-Type": "application/json", "Expect": "100-continue"}
+    connection.request("POST", path, headers=headers | bearer(session.token))
+    assert b" 100 " in connection.sock.recv(1000)  # so the route waits for it
+    return closing(connection)
+
+
+def test_an_upload_that_stalls_is_given_up_and_can_be_sent_again(tmp_path, models):
+    with serving(tmp_path / "home", stall_s=1) as server:
+        with begun(session := server.session(), "/v1/models", 1000) as stalled:
+            assert stalled.getresponse().status == 408
+        assert not files_of(server)
+        assert session.post("/v1/models", content=models("plain").read_bytes()).status_code == 201
+
+
+def test_a_body_that_comes_after_its_token_is_revoked_is_refused(server):
+    session = server.session()
+    with begun(session, f"/v1/sessions/{session.id}/links", 2) as held:
+        server.owner.post(f"/v1/sessions/{session.id}/revoke")
+        held.send(b"{}")
+        assert held.getresponse().status == 401
 
 
 def test_one_session_cannot_take_all_the_subscribers(server):

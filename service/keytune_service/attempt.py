@@ -18,17 +18,21 @@ def disk_needed(store: Store, session_id: str, settings: Settings) -> int:
     """For a run's version. Settings that could only fail are refused here."""
     if not store.sessions.example_count(session_id):
         raise Conflict("There are no examples to train on. Post some first.")
-    home, name, most = store.home, new_id(), store.limits.max_run_memory
+    home, name = store.home, new_id()
     base = home.model(store.sessions.get(session_id).model)
     with keytune.Trainer(
         model=base, output=home.model(name), adapter=home.adapter(name), settings=settings
     ) as trial:
-        if trial.memory_needed > most:
-            raise InputError(
-                f"This run would need about {trial.memory_needed >> 20:,} MiB of memory; the limit is "
-                f"{most >> 20:,} MiB. Lower batch, context or rank."
-            )
+        _check_memory(store, trial)
         return trial.disk_needed
+
+
+def _check_memory(store: Store, trainer: keytune.Trainer) -> None:
+    if trainer.memory_needed > (most := store.limits.max_run_memory):
+        raise InputError(
+            f"This run would need about {trainer.memory_needed >> 20:,} MiB of memory; the limit is "
+            f"{most >> 20:,} MiB. Lower batch, context or rank."
+        )
 
 
 class Attempt:
@@ -60,6 +64,7 @@ class Attempt:
             cancel=self._stop,
             keep_secrets=True,  # the store has screened them, as each request asked
         ) as trainer:
+            _check_memory(self._store, trainer)  # nobody asked for a rebuild, so it was not checked before
             for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
                 self._arrivals.append(arrival)
                 trainer.add_example(example, learned=bool(current and current.has_learned(arrival)))

@@ -42,6 +42,7 @@ _Errors = tuple[type[Exception], ...]
 _HTTP, _SOCKET = (httpx.TransportError,), (WebSocketException, OSError)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _TIMEOUT_SECONDS, _FIRST_WAIT, _LONGEST_WAIT, _POLL_SECONDS = 120.0, 0.1, 5.0, 0.25
+_SILENCE_SECONDS = 5.0
 _UNFINISHED = RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.PAUSED
 
 
@@ -63,8 +64,8 @@ class Unreachable(KeytuneError):
 class Client:
     """With a `fingerprint`, that certificate alone is trusted, under any name.
 
-    A request that is safe to repeat is tried for up to `patience` seconds, and so is any that was turned
-    away with "try again later".
+    A request that is safe to repeat is tried for `patience` seconds after it first fails, and so is any that
+    was turned away with "try again later".
     """
 
     def __init__(
@@ -139,15 +140,24 @@ class Client:
         return run
 
     def follow(self, run: Run) -> Iterator[Event]:
-        """Each of its events once, up to `done`."""
-        for event in self.events(run.session):
-            if event.run == run.id:
+        """Each of its events once, up to `done`. If the server has deleted that one, it ends without it."""
+        ended = False
+        for event in self._listen(run.session, 0):
+            if event is None:
+                if ended:
+                    return
+                ended = self.run(run.id).status not in _UNFINISHED
+            elif event.run == run.id:
                 yield event
                 if event.type == "done":
                     return
 
     def events(self, session: str, after: int = 0) -> Iterator[Event]:
         """Without end, and with no gap or repeat where the connection breaks."""
+        return filter(None, self._listen(session, after))
+
+    def _listen(self, session: str, after: int) -> Iterator[Event | None]:
+        """None stands for a silence."""
 
         def subscribe() -> ClientConnection:
             url = f"ws{self.url.removeprefix('http')}/v1/sessions/{session}/events?after={after}"
@@ -158,9 +168,14 @@ class Client:
 
         while True:
             with self._retrying(subscribe, _SOCKET) as socket, suppress(ConnectionClosed):
-                for message in socket:
-                    after = (event := _EVENT.validate_json(message)).seq
-                    yield event
+                while True:
+                    try:
+                        event = _EVENT.validate_json(socket.recv(_SILENCE_SECONDS))
+                    except TimeoutError:
+                        yield None
+                    else:
+                        after = event.seq
+                        yield event
             time.sleep(_FIRST_WAIT)
 
     def versions(self, session: str) -> list[Version]:
@@ -190,7 +205,7 @@ class Client:
                     digest.update(piece)
 
         with replacing(Path(path)) as file:
-            self._retrying(lambda: fetch(file))
+            self._retrying(lambda: fetch(file), progress=file.tell)
             if tag != f'"{digest.hexdigest()}"':
                 raise KeytuneError("The download does not match its digest. Download it again.")
 
@@ -198,18 +213,31 @@ class Client:
     def _headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
-    def _retrying(self, attempt: Callable[[], _T], broken: _Errors = _HTTP, *, once: bool = False) -> _T:
-        deadline, wait = time.monotonic() + self._patience, _FIRST_WAIT
+    def _retrying(
+        self,
+        attempt: Callable[[], _T],
+        broken: _Errors = _HTTP,
+        *,
+        once: bool = False,
+        progress: Callable[[], int] = lambda: 0,
+    ) -> _T:
+        """Patience starts anew at a failure that got further than any before."""
+        furthest = -1
         while True:
             try:
                 return attempt()
             except Refused as refusal:
-                if refusal.problem.status != HTTPStatus.TOO_MANY_REQUESTS or time.monotonic() >= deadline:
+                if refusal.problem.status != HTTPStatus.TOO_MANY_REQUESTS:
                     raise
+                failure: KeytuneError = refusal
             except broken as error:
-                may_have_arrived = not isinstance(error, httpx.ConnectError)
-                if (once and may_have_arrived) or time.monotonic() >= deadline:
-                    raise Unreachable(f"Cannot reach {self.url}: {error}") from error
+                failure = Unreachable(f"Cannot reach {self.url}: {error}")
+                if once and not isinstance(error, httpx.ConnectError):  # it may have arrived
+                    raise failure from error
+            if progress() > furthest:
+                furthest, deadline, wait = progress(), time.monotonic() + self._patience, _FIRST_WAIT
+            if time.monotonic() >= deadline:
+                raise failure
             time.sleep(wait)
             wait = min(2 * wait, _LONGEST_WAIT)
 

@@ -35,7 +35,9 @@ class Limits(BaseSettings):
     keep_events: int = Field(50_000, ge=1, description="Its events.")
     turn_s: float = Field(300, gt=0, description="Seconds after which a run gives way to one that waits.")
     invitation_s: float = Field(600, gt=0, le=86_400, description="Seconds that a code or a link lasts.")
-    stall_s: float = Field(30, gt=0, description="Seconds for which a subscriber may read nothing.")
+    stall_s: float = Field(
+        30, gt=0, description="Seconds for which a body may stall, or a subscriber read nothing."
+    )
 
 
 class Environment(Limits):

@@ -32,10 +32,11 @@ _RETRY_SECONDS, _LANDING_SECONDS = 1.0, 5.0
 _NICENESS = 4  # requests go first, yet a busy program leaves a run over a quarter of its core
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Turn:
     run: Run
-    start: float = field(default_factory=time.monotonic)
+    first_step: float | None = None
+    """The turn counts from then, or a run that is slow to prepare would make one step a turn."""
     stop: threading.Event = field(default_factory=threading.Event)
     over: threading.Event = field(default_factory=threading.Event)
 
@@ -182,7 +183,8 @@ class Worker:
         return_freed_memory()
 
     def _after_step(self, turn: _Turn) -> None:
-        if time.monotonic() - turn.start > self._store.limits.turn_s:
+        turn.first_step = turn.first_step or time.monotonic()
+        if time.monotonic() - turn.first_step > self._store.limits.turn_s:
             with self._store.transaction():
                 if self._store.runs.pending(RunStatus.QUEUED):
                     self._give_way()

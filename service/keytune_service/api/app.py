@@ -36,7 +36,7 @@ async def health() -> dict[str, str]:
 def create_app(service: Service, owner_token: str, hosts: Hosts) -> FastAPI:
     app = routes()
     app.state.service = service
-    app.add_middleware(Guard, owner_token=owner_token, sessions=service.store.sessions, hosts=hosts)
+    app.add_middleware(Guard, owner_token, service.store.sessions, hosts, service.store.limits.stall_s)
     return app
 
 

@@ -1,5 +1,6 @@
 """The limits on a request's body. Each is checked as the bytes arrive, so the excess is never held."""
 
+import asyncio
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -40,8 +41,8 @@ class Nesting:
 
 
 class Bodies:
-    def __init__(self) -> None:
-        self._held = Counter[Hashable]()
+    def __init__(self, stall_s: float) -> None:
+        self._held, self._stall_s = Counter[Hashable](), stall_s
 
     @contextmanager
     def limited(
@@ -53,14 +54,21 @@ class Bodies:
         limit, nesting = limit if caller else MAX_PUBLIC_BYTES, None if to_disk or is_file else Nesting()
         declared, received, held = int(headers.get("content-length", 0)), 0, 0
 
+        patience: float | None = self._stall_s
+
         def check_size(size: int) -> None:
             if size > limit:
                 raise HTTPException(413, f"The body is over the limit of {_spelled(limit)}.")
 
         async def receive_within_limits() -> Message:
-            nonlocal received, held
+            nonlocal received, held, patience
             check_size(declared)
-            message = await receive()
+            try:
+                async with asyncio.timeout(patience):
+                    message = await receive()
+            except TimeoutError:  # a phone that loses its network closes nothing
+                raise HTTPException(408, "The body stopped arriving.", {"Connection": "close"}) from None
+            patience = patience if message.get("more_body") else None
             piece = message.get("body", b"")
             check_size(received := received + len(piece))
             if nesting and nesting.deepest(piece) > MAX_NESTING:

@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keytune import KeytuneError
 from keytune_service.access.hosts import Hosts
@@ -39,9 +39,11 @@ class Caller:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, owner_token: str, sessions: Sessions, hosts: Hosts) -> None:
+    def __init__(
+        self, app: ASGIApp, owner_token: str, sessions: Sessions, hosts: Hosts, stall_s: float
+    ) -> None:
         self._app, self._sessions, self._hosts = app, sessions, hosts
-        self._owner_digest, self._bodies = token_digest(owner_token), Bodies()
+        self._owner_digest, self._bodies = token_digest(owner_token), Bodies(stall_s)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -52,7 +54,7 @@ class Guard:
             if scope["type"] == "websocket":
                 return await self._app(scope, receive, send)
             with self._bodies.limited(receive, path, scope.get("caller"), headers) as limited:
-                await self._app(scope, limited, send)
+                await self._app(scope, self._while_valid(scope.get("caller"), limited), send)
         except ClientDisconnect:
             pass
         except (HTTPException, KeytuneError) as refusal:
@@ -64,6 +66,18 @@ class Guard:
                     scope, receive, send
                 )
         return None
+
+    def _while_valid(self, caller: Caller | None, receive: Receive) -> Receive:
+        """Or a phone could hold back a body, and have it acted on after its token is revoked."""
+
+        async def receive_and_check() -> Message:
+            message = await receive()
+            ended = message["type"] == "http.request" and not message.get("more_body")
+            if ended and caller and caller.digest:
+                await self._session_of(caller.digest)
+            return message
+
+        return receive_and_check
 
     def _check_address(self, headers: Headers, scheme: str) -> None:
         if not self._hosts.allow_host(host := headers.get("host", "")):
@@ -80,8 +94,11 @@ class Guard:
                 token = unquote(protocol.removeprefix(_TOKEN_PROTOCOL))
         if secrets.compare_digest(digest := token_digest(token), self._owner_digest):
             return Caller()
-        if token and (session := await run_in_threadpool(self._sessions.opened_by, digest)):
-            return Caller(session, digest)
+        return Caller(await self._session_of(digest), digest)
+
+    async def _session_of(self, digest: str) -> str:
+        if session := await run_in_threadpool(self._sessions.opened_by, digest):
+            return session
         raise HTTPException(
             401, "Send a valid token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"}
         )

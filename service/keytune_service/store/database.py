@@ -1,6 +1,7 @@
 """The SQLite connection, and the numbered migrations that bring a file up to date."""
 
 import secrets
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ _PRAGMAS = (
     "journal_size_limit = 8388608",  # or one large import would keep its room in the log for good
     "temp_store = MEMORY",  # or VACUUM would copy the text to the system's temporary folder
 )
+_EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
+_PAGES = "pragma_page_count, pragma_freelist_count, pragma_page_size"
 
 
 def new_id() -> str:
@@ -34,7 +37,7 @@ class Database:
     """One connection, which the routes and the worker take turns on."""
 
     def __init__(self, path: Path, on_full: Callable[[], None]) -> None:
-        self._lock, self._on_full = RLock(), on_full
+        self._lock, self._on_full, self._folder = RLock(), on_full, path.parent
         self._connection = db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         db.row_factory = sqlite3.Row
         version = db.execute("PRAGMA user_version").fetchone()[0]
@@ -68,11 +71,17 @@ class Database:
     def scrub(self) -> None:
         """Until this, deleted text lives on in the log, and in the gaps of pages that it once moved from."""
         with self._lock:
-            if self.rows("SELECT 1 FROM chores WHERE name = 'scrub'"):
-                self.rows("PRAGMA wal_checkpoint(TRUNCATE)")  # this much works on a full disk too
+            if not self.rows("SELECT 1 FROM chores WHERE name = 'scrub'"):
+                return
+            self.rows(_EMPTY_LOG)  # this much works on a full disk too
+            used = self.rows("SELECT (page_count - freelist_count) * page_size FROM " + _PAGES)[0][0]
+            if used > shutil.disk_usage(self._folder).free:
+                raise WriteError("There is no room to rewrite the database.")
+            try:
                 self.rows("VACUUM")
-                self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
-                self.rows("DELETE FROM chores WHERE name = 'scrub'")
+            finally:
+                self.rows(_EMPTY_LOG)  # which now holds a copy of the database, or as much as fitted
+            self.rows("DELETE FROM chores WHERE name = 'scrub'")
 
     def close(self) -> None:
         with self._lock:

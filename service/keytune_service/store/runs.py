@@ -17,6 +17,7 @@ MOVES = {
     RunStatus.PAUSED: {RunStatus.QUEUED, RunStatus.CANCELLED},
 }
 QUEUED = StatusEvent(status=RunStatus.QUEUED, phase=Phase.WAITING)
+_STEP_TWO = 6  # see _measured
 
 _PRUNE = """
 DELETE FROM runs WHERE id IN (
@@ -94,6 +95,14 @@ class Runs:
                 self._set(run_id, changes)
             elif event.status in MOVES.get(row["status"], ()):
                 self._set(run_id, self._moved(event))
+                if (
+                    isinstance(event, StatusEvent)
+                    and event.phase == Phase.PREPARING
+                    and row["told"] >= _STEP_TWO
+                ):
+                    self._set(
+                        run_id, {"told": 0}
+                    )  # it had a checkpoint and cannot use it, so its steps are new
             else:
                 return False
             self._events.append(row["session"], run_id, event)
