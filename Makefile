@@ -32,7 +32,7 @@ docs: $(VENV)/.with-test
 bench: $(VENV)/.with-bench
 	$(BIN)/python benchmarks/speed.py
 
-$(VENV)/.base: pyproject.toml
+$(VENV)/.base: pyproject.toml hatch_build.py $(wildcard $(addprefix adapters/keytune/ggml/,builds.py ops/*.[ch]))
 	@echo "Installing into $(VENV). The first time, this compiles ggml: two to four minutes on two cores."
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	@$(INSTALL) .

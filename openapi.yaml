@@ -2629,6 +2629,12 @@ components:
           - type: 'null'
           title: History Line
           description: The line added to the written model's history.
+        kernels:
+          type: string
+          title: Kernels
+          description: The build of keytune's operations that ran. portable is several
+            times slower.
+          default: portable
         keyboard_problems:
           items:
             type: string
@@ -2792,7 +2798,7 @@ components:
             minimum: 1.0
           - type: 'null'
           title: Batch
-          description: Rows computed at once.
+          description: Rows in a batch.
         context:
           anyOf:
           - type: integer
@@ -2963,6 +2969,16 @@ components:
           - type: 'null'
           title: Cpu Share
           description: The share of the time in which to work. It rests in between.
+        max_memory:
+          anyOf:
+          - type: string
+            pattern: ^\s*(\d*\.?\d+)\s*(\w+)?
+          - type: integer
+            minimum: 0.0
+          - type: 'null'
+          title: Max Memory
+          description: Such as 500MiB. To stay under it, a run recomputes activations,
+            or does not start.
         method:
           type: string
           const: lora
@@ -3130,7 +3146,7 @@ components:
             minimum: 1.0
           - type: 'null'
           title: Batch
-          description: Rows computed at once.
+          description: Rows in a batch.
         context:
           anyOf:
           - type: integer
@@ -3301,6 +3317,14 @@ components:
           - type: 'null'
           title: Cpu Share
           description: The share of the time in which to work. It rests in between.
+        max_memory:
+          anyOf:
+          - type: integer
+            minimum: 0.0
+          - type: 'null'
+          title: Max Memory
+          description: Such as 500MiB. To stay under it, a run recomputes activations,
+            or does not start.
         method:
           type: string
           const: lora

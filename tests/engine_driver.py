@@ -7,9 +7,11 @@ import numpy as np
 
 from keytune.data.batch import Batch, Window
 from keytune.engine.adapter import Adapter
+from keytune.engine.branches import Branches
 from keytune.engine.network import Network
-from keytune.engine.passes import LOSS_SCALE, GradientPass, LogitsPass
-from keytune.ggml.device import Device, usable_threads
+from keytune.engine.passes import LOSS_SCALE, GradientPass
+from keytune.ggml.device import Device
+from keytune.machine import usable_threads
 from keytune.model import open_model
 from keytune.settings import Target
 
@@ -42,17 +44,21 @@ def network_of(path, adapter=None):
         yield Network(device, model.file, model.shape, adapter)
 
 
-def loss_and_gradients(path, adapter, rows, context):
+def loss_and_gradients(path, adapter, rows, context, recompute=False):
     batch = Batch.of(rows, context, BOS)
     with network_of(path, adapter) as network:
-        gradients = GradientPass(network, len(rows), context, anchored=batch.anchors.any())
+        gradients = GradientPass(
+            network, len(rows), context, anchored=batch.anchors.any(), recompute=recompute
+        )
         loss, tokens = gradients.run(batch), batch.scored.sum()
         return loss / tokens, [p.gradient.read() / (tokens * LOSS_SCALE) for p in network.parameters]
 
 
 def our_logits(path, tokens, adapter=None):
     """[tokens, vocabulary], for tokens that start with BOS."""
-    batch = Batch.of([[Window(np.array([*tokens[1:], 0], np.int32))]], len(tokens), BOS)
     with network_of(path, adapter) as network:
-        forward = LogitsPass(network, 1, len(tokens))
-        return np.concatenate([forward.run(batch, column) for column in range(len(tokens))])
+        branches, zeros = Branches(network, len(tokens)), np.zeros((1, network.shape.width), np.float32)
+        first = branches.start(np.array(tokens[:1], np.int32), zeros)
+        return np.vstack(
+            [first, *(branches.grow([tuple(tokens[1:end])]) for end in range(2, len(tokens) + 1))]
+        )

@@ -8,9 +8,11 @@ import subprocess
 from contextlib import suppress
 
 import pytest
+import typer
 
 import keytune
 from factory import MESSAGES_FILE, STRING, random_llama
+from keytune_service.cli.main import app
 from live_server import KEYTUNE, PATIENCE
 from references import Stored
 
@@ -167,6 +169,15 @@ def test_ggmls_threads_do_not_spin_for_long():
     if "GOMP_SPINCOUNT" not in shown:
         pytest.skip("this ggml was not built with GNU OpenMP")
     assert "GOMP_SPINCOUNT = '300'" in shown
+
+
+def test_help_lists_every_command_and_imports_nothing_slow():
+    shown = subprocess.run(
+        [KEYTUNE[0], "-X", "importtime", *KEYTUNE[1:], "--help"], capture_output=True, text=True
+    )
+    listed = [line.split()[0] for line in shown.stdout.splitlines() if line.startswith("  ")]
+    assert listed == list(typer.main.get_command(app).commands)
+    assert (shown.returncode, {"numpy", "pydantic", "typer"} & set(shown.stderr.split())) == (0, set())
 
 
 def test_predict_prints_the_librarys_suggestions():

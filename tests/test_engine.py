@@ -14,13 +14,17 @@ from engine_driver import (
     our_logits,
     random_rows,
 )
-from factory import MESSAGES
+from factory import MESSAGES, random_llama
 from keytune import TrainingError
 from keytune.data.batch import Batch, Question, Window
 from keytune.data.packing import packed
+from keytune.engine import passes
+from keytune.engine.branches import Branches
 from keytune.engine.learner import Learner
 from keytune.engine.passes import DecodePass
 from keytune.engine.sampling import sample_lines
+from keytune.files.llama import LAYER_MAPS
+from keytune.ggml.library import library
 from keytune.model import open_model
 from references import TorchLlama, cosine, llama_cpp_logits, relative_error
 
@@ -141,6 +145,55 @@ def test_samples_follow_the_models_probabilities(models):
     probability, token = TorchLlama(models("starter")).logits([BOS])[0].softmax(0).max(0)
     share = np.mean([line[0] == token for line in lines])
     assert share == pytest.approx(probability.item(), abs=0.05)
+
+
+def test_branches_of_a_long_prompt_match_whole_forward_passes(models):
+    reference, prompt = TorchLlama(models("grouped")), random_rows([[70]])[0][0].tokens
+    offsets = np.random.default_rng(0).normal(0, 0.1, (70, 64)).astype(np.float32)
+
+    def expected(branch):
+        padded = torch.tensor(np.pad(offsets, ((0, len(branch)), (0, 0))))
+        return reference.logits([*prompt, *branch], padded)[-1].numpy()
+
+    with network_of(models("grouped")) as network:
+        branches = Branches(network, 77)
+        branches.start(prompt[:9][::-1], offsets[:9])  # which must leave no trace
+        assert relative_error(branches.start(prompt, offsets), [expected(())]) < 1e-4
+        for grown in ([(5,), (6,), (7,)], [(7, 8), (5, 8), (7, 9)], [(5, 8, 4)]):
+            assert relative_error(branches.grow(grown), [*map(expected, grown)]) < 1e-4
+
+
+def test_recomputing_changes_no_gradient(models):
+    path, adapter = models("wide:Q6_K"), busy_adapter(models("wide:Q6_K"))
+    np.testing.assert_equal(
+        *(loss_and_gradients(path, adapter, ROWS, CONTEXT, again) for again in (False, True))
+    )
+
+
+@pytest.mark.parametrize("targets", [["attn_v"], ["ffn_up"], LAYER_MAPS], ids=["v", "up", "all"])
+@pytest.mark.parametrize("kernels", ["", "portable"])
+def test_recomputing_keeps_only_each_layers_input_and_no_logits(tmp_path, monkeypatch, targets, kernels):
+    monkeypatch.setenv("KEYTUNE_KERNELS", kernels)
+    monkeypatch.setattr(passes, "_LARGE_VOCABULARY", 0)
+
+    def floats_a_token(layers):
+        path = random_llama(tmp_path / f"{layers}.gguf", layers=layers)
+        with network_of(path, busy_adapter(path, targets)) as network:
+            (graph := passes.GradientPass(network, 64, 16, recompute=True).graph).run()
+            return library().ggml_gallocr_get_buffer_size(graph._allocator, 0) / 4 / 1024
+
+    shallow, deep = floats_a_token(4), floats_a_token(24)
+    assert shallow < 4096
+    assert (deep - shallow) / 20 < 1.5 * 64
+
+
+def test_a_head_in_pieces_and_a_long_context_match_autograd(models, monkeypatch):
+    monkeypatch.setattr(passes, "_LARGE_VOCABULARY", 0)
+    rows = [[window._replace(anchor=0.3) for window in row] for row in random_rows([[75], [40, 30]])]
+    adapter = busy_adapter(models("odd"))
+    _, gradients = loss_and_gradients(models("odd"), adapter, rows, 75)
+    _, expected = torch_gradients(models("odd"), adapter, rows)
+    assert max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < 1e-4
 
 
 def test_packed_equals_unpacked(models):

@@ -134,7 +134,7 @@ def test_blank_and_foreign_examples_are_skipped(tune):
         (MESSAGES, {"targets": ["embedding"]}, "targets.0: Input should be 'attn_q'"),
         (MESSAGES, {"rnak": 4}, "rnak: Extra inputs"),
         (MESSAGES, {"context": 512}, "this model's limit of 256"),
-        (MESSAGES, {"batch": 256}, "raise accumulate"),
+        (MESSAGES, {"max_memory": "50MiB"}, "the limit is 50 MiB"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause_and_one_done_event(tune, out, examples, settings, cause):

@@ -37,7 +37,7 @@ def test_the_next_word_and_its_probability_match_llama_cpp():
 )
 def test_the_prompt_is_the_keyboards(text, typed, question):
     with open_model(None) as starter:
-        context, letters = prompt_of(starter, text, typed)
+        context, letters = prompt_of(starter.tokenizer, starter.typist(), text, typed)
     assert [*context, *(letters.prompt if letters else ())] == plain.encode(question)
 
 
@@ -79,6 +79,15 @@ def test_a_correction_and_its_probability_match_llama_cpp():
 
 def test_a_word_spelled_as_typed_comes_first_with_its_apostrophe():
     assert words("I", typed="dont")[0] == "don't"
+
+
+def test_a_predictor_answers_each_prompt_as_if_it_were_the_first():
+    prompts = [("I like", "Teh"), ("see you", ""), ("\N{SNOWMAN}" * 60, "a" * 40), ("I like", "teh")]
+    with keytune.Predictor() as predictor:
+        for text, typed in prompts:
+            assert predictor.predict(text, typed=typed) == keytune.predict(text, typed=typed)
+    with pytest.raises(keytune.InputError, match="closed"):
+        predictor.predict("see you")
 
 
 def test_what_cannot_be_asked_is_refused(tmp_path):

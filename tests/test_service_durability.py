@@ -14,8 +14,8 @@ from factory import MESSAGES
 from live_server import ENDLESS, QUICK, Session, assert_problem, eventually, files_of, read_until, serving
 from references import Stored
 
-LONG = QUICK | {"steps": 60}
-SLOW = LONG | {"cpu_share": 0.2}
+LONG = QUICK | {"steps": 60, "targets": ["attn_v", "ffn_down"]}
+SLOW = LONG | {"cpu_share": 0.15}
 
 
 def weights(session, folder):

@@ -17,7 +17,7 @@ from keytune.errors import (
 )
 from keytune.evaluation.evaluate import Evaluation, evaluate
 from keytune.evaluation.inspection import ModelInfo, inspect
-from keytune.evaluation.predict import Suggestion, predict
+from keytune.evaluation.predict import Predictor, Suggestion, predict
 from keytune.events import (
     Change,
     DoneEvent,
@@ -53,6 +53,7 @@ __all__ = [
     "ModelInfo",
     "Parsed",
     "Phase",
+    "Predictor",
     "Report",
     "RunStatus",
     "SenderError",

@@ -75,6 +75,10 @@ class Report(_Value):
     seconds: float = Field(description="The whole job, reading and judging included, pauses not.")
     finetuning_count: int = Field(description="How often the model now in use has been tuned.")
     history_line: str | None = Field(description="The line added to the written model's history.")
+    kernels: str = Field(
+        "portable",
+        description="The build of keytune's operations that ran. portable is several times slower.",
+    )
     keyboard_problems: list[str] = Field(description="Why FUTO Keyboard would fail on the written model.")
     settings: dict[str, bool | int | float | str | list[str]] = Field(
         description="The options as they were resolved."

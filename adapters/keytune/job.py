@@ -23,7 +23,7 @@ from keytune.run import Run
 from keytune.settings import Settings, explain
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.memory import memory_needed
+from keytune.training.memory import memory_needed, within_memory
 from keytune.training.recipe import make_recipe
 
 
@@ -116,7 +116,7 @@ class Trainer:
         self._checkpoint = None if checkpoint is None else Path(checkpoint)
         with ExitStack() as stack:
             self._model = stack.enter_context(open_model(model))
-            self._recipe = make_recipe(settings, self._model.shape)
+            self._recipe = within_memory(self._model, make_recipe(settings, self._model.shape))
             adapter_path = None if adapter is None else Path(adapter)
             self._outputs = Outputs(self._model, self._recipe, Path(output), adapter_path)
             self._outputs.check(self._checkpoint)
@@ -180,7 +180,8 @@ class Trainer:
 
     def _identity(self) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
-        recipe, predecessor = replace(self._recipe, threads=1, cpu_share=None), self._predecessor
+        recipe = replace(self._recipe, threads=1, cpu_share=None, max_memory=None, recompute=False)
+        predecessor = self._predecessor
         parts = self._model.file.sha256, predecessor.identity, recipe, self._text_digest.hexdigest()
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 

@@ -12,6 +12,7 @@ from keytune.evaluation.compatibility import keyboard_problems
 from keytune.evaluation.gate import Figures, Gate, Judge
 from keytune.events import EvalEvent, Event, Metric, OnEvent, Phase, Report, RunStatus, StatusEvent, StepEvent
 from keytune.ggml.device import Device
+from keytune.ggml.kernels import PORTABLE, chosen_kernels
 from keytune.merge.adapter_file import Bookmark
 from keytune.merge.merged_model import merge_seconds
 from keytune.merge.outputs import Candidate, Outputs
@@ -86,7 +87,9 @@ class Run:
 
     def _costs(self, course: Course, gate: Gate) -> dict[str, float]:
         recipe = self._recipe
-        times = {"merge": merge_seconds(self._model, course.fresh, recipe.threads) / (recipe.cpu_share or 1)}
+        times = {
+            "merge": merge_seconds(self._model, course.adapter(), recipe.threads) / (recipe.cpu_share or 1)
+        }
         if recipe.gate:
             with self._clock.timing(times, "gate"):
                 gate.before()
@@ -187,6 +190,7 @@ class Run:
             seconds=self._clock.seconds,
             finetuning_count=lineage.count,
             history_line=lineage.history.rpartition("\n")[2] if verdict.kept else None,
+            kernels=kernels.name if (kernels := chosen_kernels()) else PORTABLE,
             keyboard_problems=problems,
             settings={name: value for name, value in settings.items() if value is not None},
             continued=bool(at and at.plan.continues),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field
 
 Target = Literal["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down", "output"]
 
@@ -26,7 +26,7 @@ class Settings(BaseModel):
     epochs: float | None = Field(
         None, gt=0, le=1000, description="Passes over the text, where steps is not given."
     )
-    batch: int | None = Field(None, ge=1, le=256, description="Rows computed at once.")
+    batch: int | None = Field(None, ge=1, le=256, description="Rows in a batch.")
     context: int | None = Field(None, ge=8, le=2048, description="Tokens in a row.")
     accumulate: int | None = Field(None, ge=1, le=1024, description="Batches averaged into one update.")
     rank: int | None = Field(None, ge=1, le=256, description="The adapter's rank.")
@@ -80,6 +80,9 @@ class Settings(BaseModel):
     )
     cpu_share: float | None = Field(
         None, ge=0.01, le=1, description="The share of the time in which to work. It rests in between."
+    )
+    max_memory: ByteSize | None = Field(
+        None, description="Such as 500MiB. To stay under it, a run recomputes activations, or does not start."
     )
     method: Literal["lora"] = Field("lora", description="What is trained: an adapter.")
     device: Literal["auto", "cpu"] = Field("auto", description="Where to train. Both choices mean the CPU.")

@@ -1,3 +1,3 @@
-from keytune_service.cli.main import app
+from keytune_service.cli.entry import main
 
-app(prog_name="keytune")
+main()

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable
 
 import keytune
-from keytune import DoneEvent, Event, InputError, Report, Settings, StepEvent
+from keytune import DoneEvent, Event, Report, Settings, StepEvent
 from keytune_service.errors import Conflict
 from keytune_service.store.database import new_id
 from keytune_service.store.models import file_sha256
@@ -21,18 +21,16 @@ def disk_needed(store: Store, session_id: str, settings: Settings) -> int:
     home, name = store.home, new_id()
     base = home.model(store.sessions.get(session_id).model)
     with keytune.Trainer(
-        model=base, output=home.model(name), adapter=home.adapter(name), settings=settings
+        model=base, output=home.model(name), adapter=home.adapter(name), settings=_limited(store, settings)
     ) as trial:
-        _check_memory(store, trial)
         return trial.disk_needed
 
 
-def _check_memory(store: Store, trainer: keytune.Trainer) -> None:
-    if trainer.memory_needed > (most := store.limits.max_run_memory):
-        raise InputError(
-            f"This run would need about {trainer.memory_needed >> 20:,} MiB of memory; the limit is "
-            f"{most >> 20:,} MiB. Lower batch, context or rank."
-        )
+def _limited(store: Store, settings: Settings) -> Settings:
+    most = store.limits.max_run_memory
+    return settings.model_copy(
+        update={"max_memory": most if settings.max_memory is None else min(most, settings.max_memory)}
+    )
 
 
 class Attempt:
@@ -59,12 +57,11 @@ class Attempt:
             output=home.model(run.id),
             adapter=home.adapter(run.id),
             checkpoint=home.checkpoint(run.id),
-            settings=run.settings,
+            settings=_limited(self._store, run.settings),
             on_event=self._on_event,
             cancel=self._stop,
             keep_secrets=True,  # the store has screened them, as each request asked
         ) as trainer:
-            _check_memory(self._store, trainer)  # nobody asked for a rebuild, so it was not checked before
             for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
                 self._arrivals.append(arrival)
                 trainer.add_example(example, learned=bool(current and current.has_learned(arrival)))

@@ -1,6 +1,5 @@
 """What the owner can set through the environment: where state lives, their token, and the limits."""
 
-import os
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -8,10 +7,7 @@ from pydantic import ByteSize, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from keytune import InputError
-
-
-def _half_the_memory() -> ByteSize:
-    return ByteSize(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2)
+from keytune.machine import usable_memory
 
 
 class Limits(BaseSettings):
@@ -26,8 +22,8 @@ class Limits(BaseSettings):
     max_queue: int = Field(32, ge=1, description="Runs that wait.")
     max_subscribers: int = Field(512, ge=2, description="Open websockets. A session may have half of them.")
     max_run_memory: ByteSize = Field(
-        default_factory=_half_the_memory,
-        description="The memory that a run's model and options may need. By default, half the machine's.",
+        default_factory=lambda: ByteSize(usable_memory() // 2),
+        description="The most `max_memory` of a run. By default, half of what the server may use.",
     )
     min_free: ByteSize = Field(ByteSize(32 << 20), description="Disk space that no request may take.")
     keep_versions: int = Field(5, ge=2, description="Versions of a session. The oldest go first.")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache, partial
 
 import numpy as np
 from sentencepiece import SentencePieceProcessor
@@ -14,6 +15,7 @@ from keytune.errors import ModelError
 SPACE = "▁"
 _CONTROL = re.compile(r"<[^<>]+>")
 
+_COMMON_WORDS = 4096
 _DAMAGED = "The model's SentencePiece data is damaged."
 _MAX_BYTES = 8 << 20
 _MAX_FIELDS = 1 << 19
@@ -45,6 +47,8 @@ class Tokenizer:
         """Whether a token is neither a control token nor a byte."""
         self.wordy = [any(map(str.isalnum, piece)) for piece in self.pieces]
         """Whether a token is part of a word, as a byte of a rare letter is taken to be."""
+        self.spelling = lru_cache(_COMMON_WORDS)(partial(_decoded, processor))
+        """`decode` for a word's tokens, which mostly has them from before."""
         # <XBU> and its like are user-defined symbols, which SentencePiece finds in any text. They are
         # undone after encoding, since its normaliser can make them out of other characters.
         self._spelled_out = {
@@ -60,14 +64,18 @@ class Tokenizer:
         return np.array([part for t in tokens for part in self._spelled_out.get(t, (t,))], np.int32)
 
     def decode(self, tokens: list[int]) -> str:
-        # A model's own rules, and its text for an unknown token, need not be UTF-8.
-        text: bytes = self._processor.decode(tokens, out_type=bytes) if tokens else b""
-        return text.decode(errors="replace")
+        return _decoded(self._processor, *tokens)
 
     def _character(self, character: str) -> list[int]:
         if character in self.ids:
             return [self.ids[character]]
         return [self.ids.get(f"<0x{byte:02X}>", self._processor.unk_id()) for byte in character.encode()]
+
+
+def _decoded(processor: SentencePieceProcessor, *tokens: int) -> str:
+    # A model's own rules, and its text for an unknown token, need not be UTF-8.
+    text: bytes = processor.decode(list(tokens), out_type=bytes) if tokens else b""
+    return text.decode(errors="replace")
 
 
 def _check_cost(proto: bytes) -> None:

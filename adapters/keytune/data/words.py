@@ -25,5 +25,5 @@ def words_in(line: Tokens, tokenizer: Tokenizer) -> Iterator[Word]:
             end = place
         if tokenizer.pieces[token].endswith(SPACE):
             if end > start:
-                yield Word(start, end, tokenizer.decode(tokens[start:place]).rstrip(" " + _CLOSERS))
+                yield Word(start, end, tokenizer.spelling(*tokens[start:place]).rstrip(" " + _CLOSERS))
             start = place

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from keytune.data.batch import Batch
 from keytune.files.container import TensorType
 from keytune.files.llama import Architecture
-from keytune.ggml.device import Device
+from keytune.ggml.device import Device, Tensor
+from keytune.ggml.stock import Goal, Places
 
 
 class Inputs:
@@ -18,14 +19,14 @@ class Inputs:
         self.rows, self.context, self._shape = rows, context, shape
         self.tokens = device.zeros((rows * context,), TensorType.I32)
         self.offsets = device.zeros((rows * context, shape.width))
-        self.positions = device.zeros((rows * context,), TensorType.I32)
-        self.mask = device.zeros((rows, 1, context, keys or context))
+        positions = device.zeros((rows * context,), TensorType.I32)
+        mask = device.zeros((rows, 1, context, keys or context))
+        self.places = Places(positions, mask, shape.head_size, shape.rope_base)
 
     def feed(self, batch: Batch) -> None:
         if batch.tokens.shape != (self.rows, self.context):
             raise ValueError(f"a batch of {batch.tokens.shape} does not fit {self.rows, self.context}")
         self.feed_arrays(batch.tokens, batch.positions, batch.visible())
-        self.offsets.clear()
         for row, column, values in batch.offsets:
             self.offsets.write(values, (row * self.context + column) * values[0].nbytes)
 
@@ -33,23 +34,26 @@ class Inputs:
         self, tokens: NDArray[np.int32], positions: NDArray[np.int32], visible: NDArray[np.bool_]
     ) -> None:
         self.tokens.write(_checked(tokens, self._shape))
-        self.positions.write(positions)
-        self.mask.write(np.where(visible, np.float32(0), np.float32(-np.inf)))
+        self.offsets.clear()
+        self.places.positions.write(positions)
+        self.places.mask.write(np.where(visible, np.float32(0), np.float32(-np.inf)))
 
 
 class Targets:
-    """What each place should predict: a mix of a token and of all that the base predicts there."""
-
     def __init__(self, device: Device, shape: Architecture, places: int) -> None:
-        self._shape = shape
-        self.tokens = device.zeros((places,), TensorType.I32)
-        self.hard, self.soft = device.zeros((places, 1)), device.zeros((places, 1))
-        """The weights of the two kinds of target."""
+        self._shape, tokens = shape, device.zeros((places,), TensorType.I32)
+        self.goal = Goal(tokens, device.zeros((places, 1)), device.zeros((places, 1)))
 
     def feed(self, batch: Batch, weight: float) -> None:
-        self.tokens.write(_checked(batch.targets, self._shape))
-        self.hard.write(batch.scored * (1 - batch.anchors) * weight)
-        self.soft.write(batch.scored * batch.anchors * weight)
+        self.goal.tokens.write(_checked(batch.targets, self._shape))
+        self.goal.hard.write(batch.scored * (1 - batch.anchors) * weight)
+        self.goal.soft.write(batch.scored * batch.anchors * weight)
+
+
+def memories_of(device: Device, shape: Architecture, rows: int, length: int) -> list[tuple[Tensor, Tensor]]:
+    """Room for each layer's keys and values."""
+    sides = rows, shape.kv_heads, length, shape.head_size
+    return [(device.zeros(sides), device.zeros(sides)) for _ in range(shape.layers)]
 
 
 def _checked(tokens: NDArray[np.int32], shape: Architecture) -> NDArray[np.int32]:

@@ -1,15 +1,15 @@
 """A Llama's layers, each with its forward and backward pass.
 
 Both add operations to a graph and compute nothing. `forward` keeps what `backward` will need, so a
-`backward` belongs to the latest `forward`. Activations are [tokens, width], with the rows of a batch
-one after another.
+`backward` belongs to the latest `forward`. What is cheap to find again is not kept. `learn` is the
+backward pass of the lowest trained layer, where nothing needs dx.
 """
 
-from keytune.engine.inputs import Inputs, Targets
-from keytune.engine.linear import Linear
-from keytune.files.llama import Architecture
-from keytune.ggml.device import Device, Tensor
-from keytune.ggml.graph import Graph
+from functools import cache, partial
+
+from keytune.engine.linear import Input, Linear
+from keytune.ggml.device import Tensor
+from keytune.ggml.stock import Memory, Places, StockGraph
 
 
 class Norm:
@@ -18,12 +18,15 @@ class Norm:
     def __init__(self, weight: Tensor, epsilon: float) -> None:
         self._weight, self._epsilon = weight, epsilon
 
-    def forward(self, g: Graph, x: Tensor) -> Tensor:
+    def forward(self, g: StockGraph, x: Tensor) -> Tensor:
         self._x = x
-        return g.multiply(g.rms_norm(x, self._epsilon), self._weight)
+        return self.again(g)()
 
-    def backward(self, g: Graph, dy: Tensor) -> Tensor:
-        return g.rms_norm_back(g.multiply(dy, self._weight), self._x, self._epsilon)
+    def again(self, g: StockGraph) -> Input:
+        return cache(partial(g.norm, self._x, self._weight, self._epsilon))
+
+    def backward(self, g: StockGraph, dy: Tensor, plus: Tensor | None = None) -> Tensor:
+        return g.norm_back(dy, self._x, self._weight, self._epsilon, plus)
 
 
 class FeedForward:
@@ -31,140 +34,95 @@ class FeedForward:
 
     def __init__(self, norm: Norm, gate: Linear, up: Linear, down: Linear) -> None:
         self._norm, self._gate, self._up, self._down = norm, gate, up, down
+        self.trained = gate.trained or up.trained or down.trained
 
-    def forward(self, g: Graph, x: Tensor) -> Tensor:
+    def forward(self, g: StockGraph, x: Tensor) -> Tensor:
+        return self._down.forward(g, self._inner(g, x)(), plus=x)
+
+    def again(self, g: StockGraph, x: Tensor) -> None:
+        self._down.again(g, self._inner(g, x))
+
+    def backward(self, g: StockGraph, dy: Tensor) -> Tensor:
+        (d_gate, d_up), h = self._inner_gradients(g, dy), self._norm.again(g)
+        dh = self._up.backward(g, d_up, h, plus=self._gate.backward(g, d_gate, h))
+        return self._norm.backward(g, dh, plus=dy)
+
+    def learn(self, g: StockGraph, dy: Tensor) -> None:
+        (d_gate, d_up), h = self._inner_gradients(g, dy), self._norm.again(g)
+        self._gate.learn(g, d_gate, h)
+        self._up.learn(g, d_up, h)
+
+    def _inner(self, g: StockGraph, x: Tensor) -> Input:
         h = self._norm.forward(g, x)
-        gate, up = self._saved = self._gate.forward(g, h), self._up.forward(g, h)  # [tokens, feed_forward]
-        return g.add(x, self._down.forward(g, g.swiglu(gate, up)))
+        self._saved = self._gate.forward(g, h), self._up.forward(g, h)  # [tokens, feed_forward]
+        return partial(g.swiglu, *self._saved)
 
-    def backward(self, g: Graph, dy: Tensor) -> Tensor:
-        gate, up = self._saved
-        d_inner = self._down.backward(g, dy)  # [tokens, feed_forward]
-        d_up = g.swiglu(gate, d_inner)
-        d_gate = g.silu_back(g.multiply(d_inner, up), gate)
-        dh = g.add(self._gate.backward(g, d_gate), self._up.backward(g, d_up))
-        return g.add(dy, self._norm.backward(g, dh))
-
-
-class Memory:
-    """One layer's keys and values so far, for lines that grow by a token at `place`."""
-
-    def __init__(self, device: Device, shape: Architecture, rows: int, length: int, place: Tensor) -> None:
-        self._keys, self._values = (
-            device.zeros((rows, shape.kv_heads, length, shape.head_size)) for _ in "kv"
-        )
-        self._place = place
-
-    def extend(self, g: Graph, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
-        return g.put(self._keys, self._place, k), g.put(self._values, self._place, v)
+    def _inner_gradients(self, g: StockGraph, dy: Tensor) -> tuple[Tensor, Tensor]:
+        return g.swiglu_back(self._down.backward(g, dy, partial(g.swiglu, *self._saved)), *self._saved)
 
 
 class Attention:
-    """y = x + out(softmax(q @ kᵀ / √size + mask) @ v), where q, k and v are maps of norm(x)
+    """y = x + out(attention(q(h), k(h), v(h))), where h = norm(x)"""
 
-    The queries of all heads that share a key-value head are stacked into one matrix. Grouped-query
-    attention then needs no copies of k and v, and their gradients sum over the group by themselves.
-    """
+    def __init__(self, norm: Norm, q: Linear, k: Linear, v: Linear, out: Linear) -> None:
+        self._norm, self._qkv, self._out = norm, (q, k, v), out
+        self.trained = any(linear.trained for linear in (q, k, v, out))
 
-    def __init__(self, shape: Architecture, norm: Norm, q: Linear, k: Linear, v: Linear, out: Linear) -> None:
-        self._shape, self._norm, self._qkv, self._out = shape, norm, (q, k, v), out
-        self._scale = shape.head_size**-0.5
-
-    def forward(self, g: Graph, x: Tensor, inputs: Inputs, memory: Memory | None = None) -> Tensor:
-        self._inputs = inputs
-        rows, context = inputs.rows, inputs.context
+    def forward(self, g: StockGraph, x: Tensor, at: Places, memory: Memory | None = None) -> Tensor:
         h = self._norm.forward(g, x)
-        q = self._split(g, self._qkv[0].forward(g, h), rotate=True)  # [rows, kv_heads, group * context, size]
-        k = self._split(g, self._qkv[1].forward(g, h), rotate=True)  # [rows, kv_heads, context, size]
-        v = self._split(g, self._qkv[2].forward(g, h), rotate=False)  # as k
-        if memory:
-            k, v = memory.extend(g, k, v)
-        scores = g.product(q, k)  # [rows, kv_heads, group * context, keys]
-        by_head = g.reshape(scores, rows, self._shape.heads, context, scores.shape[-1])
-        p = g.reshape(g.softmax(by_head, inputs.mask, self._scale), *scores.shape)
-        self._saved = q, k, v, p
-        mixed = self._join(g, g.product(p, g.transpose(v)), rotate=False)  # [tokens, heads * size]
-        return g.add(x, self._out.forward(g, mixed))
+        q, k, v = (linear.forward(g, h) for linear in self._qkv)
+        self._saved, self._mixed = (q, k, v, at), g.attention(q, k, v, at, memory)
+        return self._out.forward(g, self._mixed, plus=x)
 
-    def backward(self, g: Graph, dy: Tensor) -> Tensor:
-        dq, dk, dv = (f.backward(g, d) for f, d in zip(self._qkv, self._to_qkv(g, dy), strict=True))
-        return g.add(dy, self._norm.backward(g, g.add(g.add(dq, dk), dv)))
+    def backward(self, g: StockGraph, dy: Tensor) -> Tensor:
+        (dq, dk, dv), (q, k, v), h = self._inner_gradients(g, dy), self._qkv, self._norm.again(g)
+        dh = v.backward(g, dv, h, plus=k.backward(g, dk, h, plus=q.backward(g, dq, h)))
+        return self._norm.backward(g, dh, plus=dy)
 
-    def learn(self, g: Graph, dy: Tensor) -> None:
-        """The backward pass where nothing below needs dx."""
-        for linear, d in zip(self._qkv, self._to_qkv(g, dy), strict=True):
-            linear.learn(g, d)
+    def learn(self, g: StockGraph, dy: Tensor) -> None:
+        gradients, h = self._inner_gradients(g, dy), self._norm.again(g)
+        for linear, d in zip(self._qkv, gradients, strict=True):
+            linear.learn(g, d, h)
 
-    def _to_qkv(self, g: Graph, dy: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        q, k, v, p = self._saved
-        d_mixed = self._split(g, self._out.backward(g, dy), rotate=False)  # as q
-        d_scores = g.softmax_back(g.product(d_mixed, v), p, self._scale)  # as p
-        dq = g.product(d_scores, g.transpose(k))  # d_scores @ k
-        dk = g.product(g.transpose(d_scores), g.transpose(q))  # d_scoresᵀ @ q
-        dv = g.product(g.transpose(p), g.transpose(d_mixed))  # pᵀ @ d_mixed
-        return self._join(g, dq, rotate=True), self._join(g, dk, rotate=True), self._join(g, dv, rotate=False)
+    def _inner_gradients(self, g: StockGraph, dy: Tensor) -> list[Tensor]:
+        return g.attention_back(self._out.backward(g, dy, lambda: self._mixed), *self._saved)
 
-    def _split(self, g: Graph, x: Tensor, *, rotate: bool) -> Tensor:
-        """[tokens, heads * size] to [rows, kv_heads, group * context, size], through RoPE if asked."""
-        rows, context = self._inputs.rows, self._inputs.context
-        kv_heads, size = self._shape.kv_heads, self._shape.head_size
-        heads = x.shape[-1] // size
-        if rotate:
-            x = g.rope(
-                g.reshape(x, rows * context, heads, size), self._inputs.positions, self._shape.rope_base
-            )
-        x = g.swap(g.reshape(x, rows, context, heads, size), -3, -2)
-        return g.reshape(x, rows, kv_heads, heads // kv_heads * context, size)
 
-    def _join(self, g: Graph, x: Tensor, *, rotate: bool) -> Tensor:
-        """The inverse of `_split`, which is also its derivative."""
-        rows, context, size = self._inputs.rows, self._inputs.context, self._shape.head_size
-        heads = x.size // (rows * context * size)
-        x = g.swap(g.reshape(x, rows, heads, context, size), -3, -2)
-        if rotate:
-            x = g.reshape(x, rows * context, heads, size)
-            x = g.rope_back(x, self._inputs.positions, self._shape.rope_base)
-        return g.reshape(x, rows * context, heads * size)
+class Block:
+    def __init__(self, attention: Attention, feed_forward: FeedForward) -> None:
+        self._attention, self._feed_forward = attention, feed_forward
+        self.trained = attention.trained or feed_forward.trained
+
+    def forward(self, g: StockGraph, x: Tensor, at: Places, memory: Memory | None = None) -> Tensor:
+        self._input = x, at
+        return self._feed_forward.forward(g, self._attention.forward(g, x, at, memory))
+
+    def again(self, g: StockGraph) -> None:
+        """Just before the backward pass. Then nothing reads the first pass's values, so they are not kept."""
+        self._feed_forward.again(g, self._attention.forward(g, *self._input))
+
+    def backward(self, g: StockGraph, dy: Tensor) -> Tensor:
+        return self._attention.backward(g, self._feed_forward.backward(g, dy))
+
+    def learn(self, g: StockGraph, dy: Tensor) -> None:
+        if self._attention.trained:
+            self._attention.learn(g, self._feed_forward.backward(g, dy))
+        else:
+            self._feed_forward.learn(g, dy)
 
 
 class Head:
-    """logits = output(norm(x)), and their cross-entropy."""
+    """logits = output(norm(x))"""
 
     def __init__(self, norm: Norm, output: Linear) -> None:
         self._norm, self._output = norm, output
 
-    def forward(self, g: Graph, x: Tensor) -> Tensor:
+    def forward(self, g: StockGraph, x: Tensor) -> Tensor:
         self.states = self._norm.forward(g, x)
         return self._output.forward(g, self.states)  # [tokens, vocabulary]
 
-    def likelihood(self, g: Graph, logits: Tensor, targets: Targets) -> Tensor:
-        """Each target token's probability. Its negative logarithm is the loss."""
-        tokens, vocabulary = logits.shape
-        p, places = g.softmax(logits), g.reshape(targets.tokens, tokens, 1)
-        self._saved = p, places, targets
-        return g.take(g.reshape(p, tokens, vocabulary, 1), places)  # [tokens, 1, 1]
+    def backward(self, g: StockGraph, d_logits: Tensor, targets: Tensor) -> Tensor:
+        return self._norm.backward(g, self._output.backward(g, d_logits, lambda: self.states, exact=targets))
 
-    def backward(self, g: Graph, q: Tensor | None) -> Tensor:
-        """From the weighted sum of the losses, whose d_logits is hard * (p - onehot) + soft * (p - q).
-
-        q is the base's prediction. Without it, soft is zero.
-        """
-        p, places, targets = self._saved
-        tokens, vocabulary = p.shape
-        if q:
-            d_logits = g.multiply(p, g.add(targets.hard, targets.soft))
-            d_logits = g.subtract(d_logits, g.multiply(q, targets.soft))
-        else:
-            d_logits = g.multiply(p, targets.hard)
-
-        # A quantised product rounds its input relative to the block's largest value, so the one-hot
-        # term would wipe out its small neighbours. It is a row of W, taken exactly instead.
-        exact = g.multiply(g.take(self._output.weight, targets.tokens), targets.hard)
-        dh = g.subtract(self._output.transposed.pull_back(g, d_logits), exact)  # [tokens, width]
-
-        if self._output.trained:
-            by_token = g.reshape(d_logits, tokens, vocabulary, 1)
-            at_target = g.subtract(g.take(by_token, places), g.reshape(targets.hard, tokens, 1, 1))
-            d_logits = g.reshape(g.put(by_token, places, at_target), tokens, vocabulary)
-            dh = self._output.backward(g, d_logits, through_base=dh)
-        return self._norm.backward(g, dh)
+    def learn(self, g: StockGraph, d_logits: Tensor) -> None:
+        self._output.learn(g, d_logits, lambda: self.states)

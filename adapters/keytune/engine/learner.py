@@ -29,23 +29,21 @@ class Learner:
         clip: float,
         optimiser: str = "adamw",
         anchored: bool = False,
+        recompute: bool = False,
     ) -> None:
-        self._gradients = GradientPass(network, rows, context, anchored=anchored)
+        self._gradients = GradientPass(network, rows, context, anchored=anchored, recompute=recompute)
         self._optimiser = OPTIMISERS[optimiser](network.device, network.parameters, weight_decay, clip)
-        self._state = [*(parameter.value for parameter in network.parameters), *self._optimiser.moments]
+        self.graphs = self._gradients.graph, *self._optimiser.graphs
+        self.state = [*(parameter.value for parameter in network.parameters), *self._optimiser.moments]
+        """The parameters and the optimiser's moments."""
         self._steps = 0
 
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        """Of the arrays in a `state`."""
-        return [tensor.shape for tensor in self._state]
-
-    def state(self) -> list[Floats]:
-        """The parameters and the optimiser's moments."""
-        return [tensor.read() for tensor in self._state]
+    def finish(self) -> None:
+        """No step follows, so what a step needs can go."""
+        self._gradients.close()
 
     def restore(self, state: Sequence[Floats], steps: int) -> None:
-        for tensor, values in zip(self._state, state, strict=True):
+        for tensor, values in zip(self.state, state, strict=True):
             tensor.write(values)
         self._steps = self._optimiser.updates = steps
 

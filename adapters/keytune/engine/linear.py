@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 from keytune.engine.adapter import Factors
-from keytune.engine.weights import Transposed
+from keytune.engine.stored import StoredWeight
+from keytune.engine.tiled import TiledWeight
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats
-from keytune.ggml.graph import Graph
+from keytune.ggml.stock import StockGraph, Thin
 
 
 @dataclass(frozen=True)
@@ -38,42 +38,47 @@ class LowRank:
         return Factors(self.a.value.read(), self.b.value.read())
 
 
+Weight = StoredWeight | TiledWeight
+Input = Callable[[], Tensor]
+"""Gives the forward pass's x. Only an adapter asks, since ggml never frees a result that nothing reads."""
+
+
 class Linear:
-    """y = x @ Wᵀ + gain * x @ aᵀ @ b"""
+    """y = plus + x @ Wᵀ + gain * x @ aᵀ @ b"""
 
-    def __init__(self, weight: Tensor, transpose: Callable[[], Transposed], lora: LowRank | None) -> None:
-        self.weight, self._transpose, self._lora = weight, transpose, lora
-
-    @cached_property
-    def transposed(self) -> Transposed:
-        """Made when a backward pass first needs it, so prediction never pays for it."""
-        return self._transpose()
+    def __init__(self, weight: Weight, lora: LowRank | None) -> None:
+        self._weight, self._lora = weight, lora
+        self._there = Thin(lora.a.value, lora.b.value, lora.gain) if lora else None
+        self._back = Thin(lora.b.value, lora.a.value, lora.gain) if lora else None
 
     @property
     def trained(self) -> bool:
         return self._lora is not None
 
-    def forward(self, g: Graph, x: Tensor) -> Tensor:
-        y = g.product(x, self.weight)  # [tokens, outputs]
-        if lora := self._lora:
-            self._x, self._u = x, g.scale(g.product(x, lora.a.value), lora.gain)  # u: [tokens, rank]
-            y = g.add(y, g.thin_product(self._u, lora.b.value))
+    def forward(self, g: StockGraph, x: Tensor, plus: Tensor | None = None) -> Tensor:
+        y, self._u = self._weight.forward(g, x, self._there, plus)  # [tokens, outputs], [tokens, rank]
         return y
 
-    def backward(self, g: Graph, dy: Tensor, through_base: Tensor | None = None) -> Tensor:
-        """Learn from dy, and give dx. A caller with a better way to dy @ W passes that too."""
-        dx = through_base or self.transposed.pull_back(g, dy)  # [tokens, inputs]
-        if lora := self._lora:
-            dx = g.add(dx, g.thin_product(self._learn(g, lora, dy), lora.a.value))
+    def again(self, g: StockGraph, x: Input) -> None:
+        """As much of the forward pass as the backward pass needs."""
+        self._u = g.narrow(x(), self._there) if self._there else None
+
+    def backward(
+        self, g: StockGraph, dy: Tensor, x: Input, plus: Tensor | None = None, exact: Tensor | None = None
+    ) -> Tensor:
+        """Learn from dy, and give plus + dx.
+
+        A quantised product rounds dy relative to the largest value of a block. `exact` names a column in
+        each row that would wipe out its neighbours, and is kept apart.
+        """
+        dx, du = self._weight.backward(g, dy, self._back, plus, exact)
+        self._add_gradients(g, dy, du, x)
         return dx
 
-    def learn(self, g: Graph, dy: Tensor) -> None:
+    def learn(self, g: StockGraph, dy: Tensor, x: Input) -> None:
         """The backward pass where nothing below needs dx."""
-        if lora := self._lora:
-            self._learn(g, lora, dy)
+        self._add_gradients(g, dy, g.narrow(dy, self._back) if self._back else None, x)
 
-    def _learn(self, g: Graph, lora: LowRank, dy: Tensor) -> Tensor:
-        du = g.scale(g.product(dy, lora.b.value), lora.gain)  # [tokens, rank]
-        g.accumulate(lora.b.gradient, g.outer(self._u, dy))
-        g.accumulate(lora.a.gradient, g.outer(du, self._x))
-        return du
+    def _add_gradients(self, g: StockGraph, dy: Tensor, du: Tensor | None, x: Input) -> None:
+        if self._lora and self._u and du:
+            g.add_outer_products((self._lora.b.gradient, self._u, dy), (self._lora.a.gradient, du, x()))

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import groupby
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from keytune.engine.linear import Parameter
 from keytune.engine.passes import LOSS_SCALE
 from keytune.files.container import TensorType
 from keytune.ggml.device import Device, Tensor
+from keytune.ggml.fused import FusedGraph, new_graph
 from keytune.ggml.graph import Graph
 
 BETAS = (0.9, 0.999)
@@ -32,9 +34,14 @@ class Optimiser(ABC):
         self._device, self.updates, self._factor = device, 0, device.tensor((1,))
         self.moments: list[Tensor] = []
         """With `updates`, all that it remembers."""
-        g = self._measure = Graph(device, 4 * len(parameters))
-        self._squares = g.output(reduce(g.add, (g.sum_of_squares(p.gradient) for p in parameters)))
+        g = self._measure = new_graph(device, 4 * len(parameters))
+        gradients = [p.gradient for p in parameters]
+        if isinstance(g, FusedGraph):
+            self._squares = g.output(g.sums_of_squares(gradients))
+        else:
+            self._squares = g.output(reduce(g.add, map(g.sum_of_squares, gradients)))
         self._update = self._build()
+        self.graphs = self._measure, self._update
 
     def step(self, rate: float, tokens: int) -> float:
         """Update the parameters, clear their gradients, and give the norm before clipping.
@@ -43,7 +50,7 @@ class Optimiser(ABC):
         """
         to_mean = 1 / (tokens * LOSS_SCALE)
         self._measure.run()
-        norm = math.sqrt(self._squares.read()[0]) * to_mean
+        norm = math.sqrt(self._squares.read().sum(dtype=np.float64)) * to_mean
         if math.isfinite(norm):
             self.updates += 1
             clipping = self._clip / norm if 0 < self._clip < norm else 1
@@ -68,10 +75,13 @@ class Optimiser(ABC):
 
 class AdamW(Optimiser):
     def _build(self) -> Graph:
-        g, self._knobs = Graph(self._device, 8 * len(self._parameters)), self._device.tensor((7,))
-        for p in self._parameters:
-            mean, variance = self._moment(p), self._moment(p)
-            g.adamw(p.value, g.multiply(p.gradient, self._factor), mean, variance, self._knobs)
+        g, self._knobs = new_graph(self._device, 8 * len(self._parameters)), self._device.tensor((7,))
+        each = [(p.value, p.gradient, self._moment(p), self._moment(p)) for p in self._parameters]
+        if isinstance(g, FusedGraph):
+            g.adamw_all(self._factor, self._knobs, each)
+            return g
+        for value, gradient, mean, variance in each:
+            g.adamw(value, g.multiply(gradient, self._factor), mean, variance, self._knobs)
         return g
 
     def _set_rate(self, rate: float) -> None:
@@ -84,11 +94,19 @@ class Muon(Optimiser):
 
     def _build(self) -> Graph:
         device, beta = self._device, BETAS[0]
-        g, self._descent = Graph(device, 100 * len(self._parameters)), device.tensor((1,))
-        for rank in sorted({p.value.shape[0] for p in self._parameters}):
-            group, directions = [p for p in self._parameters if p.value.shape[0] == rank], []
+        g, self._descent = new_graph(device, 100 * len(self._parameters)), device.tensor((1,))
+        by_rank = sorted(self._parameters, key=_rank)
+        momenta = {p: self._moment(p) for p in by_rank}
+        if isinstance(g, FusedGraph):
+            constants = beta, float(self._weight_decay), MUON_RMS, *_QUINTIC, _ITERATIONS
+            g.muon_all(
+                self._factor, self._descent, constants, [(p.value, p.gradient, momenta[p]) for p in by_rank]
+            )
+            return g
+        for _, members in groupby(by_rank, _rank):
+            group, directions = list(members), []
             for p in group:
-                gradient, momentum = g.multiply(p.gradient, self._factor), self._moment(p)
+                gradient, momentum = g.multiply(p.gradient, self._factor), momenta[p]
                 g.accumulate(momentum, g.subtract(gradient, g.scale(momentum, 1 - beta)))
                 directions.append(g.add(gradient, g.scale(momentum, beta)))
             for p, direction in zip(group, _orthogonal(device, g, directions), strict=True):
@@ -98,6 +116,10 @@ class Muon(Optimiser):
 
     def _set_rate(self, rate: float) -> None:
         self._descent.write(np.array([-rate], np.float32))
+
+
+def _rank(parameter: Parameter) -> int:
+    return parameter.value.shape[0]
 
 
 def _orthogonal(device: Device, g: Graph, matrices: Sequence[Tensor]) -> Iterator[Tensor]:

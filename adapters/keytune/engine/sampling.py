@@ -35,4 +35,5 @@ def sample_lines(
                 raise ModelError("The model's weights are unusable: it cannot continue a text.")
             tokens[:, position + 1] = (reach >= (1 - rng.random((rows, 1))) * reach[:, -1:]).argmax(-1)
         lines.extend(tokens[:, 1:])
+    decoder.close()
     return lines[:count]

@@ -15,7 +15,8 @@ from keytune.evaluation.comparison import compare
 from keytune.evaluation.exam import mean
 from keytune.evaluation.gate import GENERAL_LINES, Judge
 from keytune.events import Change, Metric
-from keytune.ggml.device import Device, usable_threads
+from keytune.ggml.device import Device
+from keytune.machine import usable_threads
 from keytune.model import StrPath, open_model
 from keytune.starter import STARTER
 

@@ -1,7 +1,6 @@
 """Whether a written model is better than the one that it would replace, and whether it does harm."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +9,10 @@ from keytune.data.typist import Typist
 from keytune.engine.network import Network
 from keytune.evaluation.comparison import compare
 from keytune.evaluation.exam import Examiner, Marks
-from keytune.evaluation.predict import can_suggest, suggest
+from keytune.evaluation.predict import Predictor, can_suggest
 from keytune.events import Change, Metric
 from keytune.ggml.device import Device
-from keytune.model import Model, open_model
+from keytune.model import open_model
 
 GENERAL_LINES = 320
 """How many of the base's own lines stand in for general text."""
@@ -43,22 +42,20 @@ class Judge:
     check_cancel: Callable[[], None]
 
     def marks(self, path: Path, *, own: bool = True, general: bool = True) -> Marks:
-        with self._loaded(path) as (model, network):
-            examiner = Examiner(network, model.tokenizer, self.check_cancel)
+        with open_model(path) as model, Device(self.threads) as device:
+            examiner = Examiner(Network(device, model.file, model.shape), model.tokenizer, self.check_cancel)
             marks = examiner.marks(self.own if own else [], self.typist)
             on_general = examiner.marks(self.general if general else [], self.typist, complete=False)
         return marks | {name: on_general[metric] for metric, name in _GENERAL.items() if metric in on_general}
 
     def suggests(self, path: Path) -> bool:
         """Whether the keyboard's search finds a word after the starts of some general lines."""
-        with self._loaded(path) as (model, network):
-            starts = (model.tokenizer.decode(e.lines[0].tokens[:4].tolist()) for e in self.general[:_PROBES])
-            return can_suggest(model) and all(suggest(model, network, start) for start in starts)
-
-    @contextmanager
-    def _loaded(self, path: Path) -> Iterator[tuple[Model, Network]]:
-        with open_model(path) as model, Device(self.threads) as device:
-            yield model, Network(device, model.file, model.shape)
+        with open_model(path) as model:
+            if not can_suggest(model):
+                return False
+        starts = (model.tokenizer.decode(e.lines[0].tokens[:4].tolist()) for e in self.general[:_PROBES])
+        with Predictor(path, threads=self.threads) as predictor:
+            return all(map(predictor.predict, starts))
 
 
 class Gate:

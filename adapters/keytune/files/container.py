@@ -88,6 +88,10 @@ class TensorInfo:
         return math.prod(self.shape[:-1])
 
     @property
+    def quantised(self) -> bool:
+        return GGML_QUANT_SIZES[self.type][0] > 1
+
+    @property
     def row_bytes(self) -> int:
         block, size = GGML_QUANT_SIZES[self.type]
         return self.shape[-1] // block * size

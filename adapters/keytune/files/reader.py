@@ -36,7 +36,7 @@ MAX_KEY_BYTES = 1024
 MAX_TENSOR_NAME_BYTES = 63
 MAX_TEXT_BYTES = 4096
 MAX_ALIGNMENT = 1 << 16
-CHUNK_WEIGHTS = 1 << 18
+CHUNK_WEIGHTS = 1 << 16
 
 _INTEGERS = SCALARS.keys() - {ValueType.FLOAT32, ValueType.FLOAT64, ValueType.BOOL}
 
@@ -108,7 +108,7 @@ class GgufFile:
         return data
 
     def chunks(self, name: str) -> Iterator[range]:
-        """A tensor's rows in runs of about a megabyte of float32, so that none is ever held whole."""
+        """A tensor's rows in runs of about 256 KiB of float32, so that none is ever held whole."""
         info = self.tensors[name]
         step = max(1, CHUNK_WEIGHTS // info.shape[-1])
         return (range(start, min(start + step, info.rows)) for start in range(0, info.rows, step))

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,18 @@ _TEXT, _DIGEST = "keytune.text", "keytune.sha256"
 _MAX_TEXT_BYTES = 1 << 20
 _TYPES = {TensorType.F32: np.float32, TensorType.F64: np.float64, TensorType.I32: np.int32}
 
-Vectors = Mapping[str, Sequence[NDArray[Any]]]
+
+class Piece(Protocol):
+    """An array, or something that becomes one when asked, so that all need not be in memory at once."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __array__(self) -> NDArray[Any]: ...
+
+
+Vectors = Mapping[str, Sequence[Piece]]
 """Each in pieces of one type, which are stored end to end."""
 
 
@@ -31,7 +42,9 @@ def write_sealed(path: Path, text: str, vectors: Vectors) -> None:
     ]
     metadata = {_TEXT: Value.string(text), _DIGEST: Value.string(_digest(text, vectors))}
     with replacing(path) as out:
-        write_gguf(out, metadata, tensors, lambda info: (piece.tobytes() for piece in vectors[info.name]))
+        write_gguf(
+            out, metadata, tensors, lambda info: (np.asarray(piece).tobytes() for piece in vectors[info.name])
+        )
 
 
 def read_sealed(path: Path) -> tuple[str, dict[str, NDArray[Any]]]:

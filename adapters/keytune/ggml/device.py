@@ -6,10 +6,9 @@ the same graphs can run on any device that has their operations.
 
 import ctypes
 import math
-import os
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from keytune.errors import TrainingError
 from keytune.files.container import TensorType
 from keytune.ggml.formats import Floats
+from keytune.ggml.kernels import chosen_kernels
 from keytune.ggml.library import InitParams, SetThreads, library
 
 
@@ -26,6 +26,8 @@ class Tensor:
 
     pointer: int
     shape: tuple[int, ...]
+    dtype: ClassVar = np.dtype(np.float32)
+    """Of what `read` gives."""
 
     @property
     def size(self) -> int:
@@ -43,6 +45,9 @@ class Tensor:
         library().ggml_backend_tensor_get(self.pointer, values.ctypes.data, 0, values.nbytes)
         return values
 
+    def __array__(self, *_: object, **__: object) -> Floats:
+        return self.read()
+
     def clear(self) -> None:
         library().ggml_backend_tensor_memset(self.pointer, 0, 0, library().ggml_nbytes(self.pointer))
 
@@ -52,7 +57,7 @@ class Device:
 
     def __init__(self, threads: int, name: str = "CPU") -> None:
         lib = library()
-        self.threads = threads
+        self.threads, self.kernels = threads, chosen_kernels() if name == "CPU" else None
         self.backend: int = lib.ggml_backend_init_by_name(name.encode(), None)
         if not self.backend:
             raise TrainingError(f"ggml has no device named {name!r}.")
@@ -89,9 +94,3 @@ class Device:
         tensor = self.tensor(shape, kind)
         tensor.clear()
         return tensor
-
-
-def usable_threads(limit: int | None = None) -> int:
-    """ggml's threads spin while they wait for each other, so more of them than cores only slows it."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(limit or 8, cores)

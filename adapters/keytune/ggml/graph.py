@@ -4,6 +4,10 @@ Operations run in the order they are written, so one that works in place is as s
 ggml's allocator reuses a result's memory as soon as its last reader has run.
 """
 
+import time
+from collections import Counter
+from contextlib import ExitStack
+
 from keytune.errors import TrainingError
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.library import InitParams, library
@@ -22,41 +26,72 @@ class Graph:
         self._context = lib.ggml_init(InitParams(size, None, True))
         self._graph = lib.ggml_new_graph_custom(self._context, capacity, False)
         self._allocator = lib.ggml_gallocr_new(lib.ggml_backend_get_default_buffer_type(device.backend))
-        self._allocated = False
-        device.resources.callback(lib.ggml_free, self._context)
-        device.resources.callback(lib.ggml_gallocr_free, self._allocator)
+        self._allocated = self._closed = False
+        self._wholes: dict[Tensor, Tensor] = {}
+        device.resources.callback(self.close)
+
+    def close(self) -> None:
+        """Give its memory back before the device does."""
+        if not self._closed:
+            self._closed = True
+            self._lib.ggml_gallocr_free(self._allocator)
+            self._lib.ggml_free(self._context)
 
     def run(self) -> None:
         """Compute every operation. The GIL is released meanwhile."""
+        if self._closed:
+            raise ValueError("the graph is closed")
         if not self._allocated:
             self._allocate()
+            self._allocated = True
         if status := self._lib.ggml_backend_graph_compute(self._device.backend, self._graph):
             raise TrainingError(f"ggml could not compute a step (status {status}).")
 
+    def profile(self) -> Counter[str]:
+        """Run each operation alone, and give the seconds by its kind. The graph must have been run."""
+        lib, seconds = self._lib, Counter[str]()
+        with ExitStack() as stack:
+            context = lib.ggml_init(InitParams(lib.ggml_graph_overhead_custom(1, False), None, True))
+            stack.callback(lib.ggml_free, context)
+            single = lib.ggml_new_graph_custom(context, 1, False)
+            for place in range(lib.ggml_graph_n_nodes(self._graph)):
+                lib.ggml_graph_clear(single)
+                lib.ggml_graph_add_node(single, node := lib.ggml_graph_node(self._graph, place))
+                start, kind = time.perf_counter(), lib.ggml_op_desc(node)
+                lib.ggml_backend_graph_compute(self._device.backend, single)
+                name = lib.ggml_get_name(node) if kind == b"CUSTOM" else kind
+                seconds[name.decode()] += time.perf_counter() - start  # type: ignore[assignment]
+        return seconds
+
     def output(self, x: Tensor) -> Tensor:
-        """Keep a result, which must not be a view, for reading after the run."""
-        self._lib.ggml_set_output(x.pointer)
+        """Keep a result for reading after the run. Of views, only a `part` can be kept."""
+        self._lib.ggml_build_forward_expand(self._graph, x.pointer)
+        self._lib.ggml_set_output(self._wholes.get(x, x).pointer)
         return x
 
     def _allocate(self) -> None:
         lib, allocator = self._lib, self._allocator
-        self._allocated = (
+        fits = (
             lib.ggml_gallocr_reserve(allocator, self._graph)
             # The system grants memory that it does not have, and kills the process that then uses it.
             and lib.ggml_gallocr_get_buffer_size(allocator, 0) <= self._device.free_memory()
             and lib.ggml_gallocr_alloc_graph(allocator, self._graph)
         )
-        if not self._allocated:
-            raise TrainingError("There is not enough memory for a step. Lower the batch or the context.")
+        if not fits:
+            raise TrainingError("There is not enough memory for a step. Lower the context.")
 
-    def _op(self, name: str, shape: tuple[int, ...], *arguments: Tensor | float | None) -> Tensor:
+    def _op(self, name: str, shape: tuple[int, ...], *arguments: object) -> Tensor:
+        result = self._lazy(name, shape, *arguments)
+        self._lib.ggml_build_forward_expand(self._graph, result.pointer)
+        return result
+
+    def _lazy(self, name: str, shape: tuple[int, ...], *arguments: object) -> Tensor:
+        """It joins the graph with its first reader. An unread view would hold its memory for ever."""
         self._room -= 1
         if self._room < 0:
             raise ValueError("the graph's capacity is used up")
         values = (argument.pointer if isinstance(argument, Tensor) else argument for argument in arguments)
-        pointer = getattr(self._lib, f"ggml_{name}")(self._context, *values)
-        self._lib.ggml_build_forward_expand(self._graph, pointer)
-        return Tensor(pointer, shape)
+        return Tensor(getattr(self._lib, f"ggml_{name}")(self._context, *values), shape)
 
     # Shapes
 
@@ -71,12 +106,33 @@ class Graph:
         stride, offset = width * _FLOAT_BYTES, columns.start * _FLOAT_BYTES
         return self._op("view_2d", (rows, len(columns)), x, len(columns), rows, stride, offset)
 
+    def rows(self, x: Tensor, rows: range) -> Tensor:
+        """A view of x[rows], for a matrix or a vector."""
+        if len(rows) == x.shape[0]:
+            return x
+        if len(x.shape) == 1:
+            return self.reshape(self.part(x, (1, len(rows)), rows.start), len(rows))
+        return self.part(x, (len(rows), x.shape[1]), rows.start * x.shape[1])
+
+    def stack(self, upper: Tensor, lower: Tensor) -> Tensor:
+        return self._op("concat", (upper.shape[0] + lower.shape[0], upper.shape[1]), upper, lower, 1)
+
+    def part(self, x: Tensor, shape: tuple[int, ...], start: int) -> Tensor:
+        """A view of some of x's values as a matrix."""
+        rows, columns = shape
+        view = self._lazy("view_2d", shape, x, columns, rows, columns * _FLOAT_BYTES, start * _FLOAT_BYTES)
+        self._wholes[view] = self._wholes.get(x, x)
+        return view
+
+    def copy(self, x: Tensor) -> Tensor:
+        return self._op("cont", x.shape, x)
+
     def swap(self, x: Tensor, first: int, second: int) -> Tensor:
         """A copy with two axes exchanged. Axes count from the end: -1 is the last."""
         shape, order = list(x.shape), [0, 1, 2, 3]
         shape[first], shape[second] = shape[second], shape[first]
         order[~first], order[~second] = order[~second], order[~first]
-        return self._op("cont", tuple(shape), self._op("permute", tuple(shape), x, *order))
+        return self.copy(self._op("permute", tuple(shape), x, *order))
 
     def transpose(self, x: Tensor) -> Tensor:
         return self.swap(x, -1, -2)

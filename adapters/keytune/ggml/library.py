@@ -49,6 +49,14 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "nbytes": (c_size_t, _P),
     "set_output": (None, _P),
     "set_param": (None, _P),
+    "set_name": (_P, _P, c_char_p),
+    "get_name": (c_char_p, _P),
+    "get_data": (_P, _P),
+    "op_desc": (c_char_p, _P),
+    "graph_n_nodes": (c_int, _P),
+    "graph_node": (_P, _P, c_int),
+    "graph_add_node": (None, _P, _P),
+    "graph_clear": (None, _P),
     "log_set": (None, _P, _P),
     # number formats
     "get_type_traits": (POINTER(TypeTraits), c_int),
@@ -78,6 +86,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "reshape_4d": (_P, _P, _P, *[c_int64] * 4),
     "view_2d": (_P, _P, _P, c_int64, c_int64, c_size_t, c_size_t),
     "permute": (_P, _P, _P, *[c_int] * 4),
+    "concat": (_P, _P, _P, _P, c_int),
     "cont": (_P, _P, _P),
     "get_rows": (_P, _P, _P, _P),
     "set_rows": (_P, _P, _P, _P, _P),
@@ -98,6 +107,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "soft_max_ext_back": (_P, _P, _P, _P, c_float, c_float),
     "rope_ext": _ROPE,
     "rope_ext_back": _ROPE,
+    "custom_4d": (_P, _P, c_int, *[c_int64] * 4, _P, c_int, _P, c_int, _P),
     "opt_step_adamw": (_P, *[_P] * 6),
 }
 

@@ -66,10 +66,11 @@ class Course:
         model, recipe, clock = given.model, given.recipe, given.clock
         self._given, self._recipe, self._saved = given, recipe, saved
         weights_rng, self._rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
-        self.fresh = Adapter.fresh(
+        fresh = Adapter.fresh(
             model.shape, recipe.targets, recipe.rank, recipe.alpha, weights_rng, recipe.head_rank
         )
-        self._network = Network(device, model.file, model.shape, self.fresh)
+        self._network = Network(device, model.file, model.shape, fresh)
+        self._blank = replace(fresh, factors={})
         self._loop = Loop(self._network, model.tokenizer.bos, recipe, given.emit, clock)
         self._pace = saved.progress.pace if saved else self._loop.pace() if recipe.time_budget else None
 
@@ -105,7 +106,7 @@ class Course:
         self._kept = own + self._replay[:KEPT_LINES]
         lessons = Lessons(recipe, given.model.tokenizer, given.typist, self._replay, rng)
         syllabus = Syllabus(recipe, self.split, lessons, rng)
-        words = bool(given.typist and recipe.teaches_words and HEAD in self.fresh.factors)
+        words = bool(given.typist and recipe.teaches_words and HEAD in self._network.loras)
         plan = (
             saved.progress.plan
             if saved
@@ -145,7 +146,11 @@ class Course:
         """The first stage's result, if the run is past it."""
         if not (self._best and (approval := self.progress.approval)):
             return None
-        return Trained(replace(self.fresh, factors=self._best), approval.scale), approval.figures
+        return Trained(replace(self._blank, factors=self._best), approval.scale), approval.figures
+
+    def adapter(self) -> Adapter:
+        """A copy of it as it is now."""
+        return replace(self._blank, factors=self._network.read_factors())
 
     def first_stage(self) -> Trained:
         """All but the held-out examples. With `steps` given, it neither stops early nor goes back."""
@@ -204,7 +209,9 @@ class Course:
 
     def _trained(self, *, last: bool) -> Trained:
         """The new words come last. They are fitted to the model as it will be merged."""
-        scale, adapter = self.progress.scale, replace(self.fresh, factors=self._network.read_factors())
+        if last:
+            self._loop.learner.finish()
+        scale, adapter = self.progress.scale, self.adapter()
         if self._steering and not self._recipe.fixed_scale:
             scale = self._steering.affordable(scale)
         if not (last and self._drills and scale):
@@ -229,7 +236,7 @@ class Course:
         if checkpoint.is_behind(at) and (checkpoint.due or not when_due):
             at.seconds = self._given.clock.seconds
             vectors: Vectors = {
-                "learner": self._loop.learner.state(),
+                "learner": self._loop.learner.state,
                 "best": [factor for pair in (self._best or {}).values() for factor in pair],
                 "lines": self._lines,
                 "losses": [np.array(self.losses)],
@@ -238,10 +245,10 @@ class Course:
 
     def _restore(self, saved: Saved) -> None:
         at = self.progress = saved.progress
-        learner, names = self._loop.learner, self.fresh.factors
-        learner.restore(saved.pieces("learner", learner.shapes), at.step)
+        learner, names = self._loop.learner, self._network.loras
+        learner.restore(saved.pieces("learner", [tensor.shape for tensor in learner.state]), at.step)
         if "best" in saved.vectors:
-            best = saved.pieces("best", [factor.shape for pair in names.values() for factor in pair])
+            best = saved.pieces("best", [parameter.value.shape for parameter in self._network.parameters])
             self._best = dict(zip(names, map(Factors, best[::2], best[1::2]), strict=True))
         self._loop.losses = saved.vector("losses", at.step, np.float64).tolist()
         if at.stage.number != (2 if self.approved and self.split.held_out else 1):

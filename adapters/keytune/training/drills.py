@@ -33,6 +33,7 @@ _DRILLS = 24  # of each word
 _LINE_TOKENS, _QUESTIONS_A_LINE = 12, 3
 _ROWS, _CONTEXT = 4, 128
 _DRILL_WEIGHT = 0.18  # of a place, beside one whose prediction must stay
+_SHORT_ANSWER = 5  # tokens. Each of a longer one's weighs more, as all of them must be likely
 _TEXT_STIFFNESS = 10  # how much more a change of a logit costs in plain text than in a question
 _MARGIN = 100  # times by which the fit overrates a token that spells the bare letters
 _ITERATIONS, _RATE = 100, 0.06
@@ -43,7 +44,7 @@ class _Places(NamedTuple):
     now: Floats  # [places, tokens]: the probabilities of the words' tokens
     wanted: Floats  # the same
     others: Floats  # [places, 1]: the probability of all other tokens
-    drilled: NDArray[np.bool_]
+    weights: Floats  # [places, 1]
     in_text: NDArray[np.bool_]
 
 
@@ -110,7 +111,14 @@ class Drills:
             others = np.fmax(1 - now.sum(-1, keepdims=True), 1e-9)
             now = np.where(drilled[:, None] & self._is_rival & (wanted == 0), now * _MARGIN, now)
             in_text = (batch.starts == batch.origins)[batch.scored]
-            yield _Places(forward.states()[scored], now, wanted, others, drilled, in_text)
+            runs = (batch.starts + _CONTEXT * np.arange(_ROWS)[:, None])[batch.scored]
+            weights = np.where(
+                drilled, _DRILL_WEIGHT * np.fmax(1, np.bincount(runs)[runs] / _SHORT_ANSWER), 1
+            )
+            yield _Places(
+                forward.states()[scored], now, wanted, others, weights.astype(np.float32)[:, None], in_text
+            )
+        forward.close()
 
 
 def drills_for(
@@ -127,12 +135,12 @@ def _solve(places: _Places, check_cancel: Callable[[], None]) -> Floats:
 
     It descends in coordinates in which that change is a plain sum of squares, with a step size a token.
     """
-    states, now, wanted, others, drilled, in_text = places
+    states, now, wanted, others, weights, in_text = places
     moment = states.T @ states / len(states)
     moment += _TEXT_STIFFNESS * states[in_text].T @ states[in_text] / in_text.sum()
     values, vectors = np.linalg.eigh(moment)
     whitening = vectors * (values + 1e-3 * values.mean()) ** -0.5
-    x, weights = states @ whitening, np.where(drilled, np.float32(_DRILL_WEIGHT), 1)[:, None]
+    x = states @ whitening
     rows, momentum = np.zeros((2, x.shape[1], now.shape[1]), np.float32)
     squares = np.zeros(now.shape[1], np.float32)
     for step in range(1, _ITERATIONS + 1):

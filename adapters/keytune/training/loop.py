@@ -24,12 +24,13 @@ class Loop:
     ) -> None:
         self.learner = Learner(
             network,
-            recipe.batch,
+            recipe.pass_rows,
             recipe.context,
             weight_decay=recipe.weight_decay,
             clip=recipe.clip,
             optimiser=recipe.optimiser,
             anchored=recipe.replay > 0 or recipe.anchor > 0,
+            recompute=recipe.recompute,
         )
         self._bos, self._recipe, self._on_step, self._clock = bos, recipe, on_step, clock
         self.losses: list[float] = []
@@ -72,18 +73,20 @@ class Loop:
 
     def pace(self) -> float:
         """The seconds that a step takes, from trial steps that change nothing."""
-        recipe, clock, state, times = self._recipe, self._clock, self.learner.state(), dict[str, float]()
+        recipe, clock, times = self._recipe, self._clock, dict[str, float]()
+        state = [tensor.read() for tensor in self.learner.state]
         line = Window(np.full(recipe.context, self._bos, np.int32))
-        batch = Batch.of([[line]] * recipe.batch, recipe.context, self._bos)
+        batch = Batch.of([[line]] * recipe.pass_rows, recipe.context, self._bos)
         self.learner.step([batch], 0)  # the first also pays for its memory
         until = clock.seconds + _TRIAL_SHARE * clock.left
         while not times or (clock.seconds < until and len(times) < _MOST_TRIALS):
             with clock.timing(times, str(len(times))):
                 self.learner.step([batch], 0)
         self.learner.restore(state, 0)
-        return float(np.median(list(times.values()))) * recipe.accumulate
+        return float(np.median(list(times.values()))) * recipe.passes
 
     def _batches(self, rows: Stream) -> Iterator[Batch]:
-        for _ in range(self._recipe.accumulate):
+        recipe, each = self._recipe, self._recipe.pass_rows
+        for left in range(recipe.batch * recipe.accumulate, 0, -each):
             self._clock.tick()
-            yield Batch.of(rows.take(self._recipe.batch), self._recipe.context, self._bos)
+            yield Batch.of([*rows.take(min(left, each)), *[[]] * (each - left)], recipe.context, self._bos)

@@ -1,25 +1,61 @@
-"""How much memory a run needs, known before it starts."""
+"""How much memory a run needs, known before it starts, and what it does to need less."""
+
+from dataclasses import replace
 
 from keytune.engine.adapter import factor_shapes
+from keytune.engine.passes import head_places
+from keytune.errors import InputError
+from keytune.files.llama import EMBEDDING
+from keytune.ggml.kernels import chosen_kernels
+from keytune.machine import usable_memory
 from keytune.model import Model
 from keytune.training.recipe import Recipe
 
 _FLOAT = 4
-_PROCESS = 150 << 20
-_EXAMINED_PLACES = 512
+_PROCESS, _A_TOKEN = 80 << 20, 700  # the second is the tokenizer's
+_EXAMINED_PLACES, _SAMPLED_ROWS, _DRILLED_PLACES = 384, 128, 512
+
+
+def within_memory(model: Model, recipe: Recipe) -> Recipe:
+    """Recomputing gives the same weights, and costs about a third more time."""
+    limit = min(usable_memory(), recipe.max_memory if recipe.max_memory is not None else 1 << 62)
+    for fitting in (recipe, replace(recipe, recompute=True)):
+        if (needed := memory_needed(model, fitting)) <= limit:
+            return fitting
+    raise InputError(
+        f"This run would need about {needed >> 20:,} MiB of memory; the limit is {limit >> 20:,} MiB. "
+        "Lower context or rank, or use the classic preset."
+    )
 
 
 def memory_needed(model: Model, recipe: Recipe) -> int:
     """In bytes, at the peak and without the text. It errs on the high side."""
-    shape, places = model.shape, recipe.batch * recipe.context
-    width = max(shape.width, shape.heads * shape.head_size)
-    layer = 8 * width + 3 * shape.feed_forward + shape.heads * recipe.context + 7 * recipe.rank
-    # A step keeps each layer's activations for the backward pass, and works in about three layers' more.
-    step = places * ((shape.layers + 3) * layer + 4 * shape.vocabulary + 2 * recipe.context)
-    examining = 3 * _EXAMINED_PLACES * (3 * shape.vocabulary + layer + shape.heads * _EXAMINED_PLACES)
-    shapes = factor_shapes(shape, recipe.targets, recipe.rank, recipe.head_rank).values()
-    # Values, gradients, moments, the optimiser's workings, and copies for the best step and the checkpoint.
-    adapter = 12 * sum(rank * (outputs + inputs + rank) for rank, outputs, inputs in shapes)
-    transposed = sum(outputs * inputs for outputs, inputs in shape.linear_maps().values())
-    weights = 2 * model.file.size + max(model.file.size, 2 * transposed)  # the gate loads the file again
-    return _PROCESS + weights + _FLOAT * (step + examining + adapter)
+    shape, places, fused = model.shape, recipe.pass_rows * recipe.context, chosen_kernels() is not None
+    attention = (shape.heads + shape.kv_heads) * 2 * shape.head_size
+    layer = 2 * shape.width + attention + 2 * shape.feed_forward + 7 * recipe.rank
+    scores = 0 if fused else 4 * shape.heads * recipe.context
+    kept = shape.layers * (shape.width if recipe.recompute else layer)
+    anchored = recipe.replay > 0 or recipe.anchor > 0
+    logits = shape.vocabulary * (1 + anchored) * (1 if fused else 2)
+    floats = places * (kept + 3 * layer + scores + 3 * recipe.context) + head_places(shape, places) * logits
+
+    # Values, gradients and moments, and copies of the best step and of the one being judged.
+    factors = factor_shapes(shape, recipe.targets, recipe.rank, recipe.head_rank).values()
+    floats += (4 + 2 * recipe.gate + 2 * (not fused)) * sum(
+        rank * (rows + columns) for rank, rows, columns in factors
+    )
+
+    forward = 2 * shape.vocabulary + 2 * layer  # a place's probabilities, on the device and read from it
+    if recipe.gate or recipe.replay:
+        floats += _SAMPLED_ROWS * (forward + shape.vocabulary + shape.layers * attention * 12)
+    floats += _EXAMINED_PLACES * forward * (recipe.teaches_words + recipe.gate)
+    floats += _DRILLED_PLACES * (forward + 40 * shape.width) * recipe.teaches_words
+
+    weights = model.file.tensors[EMBEDDING].nbytes
+    for info in (model.file.tensors[shape.stored_name(name)] for name in shape.linear_maps()):
+        count = info.rows * info.shape[-1]
+        weights += (
+            5 * count // 4 if fused and info.quantised else info.nbytes + max(info.nbytes, 3 * count // 2)
+        )
+    judged = model.file.size * 3 // 2 * recipe.gate  # the gate loads the written file too
+    return _PROCESS + _A_TOKEN * shape.vocabulary * (1 + recipe.gate) + weights + judged + _FLOAT * floats

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from keytune.errors import InputError
 from keytune.files.llama import LAYER_MAPS, Architecture
-from keytune.ggml.device import usable_threads
+from keytune.machine import usable_threads
 from keytune.settings import Settings
 
-MAX_BATCH_TOKENS = 8192
+_PASS_TOKENS = 256
 _MOST_BOOST = 1.8
 
 
@@ -42,7 +42,10 @@ class Recipe:
     """None to follow from `epochs`."""
     time_budget: float | None = None
     cpu_share: float | None = None
+    max_memory: int | None = None
 
+    recompute: bool = False
+    """Whether the backward pass finds each layer's activations again, to save memory."""
     fixed_scale: bool = True
     """Otherwise a run with a gate chooses its own."""
     questions: float = 0.0
@@ -63,6 +66,15 @@ class Recipe:
     """The step at which the rate reaches its floor; None for the end of the run."""
     floor: float = 0.0
     """The lowest rate, as a share of `lr`."""
+
+    @property
+    def passes(self) -> int:
+        """A step's rows are computed a few at a time, so that memory does not grow with them."""
+        return math.ceil(self.batch * self.accumulate / max(1, _PASS_TOKENS // self.context))
+
+    @property
+    def pass_rows(self) -> int:
+        return math.ceil(self.batch * self.accumulate / self.passes)
 
     def steps_for(self, rows_in_epoch: int) -> int:
         epoch = rows_in_epoch / (self.batch * self.accumulate)
@@ -173,9 +185,4 @@ def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
 
     if recipe.context > shape.context:
         raise InputError(f"context: {recipe.context} is more than this model's limit of {shape.context}.")
-    if recipe.batch * recipe.context > MAX_BATCH_TOKENS:
-        raise InputError(
-            f"batch * context is {recipe.batch * recipe.context:,}; the limit is {MAX_BATCH_TOKENS:,}. "
-            "Lower batch and raise accumulate: the update is the same."
-        )
     return recipe

@@ -5,8 +5,6 @@ import asyncio
 from fastapi import APIRouter
 from pydantic import Field
 
-import keytune
-from keytune.ggml.heap import return_freed_memory
 from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService
 from keytune_service.api.posted import MAX_CONTEXT, MAX_WORD
 from keytune_service.wire import Suggestions
@@ -23,12 +21,5 @@ class Prompt(Body):
 @router.post("/predict")
 async def predict(session: OwnSession, body: Prompt, service: TheService) -> Suggestions:
     """The words that the keyboard would offer, best first. It does not wait for a run."""
-
-    def suggest() -> Suggestions:
-        model = service.store.served(session, body.version).path
-        try:
-            return Suggestions(suggestions=keytune.predict(body.context, model=model, typed=body.typed or ""))
-        finally:
-            return_freed_memory()
-
-    return await asyncio.wrap_future(service.predicting.submit(suggest))
+    answer = service.predicting.submit(session, body.version, body.context, body.typed or "")
+    return Suggestions(suggestions=await asyncio.wrap_future(answer))

@@ -1,12 +1,12 @@
 """All that stands behind the routes."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from keytune_service.access.links import Links
 from keytune_service.access.pairing import Pairing
 from keytune_service.api.feed import Feed
 from keytune_service.janitor import Janitor
+from keytune_service.predicting import Predicting
 from keytune_service.store.store import Store
 from keytune_service.wire import Address
 from keytune_service.worker import Worker
@@ -18,7 +18,6 @@ class Service:
     ) -> None:
         self.store, self.worker, self.janitor, self.address = store, worker, janitor, address
         self.feed, self.pairing, self.links = Feed(store), Pairing(store), Links(store, owner_token)
-        self.predicting = ThreadPoolExecutor(1, "keytune-predict")
-        """One at a time, as each loads a model."""
+        self.predicting = Predicting(store)
         self.uploading = set[str | None]()
         """The sessions that are sending a model."""

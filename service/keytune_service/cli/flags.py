@@ -32,6 +32,8 @@ def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
         flag, kind = f"--{name}/--no-{name}", bool
     elif value["type"] == "array":
         metavar, text = "A,B", f"{text} Any of {', '.join(get_args(Target))}."
+    elif "pattern" in value:
+        metavar = "SIZE"
     elif value["type"] == "string":
         metavar = "|".join(value.get("enum") or [value["const"]])
     option = typer.Option(flag, help=text, metavar=metavar, rich_help_panel=_PANEL, show_default=False)

@@ -17,8 +17,6 @@ from keytune_service.cli.flags import with_settings_flags
 from keytune_service.cli.tuning import kept_for, stopping_between_steps
 
 app = typer.Typer(
-    help="Tune a keyboard's language model on what its owner typed, on their own hardware.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # they print local variables, which hold a person's text
 )

@@ -1,0 +1,72 @@
+"""A base weight as the file stores it, under ggml's own product."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import numpy as np
+from gguf import GGML_QUANT_SIZES
+
+from keytune.engine.weights import read_floats
+from keytune.files.container import TensorType
+from keytune.files.reader import GgufFile
+from keytune.ggml.device import Device, Tensor
+from keytune.ggml.formats import quantise
+from keytune.ggml.stock import Mapped, StockGraph, Thin
+
+_BLOCK = GGML_QUANT_SIZES[TensorType.Q6_K][0]
+
+
+class StoredWeight:
+    def __init__(self, device: Device, file: GgufFile, name: str, tensor: Tensor) -> None:
+        self._device, self._file, self._info, self._tensor = device, file, file.tensors[name], tensor
+
+    def forward(self, g: StockGraph, x: Tensor, thin: Thin | None, plus: Tensor | None) -> Mapped:
+        y = g.plus(g.product(x, self._tensor), plus)
+        return g.low_rank(x, thin, y) if thin else Mapped(y, None)
+
+    def backward(
+        self, g: StockGraph, dy: Tensor, thin: Thin | None, plus: Tensor | None, exact: Tensor | None
+    ) -> Mapped:
+        if exact:
+            aside = g.pick(dy, exact)
+            dx = g.plus(g.multiply(g.take(self._tensor, exact), aside), plus)
+            dy = g.replace(dy, exact, g.subtract(aside, aside))
+            dx = self._pull_back(g, dy, dx)
+            dy = g.replace(dy, exact, aside) if thin else dy  # an unread view would keep it for ever
+        else:
+            dx = self._pull_back(g, dy, plus)
+        return g.low_rank(dy, thin, dx) if thin else Mapped(dx, None)
+
+    def _pull_back(self, g: StockGraph, dy: Tensor, plus: Tensor | None) -> Tensor:
+        for rows, piece in self._transposed:
+            plus = total = g.plus(g.product(g.columns(dy, rows), piece), plus)
+        return total
+
+    @cached_property
+    def _transposed(self) -> list[tuple[range, Tensor]]:
+        """A copy of Wᵀ, so that dy @ W runs on ggml's fast product and not on `out_prod`.
+
+        A float W keeps its type. A quantised one is rounded again to Q6_K, whose kernel is the fastest
+        of those precise enough. Its blocks run along W's outputs, so the outputs left over after the
+        last whole block go in a second, float16 piece.
+        """
+        info = self._info
+        if not info.quantised:
+            pieces = [(range(info.rows), info.type)]
+        else:
+            whole = info.rows - info.rows % _BLOCK
+            pieces = [(range(whole), TensorType.Q6_K), (range(whole, info.rows), TensorType.F16)]
+        return [(rows, self._transpose(rows, kind)) for rows, kind in pieces if rows]
+
+    def _transpose(self, rows: range, kind: TensorType) -> Tensor:
+        inputs = self._info.shape[-1]
+
+        def band(start: int) -> np.ndarray:
+            values = read_floats(self._file, self._info.name, range(start, min(start + _BLOCK, rows.stop)))
+            return np.frombuffer(quantise(values.T, kind), np.uint8).reshape(inputs, -1)
+
+        with ThreadPoolExecutor(self._device.threads) as pool:
+            data = np.hstack(list(pool.map(band, rows[::_BLOCK])))
+        tensor = self._device.tensor((inputs, len(rows)), kind)
+        tensor.write(data)
+        return tensor

@@ -1,0 +1,87 @@
+"""A quantised base weight as the int8 tiles that keytune's own product reads. linear.c has their layout."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keytune.engine.weights import read_floats, require_finite
+from keytune.files.container import TensorType
+from keytune.files.reader import GgufFile
+from keytune.ggml.device import Device, Tensor
+from keytune.ggml.formats import Floats, dequantise
+from keytune.ggml.fused import FusedGraph, Tiles
+from keytune.ggml.stock import Mapped, StockGraph, Thin
+
+_PANEL, _TILE, _CELL = 32, 16, 4
+_Q6_K = np.dtype([("levels", "u1", 192), ("factors", "i1", 16), ("scale", "<f2")])
+_BAND_WEIGHTS = 1 << 17
+_TINY = np.float32(1e-12)
+_ROOMY_RMS = 14
+"""Of 7-bit weights. Up to here, nine in ten tiles take the faster sum of int8.h."""
+
+
+class TiledWeight:
+    """Q6_K stays exact. Any other type is rounded again, to `bits` and a scale for every 16 weights."""
+
+    def __init__(self, device: Device, file: GgufFile, name: str, bits: int) -> None:
+        info, top = file.tensors[name], 2 ** (bits - 1) - 1
+        exact = info.type == TensorType.Q6_K
+        outputs, inputs = info.shape  # a quantised row is whole panels already
+        height, band = _padded(outputs), _padded(max(1, _BAND_WEIGHTS // inputs))
+        values = device.tensor((height, inputs), TensorType.I8)
+        tile_scales, output_scales = device.tensor((height, inputs // _TILE)), device.tensor((height,))
+
+        def write(start: int) -> None:
+            rows = range(start, min(start + band, outputs))
+            levels, scales = _exact(file, name, rows) if exact else _rounded(file, name, rows, top)
+            cells = _whole_panels(levels.astype(np.int8)).view(np.int32).reshape(-1, _TILE, inputs // _CELL)
+            values.write(cells.swapaxes(1, 2), start * inputs)
+            by_panel = _whole_panels(scales).reshape(-1, _PANEL, inputs // _TILE)
+            tile_scales.write(by_panel.swapaxes(1, 2), start * scales[0].nbytes)
+            coarse = _output_scales((levels * scales[..., None]).reshape(-1, inputs), top)
+            output_scales.write(np.maximum(_whole_panels(coarse), _TINY), start * coarse.itemsize)
+
+        with ThreadPoolExecutor(device.threads) as pool:
+            list(pool.map(write, range(0, outputs, band)))
+        self._tiles = Tiles(values, tile_scales, output_scales, 6 if exact else bits, outputs, inputs)
+
+    def forward(self, g: StockGraph, x: Tensor, thin: Thin | None, plus: Tensor | None) -> Mapped:
+        return cast(FusedGraph, g).linear(x, self._tiles, thin, plus)
+
+    def backward(
+        self, g: StockGraph, dy: Tensor, thin: Thin | None, plus: Tensor | None, exact: Tensor | None
+    ) -> Mapped:
+        return cast(FusedGraph, g).linear_back(dy, self._tiles, thin, plus, exact)
+
+
+def _exact(file: GgufFile, name: str, rows: range) -> tuple[Floats, Floats]:
+    """Whole numbers [rows, tiles, 16], and their scales [rows, tiles]."""
+    blocks = np.frombuffer(file.read(name, rows), _Q6_K).copy()
+    scales = require_finite(blocks["scale"].astype(np.float32), name)[:, None] * blocks["factors"]
+    blocks["scale"], blocks["factors"] = 1, 1
+    levels = dequantise(blocks.tobytes(), TensorType.Q6_K, _TILE)
+    return levels.reshape(len(rows), -1, _TILE), scales.reshape(len(rows), -1)
+
+
+def _rounded(file: GgufFile, name: str, rows: range, top: int) -> tuple[Floats, Floats]:
+    values = read_floats(file, name, rows).reshape(len(rows), -1, _TILE)
+    scales = np.abs(np.moveaxis(values, -1, 0), order="C").max(0) / top  # NumPy is slow along a short axis
+    return np.rint(values / np.maximum(scales, _TINY)[..., None]), scales
+
+
+def _output_scales(weights: Floats, top: int) -> Floats:
+    scales: Floats = np.maximum(weights.max(-1), -weights.min(-1)) / top
+    if top < np.iinfo(np.int8).max:
+        rms = np.sqrt(np.einsum("oi,oi->o", weights, weights) / weights.shape[1])
+        scales = np.maximum(scales, rms / _ROOMY_RMS)
+    return scales
+
+
+def _whole_panels(rows: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([rows, np.zeros((-len(rows) % _PANEL, *rows.shape[1:]), rows.dtype)])
+
+
+def _padded(count: int) -> int:
+    return count + -count % _PANEL

@@ -1,0 +1,188 @@
+"""The same functions as `StockGraph`'s, each as one operation of keytune's own, on the CPU.
+
+A call's outputs and arguments are the fields, in order, of the struct of the same name in `ops`.
+"""
+
+import ctypes
+import math
+import struct
+from collections.abc import Sequence
+from itertools import accumulate, chain, repeat
+from typing import NamedTuple
+
+from keytune.ggml.device import Device, Tensor
+from keytune.ggml.kernels import Kernels
+from keytune.ggml.stock import Goal, Mapped, Memory, Places, StockGraph, Thin
+
+_ALIGNMENT = 16  # floats
+_QUERIES = 32  # as in attention.c
+_ALL_THREADS, _F32 = -1, 0
+_MATRIX = struct.Struct("Pqq")
+
+
+class Tiles(NamedTuple):
+    """A weight [outputs, inputs] in the form that linear.c reads."""
+
+    values: Tensor
+    tile_scales: Tensor
+    output_scales: Tensor
+    bits: int
+    outputs: int
+    inputs: int
+
+
+class _Scratch(NamedTuple):
+    floats: int
+    """For each thread."""
+
+
+class _Output(NamedTuple):
+    node: Tensor
+    shape: tuple[int, ...]
+    start: int
+
+
+_Argument = Tensor | _Output | _Scratch | int | float | None
+
+
+class FusedGraph(StockGraph):
+    def __init__(self, device: Device, capacity: int, kernels: Kernels) -> None:
+        super().__init__(device, capacity)
+        self._kernels, self._turns = kernels, dict[Tensor, Tensor]()
+        self._calls: list[tuple[ctypes.Array[ctypes.c_char], list[_Argument]]] = []
+
+    def norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
+        return self._call("norm", [x.shape], x, weight, float(epsilon))[0]
+
+    def norm_back(self, dy: Tensor, x: Tensor, weight: Tensor, epsilon: float, plus: Tensor | None) -> Tensor:
+        return self._call("norm_back", [x.shape], dy, x, weight, plus, float(epsilon))[0]
+
+    def swiglu(self, gate: Tensor, x: Tensor) -> Tensor:
+        return self._call("swiglu", [x.shape], gate, x)[0]
+
+    def swiglu_back(self, dy: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
+        d_gate, d_up = self._call("swiglu_back", [gate.shape, up.shape], dy, gate, up)
+        return d_gate, d_up
+
+    def narrow(self, x: Tensor, thin: Thin) -> Tensor:
+        return self._linear(x, 0, thin, None, None, None, backward=False)[1]
+
+    def low_rank(self, x: Tensor, thin: Thin, plus: Tensor) -> Mapped:
+        return Mapped(*self._linear(x, plus.shape[-1], thin, plus, None, None, backward=False))
+
+    def linear(self, x: Tensor, w: Tiles, thin: Thin | None, plus: Tensor | None) -> Mapped:
+        """x @ wᵀ, with the thin map beside it."""
+        return Mapped(*self._linear(x, w.outputs, thin, plus, w, None, backward=False))
+
+    def linear_back(
+        self, dy: Tensor, w: Tiles, thin: Thin | None, plus: Tensor | None, exact: Tensor | None
+    ) -> Mapped:
+        """dy @ w. In each row, the column that `exact` names is not rounded."""
+        return Mapped(*self._linear(dy, w.inputs, thin, plus, w, exact, backward=True))
+
+    def add_outer_products(self, *sums: tuple[Tensor, Tensor, Tensor]) -> None:
+        first, second = sums
+        self._call("outer_products", [], *first, *second)
+
+    def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
+        return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal)[0], logits
+
+    def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, memory: Memory | None = None) -> Tensor:
+        return self._call("attention", [q.shape], q, k, v, *self._places(at), lasting=memory or [None] * 3)[0]
+
+    def attention_back(self, dy: Tensor, q: Tensor, k: Tensor, v: Tensor, at: Places) -> list[Tensor]:
+        return self._call(
+            "attention_back", [q.shape, k.shape, v.shape], dy, q, k, v, *self._places(at), *[None] * 3
+        )
+
+    def sums_of_squares(self, tensors: Sequence[Tensor]) -> Tensor:
+        return self._call("sum_of_squares", [(len(tensors),)], len(tensors), lasting=tensors)[0]
+
+    def adamw_all(self, factor: Tensor, knobs: Tensor, each: Sequence[Sequence[Tensor]]) -> None:
+        """Each has a value, a gradient, a mean and a variance."""
+        self._call("adamw", [], factor, knobs, len(each), lasting=[*chain(*each)])
+
+    def muon_all(
+        self, factor: Tensor, descent: Tensor, constants: Sequence[float], each: Sequence[Sequence[Tensor]]
+    ) -> None:
+        """Each has a value, a gradient and a momentum."""
+        scratch = _Scratch(4 * max(value.shape[0] for value, *_ in each) ** 2)
+        self._call("muon", [], factor, descent, scratch, *constants, len(each), lasting=[*chain(*each)])
+
+    def _places(self, at: Places) -> list[_Argument]:
+        if at.positions not in self._turns:
+            shape = at.positions.size, 2 * at.head_size
+            self._turns[at.positions] = self._call("turns", [shape], at.positions, float(at.rope_base))[0]
+        *_, context, keys = at.mask.shape
+        scratch = _Scratch(2 * (context * at.head_size + _QUERIES * keys))
+        return [at.mask, self._turns[at.positions], scratch, at.head_size, context]
+
+    def _linear(
+        self,
+        x: Tensor,
+        columns: int,
+        thin: Thin | None,
+        plus: Tensor | None,
+        w: Tiles | None,
+        exact: Tensor | None,
+        *,
+        backward: bool,
+    ) -> list[Tensor]:
+        (down, up, gain), tiles = thin or (None, None, 0), w[:4] if w else (None, None, None, 0)
+        shapes = [(x.shape[0], columns), (x.shape[0], down.shape[0] if down else 0)]
+        scratch = _Scratch(self._kernels.constant("linear_scratch"))
+        return self._call("linear", shapes, x, plus, down, up, *tiles, exact, scratch, float(gain), backward)
+
+    def _call(
+        self,
+        name: str,
+        shapes: Sequence[tuple[int, ...]],
+        *arguments: _Argument,
+        lasting: Sequence[Tensor | None] = (),
+    ) -> list[Tensor]:
+        """An operation has one result, so several outputs are views of it.
+
+        ggml takes nine arguments. It need not know of `lasting` ones, which outlive the graph.
+        """
+        sizes = [_aligned(math.prod(shape)) for shape in shapes]
+        alone = bool(shapes) and not any(sizes[1:])
+        whole = shapes[0] if alone else (max(1, sum(sizes)),)
+        inputs = [argument.pointer for argument in arguments if isinstance(argument, Tensor)]
+        fields = ctypes.create_string_buffer(_MATRIX.size * (len(shapes) + len(arguments) + len(lasting)))
+        sides, sources = [*whole[::-1], 1, 1, 1][:4], (ctypes.c_void_p * len(inputs))(*inputs)
+        function = self._kernels.address(name)
+        node = self._op(
+            "custom_4d", whole, _F32, *sides, sources, len(inputs), function, _ALL_THREADS, fields
+        )
+        self._lib.ggml_set_name(node.pointer, name.encode())
+        outputs = list(map(_Output, repeat(node), shapes, accumulate(sizes, initial=0)))
+        self._calls.append((fields, [*outputs, *arguments, *lasting]))
+        return [node] * len(shapes) if alone else [self.part(*output) for output in outputs]
+
+    def _allocate(self) -> None:
+        """Only now do the tensors have addresses."""
+        super()._allocate()
+        needs = [
+            each.floats for _, arguments in self._calls for each in arguments if isinstance(each, _Scratch)
+        ]
+        scratch = self._device.tensor((self._device.threads, _aligned(max(needs, default=1))))
+        for fields, arguments in self._calls:
+            packed = [self._field(scratch if isinstance(each, _Scratch) else each) for each in arguments]
+            fields.raw = b"".join(packed)
+
+    def _field(self, argument: Tensor | _Output | int | float | None) -> bytes:
+        if isinstance(argument, int | float):
+            return struct.pack("d" if isinstance(argument, float) else "q", argument)
+        if argument is None or not (size := math.prod(argument.shape)):
+            return bytes(_MATRIX.size)
+        tensor, start = (argument.node, argument.start) if isinstance(argument, _Output) else (argument, 0)
+        columns = argument.shape[-1]
+        return _MATRIX.pack(self._lib.ggml_get_data(tensor.pointer) + 4 * start, size // columns, columns)
+
+
+def new_graph(device: Device, capacity: int) -> StockGraph:
+    return FusedGraph(device, capacity, device.kernels) if device.kernels else StockGraph(device, capacity)
+
+
+def _aligned(floats: int) -> int:
+    return floats + -floats % _ALIGNMENT

@@ -1,0 +1,43 @@
+"""Chooses and loads the build of keytune's own operations that suits this CPU."""
+
+import ctypes
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+from keytune.errors import InputError
+from keytune.ggml.builds import names_here, path_of
+
+PORTABLE = "portable"
+
+
+@dataclass(frozen=True)
+class Kernels:
+    name: str
+    library: ctypes.CDLL
+
+    def address(self, operation: str) -> int | None:
+        return ctypes.cast(getattr(self.library, operation), ctypes.c_void_p).value
+
+    def constant(self, name: str) -> int:
+        return ctypes.c_int64.in_dll(self.library, name).value
+
+
+@cache
+def usable_kernels() -> dict[str, Kernels]:
+    """Those that were compiled and that this CPU can run, best first."""
+    usable = {}
+    for name in names_here():
+        with suppress(OSError):
+            if (library := ctypes.CDLL(str(path_of(name)))).runs_here():
+                usable[name] = Kernels(name, library)
+    return usable
+
+
+def chosen_kernels() -> Kernels | None:
+    """None where ggml's own operations must do."""
+    choices: dict[str, Kernels | None] = {**usable_kernels(), PORTABLE: None}
+    if (name := os.environ.get("KEYTUNE_KERNELS") or next(iter(choices))) not in choices:
+        raise InputError(f"KEYTUNE_KERNELS: this machine has {', '.join(choices)}, and not {name!r}.")
+    return choices[name]

@@ -1,0 +1,146 @@
+/* What every operation shares: its calling convention, and vectors of the CPU's own width. */
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512BW__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
+/* A tile of results stays in registers: ROWS by VECTORS, which takes half of them. */
+#define ROWS 8
+#define VECTORS (LANES == 8 ? 1 : 2)
+#define PANEL 32 /* columns that are worked on at once */
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+#ifdef __clang__
+#define SHUFFLE(type, x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
+#else
+#define SHUFFLE(type, x, y, ...) __builtin_shuffle(x, y, (type){__VA_ARGS__})
+#endif
+
+typedef int64_t whole;
+
+/* A tensor, as fused.py passes it. An absent one is all zeros. */
+typedef struct { float *data; whole rows, columns; } matrix;
+typedef struct { const int32_t *data; whole rows, columns; } indices;
+
+/* A ggml custom op. Every thread is called, and no result may depend on how many there are. */
+#define OP(name) \
+    __attribute__((visibility("default"))) \
+    void name(void *node __attribute__((unused)), int thread, int threads, const struct name *op)
+
+typedef struct { whole start, stop; } span;
+
+INLINE whole least(whole a, whole b) { return a < b ? a : b; }
+INLINE whole round_up(whole count, whole unit) { return (count + unit - 1) / unit * unit; }
+INLINE float *row_of(matrix m, whole row) { return m.data + row * m.columns; }
+
+INLINE span share(whole count, whole unit, int thread, int threads) {
+    whole units = (count + unit - 1) / unit;
+    return (span){units * thread / threads * unit, least(count, units * (thread + 1) / threads * unit)};
+}
+
+/* Most operations share out the same rows, so a token's values stay in one core's cache. */
+#define EACH_OWN_ROW(row, m) \
+    for (whole row = share((m).rows, ROWS, thread, threads).start, \
+               stop = share((m).rows, ROWS, thread, threads).stop; row < stop; row++)
+
+typedef float floats __attribute__((vector_size(4 * LANES)));
+typedef int32_t ints __attribute__((vector_size(4 * LANES)));
+
+INLINE floats splat(float x) { return x - (floats){0}; }
+
+static __attribute__((noinline, cold, unused)) floats load_part(const float *from, whole left, float fill) {
+    floats x = splat(fill);
+    if (left > 0) memcpy(&x, from, 4 * left);
+    return x;
+}
+
+static __attribute__((noinline, cold, unused)) void store_part(float *to, whole left, floats x) {
+    if (left > 0) memcpy(to, &x, 4 * left);
+}
+
+/* `left` is how many values the row still has. Nothing past them is touched. */
+INLINE floats load_or(const float *from, whole left, float fill) {
+    if (left < LANES) return load_part(from, left, fill);
+    floats x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+INLINE floats load(const float *from, whole left) { return load_or(from, left, 0); }
+
+INLINE void store(float *to, whole left, floats x) {
+    if (left < LANES) store_part(to, left, x);
+    else memcpy(to, &x, sizeof x);
+}
+
+#define EACH_VECTOR(i, left, count) for (whole i = 0, left = (count); left > 0; i += LANES, left -= LANES)
+
+INLINE ints choose(ints where, ints yes, ints no) { return (where & yes) | (~where & no); }
+INLINE floats larger(floats a, floats b) { return (floats)choose(a > b, (ints)a, (ints)b); }
+
+#if LANES == 4
+#include <arm_neon.h>
+INLINE float total(floats x) { return vaddvq_f32((float32x4_t)x); }
+INLINE float highest(floats x) { return vmaxvq_f32((float32x4_t)x); }
+INLINE floats square_root(floats x) { return (floats)vsqrtq_f32((float32x4_t)x); }
+#elif LANES == 8
+#include <immintrin.h>
+#define FOLD(x, with) \
+    x = with(x, _mm256_permute2f128_ps(x, x, 1)), x = with(x, _mm256_permute_ps(x, 0x4e)), \
+    with(x, _mm256_permute_ps(x, 0xb1))[0]
+INLINE float total(floats x) { return FOLD(x, _mm256_add_ps); }
+INLINE float highest(floats x) { return FOLD(x, _mm256_max_ps); }
+INLINE floats square_root(floats x) { return _mm256_sqrt_ps(x); }
+#else
+#include <immintrin.h>
+INLINE float total(floats x) { return _mm512_reduce_add_ps(x); }
+INLINE float highest(floats x) { return _mm512_reduce_max_ps(x); }
+INLINE floats square_root(floats x) { return _mm512_sqrt_ps(x); }
+#endif
+
+/* Adding it rounds a float to a whole number, which then stands in the low bits. */
+#define ROUNDER 0x1.8p23f
+
+/* For x up to 88. It is 0 below -50, since subnormal products would be a hundred times slower. */
+INLINE floats exponential(floats x) {
+    floats shifted = x * 1.44269504f + ROUNDER, twos = shifted - ROUNDER;
+    floats r = x - twos * 0.693359375f + twos * 2.12194440e-4f; /* ln 2, in two parts */
+    floats series =
+        1 + r * (1 + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720))))));
+    ints power = (((ints)shifted + 127) & 255) << 23;
+    return (floats)((ints)(series * (floats)power) & ~(x < -50));
+}
+
+INLINE float highest_in(const float *row, whole count) {
+    floats top = splat(-INFINITY);
+    EACH_VECTOR(i, left, count) top = larger(top, load_or(row + i, left, -INFINITY));
+    return highest(top);
+}
+
+/* row = exp(row - top), and its sum. */
+INLINE float exponentiate(float *row, whole count, float top) {
+    floats sum = {0};
+    EACH_VECTOR(i, left, count) {
+        floats odds = exponential(load_or(row + i, left, -INFINITY) - top);
+        store(row + i, left, odds);
+        sum += odds;
+    }
+    return total(sum);
+}
+
+INLINE float dot(const float *a, const float *b, whole count) {
+    floats sum = {0};
+    EACH_VECTOR(i, left, count) sum += load(a + i, left) * load(b + i, left);
+    return total(sum);
+}

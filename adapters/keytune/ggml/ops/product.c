@@ -1,0 +1,103 @@
+/* Products in float32, for the small and the thin matrices on which ggml's is slow. */
+#include "product.h"
+
+#define DEPTH 128
+
+typedef float four __attribute__((vector_size(16)));
+typedef int32_t four_ints __attribute__((vector_size(16)));
+
+INLINE void transpose_cell(float *to, const float *from, whole stride) {
+    four row[4], low[2], high[2];
+    UNROLLED(i, 4) memcpy(&row[i], from + i * stride, sizeof(four));
+    UNROLLED(i, 2) {
+        low[i] = SHUFFLE(four_ints, row[2 * i], row[2 * i + 1], 0, 4, 1, 5);
+        high[i] = SHUFFLE(four_ints, row[2 * i], row[2 * i + 1], 2, 6, 3, 7);
+    }
+    row[0] = SHUFFLE(four_ints, low[0], low[1], 0, 1, 4, 5);
+    row[1] = SHUFFLE(four_ints, low[0], low[1], 2, 3, 6, 7);
+    row[2] = SHUFFLE(four_ints, high[0], high[1], 0, 1, 4, 5);
+    row[3] = SHUFFLE(four_ints, high[0], high[1], 2, 3, 6, 7);
+    UNROLLED(i, 4) memcpy(to + i * PANEL, &row[i], sizeof(four));
+}
+
+/* A copy of b whose rows are whole vectors. */
+static void gather(float panel[DEPTH][PANEL], view b, whole depth, whole columns) {
+    if (b.across == 1) {
+        for (whole k = 0; k < depth; k++) EACH_VECTOR(j, left, columns) {
+            __builtin_prefetch(b.data + k * b.down + j + PANEL, 0, 2);
+            store(panel[k] + j, LANES, load(b.data + k * b.down + j, left));
+        }
+        return;
+    }
+    if (columns % LANES) memset(panel, 0, depth * sizeof *panel);
+    whole cell_depth = b.down == 1 ? depth & -4 : 0, cell_columns = columns & -4;
+    for (whole j = 0; j < cell_columns; j += 4)
+        for (whole k = 0; k < cell_depth; k += 4) transpose_cell(&panel[k][j], b.data + j * b.across + k, b.across);
+    for (whole j = 0; j < columns; j++)
+        for (whole k = j < cell_columns ? cell_depth : 0; k < depth; k++)
+            panel[k][j] = b.data[k * b.down + j * b.across];
+}
+
+INLINE void tile(block c, enum writing writing, float gain, view a, view b, whole depth, int vectors) {
+    floats sums[ROWS][VECTORS];
+    const float *rows[ROWS];
+    UNROLLED(i, ROWS) {
+        rows[i] = a.data + least(i, c.rows - 1) * a.down; /* past the last row, it is computed again */
+        UNROLLED(v, vectors) sums[i][v] = (floats){0};
+    }
+    for (whole k = 0; k < depth; k++) {
+        floats right[VECTORS];
+        UNROLLED(v, vectors) right[v] = load(b.data + k * b.down + v * LANES, LANES);
+        UNROLLED(i, ROWS) UNROLLED(v, vectors) sums[i][v] += rows[i][k * a.across] * right[v];
+    }
+    if (c.rows >= ROWS && c.columns >= vectors * LANES) {
+        UNROLLED(i, ROWS) UNROLLED(v, vectors) {
+            float *to = c.data + i * c.stride + v * LANES;
+            store(to, LANES, gain * sums[i][v] + (writing == ADD ? load(to, LANES) : (floats){0}));
+        }
+        return;
+    }
+    floats edge[ROWS][VECTORS];
+    UNROLLED(i, ROWS) UNROLLED(v, vectors) edge[i][v] = sums[i][v];
+    for (whole i = 0; i < least(ROWS, c.rows); i++) EACH_VECTOR(j, left, least(c.columns, vectors * LANES)) {
+        float *to = c.data + i * c.stride + j;
+        store(to, left, gain * edge[i][j / LANES] + (writing == ADD ? load(to, left) : (floats){0}));
+    }
+}
+
+static void panel_product(block c, enum writing writing, float gain, view a, view b, whole depth) {
+    for (whole i = 0; i < c.rows; i += ROWS)
+        for (whole j = 0; j < c.columns; j += VECTORS * LANES) {
+            block part = {c.data + i * c.stride + j, c.stride, c.rows - i, c.columns - j};
+            view left = {a.data + i * a.down, a.down, a.across}, right = plain(b.data + j, b.down);
+            if (part.columns > LANES) tile(part, writing, gain, left, right, depth, VECTORS);
+            else tile(part, writing, gain, left, right, depth, 1);
+        }
+}
+
+void multiply(block c, enum writing writing, float gain, view a, view b, whole depth) {
+    _Alignas(64) float panel[DEPTH][PANEL];
+    for (whole k = 0; k < depth; k += DEPTH, writing = ADD)
+        for (whole j = 0; j < c.columns; j += PANEL) {
+            block part = {c.data + j, c.stride, c.rows, least(PANEL, c.columns - j)};
+            view left = {a.data + k * a.across, a.down, a.across};
+            view right = {b.data + k * b.down + j * b.across, b.down, b.across};
+            if (b.across != 1 || part.columns % LANES || b.down > 4 * PANEL) { /* long rows would share cache sets */
+                gather(panel, right, least(DEPTH, depth - k), part.columns);
+                right = plain(*panel, PANEL);
+            }
+            panel_product(part, writing, gain, left, right, least(DEPTH, depth - k));
+        }
+}
+
+/* Two sums over tokens: total += xᵀ @ y. */
+struct outer_products { struct { matrix total, x, y; } each[2]; };
+
+OP(outer_products) {
+    for (int i = 0; i < 2; i++) {
+        matrix sum = op->each[i].total, x = op->each[i].x, y = op->each[i].y;
+        span own = share(sum.columns, PANEL, thread, threads);
+        block part = {sum.data + own.start, sum.columns, sum.rows, own.stop - own.start};
+        multiply(part, ADD, 1, transposed(x.data, x.columns), plain(y.data + own.start, y.columns), x.rows);
+    }
+}

@@ -1,0 +1,74 @@
+/* What works on one token at a time. Each has its equation in graph.py, in ggml's own operations. */
+#include "op.h"
+
+INLINE float inverse_rms(const float *x, whole width, float epsilon) {
+    return 1 / sqrtf(dot(x, x, width) / width + epsilon);
+}
+
+struct norm { matrix y, x, weight; double epsilon; };
+
+OP(norm) {
+    EACH_OWN_ROW(t, op->x) {
+        float *x = row_of(op->x, t), *y = row_of(op->y, t), inverse = inverse_rms(x, op->x.columns, op->epsilon);
+        EACH_VECTOR(i, left, op->x.columns)
+            store(y + i, left, load(x + i, left) * inverse * load(op->weight.data + i, left));
+    }
+}
+
+struct norm_back { matrix dx, dy, x, weight, plus; double epsilon; };
+
+OP(norm_back) {
+    whole width = op->x.columns;
+    EACH_OWN_ROW(t, op->x) {
+        float *x = row_of(op->x, t), *dx = row_of(op->dx, t), *dy = row_of(op->dy, t);
+        float inverse = inverse_rms(x, width, op->epsilon);
+        EACH_VECTOR(i, left, width) store(dx + i, left, load(dy + i, left) * load(op->weight.data + i, left));
+        float along = dot(dx, x, width) / width * inverse * inverse;
+        EACH_VECTOR(i, left, width) {
+            floats d = (load(dx + i, left) - along * load(x + i, left)) * inverse;
+            store(dx + i, left, op->plus.data ? d + load(row_of(op->plus, t) + i, left) : d);
+        }
+    }
+}
+
+INLINE floats sigmoid(floats x) { return 1 / (1 + exponential(-larger(splat(-40), x))); }
+
+struct swiglu { matrix y, gate, up; };
+
+OP(swiglu) {
+    EACH_OWN_ROW(t, op->y) EACH_VECTOR(i, left, op->y.columns) {
+        floats gate = load(row_of(op->gate, t) + i, left);
+        store(row_of(op->y, t) + i, left, gate * sigmoid(gate) * load(row_of(op->up, t) + i, left));
+    }
+}
+
+struct swiglu_back { matrix d_gate, d_up, dy, gate, up; };
+
+OP(swiglu_back) {
+    EACH_OWN_ROW(t, op->dy) EACH_VECTOR(i, left, op->dy.columns) {
+        floats gate = load(row_of(op->gate, t) + i, left), open = sigmoid(gate);
+        floats d = load(row_of(op->dy, t) + i, left) * open;
+        store(row_of(op->d_up, t) + i, left, d * gate);
+        store(row_of(op->d_gate, t) + i, left, d * load(row_of(op->up, t) + i, left) * (1 + gate * (1 - open)));
+    }
+}
+
+/* The logits become their own gradient, and the base's are spoilt. */
+struct cross_entropy { matrix likelihood, logits, base; indices targets; matrix hard, soft; };
+
+OP(cross_entropy) {
+    whole count = op->logits.columns;
+    EACH_OWN_ROW(t, op->logits) {
+        float *p = row_of(op->logits, t), *target = p + op->targets.data[t];
+        float hard = op->hard.data[t], soft = op->soft.data[t], top = highest_in(p, count);
+        float odds = expf(*target - top), sum = exponentiate(p, count, top), own = (hard + soft) / sum;
+        op->likelihood.data[t] = odds / sum;
+        if (soft) {
+            float *q = row_of(op->base, t), anchor = soft / exponentiate(q, count, highest_in(q, count));
+            EACH_VECTOR(i, left, count) store(p + i, left, own * load(p + i, left) - anchor * load(q + i, left));
+        } else {
+            EACH_VECTOR(i, left, count) store(p + i, left, own * load(p + i, left));
+        }
+        *target -= hard;
+    }
+}

@@ -1,0 +1,147 @@
+"""A Llama's functions and their derivatives, composed of ggml's own operations, which any device has.
+
+Activations are [tokens, width], with the rows of a batch one after another. A derivative takes the
+function's inputs again, so nothing else is kept for it. Where there is a `plus`, it is added.
+"""
+
+from typing import NamedTuple
+
+from keytune.ggml.device import Tensor
+from keytune.ggml.graph import Graph
+
+
+class Thin(NamedTuple):
+    """The map x -> u @ up, where u = gain * x @ downᵀ."""
+
+    down: Tensor
+    up: Tensor
+    gain: float
+
+
+class Mapped(NamedTuple):
+    y: Tensor
+    u: Tensor | None
+
+
+class Places(NamedTuple):
+    """Where each token stands, and what it may see."""
+
+    positions: Tensor  # [tokens]
+    mask: Tensor  # [rows, 1, context, keys]
+    head_size: int
+    rope_base: float
+
+
+class Memory(NamedTuple):
+    """One layer's keys and values so far, and the slots for the next."""
+
+    keys: Tensor  # [rows, kv_heads, length, size]
+    values: Tensor
+    slots: Tensor  # [context]
+
+
+class Goal(NamedTuple):
+    """What each place should predict: a mix of a token and of all that the base predicts there."""
+
+    tokens: Tensor
+    hard: Tensor  # [tokens, 1]: the token's weight
+    soft: Tensor  # and the base's
+
+
+class StockGraph(Graph):
+    def plus(self, x: Tensor, other: Tensor | None) -> Tensor:
+        return self.add(x, other) if other else x
+
+    def norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
+        """weight * x / rms(x)"""
+        return self.multiply(self.rms_norm(x, epsilon), weight)
+
+    def norm_back(self, dy: Tensor, x: Tensor, weight: Tensor, epsilon: float, plus: Tensor | None) -> Tensor:
+        return self.plus(self.rms_norm_back(self.multiply(dy, weight), x, epsilon), plus)
+
+    def swiglu_back(self, dy: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
+        return self.silu_back(self.multiply(dy, up), gate), self.swiglu(gate, dy)
+
+    def narrow(self, x: Tensor, thin: Thin) -> Tensor:
+        """Its u."""
+        return self.scale(self.product(x, thin.down), thin.gain)
+
+    def low_rank(self, x: Tensor, thin: Thin, plus: Tensor) -> Mapped:
+        u = self.narrow(x, thin)
+        return Mapped(self.add(plus, self.thin_product(u, thin.up)), u)
+
+    def add_outer_products(self, *sums: tuple[Tensor, Tensor, Tensor]) -> None:
+        """total += xᵀ @ y, for two of (total, x, y)."""
+        for total, x, y in sums:
+            self.accumulate(total, self.outer(x, y))
+
+    def pick(self, x: Tensor, columns: Tensor) -> Tensor:
+        """[rows, 1]: one value of each row."""
+        rows = x.shape[0]
+        picked = self.take(self.reshape(x, *x.shape, 1), self.reshape(columns, rows, 1))
+        return self.copy(self.reshape(picked, rows, 1))
+
+    def replace(self, x: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+        """Set what `pick` gets, in place."""
+        rows = x.shape[0]
+        table, places = self.reshape(x, *x.shape, 1), self.reshape(columns, rows, 1)
+        return self.reshape(self.put(table, places, self.reshape(values, rows, 1, 1)), *x.shape)
+
+    def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
+        """Each token's probability, and d_logits = hard * (p - onehot) + soft * (p - q).
+
+        q is the softmax of the `base`'s logits. Without them, soft must be zero. Both may be spoilt.
+        """
+        p = self.softmax(logits)
+        likelihood, d = self.pick(p, goal.tokens), self.multiply(p, self.add(goal.hard, goal.soft))
+        if base:
+            d = self.subtract(d, self.multiply(self.softmax(base), goal.soft))
+        return likelihood, self.replace(d, goal.tokens, self.subtract(self.pick(d, goal.tokens), goal.hard))
+
+    def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, memory: Memory | None = None) -> Tensor:
+        """softmax(rope(q) @ rope(k)ᵀ / √size + mask) @ v, head by head."""
+        q, k, v = self._by_head(q, k, v, at)
+        if memory:
+            k, v = self.put(memory.keys, memory.slots, k), self.put(memory.values, memory.slots, v)
+        return self._join(self.product(self._probabilities(q, k, at), self.transpose(v)), at, rotate=False)
+
+    def attention_back(self, dy: Tensor, q: Tensor, k: Tensor, v: Tensor, at: Places) -> list[Tensor]:
+        """dq, dk and dv."""
+        q, k, v = self._by_head(q, k, v, at)
+        p, dy = self._probabilities(q, k, at), self._split(dy, at, k.shape[1], rotate=False)
+        d_scores = self.softmax_back(self.product(dy, v), p, at.head_size**-0.5)  # as p
+        dq = self.product(d_scores, self.transpose(k))  # d_scores @ k
+        dk = self.product(self.transpose(d_scores), self.transpose(q))  # d_scoresᵀ @ q
+        dv = self.product(self.transpose(p), self.transpose(dy))  # pᵀ @ dy
+        return [self._join(d, at, rotate=d is not dv) for d in (dq, dk, dv)]
+
+    def _by_head(self, q: Tensor, k: Tensor, v: Tensor, at: Places) -> list[Tensor]:
+        return [self._split(x, at, k.shape[-1] // at.head_size, rotate=x is not v) for x in (q, k, v)]
+
+    def _probabilities(self, q: Tensor, k: Tensor, at: Places) -> Tensor:
+        scores = self.product(q, k)  # [rows, kv_heads, group * context, keys]
+        rows, _, context, keys = at.mask.shape
+        by_head = self.reshape(scores, rows, scores.size // at.mask.size, context, keys)
+        return self.reshape(self.softmax(by_head, at.mask, at.head_size**-0.5), *scores.shape)
+
+    def _split(self, x: Tensor, at: Places, kv_heads: int, *, rotate: bool) -> Tensor:
+        """[tokens, heads * size] to [rows, kv_heads, group * context, size], through RoPE if asked.
+
+        The queries of all heads that share a key-value head are stacked into one matrix. Grouped-query
+        attention then needs no copies of k and v, and their gradients sum over the group by themselves.
+        """
+        (rows, _, context, _), size = at.mask.shape, at.head_size
+        heads = x.shape[-1] // size
+        if rotate:
+            x = self.rope(self.reshape(x, rows * context, heads, size), at.positions, at.rope_base)
+        x = self.swap(self.reshape(x, rows, context, heads, size), -3, -2)
+        return self.reshape(x, rows, kv_heads, heads // kv_heads * context, size)
+
+    def _join(self, x: Tensor, at: Places, *, rotate: bool) -> Tensor:
+        """The inverse of `_split`, which is also its derivative."""
+        (rows, _, context, _), size = at.mask.shape, at.head_size
+        heads = x.size // (rows * context * size)
+        x = self.swap(self.reshape(x, rows, heads, context, size), -3, -2)
+        if rotate:
+            x = self.rope_back(self.reshape(x, rows * context, heads, size), at.positions, at.rope_base)
+        return self.reshape(x, rows * context, heads * size)

@@ -1,0 +1,44 @@
+"""Suggestions for the routes, one at a time. The last model stays loaded while someone is typing."""
+
+import gc
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+
+from keytune import Predictor, Suggestion
+from keytune.ggml.heap import return_freed_memory
+from keytune_service.store.store import Store
+
+_KEPT_SECONDS = 10.0
+
+
+class Predicting:
+    def __init__(self, store: Store) -> None:
+        self._store, self._thread = store, ThreadPoolExecutor(1, "keytune-predict")
+        self._lock, self._resources = threading.RLock(), ExitStack()
+        self._loaded: dict[str, Predictor] = {}
+        """At most one, by its file's digest."""
+        self._timer: threading.Timer | None = None
+
+    def submit(self, session: str, version: int | None, context: str, typed: str) -> Future[list[Suggestion]]:
+        return self._thread.submit(self._predict, session, version, context, typed)
+
+    def _predict(self, session: str, version: int | None, context: str, typed: str) -> list[Suggestion]:
+        model = self._store.served(session, version)
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = threading.Timer(_KEPT_SECONDS, self._unload)
+            self._timer.daemon = True
+            self._timer.start()
+            if model.sha256 not in self._loaded:
+                self._unload()
+                self._loaded[model.sha256] = self._resources.enter_context(Predictor(model.path))
+            return self._loaded[model.sha256].predict(context, typed=typed)
+
+    def _unload(self) -> None:
+        with self._lock:
+            self._loaded.clear()
+            self._resources.close()
+            gc.collect()
+            return_freed_memory()

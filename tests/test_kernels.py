@@ -1,0 +1,180 @@
+"""Every build of keytune's own operations, and ggml's stock ones, against PyTorch and each other."""
+
+import ctypes
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import gguf
+import numpy as np
+import pytest
+
+import engine_driver
+import keytune
+import test_engine as engine
+from engine_driver import busy_adapter, loss_and_gradients
+from keytune.engine.tiled import TiledWeight
+from keytune.files.container import TensorInfo, TensorType
+from keytune.files.reader import GgufFile
+from keytune.files.writer import write_gguf
+from keytune.ggml import builds, device
+from keytune.ggml.formats import quantise
+from keytune.ggml.fused import new_graph
+from keytune.ggml.kernels import PORTABLE, Kernels, chosen_kernels, usable_kernels
+from references import relative_error
+from remote_kernels import RemoteKernels
+
+NATIVE = Path(__file__).with_name("native")
+ARM_COMPILER, ARM = "aarch64-linux-gnu-gcc", ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+HERE = list(usable_kernels())
+OWN = [*HERE, "emulated-arm", *["emulated-vnni"] * (HERE[:1] == ["avx512"])]
+
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("builds")
+
+    @cache
+    def build(name):
+        if name == "emulated-vnni":
+            builds.compile_build("avx512", folder / name, f"cc -include {NATIVE / 'vnni_in_software.h'}")
+            return folder / name
+        if not (shutil.which(ARM_COMPILER) and shutil.which(ARM[0])):
+            pytest.skip("needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user")
+        builds.compile_build("neon-dot", folder / name, f"{ARM_COMPILER} -Wall -Wextra -Werror")
+        subprocess.run([ARM_COMPILER, "-O1", NATIVE / "runner.c", "-o", folder / "runner"], check=True)
+        return folder / "runner", folder / name
+
+    return build
+
+
+@pytest.fixture
+def kernels(request, built, monkeypatch):
+    if request.param == "emulated-arm":
+        command = [*ARM, "-cpu", "cortex-a76", *built(request.param)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            remote = RemoteKernels(process, monkeypatch)
+            monkeypatch.setattr(device, "chosen_kernels", lambda: remote)
+            yield
+        return
+    if request.param == "emulated-vnni":
+        emulated = Kernels(request.param, ctypes.CDLL(built(request.param)))
+        monkeypatch.setattr(device, "chosen_kernels", lambda: emulated)
+    else:
+        monkeypatch.setenv("KEYTUNE_KERNELS", request.param)
+    yield
+
+
+def on(*names):
+    return pytest.mark.parametrize("kernels", names, indirect=True)
+
+
+OTHERS = on(*(name for name in (*OWN, PORTABLE) if name not in HERE[:1]))  # test_engine.py has the first
+
+
+@OTHERS
+def test_gradients_match_autograd(kernels, models, monkeypatch):
+    engine.test_a_head_in_pieces_and_a_long_context_match_autograd(models, monkeypatch)
+    engine.test_each_target_trains_alone(models, "ffn_up")
+    engine.test_gradients_with_questions_taps_and_anchors_match_autograd(models, "wide:Q6_K", 0.1)
+    engine.test_every_gradient_points_as_autograds_does_on_a_quantised_base(models, "narrow:Q4_K_M")
+
+
+@OTHERS
+def test_the_optimisers_match_pytorchs(kernels, models):
+    engine.test_updates_match_pytorchs_adamw_and_clipping(models, 0.05)
+    engine.test_updates_match_pytorchs_muon(models)
+    engine.test_a_value_that_is_not_finite_stops_the_step_and_keeps_the_weights(models, (np.nan, 1), "loss")
+
+
+@OTHERS
+def test_decoding_matches_a_whole_forward_pass(kernels, models):
+    engine.test_decoding_token_by_token_matches_a_whole_forward_pass(models)
+    engine.test_branches_of_a_long_prompt_match_whole_forward_passes(models)
+
+
+def hard_weights(rng):
+    """Rows at the top of their range, of either sign, would overflow a sum in 16 bits."""
+    weights = rng.normal(0, 1, (75, 1280))
+    weights[:8], weights[8:16], weights[16], weights[40:, 7] = 1, -1, 0, 4
+    return weights.astype(np.float32)
+
+
+def products(folder, kind, x, dy, exact=None, threads=1):
+    """x @ Wᵀ, dy @ W, and W as the gguf package decodes it."""
+    data = quantise(weights := hard_weights(np.random.default_rng(0)), kind)
+    with (folder / "w.gguf").open("wb") as out:
+        write_gguf(out, {}, [TensorInfo("w", kind, weights.shape)], lambda _: [data])
+    with GgufFile(folder / "w.gguf") as file, device.Device(threads) as cpu:
+        weight, g = TiledWeight(cpu, file, "w", cpu.kernels.constant("weight_bits")), new_graph(cpu, 16)
+        inputs = [cpu.tensor(x.shape), cpu.tensor(dy.shape), cpu.tensor((len(x),), TensorType.I32)]
+        for tensor, values in zip(inputs, (x, dy, np.full(len(x), exact or 0, np.int32)), strict=True):
+            tensor.write(values)
+        y = g.output(weight.forward(g, inputs[0], None, None).y)
+        dx = g.output(weight.backward(g, inputs[1], None, None, exact and inputs[2]).y)
+        g.run()
+        return (
+            y.read(),
+            dx.read(),
+            gguf.quants.dequantize(np.frombuffer(data, np.uint8), kind).reshape(75, -1),
+        )
+
+
+@on(*OWN)
+@pytest.mark.parametrize(("kind", "tolerance"), [(TensorType.Q6_K, 1e-5), (TensorType.Q8_0, 0.015)])
+def test_the_int8_product_never_overflows_and_is_exact_on_q6_k(kernels, tmp_path, kind, tolerance):
+    rng = np.random.default_rng(1)
+    x, dy = rng.integers(-127, 128, (139, 1280)).astype("f4"), rng.normal(0, 1, (139, 75)).astype("f4")
+    x[:, ::256], x[0], x[1], dy[0], dy[1], dy[2] = 127, 127, -127, 1, -1, 0  # so rounding x changes nothing
+    y, dx, weights = products(tmp_path, kind, x, dy, threads=3)
+    assert relative_error(y, x @ weights.T.astype("f8")) < tolerance
+    assert relative_error(y[2:], x[2:] @ weights.T.astype("f8")) < tolerance
+    assert max(relative_error(dx[rows], dy[rows] @ weights) for rows in (0, 1, slice(2, None))) < 0.03
+    np.testing.assert_equal(products(tmp_path, kind, x, dy), (y, dx, weights))
+
+
+@on(*OWN)
+def test_a_huge_value_kept_apart_drowns_nothing_and_a_nan_is_not_lost(kernels, tmp_path):
+    x, dy = np.ones((2, 1280), "f4"), np.random.default_rng(1).normal(0, 1, (2, 75)).astype("f4")
+    dy[:, 33], dy[1, 5], x[1, 700] = 1e4, np.nan, np.inf
+    y, dx, weights = products(tmp_path, TensorType.Q6_K, x, dy, exact=33)
+    assert relative_error(dx[0] - 1e4 * weights[33], np.delete(dy[0], 33) @ np.delete(weights, 33, 0)) < 0.03
+    assert (np.isfinite(y[0]).all(), np.isfinite(y[1]).any(), np.isfinite(dx[1]).any()) == (
+        True,
+        False,
+        False,
+    )
+
+
+@on(*HERE)
+def test_they_agree_with_ggmls_own_and_on_any_number_of_threads(kernels, models, monkeypatch, every_core):
+    def gradients(threads):
+        monkeypatch.setattr(engine_driver, "usable_threads", lambda: threads)
+        return loss_and_gradients(models("grouped"), busy_adapter(models("grouped")), engine.ROWS, 24)[1]
+
+    np.testing.assert_equal(ours := gradients(1), gradients(3))
+    monkeypatch.setenv("KEYTUNE_KERNELS", PORTABLE)
+    assert max(relative_error(*pair) for pair in zip(ours, gradients(1), strict=True)) < 1e-4
+
+
+def test_an_arm_core_without_dot_products_is_told_apart(built):
+    codes = [
+        subprocess.run([*ARM, "-cpu", core, *built("emulated-arm")], input=b"").returncode
+        for core in ("cortex-a53", "cortex-a76")
+    ]
+    assert codes == [1, 0]
+
+
+def test_the_best_build_is_chosen_and_a_missing_one_is_named(monkeypatch):
+    monkeypatch.delenv("KEYTUNE_KERNELS", raising=False)
+    cpu = Path("/proc/cpuinfo").read_text().split()
+    needs = {"avx512-vnni": "avx512_vnni", "avx512": "avx512bw", "avx2": "avx2", "neon-dot": "asimddp"}
+    assert getattr(chosen_kernels(), "name", None) == next(
+        (name for name in needs if needs[name] in cpu), None
+    )
+    monkeypatch.setenv("KEYTUNE_KERNELS", "quantum")
+    with pytest.raises(keytune.InputError, match="portable, and not 'quantum'"):
+        keytune.predict("hi")
