@@ -61,7 +61,7 @@ def llama_cpp_loss(model: Path, text: list[str], lora: Path | None = None) -> fl
 
 
 def writers(files: list[Path], general: list[str], folder: Path) -> Rows:
-    yield ["writer", *OWN, "general loss", "rounding", "seconds"]
+    yield ["writer", *OWN, "general loss", "rounding"]
     for train in files:
         tuned, lora, test = folder / f"{name(train)}.gguf", folder / "lora.gguf", later(train)
         report = keytune.tune(lines(train), output=tuned, adapter=lora)
@@ -70,7 +70,7 @@ def writers(files: list[Path], general: list[str], folder: Path) -> Rows:
             continue
         rounding = llama_cpp_loss(tuned, test[:200]) / llama_cpp_loss(keytune.STARTER, test[:200], lora) - 1
         figures = *changes(tuned, test, *OWN), *changes(tuned, general, "loss")
-        yield [name(train), *figures, f"{rounding:+.2%}", round(report.seconds)]
+        yield [name(train), *figures, f"{rounding:+.2%}"]
 
 
 def word(files: list[Path], _: list[str], folder: Path) -> Rows:

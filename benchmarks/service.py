@@ -26,6 +26,7 @@ from keytune.files.reader import GgufFile
 from keytune_service.client import Unreachable
 from keytune_service.wire import Run
 from server_process import Server
+from workloads import EXAMPLE_MESSAGES, spliced
 
 WRITER = 2000  # messages
 STEPS_ONLY = {"gate": False, "replay": 0}
@@ -53,11 +54,16 @@ def weights(server: Server, session: str) -> str:
     return hashlib.sha256(b"".join(tensors)).hexdigest()
 
 
-def kills(server: Server, text: list[str]) -> Lines:
-    """Default runs follow one another while a phone posts. Each life lasts up to an unbroken run's time."""
+def kills(server: Server, _: list[str]) -> Lines:
+    """Judged runs follow one another while a phone posts. Each life lasts up to an unbroken run's time.
+
+    A run that has been killed four times is left to end, since a fifth death may fail it by design.
+    """
     rng, client, inbox = random.Random(0), server.client, server.session([])
-    reference = follow(server, client.train(server.session(text[:300])))
-    waiting, runs = [server.session(text[:300]) for _ in range(200)], [reference]
+    habits, settings, deaths = EXAMPLE_MESSAGES[:150], Settings(steps=12), Counter[str]()
+    reference = follow(server, client.train(server.session(habits), settings))
+    assert reference.status == RunStatus.SUCCEEDED
+    runs = [reference]
     acknowledged, phases = [], Counter[str]()
 
     def post() -> None:
@@ -73,12 +79,15 @@ def kills(server: Server, text: list[str]) -> Lines:
         end = time.monotonic() + life
         while (run := client.run(runs[-1].id)).phase is None or time.monotonic() < end:
             if run.phase is None:
-                runs.append(client.train(waiting.pop()))
+                runs.append(client.train(server.session(habits), settings))
             time.sleep(0.02)
         server.kill()
         phases[run.phase] += 1
+        deaths[run.id] += 1
         poster.join()
         server.start()
+        if deaths[run.id] == 4:
+            client.wait(run)
 
     runs = [client.wait(run) for run in runs[1:]]
     batches = (acknowledged[at : at + 10_000] for at in range(0, len(acknowledged), 10_000))
@@ -91,11 +100,11 @@ def kills(server: Server, text: list[str]) -> Lines:
 
 
 def latency(server: Server, text: list[str]) -> Lines:
-    """Through every phase of two default runs. A post has ten messages, and a session's token."""
+    """Through every phase of a default run, and of a 30 s one on all the text. A post has ten messages."""
     inbox, times = server.client.create_session(), {"/health": [], "posting": []}
     with server.new_client(inbox.token) as phone, ThreadPoolExecutor(1) as pool:
-        for size in (WRITER, len(text)):
-            ending = pool.submit(follow, server, server.client.train(server.session(text[:size])))
+        for size, settings in ((WRITER, None), (len(text), Settings(time_budget=30))):
+            ending = pool.submit(follow, server, server.client.train(server.session(text[:size]), settings))
             while not ending.done():
                 times["/health"].append(timed(phone.call, dict, "GET", "/health"))
                 times["posting"].append(timed(phone.add_examples, inbox.id, random.sample(text, 10)))
@@ -128,7 +137,7 @@ def subscribers(server: Server, text: list[str]) -> Lines:
                         selector.unregister(key.fileobj)
             return ending.result().report.seconds
 
-    costs = [1 - seconds_with(0) / seconds_with(200) for _ in range(9)]
+    costs = [1 - seconds_with(0) / seconds_with(200) for _ in range(5)]
     yield f"200 subscribers cost {statistics.median(costs):.1%} ({min(costs):.1%} to {max(costs):.1%})"
 
 
@@ -150,10 +159,9 @@ def memory(server: Server, text: list[str]) -> Lines:
 
 def intake(server: Server, text: list[str]) -> Lines:
     """Posts of 1,000, and a default run up to its first step. Each message joins halves of two real ones."""
-    rng, totals = random.Random(0), []
+    totals = []
     for count in (20_000, 200_000):
-        pairs = (map(str.split, rng.sample(text, 2)) for _ in range(count))
-        made = [" ".join(a[: len(a) // 2] + b[len(b) // 2 :]) for a, b in pairs]
+        made = spliced(text, count)
         start, session = time.perf_counter(), server.session(made)
         posting, run = time.perf_counter() - start, server.client.train(session)
         totals.append(posting + (preparing := timed(follow, server, run, "step")))
@@ -165,7 +173,7 @@ def intake(server: Server, text: list[str]) -> Lines:
 
 def budget(server: Server, text: list[str]) -> Lines:
     """From the request to the `done` event, on all the text."""
-    for seconds, share in [(5, None), (10, None), (20, None), (40, None), (80, None), (40, 0.5)]:
+    for seconds, share in [(10, None), (20, None), (40, None), (40, 0.5)]:
         session, start = server.session(text), time.perf_counter()
         run = follow(server, server.client.train(session, Settings(time_budget=seconds, cpu_share=share)))
         over = (time.perf_counter() - start) / seconds - 1
@@ -176,7 +184,7 @@ def share(server: Server, text: list[str]) -> Lines:
     """The server's CPU time over the wall time of a whole default run, for each thread."""
     for threads in (1, 2):
         for asked in (0.25, 0.5, 0.75):
-            session, cpu = server.session(text[:500]), server.cpu_seconds()
+            session, cpu = server.session(text[:120]), server.cpu_seconds()
             wall = timed(
                 follow, server, server.client.train(session, Settings(cpu_share=asked, threads=threads))
             )

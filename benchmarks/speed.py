@@ -1,172 +1,153 @@
-"""keytune beside PEFT on the standard workload, in turn, each in a process of its own.
+"""keytune beside its peers: in turn, each in a process of its own, on the same work and threads. Linux only.
 
-usage: python benchmarks/speed.py [--rounds N] [--steps N] [--threads N] [--model GGUF]
-
-The workload: a 36M-parameter Llama of the official keyboard model's shape, LoRA of rank 16 on all
+The standard workload is a 36M-parameter Llama of the official keyboard model's shape, LoRA of rank 16 on all
 seven linear maps, 4 rows of 64 real tokens a step, a full softmax, clipping and AdamW.
 """
 
 import argparse
 import json
+import os
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-ROWS, CONTEXT, RANK, WARM_UP = 4, 64, 16, 2
-WIDTH, LAYERS, HEADS, FEED_FORWARD, VOCABULARY = 512, 8, 8, 1024, 15008
+from keytune.ggml.kernels import PORTABLE, usable_kernels
+from workloads import SHAPES, messages, write_model
+
+STANDARD = {"preset": "classic", "batch": 4, "context": 64, "accumulate": 1}
+CPU = Path("/proc/cpuinfo").read_text()
+
+Lines = Iterator[str]
+Contenders = dict[str, Callable[[], dict]]
 
 
-def write_model(path: Path) -> None:
-    """Random Q6_K weights. The starter's tokenizer is smaller than the head, which costs the same."""
-    import numpy as np
-
-    from keytune.files.container import TensorInfo, TensorType, Value, ValueType
-    from keytune.files.llama import Architecture
-    from keytune.files.writer import write_gguf
-    from keytune.ggml.formats import quantise
-    from keytune.model import open_model
-
-    shape = Architecture(
-        LAYERS, WIDTH, FEED_FORWARD, HEADS, HEADS, WIDTH // HEADS, VOCABULARY, 2048, 1e-6, 1e4, False
-    )
-    sizes = {
-        "block_count": LAYERS,
-        "embedding_length": WIDTH,
-        "feed_forward_length": FEED_FORWARD,
-        "attention.head_count": HEADS,
-        "attention.head_count_kv": HEADS,
-    }
-    with open_model(None) as starter:
-        metadata = {
-            key: value for key, value in starter.file.metadata.items() if not key.startswith("tokenizer.")
-        }
-    metadata |= {f"llama.{key}": Value.of(ValueType.UINT32, size) for key, size in sizes.items()}
-    tensors = [
-        TensorInfo(name, TensorType.Q6_K if len(sides) == 2 else TensorType.F32, sides)
-        for name, sides in shape.tensors().items()
-    ]
-    rng = np.random.default_rng(0)
-
-    def data_of(info: TensorInfo) -> list[bytes]:
-        values = rng.normal(0, 0.02, info.shape) if len(info.shape) == 2 else np.ones((1, WIDTH))
-        return [quantise(values.astype(np.float32), info.type)]
-
-    with path.open("wb") as out:
-        write_gguf(out, metadata, tensors, data_of)
+def measure(contender: str, kernels: str = "", **options: object) -> dict:
+    command = [sys.executable, Path(__file__).with_name("contenders.py"), contender, json.dumps(options)]
+    start = time.perf_counter()
+    printed = subprocess.check_output(command, env=os.environ | {"KEYTUNE_KERNELS": kernels})
+    return json.loads(printed) | {"seconds": time.perf_counter() - start}
 
 
-def run_keytune(model: Path, steps: int, threads: int) -> list[float]:
-    """The whole public job, so that its memory includes loading, merging and writing."""
-    import keytune
-
-    words = keytune.read_examples(Path(__file__).parents[1] / "examples" / "messages.txt")
-    settings = {"preset": "classic", "batch": ROWS, "context": CONTEXT, "accumulate": 1, "rank": RANK}
-    speeds, last = [], time.perf_counter()
-
-    def on_event(event: keytune.Event) -> None:
-        nonlocal last
-        if isinstance(event, keytune.StepEvent):
-            speeds.append(event.tokens / ((now := time.perf_counter()) - last))
-            last = now
-
-    with tempfile.TemporaryDirectory() as folder:
-        options = settings | {"steps": steps, "threads": threads}
-        keytune.tune(
-            words, model=model, output=Path(folder) / "out.gguf", settings=options, on_event=on_event
-        )
-    return speeds
+def spread(values: list[float], digits: int = 0) -> str:
+    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
-def run_peft(_: Path, steps: int, threads: int) -> list[float]:
-    import torch
-    from peft import LoraConfig, get_peft_model
-    from transformers import LlamaConfig, LlamaForCausalLM
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    rounds: int
+    threads: int
+    writer: Path | None
 
-    torch.set_num_threads(threads)
-    config = LlamaConfig(
-        vocab_size=VOCABULARY,
-        hidden_size=WIDTH,
-        intermediate_size=FEED_FORWARD,
-        num_hidden_layers=LAYERS,
-        num_attention_heads=HEADS,
-        use_cache=False,
-    )
-    maps = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")]
-    model = get_peft_model(LlamaForCausalLM(config), LoraConfig(r=RANK, lora_alpha=RANK, target_modules=maps))
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser, speeds = torch.optim.AdamW(trained, lr=1e-3, weight_decay=0.1, fused=True), []
-    for _step in range(steps):
-        start, tokens = time.perf_counter(), torch.randint(VOCABULARY, (ROWS, CONTEXT + 1))
-        logits = model(input_ids=tokens[:, :-1]).logits
-        torch.nn.functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten()).backward()
-        del logits
-        torch.nn.utils.clip_grad_norm_(trained, 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
-        speeds.append(ROWS * CONTEXT / (time.perf_counter() - start))
-    return speeds
+    def model(self, name: str) -> str:
+        if not (path := self.folder / f"{name}.gguf").exists():
+            write_model(path, *SHAPES[name])
+        return str(path)
 
+    def text(self, count: int) -> str:
+        (path := self.folder / f"{count}.txt").write_text("\n".join(messages(count)))
+        return str(path)
 
-TRAINERS = {"keytune": run_keytune, "peft": run_peft}
+    def ours(self, name: str = "36M", count: int = 2000, **options: object) -> Callable[[], dict]:
+        options = STANDARD | {"steps": 14, "threads": self.threads} | options
+        return partial(measure, "keytune_job", model=self.model(name), text=self.text(count), **options)
 
-
-def proc_field(file: str, name: str) -> str:
-    match = re.search(rf"^{name}\s*:\s*(.*)", Path("/proc", file).read_text(), re.MULTILINE)
-    return match[1] if match else "unknown"
-
-
-def measure(arguments: argparse.Namespace) -> None:
-    speeds = TRAINERS[arguments.only](arguments.model, WARM_UP + arguments.steps, arguments.threads)
-    # Unlike getrusage's figure, this one does not inherit the parent's peak.
-    peak = int(proc_field("self/status", "VmHWM").split()[0]) / 1024
-    print(json.dumps([statistics.median(speeds[WARM_UP:]), peak]))
-
-
-def compare(arguments: argparse.Namespace, model: Path) -> None:
-    speeds: dict[str, list[float]] = {name: [] for name in TRAINERS}
-    peaks = dict.fromkeys(TRAINERS, 0.0)
-    options = [f"--model={model}", f"--steps={arguments.steps}", f"--threads={arguments.threads}"]
-    for _ in range(arguments.rounds):
-        for name in TRAINERS:
-            speed, peak = json.loads(
-                subprocess.check_output([sys.executable, __file__, f"--only={name}", *options])
-            )
-            speeds[name].append(speed)
-            peaks[name] = max(peaks[name], peak)
-
-    def spread(values: list[float], digits: int) -> str:
-        return (
-            f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+    def peft(self, name: str = "36M", steps: int = 14, **options: object) -> Callable[[], dict]:
+        return partial(
+            measure, "peft", shape=asdict(SHAPES[name][0]), threads=self.threads, steps=steps, **options
         )
 
-    cpu = proc_field("cpuinfo", "model name")
-    print(f"{cpu}, {arguments.threads} threads, {arguments.rounds} rounds of {arguments.steps} steps")
-    for name in TRAINERS:
-        print(f"{name:8} {spread(speeds[name], 0)} tokens/s, peak {peaks[name]:.0f} MiB")
-    ratios = [ours / theirs for ours, theirs in zip(speeds["keytune"], speeds["peft"], strict=True)]
-    print(f"keytune / peft, round by round: {spread(ratios, 2)}")
+    def race(self, contenders: Contenders) -> Lines:
+        """A ratio is the first's speed over the row's, round by round."""
+        rounds = [{name: run() for name, run in contenders.items()} for _ in range(self.rounds)]
+        for name in contenders:
+            speeds, first = [results[name]["speed"] for results in rounds], next(iter(contenders))
+            ratios = [results[first]["speed"] / results[name]["speed"] for results in rounds]
+            peak, estimate = max(results[name]["peak"] for results in rounds), rounds[0][name].get("estimate")
+            memory = f"{peak:.0f} MiB" + (f" (estimated {estimate})" if estimate else "")
+            yield f"{name:28} {spread(speeds):>20} tokens/s, ratio {spread(ratios, 2)}, {memory}"
+
+    def standard(self) -> Lines:
+        peers = {"PEFT, float32": self.peft(), "PEFT, float32, compiled": self.peft(compiled=True)}
+        if re.search(r"\b(avx512_bf16|amx_bf16|bf16)\b", CPU):
+            peers["PEFT, bfloat16"] = self.peft(precision="bfloat16")
+            peers["PEFT, bfloat16, compiled"] = self.peft(precision="bfloat16", compiled=True)
+        yield from self.race({"keytune": self.ours()} | peers)
+
+    def kernels(self) -> Lines:
+        yield from self.race(
+            {name: self.ours(kernels=name, steps=6) for name in (*usable_kernels(), PORTABLE)}
+        )
+
+    def larger(self) -> Lines:
+        ours = partial(self.ours, "135M", steps=6)
+        limited = ours(max_memory="450MiB")
+        yield from self.race(
+            {"keytune": ours(), "keytune, recomputing": limited, "PEFT": self.peft("135M", 6)}
+        )
+
+    def scaling(self) -> Lines:
+        others = {"threads": 1}, {"count": 20_000}, {"context": 256, "steps": 6}
+        names = "one thread", "ten times the text", "four times the context"
+        yield from self.race(
+            {"standard": self.ours()} | {n: self.ours(**o) for n, o in zip(names, others, strict=True)}
+        )
+
+    def operations(self) -> Lines:
+        shape, ms = SHAPES["36M"][0], measure("profile", model=self.model("36M"), threads=self.threads)["ms"]
+        total, peak = sum(ms.values()), measure("float_peak", threads=self.threads)["speed"]
+        yield ", ".join(f"{name} {each:.0f} ms" for name, each in Counter(ms).most_common() if each > 1)
+        weights = sum(rows * columns for rows, columns in shape.linear_maps().values())
+        reached = 4 * weights * 256 / total / 1e6
+        yield f"the base's products over the whole {total:.0f} ms: {reached:.0f} GOP/s"
+        yield f"that is {reached / peak:.0%} of this CPU's float32 peak of {peak:.0f} GFLOP/s"
+
+    def overhead(self) -> Lines:
+        """From starting Python to its exit."""
+        files = {"model": self.model("36M"), "text": self.text(2000)}
+        job = measure("keytune_job", **files, preset="classic", threads=self.threads)
+        steps, rest = job["stepping"], job["seconds"] - job["stepping"]
+        yield f"classic: {steps:.1f} s of steps, and {rest:.1f} s more: {rest / steps:.0%}"
+        job = measure("keytune_parts", text=str(self.writer or files["text"]), threads=self.threads)
+        parts = ", ".join(f"{name} {seconds:.1f}" for name, seconds in job["parts"].items())
+        share = sum(job["parts"].values()) / job["seconds"]
+        yield f"auto: {job['seconds']:.1f} s, of which {parts}: {share:.0%}"
+        yield f"auto: {job['peak']:.0f} MiB (estimated {job['estimate']})"
+
+    def latency(self) -> Lines:
+        command = [sys.executable, "-m", "keytune_service", "--help"]
+        seconds = timeit.repeat(partial(subprocess.check_output, command), number=1, repeat=9)
+        yield f"--help: {spread(seconds, 2)} s"
+        ask = partial(measure, "predicting", model=self.model("36M"), threads=self.threads)
+        rounds = [[ask(peer=peer)["ms"] for peer in (False, True)] for _ in range(self.rounds)]
+        ours, theirs = (spread(list(ms), 1) for ms in zip(*rounds, strict=True))
+        yield f"a warm predict: {ours} ms; llama.cpp {theirs} ms"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    names = "standard", "kernels", "larger", "scaling", "operations", "overhead", "latency"
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("checks", nargs="*", help=f"{', '.join(names)}; by default all")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--model", type=Path, help="a GGUF of the standard shape, instead of a made-up one")
-    parser.add_argument("--only", choices=TRAINERS, help=argparse.SUPPRESS)
+    parser.add_argument("--writer", type=Path, help="2,000 real messages for the default run, one a line")
     arguments = parser.parse_args()
-    if arguments.only:
-        return measure(arguments)
+    cpu = re.search(r"model name\s*: (.*)|$", CPU)[1]
+    print(f"{cpu}, {arguments.threads} threads, {next(iter(usable_kernels()), PORTABLE)} kernels")
     with tempfile.TemporaryDirectory() as folder:
-        if (model := arguments.model) is None:
-            write_model(model := Path(folder) / "standard.gguf")
-        return compare(arguments, model)
+        bench = Bench(Path(folder), arguments.rounds, arguments.threads, arguments.writer)
+        for name in arguments.checks or names:
+            for line in getattr(bench, name)():
+                print(f"{name}: {line}", flush=True)
 
 
 if __name__ == "__main__":

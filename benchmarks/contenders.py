@@ -1,0 +1,186 @@
+"""One measurement in a process of its own, for speed.py. It prints its figures as JSON.
+
+Each imports only what it needs, since the whole process's memory is counted.
+"""
+
+import json
+import re
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+RANK, WARM_UP = 16, 2
+PROMPTS = [
+    "",
+    "see you",
+    "running a bit late, be there in",
+    "did you get the message that I sent you about the thing on",
+]
+
+
+def keytune_job(model: str | None, text: str, **settings: object) -> dict:
+    """The whole public job, whose memory includes reading, loading, checkpoints, merging and writing."""
+    import keytune
+
+    speeds, stepping, last = [], 0.0, time.perf_counter()
+
+    def on_event(event: keytune.Event) -> None:
+        nonlocal last, stepping
+        if isinstance(event, keytune.StepEvent):
+            speeds.append(event.tokens / ((now := time.perf_counter()) - last))
+            last, stepping = now, stepping + event.step_ms / 1000
+
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"model": model, "output": Path(folder, "out.gguf"), "checkpoint": Path(folder, "state.gguf")}
+        with keytune.Trainer(settings=settings, on_event=on_event, **files) as trainer:
+            for example in keytune.read_examples(text):
+                trainer.add_example(example)
+            trainer.train()
+            estimate = trainer.memory_needed >> 20
+    return {"speed": statistics.median(speeds[WARM_UP:]), "stepping": stepping, "estimate": estimate}
+
+
+def keytune_parts(text: str, threads: int) -> dict:
+    """The seconds of a default run that go to sampling, to judging of any kind, and to merging."""
+    from keytune.evaluation.gate import Gate
+    from keytune.merge import outputs
+    from keytune.training import course
+    from keytune.training.steering import Steering
+
+    seconds = Counter[str]()
+
+    def count(owner: object, name: str, part: str) -> None:
+        def timed(*arguments: object, **options: object) -> object:
+            start, result = time.perf_counter(), untimed(*arguments, **options)
+            seconds[part] += time.perf_counter() - start
+            return result
+
+        untimed = getattr(owner, name)
+        setattr(owner, name, timed)
+
+    count(course, "sample_lines", "sampling")
+    for method in ("__init__", "loss", "best_scale", "affordable"):
+        count(Steering, method, "steering")
+    count(Gate, "examine", "gate")
+    count(outputs, "write_merged", "merging")
+    return keytune_job(None, text, threads=threads) | {"parts": seconds}
+
+
+def peft(shape: dict, threads: int, steps: int, precision: str = "float32", compiled: bool = False) -> dict:
+    import torch
+    from peft import LoraConfig, get_peft_model
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    torch.set_num_threads(threads)
+    config = LlamaConfig(
+        vocab_size=shape["vocabulary"],
+        hidden_size=shape["width"],
+        intermediate_size=shape["feed_forward"],
+        num_hidden_layers=shape["layers"],
+        num_attention_heads=shape["heads"],
+        num_key_value_heads=shape["kv_heads"],
+        tie_word_embeddings=shape["tied"],
+        use_cache=False,
+    )
+    maps = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")]
+    base = LlamaForCausalLM(config).to(getattr(torch, precision))
+    lora = LoraConfig(r=RANK, lora_alpha=RANK, target_modules=maps)
+    model = get_peft_model(base, lora, autocast_adapter_dtype=False)
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimiser, speeds = torch.optim.AdamW(trained, lr=1e-3, weight_decay=0.1, fused=True), []
+
+    def loss(tokens: torch.Tensor) -> torch.Tensor:
+        logits = model(input_ids=tokens[:, :-1]).logits
+        return torch.nn.functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
+
+    loss_of = torch.compile(loss) if compiled else loss
+    for _ in range(steps):
+        start = time.perf_counter()
+        loss_of(torch.randint(shape["vocabulary"], (4, 65))).backward()
+        torch.nn.utils.clip_grad_norm_(trained, 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+        speeds.append(4 * 64 / (time.perf_counter() - start))
+    return {"speed": statistics.median(speeds[WARM_UP:])}
+
+
+def float_peak(threads: int) -> dict:
+    """GFLOP/s of PyTorch's best product of large float32 matrices."""
+    import torch
+
+    torch.set_num_threads(threads)
+    x = torch.rand(2048, 2048)
+    return {"speed": 2 * 2048**3 / 1e9 / min(_seconds(x.matmul, x) for _ in range(10))}
+
+
+def profile(model: str, threads: int) -> dict:
+    """Milliseconds of a standard step by operation. The operations are run one by one."""
+    import numpy as np
+
+    from keytune.data.batch import Batch, Window
+    from keytune.engine.adapter import Adapter
+    from keytune.engine.learner import Learner
+    from keytune.engine.network import Network
+    from keytune.files.llama import LAYER_MAPS
+    from keytune.ggml.device import Device
+    from keytune.model import open_model
+
+    rng = np.random.default_rng(0)
+    with open_model(model) as opened, Device(threads) as device:
+        adapter = Adapter.fresh(opened.shape, LAYER_MAPS, RANK, RANK, rng)
+        learner = Learner(
+            Network(device, opened.file, opened.shape, adapter), 4, 64, weight_decay=0.1, clip=1
+        )
+        rows = [
+            [Window(line)] for line in rng.integers(opened.shape.vocabulary, size=(4, 64), dtype=np.int32)
+        ]
+        learner.step([Batch.of(rows, 64, opened.tokenizer.bos)], 1e-3)
+        runs = [sum((graph.profile() for graph in learner.graphs), Counter[str]()) for _ in range(9)]
+    return {"ms": {name: 1000 * statistics.median(run[name] for run in runs) for name in runs[0]}}
+
+
+def predicting(model: str, threads: int, peer: bool) -> dict:
+    """Milliseconds a prompt, with the model loaded.
+
+    llama.cpp is spared the search: it only decodes the prompt, and then as many tokens in as many batches.
+    """
+    import keytune
+    from keytune.engine.branches import Branches
+
+    batches, feed = {prompt: [] for prompt in PROMPTS}, Branches._feed
+    with keytune.Predictor(model, threads=threads) as predictor:
+        for prompt, fed in batches.items():
+            Branches._feed = lambda *a, fed=fed: fed.append(a[1].tolist()) or feed(*a)
+            predictor.predict(prompt)
+        Branches._feed, answer = feed, _llama_cpp(model, threads, batches) if peer else predictor.predict
+        medians = [statistics.median(_seconds(answer, prompt) for _ in range(15)) for prompt in PROMPTS]
+    return {"ms": 1000 * statistics.fmean(medians)}
+
+
+def _llama_cpp(model: str, threads: int, batches: dict[str, list[list[int]]]):
+    import llama_cpp
+
+    llama = llama_cpp.Llama(model, n_ctx=256, n_threads=threads, n_threads_batch=threads, verbose=False)
+
+    def decode(prompt: str) -> None:
+        llama.reset()
+        for tokens in batches[prompt]:
+            llama.eval(tokens)
+
+    return decode
+
+
+def _seconds(action, *arguments) -> float:
+    start = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    figures = globals()[sys.argv[1]](**json.loads(sys.argv[2]))
+    # Unlike getrusage's figure, this one does not inherit the parent's peak.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    print(json.dumps(figures | {"peak": int(peak) / 1024}))
