@@ -200,8 +200,8 @@ def test_a_step_that_needs_more_memory_than_there_is_never_starts(tune, monkeypa
     monkeypatch.setattr(Device, "free_memory", lambda _: 4 << 20)
     settings = QUICK | {"preset": "classic"}
     assert tune(settings=settings)[-1].status == "succeeded"
-    with pytest.raises(keytune.TrainingError, match="Lower the batch"):
-        tune(settings=settings | {"batch": 32})
+    with pytest.raises(keytune.TrainingError, match="Lower the context"):
+        tune(settings=settings | {"context": 256})
 
 
 def test_the_report_warns_of_a_model_that_the_keyboard_cannot_load(tune, models):

@@ -49,13 +49,14 @@ class Run:
 
     def finish(self, left_out: dict[str, int]) -> Report:
         try:
-            verdict = self._decide()
+            return self._report(self._decide(), left_out)
         except OutOfTime:
             reason = (
                 f"A time budget of {self._recipe.time_budget:g} s is too short for this job here. Raise it."
             )
-            verdict = _Verdict(reason, out_of_time=True)
-        return self._report(verdict, left_out)
+            return self._report(_Verdict(reason, out_of_time=True), left_out)
+        finally:
+            self._course = None  # it refers back, and its arrays should not wait for the garbage collector
 
     def _decide(self) -> _Verdict:
         model, recipe, clock, predecessor = self._model, self._recipe, self._clock, self._predecessor

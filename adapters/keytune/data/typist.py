@@ -3,7 +3,7 @@
 import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Typist:
         self._tokenizer, self._layout, self._rows = tokenizer, layout, rows
         self._letters = [tokenizer.ids[piece] for piece in LETTERS]
         self._open, self._close, self._end = (tokenizer.ids[p] for p in CONTROLS)
-        self._answer = lru_cache(1 << 14)(self._encode_answer)
+        self._answer = lru_cache(1 << 14)(partial(_answer, tokenizer, self._end))
 
     def can_type(self, word: str) -> bool:
         """Whether the keyboard could suggest this word from its letters."""
@@ -124,5 +124,6 @@ class Typist:
         offsets[1:-1] = fed - rows.letters[keys]
         return Question(fork, prompt, self._answer(word), offsets)
 
-    def _encode_answer(self, word: str) -> Tokens:
-        return np.append(self._tokenizer.encode(word), np.int32(self._end))
+
+def _answer(tokenizer: Tokenizer, end: int, word: str) -> Tokens:
+    return np.append(tokenizer.encode(word), np.int32(end))
