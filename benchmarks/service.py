@@ -141,14 +141,16 @@ def subscribers(server: Server, text: list[str]) -> Lines:
     yield f"200 subscribers cost {statistics.median(costs):.1%} ({min(costs):.1%} to {max(costs):.1%})"
 
 
-def memory(server: Server, text: list[str]) -> Lines:
-    """Judged runs of 20 steps, each after 100 more messages, and then a minute's rest."""
-    session, idle, verdicts = server.session([]), [server.mebibytes()], Counter[str]()
-    for start in range(0, 5000, 100):
-        server.client.add_examples(session, text[start : start + 100])
-        verdicts[follow(server, server.client.train(session, Settings(steps=20))).status.value] += 1
+def memory(server: Server, _: list[str]) -> Lines:
+    """The same short run in one new session after another, every tenth judged. Then a minute's rest."""
+    idle, verdicts = [server.mebibytes()], Counter[str]()
+    for number in range(50):
+        settings = Settings(steps=12) if number % 10 == 0 else Settings(steps=3, **STEPS_ONLY)
+        run = follow(server, server.client.train(server.session(EXAMPLE_MESSAGES[:150]), settings))
+        verdicts[run.status.value] += 1
         time.sleep(0.5)
         idle.append(server.mebibytes())
+    yield f"MiB after every seventh run: {', '.join(f'{size:.0f}' for size in idle[1::7])}"
     yield f"MiB at the start {idle[0]:.0f}, peak {server.mebibytes('VmHWM'):.0f}; runs {dict(verdicts)}"
     yield f"after run 1 {idle[1]:.1f}, after run 50 {idle[-1]:.1f}: {idle[-1] / idle[1] - 1:+.1%}"
     time.sleep(10)  # for open connections to close
