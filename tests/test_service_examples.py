@@ -137,7 +137,7 @@ def test_forget_removes_every_trace_and_rebuilds_from_what_remains(server):
         ]
     )
     seen = session.follow(first := session.train(**QUICK))[-1]["seq"]
-    version_files = files_of(server) - before
+    version_files = {file for file in files_of(server) - before if "checkpoint" not in file.name}
     session.follow(running := session.train(**ENDLESS), until="step")
     blocker = other.train(**ENDLESS)  # holds the rebuild in the queue
     assert on_disk(server, "zorblax")

@@ -32,7 +32,7 @@ LIMITS = {
     "max_phrases": 1,
     "max_queue": 1,
     "max_subscribers": 4,
-    "max_run_memory": "270MiB",
+    "max_run_memory": "255MiB",
 }
 
 
@@ -93,7 +93,7 @@ def test_a_full_queue_says_to_try_again(server):
 def test_options_that_need_too_much_memory_are_refused_at_once(server):
     session = server.session(MESSAGES)
     greedy = {"rank": 256, "max_memory": "8GiB"}
-    assert_problem(session.post("/train", json=greedy), 422, "the limit is 270 MiB")
+    assert_problem(session.post("/train", json=greedy), 422, "the limit is 255 MiB")
     assert_problem(session.post("/train", json=QUICK | {"max_memory": "50MiB"}), 422, "the limit is 50 MiB")
     assert session.get().json()["active_run"] is None
 

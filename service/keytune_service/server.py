@@ -12,6 +12,7 @@ import uvicorn
 
 from keytune import InputError, KeytuneError
 from keytune.files.destination import replacing
+from keytune.ggml.heap import share_one_heap
 from keytune_service.access.hosts import Hosts, url_of
 from keytune_service.api.app import create_app
 from keytune_service.api.service import Service
@@ -42,6 +43,7 @@ def serve(
     """Serve until SIGINT or SIGTERM, which uvicorn then raises again."""
     if keyfile and not certfile:
         raise InputError("--keyfile needs --certfile.")
+    share_one_heap()
     environment, host = read_environment(), host or ("0.0.0.0" if lan else "127.0.0.1")
     home, hosts = Home(environment.home.expanduser()), Hosts(host, allowed_hosts, lan=lan)
     token = environment.token.get_secret_value().strip() if environment.token else ""

@@ -46,10 +46,10 @@ def memory_needed(model: Model, recipe: Recipe) -> int:
     )
 
     forward = 2 * shape.vocabulary + 2 * layer  # a place's probabilities, on the device and read from it
-    if recipe.gate or recipe.replay:
-        floats += _SAMPLED_ROWS * (forward + shape.vocabulary + shape.layers * attention * 12)
+    sampling = _SAMPLED_ROWS * (forward + shape.vocabulary + shape.layers * attention * 12)
     floats += _EXAMINED_PLACES * forward * (recipe.teaches_words + recipe.gate)
-    floats += _DRILLED_PLACES * (forward + 40 * shape.width) * recipe.teaches_words
+    drilling = _DRILLED_PLACES * (forward + 40 * shape.width)
+    floats += max(sampling * (recipe.gate or recipe.replay > 0), drilling * recipe.teaches_words)
 
     weights = model.file.tensors[EMBEDDING].nbytes
     for info in (model.file.tensors[shape.stored_name(name)] for name in shape.linear_maps()):
