@@ -4,6 +4,7 @@ Each imports only what it needs, since the whole process's memory is counted.
 """
 
 import json
+import os
 import re
 import statistics
 import sys
@@ -107,13 +108,20 @@ def peft(shape: dict, threads: int, steps: int, precision: str = "float32", comp
     return {"speed": statistics.median(speeds[WARM_UP:])}
 
 
-def float_peak(threads: int) -> dict:
-    """GFLOP/s of PyTorch's best product of large float32 matrices."""
+def peaks(threads: int) -> dict:
+    """GOP/s of the best product of large matrices. Which library is faster depends on the CPU's maker."""
+    os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
+    import numpy as np
     import torch
 
     torch.set_num_threads(threads)
-    x = torch.rand(2048, 2048)
-    return {"speed": 2 * 2048**3 / 1e9 / min(_seconds(x.matmul, x) for _ in range(10))}
+    x, whole = torch.rand(2048, 2048), torch.randint(-100, 100, (2048, 2048), dtype=torch.int8)
+
+    def best(product, matrix) -> float:
+        return 2 * 2048**3 / 1e9 / min(_seconds(product, matrix, matrix) for _ in range(10))
+
+    floats = max(best(torch.mm, x), best(np.matmul, x.numpy()))
+    return {"speeds": {"int8": best(torch._int_mm, whole), "float32": floats}}
 
 
 def profile(model: str, threads: int) -> dict:

@@ -104,12 +104,13 @@ class Bench:
 
     def operations(self) -> Lines:
         shape, ms = SHAPES["36M"][0], measure("profile", model=self.model("36M"), threads=self.threads)["ms"]
-        total, peak = sum(ms.values()), measure("float_peak", threads=self.threads)["speed"]
+        total, peaks = sum(ms.values()), measure("peaks", threads=self.threads)
         yield ", ".join(f"{name} {each:.0f} ms" for name, each in Counter(ms).most_common() if each > 1)
         weights = sum(rows * columns for rows, columns in shape.linear_maps().values())
         reached = 4 * weights * 256 / total / 1e6
         yield f"the base's products over the whole {total:.0f} ms: {reached:.0f} GOP/s"
-        yield f"that is {reached / peak:.0%} of this CPU's float32 peak of {peak:.0f} GFLOP/s"
+        for kind, peak in peaks["speeds"].items():
+            yield f"that is {reached / peak:.0%} of the best {kind} product here, at {peak:.0f} GOP/s"
 
     def overhead(self) -> Lines:
         """From starting Python to its exit."""

@@ -57,8 +57,9 @@ class Optimiser(ABC):
             self._factor.write(np.array([to_mean * clipping], np.float32))
             self._set_rate(rate)
             self._update.run()
-        for p in self._parameters:
-            p.gradient.clear()
+        if not (math.isfinite(norm) and isinstance(self._update, FusedGraph)):
+            for p in self._parameters:
+                p.gradient.clear()
         return norm
 
     def _moment(self, parameter: Parameter) -> Tensor:

@@ -1,7 +1,7 @@
 """A quantised base weight as the int8 tiles that keytune's own product reads. linear.c has their layout."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,8 @@ from keytune.ggml.formats import Floats, dequantise
 from keytune.ggml.fused import FusedGraph, Tiles
 from keytune.ggml.stock import Mapped, StockGraph, Thin
 
-_PANEL, _TILE, _CELL = 32, 16, 4
+_BLOCK, _PANEL, _TILE, _CELL = 256, 32, 16, 4
+_TOP_FACTOR = 127
 _Q6_K = np.dtype([("levels", "u1", 192), ("factors", "i1", 16), ("scale", "<f2")])
 _BAND_WEIGHTS = 1 << 17
 _TINY = np.float32(1e-12)
@@ -31,21 +32,26 @@ class TiledWeight:
         outputs, inputs = info.shape  # a quantised row is whole panels already
         height, band = _padded(outputs), _padded(max(1, _BAND_WEIGHTS // inputs))
         values = device.tensor((height, inputs), TensorType.I8)
-        tile_scales, output_scales = device.tensor((height, inputs // _TILE)), device.tensor((height,))
+        tile_factors = device.tensor((height, inputs // _TILE), TensorType.I8)
+        block_scales, output_scales = device.tensor((height, -(-inputs // _BLOCK))), device.tensor((height,))
 
         def write(start: int) -> None:
             rows = range(start, min(start + band, outputs))
-            levels, scales = _exact(file, name, rows) if exact else _rounded(file, name, rows, top)
+            levels, factors, scales = _exact(file, name, rows) if exact else _rounded(file, name, rows, top)
             cells = _whole_panels(levels.astype(np.int8)).view(np.int32).reshape(-1, _TILE, inputs // _CELL)
             values.write(cells.swapaxes(1, 2), start * inputs)
-            by_panel = _whole_panels(scales).reshape(-1, _PANEL, inputs // _TILE)
-            tile_scales.write(by_panel.swapaxes(1, 2), start * scales[0].nbytes)
-            coarse = _output_scales((levels * scales[..., None]).reshape(-1, inputs), top)
+            for tensor, part in (tile_factors, factors), (block_scales, scales):
+                by_panel = _whole_panels(part).reshape(-1, _PANEL, part.shape[1])
+                tensor.write(by_panel.swapaxes(1, 2), start * part[0].nbytes)
+            levels *= (factors * _for_tiles(scales, factors.shape[1]))[..., None]
+            coarse = _output_scales(levels.reshape(-1, inputs), top)
             output_scales.write(np.maximum(_whole_panels(coarse), _TINY), start * coarse.itemsize)
 
         with ThreadPoolExecutor(device.threads) as pool:
             list(pool.map(write, range(0, outputs, band)))
-        self._tiles = Tiles(values, tile_scales, output_scales, 6 if exact else bits, outputs, inputs)
+        self._tiles = Tiles(
+            values, tile_factors, block_scales, output_scales, 6 if exact else bits, outputs, inputs
+        )
 
     def forward(self, g: StockGraph, x: Tensor, thin: Thin | None, plus: Tensor | None) -> Mapped:
         return cast(FusedGraph, g).linear(x, self._tiles, thin, plus)
@@ -56,19 +62,36 @@ class TiledWeight:
         return cast(FusedGraph, g).linear_back(dy, self._tiles, thin, plus, exact)
 
 
-def _exact(file: GgufFile, name: str, rows: range) -> tuple[Floats, Floats]:
-    """Whole numbers [rows, tiles, 16], and their scales [rows, tiles]."""
+class _Parts(NamedTuple):
+    """Each weight is the product of three numbers, of which the first two are whole."""
+
+    levels: Floats  # [rows, tiles, 16]
+    factors: NDArray[np.int8]  # [rows, tiles]
+    scales: Floats  # [rows, blocks]
+
+
+def _exact(file: GgufFile, name: str, rows: range) -> _Parts:
     blocks = np.frombuffer(file.read(name, rows), _Q6_K).copy()
-    scales = require_finite(blocks["scale"].astype(np.float32), name)[:, None] * blocks["factors"]
+    scales = require_finite(blocks["scale"].astype(np.float32), name).reshape(len(rows), -1)
+    factors = blocks["factors"].copy().reshape(len(rows), -1)
     blocks["scale"], blocks["factors"] = 1, 1
     levels = dequantise(blocks.tobytes(), TensorType.Q6_K, _TILE)
-    return levels.reshape(len(rows), -1, _TILE), scales.reshape(len(rows), -1)
+    return _Parts(levels.reshape(len(rows), -1, _TILE), factors, scales)
 
 
-def _rounded(file: GgufFile, name: str, rows: range, top: int) -> tuple[Floats, Floats]:
+def _rounded(file: GgufFile, name: str, rows: range, top: int) -> _Parts:
     values = read_floats(file, name, rows).reshape(len(rows), -1, _TILE)
-    scales = np.abs(np.moveaxis(values, -1, 0), order="C").max(0) / top  # NumPy is slow along a short axis
-    return np.rint(values / np.maximum(scales, _TINY)[..., None]), scales
+    finest = np.abs(np.moveaxis(values, -1, 0), order="C").max(0) / top  # NumPy is slow along a short axis
+    tiles = finest.shape[1]
+    scales: Floats = np.maximum.reduceat(finest, range(0, tiles, _BLOCK // _TILE), 1)
+    scales /= _TOP_FACTOR
+    units = np.maximum(_for_tiles(scales, tiles), _TINY)
+    factors = np.ceil(finest / units).clip(1, _TOP_FACTOR)
+    return _Parts(np.rint(values / (factors * units)[..., None]), factors.astype(np.int8), scales)
+
+
+def _for_tiles(scales: Floats, tiles: int) -> Floats:
+    return scales.repeat(_BLOCK // _TILE, 1)[:, :tiles]
 
 
 def _output_scales(weights: Floats, top: int) -> Floats:

@@ -24,7 +24,8 @@ class Tiles(NamedTuple):
     """A weight [outputs, inputs] in the form that linear.c reads."""
 
     values: Tensor
-    tile_scales: Tensor
+    factors: Tensor
+    block_scales: Tensor
     output_scales: Tensor
     bits: int
     outputs: int
@@ -128,10 +129,20 @@ class FusedGraph(StockGraph):
         *,
         backward: bool,
     ) -> list[Tensor]:
-        (down, up, gain), tiles = thin or (None, None, 0), w[:4] if w else (None, None, None, 0)
-        shapes = [(x.shape[0], columns), (x.shape[0], down.shape[0] if down else 0)]
+        (down, up, gain), tiles = thin or (None, None, 0), w[:4] if w else [None] * 4
+        y_shape, u_shape = (x.shape[0], columns), (x.shape[0], down.shape[0] if down else 0)
         scratch = _Scratch(self._kernels.constant("linear_scratch"))
-        return self._call("linear", shapes, x, plus, down, up, *tiles, exact, scratch, float(gain), backward)
+        arguments = x, plus, down, up, exact, scratch, float(gain), backward, w.bits if w else 0
+        if backward or not (columns and down):
+            return self._call("linear", [y_shape, u_shape], *arguments, lasting=tiles)
+        u = self._blank(u_shape)  # it is kept for the backward pass, and as a view it would keep y too
+        return [*self._call("linear", [y_shape], u, *arguments, lasting=tiles), u]
+
+    def _blank(self, shape: tuple[int, ...]) -> Tensor:
+        """For an operation to write to. Unlike other new tensors, a parameter has no memory until then."""
+        blank = self._lazy("new_tensor", shape, _F32, len(shape), (ctypes.c_int64 * len(shape))(*shape[::-1]))
+        self._lib.ggml_set_param(blank.pointer)
+        return blank
 
     def _call(
         self,

@@ -55,7 +55,7 @@ def memory_needed(model: Model, recipe: Recipe) -> int:
     for info in (model.file.tensors[shape.stored_name(name)] for name in shape.linear_maps()):
         count = info.rows * info.shape[-1]
         weights += (
-            5 * count // 4 if fused and info.quantised else info.nbytes + max(info.nbytes, 3 * count // 2)
+            11 * count // 10 if fused and info.quantised else info.nbytes + max(info.nbytes, 3 * count // 2)
         )
     judged = model.file.size * 3 // 2 * recipe.gate  # the gate loads the written file too
     return _PROCESS + _A_TOKEN * shape.vocabulary * (1 + recipe.gate) + weights + judged + _FLOAT * floats

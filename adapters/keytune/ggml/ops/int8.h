@@ -24,6 +24,8 @@ INLINE void store_low_bytes(uint8_t *to, ints x) {
     memcpy(to, &bytes, LANES);
 }
 
+INLINE ints load_bytes(const int8_t *from) { return (ints){from[0], from[1], from[2], from[3]}; }
+
 #else
 
 #define OFFSET 128 /* x86 multiplies unsigned bytes by signed ones */
@@ -33,6 +35,7 @@ INLINE void store_low_bytes(uint8_t *to, ints x) {
 typedef __m512i bits;
 
 INLINE void store_low_bytes(uint8_t *to, ints x) { _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8((bits)x)); }
+INLINE ints load_bytes(const int8_t *from) { return (ints)_mm512_cvtepi8_epi32(_mm_loadu_si128((void *)from)); }
 INLINE bool any_above(bits shorts, short limit) { return _mm512_cmpgt_epi16_mask(shorts, X86(set1_epi16)(limit)); }
 #else
 #define X86(name) _mm256_##name
@@ -42,6 +45,7 @@ INLINE void store_low_bytes(uint8_t *to, ints x) {
     bits halves = _mm256_shuffle_epi8((bits)x, _mm256_set1_epi32(0x0c080400));
     _mm_storel_epi64((void *)to, _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
 }
+INLINE ints load_bytes(const int8_t *from) { return (ints)_mm256_cvtepi8_epi32(_mm_loadl_epi64((void *)from)); }
 INLINE bool any_above(bits shorts, short limit) {
     return _mm256_movemask_epi8(_mm256_cmpgt_epi16(shorts, X86(set1_epi16)(limit)));
 }

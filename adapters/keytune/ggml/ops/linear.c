@@ -1,8 +1,9 @@
 /* A linear map with its adapter, forward or backward: y = plus + x @ W + u @ up, where u = gain * x @ downᵀ.
  *
  * W is int8, in tiles of 16 outputs by 16 inputs, each made of cells of 4 by 4. Each output has a scale in each
- * tile, so Q6_K fits exactly. The backward pass sums over outputs, and can have just one scale for each. It rounds
- * the tiles to those and transposes their cells on the way into the cache, so one copy serves both directions.
+ * tile, which is a small whole factor times the scale of its BLOCK, so Q6_K fits exactly. The backward pass sums over
+ * outputs, and can have just one scale for each. It rounds the tiles to those and transposes their cells on the way
+ * into the cache, so one copy serves both directions.
  *
  * x is rounded to int8 too, with a scale for each BLOCK of a token, as ggml rounds it for a K-quant.
  */
@@ -15,16 +16,18 @@
 #define SLAB 1024  /* of each token's values are rounded at once */
 #define STRIP (VECTORS * LANES)
 
+typedef struct { const int8_t *data; whole rows, columns; } bytes;
+
 struct linear {
     matrix y, u, x, plus, down, up;
-    struct { const int8_t *data; whole rows, columns; } tiles; /* both sides padded to whole panels */
-    matrix tile_scales;                                        /* [outputs / PANEL, inputs / STEP, PANEL] */
-    matrix output_scales;                                      /* above zero */
-    whole bits;                                                /* of the tiles' values */
     indices exact; /* backward only: one value of each token that would drown its block, so is not rounded */
     matrix scratch;
     double gain;
-    whole backward;
+    whole backward, bits; /* of the tiles' values */
+    bytes tiles;          /* both sides padded to whole panels */
+    bytes factors;        /* [outputs / PANEL, inputs / STEP, PANEL] */
+    matrix block_scales;  /* [outputs / PANEL, blocks, PANEL] */
+    matrix output_scales; /* above zero */
 };
 
 typedef struct {
@@ -35,7 +38,7 @@ typedef struct {
 /* A BLOCK of the weights of PANEL columns of y. */
 typedef struct {
     _Alignas(64) int8_t weights[BLOCK / STEP][4][PANEL][4];
-    const float (*scales)[PANEL]; /* forward only */
+    float scales[BLOCK / STEP][PANEL]; /* forward only */
     whole steps;
 } panel;
 
@@ -67,12 +70,21 @@ INLINE const int8_t *tile_at(const struct linear *op, whole output, whole input)
     return op->tiles.data + output * op->tiles.columns + input * STEP;
 }
 
+INLINE const int8_t *factor_at(const struct linear *op, whole output, whole input) {
+    return op->factors.data + (output & -PANEL) * op->factors.columns + (input & -STEP) * (PANEL / STEP) + (output & (PANEL - 1));
+}
+
 INLINE const float *scale_at(const struct linear *op, whole output, whole input) {
-    return op->tile_scales.data + ((output & -PANEL) * op->tiles.columns + (input & -STEP) * PANEL) / STEP + output % PANEL;
+    return row_of(op->block_scales, output & -PANEL) + (input & -BLOCK) / (BLOCK / PANEL) + (output & (PANEL - 1));
+}
+
+INLINE floats tile_scales(const struct linear *op, whole output, whole input) {
+    return __builtin_convertvector(load_bytes(factor_at(op, output, input)), floats) * load(scale_at(op, output, input), LANES);
 }
 
 static void gather_forward(panel *to, const struct linear *op, whole output, whole input) {
-    to->scales = (const void *)scale_at(op, output, input);
+    for (whole step = 0; step < to->steps; step++) UNROLLED(v, PANEL / LANES)
+        store(to->scales[step] + v * LANES, LANES, tile_scales(op, output + v * LANES, input + step * STEP));
     for (whole step = 0; step < to->steps; step++) UNROLLED(half, PANEL / STEP) UNROLLED(i, 4)
         memcpy(to->weights[step][i][half * STEP], tile_at(op, output + half * STEP, input + step * STEP) + 64 * i, 64);
 }
@@ -80,8 +92,7 @@ static void gather_forward(panel *to, const struct linear *op, whole output, who
 /* Each weight times its tile's scale over its output's, with 8 bits after the point. */
 INLINE void round_tile(int8_t to[4][STEP][4], const struct linear *op, whole output, whole input) {
     UNROLLED(v, STEP / LANES) {
-        floats ratios = load(scale_at(op, output + v * LANES, input), LANES) /
-                        load(op->output_scales.data + output + v * LANES, LANES);
+        floats ratios = tile_scales(op, output + v * LANES, input) / load(op->output_scales.data + output + v * LANES, LANES);
         ints low = (ints)(256 * ratios + ROUNDER) & 0xffff;
         shorts factors = (shorts)(low | low << 16), w;
         UNROLLED(i, 4) {
@@ -114,6 +125,7 @@ INLINE void fetch_some(const struct linear *op, upcoming *next, bool backward) {
         whole column = next->column + half * STEP;
         whole output = backward ? next->depth : column, input = backward ? column : next->depth;
         UNROLLED(line, 4) __builtin_prefetch(tile_at(op, output, input) + 64 * line, 0, 2);
+        __builtin_prefetch(factor_at(op, output, input), 0, 2);
         __builtin_prefetch(scale_at(op, output, input), 0, 2);
     }
     next->depth += STEP;
@@ -220,7 +232,7 @@ static void add_exact(const struct linear *op, whole token) {
     const int8_t *weights = tile_at(op, output & -STEP, 0) + output % STEP * 4;
     float factor = row_of(op->x, token)[output], *y = row_of(op->y, token);
     for (whole input = 0; input < op->y.columns; input++)
-        y[input] += factor * *scale_at(op, output, input) * weights[input / 4 * 64 + input % 4];
+        y[input] += factor * *scale_at(op, output, input) * (*factor_at(op, output, input) * weights[input / 4 * 64 + input % 4]);
 }
 
 /* Without `tiles` it adds the adapter alone, and without `y` it finds only u. */

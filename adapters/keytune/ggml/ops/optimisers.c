@@ -1,4 +1,4 @@
-/* Each takes every parameter at once. optimiser.py has the same in ggml's own operations. */
+/* Each takes every parameter at once, and an update clears their gradients. optimiser.py has the same in ggml's own operations. */
 #include "product.h"
 
 struct sum_of_squares { matrix parts; whole count; matrix each[]; };
@@ -21,6 +21,7 @@ OP(adamw) {
             floats mean = beta1 * load(it.mean.data + i, left) + (1 - beta1) * gradient;
             floats variance = beta2 * load(it.variance.data + i, left) + (1 - beta2) * gradient * gradient;
             floats step = mean * knobs[5] / (square_root(variance * knobs[6]) + epsilon);
+            store(it.gradient.data + i, left, splat(0));
             store(it.mean.data + i, left, mean);
             store(it.variance.data + i, left, variance);
             store(it.value.data + i, left, keep * load(it.value.data + i, left) - rate * step);
@@ -55,7 +56,7 @@ static const float *orthogonaliser(const struct muon *op, float *gram, whole ran
     return product;
 }
 
-/* The gradients are spoilt. Tasks are dealt from the last, as the head's are by far the longest. */
+/* Tasks are dealt from the last, as the head's are by far the longest. */
 OP(muon) {
     float beta = op->beta, factor = *op->factor.data, descent = *op->descent.data, keep = 1 + descent * op->decay;
     for (whole p = op->count - 1 - thread; p >= 0; p -= threads) {
@@ -73,5 +74,6 @@ OP(muon) {
         float gain = descent * op->rms * sqrtf(rank > columns ? rank : columns) / sqrtf(squares);
         view mixer = plain(orthogonaliser(op, gram, rank), rank);
         multiply((block){it.value.data, columns, rank, columns}, ADD, gain, mixer, plain(x, columns), rank);
+        memset(x, 0, size * sizeof *x);
     }
 }
