@@ -2094,7 +2094,8 @@ components:
             $ref: '#/components/schemas/Metric'
           type: object
           title: Figures
-          description: At the gate, all its figures.
+          description: At the gate, all its figures. In pretraining, each time, from
+            the random start.
           default: {}
         seq:
           type: integer
@@ -2549,6 +2550,78 @@ components:
       - skipped
       - private
       title: Receipt
+    Record:
+      properties:
+        job:
+          type: string
+          enum:
+          - tune
+          - pretrain
+          title: Job
+        settings:
+          additionalProperties:
+            anyOf:
+            - type: boolean
+            - type: integer
+            - type: number
+            - type: string
+            - items:
+                type: string
+              type: array
+          type: object
+          title: Settings
+        steps:
+          type: integer
+          title: Steps
+        seconds:
+          type: number
+          title: Seconds
+          description: Over all the times that it was stopped and went on.
+        final_loss:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Final Loss
+        tokens_per_s:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Tokens Per S
+        device:
+          type: string
+          title: Device
+        verdict:
+          type: string
+          enum:
+          - better
+          - harmless
+          - unjudged
+          title: Verdict
+          description: Whether held-out text showed a gain, only no harm, or neither.
+        reason:
+          type: string
+          title: Reason
+        figures:
+          additionalProperties:
+            $ref: '#/components/schemas/Change'
+          propertyNames:
+            $ref: '#/components/schemas/Metric'
+          type: object
+          title: Figures
+      type: object
+      required:
+      - job
+      - settings
+      - steps
+      - seconds
+      - final_loss
+      - tokens_per_s
+      - device
+      - verdict
+      - reason
+      - figures
+      title: Record
+      description: The last run on a model. It holds none of the text.
     Report:
       properties:
         accepted:
@@ -2664,6 +2737,22 @@ components:
           title: Cut Short
           description: Whether its time budget left some training undone.
           default: false
+        stopped:
+          anyOf:
+          - type: string
+            enum:
+            - target_loss
+            - plateau
+          - type: 'null'
+          title: Stopped
+          description: 'What ended the training early: `target_loss` or `plateau`.'
+        notes:
+          items:
+            type: string
+          type: array
+          title: Notes
+          description: What else its owner should know of the model.
+          default: []
         learned:
           anyOf:
           - prefixItems:
@@ -2775,6 +2864,14 @@ components:
           description: auto is keytune's recipe, sized to the text; classic is the
             keyboard's own.
           default: auto
+        method:
+          type: string
+          enum:
+          - lora
+          - full
+          title: Method
+          description: 'What is trained: an adapter, or every weight but the embeddings.'
+          default: lora
         steps:
           anyOf:
           - type: integer
@@ -2856,17 +2953,18 @@ components:
             minItems: 1
           - type: 'null'
           title: Targets
-          description: The weights that get an adapter; output is the head.
+          description: The matrices that are trained; output is the head.
         optimiser:
           anyOf:
           - type: string
             enum:
+            - adam
             - adamw
             - muon
           - type: 'null'
           title: Optimiser
-          description: muon makes each factor's update orthogonal, which suits a short
-            run.
+          description: muon makes each matrix's update orthogonal, which learns more
+            from each token.
         lr:
           anyOf:
           - type: number
@@ -2883,6 +2981,46 @@ components:
           - type: 'null'
           title: Warmup
           description: Steps over which the rate rises.
+        schedule:
+          anyOf:
+          - type: string
+            enum:
+            - constant
+            - linear
+            - cosine
+          - type: 'null'
+          title: Schedule
+          description: How the rate then falls, to zero at the run's end.
+        beta1:
+          anyOf:
+          - type: number
+            maximum: 0.9999
+            minimum: 0.0
+          - type: 'null'
+          title: Beta1
+          description: The decay of the gradients' mean.
+        beta2:
+          anyOf:
+          - type: number
+            maximum: 0.99999
+            minimum: 0.0
+          - type: 'null'
+          title: Beta2
+          description: The decay of their squares' mean.
+        epsilon:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 1.0e-20
+          - type: 'null'
+          title: Epsilon
+          description: Added to Adam's denominator.
+        half_state:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Half State
+          description: Keep the optimiser's moments in bfloat16.
         weight_decay:
           anyOf:
           - type: number
@@ -2890,7 +3028,40 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Weight Decay
-          description: Decoupled weight decay.
+          description: Decoupled weight decay. With adam, it joins the gradient.
+        l1:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: L1
+          description: Times the sum of the trained values' sizes, as a loss.
+        l2:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: L2
+          description: Times the sum of their squares, as a loss.
+        target_loss:
+          anyOf:
+          - type: number
+            maximum: 100.0
+            minimum: 0.0
+          - type: 'null'
+          title: Target Loss
+          description: Stop once the last ten steps' mean loss is this low.
+        patience:
+          anyOf:
+          - type: integer
+            maximum: 1000000.0
+            minimum: 0.0
+          - type: 'null'
+          title: Patience
+          description: Stop once that mean has made no new low for more steps than
+            this.
         clip:
           anyOf:
           - type: number
@@ -2979,12 +3150,19 @@ components:
           title: Max Memory
           description: Such as 500MiB. To stay under it, a run recomputes activations,
             or does not start.
-        method:
-          type: string
-          const: lora
-          title: Method
-          description: 'What is trained: an adapter.'
-          default: lora
+        output_type:
+          anyOf:
+          - type: string
+            enum:
+            - f32
+            - f16
+            - q8_0
+            - q6_k
+            - q4_k
+          - type: 'null'
+          title: Output Type
+          description: How the written model's matrices are stored. By default, as
+            the base's.
         device:
           type: string
           enum:
@@ -3123,6 +3301,14 @@ components:
           description: auto is keytune's recipe, sized to the text; classic is the
             keyboard's own.
           default: auto
+        method:
+          type: string
+          enum:
+          - lora
+          - full
+          title: Method
+          description: 'What is trained: an adapter, or every weight but the embeddings.'
+          default: lora
         steps:
           anyOf:
           - type: integer
@@ -3204,17 +3390,18 @@ components:
             minItems: 1
           - type: 'null'
           title: Targets
-          description: The weights that get an adapter; output is the head.
+          description: The matrices that are trained; output is the head.
         optimiser:
           anyOf:
           - type: string
             enum:
+            - adam
             - adamw
             - muon
           - type: 'null'
           title: Optimiser
-          description: muon makes each factor's update orthogonal, which suits a short
-            run.
+          description: muon makes each matrix's update orthogonal, which learns more
+            from each token.
         lr:
           anyOf:
           - type: number
@@ -3231,6 +3418,46 @@ components:
           - type: 'null'
           title: Warmup
           description: Steps over which the rate rises.
+        schedule:
+          anyOf:
+          - type: string
+            enum:
+            - constant
+            - linear
+            - cosine
+          - type: 'null'
+          title: Schedule
+          description: How the rate then falls, to zero at the run's end.
+        beta1:
+          anyOf:
+          - type: number
+            maximum: 0.9999
+            minimum: 0.0
+          - type: 'null'
+          title: Beta1
+          description: The decay of the gradients' mean.
+        beta2:
+          anyOf:
+          - type: number
+            maximum: 0.99999
+            minimum: 0.0
+          - type: 'null'
+          title: Beta2
+          description: The decay of their squares' mean.
+        epsilon:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 1.0e-20
+          - type: 'null'
+          title: Epsilon
+          description: Added to Adam's denominator.
+        half_state:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Half State
+          description: Keep the optimiser's moments in bfloat16.
         weight_decay:
           anyOf:
           - type: number
@@ -3238,7 +3465,40 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Weight Decay
-          description: Decoupled weight decay.
+          description: Decoupled weight decay. With adam, it joins the gradient.
+        l1:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: L1
+          description: Times the sum of the trained values' sizes, as a loss.
+        l2:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: L2
+          description: Times the sum of their squares, as a loss.
+        target_loss:
+          anyOf:
+          - type: number
+            maximum: 100.0
+            minimum: 0.0
+          - type: 'null'
+          title: Target Loss
+          description: Stop once the last ten steps' mean loss is this low.
+        patience:
+          anyOf:
+          - type: integer
+            maximum: 1000000.0
+            minimum: 0.0
+          - type: 'null'
+          title: Patience
+          description: Stop once that mean has made no new low for more steps than
+            this.
         clip:
           anyOf:
           - type: number
@@ -3325,12 +3585,19 @@ components:
           title: Max Memory
           description: Such as 500MiB. To stay under it, a run recomputes activations,
             or does not start.
-        method:
-          type: string
-          const: lora
-          title: Method
-          description: 'What is trained: an adapter.'
-          default: lora
+        output_type:
+          anyOf:
+          - type: string
+            enum:
+            - f32
+            - f16
+            - q8_0
+            - q6_k
+            - q4_k
+          - type: 'null'
+          title: Output Type
+          description: How the written model's matrices are stored. By default, as
+            the base's.
         device:
           type: string
           enum:
@@ -3415,10 +3682,26 @@ components:
           type: number
           title: Loss
           description: Nats a target token, before the update.
+        mean_loss:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Mean Loss
+          description: Its mean over the last ten steps.
+        l1_loss:
+          type: number
+          title: L1 Loss
+          description: The L1 penalty, which is no part of `loss`.
+          default: 0
+        l2_loss:
+          type: number
+          title: L2 Loss
+          description: The L2 penalty, likewise.
+          default: 0
         grad_norm:
           type: number
           title: Grad Norm
-          description: The gradient's global norm, before clipping.
+          description: The global norm of the gradient of all three, before clipping.
         lr:
           type: number
           title: Lr
@@ -3453,6 +3736,9 @@ components:
       - steps
       - progress
       - loss
+      - mean_loss
+      - l1_loss
+      - l2_loss
       - grad_norm
       - lr
       - tokens
@@ -3529,6 +3815,10 @@ components:
             type: string
           type: array
           title: Keyboard Problems
+        run:
+          anyOf:
+          - $ref: '#/components/schemas/Record'
+          - type: 'null'
         id:
           type: string
           title: Id

@@ -132,6 +132,7 @@ def profile(model: str, threads: int) -> dict:
     from keytune.engine.adapter import Adapter
     from keytune.engine.learner import Learner
     from keytune.engine.network import Network
+    from keytune.engine.optimiser import Knobs
     from keytune.files.llama import LAYER_MAPS
     from keytune.ggml.device import Device
     from keytune.model import open_model
@@ -139,13 +140,11 @@ def profile(model: str, threads: int) -> dict:
     rng = np.random.default_rng(0)
     with open_model(model) as opened, Device(threads) as device:
         adapter = Adapter.fresh(opened.shape, LAYER_MAPS, RANK, RANK, rng)
-        learner = Learner(
-            Network(device, opened.file, opened.shape, adapter), 4, 64, weight_decay=0.1, clip=1
-        )
+        learner = Learner(Network(device, opened.file, opened.shape, adapter), 4, 64)
         rows = [
             [Window(line)] for line in rng.integers(opened.shape.vocabulary, size=(4, 64), dtype=np.int32)
         ]
-        learner.step([Batch.of(rows, 64, opened.tokenizer.bos)], 1e-3)
+        learner.step([Batch.of(rows, 64, opened.tokenizer.bos)], Knobs(1e-3))
         runs = [sum((graph.profile() for graph in learner.graphs), Counter[str]()) for _ in range(9)]
     return {"ms": {name: 1000 * statistics.median(run[name] for run in runs) for name in runs[0]}}
 

@@ -21,6 +21,7 @@ from keytune.data.packing import packed
 from keytune.engine import passes
 from keytune.engine.branches import Branches
 from keytune.engine.learner import Learner
+from keytune.engine.optimiser import Knobs
 from keytune.engine.passes import DecodePass
 from keytune.engine.sampling import sample_lines
 from keytune.files.llama import LAYER_MAPS
@@ -204,12 +205,15 @@ def test_packed_equals_unpacked(models):
     assert max(relative_error(*pair) for pair in zip(together, alone, strict=True)) < 1e-5
 
 
-def train(path, adapter, steps, rates, **options):
+def train(path, adapter, steps, rates, weight_decay, clip, **options):
     """`steps` holds, for each step, its batches of rows."""
     with network_of(path, adapter) as network:
         learner = Learner(network, len(steps[0][0]), CONTEXT, **options)
         outcomes = [
-            learner.step([Batch.of(rows, CONTEXT, BOS) for rows in batches], rate)
+            learner.step(
+                [Batch.of(rows, CONTEXT, BOS) for rows in batches],
+                Knobs(rate, weight_decay=weight_decay, clip=clip),
+            )
             for batches, rate in zip(steps, rates, strict=True)
         ]
         return outcomes, [p.value.read() for p in network.parameters]
@@ -284,9 +288,9 @@ def test_a_value_that_is_not_finite_stops_the_step_and_keeps_the_weights(models,
     a *= factor[0]
     b *= factor[1]
     with network_of(models("plain"), adapter) as network:
-        learner = Learner(network, len(ROWS), CONTEXT, weight_decay=0.1, clip=1)
+        learner = Learner(network, len(ROWS), CONTEXT)
         with pytest.raises(TrainingError, match=f"the {culprit} at step 1 is not finite"):
-            learner.step([Batch.of(ROWS, CONTEXT, BOS)], 1e-3)
+            learner.step([Batch.of(ROWS, CONTEXT, BOS)], Knobs(1e-3, weight_decay=0.1, clip=1))
         for parameter, start in zip(network.parameters, flat(adapter.factors.values()), strict=True):
             np.testing.assert_array_equal(parameter.value.read(), start)
 

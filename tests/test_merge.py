@@ -32,9 +32,7 @@ HISTORY_LINE = r"(.{19})Z: Fine-tuned on (\d+) examples \((\d+) tokens\), took \
 
 def merge(path, adapter, scale, out):
     with open_model(path) as model, out.open("wb") as file:
-        write_merged(
-            file, model, adapter, scale, model.keyboard.lineage, threads=2, check_cancel=lambda: None
-        )
+        write_merged(file, model, adapter, scale, {}, threads=2, check_cancel=lambda: None)
         assert file.tell() <= merged_size(model, adapts_head=True)
 
 

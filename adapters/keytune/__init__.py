@@ -5,6 +5,7 @@ keytune.predict("see you at the", model="tuned.gguf")
 """
 
 from keytune.data.example import Correction, Example
+from keytune.engine.learner import StepResult
 from keytune.errors import (
     Cancelled,
     DestinationError,
@@ -30,7 +31,10 @@ from keytune.events import (
     StatusEvent,
     StepEvent,
 )
+from keytune.files.record import Record
 from keytune.job import Trainer, tune
+from keytune.manual import ManualTrainer
+from keytune.pretraining.job import pretrain
 from keytune.settings import Settings
 from keytune.sources import Parsed, parse_examples, read_examples
 from keytune.starter import STARTER
@@ -48,18 +52,21 @@ __all__ = [
     "Example",
     "InputError",
     "KeytuneError",
+    "ManualTrainer",
     "Metric",
     "ModelError",
     "ModelInfo",
     "Parsed",
     "Phase",
     "Predictor",
+    "Record",
     "Report",
     "RunStatus",
     "SenderError",
     "Settings",
     "StatusEvent",
     "StepEvent",
+    "StepResult",
     "Suggestion",
     "Trainer",
     "TrainingError",
@@ -68,6 +75,7 @@ __all__ = [
     "inspect",
     "parse_examples",
     "predict",
+    "pretrain",
     "read_examples",
     "tune",
 ]

@@ -1,6 +1,7 @@
 """What a run tells its caller: the same values for the callback, `--json` and the websocket."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Literal, Self
 
@@ -37,6 +38,9 @@ class Metric(StrEnum):
     AUTOCORRECT = "autocorrect"
     GENERAL_LOSS = "general_loss"
     GENERAL_AUTOCORRECT = "general_autocorrect"
+
+
+Stop = Literal["target_loss", "plateau"]
 
 
 class _Value(BaseModel):
@@ -85,6 +89,10 @@ class Report(_Value):
     )
     continued: bool = Field(False, description="Whether it went on from the last run's adapter.")
     cut_short: bool = Field(False, description="Whether its time budget left some training undone.")
+    stopped: Stop | None = Field(
+        None, description="What ended the training early: `target_loss` or `plateau`."
+    )
+    notes: list[str] = Field([], description="What else its owner should know of the model.")
     learned: tuple[int, int] | None = Field(
         None,
         description="The examples that the written model has been through: from, and up to. They are "
@@ -99,6 +107,10 @@ class StatusEvent(_Value):
     status: RunStatus = Field(description="Where the run stands.")
     phase: Phase = Field(description="What it is doing.")
 
+    @classmethod
+    def of(cls, phase: Phase) -> Self:
+        return cls(status=RunStatus.RUNNING, phase=phase)
+
 
 class StepEvent(_Value):
     """An update was made."""
@@ -108,7 +120,10 @@ class StepEvent(_Value):
     steps: int = Field(description="The most that the run will make; with a time budget, a forecast.")
     progress: float = Field(description="From 0 to 1, never falling.")
     loss: float = Field(description="Nats a target token, before the update.")
-    grad_norm: float = Field(description="The gradient's global norm, before clipping.")
+    mean_loss: float | None = Field(None, description="Its mean over the last ten steps.")
+    l1_loss: float = Field(0, description="The L1 penalty, which is no part of `loss`.")
+    l2_loss: float = Field(0, description="The L2 penalty, likewise.")
+    grad_norm: float = Field(description="The global norm of the gradient of all three, before clipping.")
     lr: float = Field(description="The learning rate used.")
     tokens: int = Field(description="Target tokens in this step; padding does not count.")
     step_ms: float = Field(description="The step's wall time, with any rest for `cpu_share`.")
@@ -123,7 +138,9 @@ class EvalEvent(_Value):
     step: int = Field(description="The updates made so far.")
     loss: float | None = Field(description="Nats a token on held-out examples, if there are any.")
     loss_before: float | None = Field(description="The base's on them; at the gate, the current model's.")
-    figures: dict[Metric, Change] = Field({}, description="At the gate, all its figures.")
+    figures: dict[Metric, Change] = Field(
+        {}, description="At the gate, all its figures. In pretraining, each time, from the random start."
+    )
 
 
 class DoneEvent(_Value):
@@ -149,3 +166,13 @@ class DoneEvent(_Value):
 
 Event = StatusEvent | StepEvent | EvalEvent | DoneEvent
 OnEvent = Callable[[Event], None]
+
+
+@contextmanager
+def failure_reported(on_event: OnEvent | None) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if on_event:
+            on_event(DoneEvent.of_error(error))
+        raise

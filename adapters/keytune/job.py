@@ -2,25 +2,22 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
-from pydantic import ValidationError
-
-from keytune.data.corpus import Corpus, as_example
+from keytune.data.corpus import Corpus, as_example, require_list
 from keytune.data.example import Correction, Example
 from keytune.data.privacy import Screen
 from keytune.errors import InputError
-from keytune.events import DoneEvent, OnEvent, Report
+from keytune.events import DoneEvent, OnEvent, Report, failure_reported
 from keytune.merge.outputs import Outputs
 from keytune.model import StrPath, open_model
 from keytune.predecessor import read_predecessor
 from keytune.run import Run
-from keytune.settings import Settings, explain
+from keytune.settings import Settings, settings_from
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.memory import memory_needed, within_memory
@@ -45,12 +42,8 @@ def tune(
 ) -> Report:
     """Tune a model, and write it if the report is `accepted`. The arguments are those of `Trainer`."""
     with ExitStack() as stack:
-        with _failure_reported(on_event):
-            if isinstance(examples, str | bytes | Mapping) or not isinstance(examples, Iterable):
-                raise InputError(
-                    f"examples must be a list of strings, not {type(examples).__name__}. "
-                    "For a file, use read_examples."
-                )
+        with failure_reported(on_event):
+            require_list(examples)
             trainer = Trainer(
                 output=output,
                 model=model,
@@ -79,7 +72,8 @@ class Trainer:
         model: the base GGUF, which is never written to. By default, the starter.
         settings: the training options.
         on_event: called with each event, on the thread that calls `train`.
-        adapter: where to save the adapter too, as a LoRA for llama.cpp.
+        adapter: where to save the adapter too, as a LoRA for llama.cpp. After full training it holds
+            whole tensors, and serves only as a later run's `follows_adapter`.
         follows: an earlier result from the same base. The output must beat it, and continues its history.
         cancel: set it from any thread to stop the job with `Cancelled`.
         forget: phrases. An example that holds one is left out.
@@ -108,10 +102,7 @@ class Trainer:
         spent_s: float = 0.0,
     ) -> None:
         self._emit = on_event or (lambda _: None)
-        try:
-            settings = Settings.model_validate(settings or {})
-        except ValidationError as error:
-            raise InputError(explain(error.errors())) from None
+        settings = settings_from(settings)
         self._clock = Clock(cancel or Flag(), settings.time_budget, settings.cpu_share, spent_s)
         self._checkpoint = None if checkpoint is None else Path(checkpoint)
         with ExitStack() as stack:
@@ -165,12 +156,11 @@ class Trainer:
 
     def train(self) -> Report:
         """Train on every example added so far, judge, and write. The last event is always `done`."""
-        with _failure_reported(self._emit):
+        with failure_reported(self._emit):
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
-            if self._left_out and not self._corpus.entries:
-                private = f"{self._left_out.total()} hold a secret or a forgotten phrase"
-                raise InputError(f"There are no examples to train on: {private}.")
+            if self._left_out:
+                self._corpus.require_examples("train on", self._left_out.total())
             checkpoint = Checkpoint(self._checkpoint, self._identity() if self._checkpoint else "")
             run = Run(self._corpus, self._outputs, self._predecessor, self._clock, checkpoint, self._emit)
             report = run.finish(dict(self._left_out))
@@ -180,17 +170,6 @@ class Trainer:
 
     def _identity(self) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
-        recipe = replace(self._recipe, threads=1, cpu_share=None, max_memory=None, recompute=False)
-        predecessor = self._predecessor
+        recipe, predecessor = self._recipe.at_any_speed(), self._predecessor
         parts = self._model.file.sha256, predecessor.identity, recipe, self._text_digest.hexdigest()
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-@contextmanager
-def _failure_reported(on_event: OnEvent | None) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        if on_event:
-            on_event(DoneEvent.of_error(error))
-        raise

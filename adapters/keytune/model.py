@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keytune.data.layout import layout_named, usual_layout
+from keytune.data.layout import Layout, layout_named, usual_layout
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import CONTROLS, LETTERS, TapRows, Typist
 from keytune.engine.weights import read_floats
@@ -29,7 +29,7 @@ class Model:
     tokenizer: Tokenizer
 
     def typist(self, locale: str | None = None, layout: str = "auto") -> Typist | None:
-        """None if the model has no autocorrect. `auto` is the usual layout of the locale or the model."""
+        """None if the model has no autocorrect."""
         features, ids = self.keyboard.features, self.tokenizer.ids
         if "xbu_char_autocorrect_v1" not in features or not ids.keys() >= {*LETTERS, *CONTROLS}:
             return None
@@ -44,9 +44,13 @@ class Model:
             rows = TapRows(
                 np.vstack(letters), read_floats(self.file, EMBEDDING, _LINEAR_ROWS) if linear else None
             )
-        if layout == "auto":
-            layout = usual_layout(language_of(locale or next(iter(self.keyboard.languages), "")))
-        return Typist(self.tokenizer, layout_named(layout), rows)
+        return Typist(self.tokenizer, self.layout(locale, layout), rows)
+
+    def layout(self, locale: str | None, name: str) -> Layout:
+        """`auto` is the usual one of the locale or the model."""
+        if name == "auto":
+            name = usual_layout(language_of(locale or next(iter(self.keyboard.languages), "")))
+        return layout_named(name)
 
 
 @contextmanager

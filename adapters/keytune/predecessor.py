@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from keytune.engine.adapter import Earlier, factor_shapes
+from keytune.engine.adapter import Earlier
 from keytune.errors import InputError
 from keytune.files.keyboard import Lineage
 from keytune.merge.adapter_file import read_bookmark, read_earlier
@@ -20,7 +20,7 @@ class Predecessor:
     learned: range = range(0)
     """The examples that it has been through, if its adapter says."""
     adapter: Earlier | None = None
-    """None also if it has other ranks or targets than this run's."""
+    """None also if it has another method, ranks or targets than this run's."""
 
 
 def read_predecessor(outputs: Outputs, follows: StrPath | None, adapter: StrPath | None) -> Predecessor:
@@ -38,5 +38,4 @@ def read_predecessor(outputs: Outputs, follows: StrPath | None, adapter: StrPath
     found = replace(found, identity=f"{found.identity} {bookmark}", learned=range(*bookmark.learned))
     if bookmark.kind != outputs.adapter_kind:
         return found
-    shapes = factor_shapes(base.shape, recipe.targets, recipe.rank, recipe.head_rank)
-    return replace(found, adapter=read_earlier(Path(adapter), bookmark, shapes, recipe.rank))
+    return replace(found, adapter=read_earlier(Path(adapter), bookmark, base.shape, recipe))

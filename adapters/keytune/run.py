@@ -1,22 +1,19 @@
 """One run from its examples to its report: train, judge the written file, and hand it over or not."""
 
-import statistics
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from keytune.data.corpus import Corpus
 from keytune.data.split import LEAST_TO_JUDGE
 from keytune.data.vocabulary import mend_typos
-from keytune.evaluation.compatibility import keyboard_problems
 from keytune.evaluation.gate import Figures, Gate, Judge
-from keytune.events import EvalEvent, Event, Metric, OnEvent, Phase, Report, RunStatus, StatusEvent, StepEvent
+from keytune.events import EvalEvent, Event, Metric, OnEvent, Phase, Report, StatusEvent, StepEvent
+from keytune.files.record import Record
 from keytune.ggml.device import Device
-from keytune.ggml.kernels import PORTABLE, chosen_kernels
 from keytune.merge.adapter_file import Bookmark
 from keytune.merge.merged_model import merge_seconds
-from keytune.merge.outputs import Candidate, Outputs
-from keytune.model import open_model
+from keytune.merge.outputs import Outputs
+from keytune.merge.report import report_on
 from keytune.predecessor import Predecessor
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
@@ -46,16 +43,18 @@ class Run:
         self._tokens = sum(entry.tokens for entry in corpus.entries)
         self._phase, self._learned = Phase.WAITING, range(0)
         self._course: Course | None = None
+        self._drafts = ExitStack()
 
     def finish(self, left_out: dict[str, int]) -> Report:
         try:
-            return self._report(self._decide(), left_out)
+            report = self._report(verdict := self._decide(), left_out)
+            if verdict.kept:
+                self._candidate.publish(Record.of("tune", report))
+            return report
         except OutOfTime:
-            reason = (
-                f"A time budget of {self._recipe.time_budget:g} s is too short for this job here. Raise it."
-            )
-            return self._report(_Verdict(reason, out_of_time=True), left_out)
+            return self._report(_Verdict(self._clock.complaint, out_of_time=True), left_out)
         finally:
+            self._drafts.close()
             self._course = None  # it refers back, and its arrays should not wait for the garbage collector
 
     def _decide(self) -> _Verdict:
@@ -89,7 +88,8 @@ class Run:
     def _costs(self, course: Course, gate: Gate) -> dict[str, float]:
         recipe = self._recipe
         times = {
-            "merge": merge_seconds(self._model, course.adapter(), recipe.threads) / (recipe.cpu_share or 1)
+            "merge": merge_seconds(self._model, course.adapter(), recipe.output_type, recipe.threads)
+            / (recipe.cpu_share or 1)
         }
         if recipe.gate:
             with self._clock.timing(times, "gate"):
@@ -102,7 +102,7 @@ class Run:
             first, figures = approved
         else:
             first = course.first_stage()
-            figures, objection = self._write_if_approved(course, first, gate, keep=not plan.second_steps)
+            figures, objection = self._examine(course, first, gate)
             loss = figures.get(Metric.LOSS)
             after, before = (loss.after, loss.before) if loss else (None, None)
             self._emit(EvalEvent(step=course.progress.step, loss=after, loss_before=before, figures=figures))
@@ -118,7 +118,7 @@ class Run:
         objection = None
         with self._clock.sparing(plan.costs.merge if plan.costs else 0), suppress(OutOfTime):
             second = course.second_stage(first, figures)
-            again, objection = self._write_if_approved(course, second, gate, keep=True)
+            again, objection = self._examine(course, second, gate)
             if not objection:
                 # Its figures on examples that it has now learned would flatter it. The general ones do not.
                 general = {metric: again[metric] for metric in again if metric.startswith("general")}
@@ -132,22 +132,14 @@ class Run:
         self._write(course, first, unfinished=True)
         return _Verdict(f"{reason} There was no time left to learn them.", first, figures)
 
-    def _write_if_approved(
-        self, course: Course, trained: Trained, gate: Gate, *, keep: bool
-    ) -> tuple[Figures, str | None]:
-        with self._draft(course, trained) as draft:
-            self._enter(Phase.JUDGING)
-            figures, objection = gate.examine(draft.path)
-            if keep and not objection:
-                draft.publish()
-        return figures, objection
+    def _examine(self, course: Course, trained: Trained, gate: Gate) -> tuple[Figures, str | None]:
+        self._write(course, trained)
+        self._enter(Phase.JUDGING)
+        return gate.examine(self._candidate.path)
 
     def _write(self, course: Course, trained: Trained, *, unfinished: bool = False) -> None:
-        with self._draft(course, trained, unfinished=unfinished) as draft:
-            draft.publish()
-
-    @contextmanager
-    def _draft(self, course: Course, trained: Trained, *, unfinished: bool = False) -> Iterator[Candidate]:
+        """A draft, in place of the one before. The last is published if the verdict keeps it."""
+        self._drafts.close()
         self._enter(Phase.MERGING)
         at, corpus, earlier = course.progress, self._corpus, self._predecessor.adapter
         lineage = self._predecessor.lineage.after(
@@ -161,42 +153,31 @@ class Run:
             runs=1 + (earlier.runs if earlier and at.plan.continues else 0),
             cut_short=at.cut_short,
         )
-        with self._outputs.draft(
-            trained.adapter, trained.scale, lineage, bookmark, self._clock.tick
-        ) as draft:
-            yield draft
+        self._candidate = self._drafts.enter_context(
+            self._outputs.draft(trained.adapter, trained.scale, lineage, bookmark, self._clock.tick)
+        )
 
     def _report(self, verdict: _Verdict, left_out: dict[str, int]) -> Report:
-        course, lineage, problems = self._course, self._predecessor.lineage, []
-        at, losses = (course.progress, course.losses) if course else (None, [])
-        settings = self._recipe.options() | {"steps": len(losses)} | ({"lr": at.lr} if at else {})
-        if verdict.kept:
-            settings["scale"] = verdict.kept.scale
-            with open_model(self._outputs.model_path) as written:
-                lineage, problems = written.keyboard.lineage, keyboard_problems(written)
-        return Report(
-            accepted=verdict.kept is not None,
+        course, kept = self._course, verdict.kept
+        at = course.progress if course else None
+        settings = self._recipe.options() | ({"steps": at.step, "lr": at.lr} if at else {"steps": 0})
+        return report_on(
+            self._candidate.path if kept else None,
             reason=verdict.reason,
             held_out=len(course.split.judge) if course else 0,
             figures=verdict.figures,
             examples=len(self._corpus.entries),
             skipped=self._corpus.skipped,
             left_out=left_out,
-            new_words=verdict.kept.new_words if verdict.kept else 0,
+            new_words=kept.new_words if kept else 0,
             tokens=self._tokens,
-            steps=len(losses),
-            first_loss=losses[0] if losses else None,
-            last_loss=statistics.fmean(losses[-max(1, len(losses) // 10) :]) if losses else None,
-            tokens_per_s=at.tokens / at.step_seconds if at and at.step_seconds else None,
             seconds=self._clock.seconds,
-            finetuning_count=lineage.count,
-            history_line=lineage.history.rpartition("\n")[2] if verdict.kept else None,
-            kernels=kernels.name if (kernels := chosen_kernels()) else PORTABLE,
-            keyboard_problems=problems,
-            settings={name: value for name, value in settings.items() if value is not None},
+            finetuning_count=self._predecessor.lineage.count,
+            settings=settings | ({"scale": kept.scale} if kept else {}),
             continued=bool(at and at.plan.continues),
             cut_short=verdict.out_of_time or bool(at and at.cut_short),
-            learned=(self._learned.start, self._learned.stop) if verdict.kept else None,
+            learned=(self._learned.start, self._learned.stop) if kept else None,
+            **course.summary() if course else {},
         )
 
     def _on_event(self, event: Event) -> None:
@@ -207,4 +188,4 @@ class Run:
     def _enter(self, phase: Phase) -> None:
         if phase != self._phase:
             self._phase = phase
-            self._emit(StatusEvent(status=RunStatus.RUNNING, phase=phase))
+            self._emit(StatusEvent.of(phase))

@@ -3,9 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
+
+from keytune.errors import InputError
 
 Target = Literal["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down", "output"]
+
+LORA_ONLY = frozenset({"rank", "head_rank", "alpha"})
+TUNING_ONLY = LORA_ONLY | {"preset", "method", "targets", "scale", "replay", "anchor", "gate"}
 
 
 def _split_commas(value: object) -> object:
@@ -19,6 +24,9 @@ class Settings(BaseModel):
 
     preset: Literal["auto", "classic"] = Field(
         "auto", description="auto is keytune's recipe, sized to the text; classic is the keyboard's own."
+    )
+    method: Literal["lora", "full"] = Field(
+        "lora", description="What is trained: an adapter, or every weight but the embeddings."
     )
     steps: int | None = Field(
         None, ge=1, le=1_000_000, description="Run exactly this many updates, time allowing."
@@ -37,16 +45,38 @@ class Settings(BaseModel):
         None, gt=0, le=1024, description="The adapter's term is multiplied by alpha / rank."
     )
     targets: Annotated[list[Target], Field(min_length=1), BeforeValidator(_split_commas)] | None = Field(
-        None, description="The weights that get an adapter; output is the head."
+        None, description="The matrices that are trained; output is the head."
     )
-    optimiser: Literal["adamw", "muon"] | None = Field(
-        None, description="muon makes each factor's update orthogonal, which suits a short run."
+    optimiser: Literal["adam", "adamw", "muon"] | None = Field(
+        None, description="muon makes each matrix's update orthogonal, which learns more from each token."
     )
     lr: float | None = Field(
         None, gt=0, le=1, description="The peak learning rate. auto fits its own to the run's length."
     )
     warmup: int | None = Field(None, ge=0, le=1_000_000, description="Steps over which the rate rises.")
-    weight_decay: float | None = Field(None, ge=0, le=1, description="Decoupled weight decay.")
+    schedule: Literal["constant", "linear", "cosine"] | None = Field(
+        None, description="How the rate then falls, to zero at the run's end."
+    )
+    beta1: float | None = Field(None, ge=0, le=0.9999, description="The decay of the gradients' mean.")
+    beta2: float | None = Field(None, ge=0, le=0.99999, description="The decay of their squares' mean.")
+    epsilon: float | None = Field(None, ge=1e-20, le=1, description="Added to Adam's denominator.")
+    half_state: bool | None = Field(None, description="Keep the optimiser's moments in bfloat16.")
+    weight_decay: float | None = Field(
+        None, ge=0, le=1, description="Decoupled weight decay. With adam, it joins the gradient."
+    )
+    l1: float | None = Field(
+        None, ge=0, le=1, description="Times the sum of the trained values' sizes, as a loss."
+    )
+    l2: float | None = Field(None, ge=0, le=1, description="Times the sum of their squares, as a loss.")
+    target_loss: float | None = Field(
+        None, ge=0, le=100, description="Stop once the last ten steps' mean loss is this low."
+    )
+    patience: int | None = Field(
+        None,
+        ge=0,
+        le=1_000_000,
+        description="Stop once that mean has made no new low for more steps than this.",
+    )
     clip: float | None = Field(
         None, ge=0, le=1000, description="The limit on the gradient's global norm; 0 for none."
     )
@@ -84,9 +114,23 @@ class Settings(BaseModel):
     max_memory: ByteSize | None = Field(
         None, description="Such as 500MiB. To stay under it, a run recomputes activations, or does not start."
     )
-    method: Literal["lora"] = Field("lora", description="What is trained: an adapter.")
+    output_type: Literal["f32", "f16", "q8_0", "q6_k", "q4_k"] | None = Field(
+        None, description="How the written model's matrices are stored. By default, as the base's."
+    )
     device: Literal["auto", "cpu"] = Field("auto", description="Where to train. Both choices mean the CPU.")
     gate: bool | None = Field(None, description="Whether held-out text must approve the model.")
+
+    def refuse(self, names: Iterable[str], why: str) -> None:
+        """An option that would be ignored is an error."""
+        if given := sorted(self.model_dump(include=set(names), exclude_defaults=True)):
+            raise InputError(f"{given[0]}: {why}. Leave it out.")
+
+
+def settings_from(given: Settings | Mapping[str, Any] | None) -> Settings:
+    try:
+        return Settings.model_validate(given or {})
+    except ValidationError as error:
+        raise InputError(explain(error.errors())) from None
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

@@ -1,6 +1,7 @@
 """The examples of one run, tokenized."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -62,7 +63,11 @@ class Corpus:
         self.skipped += 1
         return False
 
-    def require_examples(self, purpose: str) -> None:
+    def require_examples(self, purpose: str, private: int = 0) -> None:
+        if private and not self.entries:
+            raise InputError(
+                f"There are no examples to {purpose}: {private} hold a secret or a forgotten phrase."
+            )
         if not self.entries:
             reason = f": all {self.skipped} are blank or in a language that the model lacks"
             raise InputError(f"There are no examples to {purpose}{reason if self.skipped else ''}.")
@@ -81,6 +86,15 @@ class Corpus:
             latest = max(latest, time)
             times.append(time)
         return [self.entries[i] for i in np.argsort(times, kind="stable")]
+
+
+def require_list(examples: Iterable[str | Example | Correction]) -> Iterable[str | Example | Correction]:
+    if isinstance(examples, str | bytes | Mapping) or not isinstance(examples, Iterable):
+        raise InputError(
+            f"examples must be a list of strings, not {type(examples).__name__}. "
+            "For a file, use read_examples."
+        )
+    return examples
 
 
 def as_example(example: str | Example | Correction) -> Example | Correction:

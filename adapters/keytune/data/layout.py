@@ -28,6 +28,7 @@ _DISC = np.sqrt(_TURNS / len(_TURNS)) * np.exp(1j * _TURNS * np.pi * (3 - 5**0.5
 _FINGER = np.stack([_DISC.real, _DISC.imag / _ASPECT], axis=-1) * KEY
 _LEAST_SHARE = 0.05
 _NO_LETTER = 26
+_UNDECOMPOSED = str.maketrans("æðđħıłŋøœþ", "addhilnoot")  # each is a long press on that key
 
 
 def usual_layout(language: str) -> str:
@@ -36,7 +37,7 @@ def usual_layout(language: str) -> str:
 
 def keys_of(word: str) -> list[int]:
     """The keys that spell a word, 0 to 25 for a to z. An accented letter is on its plain one's key."""
-    plain = unicodedata.normalize("NFKD", word.casefold())
+    plain = unicodedata.normalize("NFKD", word.casefold()).translate(_UNDECOMPOSED)
     return [ord(c) - ord("a") for c in plain if c in string.ascii_lowercase]
 
 

@@ -1,12 +1,14 @@
-"""A LoRA adapter's values, apart from any device."""
+"""What a run trains, apart from any device: a LoRA's factors, or whole tensors."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from keytune.engine.weights import read_whole
 from keytune.files.llama import HEAD, Architecture
+from keytune.files.reader import GgufFile
 from keytune.ggml.formats import Floats
 
 
@@ -17,25 +19,15 @@ class Factors(NamedTuple):
     b: Floats  # [rank, outputs]
 
 
-Weights = dict[str, Factors]
-"""By the name of the weight that they update."""
-
-
-class Earlier(NamedTuple):
-    """An adapter that a run can go on from, as it was trained: without its scale and its new words."""
-
-    factors: Weights
-    runs: int
-    """That have gone into it."""
-    cut_short: bool
-
-
 @dataclass(frozen=True)
 class Adapter:
     rank: int
     """Of the layers' factors. The head's may have another, and have the same gain."""
     alpha: float
-    factors: Weights
+    factors: dict[str, Factors]
+    """By the name of the weight that they update."""
+    whole: dict[str, Floats] = field(default_factory=dict)
+    """Tensors as they now are. Their update is their difference from the base's."""
 
     @property
     def gain(self) -> float:
@@ -43,9 +35,22 @@ class Adapter:
 
     def with_head_update(self, update: Factors, scale: float) -> Self:
         """With more rows in the head's factors, which add that update when it is merged at that scale."""
-        (a, b), factor = self.factors[HEAD], np.float32(1 / (scale * self.gain))
+        a, b = self.factors.get(HEAD, (update.a[:0], update.b[:0]))
+        factor = np.float32(1 / (scale * self.gain))
         longer = Factors(np.vstack([a, update.a]), np.vstack([b, update.b * factor]))
         return replace(self, factors=self.factors | {HEAD: longer})
+
+    def changes(self, name: str) -> bool:
+        return name in self.factors or name in self.whole
+
+    def arrays(self) -> list[Floats]:
+        """In the order of a network's parameters."""
+        return [*(factor for pair in self.factors.values() for factor in pair), *self.whole.values()]
+
+    @classmethod
+    def full(cls, file: GgufFile, shape: Architecture, names: Iterable[str]) -> Self:
+        """These tensors, as the base has them."""
+        return cls(1, 1, {}, {name: read_whole(file, shape.stored_name(name)) for name in names})
 
     @classmethod
     def fresh(
@@ -63,6 +68,27 @@ class Adapter:
             a = rng.uniform(-1, 1, (rows, inputs)) * inputs**-0.5
             factors[name] = Factors(a.astype(np.float32), np.zeros((rows, outputs), np.float32))
         return cls(rank, alpha, factors)
+
+
+class Earlier(NamedTuple):
+    """An adapter that a run can go on from, as it was trained: without its scale and its new words."""
+
+    arrays: list[Floats]
+    runs: int
+    """That have gone into it."""
+    cut_short: bool
+
+
+def blend(base: Floats, trained: Floats, scale: float) -> Floats:
+    return trained if scale == 1 else base + np.float32(scale) * (trained - base)
+
+
+def whole_shapes(shape: Architecture, targets: Collection[str]) -> dict[str, tuple[int, ...]]:
+    """What full training changes: the targets, which may name `token_embd`, and every norm."""
+    tensors = shape.tensors() | shape.linear_maps()
+    return {
+        name: sides for name, sides in tensors.items() if len(sides) == 1 or name.split(".")[-2] in targets
+    }
 
 
 def factor_shapes(

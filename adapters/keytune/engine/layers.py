@@ -15,8 +15,8 @@ from keytune.ggml.stock import Memory, Places, StockGraph
 class Norm:
     """y = weight * x / rms(x)"""
 
-    def __init__(self, weight: Tensor, epsilon: float) -> None:
-        self._weight, self._epsilon = weight, epsilon
+    def __init__(self, weight: Tensor, epsilon: float, gradient: Tensor | None = None) -> None:
+        self._weight, self._epsilon, self._gradient = weight, epsilon, gradient
 
     def forward(self, g: StockGraph, x: Tensor) -> Tensor:
         self._x = x
@@ -26,6 +26,8 @@ class Norm:
         return cache(partial(g.norm, self._x, self._weight, self._epsilon))
 
     def backward(self, g: StockGraph, dy: Tensor, plus: Tensor | None = None) -> Tensor:
+        if self._gradient:
+            g.accumulate_rows(self._gradient, g.multiply(g.rms_norm(self._x, self._epsilon), dy))
         return g.norm_back(dy, self._x, self._weight, self._epsilon, plus)
 
 

@@ -6,16 +6,20 @@ from typing import NamedTuple
 
 from keytune.data.batch import Batch
 from keytune.engine.network import Network
-from keytune.engine.optimiser import OPTIMISERS
+from keytune.engine.optimiser import Knobs, Optimiser
 from keytune.engine.passes import GradientPass
 from keytune.errors import TrainingError
 from keytune.ggml.formats import Floats
 
 
-class Outcome(NamedTuple):
+class StepResult(NamedTuple):
+    """The fields of the same names in a step's event."""
+
     loss: float
     grad_norm: float
     tokens: int
+    l1_loss: float
+    l2_loss: float
 
 
 class Learner:
@@ -25,18 +29,16 @@ class Learner:
         rows: int,
         context: int,
         *,
-        weight_decay: float,
-        clip: float,
         optimiser: str = "adamw",
+        half_state: bool = False,
         anchored: bool = False,
         recompute: bool = False,
     ) -> None:
         self._gradients = GradientPass(network, rows, context, anchored=anchored, recompute=recompute)
-        self._optimiser = OPTIMISERS[optimiser](network.device, network.parameters, weight_decay, clip)
+        self._optimiser = Optimiser(network.device, network.parameters, optimiser, half=half_state)
         self.graphs = self._gradients.graph, *self._optimiser.graphs
         self.state = [*(parameter.value for parameter in network.parameters), *self._optimiser.moments]
         """The parameters and the optimiser's moments."""
-        self._steps = 0
 
     def finish(self) -> None:
         """No step follows, so what a step needs can go."""
@@ -45,21 +47,25 @@ class Learner:
     def restore(self, state: Sequence[Floats], steps: int) -> None:
         for tensor, values in zip(self.state, state, strict=True):
             tensor.write(values)
-        self._steps = self._optimiser.updates = steps
+        self._optimiser.updates = steps
 
-    def step(self, batches: Iterable[Batch], rate: float) -> Outcome:
+    def step(self, batches: Iterable[Batch], knobs: Knobs) -> StepResult:
         """One update from the mean loss over all the batches' target tokens."""
-        self._steps += 1
-        loss, tokens = 0.0, 0
-        for batch in batches:
-            loss += self._gradients.run(batch)
-            tokens += int(batch.scored.sum())
-        self._require_finite("loss", loss)
-        norm = self._optimiser.step(rate, tokens)
-        self._require_finite("gradient", norm)
-        return Outcome(loss / tokens, norm, tokens)
+        loss, tokens, step = 0.0, 0, self._optimiser.updates + 1
+        try:
+            for batch in batches:
+                loss += self._gradients.run(batch)
+                tokens += int(batch.scored.sum())
+            _require_finite("loss", loss, step)
+        except BaseException:
+            self._optimiser.clear()  # the caller may go on
+            raise
+        norm, l1_loss, l2_loss = self._optimiser.step(knobs, tokens)
+        _require_finite("gradient", norm, step)
+        return StepResult(loss / tokens, norm, tokens, l1_loss, l2_loss)
 
-    def _require_finite(self, name: str, value: float) -> None:
-        if not math.isfinite(value):
-            advice = "Lower the learning rate." if self._steps > 1 else "The model's weights are unusable."
-            raise TrainingError(f"Training stopped: the {name} at step {self._steps} is not finite. {advice}")
+
+def _require_finite(name: str, value: float, step: int) -> None:
+    if not math.isfinite(value):
+        advice = "Lower the learning rate." if step > 1 else "The model's weights are unusable."
+        raise TrainingError(f"Training stopped: the {name} at step {step} is not finite. {advice}")

@@ -1,29 +1,14 @@
-"""A linear map of the base, with its adapter if it has one."""
+"""A linear map: fixed, fixed with an adapter beside it, or trained whole."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
-from keytune.engine.adapter import Factors
+from keytune.engine.dense import DenseWeight
+from keytune.engine.parameter import Parameter
 from keytune.engine.stored import StoredWeight
 from keytune.engine.tiled import TiledWeight
-from keytune.ggml.device import Device, Tensor
-from keytune.ggml.formats import Floats
+from keytune.ggml.device import Tensor
 from keytune.ggml.stock import StockGraph, Thin
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """A trained tensor, and the sum of its gradients since the last update."""
-
-    value: Tensor
-    gradient: Tensor
-
-    @classmethod
-    def of(cls, device: Device, values: Floats) -> Self:
-        value = device.tensor(values.shape)
-        value.write(values)
-        return cls(value, device.zeros(values.shape))
 
 
 @dataclass(frozen=True)
@@ -34,13 +19,10 @@ class LowRank:
     b: Parameter  # [rank, outputs]
     gain: float
 
-    def read(self) -> Factors:
-        return Factors(self.a.value.read(), self.b.value.read())
 
-
-Weight = StoredWeight | TiledWeight
+Weight = StoredWeight | TiledWeight | DenseWeight
 Input = Callable[[], Tensor]
-"""Gives the forward pass's x. Only an adapter asks, since ggml never frees a result that nothing reads."""
+"""Gives the forward pass's x. Only what learns asks, since ggml never frees a result that nothing reads."""
 
 
 class Linear:
@@ -53,7 +35,7 @@ class Linear:
 
     @property
     def trained(self) -> bool:
-        return self._lora is not None
+        return self._lora is not None or isinstance(self._weight, DenseWeight)
 
     def forward(self, g: StockGraph, x: Tensor, plus: Tensor | None = None) -> Tensor:
         y, self._u = self._weight.forward(g, x, self._there, plus)  # [tokens, outputs], [tokens, rank]
@@ -80,5 +62,7 @@ class Linear:
         self._add_gradients(g, dy, g.narrow(dy, self._back) if self._back else None, x)
 
     def _add_gradients(self, g: StockGraph, dy: Tensor, du: Tensor | None, x: Input) -> None:
-        if self._lora and self._u and du:
+        if isinstance(self._weight, DenseWeight):
+            g.add_dense_gradient(self._weight.parameter.gradient, dy, x())
+        elif self._lora and self._u and du:
             g.add_outer_products((self._lora.b.gradient, self._u, dy), (self._lora.a.gradient, du, x()))

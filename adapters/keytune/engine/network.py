@@ -1,24 +1,28 @@
 """A whole Llama on a device, with or without an adapter."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache, partial
 from itertools import dropwhile
 from typing import Self
 
 import numpy as np
 
-from keytune.engine.adapter import Adapter, Factors
+from keytune.engine.adapter import Adapter, Factors, blend
+from keytune.engine.dense import DenseWeight
 from keytune.engine.inputs import Inputs
 from keytune.engine.layers import Attention, Block, FeedForward, Head, Norm
-from keytune.engine.linear import Linear, LowRank, Parameter, Weight
+from keytune.engine.linear import Linear, LowRank, Weight
+from keytune.engine.parameter import Parameter, Treatment
 from keytune.engine.stored import StoredWeight
 from keytune.engine.tiled import TiledWeight
-from keytune.engine.weights import load
+from keytune.engine.weights import load, read_whole
 from keytune.files.container import TensorType
 from keytune.files.llama import EMBEDDING, HEAD, LAYER_MAPS, Architecture
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
+from keytune.ggml.formats import Floats
 from keytune.ggml.fused import new_graph
 from keytune.ggml.heap import return_freed_memory
 from keytune.ggml.stock import Memory, StockGraph
@@ -35,21 +39,23 @@ class Network:
     def __init__(
         self, device: Device, file: GgufFile, shape: Architecture, adapter: Adapter | None = None
     ) -> None:
-        self.device, self.shape = device, shape
-        self.loras = (
-            {
-                name: LowRank(Parameter.of(device, a), Parameter.of(device, b), adapter.gain)
-                for name, (a, b) in adapter.factors.items()
-            }
-            if adapter
-            else {}
-        )
+        self.device, self.shape, self._file = device, shape, file
+        trained, may_round = adapter or Adapter(1, 1, {}), adapter is not None
+        self._blank = Adapter(trained.rank, trained.alpha, {})
+        self._loras = {
+            name: LowRank(Parameter.of(device, a), Parameter.of(device, b), trained.gain)
+            for name, (a, b) in trained.factors.items()
+        }
+        self.whole = {
+            name: Parameter.of(device, values, Treatment.of_whole(name, values))
+            for name, values in trained.whole.items()
+        }
         tensor = self._tensor = cache(partial(load, device, file))  # a tied head shares the embedding's
 
         @cache
         def weight(name: str) -> Weight:
             info = file.tensors[name]
-            if device.kernels and (info.quantised if adapter else info.type == TensorType.Q6_K):
+            if device.kernels and (info.quantised if may_round else info.type == TensorType.Q6_K):
                 return TiledWeight(device, file, name, device.kernels.constant("weight_bits"))
             return StoredWeight(device, file, name, tensor(name))
 
@@ -60,18 +66,23 @@ class Network:
     def without_adapter(self) -> Self:
         """The base alone, on the same tensors."""
         base = copy(self)
-        base.loras = {}
+        base._loras, base.whole = {}, {}
         base._assemble()
         return base
 
     def _assemble(self) -> None:
-        shape, tensor = self.shape, self._tensor
+        shape, whole = self.shape, self.whole
+
+        def tensor(name: str) -> Tensor:
+            return whole[name].value if name in whole else self._tensor(name)
 
         def norm(name: str) -> Norm:
-            return Norm(tensor(name), shape.rms_epsilon)
+            return Norm(tensor(name), shape.rms_epsilon, whole[name].gradient if name in whole else None)
 
         def linear(name: str) -> Linear:
-            return Linear(self._weight(shape.stored_name(name)), self.loras.get(name))
+            if trained := whole.get(name) or whole.get(shape.stored_name(name)):
+                return Linear(DenseWeight(trained), None)
+            return Linear(self._weight(shape.stored_name(name)), self._loras.get(name))
 
         self._embedding, self._blocks = tensor(EMBEDDING), list[Block]()
         for layer in range(shape.layers):
@@ -83,15 +94,23 @@ class Network:
 
     @property
     def parameters(self) -> list[Parameter]:
-        return [parameter for lora in self.loras.values() for parameter in (lora.a, lora.b)]
+        return [*(p for lora in self._loras.values() for p in (lora.a, lora.b)), *self.whole.values()]
 
-    def read_factors(self) -> dict[str, Factors]:
-        return {name: lora.read() for name, lora in self.loras.items()}
+    def adapter(self, arrays: Iterable[Floats] | None = None) -> Adapter:
+        """A copy of what is trained, as it is now or with other values for the parameters."""
+        values = iter(arrays or (p.value.read() for p in self.parameters))
+        factors = {name: Factors(next(values), next(values)) for name in self._loras}
+        return replace(self._blank, factors=factors, whole={name: next(values) for name in self.whole})
 
-    def write_factors(self, factors: Mapping[str, Factors], scale: float = 1.0) -> None:
-        for name, (a, b) in factors.items():
-            self.loras[name].a.value.write(a)
-            self.loras[name].b.value.write(b * np.float32(scale))
+    def write(self, adapter: Adapter, scale: float = 1.0) -> None:
+        """Become base + scale * adapter."""
+        for name, (a, b) in adapter.factors.items():
+            self._loras[name].a.value.write(a)
+            self._loras[name].b.value.write(b * np.float32(scale))
+        for name, values in adapter.whole.items():
+            if scale != 1:
+                values = blend(read_whole(self._file, self.shape.stored_name(name)), values, scale)
+            self.whole[name].value.write(values)
 
     def graph(self) -> StockGraph:
         """An empty graph with room for three forward passes and a backward one."""
@@ -110,14 +129,17 @@ class Network:
 
     @property
     def trains_layers(self) -> bool:
-        return any(block.trained for block in self._blocks)
+        return bool(self.whole) or any(block.trained for block in self._blocks)
 
-    def backward(self, g: StockGraph, dx: Tensor, *, recompute: bool) -> None:
+    def backward(self, g: StockGraph, dx: Tensor, inputs: Inputs, *, recompute: bool) -> None:
         """From the head's input down to the lowest layer that is trained, adding to the gradients."""
-        blocks = list(dropwhile(lambda block: not block.trained, self._blocks))
+        blocks = list(dropwhile(lambda block: not (block.trained or self.whole), self._blocks))
         for block in reversed(blocks):
             if recompute:
                 block.again(g)
-            if block is not blocks[0]:
+            if self.whole or block is not blocks[0]:
                 dx = block.backward(g, dx)
-        blocks[0].learn(g, dx)
+        if not self.whole:
+            blocks[0].learn(g, dx)
+        elif embedding := self.whole.get(EMBEDDING):
+            g.accumulate_at(embedding.gradient, inputs.tokens, dx)

@@ -1,150 +1,101 @@
-"""AdamW and Muon, with clipping by global norm, on the device."""
+"""From summed gradients to an update, on the device: penalties, clipping by global norm, and a rule."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from keytune.engine.linear import Parameter
+from keytune.engine.parameter import Parameter, Treatment
 from keytune.engine.passes import LOSS_SCALE
-from keytune.files.container import TensorType
-from keytune.ggml.device import Device, Tensor
+from keytune.engine.rules import Dials, Rule
+from keytune.ggml.device import Device
 from keytune.ggml.fused import FusedGraph, new_graph
-from keytune.ggml.graph import Graph
 
-BETAS = (0.9, 0.999)
-EPSILON = 1e-8
-MUON_RMS = 0.25
-"""Of an update, before the rate. It is about AdamW's, so the two take similar rates."""
-
-_QUINTIC = 3.4445, -4.775, 2.0315  # Muon's Newton-Schulz coefficients (Jordan and others, 2024)
-_ITERATIONS = 5
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill the unit interval evenly
 
 
-class Optimiser(ABC):
-    """Treats the summed gradients as a mean over the target tokens that they came from."""
+class Knobs(NamedTuple):
+    """What may change from one step to the next."""
 
-    def __init__(
-        self, device: Device, parameters: Sequence[Parameter], weight_decay: float, clip: float
-    ) -> None:
-        self._parameters, self._weight_decay, self._clip = parameters, weight_decay, clip
-        self._device, self.updates, self._factor = device, 0, device.tensor((1,))
-        self.moments: list[Tensor] = []
+    rate: float
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    weight_decay: float = 0.0
+    clip: float = 0.0
+    l1: float = 0.0
+    l2: float = 0.0
+
+
+class Measures(NamedTuple):
+    grad_norm: float
+    """With the penalties' slopes, and before clipping."""
+    l1_loss: float
+    l2_loss: float
+
+
+class Optimiser:
+    """`adam`, `adamw` or `muon`. The gradients count as a mean over the target tokens that they came from."""
+
+    def __init__(self, device: Device, parameters: Sequence[Parameter], name: str, *, half: bool) -> None:
+        self._parameters, self._coupled, self.updates = parameters, name == "adam", 0
+        self._build_measure(device)
+        self._update, self._rules = new_graph(device, 120 * len(parameters)), dict[Treatment, Rule]()
+        for treatment in dict.fromkeys(p.treatment for p in parameters):
+            group = [p for p in parameters if p.treatment == treatment]
+            rule = self._rules[treatment] = Rule(device, self._update, group, half=half)
+            (rule.muon if name == "muon" and treatment.orthogonal else rule.adam)()
+        self.moments = [moment for rule in self._rules.values() for moment in rule.moments]
         """With `updates`, all that it remembers."""
-        g = self._measure = new_graph(device, 4 * len(parameters))
-        gradients = [p.gradient for p in parameters]
-        if isinstance(g, FusedGraph):
-            self._squares = g.output(g.sums_of_squares(gradients))
-        else:
-            self._squares = g.output(reduce(g.add, map(g.sum_of_squares, gradients)))
-        self._update = self._build()
         self.graphs = self._measure, self._update
 
-    def step(self, rate: float, tokens: int) -> float:
-        """Update the parameters, clear their gradients, and give the norm before clipping.
-
-        A norm that is not finite leaves the parameters as they were.
-        """
+    def step(self, knobs: Knobs, tokens: int) -> Measures:
+        """Update the parameters and clear their gradients. A norm that is not finite updates nothing."""
         to_mean = 1 / (tokens * LOSS_SCALE)
+        self._slopes.write(np.array([knobs.l1 / to_mean, 2 * knobs.l2 / to_mean], np.float32))
         self._measure.run()
-        norm = math.sqrt(self._squares.read().sum(dtype=np.float64)) * to_mean
-        if math.isfinite(norm):
+        gradients, lengths, squares = self._sums.read().sum(0, np.float64).tolist()
+        if finite := math.isfinite(norm := math.sqrt(gradients) * to_mean):
             self.updates += 1
-            clipping = self._clip / norm if 0 < self._clip < norm else 1
-            self._factor.write(np.array([to_mean * clipping], np.float32))
-            self._set_rate(rate)
+            factor = to_mean * (knobs.clip / norm if 0 < knobs.clip < norm else 1)
+            for treatment, rule in self._rules.items():
+                rule.set(self._dials(knobs, treatment, factor))
             self._update.run()
-        if not (math.isfinite(norm) and isinstance(self._update, FusedGraph)):
-            for p in self._parameters:
-                p.gradient.clear()
-        return norm
+        if not (finite and isinstance(self._update, FusedGraph)):
+            self.clear()
+        return Measures(norm, knobs.l1 and knobs.l1 * lengths, knobs.l2 and knobs.l2 * squares)
 
-    def _moment(self, parameter: Parameter) -> Tensor:
-        self.moments.append(self._device.zeros(parameter.value.shape))
-        return self.moments[-1]
+    def clear(self) -> None:
+        for p in self._parameters:
+            p.gradient.clear()
 
-    @abstractmethod
-    def _build(self) -> Graph:
-        """One update of every parameter, from its gradient times `_factor`."""
-
-    @abstractmethod
-    def _set_rate(self, rate: float) -> None: ...
-
-
-class AdamW(Optimiser):
-    def _build(self) -> Graph:
-        g, self._knobs = new_graph(self._device, 8 * len(self._parameters)), self._device.tensor((7,))
-        each = [(p.value, p.gradient, self._moment(p), self._moment(p)) for p in self._parameters]
+    def _build_measure(self, device: Device) -> None:
+        g = self._measure = new_graph(device, 24 * len(self._parameters))
+        self._slopes, pairs = device.tensor((2,)), [(p.value, p.gradient) for p in self._parameters]
         if isinstance(g, FusedGraph):
-            g.adamw_all(self._factor, self._knobs, each)
-            return g
-        for value, gradient, mean, variance in each:
-            g.adamw(value, g.multiply(gradient, self._factor), mean, variance, self._knobs)
-        return g
+            self._sums = g.output(g.measure_all(self._slopes, pairs))
+            return
+        l1, l2, rows = g.rows(self._slopes, range(1)), g.rows(self._slopes, range(1, 2)), []
+        for value, gradient in pairs:
+            sign = g.sign(value)
+            g.accumulate(gradient, g.add(g.multiply(sign, l1), g.multiply(value, l2)))
+            rows.append([g.dot(gradient, gradient), g.dot(sign, value), g.dot(value, value)])
+        totals = (g.reshape(reduce(g.add, column), 1, 1) for column in zip(*rows, strict=True))
+        self._sums = g.output(g.transpose(reduce(g.stack, totals)))
 
-    def _set_rate(self, rate: float) -> None:
-        corrections = (1 / (1 - beta**self.updates) for beta in BETAS)
-        self._knobs.write(np.array([rate, *BETAS, EPSILON, self._weight_decay, *corrections], np.float32))
-
-
-class Muon(Optimiser):
-    """Nesterov momentum, made orthogonal: each of a factor's rows learns as fast as the strongest."""
-
-    def _build(self) -> Graph:
-        device, beta = self._device, BETAS[0]
-        g, self._descent = new_graph(device, 100 * len(self._parameters)), device.tensor((1,))
-        by_rank = sorted(self._parameters, key=_rank)
-        momenta = {p: self._moment(p) for p in by_rank}
-        if isinstance(g, FusedGraph):
-            constants = beta, float(self._weight_decay), MUON_RMS, *_QUINTIC, _ITERATIONS
-            g.muon_all(
-                self._factor, self._descent, constants, [(p.value, p.gradient, momenta[p]) for p in by_rank]
-            )
-            return g
-        for _, members in groupby(by_rank, _rank):
-            group, directions = list(members), []
-            for p in group:
-                gradient, momentum = g.multiply(p.gradient, self._factor), momenta[p]
-                g.accumulate(momentum, g.subtract(gradient, g.scale(momentum, 1 - beta)))
-                directions.append(g.add(gradient, g.scale(momentum, beta)))
-            for p, direction in zip(group, _orthogonal(device, g, directions), strict=True):
-                update = g.add(direction, g.scale(p.value, self._weight_decay))
-                g.accumulate(p.value, g.multiply(update, self._descent))
-        return g
-
-    def _set_rate(self, rate: float) -> None:
-        self._descent.write(np.array([-rate], np.float32))
-
-
-def _rank(parameter: Parameter) -> int:
-    return parameter.value.shape[0]
-
-
-def _orthogonal(device: Device, g: Graph, matrices: Sequence[Tensor]) -> Iterator[Tensor]:
-    """Matrices of one rank, each with its singular values drawn together, at an RMS of about `MUON_RMS`.
-
-    Each iteration multiplies x by a polynomial in x @ xᵀ. These commute, so their product is found on
-    a stack of matrices of rank by rank, and the long rows are read twice instead of twice an iteration.
-    """
-    (a, b, c), count, rank = _QUINTIC, len(matrices), matrices[0].shape[0]
-    identity, stack = device.tensor((count, rank, rank)), device.zeros((count, rank * rank))
-    identity.write(np.tile(np.eye(rank, dtype=np.float32), (count, 1, 1)))
-    places = [device.tensor((1,), TensorType.I32) for _ in matrices]
-    units = [g.reshape(g.rms_norm(g.reshape(x, x.size), 1e-30), *x.shape) for x in matrices]
-    for number, (place, x) in enumerate(zip(places, units, strict=True)):
-        place.write(np.array([number], np.int32))
-        g.put(stack, place, g.reshape(g.scale(g.product(x, x), 1 / x.size), 1, rank * rank))
-    gram, total = g.reshape(stack, count, rank, rank), identity
-    for _ in range(_ITERATIONS):
-        step = g.add(g.scale(identity, a), g.add(g.scale(gram, b), g.scale(g.product(gram, gram), c)))
-        total, gram = g.product(total, step), g.product(g.product(step, gram), step)
-    totals = g.reshape(total, count, rank * rank)
-    for place, x in zip(places, units, strict=True):
-        mixer = g.reshape(g.take(totals, place), rank, rank)
-        yield g.thin_product(g.scale(mixer, MUON_RMS * math.sqrt(max(x.shape) / x.size)), x)
-
-
-OPTIMISERS: dict[str, type[Optimiser]] = {"adamw": AdamW, "muon": Muon}
+    def _dials(self, knobs: Knobs, treatment: Treatment, factor: float) -> Dials:
+        decay = knobs.weight_decay * treatment.decays
+        return Dials(
+            rate=knobs.rate * treatment.pace,
+            beta1=knobs.beta1,
+            beta2=knobs.beta2,
+            epsilon=knobs.epsilon,
+            decay=0 if self._coupled else decay,
+            correction1=1 / (1 - knobs.beta1**self.updates),
+            correction2=1 / (1 - knobs.beta2**self.updates),
+            factor=factor,
+            coupled=decay if self._coupled else 0,
+            dither=self.updates * _GOLDEN % 1,
+        )

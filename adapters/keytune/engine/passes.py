@@ -48,13 +48,13 @@ class GradientPass(_Pass):
         shape, self._anchored, places = network.shape, anchored, rows * context
         self._inputs = Inputs(network.device, shape, rows, context)
         self._targets = Targets(network.device, shape, places)
-        g, base = network.graph(), network.without_adapter()
+        g, base = network.graph(), network.without_adapter() if anchored else None
         self.graph, self._likelihoods, dx = g, list[Tensor](), list[Tensor]()
-        base_x, x = base.forward(g, self._inputs) if anchored else None, network.forward(g, self._inputs)
+        base_x, x = base.forward(g, self._inputs) if base else None, network.forward(g, self._inputs)
         at_once = head_places(shape, places)
         for some in (range(places)[start : start + at_once] for start in range(0, places, at_once)):
             goal = Goal(*(g.rows(tensor, some) for tensor in self._targets.goal))
-            base_logits = base.head.forward(g, g.rows(base_x, some)) if base_x else None
+            base_logits = base.head.forward(g, g.rows(base_x, some)) if base and base_x else None
             likelihood, d_logits = g.cross_entropy(
                 network.head.forward(g, g.rows(x, some)), base_logits, goal
             )
@@ -64,7 +64,7 @@ class GradientPass(_Pass):
             else:
                 network.head.learn(g, d_logits)
         if dx:
-            network.backward(g, reduce(g.stack, dx), recompute=recompute)
+            network.backward(g, reduce(g.stack, dx), self._inputs, recompute=recompute)
 
     def run(self, batch: Batch) -> float:
         """The sum of the losses of the tokens at the batch's scored places."""

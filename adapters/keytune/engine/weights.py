@@ -14,6 +14,11 @@ def read_floats(file: GgufFile, name: str, rows: range) -> Floats:
     return require_finite(dequantise(file.read(name, rows), info.type, info.shape[-1]), name)
 
 
+def read_whole(file: GgufFile, name: str) -> Floats:
+    info = file.tensors[name]
+    return read_floats(file, name, range(info.rows)).reshape(info.shape)
+
+
 def require_finite(values: Floats, name: str) -> Floats:
     if not np.isfinite(values).all():
         raise ModelError(f"The model is damaged: the tensor {name} holds values that are not finite.")

@@ -10,7 +10,7 @@ from keytune.files.container import TensorType
 from keytune.files.llama import TOKEN_LIST
 from keytune.model import Model
 
-_MIN_TOKENS = 562
+LEAST_TOKENS = 562
 _FEATURES = {
     "base_v1",
     "inverted_space",
@@ -41,8 +41,8 @@ def _in_tokens(model: Model) -> Iterator[str]:
         yield f"it lacks {TOKEN_LIST}"
     if model.tokenizer.bos != 1:
         yield "its BOS token is not 1"
-    if len(model.tokenizer.ids) < _MIN_TOKENS:
-        yield f"it has fewer than {_MIN_TOKENS} tokens"
+    if len(model.tokenizer.ids) < LEAST_TOKENS:
+        yield f"it has fewer than {LEAST_TOKENS} tokens"
     if "<0x0A>" not in model.tokenizer.ids:
         yield "it lacks the token <0x0A>"
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from keytune.engine.weights import check_values
 from keytune.evaluation.compatibility import keyboard_problems
+from keytune.files.record import Record, read_record
 from keytune.model import StrPath, open_model
 
 
@@ -29,6 +30,8 @@ class ModelInfo(BaseModel):
     history: list[str]
     keyboard_problems: list[str]
     """Why FUTO Keyboard would fail on this file."""
+    run: Record | None = None
+    """Of the run that wrote it, if keytune did."""
 
 
 def inspect(model: StrPath | None = None) -> ModelInfo:
@@ -56,4 +59,5 @@ def inspect(model: StrPath | None = None) -> ModelInfo:
             finetuning_count=keyboard.lineage.count,
             history=keyboard.lineage.history.strip().splitlines(),
             keyboard_problems=keyboard_problems(opened),
+            run=read_record(file),
         )

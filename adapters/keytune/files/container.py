@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -44,6 +44,17 @@ class Value:
     def string(cls, text: str) -> Self:
         raw = text.encode()
         return cls(ValueType.STRING, struct.pack("<Q", len(raw)) + raw)
+
+    @classmethod
+    def array(cls, type: ValueType, numbers: Sequence[float]) -> Self:
+        return cls(
+            ValueType.ARRAY, struct.pack(f"<IQ{len(numbers)}{SCALARS[type][1]}", type, len(numbers), *numbers)
+        )
+
+    @classmethod
+    def strings(cls, texts: Sequence[str]) -> Self:
+        items = b"".join(cls.string(text).encoded for text in texts)
+        return cls(ValueType.ARRAY, struct.pack("<IQ", ValueType.STRING, len(texts)) + items)
 
     @property
     def number(self) -> float:

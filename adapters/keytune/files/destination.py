@@ -51,7 +51,7 @@ class Draft:
 
     @contextmanager
     def writing(self) -> Iterator[BinaryIO]:
-        with self._explained(), self.path.open("wb") as out:
+        with self._explained(), self.path.open("r+b") as out:
             yield out
             out.flush()
             os.fsync(out.fileno())

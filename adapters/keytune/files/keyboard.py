@@ -8,6 +8,9 @@ from keytune.files.container import Value, ValueType
 from keytune.files.reader import GgufFile
 
 _COUNT = "keyboardlm.finetuning_count"
+_LANGUAGES = "keyboardlm.languages"
+_FEATURES = "keyboardlm.features"
+_TOKENIZER_TYPE = "keyboardlm.ext_tokenizer_type"
 _HISTORY = "keyboardlm.history"
 _TOKENIZER = "keyboardlm.ext_tokenizer_data"
 _MAX_HISTORY_BYTES = 4 << 20  # some 50,000 runs
@@ -21,11 +24,12 @@ class Lineage:
     history: str
 
     def after(self, started: datetime, examples: int, tokens: int, seconds: float) -> "Lineage":
-        line = (
-            f"{started.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z: Fine-tuned on {examples} examples "
-            f"({tokens} tokens), took {seconds / 60:.2f} minutes"
-        )
+        line = _history_line(started, f"Fine-tuned on {examples} examples", tokens, seconds)
         return Lineage(self.count + 1, f"{self.history}\n{line}")
+
+    @classmethod
+    def pretrained(cls, started: datetime, lines: int, tokens: int, seconds: float) -> "Lineage":
+        return cls(0, _history_line(started, f"Pretrained on {lines} lines", tokens, seconds))
 
     def metadata(self) -> dict[str, Value]:
         return {_COUNT: Value.of(ValueType.UINT32, self.count), _HISTORY: Value.string(self.history)}
@@ -39,6 +43,15 @@ class Keyboard:
     tokenizer: bytes
     """The serialised SentencePiece model."""
 
+    def metadata(self) -> dict[str, Value]:
+        return {
+            _LANGUAGES: Value.string(" ".join(self.languages)),
+            _FEATURES: Value.string(" ".join(self.features)),
+            **self.lineage.metadata(),
+            _TOKENIZER_TYPE: Value.string("sentencepiece"),
+            _TOKENIZER: Value.array(ValueType.UINT8, self.tokenizer),
+        }
+
     def knows(self, locale: str | None) -> bool:
         """Whether text in this locale (`en`, `en-GB`, `en_US`) is for this model. Unlabelled text is."""
         if not locale or not self.languages:
@@ -49,17 +62,22 @@ class Keyboard:
 def read_keyboard(file: GgufFile) -> Keyboard:
     if _TOKENIZER not in file.metadata:
         raise ModelError(f"This is not a keyboard model: it has no SentencePiece tokenizer ({_TOKENIZER}).")
-    if (kind := file.text("keyboardlm.ext_tokenizer_type", "sentencepiece")) != "sentencepiece":
+    if (kind := file.text(_TOKENIZER_TYPE, "sentencepiece")) != "sentencepiece":
         raise ModelError(f"The tokenizer type {kind[:40]!r} is not supported, only 'sentencepiece'.")
     count = file.integer(_COUNT, 0)
     if _COUNT in file.metadata and (file.metadata[_COUNT].type != ValueType.UINT32 or count >= 2**32 - 1):
         raise ModelError(f"The model's {_COUNT} must be a UINT32 with room for one more.")
     return Keyboard(
-        languages=tuple(file.text("keyboardlm.languages", "").split()),
-        features=tuple(file.text("keyboardlm.features", "").split()),
+        languages=tuple(file.text(_LANGUAGES, "").split()),
+        features=tuple(file.text(_FEATURES, "").split()),
         lineage=Lineage(count, file.text(_HISTORY, "", _MAX_HISTORY_BYTES)),
         tokenizer=file.blob(_TOKENIZER),
     )
+
+
+def _history_line(started: datetime, deed: str, tokens: int, seconds: float) -> str:
+    when = f"{started.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
+    return f"{when}: {deed} ({tokens} tokens), took {seconds / 60:.2f} minutes"
 
 
 def language_of(locale: str) -> str:

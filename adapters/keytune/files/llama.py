@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from keytune.errors import ModelError
-from keytune.files.container import TensorType, ValueType
+from keytune.files.container import TensorType, Value, ValueType
 from keytune.files.reader import GgufFile
 
 LAYER_MAPS = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
@@ -65,6 +65,23 @@ class Architecture:
         if self.tied:
             del shapes[HEAD]
         return shapes | dict.fromkeys([*norms, "output_norm.weight"], (self.width,))
+
+    def metadata(self) -> dict[str, Value]:
+        sizes = {
+            "context_length": self.context,
+            "embedding_length": self.width,
+            "block_count": self.layers,
+            "feed_forward_length": self.feed_forward,
+            "rope.dimension_count": self.head_size,
+            "attention.head_count": self.heads,
+            "attention.head_count_kv": self.kv_heads,
+        }
+        return {
+            "general.architecture": Value.string("llama"),
+            **{f"llama.{key}": Value.of(ValueType.UINT32, size) for key, size in sizes.items()},
+            "llama.attention.layer_norm_rms_epsilon": Value.of(ValueType.FLOAT32, self.rms_epsilon),
+            "llama.rope.freq_base": Value.of(ValueType.FLOAT32, self.rope_base),
+        }
 
     def stored_name(self, name: str) -> str:
         """The tensor that holds a linear map's weights."""

@@ -18,10 +18,14 @@ def write_gguf(
     *,
     version: int = 3,
     alignment: int = DEFAULT_ALIGNMENT,
-) -> None:
+) -> dict[str, int]:
+    """It gives the place of each key's value."""
+    places = {}
     out.write(MAGIC + struct.pack("<IQQ", version, len(tensors), len(metadata)))
     for key, value in metadata.items():
-        out.write(Value.string(key).encoded + struct.pack("<I", value.type) + value.encoded)
+        out.write(Value.string(key).encoded + struct.pack("<I", value.type))
+        places[key] = out.tell()
+        out.write(value.encoded)
     offset = 0
     for info in tensors:
         axes = len(info.shape)
@@ -32,3 +36,4 @@ def write_gguf(
     for info in tensors:
         out.writelines(data_of(info))
         out.write(bytes(-out.tell() % alignment))
+    return places

@@ -41,8 +41,14 @@ class Tensor:
         library().ggml_backend_tensor_set(self.pointer, source.ctypes.data, offset, source.nbytes)
 
     def read(self) -> Floats:
-        values = np.empty(self.shape, np.float32)
-        library().ggml_backend_tensor_get(self.pointer, values.ctypes.data, 0, values.nbytes)
+        return self._fill(np.empty(self.shape, np.float32))
+
+    def read_rows(self, rows: range) -> Floats:
+        values = np.empty((len(rows), self.shape[-1]), np.float32)
+        return self._fill(values, rows.start * values[0].nbytes)
+
+    def _fill(self, values: NDArray[Any], offset: int = 0) -> NDArray[Any]:
+        library().ggml_backend_tensor_get(self.pointer, values.ctypes.data, offset, values.nbytes)
         return values
 
     def __array__(self, *_: object, **__: object) -> Floats:
@@ -50,6 +56,16 @@ class Tensor:
 
     def clear(self) -> None:
         library().ggml_backend_tensor_memset(self.pointer, 0, 0, library().ggml_nbytes(self.pointer))
+
+
+class Halves(Tensor):
+    """A bfloat16 tensor that is read and written whole, as float32."""
+
+    def write(self, data: bytes | NDArray[Any], offset: int = 0) -> None:
+        super().write((np.asarray(data, np.float32).view(np.uint32) >> 16).astype(np.uint16), offset)
+
+    def read(self) -> Floats:
+        return (self._fill(np.empty(self.shape, np.uint16)).astype(np.uint32) << 16).view(np.float32)
 
 
 class Device:

@@ -85,6 +85,15 @@ class FusedGraph(StockGraph):
         first, second = sums
         self._call("outer_products", [], *first, *second)
 
+    def dense(self, x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
+        return self._call("dense", [(x.shape[0], w.shape[0])], x, w, plus, self._scratch("dense"), False)[0]
+
+    def dense_back(self, dy: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
+        return self._call("dense", [(dy.shape[0], w.shape[1])], dy, w, plus, self._scratch("dense"), True)[0]
+
+    def add_dense_gradient(self, total: Tensor, dy: Tensor, x: Tensor) -> None:
+        self._call("dense_gradient", [], total, dy, x, self._scratch("dense"))
+
     def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
         return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal)[0], logits
 
@@ -96,19 +105,18 @@ class FusedGraph(StockGraph):
             "attention_back", [q.shape, k.shape, v.shape], dy, q, k, v, *self._places(at), *[None] * 3
         )
 
-    def sums_of_squares(self, tensors: Sequence[Tensor]) -> Tensor:
-        return self._call("sum_of_squares", [(len(tensors),)], len(tensors), lasting=tensors)[0]
+    def measure_all(self, slopes: Tensor, each: Sequence[Sequence[Tensor]]) -> Tensor:
+        """Each has a value and a gradient."""
+        return self._call("measure", [(len(each), 3)], slopes, len(each), lasting=[*chain(*each)])[0]
 
-    def adamw_all(self, factor: Tensor, knobs: Tensor, each: Sequence[Sequence[Tensor]]) -> None:
+    def adam_all(self, dials: Tensor, half: bool, each: Sequence[Sequence[Tensor]]) -> None:
         """Each has a value, a gradient, a mean and a variance."""
-        self._call("adamw", [], factor, knobs, len(each), lasting=[*chain(*each)])
+        self._call("adam", [], dials, half, len(each), lasting=[*chain(*each)])
 
-    def muon_all(
-        self, factor: Tensor, descent: Tensor, constants: Sequence[float], each: Sequence[Sequence[Tensor]]
-    ) -> None:
+    def muon_all(self, dials: Tensor, constants: Sequence[float], each: Sequence[Sequence[Tensor]]) -> None:
         """Each has a value, a gradient and a momentum."""
-        scratch = _Scratch(4 * max(value.shape[0] for value, *_ in each) ** 2)
-        self._call("muon", [], factor, descent, scratch, *constants, len(each), lasting=[*chain(*each)])
+        scratch = _Scratch(4 * max(min(value.shape) for value, *_ in each) ** 2)
+        self._call("muon", [], dials, scratch, *constants, len(each), lasting=[*chain(*each)])
 
     def _places(self, at: Places) -> list[_Argument]:
         if at.positions not in self._turns:
@@ -131,12 +139,24 @@ class FusedGraph(StockGraph):
     ) -> list[Tensor]:
         (down, up, gain), tiles = thin or (None, None, 0), w[:4] if w else [None] * 4
         y_shape, u_shape = (x.shape[0], columns), (x.shape[0], down.shape[0] if down else 0)
-        scratch = _Scratch(self._kernels.constant("linear_scratch"))
-        arguments = x, plus, down, up, exact, scratch, float(gain), backward, w.bits if w else 0
+        arguments = (
+            x,
+            plus,
+            down,
+            up,
+            exact,
+            self._scratch("linear"),
+            float(gain),
+            backward,
+            w.bits if w else 0,
+        )
         if backward or not (columns and down):
             return self._call("linear", [y_shape, u_shape], *arguments, lasting=tiles)
         u = self._blank(u_shape)  # it is kept for the backward pass, and as a view it would keep y too
         return [*self._call("linear", [y_shape], u, *arguments, lasting=tiles), u]
+
+    def _scratch(self, operation: str) -> _Scratch:
+        return _Scratch(self._kernels.constant(f"{operation}_scratch"))
 
     def _blank(self, shape: tuple[int, ...]) -> Tensor:
         """For an operation to write to. Unlike other new tensors, a parameter has no memory until then."""
@@ -159,7 +179,7 @@ class FusedGraph(StockGraph):
         alone = bool(shapes) and not any(sizes[1:])
         whole = shapes[0] if alone else (max(1, sum(sizes)),)
         inputs = [argument.pointer for argument in arguments if isinstance(argument, Tensor)]
-        fields = ctypes.create_string_buffer(_MATRIX.size * (len(shapes) + len(arguments) + len(lasting)))
+        fields = ctypes.create_string_buffer(_MATRIX.size * (len(shapes) + len(arguments) + len(lasting) + 1))
         sides, sources = [*whole[::-1], 1, 1, 1][:4], (ctypes.c_void_p * len(inputs))(*inputs)
         function = self._kernels.address(name)
         node = self._op(
@@ -167,7 +187,7 @@ class FusedGraph(StockGraph):
         )
         self._lib.ggml_set_name(node.pointer, name.encode())
         outputs = list(map(_Output, repeat(node), shapes, accumulate(sizes, initial=0)))
-        self._calls.append((fields, [*outputs, *arguments, *lasting]))
+        self._calls.append((fields, [0, *outputs, *arguments, *lasting]))  # first, a count of arrivals
         return [node] * len(shapes) if alone else [self.part(*output) for output in outputs]
 
     def _allocate(self) -> None:

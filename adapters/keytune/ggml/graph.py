@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import ExitStack
 
 from keytune.errors import TrainingError
+from keytune.files.container import TensorType
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.library import InitParams, library
 
@@ -127,6 +128,14 @@ class Graph:
     def copy(self, x: Tensor) -> Tensor:
         return self._op("cont", x.shape, x)
 
+    def widen(self, x: Tensor) -> Tensor:
+        """A copy in float32."""
+        return self._op("cast", x.shape, x, TensorType.F32)
+
+    def assign(self, target: Tensor, x: Tensor) -> None:
+        """target = x, rounded to the target's type."""
+        self._op("cpy", x.shape, x, target)
+
     def swap(self, x: Tensor, first: int, second: int) -> Tensor:
         """A copy with two axes exchanged. Axes count from the end: -1 is the last."""
         shape, order = list(x.shape), [0, 1, 2, 3]
@@ -160,11 +169,22 @@ class Graph:
     def multiply(self, x: Tensor, y: Tensor) -> Tensor:
         return self._op("mul", x.shape, x, y)
 
-    def scale(self, x: Tensor, factor: float) -> Tensor:
-        return self._op("scale", x.shape, x, factor)
+    def scale(self, x: Tensor, factor: float, plus: float = 0.0) -> Tensor:
+        return self._op("scale_bias", x.shape, x, factor, plus)
 
-    def sum_of_squares(self, x: Tensor) -> Tensor:
-        return self._op("sum", (1,), self._op("sqr", x.shape, x))
+    def sign(self, x: Tensor) -> Tensor:
+        return self._op("sgn", x.shape, x)
+
+    def dot(self, x: Tensor, y: Tensor) -> Tensor:
+        return self._op("sum", (1,), self.multiply(x, y))
+
+    def accumulate_rows(self, total: Tensor, rows: Tensor) -> None:
+        """total += the sum of the rows"""
+        self.accumulate(total, self._op("repeat_back", total.shape, rows, total))
+
+    def accumulate_at(self, table: Tensor, indices: Tensor, rows: Tensor) -> None:
+        """table[indices] += rows, also where an index comes twice."""
+        self.accumulate(table, self._op("get_rows_back", table.shape, rows, indices, table))
 
     def product(self, x: Tensor, w: Tensor) -> Tensor:
         """x @ wᵀ, which is ggml's fast product. `w` may be quantised."""

@@ -41,3 +41,7 @@ def chosen_kernels() -> Kernels | None:
     if (name := os.environ.get("KEYTUNE_KERNELS") or next(iter(choices))) not in choices:
         raise InputError(f"KEYTUNE_KERNELS: this machine has {', '.join(choices)}, and not {name!r}.")
     return choices[name]
+
+
+def kernels_name() -> str:
+    return kernels.name if (kernels := chosen_kernels()) else PORTABLE

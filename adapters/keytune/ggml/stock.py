@@ -75,6 +75,16 @@ class StockGraph(Graph):
         for total, x, y in sums:
             self.accumulate(total, self.outer(x, y))
 
+    def dense(self, x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
+        """x @ wᵀ, for a w in float32."""
+        return self.plus(self.product(x, w), plus)
+
+    def dense_back(self, dy: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
+        return self.plus(self.product(dy, self.transpose(w)), plus)
+
+    def add_dense_gradient(self, total: Tensor, dy: Tensor, x: Tensor) -> None:
+        self.accumulate(total, self.outer(dy, x))
+
     def pick(self, x: Tensor, columns: Tensor) -> Tensor:
         """[rows, 1]: one value of each row."""
         rows = x.shape[0]

@@ -1,19 +1,24 @@
-"""An adapter as a GGUF that llama.cpp loads as a LoRA, and that a later run can go on from."""
+"""An adapter as a GGUF that llama.cpp loads as a LoRA, and that a later run can go on from.
 
+After full training it holds whole tensors, under a type that llama.cpp refuses.
+"""
+
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from keytune.engine.adapter import Adapter, Earlier, Factors
-from keytune.engine.weights import read_floats
+from keytune.engine.adapter import Adapter, Earlier, factor_shapes, whole_shapes
+from keytune.engine.weights import read_floats, read_whole
 from keytune.errors import ModelError
 from keytune.files.container import TensorInfo, TensorType, Value, ValueType
-from keytune.files.llama import HEAD, Architecture
+from keytune.files.llama import Architecture
 from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats
+from keytune.training.recipe import Recipe
 
 _BYTES_PER_ENTRY = 256
 _NEW_WORD_ROWS = 400  # more than teaching new words adds to the head's factors
@@ -24,18 +29,20 @@ class Bookmark(BaseModel):
     """Where the run that made an adapter left off. It holds none of the text."""
 
     kind: str
-    """The base, ranks, alpha and targets. Only a run with the same can go on from it."""
+    """The base, method, ranks, alpha and targets. Only a run with the same can go on from it."""
     learned: tuple[int, int]
     runs: int = Field(ge=1, lt=2**20)
     cut_short: bool
 
 
-def adapter_size(shape: Architecture, rank: int, head_rank: int) -> int:
-    """At least as many bytes as an adapter of these ranks will take."""
-    return sum(
-        4 * (head_rank + _NEW_WORD_ROWS if name == HEAD else rank) * sum(sides) + 2 * _BYTES_PER_ENTRY
-        for name, sides in shape.linear_maps().items()
-    )
+NO_BOOKMARK = Bookmark(kind="", learned=(0, 0), runs=1, cut_short=False)
+"""No run goes on from such an adapter."""
+
+
+def adapter_size(shape: Architecture, recipe: Recipe) -> int:
+    """At least as many bytes as the recipe's adapter will take."""
+    new_words = _NEW_WORD_ROWS * (shape.vocabulary + shape.width)
+    return 4 * (recipe.trained_values(shape) + new_words) + 2 * _BYTES_PER_ENTRY * len(shape.tensors())
 
 
 def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, bookmark: Bookmark) -> None:
@@ -43,11 +50,11 @@ def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, bookmark: Bookm
     metadata = {
         "general.architecture": Value.string("llama"),
         "general.type": Value.string("adapter"),
-        "adapter.type": Value.string("lora"),
+        "adapter.type": Value.string("full" if adapter.whole else "lora"),
         "adapter.lora.alpha": Value.of(ValueType.FLOAT32, adapter.alpha * scale),
         _BOOKMARK: Value.string(bookmark.model_dump_json()),
     }
-    arrays: dict[str, Floats] = {}
+    arrays = dict(adapter.whole)
     for name, (a, b) in adapter.factors.items():
         # llama.cpp divides alpha by each pair's own rank.
         arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b.T * (len(a) / adapter.rank)}
@@ -63,17 +70,26 @@ def read_bookmark(path: Path) -> Bookmark | None:
             return None
 
 
-def read_earlier(
-    path: Path, bookmark: Bookmark, shapes: dict[str, tuple[int, int, int]], rank: int
-) -> Earlier:
-    """`shapes` has the rank, outputs and inputs of each weight's factors. Later rows are new words."""
-    factors = {}
+def read_earlier(path: Path, bookmark: Bookmark, shape: Architecture, recipe: Recipe) -> Earlier:
+    read = _tensors if recipe.method == "full" else _factors
     with GgufFile(path) as file:
-        for name, (rows, outputs, inputs) in shapes.items():
-            a, b = (file.tensors.get(f"{name}.lora_{side}") for side in "ab")
-            fits = a and b and a.type == b.type == TensorType.F32 and rows <= a.rows <= rows + _NEW_WORD_ROWS
-            if not (a and b and fits and (a.shape, b.shape) == ((a.rows, inputs), (outputs, a.rows))):
-                raise ModelError(f"The adapter {path} is damaged: its factors do not fit {name}.")
-            stored = read_floats(file, b.name, range(outputs))[:, :rows].T / np.float32(a.rows / rank)
-            factors[name] = Factors(read_floats(file, a.name, range(rows)), np.ascontiguousarray(stored))
-    return Earlier(factors, bookmark.runs, bookmark.cut_short)
+        return Earlier(list(read(file, shape, recipe)), bookmark.runs, bookmark.cut_short)
+
+
+def _tensors(file: GgufFile, shape: Architecture, recipe: Recipe) -> Iterator[Floats]:
+    for name, sides in whole_shapes(shape, recipe.targets).items():
+        if file.tensors.get(name) != TensorInfo(name, TensorType.F32, sides):
+            raise ModelError(f"The adapter {file.path} is damaged: its {name} does not fit.")
+        yield read_whole(file, name)
+
+
+def _factors(file: GgufFile, shape: Architecture, recipe: Recipe) -> Iterator[Floats]:
+    """Rows past the rank are new words."""
+    shapes = factor_shapes(shape, recipe.targets, recipe.rank, recipe.head_rank)
+    for name, (rows, outputs, inputs) in shapes.items():
+        a, b = (file.tensors.get(f"{name}.lora_{side}") for side in "ab")
+        fits = a and b and a.type == b.type == TensorType.F32 and rows <= a.rows <= rows + _NEW_WORD_ROWS
+        if not (a and b and fits and (a.shape, b.shape) == ((a.rows, inputs), (outputs, a.rows))):
+            raise ModelError(f"The adapter {file.path} is damaged: its factors do not fit {name}.")
+        yield read_floats(file, a.name, range(rows))
+        yield np.ascontiguousarray(read_whole(file, b.name)[:, :rows].T / np.float32(a.rows / recipe.rank))

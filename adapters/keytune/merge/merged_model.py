@@ -1,32 +1,32 @@
-"""Writes base + scale * adapter, in the base's own tensor types, GGUF version and keys."""
+"""Writes base + scale * adapter, in the base's own GGUF version and keys."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
-from keytune.engine.adapter import Adapter
+from keytune.engine.adapter import Adapter, blend
 from keytune.engine.weights import read_floats
 from keytune.errors import TrainingError
-from keytune.files.container import TensorInfo
-from keytune.files.keyboard import Lineage
-from keytune.files.llama import EMBEDDING, HEAD
+from keytune.files.container import TensorInfo, Value
+from keytune.files.llama import HEAD
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import dequantise, quantise
+from keytune.merge.output_types import type_metadata, written_tensors
 from keytune.model import Model
 
-_SLACK = 1 << 16  # for the longer history, and padding
+_SLACK = 1 << 16  # for the longer history, the run's record, and padding
 _DISK_BYTES_A_SECOND = 200e6
 
 
-def merged_size(model: Model, adapts_head: bool) -> int:
+def merged_size(model: Model, adapts_head: bool, output_type: str | None = None) -> int:
     """At least as many bytes as the merged file will take."""
-    untied = model.file.tensors[EMBEDDING].nbytes if adapts_head and model.shape.tied else 0
-    return model.file.size + untied + _SLACK
+    tensors = written_tensors(model, adapts_head, output_type)
+    growth = sum(info.nbytes for info in tensors) - sum(info.nbytes for info in model.file.tensors.values())
+    return model.file.size + growth + len(tensors) * model.file.alignment + _SLACK
 
 
 def write_merged(
@@ -34,20 +34,14 @@ def write_merged(
     model: Model,
     adapter: Adapter,
     scale: float,
-    lineage: Lineage,
+    metadata: Mapping[str, Value],
     *,
+    output_type: str | None = None,
     threads: int,
     check_cancel: Callable[[], None],
-) -> None:
-    """Tensors without an adapter are copied byte for byte.
-
-    The embeddings must not change, since the keyboard mixes their rows to feed taps. A tied head
-    with an adapter therefore becomes a tensor of its own.
-    """
-    file = model.file
-    tensors = list(file.tensors.values())
-    if model.shape.tied and HEAD in adapter.factors:
-        tensors.append(replace(file.tensors[EMBEDDING], name=HEAD))
+) -> dict[str, int]:
+    """It gives each key's place in the file. What keeps its values and its type is copied byte for byte."""
+    file, tensors = model.file, written_tensors(model, adapter.changes(HEAD), output_type)
 
     def merged_rows(info: TensorInfo, rows: range) -> bytes:
         check_cancel()
@@ -55,23 +49,26 @@ def write_merged(
 
     def data_of(info: TensorInfo) -> Iterator[bytes]:
         chunks = file.chunks(model.shape.stored_name(info.name))
-        if info.name in adapter.factors:
+        if _is_new(model, adapter, info):
             return pool.map(partial(merged_rows, info), chunks)
         return map(partial(file.read, info.name), chunks)
 
-    metadata = file.metadata | lineage.metadata()
+    keys = {**file.metadata, **type_metadata(output_type), **metadata}
     with ThreadPoolExecutor(threads) as pool:
-        write_gguf(out, metadata, tensors, data_of, version=file.version, alignment=file.alignment)
+        return write_gguf(out, keys, tensors, data_of, version=file.version, alignment=file.alignment)
 
 
-def merge_seconds(model: Model, adapter: Adapter, threads: int) -> float:
+def merge_seconds(model: Model, adapter: Adapter, output_type: str | None, threads: int) -> float:
     """About how long `write_merged` takes here, from one chunk of each type and rank of tensor."""
     rates: dict[object, float] = {}
-    seconds = model.file.size / _DISK_BYTES_A_SECOND
-    for name, (a, _) in adapter.factors.items():
-        stored = model.shape.stored_name(name)
-        info, chunks = replace(model.file.tensors[stored], name=name), list(model.file.chunks(stored))
-        if (kind := (info.type, len(a))) not in rates:
+    tensors = written_tensors(model, adapter.changes(HEAD), output_type)
+    seconds = sum(info.nbytes for info in tensors) / _DISK_BYTES_A_SECOND
+    for info in (info for info in tensors if _is_new(model, adapter, info)):
+        chunks, factors = (
+            list(model.file.chunks(model.shape.stored_name(info.name))),
+            adapter.factors.get(info.name),
+        )
+        if (kind := (info.type, factors and len(factors.a))) not in rates:
             start = time.perf_counter()
             _merged_rows(model, adapter, 1, info, chunks[0])
             rates[kind] = (time.perf_counter() - start) / (len(chunks[0]) * info.shape[-1])
@@ -79,11 +76,20 @@ def merge_seconds(model: Model, adapter: Adapter, threads: int) -> float:
     return seconds
 
 
+def _is_new(model: Model, adapter: Adapter, info: TensorInfo) -> bool:
+    return adapter.changes(info.name) or info != model.file.tensors[info.name]
+
+
 def _merged_rows(model: Model, adapter: Adapter, scale: float, info: TensorInfo, rows: range) -> bytes:
-    a, b = adapter.factors[info.name]
-    values = read_floats(model.file, model.shape.stored_name(info.name), rows)
-    # einsum keeps off BLAS, whose own threads would fight with the pool's.
-    values += np.einsum("ro,ri->oi", b[:, rows.start : rows.stop] * (scale * adapter.gain), a)
+    values, some = (
+        read_floats(model.file, model.shape.stored_name(info.name), rows),
+        slice(rows.start, rows.stop),
+    )
+    if info.name in adapter.whole:
+        values = blend(values, np.atleast_2d(adapter.whole[info.name])[some], scale)
+    if factors := adapter.factors.get(info.name):
+        # einsum keeps off BLAS, whose own threads would fight with the pool's.
+        values = values + np.einsum("ro,ri->oi", factors.b[:, some] * (scale * adapter.gain), factors.a)
     if np.isfinite(values).all():
         data = quantise(values, info.type)
         if np.isfinite(dequantise(data, info.type, info.shape[-1])).all():

@@ -10,6 +10,7 @@ from keytune.engine.adapter import Adapter
 from keytune.errors import InputError, WriteError
 from keytune.files.destination import Draft, check_destination, replacing, same_file
 from keytune.files.keyboard import Lineage
+from keytune.files.record import BLANK, RECORD, Record
 from keytune.merge.adapter_file import Bookmark, adapter_size, write_adapter
 from keytune.merge.merged_model import merged_size, write_merged
 from keytune.model import Model
@@ -18,7 +19,7 @@ from keytune.training.recipe import Recipe
 
 class Candidate(NamedTuple):
     path: Path
-    publish: Callable[[], None]
+    publish: Callable[[Record], None]
 
 
 @dataclass(frozen=True)
@@ -31,23 +32,21 @@ class Outputs:
     @property
     def size(self) -> int:
         """At least as many bytes as they will take."""
-        recipe, size = self.recipe, merged_size(self.base, "output" in self.recipe.targets)
-        return size + (
-            adapter_size(self.base.shape, recipe.rank, recipe.head_rank) if self.adapter_path else 0
-        )
+        size = merged_size(self.base, "output" in self.recipe.targets, self.recipe.output_type)
+        return size + (adapter_size(self.base.shape, self.recipe) if self.adapter_path else 0)
 
     @property
     def adapter_kind(self) -> str:
         recipe = self.recipe
-        shape = recipe.rank, recipe.head_rank, float(recipe.alpha), *sorted(set(recipe.targets))
-        return " ".join(map(str, (self.base.file.sha256, *shape)))
+        sizes = ["full"] if recipe.method == "full" else [recipe.rank, recipe.head_rank, float(recipe.alpha)]
+        return " ".join(map(str, [self.base.file.sha256, *sizes, *sorted(recipe.targets)]))
 
     def check(self, checkpoint: Path | None) -> None:
         adapts_head, paths = "output" in self.recipe.targets, [self.model_path]
         if self.adapter_path is not None:
             if same_file(self.adapter_path, self.model_path):
                 raise InputError("The adapter and the output need different paths.")
-            if adapts_head and self.base.shape.tied:
+            if adapts_head and self.base.shape.tied and self.recipe.method == "lora":
                 raise InputError(
                     "This model's head is tied to its embeddings, and llama.cpp cannot load an adapter "
                     "for such a head. Leave `output` out of the targets, or do not save the adapter."
@@ -72,20 +71,30 @@ class Outputs:
         check_cancel: Callable[[], None],
     ) -> Iterator[Candidate]:
         """The merged model on disk, where it replaces nothing until it is published."""
-        threads = self.recipe.threads
+        recipe, metadata = self.recipe, lineage.metadata() | {RECORD: BLANK}
         with ExitStack() as stack:
             try:
                 draft = stack.enter_context(closing(Draft(self.model_path)))
                 with draft.writing() as out:
-                    write_merged(
-                        out, self.base, adapter, scale, lineage, threads=threads, check_cancel=check_cancel
+                    places = write_merged(
+                        out,
+                        self.base,
+                        adapter,
+                        scale,
+                        metadata,
+                        output_type=recipe.output_type,
+                        threads=recipe.threads,
+                        check_cancel=check_cancel,
                     )
             except WriteError:
                 self._save(adapter, scale, bookmark)  # it is small, and holds all that was learned
                 raise
 
-            def publish() -> None:
+            def publish(record: Record) -> None:
                 self._save(adapter, scale, bookmark)
+                with draft.writing() as out:
+                    out.seek(places[RECORD])
+                    out.write(record.encoded())
                 draft.publish()  # last, so that a run that fails has not replaced the old model
 
             yield Candidate(draft.path, publish)

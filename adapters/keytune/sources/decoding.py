@@ -31,6 +31,15 @@ def text_of(data: bytes, limit: int) -> str:
         data = _unzipped(data, limit)
     if len(data) > limit:
         raise InputError(f"it is over the limit of {limit >> 20} MiB. Export it without media, or split it.")
+    return without_controls(decoded(data)[0]).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def without_controls(text: str) -> str:
+    return _CONTROLS.sub("", text)
+
+
+def decoded(data: bytes) -> tuple[str, str]:
+    """The text, and its encoding's name."""
     if data.startswith(b"%PDF-"):
         raise InputError(f"it is a PDF. {_AS_TEXT}")
     # Chat is untidy, with its emoji and marks, and would else score better as the garble of cp1252.
@@ -43,7 +52,7 @@ def text_of(data: bytes, limit: int) -> str:
     for start, problem in _MARKUP.items():
         if re.match(rf"\s*+(?:{start})", text, re.IGNORECASE | re.DOTALL):
             raise InputError(problem)
-    return _CONTROLS.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return text, match.encoding
 
 
 def _unzipped(data: bytes, limit: int) -> bytes:

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from keytune.errors import ModelError, TrainingError
-from keytune.events import Change, Metric
+from keytune.events import Change, Metric, Stop
 from keytune.files.sealed import Vectors, read_sealed, write_sealed
 from keytune.ggml.formats import Floats
 from keytune.training.plan import Plan, Seconds
+from keytune.training.stops import Watch
 from keytune.training.stream import Count, Cursor
 
 _SOONEST, _LATEST = 0.5, 30.0  # seconds from one checkpoint to the next
@@ -61,6 +62,8 @@ class Progress(BaseModel):
     lowest_loss: float | None = None
     worse_checks: Count = 0
     approval: Approval | None = None
+    watch: Watch = Field(default_factory=Watch)
+    stopped: Stop | None = None
 
 
 class Saved(NamedTuple):

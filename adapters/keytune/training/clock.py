@@ -32,6 +32,11 @@ class Clock:
         """Seconds until the job should end. It is stopped only somewhat later."""
         return self._budget * _AIM - self.seconds
 
+    @property
+    def complaint(self) -> str:
+        """For a job that has run out of time."""
+        return f"A time budget of {self._budget:g} s is too short for this job here. Raise it."
+
     def set(self, seconds: float) -> None:
         self._start = time.monotonic() - seconds
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,22 +12,20 @@ from keytune.data.batch import Tokens
 from keytune.data.corpus import Entry
 from keytune.data.split import MOST_HELD_OUT_TOKENS, Split, hold_out
 from keytune.data.typist import Typist
-from keytune.engine.adapter import Adapter, Earlier, Factors, Weights
+from keytune.engine.adapter import Adapter, Earlier
 from keytune.engine.network import Network
 from keytune.engine.sampling import SAMPLE_TOKENS, sample_lines
 from keytune.errors import Cancelled, TrainingError
 from keytune.evaluation.exam import Examiner
 from keytune.evaluation.gate import GENERAL_LINES, Figures
 from keytune.events import EvalEvent, OnEvent
-from keytune.files.llama import HEAD
-from keytune.files.sealed import Vectors
 from keytune.ggml.device import Device
 from keytune.model import Model
 from keytune.training.checkpoint import Approval, Checkpoint, Progress, Saved, Stage
 from keytune.training.clock import Clock
 from keytune.training.drills import KEPT_LINES, drills_for
 from keytune.training.lessons import Lessons
-from keytune.training.loop import Loop
+from keytune.training.loop import Loop, fresh_adapter
 from keytune.training.plan import CHECKS, Costs
 from keytune.training.recipe import Recipe
 from keytune.training.steering import Steering
@@ -66,11 +64,7 @@ class Course:
         model, recipe, clock = given.model, given.recipe, given.clock
         self._given, self._recipe, self._saved = given, recipe, saved
         weights_rng, self._rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
-        fresh = Adapter.fresh(
-            model.shape, recipe.targets, recipe.rank, recipe.alpha, weights_rng, recipe.head_rank
-        )
-        self._network = Network(device, model.file, model.shape, fresh)
-        self._blank = replace(fresh, factors={})
+        self._network = Network(device, model.file, model.shape, fresh_adapter(model, recipe, weights_rng))
         self._loop = Loop(self._network, model.tokenizer.bos, recipe, given.emit, clock)
         self._pace = saved.progress.pace if saved else self._loop.pace() if recipe.time_budget else None
 
@@ -91,7 +85,7 @@ class Course:
         self._steering = (
             Steering(self._network, self._examiner, self.split, self.general, clock) if recipe.gate else None
         )
-        self._best: Weights | None = None
+        self._best: Adapter | None = None
 
     def begin(self, other_costs: Callable[[], dict[str, float]]) -> None:
         """Plan the run. Under a time budget, `other_costs` times the parts that are not the course's."""
@@ -106,7 +100,7 @@ class Course:
         self._kept = own + self._replay[:KEPT_LINES]
         lessons = Lessons(recipe, given.model.tokenizer, given.typist, self._replay, rng)
         syllabus = Syllabus(recipe, self.split, lessons, rng)
-        words = bool(given.typist and recipe.teaches_words and HEAD in self._network.loras)
+        words = bool(given.typist and recipe.teaches_words and "output" in recipe.targets)
         plan = (
             saved.progress.plan
             if saved
@@ -120,7 +114,7 @@ class Course:
         self.span = syllabus.span(first.known)
         """The examples, by the order they were added in, that the first stage leaves learned."""
         if plan.continues and given.earlier:
-            self._network.write_factors(given.earlier.factors)
+            self._network.write(self._network.adapter(given.earlier.arrays))
             rng.random(given.earlier.runs)  # or the same text would come in the same order again
         self._rows = lessons.rows(*first), lessons.rows(*syllabus.second)
         if saved:
@@ -137,20 +131,19 @@ class Course:
             cut_short=plan.curtailed or self.span.start > 0,
         )
 
-    @property
-    def losses(self) -> Sequence[float]:
-        return self._loop.losses
+    def summary(self) -> dict[str, Any]:
+        return self._loop.summary(self.progress)
 
     @property
     def approved(self) -> tuple[Trained, Figures] | None:
         """The first stage's result, if the run is past it."""
         if not (self._best and (approval := self.progress.approval)):
             return None
-        return Trained(replace(self._blank, factors=self._best), approval.scale), approval.figures
+        return Trained(self._best, approval.scale), approval.figures
 
     def adapter(self) -> Adapter:
         """A copy of it as it is now."""
-        return replace(self._blank, factors=self._network.read_factors())
+        return self._network.adapter()
 
     def first_stage(self) -> Trained:
         """All but the held-out examples. With `steps` given, it neither stops early nor goes back."""
@@ -161,7 +154,7 @@ class Course:
                 self._check(steering)
                 self._save(when_due=True)
         if self._best and not self._recipe.steps:
-            self._network.write_factors(self._best)
+            self._network.write(self._best)
         if steering and not self._recipe.fixed_scale:
             at.scale = steering.best_scale()
         return self._trained(last=not at.plan.second_steps)
@@ -169,7 +162,7 @@ class Course:
     def second_stage(self, first: Trained, figures: Figures) -> Trained:
         at, rows = self.progress, self._rows[1]
         if at.stage.number == 1:
-            steps, self._best = at.plan.second_steps, first.adapter.factors
+            steps, self._best = at.plan.second_steps, first.adapter
             at.stage = Stage(number=2, most=steps, steps=steps, cursor=rows.seek(None).cursor)
             at.approval = Approval(scale=first.scale, figures=figures)
             self._save()
@@ -199,7 +192,7 @@ class Course:
         loss, stage.checks = steering.loss(at.scale), due
         if steering.is_no_worse(loss, at.lowest_loss):
             at.lowest_loss, at.worse_checks = min(at.lowest_loss or loss, loss), 0
-            self._best = self._network.read_factors()
+            self._best = self.adapter()
         else:
             at.worse_checks += 1
         # On a portion it sees nothing twice, so a worse check is the high rate's noise.
@@ -216,7 +209,7 @@ class Course:
             scale = self._steering.affordable(scale)
         if not (last and self._drills and scale):
             return Trained(adapter, scale)
-        self._network.write_factors(adapter.factors, scale)
+        self._network.write(adapter, scale)
         update = self._drills.head_update(self._network, self._kept, self._given.clock.tick)
         return Trained(adapter.with_head_update(update, scale), scale, len(self._drills.words))
 
@@ -235,22 +228,15 @@ class Course:
         checkpoint, at = self._given.checkpoint, self.progress
         if checkpoint.is_behind(at) and (checkpoint.due or not when_due):
             at.seconds = self._given.clock.seconds
-            vectors: Vectors = {
-                "learner": self._loop.learner.state,
-                "best": [factor for pair in (self._best or {}).values() for factor in pair],
-                "lines": self._lines,
-                "losses": [np.array(self.losses)],
-            }
-            checkpoint.save(at, vectors)
+            best = self._best.arrays() if self._best else []
+            checkpoint.save(at, {**self._loop.vectors, "best": best, "lines": self._lines})
 
     def _restore(self, saved: Saved) -> None:
         at = self.progress = saved.progress
-        learner, names = self._loop.learner, self._network.loras
-        learner.restore(saved.pieces("learner", [tensor.shape for tensor in learner.state]), at.step)
+        self._loop.restore(saved)
         if "best" in saved.vectors:
             best = saved.pieces("best", [parameter.value.shape for parameter in self._network.parameters])
-            self._best = dict(zip(names, map(Factors, best[::2], best[1::2]), strict=True))
-        self._loop.losses = saved.vector("losses", at.step, np.float64).tolist()
+            self._best = self._network.adapter(best)
         if at.stage.number != (2 if self.approved and self.split.held_out else 1):
             raise TrainingError("The checkpoint's stage does not fit this run. Start it again.")
         self._rows[at.stage.number - 1].seek(at.stage.cursor)

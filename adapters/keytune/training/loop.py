@@ -1,19 +1,57 @@
 """The training loop."""
 
-from collections.abc import Callable, Iterator
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from keytune.data.batch import Batch, Window
+from keytune.engine.adapter import Adapter, whole_shapes
 from keytune.engine.learner import Learner
 from keytune.engine.network import Network
 from keytune.events import StepEvent
-from keytune.training.checkpoint import Progress
+from keytune.files.sealed import Vectors
+from keytune.model import Model
+from keytune.training.checkpoint import Progress, Saved
 from keytune.training.clock import Clock
 from keytune.training.recipe import Recipe
+from keytune.training.stops import running_mean
 from keytune.training.stream import Stream
 
 _TRIAL_SHARE, _MOST_TRIALS = 0.02, 8  # of the time left; steps
+
+
+def fresh_adapter(model: Model, recipe: Recipe, rng: np.random.Generator) -> Adapter:
+    """One that changes nothing yet."""
+    if recipe.method == "full":
+        return Adapter.full(model.file, model.shape, whole_shapes(model.shape, recipe.targets))
+    return Adapter.fresh(model.shape, recipe.targets, recipe.rank, recipe.alpha, rng, recipe.head_rank)
+
+
+def learner_for(network: Network, recipe: Recipe) -> Learner:
+    return Learner(
+        network,
+        recipe.pass_rows,
+        recipe.context,
+        optimiser=recipe.optimiser,
+        half_state=recipe.half_state,
+        anchored=recipe.replay > 0 or recipe.anchor > 0,
+        recompute=recipe.recompute,
+    )
+
+
+def summary_of(losses: Sequence[float], tokens: int, seconds: float) -> dict[str, Any]:
+    """The fields of a report that tell of the steps."""
+    if not losses:
+        return {}
+    last = statistics.fmean(losses[-max(1, len(losses) // 10) :])
+    return {
+        "steps": len(losses),
+        "first_loss": losses[0],
+        "last_loss": last,
+        "tokens_per_s": tokens / seconds,
+    }
 
 
 class Loop:
@@ -22,16 +60,7 @@ class Loop:
     def __init__(
         self, network: Network, bos: int, recipe: Recipe, on_step: Callable[[StepEvent], None], clock: Clock
     ) -> None:
-        self.learner = Learner(
-            network,
-            recipe.pass_rows,
-            recipe.context,
-            weight_decay=recipe.weight_decay,
-            clip=recipe.clip,
-            optimiser=recipe.optimiser,
-            anchored=recipe.replay > 0 or recipe.anchor > 0,
-            recompute=recipe.recompute,
-        )
+        self.learner = learner_for(network, recipe)
         self._bos, self._recipe, self._on_step, self._clock = bos, recipe, on_step, clock
         self.losses: list[float] = []
 
@@ -44,15 +73,17 @@ class Loop:
         stage, clock = at.stage, self._clock
         while stage.made < stage.steps:
             start, rate = clock.seconds, peak * self._recipe.at(at.lr).rate(stage.made + 1, stage.steps)
-            loss, grad_norm, tokens = self.learner.step(self._batches(rows), rate)
-            seconds = clock.seconds - start
-            self.losses.append(loss)
+            outcome = self.learner.step(self._batches(rows), self._recipe.knobs(rate))
+            seconds, tokens = clock.seconds - start, outcome.tokens
+            self.losses.append(outcome.loss)
             stage.made, stage.cursor = stage.made + 1, rows.cursor
             at.step, at.tokens, at.step_seconds = at.step + 1, at.tokens + tokens, at.step_seconds + seconds
             pace = at.step_seconds / at.step
             if at.plan.costs:
                 spare = clock.left - at.plan.reserve(stage.number, stage.checks)
                 stage.steps = min(stage.most, stage.made + max(0, int(spare / pace)))
+            if stage.number == 1 and (stop := at.watch.after(self.losses, self._recipe)):
+                at.stopped, stage.most, stage.steps = stop, stage.made, stage.made
             planned = at.step + stage.steps - stage.made + at.plan.second_steps * (stage.number == 1)
             at.share = max(at.share, at.step / planned)
             self._on_step(
@@ -60,10 +91,9 @@ class Loop:
                     step=at.step,
                     steps=planned,
                     progress=at.share,
-                    loss=loss,
-                    grad_norm=grad_norm,
+                    **outcome._asdict(),
+                    mean_loss=running_mean(self.losses),
                     lr=rate,
-                    tokens=tokens,
                     step_ms=seconds * 1000,
                     tokens_per_s=tokens / seconds,
                     eta_s=pace * (planned - at.step),
@@ -71,17 +101,30 @@ class Loop:
             )
             yield
 
+    @property
+    def vectors(self) -> Vectors:
+        """For a checkpoint."""
+        return {"learner": self.learner.state, "losses": [np.array(self.losses)]}
+
+    def restore(self, saved: Saved) -> None:
+        learner, step = self.learner, saved.progress.step
+        learner.restore(saved.pieces("learner", [tensor.shape for tensor in learner.state]), step)
+        self.losses = saved.vector("losses", step, np.float64).tolist()
+
+    def summary(self, at: Progress) -> dict[str, Any]:
+        return summary_of(self.losses, at.tokens, at.step_seconds) | {"stopped": at.stopped}
+
     def pace(self) -> float:
         """The seconds that a step takes, from trial steps that change nothing."""
         recipe, clock, times = self._recipe, self._clock, dict[str, float]()
         state = [tensor.read() for tensor in self.learner.state]
         line = Window(np.full(recipe.context, self._bos, np.int32))
         batch = Batch.of([[line]] * recipe.pass_rows, recipe.context, self._bos)
-        self.learner.step([batch], 0)  # the first also pays for its memory
+        self.learner.step([batch], recipe.knobs(0))  # the first also pays for its memory
         until = clock.seconds + _TRIAL_SHARE * clock.left
         while not times or (clock.seconds < until and len(times) < _MOST_TRIALS):
             with clock.timing(times, str(len(times))):
-                self.learner.step([batch], 0)
+                self.learner.step([batch], recipe.knobs(0))
         self.learner.restore(state, 0)
         return float(np.median(list(times.values()))) * recipe.passes
 

@@ -1,10 +1,13 @@
 """How much memory a run needs, known before it starts, and what it does to need less."""
 
+import math
 from dataclasses import replace
 
-from keytune.engine.adapter import factor_shapes
+from gguf import GGML_QUANT_SIZES
+
 from keytune.engine.passes import head_places
 from keytune.errors import InputError
+from keytune.files.container import TensorType
 from keytune.files.llama import EMBEDDING
 from keytune.ggml.kernels import chosen_kernels
 from keytune.machine import usable_memory
@@ -17,7 +20,7 @@ _EXAMINED_PLACES, _SAMPLED_ROWS, _DRILLED_PLACES = 384, 128, 512
 
 
 def within_memory(model: Model, recipe: Recipe) -> Recipe:
-    """Recomputing gives the same weights, and costs about a third more time."""
+    """Recomputing gives the same weights, and costs a second forward pass of the layers."""
     limit = min(usable_memory(), recipe.max_memory if recipe.max_memory is not None else 1 << 62)
     for fitting in (recipe, replace(recipe, recompute=True)):
         if (needed := memory_needed(model, fitting)) <= limit:
@@ -40,10 +43,9 @@ def memory_needed(model: Model, recipe: Recipe) -> int:
     floats = places * (kept + 3 * layer + scores + 3 * recipe.context) + head_places(shape, places) * logits
 
     # Values, gradients and moments, and copies of the best step and of the one being judged.
-    factors = factor_shapes(shape, recipe.targets, recipe.rank, recipe.head_rank).values()
-    floats += (4 + 2 * recipe.gate + 2 * (not fused)) * sum(
-        rank * (rows + columns) for rank, rows, columns in factors
-    )
+    full, moments = recipe.method == "full", 1 if recipe.half_state else 2
+    floats += (2 + moments + 2 * recipe.gate + 2 * (not fused)) * (trained := recipe.trained_values(shape))
+    floats += full * (2 + moments) * trained  # the start, a checkpoint and the result are each held whole
 
     forward = 2 * shape.vocabulary + 2 * layer  # a place's probabilities, on the device and read from it
     sampling = _SAMPLED_ROWS * (forward + shape.vocabulary + shape.layers * attention * 12)
@@ -57,5 +59,9 @@ def memory_needed(model: Model, recipe: Recipe) -> int:
         weights += (
             11 * count // 10 if fused and info.quantised else info.nbytes + max(info.nbytes, 3 * count // 2)
         )
-    judged = model.file.size * 3 // 2 * recipe.gate  # the gate loads the written file too
+    written = model.file.size
+    if recipe.output_type:
+        block, size = GGML_QUANT_SIZES[TensorType[recipe.output_type.upper()]]
+        written = sum(map(math.prod, shape.tensors().values())) * size // block
+    judged = written * 3 // 2 * recipe.gate  # the gate loads the written file too
     return _PROCESS + _A_TOKEN * shape.vocabulary * (1 + recipe.gate) + weights + judged + _FLOAT * floats

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from keytune.engine.adapter import factor_shapes, whole_shapes
+from keytune.engine.optimiser import Knobs
 from keytune.errors import InputError
 from keytune.files.llama import LAYER_MAPS, Architecture
 from keytune.machine import usable_threads
-from keytune.settings import Settings
+from keytune.settings import LORA_ONLY, Settings
 
 _PASS_TOKENS = 256
 _MOST_BOOST = 1.8
@@ -35,6 +37,17 @@ class Recipe:
     gate: bool
     replay: float
     anchor: float
+    method: str = "lora"
+    schedule: str = "linear"
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    half_state: bool = False
+    l1: float = 0.0
+    l2: float = 0.0
+    target_loss: float | None = None
+    patience: int | None = None
+    output_type: str | None = None
     layout: str = "auto"
     seed: int = 0
     threads: int = 1
@@ -60,8 +73,6 @@ class Recipe:
     random_offsets: bool = False
     rate_steps: int | None = None
     """The length of run that `lr` suits. See `sized`."""
-    cosine: bool = False
-    """Otherwise the rate falls in a straight line."""
     decay_steps: int | None = None
     """The step at which the rate reaches its floor; None for the end of the run."""
     floor: float = 0.0
@@ -75,6 +86,12 @@ class Recipe:
     @property
     def pass_rows(self) -> int:
         return math.ceil(self.batch * self.accumulate / self.passes)
+
+    def trained_values(self, shape: Architecture) -> int:
+        if self.method == "full":
+            return sum(map(math.prod, whole_shapes(shape, self.targets).values()))
+        factors = factor_shapes(shape, self.targets, self.rank, self.head_rank).values()
+        return sum(rank * (outputs + inputs) for rank, outputs, inputs in factors)
 
     def steps_for(self, rows_in_epoch: int) -> int:
         epoch = rows_in_epoch / (self.batch * self.accumulate)
@@ -104,11 +121,43 @@ class Recipe:
         if step <= self.warmup:
             return self.lr * step / self.warmup
         gone = min(1, (step - self.warmup) / max(1, (self.decay_steps or steps + 1) - self.warmup))
-        left = (1 + math.cos(math.pi * gone)) / 2 if self.cosine else 1 - gone
+        left = {"constant": 1, "linear": 1 - gone, "cosine": (1 + math.cos(math.pi * gone)) / 2}[
+            self.schedule
+        ]
         return self.lr * (self.floor + (1 - self.floor) * left)
 
+    def knobs(self, rate: float) -> Knobs:
+        return Knobs(rate, *(getattr(self, name) for name in Knobs._fields[1:]))
+
+    def at_any_speed(self) -> Self:
+        """Without what changes no weight."""
+        return replace(self, threads=1, cpu_share=None, max_memory=None, recompute=False)
+
     def options(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name in Settings.model_fields}
+        """Those that have a value, and a meaning for its method."""
+        names = Settings.model_fields.keys() - (LORA_ONLY if self.method == "full" else set())
+        return {name: value for name, value in vars(self).items() if name in names and value is not None}
+
+    def overridden(self, settings: Settings) -> Self:
+        """An option that is given also undoes what the preset would fit around it."""
+        given = settings.model_dump(include=set(vars(self)), exclude_none=True)
+        if settings.method == "full":
+            settings.refuse(LORA_ONLY, "full training has no adapter")
+        implied: dict[str, Any] = {}
+        if settings.epochs is not None:
+            implied |= {"most_steps": Recipe.most_steps, "stretch_to": 0, "repeat_to": Recipe.repeat_to}
+        if settings.lr is not None:
+            implied["rate_steps"] = None
+        if settings.schedule is not None:
+            implied |= {"decay_steps": None, "floor": 0.0}
+        if settings.rank is not None:
+            implied["head_rank"] = settings.rank
+        if settings.scale is not None:
+            implied["fixed_scale"] = True
+        if settings.targets is not None:
+            given["targets"] = list(dict.fromkeys(settings.targets))
+        given["threads"] = usable_threads(settings.threads)
+        return replace(self, **implied | given)
 
 
 PRESETS = {
@@ -159,11 +208,13 @@ PRESETS = {
         anchor=0,
         most_steps=128,
         random_offsets=True,
-        cosine=True,
+        schedule="cosine",
         decay_steps=1000,
         floor=0.1,
     ),
 }
+FULL: dict[str, Any] = {"optimiser": "adamw", "lr": 3e-4, "weight_decay": 0.0, "warmup": 10}
+"""What full training changes in either preset."""
 
 
 def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
@@ -171,18 +222,7 @@ def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
     fitted: dict[str, Any] = {"context": min(preset.context, max(8, shape.context))}
     if shape.tied:  # a head adapter would have to untie it, so that is done only on request
         fitted["targets"] = [*LAYER_MAPS]
-    if settings.epochs is not None:
-        fitted |= {"most_steps": Recipe.most_steps, "stretch_to": 0, "repeat_to": Recipe.repeat_to}
-    if settings.lr is not None:
-        fitted["rate_steps"] = None
-    if settings.rank is not None:
-        fitted["head_rank"] = settings.rank
-    if settings.scale is not None:
-        fitted["fixed_scale"] = True
-    given = settings.model_dump(include=set(preset.options()), exclude_none=True)
-    given["threads"] = usable_threads(settings.threads)
-    recipe = replace(preset, **fitted | given)
-
+    recipe = replace(preset, **fitted | (FULL if settings.method == "full" else {})).overridden(settings)
     if recipe.context > shape.context:
         raise InputError(f"context: {recipe.context} is more than this model's limit of {shape.context}.")
     return recipe

@@ -65,9 +65,9 @@ class Steering:
         return round(scale, 3)
 
     def _loss(self, entries: Sequence[Entry], scale: float) -> float:
-        factors = self._network.read_factors()
-        self._network.write_factors(factors, scale)
+        adapter = self._network.adapter()
+        self._network.write(adapter, scale)
         try:
             return self._examiner.loss(entries)
         finally:
-            self._network.write_factors(factors)
+            self._network.write(adapter)

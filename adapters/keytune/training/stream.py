@@ -74,9 +74,10 @@ class Stream:
         return self._start.model_copy(update={"rows": self._taken})
 
     def take(self, count: int) -> list[Row]:
-        rows = list(islice(self._rows, count))
-        self._taken += len(rows)
-        if len(rows) < count:
+        rows: list[Row] = []
+        while True:
+            rows += (more := list(islice(self._rows, count - len(rows))))
+            self._taken += len(more)
+            if len(rows) == count:
+                return rows
             self.seek(Cursor(block=(self._start.block + 1) % 2**31, luck=self._chance.save()))
-            rows += self.take(count - len(rows))
-        return rows

@@ -1,26 +1,20 @@
 """Runs, models and suggestions, for a person at a terminal. No text is ever read as markup."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
 from keytune import (
     Change,
     Evaluation,
-    Event,
     Metric,
     ModelInfo,
-    Phase,
+    Record,
     Report,
-    StatusEvent,
-    StepEvent,
     Suggestion,
 )
-from keytune.events import OnEvent
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -45,55 +39,50 @@ def say(console: Console, message: str) -> None:
     console.print(printable(message), soft_wrap=True)
 
 
-@contextmanager
-def progress_bar() -> Iterator[OnEvent]:
-    """A live bar on a terminal; anywhere else, a line for each tenth of the run."""
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("{task.fields[figures]}"),
-    )
-    with Progress(
-        *columns, TimeRemainingColumn(), console=err, transient=True, disable=not err.is_terminal
-    ) as bar:
-        task = bar.add_task("reading", total=None, figures="")
-
-        def show(event: Event) -> None:
-            if isinstance(event, StatusEvent):
-                bar.update(task, description=event.phase)
-                if event.phase == Phase.RESUMING:
-                    say(err, "Going on from where this run was stopped.")
-            elif isinstance(event, StepEvent):
-                figures = f"loss {event.loss:.3f}  {event.tokens_per_s:,.0f} tokens/s"
-                bar.update(task, completed=event.step, total=event.steps, figures=figures)
-                if bar.disable and event.step * 10 // event.steps > (event.step - 1) * 10 // event.steps:
-                    say(err, f"step {event.step}/{event.steps}  {figures}")
-
-        yield show
-
-
 def show_report(report: Report, output: Path, adapter: Path | None) -> None:
+    words = f", {report.new_words} new words" if report.new_words else ""
+    _show_training(report, f"Tuned on {report.examples:,} examples ({report.tokens:,} tokens{words})")
+    if report.figures:
+        _show_figures(f"{report.held_out:,} held out" if report.held_out else "", report.figures)
+    _show_verdict(report, f"{output} and {adapter}" if adapter else str(output))
+    if report.accepted and report.cut_short:
+        say(out, "The time budget cut it short. To go on from here, run it again with --continue.")
+
+
+def show_new_model(report: Report, output: Path) -> None:
+    _show_training(report, f"Trained on {report.examples:,} lines (about {report.tokens:,} tokens)")
+    if report.figures:
+        say(out, f"On {report.held_out:,} held-out lines: {in_a_line(report.figures)}.")
+    _show_verdict(report, str(output))
+    if report.accepted and report.cut_short:
+        say(out, "The time budget cut it short. A longer one gives a better model.")
+
+
+def in_a_line(figures: Mapping[Metric, Change]) -> str:
+    return "; ".join(
+        f"{_LABELS[metric]} {_value(metric, change.after)}" for metric, change in figures.items()
+    )
+
+
+def _show_training(report: Report, what: str) -> None:
     if report.left_out:
         kinds = ", ".join(f"{kind} {count:,}" for kind, count in report.left_out.items())
         say(out, f"Left out as private: {kinds}.")
     if report.steps:
-        words = f", {report.new_words} new words" if report.new_words else ""
+        losses = f"training loss {report.first_loss:.2f} to {report.last_loss:.2f}"
+        say(out, f"{what}: {report.steps:,} steps in {report.seconds:.1f} s, {losses}.")
+    if report.stopped:
         say(
             out,
-            f"Tuned on {report.examples:,} examples ({report.tokens:,} tokens{words}): "
-            f"{report.steps:,} steps in {report.seconds:.1f} s, "
-            f"training loss {report.first_loss:.2f} to {report.last_loss:.2f}.",
+            f"It stopped early, {'on a plateau' if report.stopped == 'plateau' else 'at the target loss'}.",
         )
-    if report.figures:
-        _show_figures(f"{report.held_out:,} held out" if report.held_out else "", report.figures)
+
+
+def _show_verdict(report: Report, files: str) -> None:
     say(out, f"{'Accepted' if report.accepted else 'Rejected'}. {report.reason}")
-    if report.accepted:
-        say(out, f"Wrote {output}" + (f" and {adapter}" if adapter else ""))
-    else:
-        say(out, "Nothing was written.")
-    if report.accepted and report.cut_short:
-        say(out, "The time budget cut it short. To go on from here, run it again with --continue.")
+    say(out, f"Wrote {files}" if report.accepted else "Nothing was written.")
+    for note in report.notes:
+        say(out, note)
     if report.keyboard_problems:
         say(err, f"Do not import it into FUTO Keyboard: {'; '.join(report.keyboard_problems)}.")
 
@@ -142,12 +131,33 @@ def show_model(info: ModelInfo) -> None:
         ("keyboard", f"will not work: {problems}" if problems else "no known problem"),
         ("times tuned", str(info.finetuning_count)),
         *(("" if number else "history", line) for number, line in enumerate(info.history)),
+        *(_record_rows(info.run) if info.run else ()),
     ]
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     for label, value in rows:
         table.add_row(label, printable(value))
     out.print(table)
+
+
+def _record_rows(run: Record) -> Iterator[tuple[str, str]]:
+    loss = f", final loss {run.final_loss:.3f}" if run.final_loss is not None else ""
+    speed = f", {run.tokens_per_s:,.0f} tokens/s" if run.tokens_per_s else ""
+    yield "last run", f"{run.job}: {run.steps:,} steps in {run.seconds:.1f} s{loss}{speed}, on {run.device}"
+    yield "verdict", f"{run.verdict}. {run.reason}"
+    if run.figures:
+        yield "figures", in_a_line(run.figures)
+    yield "settings", " ".join(f"{name}={_setting(value)}" for name, value in run.settings.items())
+
+
+def _setting(value: object) -> str:
+    return (
+        ",".join(value)
+        if isinstance(value, list)
+        else f"{value:g}"
+        if isinstance(value, float)
+        else str(value)
+    )
 
 
 def show_qr(modules: Iterable[Iterable[int]]) -> None:

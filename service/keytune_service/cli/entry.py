@@ -5,7 +5,8 @@ import sys
 _PURPOSE = "Tune a keyboard's language model on what its owner typed, on their own hardware."
 COMMANDS = {
     "tune": "Train on your messages, and write the model if it proves better.",
-    "eval": "Measure how well a model predicts, completes and corrects them.",
+    "pretrain": "Make a new keyboard model from plain text in any language.",
+    "eval": "Measure how well a model predicts, completes and corrects your messages.",
     "inspect": "Check a model file, and show its shape and history.",
     "predict": "Show the words that the keyboard would suggest.",
     "serve": "Run the HTTP service.",

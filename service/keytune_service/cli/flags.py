@@ -1,7 +1,7 @@
 """A flag for each training option, made from the settings model."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, get_args
 
 import typer
@@ -13,14 +13,21 @@ _PANEL = "Training (a flag overrides the preset)"
 _JSON_TYPES = {"integer": int, "number": float}
 
 
-def with_settings_flags(command: Callable[..., None]) -> Callable[..., None]:
+Command = Callable[..., None]
+
+
+def with_settings_flags(but: Collection[str] = ()) -> Callable[[Command], Command]:
     """Replace a command's `**options` with the flags. A flag that is not given arrives as None."""
-    signature = inspect.signature(command)
-    own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
-    flags = [_flag(name, schema) for name, schema in Settings.model_json_schema()["properties"].items()]
-    command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
-    command.__annotations__ |= {flag.name: flag.annotation for flag in flags}
-    return command
+
+    def decorate(command: Command) -> Command:
+        signature, schemas = inspect.signature(command), Settings.model_json_schema()["properties"]
+        own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+        flags = [_flag(name, schema) for name, schema in schemas.items() if name not in but]
+        command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+        command.__annotations__ |= {flag.name: flag.annotation for flag in flags}
+        return command
+
+    return decorate
 
 
 def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
@@ -29,7 +36,7 @@ def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
     flag, kind = f"--{name.replace('_', '-')}", _JSON_TYPES.get(value["type"], str)
     metavar: str | None = {int: "N", float: "X"}.get(kind)
     if value["type"] == "boolean":
-        flag, kind = f"--{name}/--no-{name}", bool
+        flag, kind = f"{flag}/--no-{flag[2:]}", bool
     elif value["type"] == "array":
         metavar, text = "A,B", f"{text} Any of {', '.join(get_args(Target))}."
     elif "pattern" in value:

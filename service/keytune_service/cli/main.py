@@ -4,7 +4,7 @@ import json
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,8 +12,11 @@ from typing import Annotated, Any
 import typer
 
 import keytune
+from keytune.pretraining.blank import SIZES
+from keytune.settings import TUNING_ONLY
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
+from keytune_service.cli.progress import following
 from keytune_service.cli.tuning import kept_for, stopping_between_steps
 
 app = typer.Typer(
@@ -26,10 +29,15 @@ ModelOption = Annotated[
 ]
 SenderOption = Annotated[str | None, typer.Option(metavar="NAME", help="Whose messages to take from a chat.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+EventsOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
+VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print a line for each step.")]
+SecretsOption = Annotated[
+    bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
+]
 
 
 @app.command()
-@with_settings_flags
+@with_settings_flags()
 def tune(
     files: Annotated[
         list[Path],
@@ -38,30 +46,29 @@ def tune(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The tuned model.")],
     model: ModelOption = None,
     adapter: Annotated[
-        Path | None, typer.Option(metavar="OUT-lora.gguf", help="Save the adapter too, for llama.cpp.")
+        Path | None, typer.Option(metavar="OUT-lora.gguf", help="Save the adapter too: a LoRA for llama.cpp.")
     ] = None,
     sender: SenderOption = None,
     forget: Annotated[
         list[str] | None, typer.Option(metavar="PHRASE", help="Leave out messages that hold it. Repeatable.")
     ] = None,
-    keep_secrets: Annotated[
-        bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
-    ] = False,
+    keep_secrets: SecretsOption = False,
     go_on: Annotated[
         bool,
         typer.Option(
             "--continue", help="Go on from the output of a run that had a --time-budget or --adapter."
         ),
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one event a line.")] = False,
+    verbose: VerboseOption = False,
+    as_json: EventsOption = False,
     **options: Any,
 ) -> None:
-    """Train a LoRA adapter on your messages, and write the merged model if it proves better.
+    """Train on your messages, and write the model if it proves better.
 
     After Ctrl-C, the same command goes on from where it stopped.
     """
     settings = {name: value for name, value in options.items() if value is not None}
-    with _exit_status(), nullcontext(_print_event) if as_json else display.progress_bar() as show:
+    with _exit_status(), following(as_json, verbose) as show:
         kept = kept_for(output)
         saved_adapter = adapter or (kept.adapter if go_on or "time_budget" in settings else None)
         if go_on and forget:
@@ -94,6 +101,51 @@ def tune(
             kept.adapter.unlink(missing_ok=True)  # it is not this output's any more
     if not as_json:
         display.show_report(report, output, adapter)
+    if not report.accepted:
+        raise typer.Exit(3)
+
+
+@app.command()
+@with_settings_flags(but=TUNING_ONLY)
+def pretrain(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Plain text, of any size.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The new model.")],
+    language: Annotated[str, typer.Option(metavar="CODE", help="Such as de.")],
+    size: Annotated[
+        str, typer.Option(metavar="|".join(SIZES), help="From 0.9M to 36M parameters.")
+    ] = "starter",
+    vocabulary: Annotated[
+        int | None, typer.Option(metavar="N", help="The most tokens. By default, the size's.")
+    ] = None,
+    keep_secrets: SecretsOption = False,
+    verbose: VerboseOption = False,
+    as_json: EventsOption = False,
+    **options: Any,
+) -> None:
+    """Make a new keyboard model from plain text in any language.
+
+    After Ctrl-C, the same command goes on from where it stopped.
+    """
+    with (
+        _exit_status(),
+        following(as_json, verbose, figures=True) as show,
+        stopping_between_steps(show) as (on_event, stop),
+    ):
+        report = keytune.pretrain(
+            files,
+            output=output,
+            language=language,
+            size=size,
+            vocabulary=vocabulary,
+            settings={name: value for name, value in options.items() if value is not None},
+            on_event=on_event,
+            cancel=stop,
+            keep_secrets=keep_secrets,
+            checkpoint=kept_for(output).checkpoint,
+            spent_s=time.process_time(),
+        )
+    if not as_json:
+        display.show_new_model(report, output)
     if not report.accepted:
         raise typer.Exit(3)
 
@@ -235,10 +287,6 @@ def _warn_if_tuned(model: Path | None) -> None:
                 "keytune: this model was tuned before, and --forget cannot remove what it learned then. "
                 "To be sure, tune the original model.",
             )
-
-
-def _print_event(event: keytune.Event) -> None:
-    typer.echo(json.dumps(event.model_dump(mode="json")))
 
 
 @contextmanager

@@ -33,10 +33,17 @@ typedef int64_t whole;
 typedef struct { float *data; whole rows, columns; } matrix;
 typedef struct { const int32_t *data; whole rows, columns; } indices;
 
+void await_others(whole *arrivals, int threads);
+
 /* A ggml custom op. Every thread is called, and no result may depend on how many there are. */
 #define OP(name) \
+    static void name##_share(int thread, int threads, const struct name *op); \
     __attribute__((visibility("default"))) \
-    void name(void *node __attribute__((unused)), int thread, int threads, const struct name *op)
+    void name(void *node __attribute__((unused)), int thread, int threads, whole *arrivals) { \
+        name##_share(thread, threads, (void *)(arrivals + 1)); \
+        await_others(arrivals, threads); \
+    } \
+    static void name##_share(int thread, int threads, const struct name *op)
 
 typedef struct { whole start, stop; } span;
 

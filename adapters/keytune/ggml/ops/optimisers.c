@@ -1,38 +1,72 @@
-/* Each takes every parameter at once, and an update clears their gradients. optimiser.py has the same in ggml's own operations. */
+/* Each takes many parameters at once, and an update clears their gradients. rules.py has ggml's own way. */
 #include "product.h"
 
-struct sum_of_squares { matrix parts; whole count; matrix each[]; };
+/* Adds the penalties' slopes to each gradient. Then `sums` has a row of Σ gradient², Σ |value| and Σ value² for each. */
+struct measure { matrix sums, slopes; whole count; struct { matrix value, gradient; } each[]; };
 
-OP(sum_of_squares) {
-    for (whole i = thread; i < op->count; i += threads)
-        op->parts.data[i] = dot(op->each[i].data, op->each[i].data, op->each[i].rows * op->each[i].columns);
+OP(measure) {
+    float l1 = op->slopes.data[0], l2 = op->slopes.data[1];
+    for (whole p = thread; p < op->count; p += threads) {
+        float *values = op->each[p].value.data, *gradient = op->each[p].gradient.data, *sums = row_of(op->sums, p);
+        whole size = op->each[p].value.rows * op->each[p].value.columns;
+        floats lengths = {0}, squares = {0};
+        if (l1 || l2) EACH_VECTOR(i, left, size) {
+            floats value = load(values + i, left), sign = __builtin_convertvector((value < 0) - (value > 0), floats);
+            store(gradient + i, left, load(gradient + i, left) + l1 * sign + l2 * value);
+            lengths += sign * value, squares += value * value;
+        }
+        sums[0] = dot(gradient, gradient, size), sums[1] = total(lengths), sums[2] = total(squares);
+    }
 }
 
-struct adamw { matrix factor, knobs; whole count; struct { matrix value, gradient, mean, variance; } each[]; };
+/* As rules.py writes them. */
+typedef struct { float rate, beta1, beta2, epsilon, decay, correction1, correction2, factor, coupled, dither; } dials;
 
-OP(adamw) {
-    const float *knobs = op->knobs.data, factor = *op->factor.data;
-    float rate = knobs[0], beta1 = knobs[1], beta2 = knobs[2], epsilon = knobs[3], keep = 1 - rate * knobs[4];
+typedef uint16_t halves __attribute__((vector_size(2 * LANES)));
+typedef uint32_t words __attribute__((vector_size(4 * LANES)));
+
+INLINE floats recall(matrix moment, whole i, whole left, bool half) {
+    if (!half) return load(moment.data + i, left);
+    halves bits = {0};
+    if (left < LANES) memcpy(&bits, (uint16_t *)moment.data + i, 2 * left);
+    else memcpy(&bits, (uint16_t *)moment.data + i, sizeof bits);
+    return (floats)(__builtin_convertvector(bits, words) << 16);
+}
+
+INLINE void remember(matrix moment, whole i, whole left, bool half, float dither, floats x) {
+    halves bits = __builtin_convertvector(((words)x + (uint32_t)(dither * 65535)) >> 16, halves);
+    if (!half) store(moment.data + i, left, x);
+    else if (left < LANES) memcpy((uint16_t *)moment.data + i, &bits, 2 * left);
+    else memcpy((uint16_t *)moment.data + i, &bits, sizeof bits);
+}
+
+struct adam { matrix dials; whole half, count; struct { matrix value, gradient, mean, variance; } each[]; };
+
+OP(adam) {
+    dials d = *(dials *)op->dials.data;
+    bool half = op->half;
     for (whole p = 0; p < op->count; p++) {
         __auto_type it = op->each[p];
-        span own = share(it.value.rows * it.value.columns, LANES, thread, threads);
+        span own = share(it.value.rows * it.value.columns, 2 * LANES, thread, threads);
         for (whole i = own.start, left; (left = own.stop - i) > 0; i += LANES) {
-            floats gradient = load(it.gradient.data + i, left) * factor;
-            floats mean = beta1 * load(it.mean.data + i, left) + (1 - beta1) * gradient;
-            floats variance = beta2 * load(it.variance.data + i, left) + (1 - beta2) * gradient * gradient;
-            floats step = mean * knobs[5] / (square_root(variance * knobs[6]) + epsilon);
+            floats value = load(it.value.data + i, left);
+            floats gradient = load(it.gradient.data + i, left) * d.factor + d.coupled * value;
+            floats mean = d.beta1 * recall(it.mean, i, left, half) + (1 - d.beta1) * gradient;
+            floats variance = d.beta2 * recall(it.variance, i, left, half) + (1 - d.beta2) * gradient * gradient;
+            floats step = mean * d.correction1 / (square_root(variance * d.correction2) + d.epsilon);
             store(it.gradient.data + i, left, splat(0));
-            store(it.mean.data + i, left, mean);
-            store(it.variance.data + i, left, variance);
-            store(it.value.data + i, left, keep * load(it.value.data + i, left) - rate * step);
+            /* A rare token's mean would decay into the subnormals, which are a hundred times slower. */
+            remember(it.mean, i, left, half, d.dither, (floats)((ints)mean & ((mean > 1e-30f) | (mean < -1e-30f))));
+            remember(it.variance, i, left, half, d.dither, variance);
+            store(it.value.data + i, left, (1 - d.rate * d.decay) * value - d.rate * step);
         }
     }
 }
 
 struct muon {
-    matrix factor, descent, scratch;
-    double beta, decay, rms, quintic[3];
-    whole iterations, count;
+    matrix dials, scratch;
+    double rms, quintic[3];
+    whole iterations, half, count;
     struct { matrix value, gradient, momentum; } each[];
 };
 
@@ -44,36 +78,38 @@ static void square_product(float *c, const float *a, const float *b, whole rank)
 static const float *orthogonaliser(const struct muon *op, float *gram, whole rank) {
     float *step = gram + rank * rank, *product = step + rank * rank, *spare = product + rank * rank;
     float a = op->quintic[0], b = op->quintic[1], c = op->quintic[2];
-    for (whole iteration = 0; iteration < op->iterations; iteration++) {
+    for (whole iteration = 0;; iteration++) {
         square_product(step, gram, gram, rank);
         EACH_VECTOR(i, left, rank * rank) store(step + i, left, b * load(gram + i, left) + c * load(step + i, left));
         for (whole i = 0; i < rank; i++) step[i * rank + i] += a;
         if (iteration) square_product(spare, product, step, rank);
         memcpy(product, iteration ? spare : step, rank * rank * sizeof(float));
+        if (iteration + 1 == op->iterations) return product;
         square_product(spare, step, gram, rank);
         square_product(gram, spare, step, rank);
     }
-    return product;
 }
 
-/* Tasks are dealt from the last, as the head's are by far the longest. */
+/* Tasks are dealt from the last, which is the longest. A tall matrix is treated as its transpose. */
 OP(muon) {
-    float beta = op->beta, factor = *op->factor.data, descent = *op->descent.data, keep = 1 + descent * op->decay;
+    dials d = *(dials *)op->dials.data;
     for (whole p = op->count - 1 - thread; p >= 0; p -= threads) {
         __auto_type it = op->each[p];
-        whole rank = it.value.rows, columns = it.value.columns, size = rank * columns;
+        whole rows = it.value.rows, columns = it.value.columns, size = rows * columns, rank = least(rows, columns);
         float *x = it.gradient.data, *gram = row_of(op->scratch, thread);
         EACH_VECTOR(i, left, size) {
-            floats gradient = load(x + i, left) * factor, momentum = beta * load(it.momentum.data + i, left) + gradient;
-            store(it.momentum.data + i, left, momentum);
-            store(x + i, left, gradient + beta * momentum);
-            store(it.value.data + i, left, keep * load(it.value.data + i, left));
+            floats gradient = load(x + i, left) * d.factor;
+            floats momentum = d.beta1 * recall(it.momentum, i, left, op->half) + gradient;
+            remember(it.momentum, i, left, op->half, d.dither, momentum);
+            store(x + i, left, gradient + d.beta1 * momentum);
+            store(it.value.data + i, left, (1 - d.rate * d.decay) * load(it.value.data + i, left));
         }
-        float squares = dot(x, x, size) + 1e-30f * size;
-        multiply((block){gram, rank, rank, rank}, SET, 1 / squares, plain(x, columns), transposed(x, columns), columns);
-        float gain = descent * op->rms * sqrtf(rank > columns ? rank : columns) / sqrtf(squares);
+        bool tall = rows > columns;
+        view along = plain(x, columns), across = transposed(x, columns);
+        float squares = dot(x, x, size) + 1e-30f * size, gain = -d.rate * op->rms * sqrtf(size / rank) / sqrtf(squares);
+        multiply((block){gram, rank, rank, rank}, SET, 1 / squares, tall ? across : along, tall ? along : across, size / rank);
         view mixer = plain(orthogonaliser(op, gram, rank), rank);
-        multiply((block){it.value.data, columns, rank, columns}, ADD, gain, mixer, plain(x, columns), rank);
+        multiply((block){it.value.data, columns, rows, columns}, ADD, gain, tall ? along : mixer, tall ? mixer : along, rank);
         memset(x, 0, size * sizeof *x);
     }
 }

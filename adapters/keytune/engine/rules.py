@@ -1,0 +1,136 @@
+"""Adam and Muon: how a group of parameters moves, as operations of a graph. optimisers.c has them fused."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from keytune.engine.parameter import Parameter
+from keytune.files.container import TensorType
+from keytune.ggml.device import Device, Halves, Tensor
+from keytune.ggml.fused import FusedGraph
+from keytune.ggml.graph import Graph
+
+MUON_RMS = 0.25
+"""Of an update, before the rate. It is about AdamW's, so the two take similar rates."""
+
+_QUINTIC = 3.4445, -4.775, 2.0315  # Muon's Newton-Schulz coefficients (Jordan and others, 2024)
+_ITERATIONS = 5
+_HALF_STEP = 2**-7  # the widest gap between two bfloat16 values, relatively
+
+
+class Dials(NamedTuple):
+    """What an update reads from the device. The first seven are as ggml's AdamW takes them."""
+
+    rate: float
+    beta1: float
+    beta2: float
+    epsilon: float
+    decay: float
+    correction1: float
+    correction2: float
+    factor: float
+    """Times the gradient."""
+    coupled: float
+    """Plain Adam's decay, which joins the gradient."""
+    dither: float
+    """From 0 to 1. Rounded to the nearest bfloat16, a moment would never take a step of a thousandth."""
+
+
+class Rule:
+    """Its `adam` or `muon` adds one update of the parameters to the graph."""
+
+    def __init__(self, device: Device, g: Graph, parameters: Sequence[Parameter], *, half: bool) -> None:
+        self._device, self._g, self._parameters, self._half = device, g, parameters, half
+        self._dials = device.tensor((len(Dials._fields),))
+        self.moments: list[Tensor] = []
+
+    def set(self, dials: Dials) -> None:
+        self._dials.write(np.array(dials, np.float32))
+
+    def adam(self) -> None:
+        g = self._g
+        each = [(p.value, p.gradient, self._moment(p), self._moment(p)) for p in self._parameters]
+        if isinstance(g, FusedGraph):
+            g.adam_all(self._dials, self._half, each)
+            return
+        factor, coupled, first = self._dial("factor"), self._dial("coupled"), g.rows(self._dials, range(7))
+        for value, gradient, *moments in each:
+            mean, variance = (g.widen(moment) if self._half else moment for moment in moments)
+            g.adamw(
+                value, g.add(g.multiply(gradient, factor), g.multiply(value, coupled)), mean, variance, first
+            )
+            for moment, new in zip(moments, (mean, variance), strict=True):
+                if self._half:
+                    self._remember(moment, new)
+
+    def muon(self) -> None:
+        """Nesterov momentum, made orthogonal: each direction of a matrix learns as fast as the strongest."""
+        g, by_rank = self._g, sorted(self._parameters, key=lambda p: (_rank(p), p.value.size))
+        momenta = {p: self._moment(p) for p in by_rank}
+        if isinstance(g, FusedGraph):
+            each = [(p.value, p.gradient, momenta[p]) for p in by_rank]
+            g.muon_all(self._dials, (MUON_RMS, *_QUINTIC, _ITERATIONS, self._half), each)
+            return
+        factor, beta, decay = map(self._dial, ("factor", "beta1", "decay"))
+        descent = g.scale(self._dial("rate"), -1)
+        for _, members in groupby(by_rank, _rank):
+            group, directions = list(members), []
+            for p in group:
+                gradient, kept = g.multiply(p.gradient, factor), momenta[p]
+                momentum = g.add(g.multiply(g.widen(kept) if self._half else kept, beta), gradient)
+                directions.append(_wide(g, p, g.add(gradient, g.multiply(momentum, beta))))
+                self._remember(kept, momentum)
+            for p, direction in zip(group, _orthogonal(self._device, g, directions), strict=True):
+                update = g.add(_wide(g, p, direction), g.multiply(p.value, decay))
+                g.accumulate(p.value, g.multiply(update, descent))
+
+    def _moment(self, parameter: Parameter) -> Tensor:
+        moment = self._device.zeros(parameter.value.shape, TensorType.BF16 if self._half else TensorType.F32)
+        self.moments.append(Halves(moment.pointer, moment.shape) if self._half else moment)
+        return self.moments[-1]
+
+    def _dial(self, name: str) -> Tensor:
+        place = Dials._fields.index(name)
+        return self._g.rows(self._dials, range(place, place + 1))
+
+    def _remember(self, moment: Tensor, new: Tensor) -> None:
+        g = self._g
+        if self._half:
+            new = g.multiply(new, g.scale(self._dial("dither"), _HALF_STEP, 1 - _HALF_STEP / 2))
+        g.assign(moment, new)
+
+
+def _rank(parameter: Parameter) -> int:
+    return min(parameter.value.shape)
+
+
+def _wide(g: Graph, parameter: Parameter, x: Tensor) -> Tensor:
+    """Transposed if the parameter is tall."""
+    return g.transpose(x) if parameter.value.shape[0] > _rank(parameter) else x
+
+
+def _orthogonal(device: Device, g: Graph, matrices: Sequence[Tensor]) -> Iterator[Tensor]:
+    """Matrices of one rank, each with its singular values drawn together, at an RMS of about `MUON_RMS`.
+
+    Each iteration multiplies x by a polynomial in x @ xᵀ. These commute, so their product is found on
+    a stack of matrices of rank by rank, and the long rows are read twice instead of twice an iteration.
+    """
+    (a, b, c), count, rank = _QUINTIC, len(matrices), matrices[0].shape[0]
+    identity, stack = device.tensor((count, rank, rank)), device.zeros((count, rank * rank))
+    identity.write(np.tile(np.eye(rank, dtype=np.float32), (count, 1, 1)))
+    places = [device.tensor((1,), TensorType.I32) for _ in matrices]
+    units = [g.reshape(g.rms_norm(g.reshape(x, x.size), 1e-30), *x.shape) for x in matrices]
+    for number, (place, x) in enumerate(zip(places, units, strict=True)):
+        place.write(np.array([number], np.int32))
+        g.put(stack, place, g.reshape(g.scale(g.product(x, x), 1 / x.size), 1, rank * rank))
+    gram, total = g.reshape(stack, count, rank, rank), identity
+    for _ in range(_ITERATIONS):
+        step = g.add(g.scale(identity, a), g.add(g.scale(gram, b), g.scale(g.product(gram, gram), c)))
+        total, gram = g.product(total, step), g.product(g.product(step, gram), step)
+    totals = g.reshape(total, count, rank * rank)
+    for place, x in zip(places, units, strict=True):
+        mixer = g.reshape(g.take(totals, place), rank, rank)
+        yield g.thin_product(g.scale(mixer, MUON_RMS * math.sqrt(max(x.shape) / x.size)), x)

@@ -1,0 +1,47 @@
+"""The type in which each tensor of a written model is stored."""
+
+from dataclasses import replace
+
+from gguf import GGML_QUANT_SIZES, GGML_QUANT_VERSION, LlamaFileType
+
+from keytune.files.container import TensorInfo, TensorType, Value, ValueType
+from keytune.files.llama import EMBEDDING, HEAD
+from keytune.model import Model
+
+_FILE_TYPES = {
+    "f32": LlamaFileType.ALL_F32,
+    "f16": LlamaFileType.MOSTLY_F16,
+    "q8_0": LlamaFileType.MOSTLY_Q8_0,
+    "q6_k": LlamaFileType.MOSTLY_Q6_K,
+    "q4_k": LlamaFileType.MOSTLY_Q4_K_S,
+}
+
+
+def written_tensors(model: Model, adapts_head: bool, output_type: str | None) -> list[TensorInfo]:
+    """The keyboard mixes the embeddings' rows to feed taps, so a tied head that changes is untied."""
+    shape, tensors = model.shape, list(model.file.tensors.values())
+    if shape.tied and adapts_head:
+        tensors.append(replace(model.file.tensors[EMBEDDING], name=HEAD))
+    if output_type is None:
+        return tensors
+    matrices, head = {EMBEDDING, *shape.linear_maps()}, HEAD if adapts_head else shape.stored_name(HEAD)
+    return [
+        replace(info, type=_fitting(info, output_type, info.name == head)) if info.name in matrices else info
+        for info in tensors
+    ]
+
+
+def type_metadata(output_type: str | None) -> dict[str, Value]:
+    if output_type is None:
+        return {}
+    return {
+        "general.quantization_version": Value.of(ValueType.UINT32, GGML_QUANT_VERSION),
+        "general.file_type": Value.of(ValueType.UINT32, _FILE_TYPES[output_type]),
+    }
+
+
+def _fitting(info: TensorInfo, output_type: str, is_head: bool) -> TensorType:
+    """The head suffers most from four bits. A row that fills no whole blocks takes the next finer type."""
+    wanted = TensorType.Q6_K if is_head and output_type == "q4_k" else TensorType[output_type.upper()]
+    choices = wanted, TensorType.Q8_0, TensorType.F16
+    return next(kind for kind in choices if info.shape[-1] % GGML_QUANT_SIZES[kind][0] == 0)

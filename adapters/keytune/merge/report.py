@@ -1,0 +1,28 @@
+"""A job's report, with what only its written model can tell."""
+
+from pathlib import Path
+from typing import Any
+
+from keytune.evaluation.compatibility import keyboard_problems
+from keytune.events import Report
+from keytune.ggml.kernels import kernels_name
+from keytune.model import open_model
+
+_NOTHING_DONE: dict[str, Any] = {
+    **dict.fromkeys(("held_out", "skipped", "new_words", "steps", "finetuning_count"), 0),
+    **dict.fromkeys(("first_loss", "last_loss", "tokens_per_s", "history_line")),
+    "figures": {},
+    "keyboard_problems": [],
+}
+
+
+def report_on(written: Path | None, **fields: Any) -> Report:
+    if written:
+        with open_model(written) as model:
+            lineage = model.keyboard.lineage
+            fields["finetuning_count"], fields["history_line"] = (
+                lineage.count,
+                lineage.history.split("\n")[-1],
+            )
+            fields["keyboard_problems"] = keyboard_problems(model)
+    return Report(**_NOTHING_DONE | fields, accepted=written is not None, kernels=kernels_name())

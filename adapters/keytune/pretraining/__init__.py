@@ -1,0 +1,1 @@
+"""From plain text in any language to a new keyboard model."""

@@ -1,0 +1,81 @@
+"""A keyboard model with random weights, for training to start from."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from gguf import TokenType
+from sentencepiece import SentencePieceProcessor
+
+from keytune.files.container import TensorInfo, TensorType, Value, ValueType
+from keytune.files.destination import replacing
+from keytune.files.keyboard import Keyboard
+from keytune.files.llama import EMBEDDING, HEAD, TOKEN_LIST, Architecture
+from keytune.files.writer import write_gguf
+
+
+def _size(layers: int, width: int, feed_forward: int, vocabulary: int, context: int = 256) -> Architecture:
+    heads = width // 64
+    return Architecture(layers, width, feed_forward, heads, heads, 64, vocabulary, context, 1e-6, 1e4, False)
+
+
+SIZES = {
+    "tiny": _size(2, 128, 256, 2048),
+    "starter": _size(4, 256, 512, 4096),
+    "medium": _size(8, 256, 768, 8192),
+    "official": _size(8, 512, 1024, 15008, 2048),
+}
+
+_EMBEDDING_RMS = 0.3  # much smaller, and the first layer's output would drown it
+_QUIET = 0.05  # of the usual size, for what writes to the residual stream or the logits
+
+
+def write_blank(path: Path, size: Architecture, keyboard: Keyboard, rng: np.random.Generator) -> None:
+    pieces = SentencePieceProcessor(model_proto=keyboard.tokenizer)
+    shape = replace(size, vocabulary=pieces.get_piece_size())
+    name = Value.string(f"keytune ({' '.join(keyboard.languages)})")
+    metadata = shape.metadata() | {"general.name": name} | keyboard.metadata() | _token_list(pieces)
+    tensors = [
+        TensorInfo(name, TensorType.F16 if sides[1:] else TensorType.F32, sides)
+        for name, sides in shape.tensors().items()
+    ]
+    with replacing(path) as out:
+        write_gguf(out, metadata, tensors, lambda info: [_random(info, rng)])
+
+
+def _random(info: TensorInfo, rng: np.random.Generator) -> bytes:
+    if len(info.shape) == 1:
+        return np.ones(info.shape, np.float32).tobytes()
+    quiet = info.name == HEAD or info.name.split(".")[-2] in ("attn_output", "ffn_down")
+    rms = _EMBEDDING_RMS if info.name == EMBEDDING else (_QUIET if quiet else 0.6) * info.shape[1] ** -0.5
+    return (rng.standard_normal(info.shape, np.float32) * np.float32(rms)).astype(np.float16).tobytes()
+
+
+def _token_list(pieces: SentencePieceProcessor) -> dict[str, Value]:
+    """llama.cpp will not load a model without one, though the keyboard then uses its own."""
+
+    def kind(token: int) -> TokenType:
+        tests = {
+            TokenType.UNKNOWN: pieces.is_unknown,
+            TokenType.CONTROL: pieces.is_control,
+            TokenType.BYTE: pieces.is_byte,
+        }
+        return next((kind for kind, test in tests.items() if test(token)), TokenType.NORMAL)
+
+    tokens = range(pieces.get_piece_size())
+    special = {
+        "bos": pieces.bos_id(),
+        "eos": pieces.eos_id(),
+        "unknown": pieces.unk_id(),
+        "padding": pieces.pad_id(),
+    }
+    return {
+        "tokenizer.ggml.model": Value.string("llama"),
+        TOKEN_LIST: Value.strings([*map(pieces.id_to_piece, tokens)]),
+        "tokenizer.ggml.scores": Value.array(ValueType.FLOAT32, [*map(pieces.get_score, tokens)]),
+        "tokenizer.ggml.token_type": Value.array(ValueType.INT32, [*map(kind, tokens)]),
+        **{
+            f"tokenizer.ggml.{name}_token_id": Value.of(ValueType.UINT32, token)
+            for name, token in special.items()
+        },
+    }

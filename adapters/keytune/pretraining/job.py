@@ -1,0 +1,127 @@
+"""The whole of pretraining: text files in, a keyboard model out."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Event as Flag
+from typing import Any
+
+from keytune.errors import InputError
+from keytune.evaluation.compatibility import LEAST_TOKENS
+from keytune.events import DoneEvent, OnEvent, Report, failure_reported
+from keytune.files.destination import TEMPORARY_PREFIX, check_destination, same_file
+from keytune.files.keyboard import language_of
+from keytune.ggml.device import Device
+from keytune.merge.outputs import Outputs
+from keytune.merge.report import report_on
+from keytune.model import StrPath, open_model
+from keytune.pretraining.blank import SIZES
+from keytune.pretraining.recipe import pretraining_recipe
+from keytune.pretraining.school import School
+from keytune.pretraining.workshop import Order, Workshop
+from keytune.settings import Settings, settings_from
+from keytune.training.clock import Clock, OutOfTime
+from keytune.training.memory import within_memory
+from keytune.training.recipe import Recipe
+
+MOST_VOCABULARY = 65_536
+
+
+def pretrain(
+    files: StrPath | Iterable[StrPath],
+    *,
+    output: StrPath,
+    language: str,
+    size: str = "starter",
+    vocabulary: int | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
+    on_event: OnEvent | None = None,
+    cancel: Flag | None = None,
+    keep_secrets: bool = False,
+    checkpoint: StrPath | None = None,
+    spent_s: float = 0.0,
+) -> Report:
+    """Make a keyboard model from plain text, and write it if the report is `accepted`.
+
+    Args:
+        files: text of any size, best with a sentence or a message on each line.
+        language: its code, such as `de`. It also gives the usual `layout`.
+        size: `tiny`, `starter`, `medium` or `official`.
+        vocabulary: the most tokens, in place of the size's own.
+        checkpoint: as for `Trainer`. Three files beside it, one of them a copy of the text, go when it does.
+
+    The other arguments are those of `Trainer`.
+    """
+    emit, output = on_event or (lambda _: None), Path(output)
+    with failure_reported(emit), ExitStack() as stack:
+        given = settings_from(settings)
+        paths = [*map(Path, [files] if isinstance(files, str | os.PathLike) else files)]
+        _check(paths, language, size, vocabulary)
+        recipe = pretraining_recipe(given, SIZES[size])
+        check_destination(output, 0)
+        if checkpoint is None:  # the system's own temporary folder is often in memory
+            folder = tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.absolute().parent)
+            checkpoint = Path(stack.enter_context(folder), "checkpoint")
+        if same_file(Path(checkpoint), output):
+            raise InputError("The checkpoint needs a path of its own.")
+        check_destination(Path(checkpoint), 0)
+        tokens = vocabulary or SIZES[size].vocabulary
+        order = Order(
+            paths, language_of(language), size, tokens, keep_secrets, recipe.seed, recipe.time_budget
+        )
+        clock, workshop = (
+            Clock(cancel or Flag(), recipe.time_budget, recipe.cpu_share, spent_s),
+            Workshop(Path(checkpoint)),
+        )
+        try:
+            report = _run(order, given, recipe, output, workshop, clock, emit)
+        except OutOfTime:
+            report = report_on(
+                None,
+                reason=clock.complaint,
+                examples=0,
+                tokens=0,
+                left_out={},
+                seconds=clock.seconds,
+                settings={},
+                cut_short=True,
+            )
+        except InputError:
+            workshop.clear()
+            raise
+    emit(DoneEvent.of_report(report))
+    workshop.clear()
+    return report
+
+
+def _check(paths: list[Path], language: str, size: str, vocabulary: int | None) -> None:
+    if not re.fullmatch("[a-z]{2,3}", language_of(language)):
+        raise InputError("language: give its code of two or three letters, such as de.")
+    if size not in SIZES:
+        raise InputError(f"size: choose one of {', '.join(SIZES)}.")
+    if vocabulary is not None and not LEAST_TOKENS <= vocabulary <= MOST_VOCABULARY:
+        raise InputError(f"vocabulary: it must be from {LEAST_TOKENS} to {MOST_VOCABULARY:,}.")
+    for path in paths:
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises where it may not look)
+            raise InputError(f"Cannot read {path}: there is no such file. A pipe or a folder will not do.")
+
+
+def _run(
+    order: Order,
+    given: Settings,
+    recipe: Recipe,
+    output: Path,
+    workshop: Workshop,
+    clock: Clock,
+    emit: OnEvent,
+) -> Report:
+    prepared = workshop.prepare(order, clock, emit)
+    with open_model(workshop.blank) as model, Device(recipe.threads) as device:
+        outputs = Outputs(model, within_memory(model, recipe), output, None)
+        outputs.check(None)
+        school = School(device, outputs, workshop, prepared, clock, emit)
+        school.train(given)
+        return school.write({"size": order.size, "language": order.language})

@@ -1,0 +1,53 @@
+"""Training a tokenizer of the kind that the keyboard needs."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from keytune.data.typist import CONTROLS, LETTERS
+from keytune.errors import InputError
+from keytune.evaluation.compatibility import LEAST_TOKENS
+
+_CHARACTER_SHARE = 0.6  # of the vocabulary, at most
+_LEAST_USES = 3  # of a character with a token of its own; the others are spelled in bytes
+_LEAST_COVERAGE = 0.98  # that SentencePiece accepts
+
+
+def train_tokenizer(lines: Sequence[str], vocabulary: int) -> bytes:
+    """Unigram, with the space after a word. A short text gets fewer tokens than `vocabulary`."""
+    proto, counts = io.BytesIO(), Counter(" ".join(lines))
+    common = counts.most_common(int(_CHARACTER_SHARE * vocabulary))
+    coverage = sum(count for _, count in common if count >= _LEAST_USES) / counts.total()
+    try:
+        SentencePieceTrainer.train(
+            sentence_iterator=(f"{line} " for line in lines),
+            model_writer=proto,
+            vocab_size=vocabulary,
+            hard_vocab_limit=False,
+            character_coverage=max(_LEAST_COVERAGE, coverage),
+            byte_fallback=True,
+            split_digits=True,
+            treat_whitespace_as_suffix=True,
+            add_dummy_prefix=False,
+            remove_extra_whitespaces=False,
+            normalization_rule_name="identity",
+            user_defined_symbols=[*CONTROLS, *LETTERS],
+            pad_id=0,
+            bos_id=1,
+            eos_id=2,
+            unk_id=3,
+            num_threads=1,  # their number changes the result
+            minloglevel=3,
+        )
+    except RuntimeError:  # its message can quote the text
+        raise InputError(
+            f"No tokenizer of {vocabulary:,} tokens fits this text of {len(counts):,} different characters. "
+            "Raise the vocabulary."
+        ) from None
+    if (size := SentencePieceProcessor(model_proto=proto.getvalue()).get_piece_size()) < LEAST_TOKENS:
+        raise InputError(
+            f"There is too little text: it gives {size} tokens, and the keyboard needs {LEAST_TOKENS}."
+        )
+    return proto.getvalue()

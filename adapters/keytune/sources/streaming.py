@@ -1,0 +1,53 @@
+"""The lines of a plain text file of any size."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from keytune.errors import InputError
+from keytune.sources.decoding import decoded, without_controls
+from keytune.sources.entry import as_typed
+
+LONGEST_LINE = 1000
+"""In characters. A longer one comes in parts."""
+_HEAD_BYTES = 1 << 20
+_MOST_ACCENTS = 0.3  # of the characters, in any language that cp1252 can spell
+
+
+def lines_in(path: Path) -> Iterator[str]:
+    """Trimmed, with single spaces, and none blank."""
+    try:
+        with path.open("rb") as file:
+            encoding = _encoding(file.read(_HEAD_BYTES))
+            file.seek(0)
+            for part in _parts(io.TextIOWrapper(file, encoding)):
+                for line in as_typed(without_controls(part)).splitlines():
+                    yield " ".join(line.split())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeError:
+        raise InputError(f"Cannot read {path}: its encoding changes part way. Save it as UTF-8.") from None
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+
+
+def _encoding(head: bytes) -> str:
+    if head.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh9", b"\xfd7zXZ")):
+        raise InputError("it is compressed. Unpack it, or save it as plain text.")
+    if len(head) == _HEAD_BYTES and b"\0" not in head:
+        head = head[:-4] + head[-4:].rstrip(bytes(range(0x80, 0xC0)))[:-1]  # half a character is not UTF-8
+    text, encoding = decoded(head)
+    if encoding == "cp1252" and sum(not c.isascii() for c in text) > _MOST_ACCENTS * len(text):
+        raise InputError("it is in an old code page, and it is unclear which. Save it as UTF-8.")
+    return encoding
+
+
+def _parts(file: io.TextIOWrapper) -> Iterator[str]:
+    rest = ""
+    with file:
+        while more := file.readline(LONGEST_LINE - len(rest)):
+            part, rest = rest + more, ""
+            if len(part) == LONGEST_LINE and " " in part and not part.endswith("\n"):
+                part, _, rest = part.rpartition(" ")
+            yield part
+    yield rest
