@@ -70,7 +70,15 @@ def keytune_parts(text: str, threads: int) -> dict:
     return keytune_job(None, text, threads=threads) | {"parts": seconds}
 
 
-def peft(shape: dict, threads: int, steps: int, precision: str = "float32", compiled: bool = False) -> dict:
+def peft(
+    shape: dict,
+    threads: int,
+    steps: int,
+    precision: str = "float32",
+    compiled: bool = False,
+    full: bool = False,
+) -> dict:
+    """With `full` it is plain PyTorch, training all but the embeddings as `tune --method full` does."""
     import torch
     from peft import LoraConfig, get_peft_model
     from transformers import LlamaConfig, LlamaForCausalLM
@@ -89,7 +97,8 @@ def peft(shape: dict, threads: int, steps: int, precision: str = "float32", comp
     maps = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")]
     base = LlamaForCausalLM(config).to(getattr(torch, precision))
     lora = LoraConfig(r=RANK, lora_alpha=RANK, target_modules=maps)
-    model = get_peft_model(base, lora, autocast_adapter_dtype=False)
+    model = base if full else get_peft_model(base, lora, autocast_adapter_dtype=False)
+    model.get_input_embeddings().requires_grad_(False)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser, speeds = torch.optim.AdamW(trained, lr=1e-3, weight_decay=0.1, fused=True), []
 

@@ -95,6 +95,13 @@ class Bench:
             {"keytune": ours(), "keytune, recomputing": limited, "PEFT": self.peft("135M", 6)}
         )
 
+    def full(self) -> Lines:
+        theirs = partial(self.peft, "starter", 40, full=True)
+        ours = self.ours("starter", steps=40, method="full")
+        yield from self.race(
+            {"keytune": ours, "PyTorch": theirs(), "PyTorch, compiled": theirs(compiled=True)}
+        )
+
     def scaling(self) -> Lines:
         others = {"threads": 1}, {"count": 20_000}, {"context": 256, "steps": 6}
         names = "one thread", "ten times the text", "four times the context"
@@ -135,7 +142,7 @@ class Bench:
 
 
 def main() -> None:
-    names = "standard", "kernels", "larger", "scaling", "operations", "overhead", "latency"
+    names = "standard", "kernels", "larger", "full", "scaling", "operations", "overhead", "latency"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("checks", nargs="*", help=f"{', '.join(names)}; by default all")
     parser.add_argument("--rounds", type=int, default=5)

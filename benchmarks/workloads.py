@@ -12,12 +12,14 @@ import sentencepiece
 from keytune.files.container import TensorType
 from keytune.files.llama import Architecture
 from keytune.ggml.formats import quantise
+from keytune.pretraining.blank import SIZES
 
 SHAPES = {
-    "36M": (Architecture(8, 512, 1024, 8, 8, 64, 15008, 2048, 1e-6, 1e4, False), TensorType.Q6_K),
+    "starter": (SIZES["starter"], TensorType.Q6_K),
+    "36M": (SIZES["official"], TensorType.Q6_K),
     "135M": (Architecture(30, 576, 1536, 9, 3, 64, 49152, 2048, 1e-5, 1e5, True), TensorType.Q8_0),
 }
-"""The official keyboard model's, and SmolLM2-135M's."""
+"""The starter's, the official keyboard model's, and SmolLM2-135M's."""
 EXAMPLE_MESSAGES = (Path(__file__).parents[1] / "examples/messages.txt").read_text().splitlines()
 _CONTROLS = ["<XBU>", "<XBC>", "<XEC>", *(f"<CHAR_{letter}>" for letter in string.ascii_uppercase)]
 

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from keytune.data.batch import Batch, Window
-from keytune.engine.adapter import Adapter
+from keytune.engine.adapter import Adapter, whole_shapes
 from keytune.engine.branches import Branches
 from keytune.engine.network import Network
 from keytune.engine.passes import LOSS_SCALE, GradientPass
@@ -26,6 +26,16 @@ def busy_adapter(path, targets=ALL_TARGETS, rank=4, head_rank=None):
         adapter = Adapter.fresh(model.shape, targets, rank, 1.5 * rank, rng, head_rank)
     for _, b in adapter.factors.values():
         b[:] = rng.normal(0, 0.05, b.shape)
+    return adapter
+
+
+def moved_weights(path, targets=(*ALL_TARGETS, "token_embd")):
+    """For full training. They are not the base's, so that a pass that reads the wrong ones shows."""
+    rng = np.random.default_rng(1)
+    with open_model(path) as model:
+        adapter = Adapter.full(model.file, model.shape, whole_shapes(model.shape, targets))
+    for values in adapter.whole.values():
+        values += rng.normal(0, 0.02, values.shape)
     return adapter
 
 

@@ -52,6 +52,12 @@ class TorchLlama:
         stored = Stored(path)
         self.key = lambda name: stored.values[f"llama.{name}"]
         self.weights = {name: torch.tensor(w, dtype=torch.float64) for name, w in stored.weights.items()}
+        self.base = {"output.weight": self.weights["token_embd.weight"]} | self.weights
+        self.whole = {
+            name: torch.tensor(values, dtype=torch.float64, requires_grad=True)
+            for name, values in (adapter.whole if adapter else {}).items()
+        }
+        self.weights |= self.whole
         self.weights.setdefault("output.weight", self.weights["token_embd.weight"])
         self.gain = adapter and adapter.alpha / adapter.rank
         self.factors = {
@@ -59,6 +65,7 @@ class TorchLlama:
             for name, pair in (adapter.factors if adapter else {}).items()
         }
         self.parameters = [factor for pair in self.factors.values() for factor in pair]
+        self.parameters += self.whole.values()
 
     def linear(self, name, x):
         y = x @ self.weights[f"{name}.weight"].T
@@ -110,7 +117,8 @@ class TorchLlama:
         last = slice(len(fed) - len(last_targets), None)
         logits, targets = self.logits(fed, offsets)[last], torch.tensor(last_targets, dtype=torch.int64)
         if np.any(anchor):
-            (base := copy(self)).factors = {}
+            base = copy(self)
+            base.factors, base.weights = {}, self.base
             one_hot = F.one_hot(targets, logits.shape[-1]).double()
             shares = torch.tensor(anchor).double().reshape(-1, 1)
             targets = one_hot.lerp(base.logits(fed, offsets)[last].softmax(-1), shares)

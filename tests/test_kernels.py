@@ -13,6 +13,8 @@ import pytest
 import engine_driver
 import keytune
 import test_engine as engine
+import test_full_training as full
+import test_optimiser as optimiser
 from engine_driver import busy_adapter, loss_and_gradients
 from keytune.engine.tiled import TiledWeight
 from keytune.files.container import TensorInfo, TensorType
@@ -76,17 +78,23 @@ OTHERS = on(*(name for name in (*OWN, PORTABLE) if name not in HERE[:1]))  # tes
 
 
 @OTHERS
-def test_gradients_match_autograd(kernels, models, monkeypatch):
+def test_gradients_match_autograd(kernels, models, monkeypatch, tmp_path):
     engine.test_a_head_in_pieces_and_a_long_context_match_autograd(models, monkeypatch)
     engine.test_each_target_trains_alone(models, "ffn_up")
     engine.test_gradients_with_questions_taps_and_anchors_match_autograd(models, "wide:Q6_K", 0.1)
     engine.test_every_gradient_points_as_autograds_does_on_a_quantised_base(models, "narrow:Q4_K_M")
+    full.test_every_weights_gradient_matches_autograd(models, "odd", full.EVERYTHING)
+    full.test_a_long_batch_on_wide_layers_matches_autograd(tmp_path)
 
 
 @OTHERS
 def test_the_optimisers_match_pytorchs(kernels, models):
     engine.test_updates_match_pytorchs_adamw_and_clipping(models, 0.05)
     engine.test_updates_match_pytorchs_muon(models)
+    optimiser.test_adam_with_changing_knobs_and_penalties_matches_pytorch("adam")
+    optimiser.test_muon_on_tall_and_wide_matrices_and_adamw_on_the_rest_match_pytorch()
+    optimiser.test_half_state_follows_pytorchs_whole_state("muon", steps=20)
+    optimiser.test_half_state_follows_pytorchs_whole_state("adamw", steps=20)
     engine.test_a_value_that_is_not_finite_stops_the_step_and_keeps_the_weights(models, (np.nan, 1), "loss")
 
 

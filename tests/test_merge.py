@@ -89,9 +89,9 @@ def test_all_but_the_adapted_weights_count_and_history_is_kept(tmp_path, out, ve
     base, merged = Stored(path), Stored(out)
     assert path.read_bytes() == before
     assert merged.values["GGUF.version"] == version
-    assert list(merged.types.items()) == list(base.types.items())
+    assert list(merged.types.items()) == [*base.types.items(), ("keytune.run", [gguf.GGUFValueType.STRING])]
     changed = {key for key in base.values if merged.values[key] != base.values[key]}
-    assert changed == {"keyboardlm.finetuning_count", "keyboardlm.history"}
+    assert changed == {"keyboardlm.finetuning_count", "keyboardlm.history", "GGUF.kv_count"}
     assert list(merged.tensor_types.items()) == list(base.tensor_types.items())
     changed = {name for name in base.data if merged.data[name] != base.data[name]}
     assert changed == {f"blk.{layer}.{name}.weight" for layer in (0, 1) for name in ("attn_q", "ffn_down")}

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
@@ -170,6 +171,7 @@ class Trainer:
 
     def _identity(self) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
-        recipe, predecessor = self._recipe.at_any_speed(), self._predecessor
+        recipe = replace(self._recipe, threads=1, cpu_share=None, max_memory=None, recompute=False)
+        predecessor = self._predecessor
         parts = self._model.file.sha256, predecessor.identity, recipe, self._text_digest.hexdigest()
         return hashlib.sha256(ascii(parts).encode()).hexdigest()

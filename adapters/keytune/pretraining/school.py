@@ -62,7 +62,7 @@ class School:
             clock,
             emit,
         )
-        self._checkpoint = Checkpoint(workshop.checkpoint, ascii((prepared.identity, recipe.at_any_speed())))
+        self._checkpoint_path = workshop.checkpoint
         self._layout = model.layout(None, recipe.layout)
         text = Text(workshop.text, prepared.held_out, recipe.seed)
         self._primer = Primer(text, model.tokenizer, prepared.script, self._layout, recipe.context)
@@ -75,6 +75,8 @@ class School:
             self._at_first = self._marks_now()
 
     def train(self, settings: Settings) -> None:
+        asked = settings.model_dump(exclude={"threads", "cpu_share", "max_memory"})
+        self._checkpoint = Checkpoint(self._checkpoint_path, ascii((self._prepared.identity, asked)))
         model, clock, saved = self._model, self._clock, self._checkpoint.load()
         recipe, tokens = self._outputs.recipe, sum(entry.tokens for entry in self._held_out)
         pace = (saved and saved.progress.pace) or _BACKWARD * self._times["gate"] / tokens  # seconds a token
@@ -111,7 +113,8 @@ class School:
             for _ in loop.stage(at, rows, 1):
                 if self._checkpoint.due:
                     self._save()
-                if checked < (checked := int(at.share * _CHECKS)) < _CHECKS:
+                if checked < (due := int(at.share * _CHECKS)) < _CHECKS:
+                    checked = due
                     self._tell(compare(self._at_first, self._marks_now()))
         except Cancelled:
             self._save()

@@ -129,10 +129,6 @@ class Recipe:
     def knobs(self, rate: float) -> Knobs:
         return Knobs(rate, *(getattr(self, name) for name in Knobs._fields[1:]))
 
-    def at_any_speed(self) -> Self:
-        """Without what changes no weight."""
-        return replace(self, threads=1, cpu_share=None, max_memory=None, recompute=False)
-
     def options(self) -> dict[str, Any]:
         """Those that have a value, and a meaning for its method."""
         names = Settings.model_fields.keys() - (LORA_ONLY if self.method == "full" else set())
