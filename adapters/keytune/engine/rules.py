@@ -75,7 +75,7 @@ class Rule:
             g.muon_all(self._dials, (MUON_RMS, *_QUINTIC, _ITERATIONS, self._half), each)
             return
         factor, beta, decay = map(self._dial, ("factor", "beta1", "decay"))
-        descent = g.scale(self._dial("rate"), -1)
+        factor, descent = g.multiply(g.scale(beta, -1, 1), factor), g.scale(self._dial("rate"), -1)
         for _, members in groupby(by_rank, _rank):
             group, directions = list(members), []
             for p in group:

@@ -13,9 +13,10 @@ from keytune.evaluation.compatibility import LEAST_TOKENS
 _CHARACTER_SHARE = 0.6  # of the vocabulary, at most
 _LEAST_USES = 3  # of a character with a token of its own; the others are spelled in bytes
 _LEAST_COVERAGE = 0.98  # that SentencePiece accepts
+_LONGEST_UNSPACED = 5  # characters. Longer pieces would be whole phrases
 
 
-def train_tokenizer(lines: Sequence[str], vocabulary: int) -> bytes:
+def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> bytes:
     """Unigram, with the space after a word. A short text gets fewer tokens than `vocabulary`."""
     proto, counts = io.BytesIO(), Counter(" ".join(lines))
     common = counts.most_common(int(_CHARACTER_SHARE * vocabulary))
@@ -27,6 +28,7 @@ def train_tokenizer(lines: Sequence[str], vocabulary: int) -> bytes:
             vocab_size=vocabulary,
             hard_vocab_limit=False,
             character_coverage=max(_LEAST_COVERAGE, coverage),
+            max_sentencepiece_length=16 if spaced else _LONGEST_UNSPACED,
             byte_fallback=True,
             split_digits=True,
             treat_whitespace_as_suffix=True,

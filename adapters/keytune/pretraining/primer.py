@@ -15,7 +15,8 @@ from keytune.pretraining.script import Script
 from keytune.pretraining.text import Text
 from keytune.training.stream import Chance, Stream
 
-_TYPOS = 0.08  # for each word
+_COMMON_TOKENS = 150
+_COMMON_TYPOS, _OTHER_TYPOS = 0.06, 0.22  # for each word. The commonest are soon learned
 _BREAKS = 0.3  # for each token, where there are no spaces
 _AFTER_A_SPACE = 0.02  # of the lines. The keyboard puts one after an empty context too
 _MEASURED_LINES = 500
@@ -27,6 +28,7 @@ class Primer:
     ) -> None:
         self._text, self._tokenizer, self._script, self._context = text, tokenizer, script, context
         self._space = np.array([tokenizer.ids[SPACE]], np.int32)
+        self._common = tokenizer.plain.index(True) + _COMMON_TOKENS  # tokens are in order of frequency
         # The letters' embeddings are still moving, so a tap stays a mix of letters until it is trained on.
         self._typist = Typist(tokenizer, layout, TapRows(np.eye(len(LETTERS), dtype=np.float32)))
 
@@ -72,7 +74,13 @@ class Primer:
         tokenizer, typist = self._tokenizer, self._typist
         if self._script.latin:
             words = [word for word in words_in(window.tokens, tokenizer) if word.start >= window.lead]
-            for word in typist.askable(word for word in words if rng.random() < _TYPOS):
+            chances = (
+                _COMMON_TYPOS if max(window.tokens[w.start : w.end]) < self._common else _OTHER_TYPOS
+                for w in words
+            )
+            for word in typist.askable(
+                w for w, chance in zip(words, chances, strict=True) if rng.random() < chance
+            ):
                 yield typist.any_question([word], rng)
         elif not self._script.spaced:
             # The keyboard adds a space to every context, and its search takes no word without one.

@@ -89,7 +89,8 @@ class Workshop:
         identity, lines = order.identity, chain.from_iterable(map(lines_in, order.files))
         copied = copy_text(lines, self.text, Screen(keep_secrets=order.keep_secrets), order.allowance, clock)
         emit(StatusEvent.of(Phase.PREPARING))
-        script, tokenizer = Script.of(copied.sample), train_tokenizer(copied.sample, order.vocabulary)
+        script = Script.of(copied.sample)
+        tokenizer = train_tokenizer(copied.sample, order.vocabulary, spaced=script.spaced)
         keyboard = Keyboard((order.language,), tuple(script.features.split()), Lineage(0, ""), tokenizer)
         write_blank(self.blank, SIZES[order.size], keyboard, np.random.default_rng(order.seed))
         prepared = Prepared(

@@ -98,7 +98,7 @@ OP(muon) {
         whole rows = it.value.rows, columns = it.value.columns, size = rows * columns, rank = least(rows, columns);
         float *x = it.gradient.data, *gram = row_of(op->scratch, thread);
         EACH_VECTOR(i, left, size) {
-            floats gradient = load(x + i, left) * d.factor;
+            floats gradient = load(x + i, left) * (d.factor * (1 - d.beta1));
             floats momentum = d.beta1 * recall(it.momentum, i, left, op->half) + gradient;
             remember(it.momentum, i, left, op->half, d.dither, momentum);
             store(x + i, left, gradient + d.beta1 * momentum);
