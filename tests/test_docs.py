@@ -23,10 +23,12 @@ def test_the_generated_files_are_current():
 def test_the_library_pages_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "usage.md").read_text("utf-8"), re.DOTALL)
+    pages = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("usage.md", "training.md"))
+    blocks = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
     exec("\n".join(blocks), {})
     assert "allotment" in capsys.readouterr().out
     assert (tmp_path / "tuned.gguf").exists()
+    assert keytune.inspect(tmp_path / "manual.gguf").run.steps == 10
 
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")

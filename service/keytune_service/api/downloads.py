@@ -66,7 +66,7 @@ def download_model(
 def download_adapter(
     session: OwnSession, store: TheStore, version: VersionNumber = None, known: KnownTags = ""
 ) -> Response:
-    """The adapter alone, as a LoRA that llama.cpp applies to the base."""
+    """The adapter alone, as a LoRA that llama.cpp applies to the base. After full training it is none."""
     return _download(store.served(session, version, adapter=True), known)
 
 
