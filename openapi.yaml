@@ -1775,6 +1775,7 @@ paths:
       - downloads
       summary: Download Adapter
       description: The adapter alone, as a LoRA that llama.cpp applies to the base.
+        After full training it is none.
       operationId: download_adapter
       security:
       - HTTPBearer: []

@@ -156,6 +156,8 @@ def test_a_stopped_run_goes_on_without_preparing_again(corpus, out, tmp_path, mo
                 corpus, cancel=cancel, on_event=lambda e, s=stop, c=cancel: s(e) and c.set(), **files, **TINY
             )
         monkeypatch.setattr(workshop, "train_tokenizer", None)
+    with pytest.raises(keytune.InputError, match="memory"):
+        keytune.pretrain(corpus, **files | {"settings": QUICK | {"max_memory": "1MiB"}}, **TINY)
     assert {path.stat().st_mode & 0o777 for path in out.parent.iterdir()} == {0o600}
     report = keytune.pretrain(
         corpus, on_event=lambda e: e.type == "step" and steps.append(e.step), **files, **TINY

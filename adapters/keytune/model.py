@@ -14,6 +14,7 @@ from keytune.engine.weights import read_floats
 from keytune.files.keyboard import Keyboard, language_of, read_keyboard
 from keytune.files.llama import EMBEDDING, Architecture, read_architecture
 from keytune.files.reader import GgufFile
+from keytune.ggml.formats import Floats
 from keytune.starter import STARTER
 
 StrPath = str | os.PathLike[str]
@@ -35,16 +36,18 @@ class Model:
             return None
         rows = None
         if "char_embed_mixing_v1" in features:
-            letters = [
-                read_floats(self.file, EMBEDDING, range(ids[piece], ids[piece] + 1)) for piece in LETTERS
-            ]
             linear = (
                 "experiment_linear_208_209_210" in features and self.shape.vocabulary >= _LINEAR_ROWS.stop
             )
             rows = TapRows(
-                np.vstack(letters), read_floats(self.file, EMBEDDING, _LINEAR_ROWS) if linear else None
+                self.letters(), read_floats(self.file, EMBEDDING, _LINEAR_ROWS) if linear else None
             )
         return Typist(self.tokenizer, self.layout(locale, layout), rows)
+
+    def letters(self) -> Floats:
+        """The embeddings of A to Z."""
+        tokens = (self.tokenizer.ids[piece] for piece in LETTERS)
+        return np.vstack([read_floats(self.file, EMBEDDING, range(token, token + 1)) for token in tokens])
 
     def layout(self, locale: str | None, name: str) -> Layout:
         """`auto` is the usual one of the locale or the model."""

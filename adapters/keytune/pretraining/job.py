@@ -20,7 +20,7 @@ from keytune.merge.report import report_on
 from keytune.model import StrPath, open_model
 from keytune.pretraining.blank import SIZES
 from keytune.pretraining.recipe import pretraining_recipe
-from keytune.pretraining.school import School
+from keytune.pretraining.run import Run
 from keytune.pretraining.workshop import Order, Workshop
 from keytune.settings import Settings, settings_from
 from keytune.training.clock import Clock, OutOfTime
@@ -90,7 +90,8 @@ def pretrain(
                 cut_short=True,
             )
         except InputError:
-            workshop.clear()
+            if not workshop.checkpoint.exists():  # or a mistyped option would cost the training so far
+                workshop.clear()
             raise
     emit(DoneEvent.of_report(report))
     workshop.clear()
@@ -122,6 +123,6 @@ def _run(
     with open_model(workshop.blank) as model, Device(recipe.threads) as device:
         outputs = Outputs(model, within_memory(model, recipe), output, None)
         outputs.check(None)
-        school = School(device, outputs, workshop, prepared, clock, emit)
-        school.train(given)
-        return school.write({"size": order.size, "language": order.language})
+        run = Run(device, outputs, given, workshop, prepared, clock, emit)
+        run.train()
+        return run.write({"size": order.size, "language": order.language})

@@ -20,6 +20,7 @@ from keytune.training.stops import Watch
 from keytune.training.stream import Count, Cursor
 
 _SOONEST, _LATEST = 0.5, 30.0  # seconds from one checkpoint to the next
+_MOST_SHARE = 0.05  # of the time, for saving. Full training's state can be hundreds of megabytes
 _Scale = Annotated[float, Field(ge=0, le=4)]
 
 
@@ -93,7 +94,7 @@ class Checkpoint:
     def __init__(self, path: Path | None, job: str) -> None:
         self._path, self._job, self._place = path, job, (0, 1, 0)
         self._first: float | None = None
-        self._last = -math.inf
+        self._last, self._cost = -math.inf, 0.0
 
     def load(self) -> Saved | None:
         """None also if the file is damaged or another job's: starting again gives the right weights too."""
@@ -112,7 +113,8 @@ class Checkpoint:
     @property
     def due(self) -> bool:
         """Often at first, so that a run that is killed again and again still gets on."""
-        return time.monotonic() - self._last >= min(max(self._last - (self._first or 0), _SOONEST), _LATEST)
+        wait = min(max(self._last - (self._first or 0), _SOONEST), _LATEST)
+        return time.monotonic() - self._last >= max(wait, self._cost / _MOST_SHARE)
 
     def is_behind(self, progress: Progress) -> bool:
         """Saving only then makes a changed file a sign that the run got further."""
@@ -120,9 +122,10 @@ class Checkpoint:
 
     def save(self, progress: Progress, vectors: Vectors) -> None:
         if self._path:
+            start = time.monotonic()
             write_sealed(self._path, _Header(job=self._job, progress=progress).model_dump_json(), vectors)
             self._place, self._last = _place(progress), time.monotonic()
-            self._first = self._first or self._last
+            self._first, self._cost = self._first or self._last, self._last - start
 
     def discard(self) -> None:
         if self._path:

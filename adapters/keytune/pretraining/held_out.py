@@ -1,0 +1,53 @@
+"""How a new model does on the lines that it never trains on, from its random start onward."""
+
+from pathlib import Path
+
+from keytune.data.corpus import Entry
+from keytune.data.example import Example
+from keytune.data.layout import Layout
+from keytune.data.tokenizer import Tokenizer
+from keytune.data.typist import LETTERS, TapRows, Typist
+from keytune.engine.network import Network
+from keytune.evaluation.comparison import compare
+from keytune.evaluation.exam import Examiner, Marks
+from keytune.evaluation.gate import Figures
+from keytune.events import Metric
+from keytune.files.llama import EMBEDDING
+from keytune.ggml.device import Device
+from keytune.ggml.formats import Floats
+from keytune.model import open_model
+from keytune.pretraining.workshop import Prepared
+from keytune.training.clock import Clock
+
+
+class HeldOut:
+    """Make it while the network is still random."""
+
+    def __init__(
+        self, network: Network, tokenizer: Tokenizer, layout: Layout, prepared: Prepared, clock: Clock
+    ) -> None:
+        self._network, self._tokenizer, self._layout = network, tokenizer, layout
+        self._script, self._tick = prepared.script, clock.tick
+        self.entries = [Entry.of(Example(line), tokenizer) for line in prepared.held_out]
+        self._examiner, times = Examiner(network, tokenizer, clock.tick), dict[str, float]()
+        with clock.timing(times, "pass"):
+            self._at_first = self._marks(self._examiner, self.letters())
+        self.seconds = times["pass"]
+
+    def letters(self) -> Floats:
+        """Their embeddings, as the network has them now."""
+        first = self._tokenizer.ids[LETTERS[0]]
+        return self._network.whole[EMBEDDING].value.read_rows(range(first, first + len(LETTERS)))
+
+    def now(self) -> Figures:
+        return compare(self._at_first, self._marks(self._examiner, self.letters()))
+
+    def of_file(self, path: Path) -> Figures:
+        with open_model(path) as model, Device(self._network.device.threads) as device:
+            examiner = Examiner(Network(device, model.file, model.shape), model.tokenizer, self._tick)
+            return compare(self._at_first, self._marks(examiner, model.letters()))
+
+    def _marks(self, examiner: Examiner, letters: Floats) -> Marks:
+        typist = Typist(self._tokenizer, self._layout, TapRows(letters)) if self._script.latin else None
+        marks = examiner.marks(self.entries, typist, complete=False)
+        return marks if self._script.spaced else {Metric.LOSS: marks[Metric.LOSS]}
