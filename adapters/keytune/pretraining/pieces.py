@@ -17,7 +17,10 @@ _LONGEST_UNSPACED = 5  # characters. Longer pieces would be whole phrases
 
 
 def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> bytes:
-    """Unigram, with the space after a word. A short text gets fewer tokens than `vocabulary`."""
+    """With the space after a word. A short text gets fewer tokens than `vocabulary`.
+
+    It is unigram, like the official one. That finds few long pieces in text without spaces, which gets BPE.
+    """
     proto, counts = io.BytesIO(), Counter(" ".join(lines))
     common = counts.most_common(int(_CHARACTER_SHARE * vocabulary))
     coverage = sum(count for _, count in common if count >= _LEAST_USES) / counts.total()
@@ -25,6 +28,7 @@ def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> b
         SentencePieceTrainer.train(
             sentence_iterator=(f"{line} " for line in lines),
             model_writer=proto,
+            model_type="unigram" if spaced else "bpe",
             vocab_size=vocabulary,
             hard_vocab_limit=False,
             character_coverage=max(_LEAST_COVERAGE, coverage),
