@@ -1,8 +1,9 @@
 """What tuning with the defaults does for a writer, on the written file.
 
-usage: python benchmarks/quality.py {writers,word,noise,nightly} --general GENERAL.txt FILE...
+usage: python benchmarks/quality.py {writers,full,word,noise,nightly} --general GENERAL.txt FILE...
 
 writers  each WRITER.train.txt is tuned on, and measured on the WRITER.test.txt beside it
+full     the same, with every weight trained
 word     a made-up word is put into the writer's newest 8 messages
 noise    each file, and random characters, is tuned on in place of a person's text
 nightly  the writer's messages come 100 at a time, with a run after each 100
@@ -73,6 +74,18 @@ def writers(files: list[Path], general: list[str], folder: Path) -> Rows:
         yield [name(train), *figures, f"{rounding:+.2%}"]
 
 
+def full(files: list[Path], general: list[str], folder: Path) -> Rows:
+    yield ["writer", *OWN, "general loss"]
+    for train in files:
+        tuned = folder / f"{name(train)}-full.gguf"
+        report = keytune.tune(lines(train), output=tuned, settings={"method": "full"})
+        yield (
+            [name(train), *changes(tuned, later(train), *OWN), *changes(tuned, general, "loss")]
+            if report.accepted
+            else [name(train), report.reason]
+        )
+
+
 def word(files: list[Path], _: list[str], folder: Path) -> Rows:
     yield ["writer", *WORDS]
     for train in files:
@@ -128,7 +141,7 @@ def nightly(files: list[Path], general: list[str], folder: Path) -> Rows:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (writers, word, noise, nightly)}
+    checks = {check.__name__: check for check in (writers, full, word, noise, nightly)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("check", choices=checks)
     parser.add_argument("files", nargs="+", type=Path)
