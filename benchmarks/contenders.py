@@ -130,7 +130,9 @@ def peaks(threads: int) -> dict:
         return 2 * 2048**3 / 1e9 / min(_seconds(product, matrix, matrix) for _ in range(10))
 
     floats = max(best(torch.mm, x), best(np.matmul, x.numpy()))
-    return {"speeds": {"int8": best(torch._int_mm, whole), "float32": floats}}
+    # Without VNNI, PyTorch's int8 product is a plain loop, and no peak.
+    wholes = {"int8": best(torch._int_mm, whole)} if "vnni" in Path("/proc/cpuinfo").read_text() else {}
+    return {"speeds": wholes | {"float32": floats}}
 
 
 def profile(model: str, threads: int) -> dict:

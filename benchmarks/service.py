@@ -185,7 +185,7 @@ def budget(server: Server, text: list[str]) -> Lines:
 def share(server: Server, text: list[str]) -> Lines:
     """The server's CPU time over the wall time of a whole default run, for each thread."""
     for threads in (1, 2):
-        for asked in (0.25, 0.5, 0.75):
+        for asked in (0.25, 0.5, 0.75, 1):
             session, cpu = server.session(text[:120]), server.cpu_seconds()
             wall = timed(
                 follow, server, server.client.train(session, Settings(cpu_share=asked, threads=threads))
