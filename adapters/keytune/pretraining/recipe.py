@@ -24,7 +24,7 @@ PRETRAINING = replace(
     teaches_words=False,
     output_type="q6_k",
 )
-_TOKENS_A_PARAMETER, _MOST_EPOCHS = 20, 4
+_TOKENS_A_PARAMETER, _MOST_EPOCHS = 20, 3  # a fourth learns a short text by heart
 _ROWS_A_PASS = 4
 
 
