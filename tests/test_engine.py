@@ -25,7 +25,7 @@ from keytune.engine.optimiser import Knobs
 from keytune.engine.passes import DecodePass
 from keytune.engine.sampling import sample_lines
 from keytune.files.llama import LAYER_MAPS
-from keytune.ggml.device import Device
+from keytune.ggml.kernels import chosen_kernels
 from keytune.ggml.library import library
 from keytune.model import open_model
 from references import TorchLlama, cosine, llama_cpp_logits, relative_error
@@ -73,8 +73,8 @@ def test_every_gradient_points_as_autograds_does_on_a_quantised_base(models, nam
     adapter = busy_adapter(models(name))
     loss, gradients = loss_and_gradients(models(name), adapter, ROWS, CONTEXT)
     expected_loss, expected = torch_gradients(models(name), adapter, ROWS)
-    with Device(1) as cpu:  # on x86 without VNNI, weights are rounded twice as coarsely
-        coarse = cpu.kernels and cpu.kernels.constant("weight_bits") == 7
+    kernels = chosen_kernels()  # on x86 without VNNI, weights are rounded twice as coarsely
+    coarse = kernels and kernels.constant("weight_bits") == 7
     assert loss == pytest.approx(expected_loss, rel=4e-3 if coarse else 2e-3)
     for ours, reference in zip(gradients, expected, strict=True):
         assert cosine(ours, reference) > 0.99
