@@ -118,6 +118,8 @@ class Trainer:
         self._corpus = Corpus(self._model.tokenizer, self._model.keyboard)
         self._left_out, self._closed = Counter[str](), False
         self._text_digest = hashlib.sha256()
+        self.new_words: list[str] = []
+        """After `train`, the words that were taught. They are the person's text, so no report has them."""
 
     def __enter__(self) -> Self:
         return self
@@ -164,7 +166,7 @@ class Trainer:
                 self._corpus.require_examples("train on", self._left_out.total())
             checkpoint = Checkpoint(self._checkpoint, self._identity() if self._checkpoint else "")
             run = Run(self._corpus, self._outputs, self._predecessor, self._clock, checkpoint, self._emit)
-            report = run.finish(dict(self._left_out))
+            report, self.new_words = run.finish(dict(self._left_out)), run.new_words
         self._emit(DoneEvent.of_report(report))
         checkpoint.discard()
         return report

@@ -44,12 +44,14 @@ class Run:
         self._phase, self._learned = Phase.WAITING, range(0)
         self._course: Course | None = None
         self._drafts = ExitStack()
+        self.new_words: list[str] = []
 
     def finish(self, left_out: dict[str, int]) -> Report:
         try:
             report = self._report(verdict := self._decide(), left_out)
             if verdict.kept:
                 self._candidate.publish(Record.of("tune", report))
+                self.new_words = list(verdict.kept.new_words)
             return report
         except OutOfTime:
             return self._report(_Verdict(self._clock.complaint, out_of_time=True), left_out)
@@ -169,7 +171,7 @@ class Run:
             examples=len(self._corpus.entries),
             skipped=self._corpus.skipped,
             left_out=left_out,
-            new_words=kept.new_words if kept else 0,
+            new_words=len(kept.new_words) if kept else 0,
             tokens=self._tokens,
             seconds=self._clock.seconds,
             finetuning_count=self._predecessor.lineage.count,

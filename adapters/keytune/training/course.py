@@ -39,7 +39,7 @@ _HELD_OUT_SHARE, _REPLAYED_SHARE = 0.05, 0.25  # of the tokens that a time budge
 class Trained(NamedTuple):
     adapter: Adapter
     scale: float
-    new_words: int = 0
+    new_words: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -211,7 +211,7 @@ class Course:
             return Trained(adapter, scale)
         self._network.write(adapter, scale)
         update = self._drills.head_update(self._network, self._kept, self._given.clock.tick)
-        return Trained(adapter.with_head_update(update, scale), scale, len(self._drills.words))
+        return Trained(adapter.with_head_update(update, scale), scale, [w.text for w in self._drills.words])
 
     @contextmanager
     def _stage(self) -> Iterator[None]:
