@@ -13,9 +13,9 @@ from keytune.data.batch import Batch, Question, Window
 from keytune.data.corpus import Entry
 from keytune.data.lines import as_typed
 from keytune.data.packing import offset_epoch, packed, windows
-from keytune.data.tokenizer import Tokenizer
+from keytune.data.sentence_pieces import KeyboardTokenizer
 
-tokenizer = Tokenizer(TOKENIZER, 4096)
+tokenizer = KeyboardTokenizer(TOKENIZER, 4096)
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
 
 
@@ -40,7 +40,7 @@ def test_a_control_piece_made_by_the_normaliser_stays_text():
     nfkc = sentencepiece.SentencePieceProcessor(model_proto=proto.getvalue())
     wide = "\N{FULLWIDTH LESS-THAN SIGN}XBU\N{FULLWIDTH GREATER-THAN SIGN}"
     assert nfkc.piece_to_id("<XBU>") in nfkc.encode(wide)
-    assert nfkc.piece_to_id("<XBU>") not in Tokenizer(proto.getvalue(), 400).encode(wide)
+    assert nfkc.piece_to_id("<XBU>") not in KeyboardTokenizer(proto.getvalue(), 400).encode(wide)
 
 
 def test_half_an_emoji_is_dropped():

@@ -6,7 +6,7 @@ from sentencepiece import SentencePieceNormalizer
 import keytune
 from factory import STRING, TOKENIZER, random_llama
 from keytune import ModelError
-from keytune.data.tokenizer import Tokenizer
+from keytune.data.sentence_pieces import KeyboardTokenizer
 from test_fuzz_models import DENORMALISER, NORMALISER, PIECE, RULES, SELF_TEST, TRAINER, field, varint
 
 SHAPES = {
@@ -54,15 +54,15 @@ ADDITIONS = {
 @pytest.mark.parametrize("cause", ADDITIONS)
 def test_a_costly_tokenizer_is_refused(cause):
     with pytest.raises(ModelError, match=cause):
-        Tokenizer(TOKENIZER + ADDITIONS[cause], 4096)
+        KeyboardTokenizer(TOKENIZER + ADDITIONS[cause], 4096)
 
 
 def test_sentencepieces_own_rules_are_within_the_limits():
     folding = SentencePieceNormalizer(rule_name="nmt_nfkc_cf").serialized_normalizer_spec()
-    tokenizer = Tokenizer(TOKENIZER + field(NORMALISER, folding), 4096)
+    tokenizer = KeyboardTokenizer(TOKENIZER + field(NORMALISER, folding), 4096)
     assert tokenizer.decode(tokenizer.encode("SEE").tolist()).strip() == "see"
 
 
 def test_a_tokenizer_that_writes_no_utf8_still_decodes():
-    tokenizer = Tokenizer(TOKENIZER + field(DENORMALISER, rule(b"\xff")), 4096)
+    tokenizer = KeyboardTokenizer(TOKENIZER + field(DENORMALISER, rule(b"\xff")), 4096)
     assert tokenizer.decode(tokenizer.encode("bed").tolist()).strip("▁ ") == "b\ufffdd"

@@ -4,11 +4,15 @@ report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
 keytune.predict("see you at the", model="tuned.gguf")
 """
 
+from keytune.converting.hub import pull
+from keytune.converting.llama2c import import_checkpoint
 from keytune.data.example import Correction, Example
+from keytune.device_check import DeviceCheck, DeviceInfo, devices
 from keytune.engine.learner import StepResult
 from keytune.errors import (
     Cancelled,
     DestinationError,
+    DownloadError,
     InputError,
     KeytuneError,
     ModelError,
@@ -25,6 +29,7 @@ from keytune.events import (
     EvalEvent,
     Event,
     Metric,
+    NoticeEvent,
     Phase,
     Report,
     RunStatus,
@@ -45,7 +50,10 @@ __all__ = [
     "Change",
     "Correction",
     "DestinationError",
+    "DeviceCheck",
+    "DeviceInfo",
     "DoneEvent",
+    "DownloadError",
     "EvalEvent",
     "Evaluation",
     "Event",
@@ -56,6 +64,7 @@ __all__ = [
     "Metric",
     "ModelError",
     "ModelInfo",
+    "NoticeEvent",
     "Parsed",
     "Phase",
     "Predictor",
@@ -71,11 +80,14 @@ __all__ = [
     "Trainer",
     "TrainingError",
     "WriteError",
+    "devices",
     "evaluate",
+    "import_checkpoint",
     "inspect",
     "parse_examples",
     "predict",
     "pretrain",
+    "pull",
     "read_examples",
     "tune",
 ]

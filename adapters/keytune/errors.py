@@ -30,8 +30,16 @@ class TrainingError(KeytuneError):
     """Training or merging went wrong on input that looked right."""
 
 
+class DeviceError(TrainingError):
+    """A GPU cannot go on. A run then trains on the CPU, so its caller never sees this."""
+
+
 class WriteError(KeytuneError):
     """The disk refused a file whose destination had been checked."""
+
+
+class DownloadError(KeytuneError):
+    """The hub could not be reached, or a download broke off."""
 
 
 class Cancelled(KeytuneError):

@@ -83,6 +83,7 @@ class Report(_Value):
         "portable",
         description="The build of keytune's operations that ran. portable is several times slower.",
     )
+    device: str = Field("CPU", description="What made the steps. After a GPU's failure, both devices.")
     keyboard_problems: list[str] = Field(description="Why FUTO Keyboard would fail on the written model.")
     settings: dict[str, bool | int | float | str | list[str]] = Field(
         description="The options as they were resolved."
@@ -92,7 +93,7 @@ class Report(_Value):
     stopped: Stop | None = Field(
         None, description="What ended the training early: `target_loss` or `plateau`."
     )
-    notes: list[str] = Field([], description="What else its owner should know of the model.")
+    notes: list[str] = Field([], description="What else its owner should know of the run or the model.")
     learned: tuple[int, int] | None = Field(
         None,
         description="The examples that the written model has been through: from, and up to. They are "
@@ -143,6 +144,13 @@ class EvalEvent(_Value):
     )
 
 
+class NoticeEvent(_Value):
+    """A GPU could not start or failed, and the CPU trains in its place."""
+
+    type: Literal["notice"] = "notice"
+    message: str = Field(description="What happened. The report's `notes` repeat it.")
+
+
 class DoneEvent(_Value):
     """The last event of every run."""
 
@@ -164,7 +172,7 @@ class DoneEvent(_Value):
         return cls(status=RunStatus.FAILED, error=message)
 
 
-Event = StatusEvent | StepEvent | EvalEvent | DoneEvent
+Event = StatusEvent | StepEvent | EvalEvent | NoticeEvent | DoneEvent
 OnEvent = Callable[[Event], None]
 
 

@@ -173,7 +173,7 @@ class Trainer:
 
     def _identity(self) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
-        recipe = replace(self._recipe, threads=1, cpu_share=None, max_memory=None, recompute=False)
+        recipe = replace(self._recipe, threads=1, device="", cpu_share=None, max_memory=None, recompute=False)
         predecessor = self._predecessor
         parts = self._model.file.sha256, predecessor.identity, recipe, self._text_digest.hexdigest()
         return hashlib.sha256(ascii(parts).encode()).hexdigest()

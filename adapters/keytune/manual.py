@@ -53,6 +53,7 @@ class ManualTrainer:
         given = settings_from(settings)
         given.refuse(_SCHEDULED | _GUARDED, "a loop of your own does without it")
         self._screen, self._left_out = Screen(keep_secrets=keep_secrets), Counter[str]()
+        self._notes = list[str]()
         self._started, self._start = datetime.now(UTC), time.monotonic()
         self._losses, self._examples, self._tokens, self._step_seconds = list[float](), 0, 0, 0.0
         with ExitStack() as stack:
@@ -63,7 +64,7 @@ class ManualTrainer:
             recipe = self._recipe = within_memory(base, recipe)
             device, rng = stack.enter_context(Device(recipe.threads)), np.random.default_rng(recipe.seed)
             self._network = Network(device, base.file, base.shape, fresh_adapter(base, recipe, rng))
-            self._learner = learner_for(self._network, recipe)
+            self._learner = learner_for(self._network, recipe, self._notes.append, lambda: None)
             self._examiner = Examiner(self._network, base.tokenizer, lambda: None)
             self._resources, self._closed = stack.pop_all(), False
 
@@ -73,6 +74,11 @@ class ManualTrainer:
     def __exit__(self, *_: object) -> None:
         self._closed = True
         self._resources.close()
+
+    @property
+    def device(self) -> str:
+        """What has made the steps so far, as in a report."""
+        return self._learner.device
 
     def train_step(
         self,
@@ -123,6 +129,8 @@ class ManualTrainer:
                 examples=self._examples,
                 tokens=self._tokens,
                 left_out=self._left_out,
+                device=self.device,
+                notes=self._notes,
                 seconds=seconds,
                 settings={name: value for name, value in recipe.options().items() if name not in _SCHEDULED},
                 **summary_of(self._losses, self._tokens, self._step_seconds),

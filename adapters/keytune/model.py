@@ -1,4 +1,4 @@
-"""A keyboard model file, opened and checked from every side before native code computes with it."""
+"""A model file, opened and checked from every side before native code computes with it."""
 
 import os
 from collections.abc import Iterator
@@ -8,12 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from keytune.data.layout import Layout, layout_named, usual_layout
+from keytune.data.llama_tokens import LlamaTokenizer
+from keytune.data.sentence_pieces import KeyboardTokenizer
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import CONTROLS, LETTERS, TapRows, Typist
 from keytune.engine.weights import read_floats
 from keytune.files.keyboard import Keyboard, language_of, read_keyboard
 from keytune.files.llama import EMBEDDING, Architecture, read_architecture
 from keytune.files.reader import GgufFile
+from keytune.files.token_list import read_token_list
 from keytune.ggml.formats import Floats
 from keytune.starter import STARTER
 
@@ -32,7 +35,8 @@ class Model:
     def typist(self, locale: str | None = None, layout: str = "auto") -> Typist | None:
         """None if the model has no autocorrect."""
         features, ids = self.keyboard.features, self.tokenizer.ids
-        if "xbu_char_autocorrect_v1" not in features or not ids.keys() >= {*LETTERS, *CONTROLS}:
+        has_tokens = not self.tokenizer.space_leads and ids.keys() >= {*LETTERS, *CONTROLS}
+        if "xbu_char_autocorrect_v1" not in features or not has_tokens:
             return None
         rows = None
         if "char_embed_mixing_v1" in features:
@@ -61,4 +65,7 @@ def open_model(path: StrPath | None) -> Iterator[Model]:
     """The model at a path, or the starter."""
     with GgufFile(STARTER if path is None else path) as file:
         shape, keyboard = read_architecture(file), read_keyboard(file)
-        yield Model(file, shape, keyboard, Tokenizer(keyboard.tokenizer, shape.vocabulary))
+        if keyboard.tokenizer is None:
+            yield Model(file, shape, keyboard, LlamaTokenizer(read_token_list(file)))
+        else:
+            yield Model(file, shape, keyboard, KeyboardTokenizer(keyboard.tokenizer, shape.vocabulary))

@@ -30,7 +30,7 @@ def read_predecessor(outputs: Outputs, follows: StrPath | None, adapter: StrPath
             raise InputError("follows_adapter needs follows, the model that it was merged into.")
         return Predecessor(base.keyboard.lineage)
     with open_model(follows) as model:
-        if model.keyboard.tokenizer != base.keyboard.tokenizer:
+        if model.tokenizer.identity != base.tokenizer.identity:
             raise InputError(f"{follows} has another tokenizer, so it is not from this base.")
         found = Predecessor(model.keyboard.lineage, Path(follows), model.file.sha256)
     if adapter is None or not (bookmark := read_bookmark(Path(adapter))):

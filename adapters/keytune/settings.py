@@ -117,7 +117,11 @@ class Settings(BaseModel):
     output_type: Literal["f32", "f16", "q8_0", "q6_k", "q4_k"] | None = Field(
         None, description="How the written model's matrices are stored. By default, as the base's."
     )
-    device: Literal["auto", "cpu"] = Field("auto", description="Where to train. Both choices mean the CPU.")
+    device: str = Field(
+        "auto",
+        pattern=r"^[\w:.-]{1,32}$",
+        description="auto, cpu, or a name from `keytune devices`. auto takes a GPU, if there is one.",
+    )
     gate: bool | None = Field(None, description="Whether held-out text must approve the model.")
 
     def refuse(self, names: Iterable[str], why: str) -> None:

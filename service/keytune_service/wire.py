@@ -127,8 +127,12 @@ class EvalEvent(_Numbered, keytune.EvalEvent):
     __doc__ = keytune.EvalEvent.__doc__
 
 
+class NoticeEvent(_Numbered, keytune.NoticeEvent):
+    __doc__ = keytune.NoticeEvent.__doc__
+
+
 class DoneEvent(_Numbered, keytune.DoneEvent):
     __doc__ = keytune.DoneEvent.__doc__
 
 
-Event = Annotated[StatusEvent | StepEvent | EvalEvent | DoneEvent, Field(discriminator="type")]
+Event = Annotated[StatusEvent | StepEvent | EvalEvent | NoticeEvent | DoneEvent, Field(discriminator="type")]

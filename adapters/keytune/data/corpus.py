@@ -31,7 +31,8 @@ class Entry(NamedTuple):
         if isinstance(example, Example):
             lines = [Window(tokenizer.encode(line)) for line in split_lines(example.text)]
             return cls(example, [line for line in lines if len(line.tokens)], learned)
-        context, word = trim_context(example.context), tokenizer.encode(example.committed)
+        context = trim_context(example.context)
+        word = tokenizer.encode(example.committed, starts_line=not context)
         before = tokenizer.encode(context)[-_CORRECTION_CONTEXT:] if context else word[:0]
         line = Window(np.concatenate([before, word]), len(before))
         return cls(example, [line] if example.committed.strip() and len(word) else [], learned)

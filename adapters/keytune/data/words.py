@@ -20,10 +20,15 @@ class Word(NamedTuple):
 
 def words_in(line: Tokens, tokenizer: Tokenizer) -> Iterator[Word]:
     tokens, start, end = line.tolist(), 0, 0
-    for place, token in enumerate(tokens, 1):
+    pieces = [tokenizer.pieces[token] for token in tokens]
+    if tokenizer.space_leads:
+        lasts = [piece.startswith(SPACE) for piece in [*pieces, SPACE][1:]]
+    else:
+        lasts = [piece.endswith(SPACE) for piece in pieces]
+    for place, (token, last) in enumerate(zip(tokens, lasts, strict=True), 1):
         if tokenizer.wordy[token]:
             end = place
-        if tokenizer.pieces[token].endswith(SPACE):
+        if last:
             if end > start:
-                yield Word(start, end, tokenizer.spelling(*tokens[start:place]).rstrip(" " + _CLOSERS))
+                yield Word(start, end, tokenizer.spelling(*tokens[start:place]).strip().rstrip(_CLOSERS))
             start = place

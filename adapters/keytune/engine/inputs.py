@@ -7,6 +7,7 @@ from keytune.data.batch import Batch
 from keytune.files.container import TensorType
 from keytune.files.llama import Architecture
 from keytune.ggml.device import Device, Tensor
+from keytune.ggml.graph import Rope
 from keytune.ggml.stock import Goal, Places
 
 
@@ -21,7 +22,8 @@ class Inputs:
         self.offsets = device.zeros((rows * context, shape.width))
         positions = device.zeros((rows * context,), TensorType.I32)
         mask = device.zeros((rows, 1, context, keys or context))
-        self.places = Places(positions, mask, shape.head_size, shape.rope_base)
+        factors = device.holding(np.array(shape.rope_factors, np.float32)) if shape.rope_factors else None
+        self.places = Places(positions, mask, shape.head_size, Rope(shape.rope_base, factors))
 
     def feed(self, batch: Batch) -> None:
         if batch.tokens.shape != (self.rows, self.context):

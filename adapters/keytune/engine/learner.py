@@ -9,7 +9,10 @@ from keytune.engine.network import Network
 from keytune.engine.optimiser import Knobs, Optimiser
 from keytune.engine.passes import GradientPass
 from keytune.errors import TrainingError
+from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
+from keytune.ggml.gpus import CPU
+from keytune.ggml.kernels import kernels_name
 
 
 class StepResult(NamedTuple):
@@ -22,30 +25,42 @@ class StepResult(NamedTuple):
     l2_loss: float
 
 
+class Method(NamedTuple):
+    """What stays the same from one step to the next."""
+
+    rows: int
+    context: int
+    optimiser: str = "adamw"
+    half_state: bool = False
+    anchored: bool = False
+    recompute: bool = False
+
+
 class Learner:
-    def __init__(
-        self,
-        network: Network,
-        rows: int,
-        context: int,
-        *,
-        optimiser: str = "adamw",
-        half_state: bool = False,
-        anchored: bool = False,
-        recompute: bool = False,
-    ) -> None:
+    def __init__(self, network: Network, method: Method) -> None:
+        rows, context, optimiser, half_state, anchored, recompute = method
+        self.device = f"{CPU} ({kernels_name()})"
+        """What has made the steps."""
         self._gradients = GradientPass(network, rows, context, anchored=anchored, recompute=recompute)
         self._optimiser = Optimiser(network.device, network.parameters, optimiser, half=half_state)
         self.graphs = self._gradients.graph, *self._optimiser.graphs
-        self.state = [*(parameter.value for parameter in network.parameters), *self._optimiser.moments]
+        self._state = [*(parameter.value for parameter in network.parameters), *self._optimiser.moments]
+
+    @property
+    def state(self) -> list[Tensor]:
         """The parameters and the optimiser's moments."""
+        return self._state
+
+    @property
+    def updates(self) -> int:
+        return self._optimiser.updates
 
     def finish(self) -> None:
         """No step follows, so what a step needs can go."""
         self._gradients.close()
 
     def restore(self, state: Sequence[Floats], steps: int) -> None:
-        for tensor, values in zip(self.state, state, strict=True):
+        for tensor, values in zip(self._state, state, strict=True):
             tensor.write(values)
         self._optimiser.updates = steps
 

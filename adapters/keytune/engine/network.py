@@ -1,6 +1,6 @@
 """A whole Llama on a device, with or without an adapter."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
@@ -27,7 +27,7 @@ from keytune.ggml.fused import new_graph
 from keytune.ggml.heap import return_freed_memory
 from keytune.ggml.stock import Memory, StockGraph
 
-_OPERATIONS_PER_LAYER = 600
+_OPERATIONS_PER_LAYER = 700
 
 
 class Network:
@@ -39,7 +39,11 @@ class Network:
     def __init__(
         self, device: Device, file: GgufFile, shape: Architecture, adapter: Adapter | None = None
     ) -> None:
-        self.device, self.shape, self._file = device, shape, file
+        self.device, self.shape, self.file = device, shape, file
+        self.catch_up: Callable[[], None] = lambda: None
+        """To be called before the parameters are used, since a GPU may have trained them further."""
+        self.revision = 0
+        """How often they have been written."""
         trained, may_round = adapter or Adapter(1, 1, {}), adapter is not None
         self._blank = Adapter(trained.rank, trained.alpha, {})
         self._loras = {
@@ -98,18 +102,21 @@ class Network:
 
     def adapter(self, arrays: Iterable[Floats] | None = None) -> Adapter:
         """A copy of what is trained, as it is now or with other values for the parameters."""
+        self.catch_up()
         values = iter(arrays or (p.value.read() for p in self.parameters))
         factors = {name: Factors(next(values), next(values)) for name in self._loras}
         return replace(self._blank, factors=factors, whole={name: next(values) for name in self.whole})
 
     def write(self, adapter: Adapter, scale: float = 1.0) -> None:
         """Become base + scale * adapter."""
+        self.catch_up()
+        self.revision += 1
         for name, (a, b) in adapter.factors.items():
             self._loras[name].a.value.write(a)
             self._loras[name].b.value.write(b * np.float32(scale))
         for name, values in adapter.whole.items():
             if scale != 1:
-                values = blend(read_whole(self._file, self.shape.stored_name(name)), values, scale)
+                values = blend(read_whole(self.file, self.shape.stored_name(name)), values, scale)
             self.whole[name].value.write(values)
 
     def graph(self) -> StockGraph:

@@ -47,6 +47,9 @@ class Optimiser:
             group = [p for p in parameters if p.treatment == treatment]
             rule = self._rules[treatment] = Rule(device, self._update, group, half=half)
             (rule.muon if name == "muon" and treatment.orthogonal else rule.adam)()
+        if not isinstance(self._update, FusedGraph):  # whose updates do it as they go
+            for p in parameters:
+                self._update.clear(p.gradient)
         self.moments = [moment for rule in self._rules.values() for moment in rule.moments]
         """With `updates`, all that it remembers."""
         self.graphs = self._measure, self._update
@@ -57,13 +60,13 @@ class Optimiser:
         self._slopes.write(np.array([knobs.l1 / to_mean, 2 * knobs.l2 / to_mean], np.float32))
         self._measure.run()
         gradients, lengths, squares = self._sums.read().sum(0, np.float64).tolist()
-        if finite := math.isfinite(norm := math.sqrt(gradients) * to_mean):
+        if math.isfinite(norm := math.sqrt(gradients) * to_mean):
             self.updates += 1
             factor = to_mean * (knobs.clip / norm if 0 < knobs.clip < norm else 1)
             for treatment, rule in self._rules.items():
                 rule.set(self._dials(knobs, treatment, factor))
             self._update.run()
-        if not (finite and isinstance(self._update, FusedGraph)):
+        else:
             self.clear()
         return Measures(norm, knobs.l1 and knobs.l1 * lengths, knobs.l2 and knobs.l2 * squares)
 

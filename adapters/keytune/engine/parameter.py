@@ -38,6 +38,4 @@ class Parameter:
 
     @classmethod
     def of(cls, device: Device, values: Floats, treatment: Treatment | None = None) -> Self:
-        value = device.tensor(values.shape)
-        value.write(values)
-        return cls(value, device.zeros(values.shape), treatment or Treatment())
+        return cls(device.holding(values), device.zeros(values.shape), treatment or Treatment())

@@ -82,13 +82,14 @@ class ProbabilityPass(_Pass):
     """Forward alone, with the head run at every place."""
 
     def __init__(self, network: Network, rows: int, context: int) -> None:
-        self._inputs = Inputs(network.device, network.shape, rows, context)
+        self._network, self._inputs = network, Inputs(network.device, network.shape, rows, context)
         g = self.graph = network.graph()
         self._probabilities = g.output(g.softmax(network.logits(g, self._inputs)))
         self._states = g.output(network.head.states)
 
     def run(self, batch: Batch) -> Floats:
         """[rows * context, vocabulary]"""
+        self._network.catch_up()
         self._inputs.feed(batch)
         self.graph.run()
         return self._probabilities.read()

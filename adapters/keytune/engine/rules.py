@@ -68,7 +68,7 @@ class Rule:
 
     def muon(self) -> None:
         """Nesterov momentum, made orthogonal: each direction of a matrix learns as fast as the strongest."""
-        g, by_rank = self._g, sorted(self._parameters, key=lambda p: (_rank(p), p.value.size))
+        g, by_rank = self._g, sorted(self._parameters, key=_sides)
         momenta = {p: self._moment(p) for p in by_rank}
         if isinstance(g, FusedGraph):
             each = [(p.value, p.gradient, momenta[p]) for p in by_rank]
@@ -76,7 +76,7 @@ class Rule:
             return
         factor, beta, decay = map(self._dial, ("factor", "beta1", "decay"))
         factor, descent = g.multiply(g.scale(beta, -1, 1), factor), g.scale(self._dial("rate"), -1)
-        for _, members in groupby(by_rank, _rank):
+        for _, members in groupby(by_rank, _sides):
             group, directions = list(members), []
             for p in group:
                 gradient, kept = g.multiply(p.gradient, factor), momenta[p]
@@ -103,34 +103,33 @@ class Rule:
         g.assign(moment, new)
 
 
-def _rank(parameter: Parameter) -> int:
-    return min(parameter.value.shape)
+def _sides(parameter: Parameter) -> list[int]:
+    return sorted(parameter.value.shape)
 
 
 def _wide(g: Graph, parameter: Parameter, x: Tensor) -> Tensor:
     """Transposed if the parameter is tall."""
-    return g.transpose(x) if parameter.value.shape[0] > _rank(parameter) else x
+    return g.transpose(x) if parameter.value.shape[0] > _sides(parameter)[0] else x
 
 
 def _orthogonal(device: Device, g: Graph, matrices: Sequence[Tensor]) -> Iterator[Tensor]:
-    """Matrices of one rank, each with its singular values drawn together, at an RMS of about `MUON_RMS`.
+    """Wide matrices of one shape, with their singular values drawn together, at an RMS of about `MUON_RMS`.
 
-    Each iteration multiplies x by a polynomial in x @ xᵀ. These commute, so their product is found on
-    a stack of matrices of rank by rank, and the long rows are read twice instead of twice an iteration.
+    optimisers.c iterates on x @ xᵀ alone, which is cheaper, but diverges with the half-precision inputs
+    that a GPU's products have.
     """
-    (a, b, c), count, rank = _QUINTIC, len(matrices), matrices[0].shape[0]
-    identity, stack = device.tensor((count, rank, rank)), device.zeros((count, rank * rank))
-    identity.write(np.tile(np.eye(rank, dtype=np.float32), (count, 1, 1)))
-    places = [device.tensor((1,), TensorType.I32) for _ in matrices]
-    units = [g.reshape(g.rms_norm(g.reshape(x, x.size), 1e-30), *x.shape) for x in matrices]
-    for number, (place, x) in enumerate(zip(places, units, strict=True)):
+    (a, b, c), count, (rank, length) = _QUINTIC, len(matrices), matrices[0].shape
+    stack, places = (
+        device.zeros((count, rank * length)),
+        [device.tensor((1,), TensorType.I32) for _ in matrices],
+    )
+    for number, (place, matrix) in enumerate(zip(places, matrices, strict=True)):
         place.write(np.array([number], np.int32))
-        g.put(stack, place, g.reshape(g.scale(g.product(x, x), 1 / x.size), 1, rank * rank))
-    gram, total = g.reshape(stack, count, rank, rank), identity
+        g.put(stack, place, g.reshape(matrix, 1, matrix.size))
+    x = g.reshape(g.scale(g.rms_norm(stack, 1e-30), (rank * length) ** -0.5), count, rank, length)
     for _ in range(_ITERATIONS):
-        step = g.add(g.scale(identity, a), g.add(g.scale(gram, b), g.scale(g.product(gram, gram), c)))
-        total, gram = g.product(total, step), g.product(g.product(step, gram), step)
-    totals = g.reshape(total, count, rank * rank)
-    for place, x in zip(places, units, strict=True):
-        mixer = g.reshape(g.take(totals, place), rank, rank)
-        yield g.thin_product(g.scale(mixer, MUON_RMS * math.sqrt(max(x.shape) / x.size)), x)
+        gram = g.product(x, x)
+        mixer = g.add(g.scale(gram, b), g.scale(g.product(gram, gram), c))
+        x = g.add(g.scale(x, a), g.product(mixer, g.transpose(x)))
+    x = g.reshape(g.scale(x, MUON_RMS * math.sqrt(length)), count, rank * length)
+    return (g.reshape(g.take(x, place), rank, length) for place in places)

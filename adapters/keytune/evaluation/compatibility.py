@@ -7,10 +7,12 @@ from collections.abc import Iterator
 
 from keytune.data.typist import CONTROLS, LETTERS
 from keytune.files.container import TensorType
-from keytune.files.llama import TOKEN_LIST
+from keytune.files.llama import ROPE_FACTORS
+from keytune.files.token_list import TOKEN_LIST
 from keytune.model import Model
 
 LEAST_TOKENS = 562
+NOT_A_KEYBOARDS = "it lacks the keyboard's SentencePiece data"
 _FEATURES = {
     "base_v1",
     "inverted_space",
@@ -23,6 +25,8 @@ _FEATURES = {
 
 
 def keyboard_problems(model: Model) -> list[str]:
+    if model.keyboard.tokenizer is None:
+        return [NOT_A_KEYBOARDS]
     return [*_in_network(model), *_in_tokens(model), *_in_features(model)]
 
 
@@ -31,6 +35,8 @@ def _in_network(model: Model) -> Iterator[str]:
         yield "it has no output.weight"
     if model.shape.heads * model.shape.head_size != model.shape.width:
         yield "its heads do not add up to its width"
+    if ROPE_FACTORS in model.file.tensors:
+        yield f"it has the tensor {ROPE_FACTORS}"
     types = {info.type for info in model.file.tensors.values()}
     for kind in sorted(types & {TensorType.BF16, TensorType.IQ4_NL}):
         yield f"it has {kind.name} tensors"

@@ -47,7 +47,7 @@ def evaluate(
         for example in examples:
             corpus.add(example)
         corpus.require_examples("measure")
-        comparable = other.keyboard.tokenizer == opened.keyboard.tokenizer
+        comparable = other.tokenizer.identity == opened.tokenizer.identity
         if against is not None and not comparable:
             raise InputError("The two models have different tokenizers, so their losses cannot be compared.")
         path, other_path = Path(opened.file.path), Path(other.file.path)

@@ -12,7 +12,7 @@ from keytune.engine.branches import Branches
 from keytune.engine.network import Network
 from keytune.errors import InputError, ModelError
 from keytune.evaluation.prompt import prompt_of
-from keytune.evaluation.search import BEAM, MAX_WORD_TOKENS, WordRules, search
+from keytune.evaluation.search import BEAM, MAX_WORD_TOKENS, LeadingSpaceRules, Rules, WordRules, search
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import Model, StrPath, open_model
@@ -47,7 +47,8 @@ class Predictor:
             self._network: Network | None = Network(device, opened.file, opened.shape)
             self._branches, self._room = Branches(self._network, _USUAL_TOKENS), _USUAL_TOKENS
             self._resources = stack.pop_all()
-        self._rules = cache(partial(WordRules, self._tokenizer))
+        self._word_rules = cache(partial(WordRules, self._tokenizer))
+        self._leading_rules = cache(partial(LeadingSpaceRules, self._tokenizer))
 
     def __enter__(self) -> Self:
         return self
@@ -59,8 +60,12 @@ class Predictor:
     def predict(self, text: str, *, typed: str = "") -> list[Suggestion]:
         if not self._network:
             raise InputError("This Predictor is closed. Call predict() inside its `with` block.")
-        rules = self._rules(bool(typed), typed[:1].isupper(), len(typed) > 1 and typed.isupper())
         context, question = prompt_of(self._tokenizer, self._typist, text, typed)
+        rules: Rules = (
+            self._leading_rules(not context)
+            if self._tokenizer.space_leads
+            else self._word_rules(bool(typed), typed[:1].isupper(), len(typed) > 1 and typed.isupper())
+        )
         prompt = np.array([self._tokenizer.bos, *context, *(question.prompt if question else ())], np.int32)
         offsets = np.zeros((len(prompt), self._network.shape.width), np.float32)
         if question and question.offsets is not None:
@@ -81,7 +86,8 @@ class Predictor:
 
 
 def can_suggest(model: Model) -> bool:
-    return "inverted_space" in model.keyboard.features and SPACE in model.tokenizer.ids
+    tokenizer = model.tokenizer
+    return tokenizer.space_leads or ("inverted_space" in model.keyboard.features and SPACE in tokenizer.ids)
 
 
 def _letters(word: str) -> str:

@@ -1,6 +1,7 @@
 """The keyboard's beam search for whole words, and its rules on what a word may hold."""
 
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,33 @@ _PUNCTUATION = set('.!@#$%^&*()_=?/,\\][{};:"><+`~|\r\n\t\v\f')
 
 _Word = tuple[int, ...]
 _Beam = tuple[float, _Word]
+
+
+class Rules(Protocol):
+    answer_end: int | None
+    """A token that ends a word without being part of it."""
+    endings: set[int | None]
+
+    def probabilities(self, logits: Floats, word: _Word) -> Floats:
+        """Of the word's next token."""
+
+
+class LeadingSpaceRules:
+    """For a model that is not a keyboard's. Its word is whole once a space or punctuation follows."""
+
+    def __init__(self, tokenizer: Tokenizer, starts_line: bool) -> None:
+        self._end = tokenizer.bos  # stands for all that can follow
+        self.answer_end: int | None = self._end
+        self.endings: set[int | None] = {self._end}
+        spaced = np.array([piece.startswith(SPACE) for piece in tokenizer.pieces])
+        of_word = np.array([*map(_PUNCTUATION.isdisjoint, tokenizer.pieces)]) & tokenizer.plain
+        self._first = of_word & tokenizer.wordy & (spaced | starts_line)
+        self._later = of_word & ~spaced
+
+    def probabilities(self, logits: Floats, word: _Word) -> Floats:
+        p: Floats = _softmax(logits) * (self._later if word else self._first)
+        p[self._end] = 1 - p.sum() if word else 0
+        return p
 
 
 class WordRules:
@@ -34,9 +62,8 @@ class WordRules:
         self._not_first = where(lambda p: p[0] in SPACE + "'-" or (capital and p[0].islower()))
 
     def probabilities(self, logits: Floats, word: _Word) -> Floats:
-        """Of the word's next token. Punctuation ends a word, so its share goes to the space."""
-        odds = np.exp(logits - logits.max())
-        p: Floats = (odds / odds.sum())[: self._size]
+        """Punctuation ends a word, so its share goes to the space."""
+        p = _softmax(logits)[: self._size]
         p[self._space] += p[self._separators].sum()
         p[self._separators] = p[self._never] = 0
         if not word:
@@ -46,9 +73,13 @@ class WordRules:
         return p
 
 
-def search(
-    logits: Floats, logits_after: Callable[[Sequence[_Word]], Floats], rules: WordRules
-) -> list[_Beam]:
+def _softmax(logits: Floats) -> Floats:
+    odds: Floats = np.exp(logits - logits.max())
+    odds /= odds.sum()
+    return odds
+
+
+def search(logits: Floats, logits_after: Callable[[Sequence[_Word]], Floats], rules: Rules) -> list[_Beam]:
     """From the logits after the prompt to the likeliest words, each with its probability."""
     growing: list[_Beam] = [(1.0, ())]
     finished: list[_Beam] = []

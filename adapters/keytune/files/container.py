@@ -41,8 +41,8 @@ class Value:
         return cls(type, struct.pack(SCALARS[type], number))
 
     @classmethod
-    def string(cls, text: str) -> Self:
-        raw = text.encode()
+    def string(cls, text: str | bytes) -> Self:
+        raw = text.encode() if isinstance(text, str) else text
         return cls(ValueType.STRING, struct.pack("<Q", len(raw)) + raw)
 
     @classmethod
@@ -52,7 +52,7 @@ class Value:
         )
 
     @classmethod
-    def strings(cls, texts: Sequence[str]) -> Self:
+    def strings(cls, texts: Sequence[bytes]) -> Self:
         items = b"".join(cls.string(text).encoded for text in texts)
         return cls(ValueType.ARRAY, struct.pack("<IQ", ValueType.STRING, len(texts)) + items)
 

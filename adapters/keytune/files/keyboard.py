@@ -40,8 +40,8 @@ class Keyboard:
     languages: tuple[str, ...]
     features: tuple[str, ...]
     lineage: Lineage
-    tokenizer: bytes
-    """The serialised SentencePiece model."""
+    tokenizer: bytes | None
+    """The serialised SentencePiece model. A Llama that is not a keyboard's has none."""
 
     def metadata(self) -> dict[str, Value]:
         return {
@@ -49,7 +49,7 @@ class Keyboard:
             _FEATURES: Value.string(" ".join(self.features)),
             **self.lineage.metadata(),
             _TOKENIZER_TYPE: Value.string("sentencepiece"),
-            _TOKENIZER: Value.array(ValueType.UINT8, self.tokenizer),
+            _TOKENIZER: Value.array(ValueType.UINT8, self.tokenizer or b""),
         }
 
     def knows(self, locale: str | None) -> bool:
@@ -60,8 +60,6 @@ class Keyboard:
 
 
 def read_keyboard(file: GgufFile) -> Keyboard:
-    if _TOKENIZER not in file.metadata:
-        raise ModelError(f"This is not a keyboard model: it has no SentencePiece tokenizer ({_TOKENIZER}).")
     if (kind := file.text(_TOKENIZER_TYPE, "sentencepiece")) != "sentencepiece":
         raise ModelError(f"The tokenizer type {kind[:40]!r} is not supported, only 'sentencepiece'.")
     count = file.integer(_COUNT, 0)
@@ -71,7 +69,7 @@ def read_keyboard(file: GgufFile) -> Keyboard:
         languages=tuple(file.text(_LANGUAGES, "").split()),
         features=tuple(file.text(_FEATURES, "").split()),
         lineage=Lineage(count, file.text(_HISTORY, "", _MAX_HISTORY_BYTES)),
-        tokenizer=file.blob(_TOKENIZER),
+        tokenizer=file.array(_TOKENIZER, ValueType.UINT8).item_bytes if _TOKENIZER in file.metadata else None,
     )
 
 

@@ -1,16 +1,19 @@
 """The shape of a Llama, read from a GGUF and checked against every tensor in it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from keytune.errors import ModelError
 from keytune.files.container import TensorType, Value, ValueType
 from keytune.files.reader import GgufFile
+from keytune.files.token_list import TOKEN_LIST
 
 LAYER_MAPS = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
 EMBEDDING = "token_embd.weight"
 HEAD = "output.weight"
-TOKEN_LIST = "tokenizer.ggml.tokens"
+ROPE_FACTORS = "rope_freqs.weight"
 MAX_SIZE = 1 << 20
 MAX_LAYERS = 256
 MAX_HEADS = 128
@@ -40,6 +43,8 @@ class Architecture:
     rope_base: float
     tied: bool
     """The output head is the embedding table."""
+    rope_factors: tuple[float, ...] = ()
+    """With RoPE scaling, how many times slower each pair of a head turns."""
 
     def linear_maps(self) -> dict[str, tuple[int, int]]:
         """Each weight that can take an adapter, with its (outputs, inputs)."""
@@ -76,6 +81,8 @@ class Architecture:
             "attention.head_count": self.heads,
             "attention.head_count_kv": self.kv_heads,
         }
+        if self.heads * self.head_size != self.width:
+            sizes |= dict.fromkeys(("attention.key_length", "attention.value_length"), self.head_size)
         return {
             "general.architecture": Value.string("llama"),
             **{f"llama.{key}": Value.of(ValueType.UINT32, size) for key, size in sizes.items()},
@@ -110,7 +117,7 @@ def read_architecture(file: GgufFile) -> Architecture:
     _check_proportions(architecture)
     _check_tensors(file, architecture)
     _check_token_list(file, architecture)
-    return architecture
+    return replace(architecture, rope_factors=_rope_factors(file, architecture.head_size // 2))
 
 
 def _refuse_variants(file: GgufFile) -> None:
@@ -120,10 +127,28 @@ def _refuse_variants(file: GgufFile) -> None:
         raise ModelError(f"The architecture {name[:40]!r} is not supported; keytune tunes 'llama' models.")
     if file.integer("llama.expert_count", 0):
         raise ModelError("Mixture-of-experts models are not supported.")
-    factor = file.real("llama.rope.scaling.factor", file.real("llama.rope.scale_linear", 1.0))
-    scaled = factor not in (0, 1) and file.text("llama.rope.scaling.type", "linear") != "none"
-    if scaled or "rope_freqs.weight" in file.tensors:
-        raise ModelError("Models with RoPE scaling are not supported.")
+    if bias := next((name for name in file.tensors.keys() - _PASSENGERS if name.endswith(".bias")), None):
+        raise ModelError(f"Models with biases are not supported, and this one has {bias}.")
+    if file.integer("split.count", 1) > 1:
+        raise ModelError("This file is one part of a model. Join the parts with llama.cpp's gguf-split.")
+
+
+def _rope_factors(file: GgufFile, pairs: int) -> tuple[float, ...]:
+    """Linear scaling slows all pairs alike. Llama 3 has a tensor with a factor for each."""
+    kind = file.text("llama.rope.scaling.type", "linear")
+    if kind not in ("none", "linear") or file.real("llama.rope.scaling.attn_factor", 1.0) != 1:
+        raise ModelError(
+            f"This RoPE scaling ({kind[:40]!r}) is not supported, only plain linear and Llama 3's."
+        )
+    factor = file.real("llama.rope.scaling.factor", file.real("llama.rope.scale_linear", 0.0))
+    factors = np.full(pairs, (factor or 1.0) if kind == "linear" else 1.0)
+    if info := file.tensors.get(ROPE_FACTORS):
+        if (info.type, info.shape) != (TensorType.F32, (pairs,)):
+            raise ModelError(f"The tensor {ROPE_FACTORS} must be {pairs} values in F32.")
+        factors = factors * np.frombuffer(file.read(ROPE_FACTORS, range(1)), np.float32)
+    if not ((factors > 1e-6) & (factors < 1e6)).all():
+        raise ModelError("The model's RoPE scaling factors must be from a millionth to a million.")
+    return tuple(factors.tolist()) if (factors != 1).any() else ()
 
 
 def _size(file: GgufFile, key: str, default: int | None = None, limit: int = MAX_SIZE) -> int:
@@ -171,7 +196,7 @@ def _check_tensors(file: GgufFile, architecture: Architecture) -> None:
         if info.type not in types:
             supported = ", ".join(kind.name for kind in types)
             raise ModelError(f"The tensor {name} is {info.type.name}; keytune supports {supported}.")
-    if extra := sorted(file.tensors.keys() - expected.keys() - _PASSENGERS):
+    if extra := sorted(file.tensors.keys() - {*expected, *_PASSENGERS, ROPE_FACTORS}):
         raise ModelError(
             f"The tensor {extra[0]} is not part of a plain Llama of {architecture.layers} layers."
         )

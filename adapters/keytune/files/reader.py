@@ -92,11 +92,11 @@ class GgufFile:
             return default
         return self._value(key, {ValueType.FLOAT32, ValueType.FLOAT64}, "a real number").number
 
-    def blob(self, key: str) -> bytes:
-        value = self._value(key, {ValueType.ARRAY}, "an array of bytes")
-        if value.item_type != ValueType.UINT8:
-            raise ModelError(f"The model's {key} must be an array of bytes.")
-        return value.item_bytes
+    def array(self, key: str, item_type: ValueType) -> Value:
+        description = f"an array of {'bytes' if item_type == ValueType.UINT8 else item_type.name}"
+        if (value := self._value(key, {ValueType.ARRAY}, description)).item_type != item_type:
+            raise ModelError(f"The model's {key} must be {description}.")
+        return value
 
     def read(self, name: str, rows: range) -> bytes:
         """Some rows of a tensor, as they are stored. Safe to call from several threads."""

@@ -44,7 +44,7 @@ class Record(BaseModel):
             seconds=report.seconds,
             final_loss=report.last_loss,
             tokens_per_s=report.tokens_per_s,
-            device=f"CPU ({report.kernels})",
+            device=report.device,
             verdict="better" if Metric.LOSS in figures else "harmless" if figures else "unjudged",
             reason=report.reason,
             figures=figures,

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from keytune.errors import TrainingError
 from keytune.files.container import TensorType
 from keytune.ggml.formats import Floats
+from keytune.ggml.gpus import CPU
 from keytune.ggml.kernels import chosen_kernels
 from keytune.ggml.library import InitParams, SetThreads, library
 
@@ -71,12 +72,13 @@ class Halves(Tensor):
 class Device:
     """A back end by its ggml name. Closing it frees every tensor and graph made on it."""
 
-    def __init__(self, threads: int, name: str = "CPU") -> None:
+    def __init__(self, threads: int, name: str = CPU, *, stock: bool = False) -> None:
+        """With `stock`, even the CPU uses only ggml's operations."""
         lib = library()
-        self.threads, self.kernels = threads, chosen_kernels() if name == "CPU" else None
+        self.threads, self.kernels = threads, chosen_kernels() if name == CPU and not stock else None
         self.backend: int = lib.ggml_backend_init_by_name(name.encode(), None)
         if not self.backend:
-            raise TrainingError(f"ggml has no device named {name!r}.")
+            raise TrainingError(f"ggml cannot start the device {name}.")
         self.resources = ExitStack()
         self.resources.callback(lib.ggml_backend_free, self.backend)
         registry = lib.ggml_backend_dev_backend_reg(lib.ggml_backend_get_device(self.backend))
@@ -88,6 +90,9 @@ class Device:
 
     def __exit__(self, *_: object) -> None:
         self.resources.close()
+
+    def supports(self, operation: Tensor) -> bool:
+        return bool(library().ggml_backend_supports_op(self.backend, operation.pointer))
 
     def free_memory(self) -> int:
         """In bytes. For the CPU, ggml counts all the machine's memory as free."""
@@ -105,6 +110,11 @@ class Device:
             raise TrainingError("There is not enough memory for this model and these settings.")
         self.resources.callback(lib.ggml_backend_buffer_free, buffer)
         return Tensor(pointer, shape)
+
+    def holding(self, values: Floats) -> Tensor:
+        tensor = self.tensor(values.shape)
+        tensor.write(values)
+        return tensor
 
     def zeros(self, shape: tuple[int, ...], kind: TensorType = TensorType.F32) -> Tensor:
         tensor = self.tensor(shape, kind)

@@ -121,7 +121,8 @@ class FusedGraph(StockGraph):
     def _places(self, at: Places) -> list[_Argument]:
         if at.positions not in self._turns:
             shape = at.positions.size, 2 * at.head_size
-            self._turns[at.positions] = self._call("turns", [shape], at.positions, float(at.rope_base))[0]
+            base, factors = at.rope
+            self._turns[at.positions] = self._call("turns", [shape], at.positions, factors, float(base))[0]
         *_, context, keys = at.mask.shape
         scratch = _Scratch(2 * (context * at.head_size + _QUERIES * keys))
         return [at.mask, self._turns[at.positions], scratch, at.head_size, context]

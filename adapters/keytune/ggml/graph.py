@@ -7,6 +7,7 @@ ggml's allocator reuses a result's memory as soon as its last reader has run.
 import time
 from collections import Counter
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from keytune.errors import TrainingError
 from keytune.files.container import TensorType
@@ -14,7 +15,14 @@ from keytune.ggml.device import Device, Tensor
 from keytune.ggml.library import InitParams, library
 
 _FLOAT_BYTES = 4
+_FLOAT32_SUMS = 10  # GGML_PREC_F32
 _THIN = 24  # columns, past which copying into a transpose pays
+
+
+class Rope(NamedTuple):
+    base: float
+    factors: Tensor | None
+    """By which each pair turns slower."""
 
 
 class Graph:
@@ -82,7 +90,14 @@ class Graph:
             raise TrainingError("There is not enough memory for a step. Lower the context.")
 
     def _op(self, name: str, shape: tuple[int, ...], *arguments: object) -> Tensor:
-        result = self._lazy(name, shape, *arguments)
+        if not (result := self._offered(name, shape, *arguments)):
+            raise TrainingError(f"The device lacks ggml's operation {name}.")
+        return result
+
+    def _offered(self, name: str, shape: tuple[int, ...], *arguments: object) -> Tensor | None:
+        """None if the device cannot do it. Metal lacks most derivatives, which are then composed."""
+        if not self._device.supports(result := self._lazy(name, shape, *arguments)):
+            return None
         self._lib.ggml_build_forward_expand(self._graph, result.pointer)
         return result
 
@@ -172,6 +187,13 @@ class Graph:
     def scale(self, x: Tensor, factor: float, plus: float = 0.0) -> Tensor:
         return self._op("scale_bias", x.shape, x, factor, plus)
 
+    def clear(self, x: Tensor) -> None:
+        """x = 0, if it is finite."""
+        self._op("scale_inplace", x.shape, x, 0.0)
+
+    def row_sums(self, x: Tensor) -> Tensor:
+        return self._op("sum_rows", (*x.shape[:-1], 1), x)
+
     def sign(self, x: Tensor) -> Tensor:
         return self._op("sgn", x.shape, x)
 
@@ -180,7 +202,8 @@ class Graph:
 
     def accumulate_rows(self, total: Tensor, rows: Tensor) -> None:
         """total += the sum of the rows"""
-        self.accumulate(total, self._op("repeat_back", total.shape, rows, total))
+        sums = self._offered("repeat_back", total.shape, rows, total)
+        self.accumulate(total, sums or self.reshape(self.row_sums(self.transpose(rows)), *total.shape))
 
     def accumulate_at(self, table: Tensor, indices: Tensor, rows: Tensor) -> None:
         """table[indices] += rows, also where an index comes twice."""
@@ -188,19 +211,22 @@ class Graph:
 
     def product(self, x: Tensor, w: Tensor) -> Tensor:
         """x @ wᵀ, which is ggml's fast product. `w` may be quantised."""
-        return self._op("mul_mat", (*x.shape[:-1], w.shape[-2]), w, x)
+        y = self._op("mul_mat", (*x.shape[:-1], w.shape[-2]), w, x)
+        self._lib.ggml_prec_set_acc(y.pointer, _FLOAT32_SUMS)  # a GPU would add up in float16
+        return y
 
     def thin_product(self, x: Tensor, w: Tensor) -> Tensor:
         """x @ w, for an x with few columns. `product` is slow on rows that short."""
-        if x.shape[-1] > _THIN:
-            return self.product(x, self.transpose(w))
-        return self.outer(self._op("permute", x.shape[::-1], x, 1, 0, 2, 3), w)
+        thin = x.shape[-1] <= _THIN and self._out_prod(self._lazy("permute", x.shape[::-1], x, 1, 0, 2, 3), w)
+        return thin or self.product(x, self.transpose(w))
 
     def outer(self, x: Tensor, y: Tensor) -> Tensor:
         """xᵀ @ y, for an x with few columns. It is slow, but copying y into its transpose is slower."""
-        if x.shape[-1] > _THIN:
-            return self.product(self.transpose(x), self.transpose(y))
-        return self._op("out_prod", (x.shape[-1], y.shape[-1]), y, x)
+        thin = x.shape[-1] <= _THIN and self._out_prod(x, y)
+        return thin or self.product(self.transpose(x), self.transpose(y))
+
+    def _out_prod(self, x: Tensor, y: Tensor) -> Tensor | None:
+        return self._offered("out_prod", (x.shape[-1], y.shape[-1]), y, x)
 
     # The network's functions, each with its derivative
 
@@ -215,21 +241,28 @@ class Graph:
         return self._op("rms_norm", x.shape, x, epsilon)
 
     def rms_norm_back(self, dy: Tensor, x: Tensor, epsilon: float) -> Tensor:
-        return self._op("rms_norm_back", x.shape, dy, x, epsilon)  # ggml.h names these the other way round
+        if dx := self._offered("rms_norm_back", x.shape, dy, x, epsilon):  # ggml.h names these the other way
+            return dx
+        y, mean = self.rms_norm(x, epsilon), 1 / x.shape[-1]
+        squares = self.scale(self.row_sums(self.multiply(x, x)), mean, epsilon)
+        along = self.multiply(y, self.scale(self.row_sums(self.multiply(dy, y)), mean))
+        return self._op("div", x.shape, self.subtract(dy, along), self._op("sqrt", squares.shape, squares))
 
     def softmax(self, x: Tensor, mask: Tensor | None = None, scale: float = 1.0) -> Tensor:
         """softmax(scale * x + mask) over the last axis."""
         return self._op("soft_max_ext", x.shape, x, mask, scale, 0.0)
 
     def softmax_back(self, dy: Tensor, y: Tensor, scale: float) -> Tensor:
-        return self._op("soft_max_ext_back", y.shape, dy, y, scale, 0.0)
+        if dx := self._offered("soft_max_ext_back", y.shape, dy, y, scale, 0.0):
+            return dx
+        return self.scale(self.multiply(self.subtract(dy, self.row_sums(self.multiply(dy, y))), y), scale)
 
-    def rope(self, x: Tensor, positions: Tensor, base: float) -> Tensor:
+    def rope(self, x: Tensor, positions: Tensor, rope: Rope) -> Tensor:
         """Rotate the interleaved pairs of x [tokens, heads, size] by each token's position."""
-        return self._op("rope_ext", x.shape, x, positions, *_plain_rope(x, base))
+        return self._op("rope_ext", x.shape, x, positions, *_rope_options(x, rope))
 
-    def rope_back(self, dy: Tensor, positions: Tensor, base: float) -> Tensor:
-        return self._op("rope_ext_back", dy.shape, dy, positions, *_plain_rope(dy, base))
+    def rope_back(self, dy: Tensor, positions: Tensor, rope: Rope) -> Tensor:
+        return self._op("rope_ext_back", dy.shape, dy, positions, *_rope_options(dy, rope))
 
     def adamw(self, value: Tensor, gradient: Tensor, mean: Tensor, variance: Tensor, knobs: Tensor) -> None:
         """One AdamW update of value, mean and variance, in place.
@@ -240,6 +273,6 @@ class Graph:
         self._op("opt_step_adamw", value.shape, value, gradient, mean, variance, knobs)
 
 
-def _plain_rope(x: Tensor, base: float) -> tuple[float | None, ...]:
-    """Whole heads, interleaved pairs, and neither frequency factors nor scaling."""
-    return None, x.shape[-1], 0, 0, base, 1.0, 0.0, 1.0, 0.0, 0.0
+def _rope_options(x: Tensor, rope: Rope) -> tuple[Tensor | float | None, ...]:
+    """Whole heads, interleaved pairs, and no scaling but the factors."""
+    return rope.factors, x.shape[-1], 0, 0, rope.base, 1.0, 0.0, 1.0, 0.0, 0.0

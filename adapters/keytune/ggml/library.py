@@ -1,9 +1,11 @@
-"""Loads the ggml inside llama-cpp-python, and declares the functions that keytune calls."""
+"""Loads the ggml and the llama.cpp inside llama-cpp-python, and declares the functions that keytune calls."""
 
 import ctypes
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint8, c_void_p
 from functools import cache
 from importlib.util import find_spec
@@ -29,9 +31,20 @@ class TypeTraits(ctypes.Structure):
     )
 
 
+class ModelParams(ctypes.Structure):
+    _fields_ = (
+        ("devices", c_void_p),
+        ("tensor_buft_overrides", c_void_p),
+        *((name, c_int) for name in ("n_gpu_layers", "split_mode", "load_mode", "lazy_mode", "main_gpu")),
+        *((name, c_void_p) for name in ("tensor_split", "progress", "progress_data", "kv_overrides")),
+        ("vocab_only", c_bool),
+        ("other_switches", c_bool * 5),
+    )
+
+
 SetThreads = ctypes.CFUNCTYPE(None, c_void_p, c_int)
-_Log = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
-# A run and a prediction may both be the first to need ggml, whose list of back ends has no lock.
+_SILENCE = ctypes.CFUNCTYPE(None, c_int, c_void_p, c_void_p)(lambda *_: None)
+# A run and a prediction may both be loading, and neither the log nor ggml's list of back ends has a lock.
 _LOADING = threading.Lock()
 
 _P = c_void_p
@@ -57,12 +70,17 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "graph_node": (_P, _P, c_int),
     "graph_add_node": (None, _P, _P),
     "graph_clear": (None, _P),
-    "log_set": (None, _P, _P),
     # number formats
     "get_type_traits": (POINTER(TypeTraits), c_int),
     "quantize_chunk": (c_size_t, c_int, _P, _P, c_int64, c_int64, c_int64, _P),
     # devices and their memory
     "backend_dev_by_name": (_P, c_char_p),
+    "backend_dev_count": (c_size_t,),
+    "backend_dev_get": (_P, c_size_t),
+    "backend_dev_name": (c_char_p, _P),
+    "backend_dev_description": (c_char_p, _P),
+    "backend_dev_type": (c_int, _P),
+    "backend_supports_op": (c_bool, _P, _P),
     "backend_load_all_from_path": (None, c_char_p),
     "backend_init_by_name": (_P, c_char_p, c_char_p),
     "backend_free": (None, _P),
@@ -99,9 +117,14 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sub": (_P, _P, _P, _P),
     "mul": (_P, _P, _P, _P),
     "scale_bias": (_P, _P, _P, c_float, c_float),
+    "scale_inplace": (_P, _P, _P, c_float),
+    "div": (_P, _P, _P, _P),
+    "sqrt": (_P, _P, _P),
+    "sum_rows": (_P, _P, _P),
     "sgn": (_P, _P, _P),
     "sum": (_P, _P, _P),
     "mul_mat": (_P, _P, _P, _P),
+    "prec_set_acc": (c_bool, _P, c_int),
     "out_prod": (_P, _P, _P, _P),
     "swiglu_split": (_P, _P, _P, _P),
     "silu_back": (_P, _P, _P, _P),
@@ -113,6 +136,17 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "rope_ext_back": _ROPE,
     "custom_4d": (_P, _P, c_int, *[c_int64] * 4, _P, c_int, _P, c_int, _P),
     "opt_step_adamw": (_P, *[_P] * 6),
+}
+# and as in llama.h
+_LLAMA_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "log_get": (None, POINTER(_P), POINTER(_P)),
+    "log_set": (None, _P, _P),
+    "model_default_params": (ModelParams,),
+    "model_load_from_file": (_P, c_char_p, ModelParams),
+    "model_free": (None, _P),
+    "model_get_vocab": (_P, _P),
+    "tokenize": (c_int, _P, c_char_p, c_int, _P, c_int, c_bool, c_bool),
+    "token_to_piece": (c_int, _P, c_int, _P, c_int, c_int, c_bool),
 }
 
 
@@ -135,25 +169,28 @@ def library() -> ctypes.CDLL:
         os.environ.setdefault("GOMP_SPINCOUNT", "300")
     try:
         handle = ctypes.CDLL(str(folder / name))
-        for short_name, (result, *arguments) in _SIGNATURES.items():
-            function = getattr(handle, f"ggml_{short_name}")
-            function.restype, function.argtypes = result, arguments
+        for prefix, signatures in ("ggml", _SIGNATURES), ("llama", _LLAMA_SIGNATURES):
+            for short_name, (result, *arguments) in signatures.items():
+                function = getattr(handle, f"{prefix}_{short_name}")
+                function.restype, function.argtypes = result, arguments
     except (OSError, AttributeError) as error:
         raise KeytuneError(f"Cannot load ggml from llama-cpp-python: {error}") from error
-    with _LOADING:
+    with silenced(handle):
+        # A portable build links no back end. It has one for each family of CPUs, and ggml picks the best.
+        # The folder must be named, or ggml would run any library of the right name in the working directory.
         if not handle.ggml_backend_dev_by_name(b"CPU"):
-            _load_back_ends(handle, folder)
+            handle.ggml_backend_load_all_from_path(os.fsencode(folder))
     return handle
 
 
-def _load_back_ends(handle: ctypes.CDLL, folder: Path) -> None:
-    """A portable build links no back end. It has one for each family of CPUs, and ggml picks the best.
-
-    The folder must be named, or ggml would run any library of the right name in the working directory.
-    """
-    silence = _Log(lambda *_: None)  # it announces its choice on stderr
-    handle.ggml_log_set(silence, None)
-    try:
-        handle.ggml_backend_load_all_from_path(os.fsencode(folder))
-    finally:
-        handle.ggml_log_set(None, None)
+@contextmanager
+def silenced(handle: ctypes.CDLL) -> Iterator[None]:
+    """Whatever is loaded announces itself on stderr. Another user of llama.cpp gets its own log back."""
+    log, log_data = c_void_p(), c_void_p()
+    with _LOADING:
+        handle.llama_log_get(log, log_data)
+        handle.llama_log_set(_SILENCE, None)
+        try:
+            yield
+        finally:
+            handle.llama_log_set(log, log_data)

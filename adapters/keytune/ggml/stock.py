@@ -7,7 +7,7 @@ function's inputs again, so nothing else is kept for it. Where there is a `plus`
 from typing import NamedTuple
 
 from keytune.ggml.device import Tensor
-from keytune.ggml.graph import Graph
+from keytune.ggml.graph import Graph, Rope
 
 
 class Thin(NamedTuple):
@@ -29,7 +29,7 @@ class Places(NamedTuple):
     positions: Tensor  # [tokens]
     mask: Tensor  # [rows, 1, context, keys]
     head_size: int
-    rope_base: float
+    rope: Rope
 
 
 class Memory(NamedTuple):
@@ -143,7 +143,7 @@ class StockGraph(Graph):
         (rows, _, context, _), size = at.mask.shape, at.head_size
         heads = x.shape[-1] // size
         if rotate:
-            x = self.rope(self.reshape(x, rows * context, heads, size), at.positions, at.rope_base)
+            x = self.rope(self.reshape(x, rows * context, heads, size), at.positions, at.rope)
         x = self.swap(self.reshape(x, rows, context, heads, size), -3, -2)
         return self.reshape(x, rows, kv_heads, heads // kv_heads * context, size)
 
@@ -153,5 +153,5 @@ class StockGraph(Graph):
         heads = x.size // (rows * context * size)
         x = self.swap(self.reshape(x, rows, heads, context, size), -3, -2)
         if rotate:
-            x = self.rope_back(self.reshape(x, rows * context, heads, size), at.positions, at.rope_base)
+            x = self.rope_back(self.reshape(x, rows * context, heads, size), at.positions, at.rope)
         return self.reshape(x, rows * context, heads * size)

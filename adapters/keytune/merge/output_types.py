@@ -8,7 +8,7 @@ from keytune.files.container import TensorInfo, TensorType, Value, ValueType
 from keytune.files.llama import EMBEDDING, HEAD
 from keytune.model import Model
 
-_FILE_TYPES = {
+FILE_TYPES = {
     "f32": LlamaFileType.ALL_F32,
     "f16": LlamaFileType.MOSTLY_F16,
     "q8_0": LlamaFileType.MOSTLY_Q8_0,
@@ -26,7 +26,9 @@ def written_tensors(model: Model, adapts_head: bool, output_type: str | None) ->
         return tensors
     matrices, head = {EMBEDDING, *shape.linear_maps()}, HEAD if adapts_head else shape.stored_name(HEAD)
     return [
-        replace(info, type=_fitting(info, output_type, info.name == head)) if info.name in matrices else info
+        replace(info, type=fitting_type(info.shape, output_type, info.name == head))
+        if info.name in matrices
+        else info
         for info in tensors
     ]
 
@@ -36,12 +38,14 @@ def type_metadata(output_type: str | None) -> dict[str, Value]:
         return {}
     return {
         "general.quantization_version": Value.of(ValueType.UINT32, GGML_QUANT_VERSION),
-        "general.file_type": Value.of(ValueType.UINT32, _FILE_TYPES[output_type]),
+        "general.file_type": Value.of(ValueType.UINT32, FILE_TYPES[output_type]),
     }
 
 
-def _fitting(info: TensorInfo, output_type: str, is_head: bool) -> TensorType:
+def fitting_type(sides: tuple[int, ...], output_type: str, is_head: bool) -> TensorType:
     """The head suffers most from four bits. A row that fills no whole blocks takes the next finer type."""
+    if len(sides) == 1:
+        return TensorType.F32
     wanted = TensorType.Q6_K if is_head and output_type == "q4_k" else TensorType[output_type.upper()]
     choices = wanted, TensorType.Q8_0, TensorType.F16
-    return next(kind for kind in choices if info.shape[-1] % GGML_QUANT_SIZES[kind][0] == 0)
+    return next(kind for kind in choices if sides[-1] % GGML_QUANT_SIZES[kind][0] == 0)

@@ -8,6 +8,10 @@ from keytune.events import Report
 from keytune.ggml.kernels import kernels_name
 from keytune.model import open_model
 
+_NO_KEYBOARD = (
+    "This is not a keyboard's model, so do not import it into one. "
+    "Typos, completions and new words were neither taught nor measured."
+)
 _NOTHING_DONE: dict[str, Any] = {
     **dict.fromkeys(("held_out", "skipped", "new_words", "steps", "finetuning_count"), 0),
     **dict.fromkeys(("first_loss", "last_loss", "tokens_per_s", "history_line")),
@@ -25,4 +29,6 @@ def report_on(written: Path | None, **fields: Any) -> Report:
                 lineage.history.split("\n")[-1],
             )
             fields["keyboard_problems"] = keyboard_problems(model)
+            if model.keyboard.tokenizer is None:
+                fields["notes"] = [*fields.get("notes", ()), _NO_KEYBOARD]
     return Report(**_NOTHING_DONE | fields, accepted=written is not None, kernels=kernels_name())

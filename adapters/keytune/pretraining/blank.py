@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from gguf import TokenType
 from sentencepiece import SentencePieceProcessor
 
-from keytune.files.container import TensorInfo, TensorType, Value, ValueType
+from keytune.files.container import TensorInfo, TensorType, Value
 from keytune.files.destination import replacing
 from keytune.files.keyboard import Keyboard
-from keytune.files.llama import EMBEDDING, HEAD, TOKEN_LIST, Architecture
+from keytune.files.llama import EMBEDDING, HEAD, Architecture
+from keytune.files.token_list import TokenList
 from keytune.files.writer import write_gguf
 
 
@@ -34,7 +34,8 @@ def write_blank(path: Path, size: Architecture, keyboard: Keyboard, rng: np.rand
     pieces = SentencePieceProcessor(model_proto=keyboard.tokenizer)
     shape = replace(size, vocabulary=pieces.get_piece_size())
     name = Value.string(f"keytune ({' '.join(keyboard.languages)})")
-    metadata = shape.metadata() | {"general.name": name} | keyboard.metadata() | _token_list(pieces)
+    tokens = TokenList.of_pieces(pieces, space_first=False)  # llama.cpp loads no model without one
+    metadata = shape.metadata() | {"general.name": name} | keyboard.metadata() | tokens.metadata()
     tensors = [
         TensorInfo(name, TensorType.F16 if sides[1:] else TensorType.F32, sides)
         for name, sides in shape.tensors().items()
@@ -49,33 +50,3 @@ def _random(info: TensorInfo, rng: np.random.Generator) -> bytes:
     quiet = info.name == HEAD or info.name.split(".")[-2] in ("attn_output", "ffn_down")
     rms = _EMBEDDING_RMS if info.name == EMBEDDING else (_QUIET if quiet else 0.6) * info.shape[1] ** -0.5
     return (rng.standard_normal(info.shape, np.float32) * np.float32(rms)).astype(np.float16).tobytes()
-
-
-def _token_list(pieces: SentencePieceProcessor) -> dict[str, Value]:
-    """llama.cpp will not load a model without one, though the keyboard then uses its own."""
-
-    def kind(token: int) -> TokenType:
-        tests = {
-            TokenType.UNKNOWN: pieces.is_unknown,
-            TokenType.CONTROL: pieces.is_control,
-            TokenType.BYTE: pieces.is_byte,
-        }
-        return next((kind for kind, test in tests.items() if test(token)), TokenType.NORMAL)
-
-    tokens = range(pieces.get_piece_size())
-    special = {
-        "bos": pieces.bos_id(),
-        "eos": pieces.eos_id(),
-        "unknown": pieces.unk_id(),
-        "padding": pieces.pad_id(),
-    }
-    return {
-        "tokenizer.ggml.model": Value.string("llama"),
-        TOKEN_LIST: Value.strings([*map(pieces.id_to_piece, tokens)]),
-        "tokenizer.ggml.scores": Value.array(ValueType.FLOAT32, [*map(pieces.get_score, tokens)]),
-        "tokenizer.ggml.token_type": Value.array(ValueType.INT32, [*map(kind, tokens)]),
-        **{
-            f"tokenizer.ggml.{name}_token_id": Value.of(ValueType.UINT32, token)
-            for name, token in special.items()
-        },
-    }

@@ -36,6 +36,7 @@ class HeldOut:
 
     def letters(self) -> Floats:
         """Their embeddings, as the network has them now."""
+        self._network.catch_up()
         first = self._tokenizer.ids[LETTERS[0]]
         return self._network.whole[EMBEDDING].value.read_rows(range(first, first + len(LETTERS)))
 

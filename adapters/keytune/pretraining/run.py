@@ -50,7 +50,7 @@ class Run:
     ) -> None:
         model, recipe = outputs.base, outputs.recipe
         self._outputs, self._prepared, self._clock, self._emit = outputs, prepared, clock, emit
-        asked = settings.model_dump(exclude={"threads", "cpu_share", "max_memory"})
+        asked = settings.model_dump(exclude={"threads", "cpu_share", "max_memory", "device"})
         self._checkpoint = Checkpoint(workshop.checkpoint, ascii((prepared.identity, asked)))
         layout, text = model.layout(None, recipe.layout), Text(workshop.text, prepared.held_out, recipe.seed)
         primer = Primer(text, model.tokenizer, prepared.script, layout, recipe.context)
@@ -110,8 +110,7 @@ class Run:
                 seconds=clock.seconds,
                 settings=settings | {"vocabulary": self._network.shape.vocabulary, **described},
                 cut_short=not prepared.whole or at.stage.made < at.stage.most,
-                notes=prepared.script.notes,
-                **self._loop.summary(at),
+                **self._loop.summary(at) | {"notes": [*self._loop.notices, *prepared.script.notes]},
             )
             if report.accepted:
                 draft.publish(Record.of("pretrain", report))

@@ -8,10 +8,13 @@ import numpy as np
 
 from keytune.data.batch import Batch, Window
 from keytune.engine.adapter import Adapter, whole_shapes
-from keytune.engine.learner import Learner
+from keytune.engine.learner import Learner, Method
 from keytune.engine.network import Network
-from keytune.events import StepEvent
+from keytune.engine.offloaded import OffloadedLearner, fallback_notice
+from keytune.errors import DeviceError
+from keytune.events import NoticeEvent, OnEvent, StepEvent
 from keytune.files.sealed import Vectors
+from keytune.ggml.gpus import chosen_gpu
 from keytune.model import Model
 from keytune.training.checkpoint import Progress, Saved
 from keytune.training.clock import Clock
@@ -29,9 +32,11 @@ def fresh_adapter(model: Model, recipe: Recipe, rng: np.random.Generator) -> Ada
     return Adapter.fresh(model.shape, recipe.targets, recipe.rank, recipe.alpha, rng, recipe.head_rank)
 
 
-def learner_for(network: Network, recipe: Recipe) -> Learner:
-    return Learner(
-        network,
+def learner_for(
+    network: Network, recipe: Recipe, notify: Callable[[str], None], tick: Callable[[], None]
+) -> Learner:
+    """On the recipe's device. `notify` is told if the CPU has to stand in."""
+    method = Method(
         recipe.pass_rows,
         recipe.context,
         optimiser=recipe.optimiser,
@@ -39,6 +44,12 @@ def learner_for(network: Network, recipe: Recipe) -> Learner:
         anchored=recipe.replay > 0 or recipe.anchor > 0,
         recompute=recipe.recompute,
     )
+    try:
+        if gpu := chosen_gpu(recipe.device):
+            return OffloadedLearner(network, method, gpu, notify, tick)
+    except DeviceError as error:
+        notify(fallback_notice(recipe.device, error))
+    return Learner(network, method)
 
 
 def summary_of(losses: Sequence[float], tokens: int, seconds: float) -> dict[str, Any]:
@@ -57,11 +68,15 @@ def summary_of(losses: Sequence[float], tokens: int, seconds: float) -> dict[str
 class Loop:
     """Steps on one adapter. Between two steps, `Progress` and `learner` hold all of its state."""
 
-    def __init__(
-        self, network: Network, bos: int, recipe: Recipe, on_step: Callable[[StepEvent], None], clock: Clock
-    ) -> None:
-        self.learner = learner_for(network, recipe)
-        self._bos, self._recipe, self._on_step, self._clock = bos, recipe, on_step, clock
+    def __init__(self, network: Network, bos: int, recipe: Recipe, emit: OnEvent, clock: Clock) -> None:
+        self._bos, self._recipe, self._emit, self._clock = bos, recipe, emit, clock
+        notices = self.notices = list[str]()
+
+        def notify(message: str) -> None:
+            notices.append(message)
+            emit(NoticeEvent(message=message))
+
+        self.learner = learner_for(network, recipe, notify, clock.tick)
         self.losses: list[float] = []
 
     def stage(self, at: Progress, rows: Stream, peak: float) -> Iterator[None]:
@@ -86,7 +101,7 @@ class Loop:
                 at.stopped, stage.most, stage.steps = stop, stage.made, stage.made
             planned = at.step + stage.steps - stage.made + at.plan.second_steps * (stage.number == 1)
             at.share = max(at.share, at.step / planned)
-            self._on_step(
+            self._emit(
                 StepEvent(
                     step=at.step,
                     steps=planned,
@@ -112,7 +127,8 @@ class Loop:
         self.losses = saved.vector("losses", step, np.float64).tolist()
 
     def summary(self, at: Progress) -> dict[str, Any]:
-        return summary_of(self.losses, at.tokens, at.step_seconds) | {"stopped": at.stopped}
+        steps = summary_of(self.losses, at.tokens, at.step_seconds)
+        return steps | {"stopped": at.stopped, "device": self.learner.device, "notes": self.notices}
 
     def pace(self) -> float:
         """The seconds that a step takes, from trial steps that change nothing."""

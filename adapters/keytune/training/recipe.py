@@ -1,13 +1,15 @@
 """From the options that were given, the preset and the model to every number that a run needs."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from keytune.engine.adapter import factor_shapes, whole_shapes
 from keytune.engine.optimiser import Knobs
-from keytune.errors import InputError
+from keytune.errors import DeviceError, InputError
 from keytune.files.llama import LAYER_MAPS, Architecture
+from keytune.ggml.gpus import chosen_gpu
 from keytune.machine import usable_threads
 from keytune.settings import LORA_ONLY, Settings
 
@@ -51,6 +53,7 @@ class Recipe:
     layout: str = "auto"
     seed: int = 0
     threads: int = 1
+    device: str = "auto"
     steps: int | None = None
     """None to follow from `epochs`."""
     time_budget: float | None = None
@@ -152,6 +155,8 @@ class Recipe:
             implied["fixed_scale"] = True
         if settings.targets is not None:
             given["targets"] = list(dict.fromkeys(settings.targets))
+        with suppress(DeviceError):  # the run will say so. A name that means nothing is refused now
+            chosen_gpu(settings.device)
         given["threads"] = usable_threads(settings.threads)
         return replace(self, **implied | given)
 

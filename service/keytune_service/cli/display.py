@@ -1,5 +1,6 @@
 """Runs, models and suggestions, for a person at a terminal. No text is ever read as markup."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from rich.table import Table
 
 from keytune import (
     Change,
+    DeviceCheck,
+    DeviceInfo,
     Evaluation,
     Metric,
     ModelInfo,
@@ -15,6 +18,7 @@ from keytune import (
     Report,
     Suggestion,
 )
+from keytune.evaluation.compatibility import NOT_A_KEYBOARDS
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -39,11 +43,13 @@ def say(console: Console, message: str) -> None:
     console.print(printable(message), soft_wrap=True)
 
 
-def show_report(report: Report, output: Path, adapter: Path | None) -> None:
+def show_report(report: Report, new_words: Sequence[str], output: Path, adapter: Path | None) -> None:
     words = f", {report.new_words} new words" if report.new_words else ""
     _show_training(report, f"Tuned on {report.examples:,} examples ({report.tokens:,} tokens{words})")
     if report.figures:
         _show_figures(f"{report.held_out:,} held out" if report.held_out else "", report.figures)
+    if new_words and out.is_terminal:  # they are the person's text, and a pipe may lead to a log
+        say(out, f"New words: {', '.join(new_words)}.")
     _show_verdict(report, f"{output} and {adapter}" if adapter else str(output))
     if report.accepted and report.cut_short:
         say(out, "The time budget cut it short. To go on from here, run it again with --continue.")
@@ -70,7 +76,8 @@ def _show_training(report: Report, what: str) -> None:
         say(out, f"Left out as private: {kinds}.")
     if report.steps:
         losses = f"training loss {report.first_loss:.2f} to {report.last_loss:.2f}"
-        say(out, f"{what}: {report.steps:,} steps in {report.seconds:.1f} s, {losses}.")
+        where = "" if report.device.startswith("CPU") else f" on {report.device}"
+        say(out, f"{what}: {report.steps:,} steps in {report.seconds:.1f} s{where}, {losses}.")
     if report.stopped:
         say(
             out,
@@ -83,7 +90,7 @@ def _show_verdict(report: Report, files: str) -> None:
     say(out, f"Wrote {files}" if report.accepted else "Nothing was written.")
     for note in report.notes:
         say(out, note)
-    if report.keyboard_problems:
+    if report.keyboard_problems and report.keyboard_problems != [NOT_A_KEYBOARDS]:  # a note has said that
         say(err, f"Do not import it into FUTO Keyboard: {'; '.join(report.keyboard_problems)}.")
 
 
@@ -158,6 +165,23 @@ def _setting(value: object) -> str:
         if isinstance(value, float)
         else str(value)
     )
+
+
+def show_converted(path: Path) -> None:
+    say(out, f"Wrote {path}")
+    if err.is_terminal:
+        say(err, f"To tune it: keytune tune FILE --model {shlex.quote(str(path))} -o tuned.gguf")
+
+
+def show_devices(devices: Sequence[DeviceInfo]) -> None:
+    for device in devices:
+        say(out, f"{device.name:9}{device.kind:11}{device.description}{'  (auto)' * device.auto}")
+        if check := device.check:
+            say(out, f"{'':9}{'passed' if check.passed else 'FAILED':11}{check.problem or _proof(check)}")
+
+
+def _proof(check: DeviceCheck) -> str:
+    return f"loss {check.first_loss:.2f} to {check.last_loss:.2f}, within {check.difference:.1%} of the CPU's"
 
 
 def show_qr(modules: Iterable[Iterable[int]]) -> None:

@@ -1,29 +1,51 @@
-"""Where the command starts. The list of commands is shown before anything slow is imported."""
+"""Where the command starts. Its help and its version are shown before anything slow is imported."""
 
+import os
 import sys
 
-_PURPOSE = "Tune a keyboard's language model on what its owner typed, on their own hardware."
-COMMANDS = {
-    "tune": "Train on your messages, and write the model if it proves better.",
-    "pretrain": "Make a new keyboard model from plain text in any language.",
-    "eval": "Measure how well a model predicts, completes and corrects your messages.",
-    "inspect": "Check a model file, and show its shape and history.",
-    "predict": "Show the words that the keyboard would suggest.",
-    "serve": "Run the HTTP service.",
-    "pair": "Show a QR code that lets one phone into the running server.",
-    "sessions": "List the running server's sessions.",
-    "revoke": "Shut a phone out of its session.",
-    "status": "Check that the server answers.",
-}
+HELP = """\
+Usage: keytune COMMAND [OPTIONS]
+
+Tune a keyboard's language model on what its owner typed, on their own hardware.
+To start, run `keytune serve` for the page, or `keytune tune FILE -o tuned.gguf`.
+
+Your model:
+  tune      Train on your messages, and write the model if it proves better.
+  predict   Show the words that the keyboard would suggest.
+  eval      Measure how well a model predicts, completes and corrects your messages.
+  inspect   Check a model file, and show its shape and history.
+
+The service:
+  serve     Run the page and the HTTP service.
+  pair      Show a QR code that lets one phone into the running server.
+  sessions  List the running server's sessions.
+  revoke    Shut a phone out of its session.
+  status    Check that the server of this KEYTUNE_HOME answers.
+
+Other models and devices:
+  pretrain  Make a new keyboard model from plain text in any language.
+  pull      Fetch a Llama from the Hugging Face hub, as a GGUF.
+  import    Convert a llama2.c checkpoint to a GGUF.
+  devices   List the devices that can train here.
+
+Options:
+  --version             Show the version.
+  --install-completion  Let Tab complete commands and flags in your shell.
+  --show-completion     Print that script, to install it yourself.
+
+For more: keytune COMMAND --help"""
 
 
 def main() -> None:
-    if sys.argv[1:] in ([], ["--help"]):
-        lines = "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
-        print(
-            f"Usage: keytune COMMAND [OPTIONS]\n\n{_PURPOSE}\n\n{lines}\n\nFor more: keytune COMMAND --help"
-        )
-        sys.exit(0 if sys.argv[1:] else 2)
+    arguments = sys.argv[1:]
+    if arguments in ([], ["--help"], ["-h"]) and "_KEYTUNE_COMPLETE" not in os.environ:
+        print(HELP)
+        sys.exit(0 if arguments else 2)
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"keytune {version('keytune')}")
+        return
     from keytune_service.cli.main import app
 
     app(prog_name="keytune")

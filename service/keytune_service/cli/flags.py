@@ -9,7 +9,6 @@ import typer
 from keytune import Settings
 from keytune.settings import Target
 
-_PANEL = "Training (a flag overrides the preset)"
 _JSON_TYPES = {"integer": int, "number": float}
 
 
@@ -40,9 +39,9 @@ def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
     elif value["type"] == "array":
         metavar, text = "A,B", f"{text} Any of {', '.join(get_args(Target))}."
     elif "pattern" in value:
-        metavar = "SIZE"
+        metavar = "auto|cpu|NAME" if name == "device" else "SIZE"
     elif value["type"] == "string":
         metavar = "|".join(value.get("enum") or [value["const"]])
-    option = typer.Option(flag, help=text, metavar=metavar, rich_help_panel=_PANEL, show_default=False)
+    option = typer.Option(flag, help=text, metavar=metavar, show_default=False)
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

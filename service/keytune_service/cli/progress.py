@@ -7,14 +7,14 @@ from contextlib import contextmanager
 import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from keytune import EvalEvent, Event, Phase, StatusEvent, StepEvent
+from keytune import EvalEvent, Event, NoticeEvent, Phase, StatusEvent, StepEvent
 from keytune.events import OnEvent
 from keytune_service.cli.display import err, in_a_line, say
 
 
 @contextmanager
 def following(as_json: bool, verbose: bool, *, figures: bool = False) -> Iterator[OnEvent]:
-    """A live bar on a terminal; anywhere else, a line for each tenth of the run."""
+    """A live bar on a terminal. Anywhere else it is quiet, unless `verbose`."""
     columns = (
         TextColumn("{task.description}"),
         BarColumn(),
@@ -37,13 +37,9 @@ def following(as_json: bool, verbose: bool, *, figures: bool = False) -> Iterato
             elif isinstance(event, StepEvent):
                 now = f"loss {event.loss:.3f}  {event.tokens_per_s:,.0f} tokens/s"
                 bar.update(task, completed=event.step, total=event.steps, now=now)
-                if (
-                    hidden
-                    and not verbose
-                    and event.step * 10 // event.steps > (event.step - 1) * 10 // event.steps
-                ):
-                    say(err, f"step {event.step}/{event.steps}  {now}")
-            elif isinstance(event, EvalEvent) and figures:
+            elif isinstance(event, NoticeEvent) and (verbose or not hidden):  # the result repeats it
+                say(err, event.message)
+            elif isinstance(event, EvalEvent) and figures and (verbose or not hidden):
                 say(err, f"held out, after step {event.step}: {in_a_line(event.figures)}")
 
         yield show

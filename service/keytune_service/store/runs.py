@@ -4,7 +4,17 @@ import json
 import sqlite3
 from collections.abc import Mapping
 
-from keytune import DoneEvent, EvalEvent, Event, Phase, RunStatus, Settings, StatusEvent, StepEvent
+from keytune import (
+    DoneEvent,
+    EvalEvent,
+    Event,
+    NoticeEvent,
+    Phase,
+    RunStatus,
+    Settings,
+    StatusEvent,
+    StepEvent,
+)
 from keytune_service.errors import NotFound
 from keytune_service.store.database import Database, new_id, now
 from keytune_service.store.events import Events
@@ -83,7 +93,11 @@ class Runs:
             if not (rows := self._db.rows("SELECT * FROM runs WHERE id = ?", run_id)):
                 return False
             row = rows[0]
-            if isinstance(event, StepEvent | EvalEvent):
+            if isinstance(event, NoticeEvent):
+                changes: dict[str, Any] = {"status": row["status"]}
+                if row["status"] != RunStatus.RUNNING:
+                    return False
+            elif isinstance(event, StepEvent | EvalEvent):
                 changes = _measured(event, row["progress"])
                 if row["status"] != RunStatus.RUNNING or changes["told"] <= row["told"]:
                     return False

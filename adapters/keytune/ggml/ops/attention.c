@@ -133,7 +133,7 @@ OP(attention_back) {
     }
 }
 
-struct turns { matrix turns; indices positions; double base; };
+struct turns { matrix turns; indices positions; matrix factors; double base; };
 
 OP(turns) {
     whole size = op->turns.columns / 2;
@@ -141,8 +141,9 @@ OP(turns) {
     EACH_OWN_ROW(t, op->turns) {
         float *cosines = row_of(op->turns, t), *sines = cosines + size, angle = op->positions.data[t];
         for (whole i = 0; i < size; i += 2, angle *= ratio) {
-            cosines[i] = cosines[i + 1] = cosf(angle);
-            sines[i] = -(sines[i + 1] = sinf(angle));
+            float slowed = op->factors.data ? angle / op->factors.data[i / 2] : angle;
+            cosines[i] = cosines[i + 1] = cosf(slowed);
+            sines[i] = -(sines[i + 1] = sinf(slowed));
         }
     }
 }

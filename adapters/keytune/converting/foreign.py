@@ -1,0 +1,90 @@
+"""A Llama in another format, and how it becomes a GGUF."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from keytune.data.sentence_pieces import MAX_PROTO_BYTES, load_pieces
+from keytune.data.tokenizer import SPACE
+from keytune.engine.weights import require_finite
+from keytune.errors import InputError, ModelError
+from keytune.evaluation.inspection import inspect
+from keytune.files.container import TensorInfo, TensorType, Value
+from keytune.files.destination import Draft, check_destination
+from keytune.files.llama import HEAD, ROPE_FACTORS, Architecture
+from keytune.files.token_list import TokenList
+from keytune.files.writer import write_gguf
+from keytune.ggml.formats import Floats, quantise
+from keytune.merge.output_types import FILE_TYPES, fitting_type, type_metadata
+
+
+@dataclass(frozen=True)
+class Foreign:
+    name: str
+    shape: Architecture
+    tokens: TokenList
+    read: Callable[[str], Floats]
+    """A tensor by its name in a GGUF, with its rows in llama.cpp's order."""
+
+    def write(self, output: Path, output_type: str) -> None:
+        if output_type not in FILE_TYPES:
+            raise InputError(f"output_type: choose one of {', '.join(FILE_TYPES)}.")
+        shape, head = self.shape, self.shape.stored_name(HEAD)
+        tensors = [
+            TensorInfo(name, fitting_type(sides, output_type, name == head), sides)
+            for name, sides in shape.tensors().items()
+        ]
+        if shape.rope_factors:
+            tensors.append(TensorInfo(ROPE_FACTORS, TensorType.F32, (len(shape.rope_factors),)))
+        keys = shape.metadata() | {"general.name": Value.string(self.name.encode(errors="replace"))}
+        keys |= type_metadata(output_type) | self.tokens.metadata()
+        size = sum(info.nbytes for info in tensors) + sum(len(value.encoded) for value in keys.values())
+        with checked_model(output, size) as out:
+            write_gguf(out, keys, tensors, lambda info: [self._stored(info)])
+
+    def _stored(self, info: TensorInfo) -> bytes:
+        if info.name == ROPE_FACTORS:
+            return np.array(self.shape.rope_factors, np.float32).tobytes()
+        return quantise(np.atleast_2d(require_finite(self.read(info.name), info.name)), info.type)
+
+
+@contextmanager
+def checked_model(output: Path, size: int) -> Iterator[BinaryIO]:
+    """A file that becomes `output` only if keytune can tune what was written to it."""
+    check_destination(output, size)
+    with closing(Draft(output)) as draft:
+        with draft.writing() as out:
+            yield out
+        inspect(draft.path)
+        draft.publish()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    try:
+        if path.exists() and not path.is_file():
+            raise ModelError(f"{path} is not a regular file.")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_sentencepiece(path: Path) -> TokenList:
+    with reading(path) as file:
+        pieces = load_pieces(file.read(MAX_PROTO_BYTES + 1))
+    space_first = "".join(pieces.encode("a", out_type=str)).startswith(SPACE)
+    return TokenList.of_pieces(pieces, space_first=space_first)
+
+
+def read_bytes(path: Path, start: int, size: int) -> bytes:
+    with reading(path) as file:
+        file.seek(start)
+        data = file.read(size)
+    if len(data) != size:
+        raise ModelError(f"{path} is cut short. Copy it again.")
+    return data

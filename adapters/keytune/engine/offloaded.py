@@ -1,0 +1,143 @@
+"""A learner whose steps a GPU makes, until it fails and the CPU takes over."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from keytune.data.batch import Batch
+from keytune.engine.learner import Learner, Method, StepResult
+from keytune.engine.network import Network
+from keytune.engine.optimiser import Knobs
+from keytune.engine.remote import Remote, Start
+from keytune.errors import DeviceError
+from keytune.ggml.device import Tensor
+from keytune.ggml.formats import Floats
+from keytune.ggml.gpus import Gpu
+
+_COPYING_SHARE = 0.05  # of the time
+_LEAST_SECONDS = 0.25  # from one copy to the next
+
+
+class OffloadedLearner(Learner):
+    """A GPU that fails takes its state with it. So the CPU keeps a copy from a moment ago, and the batches
+    since, from which it finds the last good step again. The copy is renewed whenever someone reads it.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        method: Method,
+        gpu: Gpu,
+        notify: Callable[[str], None],
+        tick: Callable[[], None],
+    ) -> None:
+        super().__init__(network, method)
+        self._network, self._method, self._notify, self._tick = network, method, notify, tick
+        self._gpu, self._failed, self._local_device = gpu, False, self.device
+        self.remote: Remote | None = None
+        self._since = deque[tuple[list[Batch], Knobs]]()
+        """The steps that the CPU's copy lacks."""
+        self._revision: int | None = None
+        """Of the network, when the GPU was last given its state."""
+        self._copy_due = 0.0
+        network.catch_up = self._catch_up
+        network.device.resources.callback(self._hang_up)
+
+    @property
+    def state(self) -> list[Tensor]:
+        self._catch_up()
+        return super().state
+
+    def restore(self, state: Sequence[Floats], steps: int) -> None:
+        self._since.clear()
+        self._revision = None
+        super().restore(state, steps)
+
+    def finish(self) -> None:
+        self._catch_up()
+        self._hang_up()
+        super().finish()
+
+    def step(self, batches: Iterable[Batch], knobs: Knobs) -> StepResult:
+        if not self._failed:
+            batches = list(batches)
+            try:
+                return self._step_there(batches, knobs)
+            except DeviceError as error:
+                self._give_up(error)
+        self._catch_up()
+        return super().step(batches, knobs)
+
+    def _step_there(self, batches: list[Batch], knobs: Knobs) -> StepResult:
+        if time.monotonic() >= self._copy_due:
+            self._copy()
+        if not self.remote:
+            self._catch_up()
+        # A run can be cancelled while shaders compile, since the CPU then has all of its state.
+        waiting = (lambda: None) if self._since else self._tick
+        try:
+            if not (remote := self.remote):
+                remote, network, self._revision = self._connect(), self._network, None
+                where = self._gpu.name, network.device.threads, network.file.path.absolute()
+                remote.call("start", Start(*where, network.adapter(), self._method), waiting=waiting)
+            if self._revision != self._network.revision:
+                remote.call("restore", [tensor.read() for tensor in super().state], self.updates)
+                self._revision = self._network.revision
+            result: StepResult = remote.call("step", batches, knobs, waiting=waiting)
+        except BaseException:
+            self._hang_up()  # whether it made the step is not known
+            raise
+        self._since.append((batches, knobs))
+        self.device = self._gpu.label
+        return result
+
+    def _connect(self) -> Remote:
+        try:
+            self.remote = Remote()
+        except OSError as error:
+            raise DeviceError(f"its process cannot start: {error.strerror}") from error
+        return self.remote
+
+    def _copy(self) -> None:
+        if not (self.remote and self._since):
+            return
+        start = time.monotonic()
+        try:
+            state = self.remote.call("state")
+            if not all(np.isfinite(values).all() for values in state):
+                raise DeviceError("its weights are not finite")
+        except BaseException:
+            self._hang_up()
+            raise
+        super().restore(state, self.updates + len(self._since))
+        self._since.clear()
+        now = time.monotonic()
+        self._copy_due = now + max(_LEAST_SECONDS, (now - start) / _COPYING_SHARE)
+
+    def _catch_up(self) -> None:
+        try:
+            self._copy()
+        except DeviceError as error:
+            self._give_up(error)
+        while self._since:
+            super().step(*self._since[0])
+            self._since.popleft()
+
+    def _give_up(self, error: DeviceError) -> None:
+        self._failed, worked = True, self.device != self._local_device
+        self.device = f"{self.device}, then {self._local_device}" if worked else self._local_device
+        self._notify(fallback_notice(self._gpu.name, error, worked=worked))
+
+    def _hang_up(self) -> None:
+        if self.remote:
+            self.remote.close()
+            self.remote = None
+
+
+def fallback_notice(device: str, error: DeviceError, *, worked: bool = False) -> str:
+    cause = str(error).rstrip(".")
+    if worked:
+        return f"{device} failed ({cause}). Training goes on from the last good step, on the CPU."
+    return f"{device} cannot be used ({cause}). Training is on the CPU."

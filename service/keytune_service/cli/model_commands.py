@@ -1,0 +1,116 @@
+"""The commands that fetch, convert and look at models, and the one that looks at devices."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import keytune
+from keytune.merge.output_types import FILE_TYPES
+from keytune_service.cli import display
+from keytune_service.cli.options import JsonOption, ModelOption, SenderOption, exit_status
+
+_TYPES = "|".join(FILE_TYPES)
+
+
+def evaluate(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The GGUF to measure.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Messages that it was not tuned on.")],
+    against: Annotated[
+        Path | None, typer.Option(metavar="GGUF", help="The model to compare with. By default, the starter.")
+    ] = None,
+    sender: SenderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure how well a model predicts, completes and corrects your messages."""
+    with exit_status():
+        result = keytune.evaluate(keytune.read_examples(file, sender=sender), model=model, against=against)
+    if as_json:
+        typer.echo(json.dumps(result.model_dump(mode="json")))
+    else:
+        display.show_evaluation(result)
+
+
+def inspect(
+    model: Annotated[
+        Path | None, typer.Argument(metavar="MODEL", help="By default, the bundled starter.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a model file, and show its shape and history."""
+    with exit_status():
+        info = keytune.inspect(model)
+    if as_json:
+        typer.echo(json.dumps(info.model_dump()))
+    else:
+        display.show_model(info)
+
+
+def predict(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What stands before the word.")],
+    model: ModelOption = None,
+    typed: Annotated[
+        str, typer.Option(metavar="LETTERS", help="The word so far, to complete or correct.")
+    ] = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Show the words that the keyboard would suggest."""
+    with exit_status():
+        suggestions = keytune.predict(text, model=model, typed=typed)
+    if as_json:
+        typer.echo(json.dumps({"suggestions": [suggestion.model_dump() for suggestion in suggestions]}))
+    else:
+        display.show_suggestions(suggestions)
+
+
+def import_checkpoint(
+    checkpoint: Annotated[Path, typer.Argument(metavar="CHECKPOINT", help="Such as stories15M.bin.")],
+    tokenizer: Annotated[Path, typer.Option(metavar="FILE", help="Its tokenizer, as .bin or .model.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The converted model.")],
+    output_type: Annotated[str, typer.Option(metavar=_TYPES, help="How its matrices are stored.")] = "f32",
+) -> None:
+    """Convert a llama2.c checkpoint to a GGUF."""
+    with exit_status():
+        keytune.import_checkpoint(checkpoint, tokenizer=tokenizer, output=output, output_type=output_type)
+    display.show_converted(output)
+
+
+def pull(
+    name: Annotated[
+        str, typer.Argument(metavar="HUB_NAME", help="Such as HuggingFaceTB/SmolLM2-135M, or a folder.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT.gguf", help="By default, named for the model."),
+    ] = None,
+    file: Annotated[str | None, typer.Option(metavar="NAME", help="Which of several GGUFs.")] = None,
+    output_type: Annotated[
+        str | None, typer.Option(metavar=_TYPES, help="How a converted model is stored. By default f16.")
+    ] = None,
+    revision: Annotated[str | None, typer.Option(metavar="REF", help="A branch, tag or commit.")] = None,
+) -> None:
+    """Fetch a Llama from the Hugging Face hub, as a GGUF."""
+    if not display.err.is_terminal:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    with exit_status():
+        path = keytune.pull(name, output=output, file=file, output_type=output_type, revision=revision)
+    display.show_converted(path)
+
+
+def devices(
+    check: Annotated[
+        bool, typer.Option("--check", help="Prove each: learn one batch by heart, and compare with the CPU.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List the devices that can train here."""
+    with exit_status():
+        found = keytune.devices(check=check)
+    if as_json:
+        typer.echo(json.dumps([device.model_dump() for device in found]))
+    else:
+        display.show_devices(found)
+    if any(device.check and not device.check.passed for device in found):
+        raise typer.Exit(1)

@@ -1,0 +1,34 @@
+"""The options that several commands share, and how any of them ends."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import keytune
+from keytune_service.cli import display
+
+ModelOption = Annotated[
+    Path | None, typer.Option("--model", metavar="GGUF", help="By default, the bundled starter.")
+]
+SenderOption = Annotated[str | None, typer.Option(metavar="NAME", help="Whose messages to take from a chat.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@contextmanager
+def exit_status() -> Iterator[None]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    try:
+        yield
+    except keytune.Cancelled:
+        display.say(display.err, "keytune: stopped. The same command goes on from here.")
+        raise typer.Exit(130) from None
+    except keytune.KeytuneError as error:
+        display.say(display.err, f"keytune: {error}")
+        raise typer.Exit(2 if isinstance(error, keytune.InputError) else 1) from None
+    except KeyboardInterrupt:
+        display.say(display.err, "keytune: stopped.")
+        raise typer.Exit(130) from None
