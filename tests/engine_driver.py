@@ -49,14 +49,14 @@ def flat(rows):
 
 
 @contextmanager
-def network_of(path, adapter=None):
-    with open_model(path) as model, Device(usable_threads()) as device:
+def network_of(path, adapter=None, device="CPU"):
+    with open_model(path) as model, Device(usable_threads(), device) as device:
         yield Network(device, model.file, model.shape, adapter)
 
 
-def loss_and_gradients(path, adapter, rows, context, recompute=False):
+def loss_and_gradients(path, adapter, rows, context, recompute=False, device="CPU"):
     batch = Batch.of(rows, context, BOS)
-    with network_of(path, adapter) as network:
+    with network_of(path, adapter, device) as network:
         gradients = GradientPass(
             network, len(rows), context, anchored=batch.anchors.any(), recompute=recompute
         )

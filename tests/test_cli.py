@@ -3,9 +3,12 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
+import sysconfig
 from contextlib import suppress
+from importlib.metadata import version
 
 import pytest
 import typer
@@ -47,10 +50,12 @@ def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
     assert json.loads(run("inspect", out, "--json").stdout)["history"][-1] == report["history_line"]
 
 
-def test_a_pipe_gets_plain_lines_of_progress(out):
+def test_a_pipe_gets_the_result_alone_unless_it_asks_for_each_step(out):
     result = run("tune", MESSAGES_FILE, "-o", out, *QUICK)
-    assert [line.split()[1] for line in result.stderr.splitlines()] == ["1/3", "2/3", "3/3"]
+    assert (result.stderr, "\x1b" in result.stdout) == ("", False)
     assert result.stdout.endswith(f"Wrote {out}\n")
+    steps = run("tune", MESSAGES_FILE, "-o", out, *QUICK, "-v").stderr.splitlines()
+    assert [line.split()[1] for line in steps] == ["1/3", "2/3", "3/3"]
 
 
 def test_a_terminal_gets_a_progress_bar(out):
@@ -175,9 +180,27 @@ def test_help_lists_every_command_and_imports_nothing_slow():
     shown = subprocess.run(
         [KEYTUNE[0], "-X", "importtime", *KEYTUNE[1:], "--help"], capture_output=True, text=True
     )
-    listed = [line.split()[0] for line in shown.stdout.splitlines() if line.startswith("  ")]
-    assert listed == list(typer.main.get_command(app).commands)
+    commands = typer.main.get_command(app).commands
+    assert re.findall(r"(?m)^  (\w+) +(.*)", shown.stdout) == [
+        (name, c.help.split("\n")[0]) for name, c in commands.items()
+    ]
     assert (shown.returncode, {"numpy", "pydantic", "typer"} & set(shown.stderr.split())) == (0, set())
+
+
+def test_version_is_the_installed_ones():
+    assert run("--version").stdout == f"keytune {version('keytune')}\n"
+
+
+def test_bash_completes_commands_and_flags():
+    script = """
+        source <(_TYPER_COMPLETE_TEST_DISABLE_SHELL_DETECTION=1 keytune --show-completion bash)
+        tab() { COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _keytune_completion $1; echo "${COMPREPLY[@]}"; }
+        tab keytune pre
+        tab keytune tune --time
+    """
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    shown = subprocess.check_output(["bash", "-c", script], env=os.environ | {"PATH": path}, text=True)
+    assert shown.splitlines() == ["predict pretrain", "--time-budget"]
 
 
 def test_predict_prints_the_librarys_suggestions():

@@ -157,6 +157,16 @@ def test_a_huge_value_kept_apart_drowns_nothing_and_a_nan_is_not_lost(kernels, t
     )
 
 
+@on(*OWN)
+def test_a_few_huge_activations_drown_nothing(kernels, tmp_path):
+    """SmolLM2 has them. Rounded with the rest, they cost it 15 % in loss and turned gradients round."""
+    rng, huge = np.random.default_rng(1), np.zeros((9, 1280), "f4")
+    huge[np.arange(9)[:, None], rng.integers(1280, size=(9, 12))] = rng.choice([-2e3, 300, 5e3], (9, 12))
+    x = np.where(huge, 0, rng.normal(0, 1, huge.shape)).astype("f4")
+    y, _, weights = products(tmp_path, TensorType.Q6_K, x + huge, np.ones((9, 75), "f4"), threads=2)
+    assert relative_error(y - huge @ weights.T.astype("f8"), x @ weights.T) < 0.02
+
+
 @on(*HERE)
 def test_they_agree_with_ggmls_own_and_on_any_number_of_threads(kernels, models, monkeypatch, every_core):
     def gradients(threads):

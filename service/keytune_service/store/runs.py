@@ -94,7 +94,6 @@ class Runs:
                 return False
             row = rows[0]
             if isinstance(event, NoticeEvent):
-                changes: dict[str, Any] = {"status": row["status"]}
                 if row["status"] != RunStatus.RUNNING:
                     return False
             elif isinstance(event, StepEvent | EvalEvent):

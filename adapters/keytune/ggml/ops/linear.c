@@ -5,7 +5,8 @@
  * outputs, and can have just one scale for each. It rounds the tiles to those and transposes their cells on the way
  * into the cache, so one copy serves both directions.
  *
- * x is rounded to int8 too, with a scale for each BLOCK of a token, as ggml rounds it for a K-quant.
+ * x is rounded to int8 too, with a scale for each BLOCK of a token, as ggml rounds it for a K-quant. Larger
+ * models have a few activations that are thousands of times the rest, and would drown their block. Those stay floats.
  */
 #include "int8.h"
 #include "product.h"
@@ -15,6 +16,8 @@
 #define TOKENS 128 /* that share one pass over the weights */
 #define SLAB 1024  /* of each token's values are rounded at once */
 #define STRIP (VECTORS * LANES)
+#define OUTLYING 24 /* times its block's mean size */
+#define OUTLIERS 8  /* at most, in a block of a token. Forward only: gradients gain nothing by it */
 
 typedef struct { const int8_t *data; whole rows, columns; } bytes;
 
@@ -30,9 +33,13 @@ struct linear {
     matrix output_scales; /* above zero */
 };
 
+typedef struct { float value; uint16_t token, place; } outlier;
+
 typedef struct {
     uint8_t values[SLAB / BLOCK][TOKENS / ROWS][BLOCK / STEP][ROWS][STEP];
     float scales[SLAB / BLOCK][TOKENS];
+    outlier outliers[SLAB / BLOCK][TOKENS * OUTLIERS];
+    whole outlier_counts[SLAB / BLOCK];
 } rounded;
 
 /* A BLOCK of the weights of PANEL columns of y. */
@@ -46,21 +53,34 @@ typedef int8_t cell __attribute__((vector_size(16)));
 typedef int16_t shorts __attribute__((vector_size(4 * LANES)));
 typedef uint16_t unsigned_shorts __attribute__((vector_size(4 * LANES)));
 
+typedef struct { float top, sum; } sizes;
+
+/* A NaN must reach the loss, and rounding would lose it. The sum has it. */
+INLINE sizes sizes_of(const float *values, whole count) {
+    floats top = {0}, sum = {0};
+    for (whole i = 0; i < count; i += LANES) {
+        floats size = (floats)((ints)load(values + i, LANES) & INT32_MAX);
+        top = larger(top, size), sum += size;
+    }
+    return (sizes){highest(top), total(sum)};
+}
+
 static void round_block(rounded *to, whole slot, whole token, const float *x, const float *factors, whole count,
-                        whole skipped) {
+                        whole skipped, whole most_outliers) {
     _Alignas(64) float values[BLOCK];
     whole padded = round_up(count, STEP);
     for (whole i = 0; i < padded; i += LANES)
         store(values + i, LANES, load(x + i, count - i) * (factors ? load(factors + i, LANES) : splat(1)));
     if (0 <= skipped && skipped < count) values[skipped] = 0;
-    floats size = {0}, flaws = {0};
-    for (whole i = 0; i < padded; i += LANES) {
-        floats value = load(values + i, LANES);
-        size = larger(size, (floats)((ints)value & INT32_MAX));
-        flaws += value * 0; /* a NaN must reach the loss, and rounding would lose it */
+    sizes size = sizes_of(values, padded);
+    for (; most_outliers-- && size.top * count > OUTLYING * size.sum; size = sizes_of(values, padded)) {
+        whole place = 0;
+        while (fabsf(values[place]) != size.top) place++;
+        to->outliers[slot][to->outlier_counts[slot]++] = (outlier){values[place], token, place};
+        values[place] = 0;
     }
-    float top = highest(size), inverse = top > 1e-25f ? 127 / top : 0;
-    to->scales[slot][token] = (inverse ? top / 127 : 0) + total(flaws);
+    float inverse = size.top > 1e-25f ? 127 / size.top : 0;
+    to->scales[slot][token] = (inverse ? size.top / 127 : 0) + size.sum * 0;
     for (whole i = 0; i < padded; i += LANES)
         store_low_bytes(&to->values[slot][token / ROWS][i / STEP][token % ROWS][i % STEP],
                         (ints)(load(values + i, LANES) * inverse + (ROUNDER + OFFSET)));
@@ -159,6 +179,21 @@ INLINE void add_steps(ints sums[ROWS][VECTORS], const panel *from, whole strip, 
     }
 }
 
+INLINE void add_outliers(float (*totals)[PANEL], const panel *from, const rounded *x, whole slot) {
+    for (whole n = 0; n < x->outlier_counts[slot]; n++) {
+        outlier one = x->outliers[slot][n];
+        whole step = one.place / STEP;
+        UNROLLED(v, PANEL / LANES) {
+            ints cells;
+            memcpy(&cells, from->weights[step][one.place / 4 % 4][v * LANES], sizeof cells);
+            floats w = __builtin_convertvector(cells << (24 - 8 * (one.place % 4)) >> 24, floats);
+            w *= load(from->scales[step] + v * LANES, LANES);
+            float *to = totals[one.token] + v * LANES;
+            store(to, LANES, load(to, LANES) + w * one.value);
+        }
+    }
+}
+
 INLINE void add_block(float (*totals)[PANEL], const struct linear *op, const panel *from, const rounded *x, whole slot,
                       whole tokens, upcoming next, bool backward) {
     static const uint8_t offsets[STEP] = {[0 ... STEP - 1] = OFFSET};
@@ -184,17 +219,20 @@ INLINE void add_block(float (*totals)[PANEL], const struct linear *op, const pan
             }
         }
     }
+    if (!backward) add_outliers(totals, from, x, slot);
 }
 
 /* The part of some tokens' y that comes from a slab of their x. The first slab brings all the rest too. */
 static void add_slab(const struct linear *op, span own, span slab, span columns, rounded *x) {
     whole tokens = own.stop - own.start, stride = op->y.columns;
     memset(x->scales, 0, sizeof x->scales);
+    memset(x->outlier_counts, 0, sizeof x->outlier_counts);
     for (whole token = 0; token < tokens; token++)
         for (whole depth = slab.start; depth < slab.stop; depth += BLOCK)
             round_block(x, (depth - slab.start) / BLOCK, token, row_of(op->x, own.start + token) + depth,
                         op->backward ? op->output_scales.data + depth : NULL, least(BLOCK, slab.stop - depth),
-                        op->exact.data ? op->exact.data[own.start + token] - depth : -1);
+                        op->exact.data ? op->exact.data[own.start + token] - depth : -1,
+                        op->backward ? 0 : OUTLIERS);
 
     float *y = row_of(op->y, own.start), *before = slab.start ? y : op->plus.data ? row_of(op->plus, own.start) : NULL;
     for (whole column = columns.start; column < columns.stop; column += PANEL) {

@@ -1,0 +1,207 @@
+"""Choosing a device, and outliving it.
+
+The stand-in for a GPU is ggml's CPU back end, in the real second process, which real signals end. The
+weights must then be exactly those of a run on the CPU alone. test_gpu.py has a real back end.
+"""
+
+import json
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import keytune
+from engine_driver import busy_adapter, moved_weights
+from factory import MESSAGES, MESSAGES_FILE
+from keytune import device_check
+from keytune.engine import offloaded, remote
+from keytune.files.llama import LAYER_MAPS
+from keytune.ggml import gpus
+from keytune.ggml.device import Device
+from keytune.ggml.gpus import Gpu, chosen_gpu
+from keytune.ggml.library import library
+from references import Stored
+from test_cli import QUICK, run
+from test_engine import assert_matches_autograd
+
+STAND_IN = Gpu("CPU", "a stand-in")
+STEPS = {"steps": 6, "batch": 2, "context": 24, "gate": False, "replay": 0}
+
+
+@pytest.fixture
+def remotes(monkeypatch):
+    """Each second process that is started."""
+    made, start = [], remote.Remote
+    monkeypatch.setattr(offloaded, "Remote", lambda: made.append(start()) or made[-1])
+    yield made
+    assert all(each.process.poll() is not None for each in made)
+
+
+@pytest.fixture
+def stand_in(monkeypatch, remotes):
+    monkeypatch.setattr(gpus, "find_gpus", lambda: [STAND_IN])
+    return remotes
+
+
+def weights_after(model, out, on_event=None, cancel=None, checkpoint=None, **options):
+    """How they moved, and the report."""
+    report = keytune.tune(
+        MESSAGES,
+        model=model,
+        output=out,
+        settings=STEPS | options,
+        on_event=on_event,
+        cancel=cancel,
+        checkpoint=checkpoint,
+    )
+    before, after = Stored(model).weights, Stored(out).weights
+    return np.concatenate([(after[name] - before[name]).ravel() for name in before]), report
+
+
+@pytest.fixture(scope="module")
+def on_the_cpu(models, tmp_path_factory):
+    return weights_after(models("grouped"), tmp_path_factory.mktemp("cpu") / "out.gguf", device="cpu")[0]
+
+
+def test_auto_prefers_a_card_and_never_takes_a_software_driver(monkeypatch):
+    software, built_in = Gpu("Vulkan0", "llvmpipe (LLVM 15.0.6, 256 bits)"), Gpu("Vulkan1", "Iris Xe", True)
+    card, apple = Gpu("CUDA0", "H100"), Gpu("MTL0", "M2")
+    for found, wanted, expected in [
+        ([], "auto", None),
+        ([software], "auto", None),
+        ([software, built_in], "auto", built_in),
+        ([software, built_in, card], "auto", card),
+        ([card], "CPU", None),
+        ([software, card], "vulkan0", software),
+        ([software, card], "cuda", card),
+        ([apple], "Metal", apple),
+    ]:
+        monkeypatch.setattr(gpus, "find_gpus", found.copy)
+        assert chosen_gpu(wanted) == expected
+
+
+def test_a_missing_gpu_is_an_event_and_a_senseless_name_is_an_error(out):
+    result = run("tune", MESSAGES_FILE, "-o", out, *QUICK, "--json", "--device", "CUDA99")
+    events = [json.loads(line) for line in result.stdout.splitlines()]
+    (notice,) = (event["message"] for event in events if event["type"] == "notice")
+    assert notice == "CUDA99 cannot be used (ggml does not find it). Training is on the CPU."
+    assert (result.returncode, events[-1]["report"]["notes"]) == (0, [notice])
+    with pytest.raises(keytune.InputError, match="device: choose one of auto, cpu"):
+        keytune.Trainer(output=out, settings={"device": "abacus"})
+
+
+def test_the_service_passes_the_notice_on(server):
+    session = server.session(MESSAGES[:20])
+    events = session.follow(session.train(device="CUDA99"))
+    assert [event["type"] for event in events].count("notice") == 1
+    assert events[-1]["status"] == "succeeded"
+
+
+def test_a_judged_run_elsewhere_equals_one_here(models, out, stand_in):
+    """Its checks, best step, scale and second stage all read or write the weights between steps."""
+    options = {"gate": True, "steps": None, "epochs": 1, "batch": 8, "replay": 0.2}
+    there, report = weights_after(models("plain"), out, **options)
+    assert (report.device, report.notes, len(stand_in)) == (STAND_IN.label, [], 1)
+    assert keytune.inspect(out).run.device == STAND_IN.label
+    np.testing.assert_array_equal(there, weights_after(models("plain"), out, device="cpu", **options)[0])
+
+
+@pytest.mark.parametrize(
+    ("step", "end", "cause"),
+    [(3, signal.SIGABRT, "died"), (6, signal.SIGKILL, "died"), (4, signal.SIGSTOP, "no answer")],
+    ids=["abort", "after the last step", "hang"],
+)
+def test_the_cpu_goes_on_from_the_last_good_step(
+    models, out, stand_in, on_the_cpu, monkeypatch, step, end, cause
+):
+    events = []
+    monkeypatch.setattr(offloaded, "_LEAST_SECONDS", 1e9)  # so the CPU's copy is some steps behind
+
+    def fail(event):
+        events.append(event)
+        if event.type == "step" and event.step == step:
+            if end == signal.SIGSTOP:
+                monkeypatch.setattr(remote, "LATER_SECONDS", 0)
+            stand_in[0].process.send_signal(end)
+
+    moved, report = weights_after(models("grouped"), out, fail)
+    np.testing.assert_array_equal(moved, on_the_cpu)
+    told = [
+        event.step if event.type == "step" else "!" for event in events if event.type in ("step", "notice")
+    ]
+    assert told == [*range(1, step + 1), "!", *range(step + 1, 7)]
+    assert cause in report.notes[0]
+    assert report.device.startswith(f"{STAND_IN.label}, then CPU")
+
+
+def test_a_device_that_cannot_start_leaves_it_all_to_the_cpu(models, out, remotes, on_the_cpu, monkeypatch):
+    monkeypatch.setattr(gpus, "find_gpus", lambda: [Gpu("CUDA99", "unplugged")])
+    moved, report = weights_after(models("grouped"), out)
+    np.testing.assert_array_equal(moved, on_the_cpu)
+    assert report.notes == [
+        "CUDA99 cannot be used (ggml cannot start the device CUDA99). Training is on the CPU."
+    ]
+    assert report.device.startswith("CPU")
+
+
+def test_a_run_that_was_stopped_on_one_device_goes_on_on_another(models, out, stand_in, on_the_cpu):
+    cancel, kept, steps = threading.Event(), out.with_name("state.gguf"), []
+    with pytest.raises(keytune.Cancelled):
+        weights_after(
+            models("grouped"), out, lambda e: e.type == "step" and e.step == 3 and cancel.set(), cancel, kept
+        )
+    moved, _ = weights_after(models("grouped"), out, steps.append, checkpoint=kept, device="cpu")
+    assert [event.step for event in steps if event.type == "step"] == [4, 5, 6]
+    np.testing.assert_array_equal(moved, on_the_cpu)
+
+
+def test_a_loop_of_ones_own_sees_what_the_device_learned(models, stand_in):
+    losses = {}
+    for device in ("auto", "cpu"):
+        with keytune.ManualTrainer(model=models("plain"), settings={"device": device}) as trainer:
+            losses[device] = [
+                (trainer.train_step(MESSAGES[:4]).loss, trainer.loss(MESSAGES[:4])) for _ in range(3)
+            ]
+    assert (losses["auto"], len(stand_in)) == (losses["cpu"], 1)
+
+
+def lacking(monkeypatch, *operations):
+    monkeypatch.setenv("KEYTUNE_KERNELS", "portable")
+    asked = set()
+
+    def supports(_, operation):
+        asked.add(name := library().ggml_op_desc(operation.pointer).decode())
+        return name not in operations
+
+    monkeypatch.setattr(Device, "supports", supports)
+    return asked
+
+
+def test_what_metal_lacks_is_composed_of_other_operations(models, monkeypatch):
+    missing = {"OUT_PROD", "RMS_NORM_BACK", "SOFT_MAX_BACK", "REPEAT_BACK"}
+    asked = lacking(monkeypatch, *missing, "GET_ROWS_BACK")
+    assert_matches_autograd(models("grouped"), busy_adapter(models("grouped")))
+    assert_matches_autograd(models("odd"), moved_weights(models("odd"), LAYER_MAPS))
+    assert asked >= missing
+    with pytest.raises(keytune.TrainingError, match="lacks ggml's operation get_rows_back"):
+        assert_matches_autograd(models("odd"), moved_weights(models("odd")))
+
+
+def test_the_check_proves_the_cpu():
+    result = run("devices", "--check", "--json")
+    cpu = json.loads(result.stdout)[0]
+    assert (result.returncode, cpu["name"], cpu["check"]["passed"]) == (0, "CPU", True)
+    assert cpu["check"]["last_loss"] < 1 < cpu["check"]["first_loss"]
+
+
+def test_the_check_fails_a_device_that_is_gone_and_one_that_computes_wrongly(monkeypatch):
+    for module in (gpus, device_check):
+        monkeypatch.setattr(module, "find_gpus", lambda: [Gpu("CUDA99", "unplugged")])
+    overfit = device_check._overfit
+    monkeypatch.setattr(
+        device_check, "_overfit", lambda name, stock=False: overfit(name) * (1, 1 + stock / 5)
+    )
+    cpu, gpu = (device.check for device in keytune.devices(check=True))
+    assert (cpu.passed, cpu.problem) == (False, "Its first steps differ from the CPU's by 17%.")
+    assert (gpu.passed, "cannot start" in gpu.problem) == (False, True)

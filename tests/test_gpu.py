@@ -1,0 +1,83 @@
+"""A real ggml GPU back end against the CPU. Opt in with KEYTUNE_TEST_DEVICE, as docs/devices.md says."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+
+import keytune
+from engine_driver import busy_adapter, loss_and_gradients, moved_weights, random_rows
+from factory import MESSAGES, random_llama
+from keytune.data.batch import Question
+from keytune.ggml.gpus import chosen_gpu
+from references import cosine, relative_error
+from test_devices import remotes, weights_after  # noqa: F401
+from test_engine import CONTEXT, ROWS
+
+DEVICE = os.environ.get("KEYTUNE_TEST_DEVICE")
+pytestmark = pytest.mark.skipif(not DEVICE, reason="KEYTUNE_TEST_DEVICE names no GPU")
+
+
+def assert_agrees_with_the_cpu(path, adapter, rows, tolerance):
+    loss, gradients = loss_and_gradients(path, adapter, rows, CONTEXT, device=DEVICE)
+    expected_loss, expected = loss_and_gradients(path, adapter, rows, CONTEXT)
+    worst = max(relative_error(*pair) for pair in zip(gradients, expected, strict=True))
+    print(f"{path.name}: loss {loss / expected_loss - 1:+.1e}, worst gradient {worst:.1e}")
+    assert loss == pytest.approx(expected_loss, rel=tolerance / 10)
+    assert worst < tolerance
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"),
+    [
+        *((name, 0.01) for name in ("plain", "grouped", "tied", "odd", "wide:F16")),  # its inputs are float16
+        *((name, 0.1) for name in ("wide:Q6_K", "wide-grouped:Q8_0", "wide-tied:Q4_K_M")),
+    ],
+)
+def test_every_gradient_of_an_adapter_agrees(models, name, tolerance):
+    assert_agrees_with_the_cpu(models(name), busy_adapter(models(name)), ROWS, tolerance)
+
+
+def test_every_gradient_of_full_training_agrees_with_anchors_questions_and_scaled_rope(tmp_path):
+    factors = {"rope_freqs.weight": np.arange(1, 9, dtype=np.float32)}
+    path, tokens = (
+        random_llama(tmp_path / "m.gguf", kv_heads=2, tensors=factors),
+        np.array([7, 7, 8], np.int32),
+    )
+    (window,) = random_rows([[12]])[0]
+    rows = [[window._replace(anchor=0.4, questions=(Question(3, tokens, tokens),))]] * 2
+    assert_agrees_with_the_cpu(path, moved_weights(path), rows, 0.01)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"optimiser": "muon"}, {"optimiser": "adamw", "half_state": True, "l2": 1e-4}, {"method": "full"}],
+    ids=str,
+)
+def test_steps_move_the_weights_as_the_cpus_do(models, out, options):
+    moved, report = weights_after(models("grouped"), out, device=DEVICE, **options)
+    assert (report.device.split()[0], report.notes) == (DEVICE, [])
+    assert cosine(moved, weights_after(models("grouped"), out, device="cpu", **options)[0]) > 0.99
+
+
+def test_a_run_outlives_the_device(models, out, remotes):  # noqa: F811
+    def fail(event):
+        if event.type == "step" and event.step == 3:
+            remotes[-1].process.send_signal(signal.SIGABRT)
+
+    moved, report = weights_after(models("grouped"), out, fail, device=DEVICE)
+    assert report.device.startswith(DEVICE)
+    assert "then CPU" in report.device
+    assert cosine(moved, weights_after(models("grouped"), out, device="cpu")[0]) > 0.99
+
+
+def test_the_default_run_passes_the_gate(out):
+    report = keytune.tune(MESSAGES, output=out, settings={"device": DEVICE})
+    assert (report.accepted, report.device.split()[0], report.notes) == (True, DEVICE, [])
+
+
+def test_the_check_passes_and_auto_takes_no_software_driver():
+    (found,) = (device for device in keytune.devices(check=True) if device.name == DEVICE)
+    assert found.check.passed, found.check
+    assert found.kind != "software" or chosen_gpu("auto") != chosen_gpu(DEVICE)
