@@ -5,7 +5,7 @@ INSTALL := CMAKE_ARGS="-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CU
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 TUNED := build/demo.gguf
 
-.PHONY: demo install test lint docs bench
+.PHONY: demo install test lint docs bench package
 
 demo: install
 	@mkdir -p build
@@ -25,9 +25,14 @@ lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 docs: $(VENV)/.with-test
 	$(BIN)/python docs/generate.py
+
+package: $(VENV)/.with-package
+	rm -rf dist && $(BIN)/python -m build
+	$(BIN)/python tests/installed.py dist/*.whl
 
 bench: $(VENV)/.with-bench
 	$(BIN)/python benchmarks/speed.py

@@ -39,8 +39,10 @@ def keytune_job(model: str | None, text: str, **settings: object) -> dict:
         with keytune.Trainer(settings=settings, on_event=on_event, **files) as trainer:
             for example in keytune.read_examples(text):
                 trainer.add_example(example)
-            trainer.train()
+            report = trainer.train()
             estimate = trainer.memory_needed >> 20
+    if settings.get("device", "cpu") != "cpu" and "CPU" in report.device:
+        sys.exit(f"This did not run on a GPU alone. {' '.join(report.notes)}")
     return {"speed": statistics.median(speeds[WARM_UP:]), "stepping": stepping, "estimate": estimate}
 
 
@@ -77,6 +79,8 @@ def peft(
     precision: str = "float32",
     compiled: bool = False,
     full: bool = False,
+    rows: int = 4,
+    device: str = "cpu",
 ) -> dict:
     """With `full` it is plain PyTorch, training all but the embeddings as `tune --method full` does."""
     import torch
@@ -95,7 +99,7 @@ def peft(
         use_cache=False,
     )
     maps = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")]
-    base = LlamaForCausalLM(config).to(getattr(torch, precision))
+    base = LlamaForCausalLM(config).to(device, getattr(torch, precision))
     lora = LoraConfig(r=RANK, lora_alpha=RANK, target_modules=maps)
     model = base if full else get_peft_model(base, lora, autocast_adapter_dtype=False)
     model.get_input_embeddings().requires_grad_(False)
@@ -109,11 +113,12 @@ def peft(
     loss_of = torch.compile(loss) if compiled else loss
     for _ in range(steps):
         start = time.perf_counter()
-        loss_of(torch.randint(shape["vocabulary"], (4, 65))).backward()
+        (value := loss_of(torch.randint(shape["vocabulary"], (rows, 256 // rows + 1)).to(device))).backward()
         torch.nn.utils.clip_grad_norm_(trained, 1.0)
         optimiser.step()
         optimiser.zero_grad()
-        speeds.append(4 * 64 / (time.perf_counter() - start))
+        value.item()  # a GPU has only now finished
+        speeds.append(256 / (time.perf_counter() - start))
     return {"speed": statistics.median(speeds[WARM_UP:])}
 
 

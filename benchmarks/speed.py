@@ -23,7 +23,7 @@ from pathlib import Path
 from keytune.ggml.kernels import PORTABLE, usable_kernels
 from workloads import SHAPES, messages, write_model
 
-STANDARD = {"preset": "classic", "batch": 4, "context": 64, "accumulate": 1}
+STANDARD = {"preset": "classic", "batch": 4, "context": 64, "accumulate": 1, "device": "cpu"}
 CPU = Path("/proc/cpuinfo").read_text()
 
 Lines = Iterator[str]
@@ -102,6 +102,19 @@ class Bench:
             {"keytune": ours, "PyTorch": theirs(), "PyTorch, compiled": theirs(compiled=True)}
         )
 
+    def stories(self) -> Lines:
+        theirs = partial(self.peft, "110M", 6, full=True, rows=1)
+        ours = self.ours("110M", steps=6, method="full", batch=1, context=256)
+        yield from self.race(
+            {"keytune": ours, "PyTorch": theirs(), "PyTorch, compiled": theirs(compiled=True)}
+        )
+
+    def gpu(self) -> Lines:
+        """Only on request. It needs ggml and PyTorch built for CUDA."""
+        theirs = partial(self.peft, steps=100, device="cuda")
+        peers = {"PEFT, float32": theirs(), "PEFT, bfloat16": theirs(precision="bfloat16")}
+        yield from self.race({"keytune": self.ours(steps=100, device="auto")} | peers)
+
     def scaling(self) -> Lines:
         others = {"threads": 1}, {"count": 20_000}, {"context": 256, "steps": 6}
         names = "one thread", "ten times the text", "four times the context"
@@ -142,9 +155,9 @@ class Bench:
 
 
 def main() -> None:
-    names = "standard", "kernels", "larger", "full", "scaling", "operations", "overhead", "latency"
+    names = "standard", "kernels", "larger", "full", "stories", "scaling", "operations", "overhead", "latency"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("checks", nargs="*", help=f"{', '.join(names)}; by default all")
+    parser.add_argument("checks", nargs="*", help=f"{', '.join(names)}, which are the default; and gpu")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--writer", type=Path, help="2,000 real messages for the default run, one a line")

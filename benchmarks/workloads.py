@@ -18,8 +18,9 @@ SHAPES = {
     "starter": (SIZES["starter"], TensorType.Q6_K),
     "36M": (SIZES["official"], TensorType.Q6_K),
     "135M": (Architecture(30, 576, 1536, 9, 3, 64, 49152, 2048, 1e-5, 1e5, True), TensorType.Q8_0),
+    "110M": (Architecture(12, 768, 2048, 12, 12, 64, 32000, 1024, 1e-5, 1e4, True), TensorType.F32),
 }
-"""The starter's, the official keyboard model's, and SmolLM2-135M's."""
+"""The starter's, the official keyboard model's, SmolLM2-135M's, and Stories110M's."""
 EXAMPLE_MESSAGES = (Path(__file__).parents[1] / "examples/messages.txt").read_text().splitlines()
 _CONTROLS = ["<XBU>", "<XBC>", "<XEC>", *(f"<CHAR_{letter}>" for letter in string.ascii_uppercase)]
 

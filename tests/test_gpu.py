@@ -13,7 +13,7 @@ from keytune.data.batch import Question
 from keytune.ggml.gpus import chosen_gpu
 from references import cosine, relative_error
 from test_devices import remotes, weights_after  # noqa: F401
-from test_engine import CONTEXT, ROWS
+from test_engine import CONTEXT, ROWS, torch_gradients
 
 DEVICE = os.environ.get("KEYTUNE_TEST_DEVICE")
 pytestmark = pytest.mark.skipif(not DEVICE, reason="KEYTUNE_TEST_DEVICE names no GPU")
@@ -23,9 +23,11 @@ def assert_agrees_with_the_cpu(path, adapter, rows, tolerance):
     loss, gradients = loss_and_gradients(path, adapter, rows, CONTEXT, device=DEVICE)
     expected_loss, expected = loss_and_gradients(path, adapter, rows, CONTEXT)
     worst = max(relative_error(*pair) for pair in zip(gradients, expected, strict=True))
-    print(f"{path.name}: loss {loss / expected_loss - 1:+.1e}, worst gradient {worst:.1e}")
+    exact = max(map(relative_error, gradients, torch_gradients(path, adapter, rows)[1]))
+    print(f"{path.name}: the worst gradient is {worst:.1e} from the CPU's and {exact:.1e} from autograd's")
     assert loss == pytest.approx(expected_loss, rel=tolerance / 10)
     assert worst < tolerance
+    assert exact < min(tolerance, 0.03)  # on quantised weights, the CPU rounds more coarsely
 
 
 @pytest.mark.parametrize(

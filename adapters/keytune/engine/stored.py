@@ -11,9 +11,10 @@ from keytune.files.container import TensorType
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import quantise
+from keytune.ggml.gpus import CPU
 from keytune.ggml.stock import Mapped, StockGraph, Thin
 
-_BLOCK = GGML_QUANT_SIZES[TensorType.Q6_K][0]
+_BAND = 256  # rows, which are whole blocks of any type
 
 
 class StoredWeight:
@@ -46,27 +47,28 @@ class StoredWeight:
     def _transposed(self) -> list[tuple[range, Tensor]]:
         """A copy of Wᵀ, so that dy @ W runs on ggml's fast product and not on `out_prod`.
 
-        A float W keeps its type. A quantised one is rounded again to Q6_K, whose kernel is the fastest
-        of those precise enough. Its blocks run along W's outputs, so the outputs left over after the
-        last whole block go in a second, float16 piece.
+        A float W keeps its type. A quantised one is rounded again: on the CPU to Q6_K, whose kernel is the
+        fastest of those precise enough, and on a GPU to Q8_0. The blocks run along W's outputs, so the
+        outputs left over after the last whole block go in a second, float16 piece.
         """
         info = self._info
         if not info.quantised:
             pieces = [(range(info.rows), info.type)]
         else:
-            whole = info.rows - info.rows % _BLOCK
-            pieces = [(range(whole), TensorType.Q6_K), (range(whole, info.rows), TensorType.F16)]
+            kind = TensorType.Q6_K if self._device.name == CPU else TensorType.Q8_0
+            whole = info.rows - info.rows % GGML_QUANT_SIZES[kind][0]
+            pieces = [(range(whole), kind), (range(whole, info.rows), TensorType.F16)]
         return [(rows, self._transpose(rows, kind)) for rows, kind in pieces if rows]
 
     def _transpose(self, rows: range, kind: TensorType) -> Tensor:
         inputs = self._info.shape[-1]
 
         def band(start: int) -> np.ndarray:
-            values = read_floats(self._file, self._info.name, range(start, min(start + _BLOCK, rows.stop)))
+            values = read_floats(self._file, self._info.name, range(start, min(start + _BAND, rows.stop)))
             return np.frombuffer(quantise(values.T, kind), np.uint8).reshape(inputs, -1)
 
         with ThreadPoolExecutor(self._device.threads) as pool:
-            data = np.hstack(list(pool.map(band, rows[::_BLOCK])))
+            data = np.hstack(list(pool.map(band, rows[::_BAND])))
         tensor = self._device.tensor((inputs, len(rows)), kind)
         tensor.write(data)
         return tensor

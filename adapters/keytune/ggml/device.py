@@ -74,7 +74,7 @@ class Device:
 
     def __init__(self, threads: int, name: str = CPU, *, stock: bool = False) -> None:
         """With `stock`, even the CPU uses only ggml's operations."""
-        lib = library()
+        lib, self.name = library(), name
         self.threads, self.kernels = threads, chosen_kernels() if name == CPU and not stock else None
         self.backend: int = lib.ggml_backend_init_by_name(name.encode(), None)
         if not self.backend:
