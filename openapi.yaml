@@ -680,6 +680,65 @@ paths:
                 - detail
                 title: Problem
                 type: object
+  /v1/sessions/{session_id}/clear:
+    post:
+      tags:
+      - sessions
+      summary: Clear Session
+      description: Delete all that deleting the session would, but keep its id, its
+        token and its `keep_days`.
+      operationId: clear_session
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
   /v1/invitations:
     post:
       tags:
@@ -988,6 +1047,15 @@ paths:
           default: false
           title: Dry Run
         description: Answer as usual, but store nothing.
+      - name: preview
+        in: query
+        required: false
+        schema:
+          type: boolean
+          description: Quote some of what is used and left out.
+          default: false
+          title: Preview
+        description: Quote some of what is used and left out.
       - name: keep_secrets
         in: query
         required: false
@@ -1859,8 +1927,8 @@ paths:
       tags:
       - downloads
       summary: Make Link
-      description: A short-lived address of one file, for a browser or a download
-        manager.
+      description: A short-lived address of one file, for a browser, a download manager
+        or a phone's camera.
       operationId: make_link
       security:
       - HTTPBearer: []
@@ -2201,6 +2269,11 @@ components:
           - type: 'null'
           title: Format
           description: What the file was read as. Null while a sender must be chosen.
+        preview:
+          anyOf:
+          - $ref: '#/components/schemas/Preview'
+          - type: 'null'
+          description: If it was asked for, and no sender must be chosen.
       type: object
       required:
       - added
@@ -2262,6 +2335,11 @@ components:
           - type: 'null'
           title: Session
           description: Pair with this session, not a new one.
+        page:
+          type: boolean
+          title: Page
+          description: 'Pair with the page''s session: open `/#code=CODE` in a browser.'
+          default: false
       additionalProperties: false
       type: object
       title: InvitationRequest
@@ -2271,6 +2349,21 @@ components:
           type: string
           title: Url
           description: Needs no header.
+        phone_url:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Phone Url
+          description: The same for another device. Null if the server knows no address
+            but loopback.
+        qr:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Qr
+          description: The rows of its QR code, 1 for dark, without the margin.
         expires:
           type: string
           format: date-time
@@ -2278,6 +2371,8 @@ components:
       type: object
       required:
       - url
+      - phone_url
+      - qr
       - expires
       title: Link
     LinkRequest:
@@ -2337,6 +2432,12 @@ components:
           - type: 'null'
           title: Active Run
           description: The id of the run that is queued, running or paused.
+        last_run:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Last Run
+          description: The id of the newest run, ended or not.
         current_version:
           type: integer
           title: Current Version
@@ -2367,6 +2468,7 @@ components:
       - example_count
       - new_examples
       - active_run
+      - last_run
       - current_version
       - bytes_used
       - keep_days
@@ -2498,6 +2600,32 @@ components:
       required:
       - text
       title: PostedText
+    Preview:
+      properties:
+        used:
+          items:
+            type: string
+          type: array
+          title: Used
+          description: The first 20 examples that are added.
+        private:
+          items:
+            $ref: '#/components/schemas/Withheld'
+          type: array
+          title: Private
+          description: The first 100 that are left out as private.
+        repeated:
+          type: integer
+          title: Repeated
+          description: How many are stored already.
+      type: object
+      required:
+      - used
+      - private
+      - repeated
+      title: Preview
+      description: Some of the file's own text, for its owner to check. A long example
+        is cut short.
     Prompt:
       properties:
         context:
@@ -2841,6 +2969,10 @@ components:
           - type: string
           - type: 'null'
           title: Error
+        after_seq:
+          type: integer
+          title: After Seq
+          description: The `after` that replays its events from the first.
       type: object
       required:
       - id
@@ -2853,6 +2985,7 @@ components:
       - eta_s
       - report
       - error
+      - after_seq
       title: Run
     RunRequest:
       properties:
@@ -3220,6 +3353,12 @@ components:
           - type: 'null'
           title: Active Run
           description: The id of the run that is queued, running or paused.
+        last_run:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Last Run
+          description: The id of the newest run, ended or not.
         current_version:
           type: integer
           title: Current Version
@@ -3246,6 +3385,7 @@ components:
       - example_count
       - new_examples
       - active_run
+      - last_run
       - current_version
       - bytes_used
       - keep_days
@@ -3908,6 +4048,13 @@ components:
           description: Its model and adapter.
         report:
           $ref: '#/components/schemas/Report'
+        new_words:
+          items:
+            type: string
+          type: array
+          title: New Words
+          description: Words of the person's own that it was taught. Deleting any
+            example empties the list.
       type: object
       required:
       - version
@@ -3918,7 +4065,22 @@ components:
       - sha256
       - bytes
       - report
+      - new_words
       title: Version
+    Withheld:
+      properties:
+        text:
+          type: string
+          title: Text
+        kind:
+          type: string
+          title: Kind
+          description: A key of `private`.
+      type: object
+      required:
+      - text
+      - kind
+      title: Withheld
   securitySchemes:
     HTTPBearer:
       type: http

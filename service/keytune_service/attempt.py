@@ -61,11 +61,11 @@ class Attempt:
             on_event=self._on_event,
             cancel=self._stop,
             keep_secrets=True,  # the store has screened them, as each request asked
-        ) as trainer:
+        ) as self._trainer:
             for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
                 self._arrivals.append(arrival)
-                trainer.add_example(example, learned=bool(current and current.has_learned(arrival)))
-            trainer.train()
+                self._trainer.add_example(example, learned=bool(current and current.has_learned(arrival)))
+            self._trainer.train()
 
     def _on_event(self, event: Event) -> None:
         if not isinstance(event, DoneEvent):
@@ -82,8 +82,13 @@ class Attempt:
         with store.transaction():
             # The run may have been ended, or its session deleted.
             kept = store.runs.record(run.id, done) and tuned
-            surplus = store.versions.add(run.session, kept) if kept else [run.id]
+            surplus = store.versions.add(run.session, kept, self._new_words()) if kept else [run.id]
         store.home.remove(*surplus)
+
+    def _new_words(self) -> list[str]:
+        """None are kept if text was deleted during the run, since they may have come from it."""
+        remaining = self._store.examples.count_up_to(self._run.session, self._last_arrival)
+        return self._trainer.new_words if remaining == len(self._arrivals) else []
 
     def _tuned(self, start: int, stop: int) -> Tuned:
         model, adapter = self._store.home.model(self._run.id), self._store.home.adapter(self._run.id)

@@ -118,6 +118,10 @@ class Client:
     def session(self, session: str) -> Session:
         return self.call(Session, "GET", f"/v1/sessions/{session}")
 
+    def clear(self, session: str) -> Session:
+        """Delete its text, versions and private models, and keep its token."""
+        return self.call(Session, "POST", f"/v1/sessions/{session}/clear")
+
     def add_examples(self, session: str, examples: Iterable[str | Mapping[str, Any]]) -> Receipt:
         """One without an id is given one, so that it is stored once however often it has to be sent."""
         items = ({"text": example} if isinstance(example, str) else example for example in examples)

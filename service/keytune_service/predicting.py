@@ -1,4 +1,4 @@
-"""Suggestions for the routes, one at a time. The last model stays loaded while someone is typing."""
+"""Suggestions for the routes, one at a time. The last two models stay loaded while someone is typing."""
 
 import gc
 import threading
@@ -10,6 +10,7 @@ from keytune.ggml.heap import return_freed_memory
 from keytune_service.store.store import Store
 
 _KEPT_SECONDS = 10.0
+_KEPT_MODELS = 2  # an old and a new one, side by side
 
 
 class Predicting:
@@ -17,7 +18,7 @@ class Predicting:
         self._store, self._thread = store, ThreadPoolExecutor(1, "keytune-predict")
         self._lock, self._resources = threading.RLock(), ExitStack()
         self._loaded: dict[str, Predictor] = {}
-        """At most one, by its file's digest."""
+        """By their files' digests."""
         self._timer: threading.Timer | None = None
 
     def submit(self, session: str, version: int | None, context: str, typed: str) -> Future[list[Suggestion]]:
@@ -32,7 +33,8 @@ class Predicting:
             self._timer.daemon = True
             self._timer.start()
             if model.sha256 not in self._loaded:
-                self._unload()
+                if len(self._loaded) == _KEPT_MODELS:
+                    self._unload()
                 self._loaded[model.sha256] = self._resources.enter_context(Predictor(model.path))
             return self._loaded[model.sha256].predict(context, typed=typed)
 

@@ -14,6 +14,7 @@ from keytune import InputError, KeytuneError
 from keytune.files.destination import replacing
 from keytune.ggml.heap import share_one_heap
 from keytune_service.access.hosts import Hosts, url_of
+from keytune_service.access.pairing import page_link
 from keytune_service.api.app import create_app
 from keytune_service.api.service import Service
 from keytune_service.environment import read_environment
@@ -73,6 +74,11 @@ def serve(
                 announce(f"The certificate's SHA-256 is {fingerprint}. To let a phone in, run: keytune pair")
             elif not hosts.is_loopback:
                 announce("Traffic is not encrypted. Beyond this machine, use --lan.")
+            # What is printed may end up in a log, so it holds a code that soon ends, and never a token.
+            code, expires = service.pairing.invite_to_page()
+            url = local.urls[0] if hosts.is_loopback else address().urls[0]
+            announce(f"Open the page with this link. It works once, until {expires.astimezone():%H:%M %Z}:")
+            announce(f"  {page_link(url, code)}")
 
         with replacing(home.address_file) as out:
             local = Address(urls=[url_of(scheme, hosts.local, port)], fingerprint=fingerprint)
@@ -81,8 +87,9 @@ def serve(
         # A request takes the interpreter dozens of times, and by default waits 5 ms for the worker each time.
         sys.setswitchinterval(_SWITCH_SECONDS)
         janitor, worker = stack.enter_context(Janitor(store)), stack.enter_context(Worker(store))
+        service = Service(store, worker, janitor, token, address)
         config = uvicorn.Config(
-            create_app(Service(store, worker, janitor, token, address), token, hosts),
+            create_app(service, token, hosts),
             loop="asyncio",
             lifespan="off",
             log_level=logging.ERROR,  # below that it logs addresses, and every stranger's bad request

@@ -41,6 +41,7 @@ class Session(BaseModel):
     example_count: int
     new_examples: int = Field(description="Examples that the current version has not been through.")
     active_run: str | None = Field(description="The id of the run that is queued, running or paused.")
+    last_run: str | None = Field(description="The id of the newest run, ended or not.")
     current_version: int = Field(description="0 is the base.")
     bytes_used: int = Field(description="Its text, versions and private models.")
     keep_days: float | None = Field(description="For how long an example is kept after it arrives.")
@@ -74,6 +75,7 @@ class Run(BaseModel):
     eta_s: float | None = Field(description="Seconds of training left.")
     report: Report | None
     error: str | None
+    after_seq: int = Field(description="The `after` that replays its events from the first.")
 
 
 class Version(BaseModel):
@@ -85,6 +87,9 @@ class Version(BaseModel):
     sha256: str
     bytes: int = Field(description="Its model and adapter.")
     report: Report
+    new_words: list[str] = Field(
+        description="Words of the person's own that it was taught. Deleting any example empties the list."
+    )
 
 
 class Suggestions(BaseModel):
@@ -93,6 +98,10 @@ class Suggestions(BaseModel):
 
 class Link(BaseModel):
     url: str = Field(description="Needs no header.")
+    phone_url: str | None = Field(
+        description="The same for another device. Null if the server knows no address but loopback."
+    )
+    qr: list[str] | None = Field(description="The rows of its QR code, 1 for dark, without the margin.")
     expires: datetime
 
 

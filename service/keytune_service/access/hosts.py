@@ -32,9 +32,7 @@ class Hosts:
 
     @property
     def is_loopback(self) -> bool:
-        with suppress(ValueError):
-            return ip_address(self._bound).is_loopback
-        return self._bound == "localhost"
+        return _is_loopback(self._bound)
 
     def reachable(self) -> list[str]:
         """What to tell another device, the best first."""
@@ -61,6 +59,17 @@ class Hosts:
 
 def url_of(scheme: str, host: str, port: int) -> str:
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def for_another_device(urls: Iterable[str]) -> str | None:
+    """The first that does not lead each device back to itself."""
+    return next((url for url in urls if not _is_loopback(_host_of(url) or "localhost")), None)
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def _host_of(url: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Single-use codes, which a phone exchanges for a session's token. They live in memory alone."""
+"""Single-use codes, which a phone or the page exchanges for a session's token. They live in memory alone."""
 
 import re
 import secrets
@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from keytune_service.errors import Denied
+from keytune_service.home import STARTER_ID
 from keytune_service.store.sessions import token_digest
 from keytune_service.store.store import Store
 from keytune_service.wire import NewSession
@@ -18,9 +19,10 @@ _MOST_OPEN = 64
 
 class _Offer(NamedTuple):
     expires: datetime
-    session: str | None
-    model: str
-    keep_days: float | None
+    session: str | None = None
+    model: str = STARTER_ID
+    keep_days: float | None = None
+    page: bool = False
 
 
 class Pairing:
@@ -31,16 +33,17 @@ class Pairing:
 
     def invite(self, session: str | None, model: str, keep_days: float | None) -> tuple[str, datetime]:
         """A code for that session, or else for a new one."""
-        code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(_GROUPS))
-        expires = datetime.now(UTC) + timedelta(seconds=self._store.limits.invitation_s)
         with self._store.transaction():
             if session:
                 self._store.sessions.require(session)
             else:
                 self._store.sessions.check_new(model)
-            self._offers[_digest(code)] = _Offer(expires, session, model, keep_days)
-            self._offers = dict(list(self._offers.items())[-_MOST_OPEN:])
-        return code, expires
+            return self._open(_Offer(self._expiry(), session, model, keep_days))
+
+    def invite_to_page(self) -> tuple[str, datetime]:
+        """A code for the page's own session, which is made when the first is used."""
+        with self._store.transaction():
+            return self._open(_Offer(self._expiry(), page=True))
 
     def redeem(self, code: str) -> NewSession:
         """An old session's earlier token stops working."""
@@ -48,10 +51,10 @@ class Pairing:
         with self._store.transaction():
             if not (offer := self._offers.get(_digest(code))) or offer.expires < datetime.now(UTC):
                 raise Denied("This code is wrong, used or too old. Run `keytune pair` for a new one.")
-            if offer.session:
-                session = sessions.replace_token(offer.session)
+            if existing := self._session_of(offer):
+                session = sessions.replace_token(existing)
             else:
-                session = sessions.create(offer.model, offer.keep_days)
+                session = sessions.create(offer.model, offer.keep_days, page=offer.page)
             del self._offers[_digest(code)]
         self._store.events.wake(session.id)
         return session
@@ -59,9 +62,26 @@ class Pairing:
     def revoke(self, session: str) -> None:
         """End its token, and with it its links, its websockets and any code for it. Its text stays."""
         with self._store.transaction():
-            self._offers = {code: offer for code, offer in self._offers.items() if offer.session != session}
+            self._offers = {code: o for code, o in self._offers.items() if self._session_of(o) != session}
             self._store.sessions.replace_token(session, revoked=True)
         self._store.events.wake(session)
+
+    def _session_of(self, offer: _Offer) -> str | None:
+        return self._store.sessions.of_the_page() if offer.page else offer.session
+
+    def _expiry(self) -> datetime:
+        return datetime.now(UTC) + timedelta(seconds=self._store.limits.invitation_s)
+
+    def _open(self, offer: _Offer) -> tuple[str, datetime]:
+        code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(_GROUPS))
+        self._offers[_digest(code)] = offer
+        self._offers = dict(list(self._offers.items())[-_MOST_OPEN:])
+        return code, offer.expires
+
+
+def page_link(url: str, code: str) -> str:
+    """A browser sends no fragment, so the code reaches no proxy's log."""
+    return f"{url}/#code={code}"
 
 
 def _digest(code: str) -> str:

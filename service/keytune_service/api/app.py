@@ -14,6 +14,7 @@ from keytune_service.api import (
     forget,
     imports,
     models,
+    page,
     pairing,
     predict,
     runs,
@@ -42,7 +43,7 @@ def create_app(service: Service, owner_token: str, hosts: Hosts) -> FastAPI:
 
 def routes() -> FastAPI:
     """The API with nothing behind it, which is enough to describe it."""
-    # The stock reference pages load their scripts from a CDN.
+    # The stock reference pages load their scripts from a CDN, so /docs is a page of our own.
     app = FastAPI(
         title="keytune",
         version=version("keytune"),
@@ -52,6 +53,7 @@ def routes() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     handle_errors(app)
+    app.include_router(page.router)
     problems: dict[int | str, dict[str, Any]] = {
         "default": {
             "description": "What went wrong.",

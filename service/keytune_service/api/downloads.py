@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
+import segno
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
 from starlette.types import Message, Receive, Scope, Send
 
+from keytune_service.access.hosts import for_another_device
 from keytune_service.access.links import Target
 from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService, TheStore
 from keytune_service.errors import NotFound
@@ -74,11 +76,13 @@ def download_adapter(
 def make_link(
     session: OwnSession, service: TheService, request: Request, body: LinkRequest | None = None
 ) -> Link:
-    """A short-lived address of one file, for a browser or a download manager."""
+    """A short-lived address of one file, for a browser, a download manager or a phone's camera."""
     body = body or LinkRequest()
     served = service.store.served(session, body.version, adapter=body.file == "adapter")
     link, expires = service.links.make(Target(session, served.version, body.file))
-    return Link(url=str(request.url_for("download_by_link", link=link)), expires=expires)
+    url = request.url_for("download_by_link", link=link)
+    phone_url = for_another_device([str(url), *(server + url.path for server in service.address().urls)])
+    return Link(url=str(url), phone_url=phone_url, qr=_qr(phone_url) if phone_url else None, expires=expires)
 
 
 @public_router.get("/v1/downloads/{link}", **_FILE)
@@ -86,6 +90,10 @@ def make_link(
 def download_by_link(link: str, service: TheService, known: KnownTags = "") -> Response:
     session, version, file = service.links.open(link)
     return _download(service.store.served(session, version, adapter=file == "adapter"), known)
+
+
+def _qr(text: str) -> list[str]:
+    return ["".join(map(str, row)) for row in segno.make_qr(text, error="l").matrix]
 
 
 def _download(served: Served, known: str) -> Response:

@@ -16,6 +16,7 @@ from keytune_service.store.store import Store
 from keytune_service.wire import Receipt, Skipped
 
 MAX_EXAMPLES_A_POST = 100_000
+PRIVATE, REPEATED = "private: ", "id: An example with this id is already stored"
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
@@ -74,8 +75,8 @@ def receive(
         except ValidationError as error:
             reasons[index] = explain(error.errors())
     private, repeated, total = store.examples.add(session, valid, keep_secrets=keep_secrets, dry_run=dry_run)
-    reasons |= {index: f"private: {kind}" for index, kind in private.items()}
-    reasons |= dict.fromkeys(repeated, "id: An example with this id is already stored")
+    reasons |= {index: PRIVATE + kind for index, kind in private.items()}
+    reasons |= dict.fromkeys(repeated, REPEATED)
     return Receipt(
         added=len(valid) - len(private) - len(repeated),
         total=total,

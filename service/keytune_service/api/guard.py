@@ -22,8 +22,8 @@ from keytune_service.api.problems import problem, problem_of
 from keytune_service.log import log_unexpected
 from keytune_service.store.sessions import Sessions, token_digest
 
-_PUBLIC = "/health", "/v1/pair"
-_PUBLIC_PREFIX = "/v1/downloads/"
+_PUBLIC = "/", "/docs", "/openapi.json", "/health", "/v1/pair"
+_PUBLIC_PREFIXES = "/page/", "/v1/downloads/"
 _TOKEN_PROTOCOL = "bearer."
 
 
@@ -49,7 +49,7 @@ class Guard:
         try:
             headers, path = Headers(scope=scope), scope["path"]
             self._check_address(headers, scope["scheme"])
-            if path not in _PUBLIC and not path.startswith(_PUBLIC_PREFIX):
+            if path not in _PUBLIC and not path.startswith(_PUBLIC_PREFIXES):
                 scope["caller"] = await self._identify(headers, scope.get("subprotocols", ()))
             if scope["type"] == "websocket":
                 return await self._app(scope, receive, send)

@@ -1,4 +1,4 @@
-"""Letting a phone in without the owner's token, and shutting it out again."""
+"""Letting a phone or the page in without the owner's token, and shutting it out again."""
 
 from fastapi import APIRouter, Depends
 from pydantic import Field
@@ -14,6 +14,7 @@ public_router = APIRouter(prefix="/v1", tags=["pairing"])
 
 class InvitationRequest(SessionRequest):
     session: str | None = Field(None, max_length=64, description="Pair with this session, not a new one.")
+    page: bool = Field(False, description="Pair with the page's session: open `/#code=CODE` in a browser.")
 
 
 class PairRequest(Body):
@@ -26,7 +27,12 @@ def invite(service: TheService, body: InvitationRequest | None = None) -> Invita
     body = body or InvitationRequest()
     if body.session is not None and body.model_fields_set != {"session"}:
         raise InputError("session: It has its model and keep_days already. PATCH changes them.")
-    code, expires = service.pairing.invite(body.session, body.model, body.keep_days)
+    if body.page and body.model_fields_set != {"page"}:
+        raise InputError("page: It has a session of its own, so leave out the other fields.")
+    if body.page:
+        code, expires = service.pairing.invite_to_page()
+    else:
+        code, expires = service.pairing.invite(body.session, body.model, body.keep_days)
     return Invitation(code=code, expires=expires, **dict(service.address()))
 
 

@@ -1,9 +1,12 @@
 """Making, reading, changing and deleting sessions."""
 
+from collections.abc import Callable
+
 from fastapi import APIRouter, Depends
 from pydantic import Field
 
 from keytune_service.api.dependencies import Body, OwnSession, TheService, TheStore, owner_only
+from keytune_service.api.service import Service
 from keytune_service.home import STARTER_ID
 from keytune_service.wire import NewSession, Session
 
@@ -60,11 +63,22 @@ def change_session(session: OwnSession, body: SessionChange, service: TheService
 @router.delete("/{session_id}", status_code=204)
 def delete_session(session: OwnSession, service: TheService) -> None:
     """Stop its run, and delete its text, versions and private models."""
+    _wipe(session, service, service.store.sessions.delete)
+
+
+@router.post("/{session_id}/clear")
+def clear_session(session: OwnSession, service: TheService) -> Session:
+    """Delete all that deleting the session would, but keep its id, its token and its `keep_days`."""
+    _wipe(session, service, service.store.sessions.clear)
+    return service.store.sessions.get(session)
+
+
+def _wipe(session: str, service: Service, delete: Callable[[str], list[str]]) -> None:
     store = service.store
     store.make_room_to_delete()
     with store.transaction():
         service.worker.end(session)
-        files = store.sessions.delete(session)
+        files = delete(session)
     store.events.wake(session)
     service.worker.clear_away(*files)
     service.janitor.scrub()

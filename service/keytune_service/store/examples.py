@@ -110,6 +110,10 @@ class Examples:
     def last_arrival(self, session: str) -> int:
         return self._db.rows("SELECT max(arrival) FROM examples WHERE session = ?", session)[0][0] or 0
 
+    def count_up_to(self, session: str, last_arrival: int) -> int:
+        query = "SELECT count(*) FROM examples WHERE session = ? AND arrival <= ?"
+        return int(self._db.rows(query, session, last_arrival)[0][0])
+
     def up_to(self, session: str, last_arrival: int) -> Iterator[tuple[int, Example | Correction]]:
         """Each with its arrival and in that order, a page at a time, so that posts are not held up."""
         after = 0

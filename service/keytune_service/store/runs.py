@@ -36,8 +36,10 @@ class Runs:
         with self._db.transaction():
             self._db.rows(_PRUNE, session, self._keep)
             self._db.rows(
-                "INSERT INTO runs (id, session, created, settings, status) VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO runs (id, session, created, settings, status, after_seq) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
                 *(run_id, session, now(), settings.model_dump_json(exclude_unset=True), RunStatus.PAUSED),
+                self._events.last_seq(session),
             )
             self.record(run_id, QUEUED)
             return self.get(run_id)
@@ -93,6 +95,9 @@ class Runs:
                     else event
                 )
                 self._set(run_id, changes)
+            elif not isinstance(event, StatusEvent | DoneEvent):  # it only tells, and changes nothing
+                if row["status"] != RunStatus.RUNNING:
+                    return False
             elif event.status in MOVES.get(row["status"], ()):
                 self._set(run_id, self._moved(event))
                 if (

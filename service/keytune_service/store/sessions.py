@@ -4,6 +4,7 @@ import hashlib
 import secrets
 
 from keytune_service.errors import Conflict, NotFound
+from keytune_service.home import STARTER_ID
 from keytune_service.store.database import Database, new_id, now
 from keytune_service.store.models import Models
 from keytune_service.store.quota import Quota
@@ -12,6 +13,7 @@ from keytune_service.wire import NewSession, Session
 _SELECT = """
 SELECT id, created, model, current_version, example_count, keep_days, revoked,
     (SELECT id FROM runs WHERE session = s.id AND pending) AS active_run,
+    (SELECT id FROM runs WHERE session = s.id ORDER BY rowid DESC LIMIT 1) AS last_run,
     iif(v.number IS NULL, example_count,
         (SELECT count(*) FROM examples WHERE session = s.id AND arrival < v.first_arrival)
         + (SELECT count(*) FROM examples WHERE session = s.id AND arrival > v.last_arrival)
@@ -19,6 +21,7 @@ SELECT id, created, model, current_version, example_count, keep_days, revoked,
     (SELECT bytes_used FROM usage WHERE session = s.id) AS bytes_used
 FROM sessions AS s LEFT JOIN versions AS v ON v.session = s.id AND v.number = s.current_version
 """
+_OUTLIVE_CLEARING = "id, token_sha256, revoked, page, created, keep_days, last_version, last_seq"
 
 
 def token_digest(token: str) -> str:
@@ -30,13 +33,14 @@ class Sessions:
     def __init__(self, db: Database, models: Models, quota: Quota) -> None:
         self._db, self._models, self._quota = db, models, quota
 
-    def create(self, model: str, keep_days: float | None) -> NewSession:
+    def create(self, model: str, keep_days: float | None, *, page: bool = False) -> NewSession:
         session_id = new_id()
         with self._db.transaction():
             self.check_new(model)
             self._db.rows(
-                "INSERT INTO sessions (id, token_sha256, created, model, keep_days) VALUES (?, ?, ?, ?, ?)",
-                *(session_id, session_id, now(), model, keep_days),
+                "INSERT INTO sessions (id, token_sha256, created, model, keep_days, page) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                *(session_id, session_id, now(), model, keep_days, page),
             )
             return self.replace_token(session_id)
 
@@ -76,6 +80,10 @@ class Sessions:
         rows = self._db.rows("SELECT id FROM sessions WHERE token_sha256 = ?", digest)
         return rows[0]["id"] if rows else None
 
+    def of_the_page(self) -> str | None:
+        rows = self._db.rows("SELECT id FROM sessions WHERE page")
+        return rows[0]["id"] if rows else None
+
     def keep_for(self, session_id: str, days: float | None) -> None:
         self._db.rows("UPDATE sessions SET keep_days = ? WHERE id = ?", days, session_id)
 
@@ -99,6 +107,16 @@ class Sessions:
             self._db.rows("DELETE FROM sessions WHERE id = ?", session_id)
             self._db.owe_scrub()
         return [row[0] for row in files]
+
+    def clear(self, session_id: str) -> list[str]:
+        """Like `delete`, but an empty session takes its place, which the same token opens."""
+        with self._db.transaction():
+            self.require(session_id)
+            (kept,) = self._db.rows(f"SELECT {_OUTLIVE_CLEARING} FROM sessions WHERE id = ?", session_id)
+            files = self.delete(session_id)
+            query = f"INSERT INTO sessions (model, {_OUTLIVE_CLEARING}) VALUES (?{', ?' * len(kept)})"
+            self._db.rows(query, STARTER_ID, *kept)
+        return files
 
     def _column(self, session_id: str, column: str) -> int | str:
         for row in self._db.rows(f"SELECT {column} FROM sessions WHERE id = ?", session_id):

@@ -9,8 +9,9 @@ from keytune_service.wire import Version
 
 _LIST = """
 SELECT number AS version, number = current_version AS current, runs.created, run, base AS model,
-    model_sha256 AS sha256, bytes, report
+    model_sha256 AS sha256, bytes, report, coalesce(words, '[]') AS new_words
 FROM versions JOIN runs ON runs.id = run JOIN sessions ON sessions.id = versions.session
+    LEFT JOIN new_words ON new_words.session = versions.session AND new_words.version = number
 WHERE versions.session = ? ORDER BY number
 """
 
@@ -37,7 +38,7 @@ class Versions:
     def __init__(self, db: Database, keep: int) -> None:
         self._db, self._keep = db, keep
 
-    def add(self, session: str, tuned: Tuned) -> list[str]:
+    def add(self, session: str, tuned: Tuned, new_words: list[str]) -> list[str]:
         """Make it the current version, and give the runs of those that make room. Its forerunner stays."""
         with self._db.transaction():
             surplus = self._db.rows(
@@ -54,6 +55,10 @@ class Versions:
                 "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ?, ? "
                 "FROM sessions WHERE id = ?",
                 *(*astuple(tuned), session),
+            )
+            self._db.rows(
+                "INSERT INTO new_words SELECT id, last_version, ? FROM sessions WHERE id = ?",
+                *(json.dumps(new_words, ensure_ascii=False), session),
             )
             return [self.delete(session, row["number"]) for row in surplus]
 
@@ -74,8 +79,10 @@ class Versions:
         return [row["run"] for row in rows]
 
     def all(self, session: str) -> list[Version]:
-        rows = self._db.rows(_LIST, session)
-        return [Version.model_validate(dict(row) | {"report": json.loads(row["report"])}) for row in rows]
+        return [
+            Version.model_validate(dict(row) | {key: json.loads(row[key]) for key in ("report", "new_words")})
+            for row in self._db.rows(_LIST, session)
+        ]
 
     def runs(self) -> list[str]:
         """Behind the versions of every session."""

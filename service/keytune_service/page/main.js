@@ -1,0 +1,24 @@
+// The page starts here. Each step is a module that sends requests and watches the state in state.js.
+
+import { setUpCompare } from "./compare.js";
+import { stayConnected } from "./connection.js";
+import { setUpDownload } from "./download.js";
+import { setUpDrop } from "./drop.js";
+import { setUpMessages } from "./messages.js";
+import { setUpModel } from "./model.js";
+import { showSignIn, signIn } from "./sign-in.js";
+import { setUpTraining } from "./training.js";
+import { setUpUndo } from "./undo.js";
+import { setUpVerdict } from "./verdict.js";
+
+setUpModel();
+setUpMessages();
+setUpDrop();
+setUpTraining();
+setUpVerdict();
+setUpCompare();
+setUpDownload();
+setUpUndo();
+
+if (await signIn()) stayConnected();
+else showSignIn();

@@ -1,0 +1,96 @@
+// Step 1: choosing or uploading the base model.
+
+import { act, onPick, onPress } from "./actions.js";
+import { call, sessionPath } from "./api.js";
+import { $, callout, el, fill, say } from "./dom.js";
+import { change, state, watch } from "./state.js";
+import { count, language, list, megabytes } from "./words.js";
+
+export function setUpModel() {
+  onPick($("model-upload"), $("model-file"), ([file]) => file && uploadModel(file));
+  onPress($("model-remove"), async () => {
+    for (const { id } of unused(state)) await change("DELETE", `/v1/models/${id}`);
+  });
+  $("models").addEventListener("change", ({ target }) => act(target, () => choose(target.value)));
+  watch(({ models }) => models, showModels);
+  watch(({ model }) => model, showChosen);
+  watch(
+    (now) => [now.session.active_run, unused(now).length],
+    ({ session }) => {
+      $("models").disabled = $("model-upload").disabled = Boolean(session.active_run);
+      $("model-remove").hidden = !unused(state).length;
+    },
+  );
+}
+
+export function uploadModel(file) {
+  return act($("model-upload"), async () => {
+    say($("model-status"), `Checking ${file.name}…`);
+    try {
+      await choose((await call("POST", "/v1/models", file)).id);
+    } catch (error) {
+      throw error.status === 422 ? new Error(`keytune cannot use ${file.name}. ${error.message}`) : error;
+    } finally {
+      say($("model-status"), "");
+    }
+  });
+}
+
+export function keyboardWarning(problems, advice) {
+  const title = "FUTO Keyboard cannot load this model.";
+  return problems.length > 0 && callout("bad", title, `That is because ${list(problems)}.`, advice);
+}
+
+export const nameOf = (model) => (model.id === "starter" ? "The starter" : model.name || "Unnamed model");
+
+/** Uploads that neither the session nor any of its versions rests on. */
+function unused({ session, models, versions }) {
+  const used = [session, ...versions].map(({ model }) => model);
+  return models.filter((model) => model.session && !used.includes(model.id));
+}
+
+async function choose(model) {
+  try {
+    await change("PATCH", sessionPath(), { model });
+  } finally {
+    tick();
+  }
+}
+
+function tick() {
+  for (const radio of $("models").elements) radio.checked = radio.value === state.model.id;
+}
+
+function showModels({ models }) {
+  const choice = (model) =>
+    el(
+      "label",
+      {},
+      el("input", { type: "radio", name: "model", value: model.id }),
+      el("span", {}, el("b", {}, nameOf(model)), el("small", {}, describe(model))),
+    );
+  fill($("models"), models.map(choice));
+  tick();
+}
+
+function describe(model) {
+  const facts = [
+    list(model.languages.map(language)),
+    megabytes(model.bytes),
+    model.finetuning_count && `tuned ${count(model.finetuning_count, "time")}`,
+    model.id === "starter" && "good for a first try, but much smaller than FUTO Keyboard's own",
+  ];
+  return facts.filter(Boolean).join(" · ");
+}
+
+function showChosen({ model }) {
+  tick();
+  fill(
+    $("model-warnings"),
+    keyboardWarning(model.keyboard_problems, "You can train it, but do not import the result."),
+    model.finetuning_count > 0 &&
+      callout("", "", "This file was tuned before. keytune cannot make it forget what it learned then."),
+  );
+  const lines = model.history.length ? model.history : ["Its file records no history."];
+  fill($("model-history"), lines.map((line) => el("li", {}, line)));
+}

@@ -1,0 +1,50 @@
+// What the server holds. The page keeps nothing of its own, which is why a reload loses nothing.
+
+import { call, sessionPath } from "./api.js";
+
+/** `model` is the session's base. `version` is the current one, and null while the base is served. */
+export const state = { session: null, models: [], model: null, versions: [], version: null, run: null };
+
+const watchers = [];
+let turn = Promise.resolve();
+let waiting = null;
+
+/** Calls `render` whenever what `pick` takes from the state has changed. Rendering less often keeps the focus. */
+export function watch(pick, render) {
+  let shown;
+  watchers.push(() => {
+    const picked = JSON.stringify([pick(state)]);
+    if (picked !== shown) render(state);
+    shown = picked;
+  });
+}
+
+/** Reads the state again. Reads take turns, so that an old answer never replaces a newer one. */
+export function refresh() {
+  waiting ??= turn.then(() => {
+    waiting = null;
+    return read();
+  });
+  turn = waiting.catch(() => {});
+  return waiting;
+}
+
+/** A request that changes the state. It is read again after a refusal too, since the page may have been behind. */
+export async function change(method, path, body) {
+  try {
+    return await call(method, path, body);
+  } finally {
+    await refresh().catch(() => {}); // connection.js reports a server that has gone
+  }
+}
+
+async function read() {
+  const session = await call("GET", sessionPath());
+  // In this order, a run that has succeeded always has its version.
+  const run = session.last_run && (await call("GET", `/v1/runs/${session.last_run}`));
+  const [versions, models] = await Promise.all([call("GET", sessionPath("/versions")), call("GET", "/v1/models")]);
+  const model = models.find(({ id }) => id === session.model) ?? state.model;
+  const version = versions.find(({ current }) => current) ?? null;
+  Object.assign(state, { session, models, model, versions, version, run });
+  watchers.forEach((watcher) => watcher());
+}

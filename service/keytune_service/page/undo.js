@@ -1,0 +1,63 @@
+// Going back to a version, forgetting a phrase, and deleting everything.
+
+import { act, ask, onPress, onSubmit } from "./actions.js";
+import { sessionPath } from "./api.js";
+import { $, el, fill, say } from "./dom.js";
+import { discardDrafts } from "./messages.js";
+import { nameOf } from "./model.js";
+import { change, watch } from "./state.js";
+import { count, moment } from "./words.js";
+
+const ON_THE_PHONE = "A model that is on your phone stays as it is until you import another.";
+
+export function setUpUndo() {
+  onSubmit($("forget-form"), forget);
+  onPress($("delete-all"), deleteAll);
+  watch(({ versions, model, session }) => [versions, model.id, session.active_run], showVersions);
+}
+
+const tell = (text) => say($("undo-status"), text);
+
+function showVersions({ versions, version: current, model, models, session }) {
+  function row(number, title, about) {
+    const click = ({ target }) => act(target, () => rollBack(number, title));
+    const button = el("button", { click, disabled: Boolean(session.active_run), "aria-label": `Use ${title}` }, "Use");
+    const inUse = number === (current?.version ?? 0);
+    const words = el("span", {}, el("b", {}, title), el("small", {}, about));
+    return el("li", {}, words, inUse ? el("span", { class: "tag good" }, "in use") : button);
+  }
+  function about({ created, report, model: baseId }) {
+    const base = baseId !== model.id && models.find(({ id }) => id === baseId);
+    return [moment(created), count(report.examples, "message"), base && nameOf(base)].filter(Boolean).join(" · ");
+  }
+  const tuned = versions.map((version) => row(version.version, `Version ${version.version}`, about(version)));
+  $("versions-part").hidden = !versions.length;
+  fill($("versions"), tuned.reverse(), row(0, "Original", nameOf(model)));
+}
+
+async function rollBack(version, title) {
+  await change("POST", sessionPath("/rollback"), { version });
+  tell(`${title} is in use. Download it in step 5. ${ON_THE_PHONE}`);
+}
+
+async function forget() {
+  const phrase = $("forget-phrase").value.trim();
+  const text =
+    "The messages that hold it are deleted, and it is left out from now on. " +
+    "Every tuned version is deleted too, and a new one is trained from the rest.";
+  if (!phrase || !(await ask(`Forget “${phrase}”?`, text, "Forget it"))) return;
+  tell("");
+  const { deleted, run } = await change("POST", sessionPath("/forget"), { phrase });
+  $("forget-phrase").value = "";
+  discardDrafts(); // their preview is out of date
+  tell(`Forgotten. ${count(deleted, "message")} held it. ${run ? "Training has started again. " : ""}${ON_THE_PHONE}`);
+}
+
+async function deleteAll() {
+  const text = "Your messages, uploaded models, tuned versions and forgotten phrases are deleted for good.";
+  if (!(await ask("Delete everything?", text, "Delete everything"))) return;
+  tell("");
+  await change("POST", sessionPath("/clear"));
+  discardDrafts();
+  tell(`Everything is deleted. ${ON_THE_PHONE}`);
+}
