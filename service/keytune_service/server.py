@@ -79,6 +79,8 @@ def serve(
             url = local.urls[0] if hosts.is_loopback else address().urls[0]
             announce(f"Open the page with this link. It works once, until {expires.astimezone():%H:%M %Z}:")
             announce(f"  {page_link(url, code)}")
+            if certfile == home.certificate:
+                announce("A browser will warn about the certificate, since keytune made it itself.")
 
         with replacing(home.address_file) as out:
             local = Address(urls=[url_of(scheme, hosts.local, port)], fingerprint=fingerprint)

@@ -21,7 +21,10 @@ export function drawChart(chart, steps, checks, lastStep) {
   const y = (loss) => bottom - ((bottom - MARGIN.top) * (loss - levels[0])) / (levels.at(-1) - levels[0]);
   const rule = (kind, loss) => svg("line", { class: kind, x1: left, x2: right, y1: y(loss), y2: y(loss) });
   const curve = (kind, points) =>
-    svg("polyline", { class: kind, points: points.map(({ step, loss }) => `${x(step)},${y(loss)}`).join(" ") });
+    svg("polyline", {
+      class: kind,
+      points: points.map(({ step, loss }) => `${x(step)},${y(loss)}`).join(" "),
+    });
   const dot = (kind, { step, loss }) => svg("circle", { class: kind, cx: x(step), cy: y(loss), r: 4 });
   const label = (text, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, text);
 

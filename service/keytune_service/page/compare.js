@@ -33,7 +33,12 @@ function showNewWords({ version }) {
     $("new-words"),
     el("h3", {}, "Words it learned"),
     words.length
-      ? el("div", { class: "row" }, words.map(chip), el("span", { class: "quiet" }, "Press one to try its first letters."))
+      ? el(
+          "div",
+          { class: "row" },
+          words.map(chip),
+          el("span", { class: "quiet" }, "Press one to try its first letters."),
+        )
       : el("p", { class: "quiet" }, "Their list is no longer kept, though the model still knows them."),
   );
 }
@@ -66,7 +71,8 @@ async function suggest() {
 
 async function answers() {
   const body = prompt();
-  const of = async (version) => (await call("POST", sessionPath("/predict"), { ...body, version })).suggestions;
+  const of = async (version) =>
+    (await call("POST", sessionPath("/predict"), { ...body, version })).suggestions;
   try {
     const [old, tuned] = await Promise.all([of(0), of(state.version.version)]);
     return { old, tuned };
@@ -81,7 +87,11 @@ function showSuggestions(old, tuned) {
   const button = ({ word, probability }) =>
     el(
       "button",
-      { class: known.includes(word) ? false : "new", title: `${percent(probability)} likely`, click: () => pick(word) },
+      {
+        class: known.includes(word) ? false : "new",
+        title: `${percent(probability)} likely`,
+        click: () => pick(word),
+      },
       word,
     );
   fill($("old-words"), old.map(button));

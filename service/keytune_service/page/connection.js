@@ -36,7 +36,8 @@ function follow(onOpen) {
   const address = `${location.origin.replace("http", "ws")}${sessionPath(`/events?after=${after}`)}`;
   const socket = new WebSocket(address, ["keytune", `bearer.${credentials().token}`]);
   const listening = new AbortController();
-  const on = (target, type, listener) => target.addEventListener(type, listener, { signal: listening.signal });
+  const on = (target, type, listener) =>
+    target.addEventListener(type, listener, { signal: listening.signal });
 
   return new Promise((resolve) => {
     function end() {

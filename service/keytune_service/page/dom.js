@@ -3,7 +3,8 @@
 export const $ = (id) => document.getElementById(id);
 
 /** `el("p", {class: "quiet"}, "text")`. A function is a listener, and a false attribute or child is left out. */
-export const el = (tag, attributes, ...children) => furnish(document.createElement(tag), attributes, children);
+export const el = (tag, attributes, ...children) =>
+  furnish(document.createElement(tag), attributes, children);
 
 export const svg = (tag, attributes, ...children) =>
   furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
@@ -18,7 +19,12 @@ export function say(element, text) {
 }
 
 export const callout = (tone, title, ...lines) =>
-  el("div", { class: `callout ${tone}` }, title && el("b", {}, title), lines.map((line) => line && el("p", {}, line)));
+  el(
+    "div",
+    { class: `callout ${tone}` },
+    title && el("b", {}, title),
+    lines.map((line) => line && el("p", {}, line)),
+  );
 
 function furnish(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {

@@ -24,7 +24,9 @@ const newLink = () => call("POST", sessionPath("/links"), { version: state.versi
 
 function showDownload({ version, versions, model }) {
   const problems = (version?.report ?? model).keyboard_problems;
-  const what = version ? `This is your tuned model, version ${version.version}.` : "This is the original, untuned.";
+  const what = version
+    ? `This is your tuned model, version ${version.version}.`
+    : "This is the original, untuned.";
   say($("download-what"), versions.length ? what : "After training, you can download the model here.");
   $("download-ready").hidden = !versions.length;
   $("import-steps").hidden = problems.length > 0;
@@ -32,7 +34,11 @@ function showDownload({ version, versions, model }) {
     $("download-warnings"),
     keyboardWarning(problems, "Do not import it: it would overwrite a model that works."),
     model.id === "starter" &&
-      callout("", "", "This is the small starter. For everyday typing, tune your keyboard's own model in step 1."),
+      callout(
+        "",
+        "",
+        "This is the small starter. For everyday typing, tune your keyboard's own model in step 1.",
+      ),
   );
   clearTimeout(expiry);
   fill($("phone"));
@@ -46,7 +52,12 @@ function showLink({ phone_url: url, qr, expires }) {
     `Anyone who has the link can download your model until ${timeOfDay(expires)}.`,
     url.startsWith("https:") && "The phone may warn about the certificate, which keytune made itself.",
   ];
-  const caption = el("div", {}, words.map((line) => line && el("p", {}, line)), el("code", {}, url));
+  const caption = el(
+    "div",
+    {},
+    words.map((line) => line && el("p", {}, line)),
+    el("code", {}, url),
+  );
   fill($("phone"), el("div", { class: "panel qr" }, drawn(qr), caption));
   const left = new Date(expires) - Date.now();
   const expired = () => fill($("phone"), callout("", "", "That QR code has expired. Ask for a new one."));
@@ -58,13 +69,19 @@ function unreachable() {
   return callout(
     "warn",
     "A phone cannot reach this computer yet.",
-    ["For a QR code, stop keytune, run ", command, " and open the link that it prints. Your work will be there."],
+    [
+      "For a QR code, stop keytune, run ",
+      command,
+      " and open the link that it prints. Your work will be there.",
+    ],
     "Or download the file here, and copy it to the phone.",
   );
 }
 
 function drawn(rows) {
-  const squares = rows.flatMap((row, y) => [...row].map((dark, x) => (dark === "1" ? `M${x} ${y}h1v1h-1z` : "")));
+  const squares = rows.flatMap((row, y) =>
+    [...row].map((dark, x) => (dark === "1" ? `M${x} ${y}h1v1h-1z` : "")),
+  );
   const size = rows.length + 2 * QR_MARGIN;
   const viewBox = `${-QR_MARGIN} ${-QR_MARGIN} ${size} ${size}`;
   return svg("svg", { viewBox, role: "img", "aria-label": "QR code" }, svg("path", { d: squares.join("") }));

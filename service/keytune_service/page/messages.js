@@ -48,6 +48,9 @@ export function discardDrafts() {
   showFirst();
 }
 
+/** For when the answer may have changed. */
+export const checkDraftAgain = () => showFirst();
+
 function offerPasted() {
   const text = $("paste").value;
   drafts = drafts.filter(({ pasted }) => !pasted);
@@ -85,7 +88,8 @@ async function check(draft) {
   } catch (error) {
     if (thisCheck !== newestCheck) return;
     say($("draft-summary"), "");
-    return complain($("messages"), error.message);
+    const tooLarge = "This file is too large. Export the chat without media, or split the file.";
+    return complain($("messages"), error.status === 413 ? tooLarge : error.message);
   }
   if (thisCheck !== newestCheck) return;
   if (!receipt.preview && Object.hasOwn(receipt.senders, lastSender)) {
@@ -106,7 +110,12 @@ function showSenders(senders, chosen) {
     el(
       "label",
       {},
-      el("input", { type: "radio", name: "sender", value: name, checked: name === chosen || people.length === 1 }),
+      el("input", {
+        type: "radio",
+        name: "sender",
+        value: name,
+        checked: name === chosen || people.length === 1,
+      }),
       el("span", {}, el("b", {}, name), el("small", {}, count(messages, "message"))),
     );
   fill($("senders"), people.map(choice));

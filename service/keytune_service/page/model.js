@@ -92,5 +92,8 @@ function showChosen({ model }) {
       callout("", "", "This file was tuned before. keytune cannot make it forget what it learned then."),
   );
   const lines = model.history.length ? model.history : ["Its file records no history."];
-  fill($("model-history"), lines.map((line) => el("li", {}, line)));
+  fill(
+    $("model-history"),
+    lines.map((line) => el("li", {}, line)),
+  );
 }

@@ -38,14 +38,19 @@ export function previewOf(receipt) {
     sample("Will be used", usedLines, receipt.added, true),
     sample("Left out as secret, and never stored", secretLines, secretsIn(receipt), false),
     receipt.added > 0 &&
-      el("p", { class: "quiet" }, "A password that looks like a word can slip through. If one does, use Forget, below."),
+      el(
+        "p",
+        { class: "quiet" },
+        "A password that looks like a word can slip through. If one does, use Forget, below.",
+      ),
   ];
 }
 
 const secretsIn = (receipt) => Object.values(receipt.private).reduce((sum, some) => sum + some, 0);
 
 function sample(title, lines, total, open) {
-  const more = total > lines.length && el("li", { class: "quiet" }, `and ${number(total - lines.length)} more`);
+  const more =
+    total > lines.length && el("li", { class: "quiet" }, `and ${number(total - lines.length)} more`);
   const scroller = el("ul", { class: "lines", tabindex: 0, "aria-label": title }, lines, more);
   return total > 0 && el("details", { open }, el("summary", {}, title), scroller);
 }

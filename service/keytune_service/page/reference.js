@@ -17,7 +17,8 @@ function prose(text = "") {
   return text.split(/(`[^`]+`|\*\*[^*]+\*\*)/).map((part, index) => (index % 2 ? marked(part) : part));
 }
 
-const joined = (choices, between) => choices.flatMap((choice, index) => (index ? [between, ...choice] : choice));
+const joined = (choices, between) =>
+  choices.flatMap((choice, index) => (index ? [between, ...choice] : choice));
 
 /** A type as text and links. */
 function typeOf(schema = {}) {
@@ -25,10 +26,12 @@ function typeOf(schema = {}) {
   const name = schema.$ref?.split("/").at(-1);
   if (name) return [el("a", { href: `#${name}` }, name)];
   if (choices) return joined(choices.map(typeOf), " | ");
-  if (schema.enum || "const" in schema) return [(schema.enum ?? [schema.const]).map((v) => JSON.stringify(v)).join(" | ")];
+  if (schema.enum || "const" in schema)
+    return [(schema.enum ?? [schema.const]).map((v) => JSON.stringify(v)).join(" | ")];
   if (schema.prefixItems) return ["[", ...joined(schema.prefixItems.map(typeOf), ", "), "]"];
   if (schema.items) return ["list of ", ...typeOf(schema.items)];
-  if (typeof schema.additionalProperties === "object") return ["map of ", ...typeOf(schema.additionalProperties)];
+  if (typeof schema.additionalProperties === "object")
+    return ["map of ", ...typeOf(schema.additionalProperties)];
   const bounds = Object.keys(BOUNDS).filter((key) => key in schema);
   const limits = bounds.map((key) => `${BOUNDS[key]} ${schema[key]}`).join(", ");
   return [schema.format ?? schema.type ?? "anything", limits && ` (${limits})`];
@@ -45,7 +48,9 @@ function field(name, required, schema, text = schema.description) {
 }
 
 function contentOf(content = {}) {
-  const kinds = Object.entries(content).map(([type, { schema }]) => (type.endsWith("/json") ? typeOf(schema) : [type]));
+  const kinds = Object.entries(content).map(([type, { schema }]) =>
+    type.endsWith("/json") ? typeOf(schema) : [type],
+  );
   return kinds.length ? joined(kinds, " | ") : ["no body"];
 }
 
@@ -59,7 +64,14 @@ function route({ method, path, description, parameters = [], requestBody, respon
       entry(status, contentOf(answer.content), answer.description.replace("Successful Response", "")),
     ),
   ];
-  const title = el("h3", {}, el("span", { class: "tag good" }, method.toUpperCase()), " ", el("code", {}, path), " ");
+  const title = el(
+    "h3",
+    {},
+    el("span", { class: "tag good" }, method.toUpperCase()),
+    " ",
+    el("code", {}, path),
+    " ",
+  );
   if (!security) title.append(el("span", { class: "tag" }, "no token"));
   return el("article", {}, title, el("p", {}, prose(description)), el("dl", {}, entries.flat()));
 }
@@ -78,13 +90,19 @@ function sectionsOf({ paths, components }) {
   );
   const tags = new Set(routes.map(({ tags }) => tags[0]));
   const tagged = (tag) => routes.filter(({ tags }) => tags[0] === tag);
-  return [...[...tags].map((tag) => [tag, tagged(tag).map(route)]), ["types", Object.entries(components.schemas).map(type)]];
+  return [
+    ...[...tags].map((tag) => [tag, tagged(tag).map(route)]),
+    ["types", Object.entries(components.schemas).map(type)],
+  ];
 }
 
 try {
   const sections = sectionsOf(await (await fetch("/openapi.json")).json());
   const card = ([id, articles]) => el("section", { id, class: "card" }, el("h2", {}, id), articles);
-  fill($("contents"), sections.map(([id]) => el("a", { href: `#${id}` }, id)));
+  fill(
+    $("contents"),
+    sections.map(([id]) => el("a", { href: `#${id}` }, id)),
+  );
   fill($("reference"), sections.map(card));
   $(location.hash.slice(1))?.scrollIntoView(); // it was not there when the browser looked
 } catch (error) {

@@ -42,7 +42,10 @@ async function read() {
   const session = await call("GET", sessionPath());
   // In this order, a run that has succeeded always has its version.
   const run = session.last_run && (await call("GET", `/v1/runs/${session.last_run}`));
-  const [versions, models] = await Promise.all([call("GET", sessionPath("/versions")), call("GET", "/v1/models")]);
+  const [versions, models] = await Promise.all([
+    call("GET", sessionPath("/versions")),
+    call("GET", "/v1/models"),
+  ]);
   const model = models.find(({ id }) => id === session.model) ?? state.model;
   const version = versions.find(({ current }) => current) ?? null;
   Object.assign(state, { session, models, model, versions, version, run });

@@ -1,14 +1,16 @@
 // What the newest run's events have said so far. Types and fields that are not named here are ignored.
 
+const RENDER_MS = 200;
+
 const blank = (run) => ({ run, steps: [], checks: [], notices: [] });
 
 /** `seq` is the last event seen, of any run. */
 export const trace = { seq: 0, ...blank(null) };
 
 const watchers = [];
-let frame = null;
+let timer = null;
 
-/** Calls `render` after new events, at most once a frame, since a replay brings thousands at once. */
+/** Calls `render` after new events, but seldom, since the browser may share its cores with the training. */
 export function watchTrace(render) {
   watchers.push(render);
 }
@@ -25,8 +27,8 @@ export function record(event) {
   } else if (event.type === "notice" && !trace.notices.includes(event.message)) {
     trace.notices.push(event.message);
   }
-  frame ??= requestAnimationFrame(() => {
-    frame = null;
+  timer ??= setTimeout(() => {
+    timer = null;
     watchers.forEach((render) => render());
-  });
+  }, RENDER_MS);
 }

@@ -52,20 +52,22 @@ function showControls({ run, session, version }) {
   const pending = isPending(run);
   const [possible, advice] = readiness(session, version);
   const wasFollowing = !pending && $("run-controls").contains(document.activeElement);
-  $("train-controls").hidden = pending;
+  $("train-controls").hidden = pending || (Boolean(version) && !possible);
   $("run-controls").hidden = !pending;
   $("train").disabled = $("time-limit").disabled = !possible;
   say($("train"), version ? "Train again" : "Start training");
   say($("pause"), run?.status === "paused" ? "Resume" : "Pause");
   say($("train-advice"), pending ? "You can close this page meanwhile, and come back to it." : advice);
-  if (wasFollowing) $(run?.status === "succeeded" ? "result-title" : "training-title").focus({ preventScroll: true });
+  if (wasFollowing)
+    $(run?.status === "succeeded" ? "result-title" : "training-title").focus({ preventScroll: true });
 }
 
 /** Whether a run makes sense now, and what to say of it. */
 function readiness({ example_count: total, new_examples: fresh }, version) {
   const missing = LEAST_TO_JUDGE - fresh;
   if (!total) return [false, "Add some messages first."];
-  if (missing <= 0) return [true, "The result is tested on messages that it has not seen, and kept only if it is better."];
+  if (missing <= 0)
+    return [true, "The result is tested on messages that it has not seen, and kept only if it is better."];
   const more = count(missing, "more message");
   if (version) return [false, `To train again, add at least ${more}, so that the result can be tested.`];
   return [true, `You can train now, but it takes ${more} to test whether the result is better.`];
@@ -89,7 +91,10 @@ function showProgress() {
   $("run-progress").value = progress;
   $("run-notices").hidden = Boolean(run.report); // its notes repeat them
   if ($("run-notices").textContent !== notices.join("")) {
-    fill($("run-notices"), notices.map((message) => callout("", "", message)));
+    fill(
+      $("run-notices"),
+      notices.map((message) => callout("", "", message)),
+    );
   }
   $("chart-figure").hidden = !steps.length;
   $("chart-figure").classList.toggle("unchecked", !checks.length);
@@ -103,7 +108,13 @@ function showOutcome({ run }) {
     $("run-outcome"),
     status === "rejected" &&
       report &&
-      callout("warn", "No better model was found, so nothing has changed.", report.reason, ...report.notes, advice),
+      callout(
+        "warn",
+        "No better model was found, so nothing has changed.",
+        report.reason,
+        ...report.notes,
+        advice,
+      ),
     status === "failed" && callout("bad", "Training failed, and nothing has changed.", error),
     status === "cancelled" && callout("", "", "Training was cancelled, and nothing has changed."),
   );

@@ -3,7 +3,7 @@
 import { act, ask, onPress, onSubmit } from "./actions.js";
 import { sessionPath } from "./api.js";
 import { $, el, fill, say } from "./dom.js";
-import { discardDrafts } from "./messages.js";
+import { checkDraftAgain, discardDrafts } from "./messages.js";
 import { nameOf } from "./model.js";
 import { change, watch } from "./state.js";
 import { count, moment } from "./words.js";
@@ -14,6 +14,10 @@ export function setUpUndo() {
   onSubmit($("forget-form"), forget);
   onPress($("delete-all"), deleteAll);
   watch(({ versions, model, session }) => [versions, model.id, session.active_run], showVersions);
+  watch(
+    ({ session }) => [session.example_count, session.current_version],
+    () => tell(""), // what was said is no longer how things are
+  );
 }
 
 const tell = (text) => say($("undo-status"), text);
@@ -21,14 +25,20 @@ const tell = (text) => say($("undo-status"), text);
 function showVersions({ versions, version: current, model, models, session }) {
   function row(number, title, about) {
     const click = ({ target }) => act(target, () => rollBack(number, title));
-    const button = el("button", { click, disabled: Boolean(session.active_run), "aria-label": `Use ${title}` }, "Use");
+    const button = el(
+      "button",
+      { click, disabled: Boolean(session.active_run), "aria-label": `Use ${title}` },
+      "Use",
+    );
     const inUse = number === (current?.version ?? 0);
     const words = el("span", {}, el("b", {}, title), el("small", {}, about));
     return el("li", {}, words, inUse ? el("span", { class: "tag good" }, "in use") : button);
   }
   function about({ created, report, model: baseId }) {
     const base = baseId !== model.id && models.find(({ id }) => id === baseId);
-    return [moment(created), count(report.examples, "message"), base && nameOf(base)].filter(Boolean).join(" · ");
+    return [moment(created), count(report.examples, "message"), base && nameOf(base)]
+      .filter(Boolean)
+      .join(" · ");
   }
   const tuned = versions.map((version) => row(version.version, `Version ${version.version}`, about(version)));
   $("versions-part").hidden = !versions.length;
@@ -49,8 +59,10 @@ async function forget() {
   tell("");
   const { deleted, run } = await change("POST", sessionPath("/forget"), { phrase });
   $("forget-phrase").value = "";
-  discardDrafts(); // their preview is out of date
-  tell(`Forgotten. ${count(deleted, "message")} held it. ${run ? "Training has started again. " : ""}${ON_THE_PHONE}`);
+  checkDraftAgain();
+  tell(
+    `Forgotten. ${count(deleted, "message")} held it. ${run ? "Training has started again. " : ""}${ON_THE_PHONE}`,
+  );
 }
 
 async function deleteAll() {

@@ -22,7 +22,9 @@ export function setUpVerdict() {
   watch(
     ({ version, versions }) => [version?.version, versions.length > 0],
     ({ version, versions }) => {
-      const waiting = versions.length ? "The original model is in use." : "The result appears here after training.";
+      const waiting = versions.length
+        ? "The original model is in use."
+        : "The result appears here after training.";
       fill($("verdict"), version ? verdictOf(version.report) : el("p", { class: "quiet" }, waiting));
     },
   );
@@ -30,11 +32,14 @@ export function setUpVerdict() {
 
 function verdictOf(report) {
   const [headline, explanation] = inWords(report);
-  const tiles = HEADLINE_FIGURES.filter((name) => report.figures[name]).map((name) => tile(name, report.figures[name]));
+  const tiles = HEADLINE_FIGURES.filter((name) => report.figures[name]).map((name) =>
+    tile(name, report.figures[name]),
+  );
   const remarks = [
     ...report.notes,
     report.cut_short && "It ran out of time before it had learned everything.",
-    report.skipped && `It skipped ${count(report.skipped, "message")} in a language that the model lacks, or blank.`,
+    report.skipped &&
+      `It skipped ${count(report.skipped, "message")} in a language that the model lacks, or blank.`,
   ];
   return [
     el("p", { class: "headline" }, headline),
@@ -48,13 +53,15 @@ function verdictOf(report) {
 function inWords({ figures, held_out: heldOut, finetuning_count: runs, settings }) {
   if (figures.loss) {
     const rival = runs > 1 ? "the model before it" : "the original";
-    const price = figures.general_loss.low > 0 ? " In return, it is a little worse at other people's writing." : "";
+    const price =
+      figures.general_loss.low > 0 ? " In return, it is a little worse at other people's writing." : "";
     return [
       "The new model predicts your writing better.",
       `It beat ${rival} on ${number(heldOut)} of your newest messages, which it had not seen.${price}`,
     ];
   }
-  if (settings.gate === false) return ["The new model was not tested.", "This run was started with testing off."];
+  if (settings.gate === false)
+    return ["The new model was not tested.", "This run was started with testing off."];
   return [
     "The new model has learned from your messages.",
     "It is still good at general text, but there were too few messages to test whether it suits you better.",
@@ -73,15 +80,31 @@ function tile(name, figure) {
     "div",
     {},
     el("dt", {}, FIGURES[name]),
-    el("dd", {}, el("span", { class: "quiet" }, `${shown(name, figure.before)} → `), shown(name, figure.after)),
+    el(
+      "dd",
+      {},
+      el("span", { class: "quiet" }, `${shown(name, figure.before)} → `),
+      shown(name, figure.after),
+    ),
     el("dd", { class: change === "better" ? "tag good" : "tag" }, change),
   );
 }
 
 function detailsOf({ figures, reason, examples, steps }) {
-  const row = (tag, ...cells) => el("tr", {}, cells.map((cell) => el(tag, {}, cell)));
+  const row = (tag, ...cells) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el(tag, {}, cell)),
+    );
   const rows = Object.entries(figures).map(([name, figure]) =>
-    row("td", FIGURES[name] ?? name, shown(name, figure.before, 1), shown(name, figure.after, 1), trend(name, figure)),
+    row(
+      "td",
+      FIGURES[name] ?? name,
+      shown(name, figure.before, 1),
+      shown(name, figure.after, 1),
+      trend(name, figure),
+    ),
   );
   return [
     el("p", {}, `It trained on ${count(examples, "message")} for ${count(steps, "step")}. ${reason}`),

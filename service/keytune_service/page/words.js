@@ -12,7 +12,8 @@ export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%
 
 export const megabytes = (bytes) => `${(bytes / 1e6).toFixed(bytes < 1e7 ? 1 : 0)} MB`;
 
-export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const moment = (time) =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 export const timeOfDay = (time) => new Date(time).toLocaleTimeString([], { timeStyle: "short" });
 
