@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import httpx
@@ -55,6 +56,16 @@ class Server:
     def stop(self, how="kill"):
         getattr(self.process, how)()
         self.process.wait(PATIENCE)
+
+    @cached_property
+    def greeting(self):
+        """What it printed after its address, up to the page's link."""
+        lines = []
+        for line in self.process.stdout:
+            lines.append(line.strip())
+            if "#code=" in line:
+                break
+        return lines
 
     def command(self, *arguments):
         """One of the owner's commands, on this server's folder."""

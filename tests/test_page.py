@@ -1,0 +1,333 @@
+"""The page in headless Chromium, against a real server."""
+
+import json
+import math
+import re
+import sqlite3
+from contextlib import ExitStack, closing
+
+import pytest
+import segno
+from playwright.sync_api import Error, expect
+
+import keytune
+from browser import chromium, drop, press, reach, session_of, stored, tab
+from factory import MESSAGES, STRING, random_llama
+from live_server import OWNER_TOKEN, QUICK, files_of, on_disk, serving
+
+PHONE = {"viewport": {"width": 320, "height": 640}, "color_scheme": "dark"}
+MARKUP = "<img src=x onerror=alert(1)>"
+BRIEF = QUICK | {"targets": ["attn_v"]}  # without the head, no time goes on new words
+LONG = BRIEF | {"steps": 1_000_000, "accumulate": 16}
+SECRET = "the wifi password is Xk9#mQ2vLp"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, server):
+    """Signed in to a session of its own."""
+    with tab(browser, f"{server.url}/#code={server.owner.post('/v1/invitations').json()['code']}") as opened:
+        yield opened
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def chat(*lines):
+    return "\n".join(f"31/01/2026, {10 + n // 60}:{n % 60:02} - {line}" for n, line in enumerate(lines))
+
+
+def suggested(session, version, **prompt):
+    answer = session.post("/predict", json=prompt | {"version": version}).json()
+    return [suggestion["word"] for suggestion in answer["suggestions"]]
+
+
+def fits_its_width(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_whole_way_by_keyboard_on_a_dark_phone(browser, server, tmp_path):
+    export = tmp_path / "WhatsApp Chat.txt"
+    export.write_text(chat(*(f"Me: {text}" for text in [*MESSAGES, SECRET]), "Choir: bring the quillfeather"))
+    before = files_of(server)
+    with tab(browser, server.greeting[-1], **PHONE) as page:
+        session = session_of(page, server)
+        expect(button(page, "Start training")).to_be_disabled()
+        with page.expect_file_chooser() as chooser:
+            press(button(page, "Choose files"))
+        chooser.value.set_files(export)
+        press(page.get_by_role("radio", name="Me 251 messages"), "Space")
+        expect(page.locator("#draft-summary")).to_have_text(
+            "250 messages will be used. 1 is left out as secret."
+        )
+        expect(page.get_by_label("Will be used")).to_contain_text(MESSAGES[0])
+        press(page.get_by_text("Left out as secret, and never stored"))
+        expect(page.get_by_text(SECRET)).to_be_visible()
+        assert (session.get().json()["example_count"], fits_its_width(page)) == (0, True)
+        press(button(page, "Add 250 messages"))
+        expect(page.locator("#messages-total")).to_have_text("You have added 250 messages.")
+        assert not any(on_disk(server, text) for text in (SECRET, "quillfeather"))
+
+        with page.expect_response("**/train") as started:
+            press(button(page, "Start training"))
+        events = session.follow(started.value.json()["id"])
+        expect(page.locator("#verdict")).to_contain_text("predicts your writing better")
+        expect(page.locator("#result-title")).to_be_focused()
+        (version,) = session.get("/versions").json()
+        checks = [event for event in events if event["type"] == "eval" and not event["figures"]]
+        expect(page.locator("#chart circle.held-out")).to_have_count(len(checks))
+        heard = f"held-out loss from {checks[0]['loss_before']:.2f} to {checks[-1]['loss']:.2f}"
+        expect(page.locator("#chart")).to_have_accessible_name(re.compile(heard))
+        press(page.get_by_text("All the figures"))
+        loss = version["report"]["figures"]["loss"]
+        expect(page.get_by_role("row", name="Loss on your messages").get_by_role("cell")).to_have_text(
+            ["Loss on your messages", f"{loss['before']:.3f}", f"{loss['after']:.3f}", "better"]
+        )
+
+        expect(page.locator(".chip")).to_have_text(version["new_words"])
+        press(page.locator(".chip", has_text="sourdough"))
+        expect(page.locator("#try")).to_have_value("sou")
+        expect(page.locator("#tuned-words")).to_contain_text("sourdough")
+        page.keyboard.press("Control+a")
+        page.keyboard.type("see you at the ")
+        old, new = (suggested(session, number, context="see you at the ") for number in (0, 1))
+        assert ("allotment" in old, "allotment" in new) == (False, True)
+        expect(page.locator("#old-words button")).to_have_text(old)
+        expect(page.locator("#tuned-words button")).to_have_text(new)
+
+        def downloaded():
+            with page.expect_download() as download:
+                press(button(page, "Download"))
+            return download.value.path().read_bytes()
+
+        assert downloaded() == session.get("/model?version=1").content
+        press(button(page, "Show a QR code for the phone"))
+        expect(page.locator("#phone")).to_contain_text("keytune serve --lan")
+        assert (page.locator("#phone svg").count(), fits_its_width(page)) == (0, True)
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 20)"
+
+        press(button(page, "Use Original"))
+        expect(page.locator("#verdict")).to_have_text("The original model is in use.")
+        assert downloaded() == keytune.STARTER.read_bytes()
+
+        reach(page.get_by_label("Forget a word or phrase"))
+        page.keyboard.type("sourdough\n")
+        press(button(page, "Forget it"))
+        holding = sum("sourdough" in text.lower() for text in MESSAGES)
+        expect(page.locator("#undo-status")).to_contain_text(
+            f"{holding} messages held it. Training has started"
+        )
+        assert not on_disk(server, "sourdough")
+
+        press(button(page, "Delete everything"))
+        page.keyboard.press("Escape")
+        assert session.get().json()["example_count"] == len(MESSAGES) - holding
+        press(button(page, "Delete everything"))
+        press(page.get_by_role("dialog").get_by_role("button", name="Delete everything"))
+        expect(page.locator("#undo-status")).to_contain_text("Everything is deleted.")
+        expect(page.locator("#run")).to_be_hidden()
+        assert (on_disk(server, "courgettes"), files_of(server)) == (False, before)
+
+
+def test_a_run_is_followed_across_a_reload_and_a_restart_and_its_qr_code_leaves_loopback(browser, tmp_path):
+    """The server listens on loopback alone. The other address is only a name that it has been given."""
+    flags = ["--lan", "--host", "127.0.0.1", "--allow-host", "phone-side.test"]
+
+    def shows_every_step_once():
+        """Of the paused run. Gives their number, and the last `seq`."""
+        expect(page.locator("#run-phase")).to_have_text("Paused")
+        expect(page.locator("#chart")).to_be_visible()
+        events = []
+        while more := session.get("/events", params={"after": len(events)}).json():
+            events += more
+        steps = sum((event["type"], event["run"]) == ("step", run) for event in events)
+        a_point = math.ceil(3 * steps / page.locator("#chart").bounding_box()["width"])
+        points = re.compile(rf"^(\S+ ){{{math.ceil(steps / a_point) - 1}}}\S+$")
+        expect(page.locator("#chart polyline.training")).to_have_attribute("points", points)
+        return steps, len(events)
+
+    with ExitStack() as stack:
+        server = stack.enter_context(serving(tmp_path / "home", flags=flags))
+        page = stack.enter_context(tab(browser, server.greeting[-1], ignore_https_errors=True))
+        session = session_of(page, server)
+        session.add(MESSAGES[:20])
+        session.tuned(**BRIEF)
+        with page.expect_response("**/links") as answer:
+            button(page, "Show a QR code for the phone").click()
+        link = answer.value.json()["phone_url"]
+        assert link.startswith(f"https://phone-side.test:{server.port}/v1/downloads/")
+        squares = re.findall(r"M(\d+) (\d+)", page.locator("#phone path").get_attribute("d"))
+        matrix = segno.make_qr(link, error="l").matrix
+        assert squares == [
+            (str(x), str(y)) for y, row in enumerate(matrix) for x, dark in enumerate(row) if dark
+        ]
+
+        run = session.train(**LONG)
+        expect(page.locator("#run-left")).to_contain_text(re.compile(r"0% · about \d+ \w+ left"))
+        button(page, "Pause").click()
+        expect(button(page, "Resume")).to_be_visible()
+        made, seen = shows_every_step_once()
+        page.reload()
+        assert shows_every_step_once() == (made, seen)
+
+        server.stop()
+        expect(page.locator("#connection")).to_contain_text("Cannot reach keytune")
+        server = stack.enter_context(serving(tmp_path / "home", flags=flags, port=server.port))
+        session = server.again(session)
+        session.run(run, "resume")
+        session.follow(run, "step", after=seen)
+        session.run(run, "pause")
+        expect(page.locator("#connection")).to_be_empty()
+        assert shows_every_step_once()[0] > made
+
+        button(page, "Resume").click()
+        expect(button(page, "Pause")).to_be_visible()
+        button(page, "Cancel").click()
+        button(page, "Cancel training").click()
+        expect(page.locator("#run-outcome")).to_have_text("Training was cancelled, and nothing has changed.")
+        assert session.run(run)["status"] == "cancelled"
+
+
+def test_signing_in(browser, server):
+    with tab(browser, server.url) as page:
+        expect(page.get_by_role("heading", name="Open the link from your terminal")).to_be_visible()
+        for wrong, complaint in [
+            ("sésame", "neither"),
+            ("AAAA-AAAA-AAAA-AAAA", "too old"),
+            ("sesame", "neither"),
+        ]:
+            page.get_by_label("paste the link").fill(wrong)
+            button(page, "Sign in").click()
+            expect(page.locator("#sign-in .error")).to_contain_text(complaint)
+        page.get_by_label("paste the link").fill(OWNER_TOKEN)
+        button(page, "Sign in").click()
+        session = session_of(page, server)
+        assert OWNER_TOKEN not in page.evaluate("JSON.stringify(localStorage)")
+        assert session.get("/v1/sessions").status_code == 403
+
+        link = (
+            f"{server.url}/#code={server.owner.post('/v1/invitations', json={'page': True}).json()['code']}"
+        )
+        with tab(browser, link) as other:
+            assert (session_of(other, server).id, other.url) == (session.id, f"{server.url}/")
+            expect(page.locator("#sign-in")).to_be_visible()
+            kept = stored(other)
+            other.goto("about:blank")
+            other.goto(link)  # spent, which does not matter to the browser that spent it
+            assert (session_of(other, server).token, other.url) == (kept["token"], f"{server.url}/")
+        page.goto(link)
+        expect(page.locator("#sign-in .error")).to_contain_text("has been used")
+
+
+def test_a_model_that_the_keyboard_cannot_load_is_named_as_text_and_warned_of(page, server, tmp_path):
+    session = session_of(page, server)
+    drop(page, {"broken.gguf": "not a model"})
+    expect(page.locator("#model .error")).to_contain_text("keytune cannot use broken.gguf.")
+
+    metadata = dict.fromkeys(("general.name", "keyboardlm.history", "keyboardlm.features"), (MARKUP, STRING))
+    page.set_input_files("#model-file", random_llama(tmp_path / "odd.gguf", metadata=metadata))
+    expect(page.get_by_role("radio", name=MARKUP)).to_be_checked()
+    expect(page.locator("#model-history")).to_have_text(MARKUP)
+    expect(page.locator("#model-warnings")).to_contain_text("its feature '<img' is unknown")
+
+    session.add(MESSAGES[:20])
+    session.tuned(**BRIEF)
+    expect(page.locator("#verdict")).to_contain_text("The new model was not tested.")
+    refusal = session.post("/predict", json={"context": "", "typed": "a"}).json()["detail"]
+    page.get_by_label("Try it").fill("a")
+    expect(page.locator("#try-problem")).to_have_text(f"There are no suggestions. {refusal}")
+    expect(page.locator("#download-warnings")).to_contain_text("Do not import it")
+    expect(page.locator("#import-steps")).to_be_hidden()
+    assert page.locator("main img").count() == 0
+
+    page.get_by_role("radio", name="The starter").check()
+    expect(page.locator("#model-warnings")).to_be_empty()
+    button(page, "Use Version 1").click()
+    expect(page.get_by_role("radio", name=MARKUP)).to_be_checked()
+
+
+def test_dropped_files_take_turns_and_their_text_stays_text(page, server):
+    session = session_of(page, server)
+    one, two = (
+        chat(f"{MARKUP}: <b>hello</b>", "Choir: hi"),
+        chat(f"{MARKUP}: <b>hello</b>", f"{MARKUP}: bye", "Tram: hi"),
+    )
+    drop(page, {"scan.pdf": "%PDF-1.7", "empty.txt": "", f"{MARKUP}.txt": one, "two.txt": two})
+    for complaint in ("it is a PDF", "This file is empty."):
+        expect(page.locator("#messages .error")).to_contain_text(complaint)
+        button(page, "Discard").click()
+    expect(page.locator("#draft-name")).to_have_text(f"{MARKUP}.txt (1 more to come)")
+    page.get_by_role("radio", name=MARKUP).check()
+    expect(page.get_by_label("Will be used")).to_have_text("<b>hello</b>")
+    assert page.locator("main img").count() == 0
+    button(page, "Add 1 message").click()
+    expect(page.locator("#draft-summary")).to_have_text("1 message will be used. 1 is here already.")
+    expect(page.get_by_role("radio", name=MARKUP)).to_be_checked()
+    button(page, "Add 1 message").click()
+    expect(page.locator("#train-advice")).to_contain_text("it takes 98 more messages")
+    assert session.get().json()["example_count"] == 2
+
+
+def test_a_run_that_fails_or_is_rejected_says_why(page, server):
+    session = session_of(page, server)
+    page.get_by_label("Paste your messages").fill(json.dumps([{"text": "bis bald", "locale": "de"}]))
+    button(page, "Add 1 message").click()
+    page.get_by_label("Time limit").select_option("At most a minute")
+    button(page, "Start training").click()
+    expect(page.locator("#run-outcome")).to_contain_text("Training failed")
+    failed = session.run(session.get().json()["last_run"])
+    assert failed["settings"]["time_budget"] == 60
+    expect(page.locator("#run-outcome")).to_contain_text(failed["error"])
+
+    session.add(MESSAGES[:20])
+    session.tuned(**BRIEF)
+    expect(page.locator("#train-advice")).to_contain_text("add at least 100 more messages")
+    expect(button(page, "Train again")).to_be_hidden()
+    report = session.follow(session.train())[-1]["report"]
+    expect(page.locator("#run-outcome")).to_contain_text(f"so nothing has changed.{report['reason']}")
+
+
+def test_notices_and_notes_are_shown_and_unknown_events_are_not(page, server):
+    """No run on a CPU has these, so they are written into the server's database."""
+    session = session_of(page, server)
+    session.add(MESSAGES[:20])
+    session.tuned(**BRIEF)
+    session.run(run := session.train(**LONG), "pause")
+    with closing(sqlite3.connect(server.home / "keytune.sqlite3")) as db, db:
+        db.execute(
+            "UPDATE runs SET report = json_set(report, '$.notes', json_array(?)) WHERE session = ?",
+            ("A note.", session.id),
+        )
+        for event in (
+            {"type": "weather", "message": "Rain."},
+            {"type": "notice", "message": MARKUP, "more": 1},
+        ):
+            query = "UPDATE sessions SET last_seq = last_seq + 1 WHERE id = ? RETURNING last_seq"
+            ((seq,),) = db.execute(query, (session.id,)).fetchall()
+            body = json.dumps(event | {"seq": seq, "run": run})
+            db.execute("INSERT INTO events VALUES (?, ?, ?)", (session.id, seq, body))
+    page.reload()
+    expect(page.locator("#run-notices")).to_have_text(MARKUP, use_inner_text=True)
+    expect(page.locator("#verdict .callout")).to_have_text("A note.")
+
+
+def test_the_reference_has_every_route_and_the_policy_stops_markup(browser, server):
+    paths = server.owner.get("/openapi.json").json()["paths"]
+    with tab(browser, f"{server.url}/docs", **PHONE) as page:
+        expect(page.locator("#Session")).to_contain_text("The base model's id.")
+        shown = {" ".join(title.split()[:2]) for title in page.locator("h3").all_inner_texts()}
+        assert shown >= {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+        assert page.evaluate(
+            "[...document.querySelectorAll('main a')].every((a) => document.querySelector(a.hash))"
+        )
+        assert fits_its_width(page)
+    with browser.new_page() as page:
+        page.goto(server.url)
+        with pytest.raises(Error, match="TrustedHTML"):
+            page.evaluate("document.body.innerHTML = '<b>markup</b>'")
