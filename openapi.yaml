@@ -1243,6 +1243,76 @@ paths:
                 - detail
                 title: Problem
                 type: object
+  /v1/sessions/{session_id}/runs:
+    get:
+      tags:
+      - runs
+      summary: List Runs
+      description: The newest first, ended or not.
+      operationId: list_runs
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 20
+          title: Limit
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Run'
+                title: Response List Runs
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
   /v1/runs/{run_id}:
     get:
       tags:
@@ -2432,12 +2502,6 @@ components:
           - type: 'null'
           title: Active Run
           description: The id of the run that is queued, running or paused.
-        last_run:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Last Run
-          description: The id of the newest run, ended or not.
         current_version:
           type: integer
           title: Current Version
@@ -2468,7 +2532,6 @@ components:
       - example_count
       - new_examples
       - active_run
-      - last_run
       - current_version
       - bytes_used
       - keep_days
@@ -3353,12 +3416,6 @@ components:
           - type: 'null'
           title: Active Run
           description: The id of the run that is queued, running or paused.
-        last_run:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Last Run
-          description: The id of the newest run, ended or not.
         current_version:
           type: integer
           title: Current Version
@@ -3385,7 +3442,6 @@ components:
       - example_count
       - new_examples
       - active_run
-      - last_run
       - current_version
       - bytes_used
       - keep_days

@@ -281,7 +281,7 @@ def test_a_run_that_fails_or_is_rejected_says_why(page, server):
     page.get_by_label("Time limit").select_option("At most a minute")
     button(page, "Start training").click()
     expect(page.locator("#run-outcome")).to_contain_text("Training failed")
-    failed = session.run(session.get().json()["last_run"])
+    (failed,) = session.get("/runs").json()
     assert failed["settings"]["time_budget"] == 60
     expect(page.locator("#run-outcome")).to_contain_text(failed["error"])
 

@@ -147,14 +147,14 @@ def test_clearing_leaves_an_empty_session_that_the_same_token_opens(server, mode
     before, session = files_of(server), server.session(["zyzzyva quokka"], keep_days=30)
     uploaded = session.post("/v1/models", content=models("plain").read_bytes()).json()
     session.request("PATCH", json={"model": uploaded["id"]})
-    session.post("/forget", json={"phrase": "wombat"})
-    session.run(session.get().json()["last_run"], "cancel")
+    session.run(session.post("/forget", json={"phrase": "wombat"}).json()["run"]["id"], "cancel")
     session.tuned(**QUICK)
     seen = session.follow(session.train(**ENDLESS), "step")[-1]["seq"]
+    assert [run["status"] for run in session.get("/runs?limit=2").json()] == ["running", "succeeded"]
 
     with Client(server.url, session.token) as client:
         state = client.clear(session.id)
-    assert (state.model, state.bytes_used, state.last_run, state.keep_days) == ("starter", 0, None, 30)
+    assert (state.model, state.bytes_used, state.keep_days) == ("starter", 0, 30)
     assert (on_disk(server, "zyzzyva"), files_of(server), session.get("/events").json()) == (
         False,
         before,
@@ -163,9 +163,8 @@ def test_clearing_leaves_an_empty_session_that_the_same_token_opens(server, mode
 
     assert session.add(["a wombat"])["added"] == 1
     events = session.follow(run := session.train(**QUICK))
-    state = session.get().json()
     assert seen <= session.run(run)["after_seq"] == events[0]["seq"] - 1
-    assert (state["current_version"], state["last_run"]) == (2, run)
+    assert (session.get().json()["current_version"], session.get("/runs").json()) == (2, [session.run(run)])
 
 
 def test_a_version_from_before_words_were_kept_has_none(server, tmp_path):
@@ -184,5 +183,5 @@ def test_a_version_from_before_words_were_kept_has_none(server, tmp_path):
         db.execute("UPDATE runs SET report = ?", (json.dumps(report),))
     with serving(home) as upgraded:
         session = Session(upgraded, "old", "its-token")
-        assert (new_words(session), session.get().json()["last_run"]) == ([[]], "run")
+        assert (new_words(session), session.run("run")["after_seq"]) == ([[]], 0)
         assert signed_in(upgraded, printed_code(upgraded)).id != "old"

@@ -41,7 +41,6 @@ class Session(BaseModel):
     example_count: int
     new_examples: int = Field(description="Examples that the current version has not been through.")
     active_run: str | None = Field(description="The id of the run that is queued, running or paused.")
-    last_run: str | None = Field(description="The id of the newest run, ended or not.")
     current_version: int = Field(description="0 is the base.")
     bytes_used: int = Field(description="Its text, versions and private models.")
     keep_days: float | None = Field(description="For how long an example is kept after it arrives.")

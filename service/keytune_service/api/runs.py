@@ -1,9 +1,11 @@
-"""Starting, polling, pausing and cancelling runs."""
+"""Starting, listing, polling, pausing and cancelling runs."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from keytune import RunStatus, Settings
-from keytune_service.api.dependencies import Body, OwnRun, OwnSession, TheWorker
+from keytune_service.api.dependencies import Body, OwnRun, OwnSession, TheStore, TheWorker
 from keytune_service.wire import Run
 
 router = APIRouter(prefix="/v1", tags=["runs"])
@@ -17,6 +19,14 @@ class RunRequest(Settings, Body):
 def train(session: OwnSession, worker: TheWorker, settings: RunRequest | None = None) -> Run:
     """Queue a run on all the session's examples. With a run pending, paused too, the answer is that run."""
     return worker.submit(session, settings or Settings())
+
+
+@router.get("/sessions/{session_id}/runs")
+def list_runs(
+    session: OwnSession, store: TheStore, limit: Annotated[int, Query(ge=1, le=1000)] = 20
+) -> list[Run]:
+    """The newest first, ended or not."""
+    return store.runs.newest(session, limit)
 
 
 @router.get("/runs/{run_id}")

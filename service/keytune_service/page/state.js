@@ -41,7 +41,7 @@ export async function change(method, path, body) {
 async function read() {
   const session = await call("GET", sessionPath());
   // In this order, a run that has succeeded always has its version.
-  const run = session.last_run && (await call("GET", `/v1/runs/${session.last_run}`));
+  const [run = null] = await call("GET", sessionPath("/runs?limit=1"));
   const [versions, models] = await Promise.all([
     call("GET", sessionPath("/versions")),
     call("GET", "/v1/models"),

@@ -47,6 +47,10 @@ class Runs:
     def get(self, run_id: str) -> Run:
         return _run(self._row(run_id))
 
+    def newest(self, session: str, limit: int) -> list[Run]:
+        query = "SELECT * FROM runs WHERE session = ? ORDER BY rowid DESC LIMIT ?"
+        return [_run(row) for row in self._db.rows(query, session, limit)]
+
     def pending(self, *statuses: RunStatus) -> list[Run]:
         """In the order of their turns."""
         rows = self._db.rows("SELECT * FROM runs WHERE pending ORDER BY turn, rowid")

@@ -13,7 +13,6 @@ from keytune_service.wire import NewSession, Session
 _SELECT = """
 SELECT id, created, model, current_version, example_count, keep_days, revoked,
     (SELECT id FROM runs WHERE session = s.id AND pending) AS active_run,
-    (SELECT id FROM runs WHERE session = s.id ORDER BY rowid DESC LIMIT 1) AS last_run,
     iif(v.number IS NULL, example_count,
         (SELECT count(*) FROM examples WHERE session = s.id AND arrival < v.first_arrival)
         + (SELECT count(*) FROM examples WHERE session = s.id AND arrival > v.last_arrival)
