@@ -99,9 +99,6 @@ class Runs:
                     else event
                 )
                 self._set(run_id, changes)
-            elif not isinstance(event, StatusEvent | DoneEvent):  # it only tells, and changes nothing
-                if row["status"] != RunStatus.RUNNING:
-                    return False
             elif event.status in MOVES.get(row["status"], ()):
                 self._set(run_id, self._moved(event))
                 if (
