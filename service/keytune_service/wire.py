@@ -74,6 +74,7 @@ class Run(BaseModel):
     eta_s: float | None = Field(description="Seconds of training left.")
     report: Report | None
     error: str | None
+    after_seq: int = Field(description="The `after` that replays its events from the first.")
 
 
 class Version(BaseModel):
@@ -85,6 +86,9 @@ class Version(BaseModel):
     sha256: str
     bytes: int = Field(description="Its model and adapter.")
     report: Report
+    new_words: list[str] = Field(
+        description="Words of the person's own that it was taught. Deleting any example empties the list."
+    )
 
 
 class Suggestions(BaseModel):
@@ -93,6 +97,10 @@ class Suggestions(BaseModel):
 
 class Link(BaseModel):
     url: str = Field(description="Needs no header.")
+    phone_url: str | None = Field(
+        description="The same for another device. Null if the server knows no address but loopback."
+    )
+    qr: list[str] | None = Field(description="The rows of its QR code, 1 for dark, without the margin.")
     expires: datetime
 
 

@@ -46,14 +46,20 @@ class Runs:
         with self._db.transaction():
             self._db.rows(_PRUNE, session, self._keep)
             self._db.rows(
-                "INSERT INTO runs (id, session, created, settings, status) VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO runs (id, session, created, settings, status, after_seq) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
                 *(run_id, session, now(), settings.model_dump_json(exclude_unset=True), RunStatus.PAUSED),
+                self._events.last_seq(session),
             )
             self.record(run_id, QUEUED)
             return self.get(run_id)
 
     def get(self, run_id: str) -> Run:
         return _run(self._row(run_id))
+
+    def newest(self, session: str, limit: int) -> list[Run]:
+        query = "SELECT * FROM runs WHERE session = ? ORDER BY rowid DESC LIMIT ?"
+        return [_run(row) for row in self._db.rows(query, session, limit)]
 
     def pending(self, *statuses: RunStatus) -> list[Run]:
         """In the order of their turns."""
