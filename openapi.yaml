@@ -1591,6 +1591,7 @@ paths:
                   - $ref: '#/components/schemas/StatusEvent'
                   - $ref: '#/components/schemas/StepEvent'
                   - $ref: '#/components/schemas/EvalEvent'
+                  - $ref: '#/components/schemas/NoticeEvent'
                   - $ref: '#/components/schemas/DoneEvent'
                   discriminator:
                     propertyName: type
@@ -1598,6 +1599,7 @@ paths:
                       status: '#/components/schemas/StatusEvent'
                       step: '#/components/schemas/StepEvent'
                       eval: '#/components/schemas/EvalEvent'
+                      notice: '#/components/schemas/NoticeEvent'
                       done: '#/components/schemas/DoneEvent'
                 title: Response List Events
         default:
@@ -2538,6 +2540,32 @@ components:
       - revoked
       - token
       title: NewSession
+    NoticeEvent:
+      properties:
+        type:
+          type: string
+          const: notice
+          title: Type
+          default: notice
+        message:
+          type: string
+          title: Message
+          description: What happened. The report's `notes` repeat it.
+        seq:
+          type: integer
+          title: Seq
+          description: Rises by one with each event of the session.
+        run:
+          type: string
+          title: Run
+      type: object
+      required:
+      - type
+      - message
+      - seq
+      - run
+      title: NoticeEvent
+      description: A GPU could not start or failed, and the CPU trains in its place.
     PairRequest:
       properties:
         code:
@@ -2900,6 +2928,11 @@ components:
           description: The build of keytune's operations that ran. portable is several
             times slower.
           default: portable
+        device:
+          type: string
+          title: Device
+          description: What made the steps. After a GPU's failure, both devices.
+          default: CPU
         keyboard_problems:
           items:
             type: string
@@ -2943,7 +2976,7 @@ components:
             type: string
           type: array
           title: Notes
-          description: What else its owner should know of the model.
+          description: What else its owner should know of the run or the model.
           default: []
         learned:
           anyOf:
@@ -3362,11 +3395,10 @@ components:
             the base's.
         device:
           type: string
-          enum:
-          - auto
-          - cpu
+          pattern: ^[\w:.-]{1,32}$
           title: Device
-          description: Where to train. Both choices mean the CPU.
+          description: auto, cpu, or a name from `keytune devices`. auto takes a GPU,
+            if there is one.
           default: auto
         gate:
           anyOf:
@@ -3797,11 +3829,10 @@ components:
             the base's.
         device:
           type: string
-          enum:
-          - auto
-          - cpu
+          pattern: ^[\w:.-]{1,32}$
           title: Device
-          description: Where to train. Both choices mean the CPU.
+          description: auto, cpu, or a name from `keytune devices`. auto takes a GPU,
+            if there is one.
           default: auto
         gate:
           anyOf:

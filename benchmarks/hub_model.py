@@ -36,9 +36,7 @@ def compare(name: str, path: Path, lines: list[str]) -> None:
             pairs.append((ours[0], theirs(torch.tensor([prompt])).logits[0, -1].numpy()))
     ours, reference = np.swapaxes(pairs, 0, 1)
     error, same = np.abs(ours - reference), (ours.argmax(-1) == reference.argmax(-1)).sum()
-    print(
-        f"logits off by {error.mean():.2g}, at most {error.max():.2g}; the same best in {same} of {len(pairs)}"
-    )
+    print(f"logits off by {error.mean():.2g}, at most {error.max():.2g}; same best in {same} of {len(pairs)}")
 
 
 def tune(path: Path, train: Path, test: Path) -> None:

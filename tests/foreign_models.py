@@ -36,13 +36,13 @@ SPLITTERS = {
 
 
 @cache
-def sentence_pieces():
+def sentence_pieces(kind="bpe"):
     """As Llama 2's and llama2.c's."""
     proto = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(MESSAGES),
         model_writer=proto,
-        model_type="bpe",
+        model_type=kind,
         vocab_size=512,
         byte_fallback=True,
         normalization_rule_name="identity",

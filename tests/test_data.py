@@ -11,9 +11,9 @@ from factory import MESSAGES, TOKENIZER
 from keytune import Correction, Example
 from keytune.data.batch import Batch, Question, Window
 from keytune.data.corpus import Entry
+from keytune.data.keyboard_tokens import KeyboardTokenizer
 from keytune.data.lines import as_typed
 from keytune.data.packing import offset_epoch, packed, windows
-from keytune.data.sentence_pieces import KeyboardTokenizer
 
 tokenizer = KeyboardTokenizer(TOKENIZER, 4096)
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)

@@ -21,6 +21,7 @@ from keytune.ggml import gpus
 from keytune.ggml.device import Device
 from keytune.ggml.gpus import Gpu, chosen_gpu
 from keytune.ggml.library import library
+from keytune.training import clock
 from references import Stored
 from test_cli import QUICK, run
 from test_engine import assert_matches_autograd
@@ -109,7 +110,11 @@ def test_a_judged_run_elsewhere_equals_one_here(models, out, stand_in):
 
 @pytest.mark.parametrize(
     ("step", "end", "cause"),
-    [(3, signal.SIGABRT, "died"), (6, signal.SIGKILL, "died"), (4, signal.SIGSTOP, "no answer")],
+    [
+        (3, signal.SIGABRT, "died of SIGABRT)"),
+        (6, signal.SIGKILL, "died of SIGKILL)"),
+        (4, signal.SIGSTOP, "no answer"),
+    ],
     ids=["abort", "after the last step", "hang"],
 )
 def test_the_cpu_goes_on_from_the_last_good_step(
@@ -154,6 +159,47 @@ def test_a_run_that_was_stopped_on_one_device_goes_on_on_another(models, out, st
     moved, _ = weights_after(models("grouped"), out, steps.append, checkpoint=kept, device="cpu")
     assert [event.step for event in steps if event.type == "step"] == [4, 5, 6]
     np.testing.assert_array_equal(moved, on_the_cpu)
+
+
+def test_cancel_lands_while_the_device_hangs_and_loses_no_step(
+    models, out, stand_in, on_the_cpu, monkeypatch
+):
+    monkeypatch.setattr(offloaded, "_LEAST_SECONDS", 1e9)
+    monkeypatch.setattr(remote, "LATER_SECONDS", 1e9)
+    monkeypatch.setattr(remote, "_GRACE_SECONDS", 0)
+    cancel, kept, events, call = threading.Event(), out.with_name("state.gguf"), [], remote.Remote.call
+
+    def hang_in_the_fourth_step(self, name, *arguments, **options):
+        if name == "step" and events and events[-1].type == "step" and events[-1].step == 3:
+            self.process.send_signal(signal.SIGSTOP)
+            cancel.set()
+        return call(self, name, *arguments, **options)
+
+    monkeypatch.setattr(remote.Remote, "call", hang_in_the_fourth_step)
+    with pytest.raises(keytune.Cancelled):
+        weights_after(models("grouped"), out, events.append, cancel, kept)
+    moved, _ = weights_after(models("grouped"), out, events.append, checkpoint=kept, device="cpu")
+    assert [event.step for event in events if event.type == "step"] == [1, 2, 3, 4, 5, 6]
+    np.testing.assert_array_equal(moved, on_the_cpu)
+
+
+def test_a_run_that_diverges_on_the_device_gets_the_cpus_advice(models, out, stand_in):
+    with pytest.raises(keytune.TrainingError, match="Lower the learning rate"):
+        weights_after(models("grouped"), out, lr=1, alpha=1024, steps=50, clip=0, optimiser="adamw")
+    assert (len(stand_in), out.exists()) == (1, False)
+
+
+def test_the_devices_time_earns_rest_and_its_process_counts_as_memory(models, out, stand_in, monkeypatch):
+    rests, cancel = [], threading.Event()
+    monkeypatch.setattr(cancel, "wait", rests.append)
+    monkeypatch.setattr(clock.time, "process_time", lambda: 0)  # as if this process only waited
+    weights_after(models("grouped"), out, cancel=cancel, cpu_share=0.1, steps=3)
+    assert rests
+    needs = []
+    for device in ("cpu", "auto"):
+        with keytune.Trainer(output=out, settings={"device": device}) as trainer:
+            needs.append(trainer.memory_needed >> 20)
+    assert needs[1] > needs[0] + 80
 
 
 def test_a_loop_of_ones_own_sees_what_the_device_learned(models, stand_in):

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 def test_the_generated_files_are_current():
     generated = runpy.run_path(str(ROOT / "docs" / "generate.py"))["generated"]()
     stale = [path.name for path, text in generated.items() if path.read_text(encoding="utf-8") != text]
-    assert (len(generated), stale) == (2, []), "run `make docs`"
+    assert (len(generated), stale) == (3, []), "run `make docs`"
 
 
 def test_the_library_pages_examples_run(tmp_path, monkeypatch, capsys):

@@ -11,8 +11,9 @@ import torch
 import keytune
 from factory import MESSAGES, STRING, TOKENIZER, random_llama
 from keytune import Change, Correction, Metric
+from keytune.data.corpus import Entry
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.gate import objection
+from keytune.evaluation.gate import Gate, Judge, objection
 from references import Stored, TorchLlama
 
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
@@ -205,3 +206,23 @@ def test_a_model_without_autocorrect_is_judged_on_the_rest(tmp_path, out):
     base = random_llama(tmp_path / "base.gguf", metadata={"keyboardlm.features": ("base_v1", STRING)})
     report = keytune.tune(MESSAGES, model=base, output=out, settings=TINY | {"steps": 6})
     assert set(report.figures) == {"loss", "top1", "top3", "general_loss"}
+
+
+def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, tmp_path):
+    """What it would most like to say never ends a word. Its marks are kept equal, so that only this counts."""
+    weights, endless = Stored(models("plain")).weights, plain.piece_to_id("q")
+    embeddings, head = weights["token_embd.weight"].copy(), weights["output.weight"].copy()
+    embeddings[:, 0], head[[endless, plain.piece_to_id("z"), plain.piece_to_id("j")], 0] = 50, 5
+    mute = random_llama(
+        tmp_path / "mute.gguf", tensors={"token_embd.weight": embeddings, "output.weight": head}
+    )
+    assert keytune.predict("see you", model=mute) == []
+    general = [Entry.sampled(np.array(plain.encode(f"{line} "), np.int32)) for line in MESSAGES[:3]]
+
+    class EqualMarks(Judge):
+        def marks(self, path, **parts):
+            return super().marks(keytune.STARTER, **parts)
+
+    gate = Gate(EqualMarks([], general, None, 1, lambda: None), keytune.STARTER, keytune.STARTER)
+    assert gate.examine(keytune.STARTER)[1] is None
+    assert gate.examine(mute)[1] == "It leaves the keyboard without suggestions."

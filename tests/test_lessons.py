@@ -10,9 +10,10 @@ from keytune import Correction, Example
 from keytune.data.batch import Window
 from keytune.data.corpus import Corpus
 from keytune.data.layout import KEY, Layout, keys_of
-from keytune.data.phrases import Phrases
+from keytune.data.new_words import new_words
 from keytune.data.split import hold_out
-from keytune.data.vocabulary import mend_typos, new_words
+from keytune.data.trigrams import Trigrams
+from keytune.data.typos import mend_typos
 from keytune.model import open_model
 from references import Stored
 
@@ -88,7 +89,7 @@ def test_phrases_are_counted_within_lines_and_not_in_their_context(lines):
 
     expected = Counter(three for line in written for three in threes(line.tokens)[line.lead :])
     for tokens in [rng.choice(ids, 40), *(line.tokens for line in written[:20])]:
-        assert Phrases(written).counts(tokens).tolist() == [expected[three] for three in threes(tokens)]
+        assert Trigrams(written).counts(tokens).tolist() == [expected[three] for three in threes(tokens)]
 
 
 def test_an_example_without_a_time_follows_those_that_arrived_before_it(starter):

@@ -29,8 +29,8 @@ with keytune.Trainer(model=sys.argv[1], output=sys.argv[2], settings=json.loads(
 CLASSIC = {"preset": "classic", "steps": 2}
 
 
-def estimate_and_peak(model, out, settings):
-    command = [sys.executable, "-c", JOB, model, out, json.dumps(settings), MESSAGES_FILE]
+def estimate_and_peak(model, out, settings, text=MESSAGES_FILE):
+    command = [sys.executable, "-c", JOB, model, out, json.dumps(settings), text]
     return [*map(int, subprocess.check_output(command).split())]
 
 
@@ -42,6 +42,14 @@ def test_a_limit_makes_a_run_recompute_and_changes_no_weight(tmp_path, out):
     assert peak <= estimate < 1.3 * peak
     assert lower_peak <= lower < peak - 10
     assert Stored(out).data == weights
+
+
+def test_one_long_line_takes_no_more_memory_than_the_same_text_in_short_ones(models, out, tmp_path):
+    peaks = []
+    for separator in "\n ":
+        (text := tmp_path / "text.txt").write_text(separator.join(MESSAGES * 20))
+        peaks.append(estimate_and_peak(models("plain"), out, CLASSIC, text)[1])
+    assert peaks[1] < peaks[0] + 10
 
 
 def test_the_estimate_covers_a_judged_run(out):

@@ -6,7 +6,7 @@ from sentencepiece import SentencePieceNormalizer
 import keytune
 from factory import STRING, TOKENIZER, random_llama
 from keytune import ModelError
-from keytune.data.sentence_pieces import KeyboardTokenizer
+from keytune.data.keyboard_tokens import KeyboardTokenizer
 from test_fuzz_models import DENORMALISER, NORMALISER, PIECE, RULES, SELF_TEST, TRAINER, field, varint
 
 SHAPES = {

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import gguf
@@ -21,6 +23,9 @@ from engine_driver import busy_adapter, loss_and_gradients, our_logits
 from factory import ARRAY, MESSAGES, STARTER_METADATA, STRING, random_llama
 from foreign_models import SPLITTERS, byte_level, hub_llama, sentence_pieces
 from keytune.data.batch import Window
+from keytune.data.llama_tokens import LlamaTokenizer
+from keytune.files.token_list import SPLITTERS as SUPPORTED_SPLITTERS
+from keytune.files.token_list import TokenList
 from keytune.model import open_model
 from live_server import KEYTUNE, PATIENCE
 from references import Stored, llama_cpp_logits, relative_error
@@ -213,7 +218,7 @@ def with_token(place, text):
                 "tokenizer.ggml.pre": ("unheard-of", STRING),
                 "tokenizer.ggml.merges": (["a b"], ARRAY, STRING),
             },
-            "llama.cpp cannot load",
+            "pre-tokenizer 'unheard-of' is not supported",
         ),
     ],
 )
@@ -223,6 +228,61 @@ def test_a_token_list_that_would_abort_llama_cpp_is_refused(tmp_path, metadata, 
     )
     with pytest.raises(keytune.ModelError, match=cause):
         keytune.inspect(path)
+
+
+def merged_list(**changes):
+    theirs = json.loads(byte_level("smollm").to_str())["model"]
+    texts, merges = (
+        [text.encode() for text in theirs["vocab"]],
+        [" ".join(pair).encode() for pair in theirs["merges"]],
+    )
+    return replace(
+        TokenList("gpt2", texts, [3] * 3 + [1] * (len(texts) - 3), {"bos": 1}, merges=merges), **changes
+    )
+
+
+def test_no_splitter_that_is_let_through_aborts_on_odd_text():
+    rng = random.Random(0)
+    bits = [
+        *"a Z9'\t\r\0.,<|é語🙂▁\u200c\u2028\ud83d\U000e0001",
+        "  ",
+        "<|end|>",
+        "x" * 700,
+        " " * 700,
+        "9" * 700,
+    ]
+    lines = ["a" + "".join(rng.choices(bits, k=12)) + "z" for _ in range(8)]
+    for splitter in SUPPORTED_SPLITTERS:
+        tokenizer = LlamaTokenizer(merged_list(splitter=splitter))
+        for line in lines:
+            assert tokenizer.decode(tokenizer.encode(line).tolist()) == line.replace("\ud83d", ""), splitter
+
+
+def test_tokens_that_would_swell_in_llama_cpp_are_refused(tmp_path):
+    keys = {"tokenizer.ggml.model": ("gpt2", STRING), "tokenizer.ggml.merges": (["a b"], ARRAY, STRING)}
+    tokens = [f"{n}{chr(1) * 1000 * (n in (300, 301))}" for n in range(4096)]
+    keys |= {"keyboardlm.ext_tokenizer_data": None, "tokenizer.ggml.tokens": (tokens, ARRAY, STRING)}
+    keys["tokenizer.ggml.token_type"] = None
+    with pytest.raises(keytune.ModelError, match="not those of a byte-level"):
+        keytune.inspect(random_llama(tmp_path / "m.gguf", layers=1, metadata=keys))
+
+
+def test_an_ordinary_character_is_never_taken_for_bos(copy, out):
+    quote = byte_level("smollm").token_to_id('"')
+    edit(copy / "config.json", bos_token_id=quote, eos_token_id=None)
+    with pytest.raises(keytune.ModelError, match="names a special token"):
+        keytune.pull(copy, output=out)
+    (copy / "tokenizer_config.json").write_text('{"bos_token": {"content": "<|end|>"}}')
+    with open_model(keytune.pull(copy, output=out)) as model:
+        assert model.tokenizer.bos == 2
+    assert quote in LlamaTokenizer(merged_list(splitter="smollm", roles={"bos": quote})).encode('say "hi"')
+
+
+def test_a_unigram_tokenizer_is_refused_and_not_taken_for_bpe(copy, out):
+    (copy / "tokenizer.json").unlink()
+    (copy / "tokenizer.model").write_bytes(sentence_pieces("unigram").serialized_model_proto())
+    with pytest.raises(keytune.ModelError, match="cannot tokenize as"):
+        keytune.pull(copy, output=out)
 
 
 @pytest.fixture

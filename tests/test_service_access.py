@@ -5,6 +5,7 @@ import json
 import shutil
 import ssl
 import subprocess
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -128,3 +129,17 @@ def test_a_certificate_of_ones_own(tmp_path):
         assert paired(server).get().status_code == 200
     refused = server.command("serve", "--port", "0", "--certfile", certificate)
     assert (refused.returncode, "its own unencrypted key" in refused.stderr) == (2, True)
+
+
+def test_by_default_it_listens_on_loopback_alone(server):
+    rows = [
+        line.split() for name in ("tcp", "tcp6") for line in Path("/proc/net", name).read_text().splitlines()
+    ]
+    port, listening = f":{int(server.url.rpartition(':')[2]):04X}", "0A"
+    assert [row[1] for row in rows if row[1].endswith(port) and row[3] == listening] == [f"0100007F{port}"]
+
+
+def test_the_page_command_prints_a_link_whose_code_works_once(server):
+    address, _, code = server.command("page").stdout.strip().partition("/#code=")
+    answers = [server.owner.post("/v1/pair", json={"code": code}).is_success for _ in range(2)]
+    assert (address, answers) == (server.url, [True, False])

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from keytune.data.batch import Batch, Window
 from keytune.engine.network import Network
+from keytune.engine.offloaded import Fallback
 from keytune.errors import TrainingError
 from keytune.ggml.device import Device
 from keytune.ggml.gpus import CPU, chosen_gpu, find_gpus
@@ -15,7 +16,7 @@ from keytune.ggml.kernels import kernels_name
 from keytune.machine import usable_threads
 from keytune.model import open_model
 from keytune.settings import Settings
-from keytune.training.loop import fresh_adapter, learner_for
+from keytune.training.equipment import fresh_adapter, learner_for
 from keytune.training.recipe import make_recipe
 
 _STEPS, _TOKENS = 12, 32
@@ -91,8 +92,8 @@ def _checked(name: str, reference: np.ndarray) -> DeviceCheck:
 def _overfit(name: str, *, stock: bool = False) -> np.ndarray:
     """[steps, 2]: each loss and gradient norm. The reference is `stock`, so our own kernels are tried too."""
 
-    def refuse(notice: str) -> None:
-        raise TrainingError(notice.rpartition(" Training")[0])
+    def refuse(fallback: Fallback) -> None:
+        raise TrainingError(f"It cannot train: {fallback.cause}.")
 
     with open_model(None) as model, Device(usable_threads(), stock=stock) as device:
         recipe = make_recipe(Settings(device=name, batch=1, context=_TOKENS, lr=0.01), model.shape)

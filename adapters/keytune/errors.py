@@ -30,6 +30,10 @@ class TrainingError(KeytuneError):
     """Training or merging went wrong on input that looked right."""
 
 
+class NotFinite(TrainingError):
+    """A step's loss or gradient is not a number."""
+
+
 class DeviceError(TrainingError):
     """A GPU cannot go on. A run then trains on the CPU, so its caller never sees this."""
 

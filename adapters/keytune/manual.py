@@ -28,7 +28,8 @@ from keytune.merge.outputs import Outputs
 from keytune.merge.report import report_on
 from keytune.model import StrPath, open_model
 from keytune.settings import Settings, settings_from
-from keytune.training.loop import fresh_adapter, learner_for, summary_of
+from keytune.training.equipment import fresh_adapter, learner_for
+from keytune.training.loop import summary_of
 from keytune.training.memory import within_memory
 from keytune.training.recipe import make_recipe
 
@@ -64,7 +65,9 @@ class ManualTrainer:
             recipe = self._recipe = within_memory(base, recipe)
             device, rng = stack.enter_context(Device(recipe.threads)), np.random.default_rng(recipe.seed)
             self._network = Network(device, base.file, base.shape, fresh_adapter(base, recipe, rng))
-            self._learner = learner_for(self._network, recipe, self._notes.append, lambda: None)
+            self._learner = learner_for(
+                self._network, recipe, lambda notice: self._notes.append(str(notice)), lambda: None
+            )
             self._examiner = Examiner(self._network, base.tokenizer, lambda: None)
             self._resources, self._closed = stack.pop_all(), False
 
@@ -78,7 +81,7 @@ class ManualTrainer:
     @property
     def device(self) -> str:
         """What has made the steps so far, as in a report."""
-        return self._learner.device
+        return self._learner.made_by
 
     def train_step(
         self,
@@ -100,7 +103,7 @@ class ManualTrainer:
         each, context = recipe.pass_rows, recipe.context
         rows = list(packed(windows((line for entry in entries for line in entry.lines), context), context))
         batches = (
-            Batch.of([*rows[at : at + each], *[[]] * each][:each], context, self._base.tokenizer.bos)
+            Batch.of(rows[at : at + each], context, self._base.tokenizer.bos, each)
             for at in range(0, len(rows), each)
         )
         result = self._learner.step(batches, recipe.knobs(recipe.lr))

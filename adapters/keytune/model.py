@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from keytune.data.keyboard_tokens import KeyboardTokenizer
 from keytune.data.layout import Layout, layout_named, usual_layout
 from keytune.data.llama_tokens import LlamaTokenizer
-from keytune.data.sentence_pieces import KeyboardTokenizer
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import CONTROLS, LETTERS, TapRows, Typist
 from keytune.engine.weights import read_floats

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from keytune.data.corpus import Corpus
 from keytune.data.split import LEAST_TO_JUDGE
-from keytune.data.vocabulary import mend_typos
+from keytune.data.typos import mend_typos
 from keytune.evaluation.gate import Figures, Gate, Judge
 from keytune.events import EvalEvent, Event, Metric, OnEvent, Phase, Report, StatusEvent, StepEvent
 from keytune.files.record import Record
@@ -17,7 +17,7 @@ from keytune.merge.report import report_on
 from keytune.predecessor import Predecessor
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.course import Course, Setting, Trained
+from keytune.training.course import Course, Given, Trained
 
 
 class _Verdict(NamedTuple):
@@ -73,7 +73,7 @@ class Run:
             )
         entries = mend_typos(self._corpus.oldest_first(), model.tokenizer)
         typist = model.typist(self._corpus.locale, recipe.layout)
-        given = Setting(
+        given = Given(
             model, recipe, entries, typist, predecessor.adapter, clock, self._checkpoint, self._on_event
         )
         with Device(recipe.threads) as device:

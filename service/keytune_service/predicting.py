@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
 from keytune import Predictor, Suggestion
-from keytune.ggml.heap import return_freed_memory
+from keytune.heap import return_freed_memory
 from keytune_service.store.store import Store
 
 _KEPT_SECONDS = 10.0

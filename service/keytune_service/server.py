@@ -12,7 +12,7 @@ import uvicorn
 
 from keytune import InputError, KeytuneError
 from keytune.files.destination import replacing
-from keytune.ggml.heap import share_one_heap
+from keytune.heap import share_one_heap
 from keytune_service.access.hosts import Hosts, url_of
 from keytune_service.access.pairing import page_link
 from keytune_service.api.app import create_app
@@ -57,9 +57,9 @@ def serve(
             token = token or home.stored_token()
         except (OSError, sqlite3.Error) as error:
             raise KeytuneError(f"Cannot keep state in {home.root}: {error}. Check KEYTUNE_HOME.") from error
-        certfile, fingerprint = (
-            _certificate(home, hosts, certfile, keyfile) if lan or certfile else (None, None)
-        )
+        fingerprint = None
+        if lan or certfile:
+            certfile, fingerprint = _certificate(home, hosts, certfile, keyfile)
         listener = stack.enter_context(_listen(host, port))
         scheme, port = "https" if certfile else "http", listener.getsockname()[1]
 
@@ -116,10 +116,9 @@ def _certificate(home: Home, hosts: Hosts, certfile: Path | None, keyfile: Path 
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise KeytuneError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on its own sockets

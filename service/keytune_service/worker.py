@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from keytune import Cancelled, DoneEvent, KeytuneError, Phase, RunStatus, Settings, StatusEvent, WriteError
-from keytune.ggml.heap import return_freed_memory
+from keytune.heap import return_freed_memory
 from keytune_service.attempt import Attempt, disk_needed
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.log import log_unexpected

@@ -8,18 +8,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from keytune.data.sentence_pieces import MAX_PROTO_BYTES, load_pieces
-from keytune.data.tokenizer import SPACE
 from keytune.engine.weights import require_finite
-from keytune.errors import InputError, ModelError
 from keytune.evaluation.inspection import inspect
 from keytune.files.container import TensorInfo, TensorType, Value
 from keytune.files.destination import Draft, check_destination
 from keytune.files.llama import HEAD, ROPE_FACTORS, Architecture
+from keytune.files.output_types import fitting_type, type_metadata
 from keytune.files.token_list import TokenList
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats, quantise
-from keytune.merge.output_types import FILE_TYPES, fitting_type, type_metadata
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,6 @@ class Foreign:
     """A tensor by its name in a GGUF, with its rows in llama.cpp's order."""
 
     def write(self, output: Path, output_type: str) -> None:
-        if output_type not in FILE_TYPES:
-            raise InputError(f"output_type: choose one of {', '.join(FILE_TYPES)}.")
         shape, head = self.shape, self.shape.stored_name(HEAD)
         tensors = [
             TensorInfo(name, fitting_type(sides, output_type, name == head), sides)
@@ -61,30 +56,3 @@ def checked_model(output: Path, size: int) -> Iterator[BinaryIO]:
             yield out
         inspect(draft.path)
         draft.publish()
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[BinaryIO]:
-    try:
-        if path.exists() and not path.is_file():
-            raise ModelError(f"{path} is not a regular file.")
-        with path.open("rb") as file:
-            yield file
-    except OSError as error:
-        raise ModelError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def read_sentencepiece(path: Path) -> TokenList:
-    with reading(path) as file:
-        pieces = load_pieces(file.read(MAX_PROTO_BYTES + 1))
-    space_first = "".join(pieces.encode("a", out_type=str)).startswith(SPACE)
-    return TokenList.of_pieces(pieces, space_first=space_first)
-
-
-def read_bytes(path: Path, start: int, size: int) -> bytes:
-    with reading(path) as file:
-        file.seek(start)
-        data = file.read(size)
-    if len(data) != size:
-        raise ModelError(f"{path} is cut short. Copy it again.")
-    return data

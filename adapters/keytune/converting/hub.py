@@ -13,12 +13,14 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
-from keytune.converting.foreign import Foreign, checked_model, reading
-from keytune.converting.hub_config import read_config, read_json
+from keytune.converting.foreign import Foreign, checked_model
+from keytune.converting.hub_config import read_config
 from keytune.converting.hub_tokens import TOKENIZER_FILES, read_hub_tokens
 from keytune.converting.hub_weights import Weights
+from keytune.converting.reading import read_json, reading
 from keytune.errors import DownloadError, InputError, ModelError
 from keytune.files.destination import check_destination
+from keytune.files.output_types import require_output_type
 from keytune.model import StrPath
 
 _HUB_NAME = re.compile(r"(?:https://huggingface\.co/)?(\w[\w.-]*(?:/\w[\w.-]*)?)/?")
@@ -55,6 +57,10 @@ def pull(
         output_type: of a converted model's matrices, by default `f16`. Of several GGUFs, the one so named.
         revision: a branch, tag or commit on the hub.
     """
+    if output_type is not None:
+        require_output_type(output_type)
+        if file is not None:
+            raise InputError("A GGUF is fetched as it is. Give file or output_type, not both.")
     source = _Folder(Path(name)) if os.path.isdir(name) else _Hub(os.fspath(name), revision)  # noqa: PTH112
     path = Path(f"{source.name}.gguf" if output is None else output)
     check_destination(path, 0)
@@ -87,15 +93,21 @@ def _chosen_gguf(source: _Source, file: str | None, output_type: str | None) -> 
     ggufs = sorted(name for name in source.files if name.lower().endswith(".gguf"))
     if not ggufs:
         raise ModelError(f"{source.name} has no GGUF, and no {_CONFIG} with {_WEIGHTS}.")
-    if file in ggufs or (len(ggufs) == 1 and not (file or output_type)):
-        return file or ggufs[0]
-    for kind in () if file else [output_type] if output_type else _PREFERRED:
-        if (
-            len(named := [name for name in ggufs if re.search(rf"(?i)(\b|_){re.escape(kind)}\.gguf$", name)])
-            == 1
-        ):
-            return named[0]
-    raise InputError(f"file: choose one of {', '.join(ggufs[:40])}.")
+    if file:
+        choices = [[name for name in ggufs if name == file]]
+    elif output_type:
+        choices = [_of_type(ggufs, output_type)]
+    else:
+        choices = [ggufs, *(_of_type(ggufs, kind) for kind in _PREFERRED)]
+    for names in choices:
+        if len(names) == 1:
+            return names[0]
+    cause = f"No one GGUF is named for {output_type}, and a GGUF is fetched as it is. " if output_type else ""
+    raise InputError(f"{cause}Give as the file one of {', '.join(ggufs[:40])}.")
+
+
+def _of_type(ggufs: list[str], kind: str) -> list[str]:
+    return [name for name in ggufs if re.search(rf"(?i)(\b|_){kind}(_[sml])?\.gguf$", name)]
 
 
 class _Folder:

@@ -2,31 +2,17 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveFloat
 
-from keytune.converting.foreign import reading
+from keytune.converting.reading import read_json
 from keytune.errors import ModelError
-from keytune.files.llama import MAX_LAYERS, MAX_SIZE, Architecture
-from keytune.settings import explain
+from keytune.files.llama import MAX_HEADS, MAX_LAYERS, MAX_SIZE, Architecture, check_shape, require_llama
 
-_MAX_JSON_BYTES = 64 << 20
 _Size = Annotated[int, Field(ge=1, le=MAX_SIZE)]
 _Real = Annotated[float, Field(gt=0, lt=1e30)]
-_Parsed = TypeVar("_Parsed", bound=BaseModel)
-
-
-def read_json(path: Path, model: type[_Parsed]) -> _Parsed:
-    with reading(path) as file:
-        text = file.read(_MAX_JSON_BYTES + 1)
-    if len(text) > _MAX_JSON_BYTES:
-        raise ModelError(f"{path.name} is over the limit of {_MAX_JSON_BYTES >> 20} MiB.")
-    try:
-        return model.model_validate_json(text.decode("utf-8-sig", errors="replace"))
-    except ValidationError as error:
-        raise ModelError(f"{path.name} cannot be used: {explain(error.errors()[:3])}.") from None
 
 
 class _Kind(BaseModel):
@@ -52,7 +38,7 @@ class Config(BaseModel):
     hidden_size: _Size
     intermediate_size: _Size
     vocab_size: _Size
-    num_attention_heads: _Size
+    num_attention_heads: Annotated[int, Field(ge=1, le=MAX_HEADS)]
     num_key_value_heads: _Size | None = None
     head_dim: _Size | None = None
     max_position_embeddings: Annotated[int, Field(ge=1, le=1 << 31)] = 2048
@@ -71,8 +57,8 @@ class Config(BaseModel):
     def architecture(self) -> Architecture:
         heads, rope = self.num_attention_heads, self.rope_scaling or self.rope_parameters or _Rope()
         size, base = self.head_dim or self.hidden_size // heads, rope.rope_theta or self.rope_theta
-        if size % 2 or not size or rope.partial_rotary_factor != 1:
-            raise ModelError("RoPE must turn the whole of each head, and the head size must be even.")
+        if rope.partial_rotary_factor != 1:
+            raise ModelError("RoPE that turns only a part of each head is not supported.")
         return Architecture(
             layers=self.num_hidden_layers,
             width=self.hidden_size,
@@ -91,14 +77,13 @@ class Config(BaseModel):
 
 def read_config(path: Path) -> Config:
     """Only of a Llama that keytune can tune."""
-    if (kind := read_json(path, _Kind).model_type) != "llama":
-        raise ModelError(f"The architecture {kind[:40]!r} is not supported; keytune tunes 'llama' models.")
+    require_llama(read_json(path, _Kind).model_type)
     config = read_json(path, Config)
     if config.attention_bias or config.mlp_bias:
         raise ModelError("Models with biases are not supported.")
     if config.hidden_act != "silu":
         raise ModelError(f"The activation {config.hidden_act[:40]!r} is not supported, only 'silu'.")
-    _ = config.architecture
+    check_shape(config.architecture)
     return config
 
 

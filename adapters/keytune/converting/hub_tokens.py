@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from gguf import TokenType
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
 
-from keytune.converting.foreign import read_sentencepiece, reading
-from keytune.converting.hub_config import Config, read_json
+from keytune.converting.hub_config import Config
+from keytune.converting.pieces import read_sentencepiece
+from keytune.converting.reading import read_json, reading
 from keytune.errors import ModelError
 from keytune.files.container import Value, ValueType
 from keytune.files.token_list import BYTES, MERGED, SCORED, TokenList
@@ -26,15 +27,18 @@ _SPLITTERS = {
     (_WORDS % "", "bytes"): "qwen2",
 }
 """llama.cpp's name for each list of steps."""
+_SENTENCEPIECE_STEPS = {"Prepend", "Replace", "Metaspace"}
 _MAX_TEMPLATE_BYTES = 1 << 20
 
 
 class _Step(BaseModel):
-    """Of normalising or splitting."""
+    """Of normalising, splitting, or adding tokens around a text."""
 
     type: str
-    steps: list["_Step"] = Field([], validation_alias="pretokenizers")
-    normalizers: list["_Step"] = []
+    steps: list["_Step"] = Field(
+        [], validation_alias=AliasChoices("normalizers", "pretokenizers", "processors")
+    )
+    single: list[dict[str, Any]] = []
     pattern: dict[str, str] = {}
     use_regex: bool = True
     add_prefix_space: bool = False
@@ -44,7 +48,7 @@ class _Step(BaseModel):
     def flat(self) -> Iterator["_Step"]:
         if self.type != "Sequence":
             yield self
-        for step in (*self.steps, *self.normalizers):
+        for step in self.steps:
             yield from step.flat()
 
     @property
@@ -71,66 +75,60 @@ class _Tokenizer(BaseModel):
     added_tokens: list[_Added] = []
     normalizer: _Step | None = None
     pre_tokenizer: _Step | None = None
-    post_processor: dict[str, Any] | None = None
+    post_processor: _Step | None = None
+
+
+class _Named(BaseModel):
+    content: str
 
 
 class _Options(BaseModel):
     chat_template: Any = None
+    bos_token: _Named | str | None = None
+    eos_token: _Named | str | None = None
 
 
 def read_hub_tokens(folder: Path, config: Config) -> TokenList:
     """As many as there are embeddings."""
-    whole, proto = folder / "tokenizer.json", folder / "tokenizer.model"
+    whole, proto, settings = (folder / name for name in TOKENIZER_FILES[:3])
     if not (whole.exists() or proto.exists()):
         raise ModelError("The model has neither tokenizer.json nor tokenizer.model.")
     tokens = _converted(read_json(whole, _Tokenizer), config) if whole.exists() else read_sentencepiece(proto)
-    if len(tokens.texts) > (size := config.vocab_size):
+    if len(tokens.texts) > config.vocab_size:
         raise _too_many(config)
-    spare = range(len(tokens.texts), size)
-    eos = (
-        next(iter(config.eos_token_id), None)
-        if isinstance(config.eos_token_id, list)
-        else config.eos_token_id
-    )
-    roles = {"bos": config.bos_token_id, "eos": eos}
+    spare = range(len(tokens.texts), config.vocab_size)
+    options = read_json(settings, _Options) if settings.exists() else _Options()
     return replace(
         tokens,
         texts=[*tokens.texts, *map(_filler, spare)],
         types=[*tokens.types, *[TokenType.UNUSED] * len(spare)],
         scores=[*tokens.scores, *[0] * len(spare)],
-        roles={**tokens.roles, **{role: t for role, t in roles.items() if t is not None and 0 <= t < size}},
-        extras={**tokens.extras, **_chat_template(folder)},
+        roles=_roles(tokens, config, options),
+        extras={**tokens.extras, **_chat_template(folder, options)},
     )
+
+
+def _roles(tokens: TokenList, config: Config, options: _Options) -> dict[str, int]:
+    """A config may have kept Llama 2's ids, which in another vocabulary are ordinary characters."""
+    added = TokenType.CONTROL, TokenType.USER_DEFINED
+    special = {tokens.texts[token]: token for token, kind in enumerate(tokens.types) if kind in added}
+    roles = dict(tokens.roles)
+    for role in ("bos", "eos"):
+        name, ids = getattr(options, f"{role}_token"), getattr(config, f"{role}_token_id")
+        named = special.get((name.content if isinstance(name, _Named) else name or "").encode())
+        choices = [named, *(ids if isinstance(ids, list) else [ids])]
+        if found := [token for token in choices if token is not None and token in special.values()]:
+            roles[role] = found[0]
+    if not roles.keys() & {"bos", "eos"}:
+        raise ModelError("Neither config.json nor tokenizer_config.json names a special token as BOS or EOS.")
+    return roles
 
 
 def _converted(tokenizer: _Tokenizer, config: Config) -> TokenList:
-    bpe, added = tokenizer.model, tokenizer.added_tokens
-    texts = {token: text.encode() for text, token in bpe.vocab.items()} | {
-        a.id: a.content.encode() for a in added
-    }
-    if max(texts, default=0) >= config.vocab_size:
-        raise _too_many(config)
-    bytes_ = set(BYTES if bpe.byte_fallback else ())
-    types = {token: TokenType.BYTE if text in bytes_ else TokenType.NORMAL for token, text in texts.items()}
-    types |= {a.id: TokenType.CONTROL if a.special else TokenType.USER_DEFINED for a in added}
+    bpe, tokens = tokenizer.model, _listed(tokenizer, config)
     merges = [(merge if isinstance(merge, str) else " ".join(merge)).encode() for merge in bpe.merges]
-    adds_bos = "SpecialToken" in str(tokenizer.post_processor)
-    ids = range(config.vocab_size)
-    tokens = TokenList(
-        MERGED,
-        [texts.get(token) or _filler(token) for token in ids],
-        [types.get(token, TokenType.UNUSED) for token in ids],
-        {},
-        extras={"tokenizer.ggml.add_bos_token": Value.of(ValueType.BOOL, adds_bos)},
-    )
-    normalising, splitting = (
-        [*step.flat()] if step else [] for step in (tokenizer.normalizer, tokenizer.pre_tokenizer)
-    )
-    if bpe.byte_fallback and {step.type for step in normalising + splitting} <= {
-        "Prepend",
-        "Replace",
-        "Metaspace",
-    }:
+    normalising, splitting = _steps(tokenizer.normalizer), _steps(tokenizer.pre_tokenizer)
+    if bpe.byte_fallback and {step.type for step in normalising + splitting} <= _SENTENCEPIECE_STEPS:
         ranks = {merge.replace(b" ", b""): rank for rank, merge in reversed([*enumerate(merges)])}
         space_first = any(
             step.type == "Prepend" or (step.type == "Metaspace" and step.prepend_scheme != "never")
@@ -147,14 +145,38 @@ def _converted(tokenizer: _Tokenizer, config: Config) -> TokenList:
     return replace(tokens, merges=merges, splitter=splitter)
 
 
-def _chat_template(folder: Path) -> dict[str, Value]:
+def _listed(tokenizer: _Tokenizer, config: Config) -> TokenList:
+    """The tokens alone, without the rules that find them."""
+    texts = {token: text.encode() for text, token in tokenizer.model.vocab.items()}
+    bytes_ = set(BYTES if tokenizer.model.byte_fallback else ())
+    types = {token: TokenType.BYTE if text in bytes_ else TokenType.NORMAL for token, text in texts.items()}
+    for added in tokenizer.added_tokens:
+        texts[added.id] = added.content.encode()
+        types[added.id] = TokenType.CONTROL if added.special else TokenType.USER_DEFINED
+    if max(texts, default=0) >= config.vocab_size:
+        raise _too_many(config)
+    adds_bos = any(
+        "SpecialToken" in part for step in _steps(tokenizer.post_processor) for part in step.single[:1]
+    )
+    return TokenList(
+        MERGED,
+        [texts.get(token) or _filler(token) for token in range(config.vocab_size)],
+        [types.get(token, TokenType.UNUSED) for token in range(config.vocab_size)],
+        {},
+        extras={"tokenizer.ggml.add_bos_token": Value.of(ValueType.BOOL, adds_bos)},
+    )
+
+
+def _steps(step: _Step | None) -> list[_Step]:
+    return [*step.flat()] if step else []
+
+
+def _chat_template(folder: Path, options: _Options) -> dict[str, Value]:
     """It is carried along for other programs. keytune never runs one."""
-    template = None
+    template = options.chat_template
     if (path := folder / "chat_template.jinja").exists():
         with reading(path) as file:
             template = file.read(_MAX_TEMPLATE_BYTES)
-    elif (path := folder / "tokenizer_config.json").exists():
-        template = read_json(path, _Options).chat_template
     return {"tokenizer.chat_template": Value.string(template)} if isinstance(template, str | bytes) else {}
 
 

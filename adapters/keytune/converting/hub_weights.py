@@ -6,10 +6,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
-from keytune.converting.foreign import read_bytes
+from keytune.converting.reading import read_bytes
 from keytune.errors import ModelError
 from keytune.files.container import TensorInfo, TensorType
-from keytune.files.llama import EMBEDDING, HEAD, Architecture
+from keytune.files.llama import EMBEDDING, HEAD, Architecture, kind_of
 from keytune.ggml.formats import Floats, dequantise
 
 _MAX_HEADER_BYTES = 16 << 20
@@ -59,10 +59,8 @@ class Weights:
     def read(self, name: str) -> Floats:
         place, info = self._tensors[name]
         values = dequantise(read_bytes(place.path, place.start, info.nbytes), info.type, info.shape[-1])
-        if name.split(".")[-2] in (
-            "attn_q",
-            "attn_k",
-        ):  # RoPE pairs a head's halves there, and neighbours here
+        if kind_of(name) in ("attn_q", "attn_k"):
+            # RoPE pairs the two halves of a head there, and neighbours here.
             halves = values.reshape(-1, 2, self._shape.head_size // 2, info.shape[-1])
             values = halves.swapaxes(1, 2)
         return values.reshape(info.shape)

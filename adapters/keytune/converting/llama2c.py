@@ -9,10 +9,13 @@ from pathlib import Path
 import numpy as np
 from gguf import TokenType
 
-from keytune.converting.foreign import Foreign, read_bytes, read_sentencepiece, reading
+from keytune.converting.foreign import Foreign
+from keytune.converting.pieces import read_sentencepiece
+from keytune.converting.reading import read_bytes, reading
 from keytune.data.tokenizer import SPACE
 from keytune.errors import ModelError
-from keytune.files.llama import MAX_LAYERS, MAX_SIZE, Architecture
+from keytune.files.llama import MAX_LAYERS, MAX_SIZE, Architecture, kind_of
+from keytune.files.output_types import require_output_type
 from keytune.files.token_list import BYTES, MAX_TOKEN_BYTES, SCORED, TokenList
 from keytune.ggml.formats import Floats
 from keytune.model import StrPath
@@ -36,6 +39,7 @@ def import_checkpoint(
 ) -> Path:
     """Write a llama2.c checkpoint as a GGUF. `tokenizer` is its `.bin`, or the SentencePiece `.model`."""
     path, tokenizer, output = Path(checkpoint), Path(tokenizer), Path(output)
+    require_output_type(output_type)
     shape, offsets = _read_layout(path)
     is_proto = tokenizer.suffix.lower() == ".model"
     tokens = read_sentencepiece(tokenizer) if is_proto else _read_tokens(tokenizer, shape.vocabulary)
@@ -97,9 +101,7 @@ def _stored(shape: Architecture, version: int) -> Iterator[tuple[str, int]]:
     for kind in _ORDERS[version]:
         if kind == _ROPE_TABLES:
             yield kind, shape.context * shape.head_size
-        yield from (
-            (name, math.prod(sides)) for name, sides in tensors.items() if name.split(".")[-2] == kind
-        )
+        yield from ((name, math.prod(sides)) for name, sides in tensors.items() if kind_of(name) == kind)
 
 
 def _read_tokens(path: Path, count: int) -> TokenList:

@@ -66,11 +66,12 @@ class Batch:
     """A row, a column, and what is added to the embeddings from there on."""
 
     @classmethod
-    def of(cls, rows: Sequence[Row], context: int, bos: int) -> Self:
-        shape = len(rows), context
+    def of(cls, rows: Sequence[Row], context: int, bos: int, height: int | None = None) -> Self:
+        """Empty rows fill it up to `height`."""
+        shape = height or len(rows), context
         tokens, scored = np.full(shape, bos, np.int32), np.zeros(shape, np.bool_)
         positions, targets = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-        origins = np.tile(np.arange(context, dtype=np.int32), (len(rows), 1))
+        origins = np.tile(np.arange(context, dtype=np.int32), (shape[0], 1))
         starts, anchors, offsets = origins.copy(), np.zeros(shape, np.float32), []
         for r, row in enumerate(rows):
             end = 0
@@ -100,7 +101,6 @@ class Batch:
         keys = np.arange(self.tokens.shape[1])
         shared = self.positions - (keys - self.starts)
         own = (self.starts[..., None] <= keys) & (keys <= keys[:, None])
-        before: NDArray[np.bool_] = (self.origins[..., None] <= keys) & (
-            keys < (self.origins + shared)[..., None]
-        )
+        origins = self.origins[..., None]
+        before: NDArray[np.bool_] = (origins <= keys) & (keys < origins + shared[..., None])
         return own | before

@@ -11,7 +11,7 @@ from keytune.data.tokenizer import COMMON_WORDS, SPACE, Tokenizer
 from keytune.files.token_list import TokenList
 from keytune.ggml.vocabulary import Vocabulary
 
-_TAG = re.compile(rb"<[^<>]+>|\[[^\[\]]+\]")
+_TAG = re.compile(rb"<.+>|\[.+\]")
 # llama.cpp splits words with std::regex, which overflows the stack on a long one. A cut before a space
 # changes no token, and any other falls between two characters.
 _STRETCH = re.compile(rb".{1,512}\Z|.{0,511}[^ ](?= )|.{1,512}(?![\x80-\xbf])", re.DOTALL)
@@ -26,7 +26,8 @@ class LlamaTokenizer(Tokenizer):
             for token, (text, kind) in enumerate(zip(tokens.texts, tokens.types, strict=True))
             if kind not in (TokenType.NORMAL, TokenType.BYTE, TokenType.USER_DEFINED)
             or (kind == TokenType.USER_DEFINED and _TAG.fullmatch(text))
-        } | {tokens.start}
+            or (token in tokens.roles.values() and len(text.decode(errors="replace")) > 1)
+        }
         types = [TokenType.CONTROL if token in controls else kind for token, kind in enumerate(tokens.types)]
         vocabulary = self._vocabulary = Vocabulary(replace(tokens, types=types, space_first=False))
         self.bos, self._space_first = tokens.start, tokens.space_first

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from keytune.engine.weights import read_whole
-from keytune.files.llama import HEAD, Architecture
+from keytune.files.llama import HEAD, Architecture, kind_of
 from keytune.files.reader import GgufFile
 from keytune.ggml.formats import Floats
 
@@ -86,9 +86,7 @@ def blend(base: Floats, trained: Floats, scale: float) -> Floats:
 def whole_shapes(shape: Architecture, targets: Collection[str]) -> dict[str, tuple[int, ...]]:
     """What full training changes: the targets, which may name `token_embd`, and every norm."""
     tensors = shape.tensors() | shape.linear_maps()
-    return {
-        name: sides for name, sides in tensors.items() if len(sides) == 1 or name.split(".")[-2] in targets
-    }
+    return {name: sides for name, sides in tensors.items() if len(sides) == 1 or kind_of(name) in targets}
 
 
 def factor_shapes(
@@ -98,5 +96,5 @@ def factor_shapes(
     return {
         name: (head_rank if name == HEAD and head_rank else rank, *sides)
         for name, sides in shape.linear_maps().items()
-        if name.split(".")[-2] in targets
+        if kind_of(name) in targets
     }

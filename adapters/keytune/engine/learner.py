@@ -8,7 +8,7 @@ from keytune.data.batch import Batch
 from keytune.engine.network import Network
 from keytune.engine.optimiser import Knobs, Optimiser
 from keytune.engine.passes import GradientPass
-from keytune.errors import TrainingError
+from keytune.errors import NotFinite
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import CPU
@@ -39,8 +39,8 @@ class Method(NamedTuple):
 class Learner:
     def __init__(self, network: Network, method: Method) -> None:
         rows, context, optimiser, half_state, anchored, recompute = method
-        self.device = f"{CPU} ({kernels_name()})"
-        """What has made the steps."""
+        self.made_by = f"{CPU} ({kernels_name()})"
+        """The devices that have made its steps."""
         self._gradients = GradientPass(network, rows, context, anchored=anchored, recompute=recompute)
         self._optimiser = Optimiser(network.device, network.parameters, optimiser, half=half_state)
         self.graphs = self._gradients.graph, *self._optimiser.graphs
@@ -53,6 +53,7 @@ class Learner:
 
     @property
     def updates(self) -> int:
+        """Those that are in this device's state."""
         return self._optimiser.updates
 
     def finish(self) -> None:
@@ -83,4 +84,4 @@ class Learner:
 def _require_finite(name: str, value: float, step: int) -> None:
     if not math.isfinite(value):
         advice = "Lower the learning rate." if step > 1 else "The model's weights are unusable."
-        raise TrainingError(f"Training stopped: the {name} at step {step} is not finite. {advice}")
+        raise NotFinite(f"Training stopped: the {name} at step {step} is not finite. {advice}")

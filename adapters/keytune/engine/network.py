@@ -24,8 +24,8 @@ from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.fused import new_graph
-from keytune.ggml.heap import return_freed_memory
 from keytune.ggml.stock import Memory, StockGraph
+from keytune.heap import return_freed_memory
 
 _OPERATIONS_PER_LAYER = 700
 

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,20 @@ _COPYING_SHARE = 0.05  # of the time
 _LEAST_SECONDS = 0.25  # from one copy to the next
 
 
+class Fallback(NamedTuple):
+    device: str
+    cause: str
+    worked: bool = False
+    """Whether the device had made any step."""
+
+    def __str__(self) -> str:
+        if self.worked:
+            return (
+                f"{self.device} failed ({self.cause}). Training goes on from the last good step, on the CPU."
+            )
+        return f"{self.device} cannot be used ({self.cause}). Training is on the CPU."
+
+
 class OffloadedLearner(Learner):
     """A GPU that fails takes its state with it. So the CPU keeps a copy from a moment ago, and the batches
     since, from which it finds the last good step again. The copy is renewed whenever someone reads it.
@@ -30,12 +45,12 @@ class OffloadedLearner(Learner):
         network: Network,
         method: Method,
         gpu: Gpu,
-        notify: Callable[[str], None],
+        notify: Callable[[Fallback], None],
         tick: Callable[[], None],
     ) -> None:
         super().__init__(network, method)
         self._network, self._method, self._notify, self._tick = network, method, notify, tick
-        self._gpu, self._failed, self._local_device = gpu, False, self.device
+        self._gpu, self._failed, self._cpu = gpu, False, self.made_by
         self.remote: Remote | None = None
         self._since = deque[tuple[list[Batch], Knobs]]()
         """The steps that the CPU's copy lacks."""
@@ -75,22 +90,25 @@ class OffloadedLearner(Learner):
             self._copy()
         if not self.remote:
             self._catch_up()
-        # A run can be cancelled while shaders compile, since the CPU then has all of its state.
-        waiting = (lambda: None) if self._since else self._tick
         try:
             if not (remote := self.remote):
                 remote, network, self._revision = self._connect(), self._network, None
-                where = self._gpu.name, network.device.threads, network.file.path.absolute()
-                remote.call("start", Start(*where, network.adapter(), self._method), waiting=waiting)
+                where = (
+                    self._gpu.name,
+                    network.device.threads,
+                    network.file.path.absolute(),
+                    network.file.sha256,
+                )
+                remote.call("start", Start(*where, network.adapter(), self._method), waiting=self._tick)
             if self._revision != self._network.revision:
                 remote.call("restore", [tensor.read() for tensor in super().state], self.updates)
                 self._revision = self._network.revision
-            result: StepResult = remote.call("step", batches, knobs, waiting=waiting)
+            result: StepResult = remote.call("step", batches, knobs, waiting=self._tick)
         except BaseException:
             self._hang_up()  # whether it made the step is not known
             raise
         self._since.append((batches, knobs))
-        self.device = self._gpu.label
+        self.made_by = self._gpu.label
         return result
 
     def _connect(self) -> Remote:
@@ -126,18 +144,11 @@ class OffloadedLearner(Learner):
             self._since.popleft()
 
     def _give_up(self, error: DeviceError) -> None:
-        self._failed, worked = True, self.device != self._local_device
-        self.device = f"{self.device}, then {self._local_device}" if worked else self._local_device
-        self._notify(fallback_notice(self._gpu.name, error, worked=worked))
+        self._failed, worked = True, self.made_by != self._cpu
+        self.made_by = f"{self.made_by}, then {self._cpu}" if worked else self._cpu
+        self._notify(Fallback(self._gpu.name, str(error).rstrip("."), worked))
 
     def _hang_up(self) -> None:
         if self.remote:
             self.remote.close()
             self.remote = None
-
-
-def fallback_notice(device: str, error: DeviceError, *, worked: bool = False) -> str:
-    cause = str(error).rstrip(".")
-    if worked:
-        return f"{device} failed ({cause}). Training goes on from the last good step, on the CPU."
-    return f"{device} cannot be used ({cause}). Training is on the CPU."

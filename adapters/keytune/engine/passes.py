@@ -11,8 +11,8 @@ from keytune.files.container import TensorType
 from keytune.files.llama import Architecture
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
-from keytune.ggml.heap import return_freed_memory
 from keytune.ggml.stock import Goal, Memory, StockGraph
+from keytune.heap import return_freed_memory
 
 LOSS_SCALE = 32.0
 """Gradients are this many times too large until the optimiser takes their mean.

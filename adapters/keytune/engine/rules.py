@@ -119,10 +119,8 @@ def _orthogonal(device: Device, g: Graph, matrices: Sequence[Tensor]) -> Iterato
     that a GPU's products have.
     """
     (a, b, c), count, (rank, length) = _QUINTIC, len(matrices), matrices[0].shape
-    stack, places = (
-        device.zeros((count, rank * length)),
-        [device.tensor((1,), TensorType.I32) for _ in matrices],
-    )
+    stack = device.zeros((count, rank * length))
+    places = [device.tensor((1,), TensorType.I32) for _ in matrices]
     for number, (place, matrix) in enumerate(zip(places, matrices, strict=True)):
         place.write(np.array([number], np.int32))
         g.put(stack, place, g.reshape(matrix, 1, matrix.size))

@@ -102,7 +102,7 @@ class Examiner:
         rows = packed(windows, _CONTEXT)
         while some := list(islice(rows, _ROWS)):
             self._check_cancel()
-            batch = Batch.of(some + [[]] * (_ROWS - len(some)), _CONTEXT, self._tokenizer.bos)
+            batch = Batch.of(some, _CONTEXT, self._tokenizer.bos, _ROWS)
             p = self._pass.run(batch)
             chosen = np.take_along_axis(p, batch.targets.reshape(-1, 1), -1)
             losses = -np.log(np.fmax(chosen[:, 0], np.finfo(np.float32).tiny))  # NaN is the worst there is

@@ -8,11 +8,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from keytune.data.tokenizer import SPACE
+from keytune.data.typist import LONGEST_ANSWER
 from keytune.engine.branches import Branches
 from keytune.engine.network import Network
 from keytune.errors import InputError, ModelError
 from keytune.evaluation.prompt import prompt_of
-from keytune.evaluation.search import BEAM, MAX_WORD_TOKENS, LeadingSpaceRules, Rules, WordRules, search
+from keytune.evaluation.search import BEAM, LeadingSpaceRules, Rules, WordRules, search
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import Model, StrPath, open_model
@@ -40,7 +41,7 @@ class Predictor:
         with open_model(model) as opened, ExitStack() as stack:
             if not can_suggest(opened):
                 raise ModelError(
-                    "Suggestions need a tokenizer that puts the space after a word (inverted_space)."
+                    "To suggest, a keyboard's model must put the space after a word (inverted_space)."
                 )
             self._tokenizer, self._typist = opened.tokenizer, opened.typist()
             device = stack.enter_context(Device(usable_threads(threads)))
@@ -70,7 +71,7 @@ class Predictor:
         offsets = np.zeros((len(prompt), self._network.shape.width), np.float32)
         if question and question.offsets is not None:
             offsets[1 + len(context) :] = question.offsets
-        if (needed := len(prompt) + BEAM * MAX_WORD_TOKENS) > self._room:
+        if (needed := len(prompt) + BEAM * LONGEST_ANSWER) > self._room:
             self._branches, self._room = Branches(self._network, 2 * needed), 2 * needed
 
         found: dict[str, float] = {}

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keytune.data.tokenizer import SPACE, Tokenizer
+from keytune.data.typist import LONGEST_ANSWER
 from keytune.errors import ModelError
 from keytune.ggml.formats import Floats
 
 BEAM = 3
-MAX_WORD_TOKENS = 10
 _PUNCTUATION = set('.!@#$%^&*()_=?/,\\][{};:"><+`~|\r\n\t\v\f')
 
 _Word = tuple[int, ...]
@@ -96,6 +96,6 @@ def search(logits: Floats, logits_after: Callable[[Sequence[_Word]], Floats], ru
         best = sorted(longer, reverse=True)[: BEAM - len(finished)]
         finished += [beam for beam in best if beam[1][-1] in rules.endings]
         growing = [beam for beam in best if beam[1][-1] not in rules.endings]
-        if not growing or len(growing[0][1]) == MAX_WORD_TOKENS:
+        if not growing or len(growing[0][1]) == LONGEST_ANSWER:
             return finished
         logits = logits_after([word for _, word in growing])

@@ -8,7 +8,7 @@ import numpy as np
 from keytune.errors import ModelError
 from keytune.files.container import TensorType, Value, ValueType
 from keytune.files.reader import GgufFile
-from keytune.files.token_list import TOKEN_LIST
+from keytune.files.token_list import TOKEN_LIST, require_distinct
 
 LAYER_MAPS = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
 EMBEDDING = "token_embd.weight"
@@ -95,6 +95,18 @@ class Architecture:
         return EMBEDDING if name == HEAD and self.tied else name
 
 
+def kind_of(name: str) -> str:
+    """Such as `attn_q`, for `blk.3.attn_q.weight`."""
+    return name.split(".")[-2]
+
+
+def require_llama(architecture: str) -> None:
+    if architecture != "llama":
+        raise ModelError(
+            f"The architecture {architecture[:40]!r} is not supported; keytune tunes 'llama' models."
+        )
+
+
 def read_architecture(file: GgufFile) -> Architecture:
     _refuse_variants(file)
     if EMBEDDING not in file.tensors:
@@ -113,8 +125,8 @@ def read_architecture(file: GgufFile) -> Architecture:
         rope_base=_positive(file, "rope.freq_base", 10_000.0),
         tied=HEAD not in file.tensors,
     )
-    _check_heads(file, architecture)
-    _check_proportions(architecture)
+    check_shape(architecture)
+    _check_head_size(file, architecture.head_size)
     _check_tensors(file, architecture)
     _check_token_list(file, architecture)
     return replace(architecture, rope_factors=_rope_factors(file, architecture.head_size // 2))
@@ -123,8 +135,7 @@ def read_architecture(file: GgufFile) -> Architecture:
 def _refuse_variants(file: GgufFile) -> None:
     if file.text("general.type", "model") == "adapter":
         raise ModelError("This file is a LoRA adapter, not a model. Give the model that it was made for.")
-    if (name := file.text("general.architecture")) != "llama":
-        raise ModelError(f"The architecture {name[:40]!r} is not supported; keytune tunes 'llama' models.")
+    require_llama(file.text("general.architecture"))
     if file.integer("llama.expert_count", 0):
         raise ModelError("Mixture-of-experts models are not supported.")
     if bias := next((name for name in file.tensors.keys() - _PASSENGERS if name.endswith(".bias")), None):
@@ -163,12 +174,16 @@ def _positive(file: GgufFile, key: str, default: float | None = None) -> float:
     return value
 
 
-def _check_heads(file: GgufFile, architecture: Architecture) -> None:
+def check_shape(architecture: Architecture) -> None:
     heads, kv_heads, size = architecture.heads, architecture.kv_heads, architecture.head_size
     if heads % kv_heads:
         raise ModelError(f"The model's {heads} heads cannot share {kv_heads} key-value heads evenly.")
     if size % 2:
         raise ModelError(f"The model's head size is {size}; RoPE needs an even one.")
+    _check_proportions(architecture)
+
+
+def _check_head_size(file: GgufFile, size: int) -> None:
     for key in ("llama.attention.value_length", "llama.rope.dimension_count"):
         if (value := file.integer(key, size)) != size:
             raise ModelError(f"The model's {key} is {value}; it must equal the head size, {size}.")
@@ -208,5 +223,4 @@ def _check_token_list(file: GgufFile, architecture: Architecture) -> None:
     is_list = tokens.type == ValueType.ARRAY and tokens.item_type == ValueType.STRING
     if not is_list or tokens.item_count != architecture.vocabulary:
         raise ModelError(f"The model's token list does not match its {architecture.vocabulary:,} embeddings.")
-    if len(set(tokens.item_strings())) != tokens.item_count:
-        raise ModelError("The model's token list has a token twice, on which llama.cpp aborts.")
+    require_distinct(list(tokens.item_strings()))

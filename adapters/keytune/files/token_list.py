@@ -1,5 +1,6 @@
 """The `tokenizer.ggml.*` keys, from which llama.cpp makes its tokenizer."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -17,6 +18,35 @@ MAX_TOKEN_BYTES = 1024
 SCORED, MERGED = "llama", "gpt2"
 """llama.cpp's names for SentencePiece's BPE, and for byte-level BPE."""
 BYTES = [f"<0x{byte:02X}>".encode() for byte in range(256)]
+SPLITTERS = (
+    *(
+        "default",
+        "gpt-2",
+        "smollm",
+        "llama-bpe",
+        "llama3",
+        "llama-v3",
+        "qwen2",
+        "falcon",
+        "falcon3",
+        "tekken",
+    ),
+    *(
+        "pixtral",
+        "deepseek-llm",
+        "deepseek-coder",
+        "starcoder",
+        "refact",
+        "olmo",
+        "mpt",
+        "gpt-4o",
+        "minerva-7b",
+    ),
+    *("command-r", "stablelm2", "dbrx", "smaug-bpe", "exaone", "viking", "poro-chat"),
+)
+"""Those that are tested. llama.cpp has more, of which one aborts on two spaces."""
+_NO_BYTE = re.compile("[^!-~\xa1-\xac\xae-\u0143]")
+_MAX_SWELLING = 1 << 20
 _KEY = "tokenizer.ggml.{}".format
 _ROLES = "bos", "eos", "unknown", "padding"
 
@@ -75,13 +105,15 @@ class TokenList:
 
 
 def read_token_list(file: GgufFile) -> TokenList:
-    """Checked for all that makes llama.cpp abort, as it loads the list or later on some text."""
+    """Checked for all that makes llama.cpp abort, as it loads the list or later on some text.
+
+    `read_architecture` must have checked its length, and that no token comes twice.
+    """
     if TOKEN_LIST not in file.metadata:
         raise ModelError(f"The model has no tokenizer: neither the keyboard's, nor {TOKEN_LIST}.")
     if (kind := file.text(_KEY("model"))) not in (SCORED, MERGED):
         raise ModelError(f"The tokenizer {kind[:40]!r} is not supported, only {SCORED!r} and {MERGED!r}.")
     texts, scored = _strings(file, "tokens"), kind == SCORED
-    _check_texts(texts, scored)
     usual = {"bos": 1, "eos": 2} if scored else {}
     roles = {role: file.integer(_KEY(f"{role}_token_id"), usual.get(role, -1)) for role in _ROLES}
     space_first = file.metadata.get(_KEY("add_space_prefix"))
@@ -95,19 +127,31 @@ def read_token_list(file: GgufFile) -> TokenList:
         splitter="" if scored else file.text(_KEY("pre"), "default", limit=64),
         space_first=scored and space_first != Value.of(ValueType.BOOL, False),
     )
-    if tokens.start < 0:
-        raise ModelError("The model's tokenizer has neither a BOS nor an EOS token.")
+    _check(tokens)
     return tokens
 
 
-def _check_texts(texts: Sequence[bytes], scored: bool) -> None:
-    if max(map(len, texts), default=0) > MAX_TOKEN_BYTES:
-        raise ModelError(f"The model has a token of over {MAX_TOKEN_BYTES:,} bytes.")
-    as_read = {text.partition(b"\0")[0] or b"[EMPTY_%d]" % token for token, text in enumerate(texts)}
-    if len(as_read) != len(texts):
+def require_distinct(texts: Sequence[bytes]) -> None:
+    """As llama.cpp reads them: up to a zero, and with a name for an empty one."""
+    if len({text.partition(b"\0")[0] or b"[EMPTY_%d]" % n for n, text in enumerate(texts)}) != len(texts):
         raise ModelError("The model's token list has a token twice, on which llama.cpp aborts.")
-    if scored and not as_read.issuperset(BYTES):
-        raise ModelError("The model's tokenizer lacks a token for some byte, on which llama.cpp aborts.")
+
+
+def _check(tokens: TokenList) -> None:
+    if tokens.start < 0:
+        raise ModelError("The model's tokenizer has neither a BOS nor an EOS token.")
+    if max(map(len, tokens.texts)) > MAX_TOKEN_BYTES:
+        raise ModelError(f"The model has a token of over {MAX_TOKEN_BYTES:,} bytes.")
+    if tokens.kind == SCORED:
+        if not set(tokens.texts).issuperset(BYTES):
+            raise ModelError("The model's tokenizer lacks a token for some byte, on which llama.cpp aborts.")
+        return
+    if tokens.splitter not in SPLITTERS:
+        raise ModelError(f"The pre-tokenizer {tokens.splitter!r} is not supported.")
+    # llama.cpp stores a token once more for each of its characters that stands for no byte.
+    normal = (text for text, kind in zip(tokens.texts, tokens.types, strict=True) if kind == TokenType.NORMAL)
+    if sum(len(t) * len(_NO_BYTE.findall(t.decode(errors="replace"))) for t in normal) > _MAX_SWELLING:
+        raise ModelError("The model's tokens are not those of a byte-level tokenizer.")
 
 
 def _strings(file: GgufFile, name: str) -> list[bytes]:

@@ -5,7 +5,7 @@ import os
 import tempfile
 import weakref
 
-from keytune.errors import ModelError
+from keytune.errors import ModelError, WriteError
 from keytune.files.container import Value
 from keytune.files.token_list import MAX_TOKEN_BYTES, TokenList
 from keytune.files.writer import write_gguf
@@ -19,11 +19,14 @@ class Vocabulary:
         lib = self._lib = library()
         no_devices, options = ctypes.c_void_p(), lib.llama_model_default_params()
         options.vocab_only, options.devices = True, ctypes.addressof(no_devices)
-        with tempfile.NamedTemporaryFile(suffix=".gguf") as file, silenced(lib):
-            keys = {"general.architecture": Value.string("llama")} | tokens.metadata()
-            write_gguf(file.file, keys, [], lambda _: [])  # type: ignore[arg-type]
-            file.flush()
-            model = lib.llama_model_load_from_file(os.fsencode(file.name), options)
+        keys = {"general.architecture": Value.string("llama")} | tokens.metadata()
+        try:
+            with tempfile.NamedTemporaryFile(suffix=".gguf") as file, silenced(lib):
+                write_gguf(file.file, keys, [], lambda _: [])  # type: ignore[arg-type]
+                file.flush()
+                model = lib.llama_model_load_from_file(os.fsencode(file.name), options)
+        except OSError as error:
+            raise WriteError(f"This model's tokenizer needs a temporary file: {error.strerror}.") from error
         if not model:
             raise ModelError(
                 f"llama.cpp cannot load this model's tokenizer ({tokens.kind} {tokens.splitter!r})."

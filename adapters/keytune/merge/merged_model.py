@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
@@ -12,14 +13,30 @@ from keytune.engine.adapter import Adapter, blend
 from keytune.engine.weights import read_floats
 from keytune.errors import TrainingError
 from keytune.files.container import TensorInfo, Value
-from keytune.files.llama import HEAD
+from keytune.files.llama import EMBEDDING, HEAD
+from keytune.files.output_types import fitting_type, type_metadata
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import dequantise, quantise
-from keytune.merge.output_types import type_metadata, written_tensors
 from keytune.model import Model
 
 _SLACK = 1 << 16  # for the longer history, the run's record, and padding
 _DISK_BYTES_A_SECOND = 200e6
+
+
+def written_tensors(model: Model, adapts_head: bool, output_type: str | None) -> list[TensorInfo]:
+    """The keyboard mixes the embeddings' rows to feed taps, so a tied head that changes is untied."""
+    shape, tensors = model.shape, list(model.file.tensors.values())
+    if shape.tied and adapts_head:
+        tensors.append(replace(model.file.tensors[EMBEDDING], name=HEAD))
+    if output_type is None:
+        return tensors
+    matrices, head = {EMBEDDING, *shape.linear_maps()}, HEAD if adapts_head else shape.stored_name(HEAD)
+    return [
+        replace(info, type=fitting_type(info.shape, output_type, info.name == head))
+        if info.name in matrices
+        else info
+        for info in tensors
+    ]
 
 
 def merged_size(model: Model, adapts_head: bool, output_type: str | None = None) -> int:
@@ -64,10 +81,8 @@ def merge_seconds(model: Model, adapter: Adapter, output_type: str | None, threa
     tensors = written_tensors(model, adapter.changes(HEAD), output_type)
     seconds = sum(info.nbytes for info in tensors) / _DISK_BYTES_A_SECOND
     for info in (info for info in tensors if _is_new(model, adapter, info)):
-        chunks, factors = (
-            list(model.file.chunks(model.shape.stored_name(info.name))),
-            adapter.factors.get(info.name),
-        )
+        chunks = list(model.file.chunks(model.shape.stored_name(info.name)))
+        factors = adapter.factors.get(info.name)
         if (kind := (info.type, factors and len(factors.a))) not in rates:
             start = time.perf_counter()
             _merged_rows(model, adapter, 1, info, chunks[0])
@@ -81,10 +96,8 @@ def _is_new(model: Model, adapter: Adapter, info: TensorInfo) -> bool:
 
 
 def _merged_rows(model: Model, adapter: Adapter, scale: float, info: TensorInfo, rows: range) -> bytes:
-    values, some = (
-        read_floats(model.file, model.shape.stored_name(info.name), rows),
-        slice(rows.start, rows.stop),
-    )
+    values = read_floats(model.file, model.shape.stored_name(info.name), rows)
+    some = slice(rows.start, rows.stop)
     if info.name in adapter.whole:
         values = blend(values, np.atleast_2d(adapter.whole[info.name])[some], scale)
     if factors := adapter.factors.get(info.name):

@@ -24,10 +24,8 @@ def report_on(written: Path | None, **fields: Any) -> Report:
     if written:
         with open_model(written) as model:
             lineage = model.keyboard.lineage
-            fields["finetuning_count"], fields["history_line"] = (
-                lineage.count,
-                lineage.history.split("\n")[-1],
-            )
+            fields["finetuning_count"] = lineage.count
+            fields["history_line"] = lineage.history.split("\n")[-1]
             fields["keyboard_problems"] = keyboard_problems(model)
             if model.keyboard.tokenizer is None:
                 fields["notes"] = [*fields.get("notes", ()), _NO_KEYBOARD]

@@ -9,7 +9,7 @@ from sentencepiece import SentencePieceProcessor
 from keytune.files.container import TensorInfo, TensorType, Value
 from keytune.files.destination import replacing
 from keytune.files.keyboard import Keyboard
-from keytune.files.llama import EMBEDDING, HEAD, Architecture
+from keytune.files.llama import EMBEDDING, HEAD, Architecture, kind_of
 from keytune.files.token_list import TokenList
 from keytune.files.writer import write_gguf
 
@@ -47,6 +47,6 @@ def write_blank(path: Path, size: Architecture, keyboard: Keyboard, rng: np.rand
 def _random(info: TensorInfo, rng: np.random.Generator) -> bytes:
     if len(info.shape) == 1:
         return np.ones(info.shape, np.float32).tobytes()
-    quiet = info.name == HEAD or info.name.split(".")[-2] in ("attn_output", "ffn_down")
+    quiet = info.name == HEAD or kind_of(info.name) in ("attn_output", "ffn_down")
     rms = _EMBEDDING_RMS if info.name == EMBEDDING else (_QUIET if quiet else 0.6) * info.shape[1] ** -0.5
     return (rng.standard_normal(info.shape, np.float32) * np.float32(rms)).astype(np.float16).tobytes()

@@ -35,12 +35,12 @@ class HeldOut:
         self.seconds = times["pass"]
 
     def letters(self) -> Floats:
-        """Their embeddings, as the network has them now."""
-        self._network.catch_up()
+        """Their embeddings, as the CPU has them. A GPU may be a moment ahead."""
         first = self._tokenizer.ids[LETTERS[0]]
         return self._network.whole[EMBEDDING].value.read_rows(range(first, first + len(LETTERS)))
 
     def now(self) -> Figures:
+        self._network.catch_up()
         return compare(self._at_first, self._marks(self._examiner, self.letters()))
 
     def of_file(self, path: Path) -> Figures:

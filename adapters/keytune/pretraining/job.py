@@ -24,6 +24,7 @@ from keytune.pretraining.run import Run
 from keytune.pretraining.workshop import Order, Workshop
 from keytune.settings import Settings, settings_from
 from keytune.training.clock import Clock, OutOfTime
+from keytune.training.equipment import gpu_for
 from keytune.training.memory import within_memory
 from keytune.training.recipe import Recipe
 
@@ -61,6 +62,7 @@ def pretrain(
         paths = [*map(Path, [files] if isinstance(files, str | os.PathLike) else files)]
         _check(paths, language, size, vocabulary)
         recipe = pretraining_recipe(given, SIZES[size])
+        gpu_for(recipe)  # to refuse a mistyped name before the text is read
         check_destination(output, 0)
         if checkpoint is None:  # the system's own temporary folder is often in memory
             folder = tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.absolute().parent)
@@ -72,10 +74,8 @@ def pretrain(
         order = Order(
             paths, language_of(language), size, tokens, keep_secrets, recipe.seed, recipe.time_budget
         )
-        clock, workshop = (
-            Clock(cancel or Flag(), recipe.time_budget, recipe.cpu_share, spent_s),
-            Workshop(Path(checkpoint)),
-        )
+        clock = Clock(cancel or Flag(), recipe.time_budget, recipe.cpu_share, spent_s)
+        workshop = Workshop(Path(checkpoint))
         try:
             report = _run(order, given, recipe, output, workshop, clock, emit)
         except OutOfTime:

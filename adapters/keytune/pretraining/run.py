@@ -29,7 +29,8 @@ from keytune.pretraining.workshop import Prepared, Workshop
 from keytune.settings import TUNING_ONLY, Settings
 from keytune.training.checkpoint import Checkpoint, Progress, Saved, Stage
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.loop import Loop, fresh_adapter
+from keytune.training.equipment import fresh_adapter
+from keytune.training.loop import Loop
 from keytune.training.memory import within_memory
 from keytune.training.plan import Costs, Plan
 

@@ -22,6 +22,8 @@ class Clock:
         self._cancel, self._budget, self._share = cancel, budget or math.inf, share or 1.0
         self._start, self._deadline = time.monotonic() - spent, self._budget * _LIMIT
         self._woke, self._resting = (time.monotonic(), time.process_time()), Lock()
+        self.waiting_is_work = False
+        """As it is for a GPU."""
 
     @property
     def seconds(self) -> float:
@@ -70,7 +72,9 @@ class Clock:
     def _rest(self) -> None:
         with self._resting:  # the other threads of a pool wait here too
             # Time spent waiting, as for the caller's next example, earns no rest.
-            worked = min(time.monotonic() - self._woke[0], time.process_time() - self._woke[1])
+            worked = time.monotonic() - self._woke[0]
+            if not self.waiting_is_work:
+                worked = min(worked, time.process_time() - self._woke[1])
             if (rest := worked * (1 / self._share - 1)) >= _SHORTEST_REST:
                 self._cancel.wait(min(rest, self._deadline - self.seconds))
                 self._woke = time.monotonic(), time.process_time()

@@ -24,8 +24,9 @@ from keytune.model import Model
 from keytune.training.checkpoint import Approval, Checkpoint, Progress, Saved, Stage
 from keytune.training.clock import Clock
 from keytune.training.drills import KEPT_LINES, drills_for
+from keytune.training.equipment import fresh_adapter
 from keytune.training.lessons import Lessons
-from keytune.training.loop import Loop, fresh_adapter
+from keytune.training.loop import Loop
 from keytune.training.plan import CHECKS, Costs
 from keytune.training.recipe import Recipe
 from keytune.training.steering import Steering
@@ -43,7 +44,7 @@ class Trained(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Setting:
+class Given:
     """What a course is given."""
 
     model: Model
@@ -60,7 +61,7 @@ class Setting:
 class Course:
     """Make it, `begin` it, and run its stages. From a checkpoint it does the same, but skips what is done."""
 
-    def __init__(self, device: Device, given: Setting, saved: Saved | None) -> None:
+    def __init__(self, device: Device, given: Given, saved: Saved | None) -> None:
         model, recipe, clock = given.model, given.recipe, given.clock
         self._given, self._recipe, self._saved = given, recipe, saved
         weights_rng, self._rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)

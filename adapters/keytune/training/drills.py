@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from keytune.data.batch import Batch, Question, Tokens, Window
 from keytune.data.corpus import Entry
 from keytune.data.layout import keys_of
+from keytune.data.new_words import NewWord, new_words
 from keytune.data.packing import packed
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import LETTERS, TAPPED, Typist
-from keytune.data.vocabulary import NewWord, new_words
 from keytune.data.words import words_in
 from keytune.engine.adapter import Factors
 from keytune.engine.network import Network
@@ -104,7 +104,7 @@ class Drills:
         forward, rows = ProbabilityPass(network, _ROWS, _CONTEXT), packed(windows, _CONTEXT)
         while some := list(islice(rows, _ROWS)):
             check_cancel()
-            batch = Batch.of(some + [[]] * (_ROWS - len(some)), _CONTEXT, self._tokenizer.bos)
+            batch = Batch.of(some, _CONTEXT, self._tokenizer.bos, _ROWS)
             scored = batch.scored.ravel()
             now, drilled = forward.run(batch)[:, self._tokens][scored], batch.anchors[batch.scored] == 0
             wanted = np.where(drilled[:, None], batch.targets[batch.scored][:, None] == self._tokens, now)

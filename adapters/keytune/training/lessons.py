@@ -9,8 +9,8 @@ from keytune.data.batch import Question, Row, Tokens, Window
 from keytune.data.corpus import Entry
 from keytune.data.example import Correction
 from keytune.data.packing import offset_epoch, packed, windows
-from keytune.data.phrases import Phrases
 from keytune.data.tokenizer import Tokenizer
+from keytune.data.trigrams import Trigrams
 from keytune.data.typist import Typist
 from keytune.data.words import words_in
 from keytune.engine.sampling import SAMPLE_TOKENS
@@ -56,7 +56,7 @@ class Lessons:
         pieces, recipe = self._pieces(entries), self._recipe
         blocks = math.ceil(len(pieces) / _BLOCK)
         anchored = bool(pieces and recipe.anchor)
-        phrases = Phrases(line for entry in known for line in entry.lines) if anchored else None
+        phrases = Trigrams(line for entry in known for line in entry.lines) if anchored else None
 
         def block(number: int) -> Iterator[Row]:
             some = pieces[number % blocks :: blocks]
@@ -77,7 +77,7 @@ class Lessons:
             for _ in range(2 if isinstance(entry.example, Correction) and entry.example.importance > 0 else 1)
         ]
 
-    def _anchored(self, window: Window, phrases: Phrases) -> Window:
+    def _anchored(self, window: Window, phrases: Trigrams) -> Window:
         """A phrase gives the same weight to the base however often it was written: absolute discounting."""
         counts = phrases.counts(window.tokens).clip(min=1)
         return window._replace(anchor=(self._recipe.anchor / counts).astype(np.float32))

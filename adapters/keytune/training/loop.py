@@ -1,55 +1,24 @@
 """The training loop."""
 
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from keytune.data.batch import Batch, Window
-from keytune.engine.adapter import Adapter, whole_shapes
-from keytune.engine.learner import Learner, Method
 from keytune.engine.network import Network
-from keytune.engine.offloaded import OffloadedLearner, fallback_notice
-from keytune.errors import DeviceError
+from keytune.engine.offloaded import Fallback, OffloadedLearner
 from keytune.events import NoticeEvent, OnEvent, StepEvent
 from keytune.files.sealed import Vectors
-from keytune.ggml.gpus import chosen_gpu
-from keytune.model import Model
 from keytune.training.checkpoint import Progress, Saved
 from keytune.training.clock import Clock
+from keytune.training.equipment import learner_for
 from keytune.training.recipe import Recipe
 from keytune.training.stops import running_mean
 from keytune.training.stream import Stream
 
 _TRIAL_SHARE, _MOST_TRIALS = 0.02, 8  # of the time left; steps
-
-
-def fresh_adapter(model: Model, recipe: Recipe, rng: np.random.Generator) -> Adapter:
-    """One that changes nothing yet."""
-    if recipe.method == "full":
-        return Adapter.full(model.file, model.shape, whole_shapes(model.shape, recipe.targets))
-    return Adapter.fresh(model.shape, recipe.targets, recipe.rank, recipe.alpha, rng, recipe.head_rank)
-
-
-def learner_for(
-    network: Network, recipe: Recipe, notify: Callable[[str], None], tick: Callable[[], None]
-) -> Learner:
-    """On the recipe's device. `notify` is told if the CPU has to stand in."""
-    method = Method(
-        recipe.pass_rows,
-        recipe.context,
-        optimiser=recipe.optimiser,
-        half_state=recipe.half_state,
-        anchored=recipe.replay > 0 or recipe.anchor > 0,
-        recompute=recipe.recompute,
-    )
-    try:
-        if gpu := chosen_gpu(recipe.device):
-            return OffloadedLearner(network, method, gpu, notify, tick)
-    except DeviceError as error:
-        notify(fallback_notice(recipe.device, error))
-    return Learner(network, method)
 
 
 def summary_of(losses: Sequence[float], tokens: int, seconds: float) -> dict[str, Any]:
@@ -72,11 +41,12 @@ class Loop:
         self._bos, self._recipe, self._emit, self._clock = bos, recipe, emit, clock
         notices = self.notices = list[str]()
 
-        def notify(message: str) -> None:
-            notices.append(message)
-            emit(NoticeEvent(message=message))
+        def notify(fallback: Fallback) -> None:
+            notices.append(str(fallback))
+            emit(NoticeEvent(message=str(fallback)))
 
         self.learner = learner_for(network, recipe, notify, clock.tick)
+        clock.waiting_is_work = isinstance(self.learner, OffloadedLearner)
         self.losses: list[float] = []
 
     def stage(self, at: Progress, rows: Stream, peak: float) -> Iterator[None]:
@@ -85,7 +55,7 @@ class Loop:
         The rate runs through its whole schedule, with `peak` times the run's at the top. Under a time
         budget the stage's length is set anew after each step, so the schedule follows the clock.
         """
-        stage, clock = at.stage, self._clock
+        stage, clock, before = at.stage, self._clock, 0.0
         while stage.made < stage.steps:
             start, rate = clock.seconds, peak * self._recipe.at(at.lr).rate(stage.made + 1, stage.steps)
             outcome = self.learner.step(self._batches(rows), self._recipe.knobs(rate))
@@ -93,7 +63,9 @@ class Loop:
             self.losses.append(outcome.loss)
             stage.made, stage.cursor = stage.made + 1, rows.cursor
             at.step, at.tokens, at.step_seconds = at.step + 1, at.tokens + tokens, at.step_seconds + seconds
-            pace = at.step_seconds / at.step
+            # After a GPU has failed, the mean is too hopeful. One slow step may only be the CPU catching up.
+            pace = max(at.step_seconds / at.step, min(seconds, before) if self.notices else 0)
+            before = seconds
             if at.plan.costs:
                 spare = clock.left - at.plan.reserve(stage.number, stage.checks)
                 stage.steps = min(stage.most, stage.made + max(0, int(spare / pace)))
@@ -128,7 +100,7 @@ class Loop:
 
     def summary(self, at: Progress) -> dict[str, Any]:
         steps = summary_of(self.losses, at.tokens, at.step_seconds)
-        return steps | {"stopped": at.stopped, "device": self.learner.device, "notes": self.notices}
+        return steps | {"stopped": at.stopped, "device": self.learner.made_by, "notes": self.notices}
 
     def pace(self) -> float:
         """The seconds that a step takes, from trial steps that change nothing."""
@@ -148,4 +120,4 @@ class Loop:
         recipe, each = self._recipe, self._recipe.pass_rows
         for left in range(recipe.batch * recipe.accumulate, 0, -each):
             self._clock.tick()
-            yield Batch.of([*rows.take(min(left, each)), *[[]] * (each - left)], recipe.context, self._bos)
+            yield Batch.of(rows.take(min(left, each)), recipe.context, self._bos, each)

@@ -12,9 +12,11 @@ from keytune.files.llama import EMBEDDING
 from keytune.ggml.kernels import chosen_kernels
 from keytune.machine import usable_memory
 from keytune.model import Model
+from keytune.training.equipment import gpu_for
 from keytune.training.recipe import Recipe
 
 _FLOAT = 4
+_COPIES_IN_TRANSIT = 12  # values and two moments, as arrays and as a message, at both ends
 _PROCESS, _A_TOKEN = 80 << 20, 700  # the second is the tokenizer's
 _EXAMINED_PLACES, _SAMPLED_ROWS, _DRILLED_PLACES = 384, 128, 512
 
@@ -32,8 +34,17 @@ def within_memory(model: Model, recipe: Recipe) -> Recipe:
 
 
 def memory_needed(model: Model, recipe: Recipe) -> int:
-    """In bytes, at the peak and without the text. It errs on the high side."""
-    shape, places, fused = model.shape, recipe.pass_rows * recipe.context, chosen_kernels() is not None
+    """In bytes, at the peak and without the text. It errs on the high side, but knows no driver's needs."""
+    needed = _on_one_device(model, recipe, fused=chosen_kernels() is not None)
+    if gpu := gpu_for(recipe):  # a second process, and the state on its way from one to the other
+        needed += _PROCESS + _FLOAT * _COPIES_IN_TRANSIT * recipe.trained_values(model.shape)
+        if gpu.integrated or gpu.software:
+            needed += _on_one_device(model, replace(recipe, gate=False, teaches_words=False), fused=False)
+    return needed
+
+
+def _on_one_device(model: Model, recipe: Recipe, *, fused: bool) -> int:
+    shape, places = model.shape, recipe.pass_rows * recipe.context
     attention = (shape.heads + shape.kv_heads) * 2 * shape.head_size
     layer = 2 * shape.width + attention + 2 * shape.feed_forward + 7 * recipe.rank
     scores = 0 if fused else 4 * shape.heads * recipe.context

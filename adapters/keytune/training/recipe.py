@@ -1,15 +1,13 @@
 """From the options that were given, the preset and the model to every number that a run needs."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from keytune.engine.adapter import factor_shapes, whole_shapes
 from keytune.engine.optimiser import Knobs
-from keytune.errors import DeviceError, InputError
+from keytune.errors import InputError
 from keytune.files.llama import LAYER_MAPS, Architecture
-from keytune.ggml.gpus import chosen_gpu
 from keytune.machine import usable_threads
 from keytune.settings import LORA_ONLY, Settings
 
@@ -124,10 +122,8 @@ class Recipe:
         if step <= self.warmup:
             return self.lr * step / self.warmup
         gone = min(1, (step - self.warmup) / max(1, (self.decay_steps or steps + 1) - self.warmup))
-        left = {"constant": 1, "linear": 1 - gone, "cosine": (1 + math.cos(math.pi * gone)) / 2}[
-            self.schedule
-        ]
-        return self.lr * (self.floor + (1 - self.floor) * left)
+        left = {"constant": 1, "linear": 1 - gone, "cosine": (1 + math.cos(math.pi * gone)) / 2}
+        return self.lr * (self.floor + (1 - self.floor) * left[self.schedule])
 
     def knobs(self, rate: float) -> Knobs:
         return Knobs(rate, *(getattr(self, name) for name in Knobs._fields[1:]))
@@ -155,8 +151,6 @@ class Recipe:
             implied["fixed_scale"] = True
         if settings.targets is not None:
             given["targets"] = list(dict.fromkeys(settings.targets))
-        with suppress(DeviceError):  # the run will say so. A name that means nothing is refused now
-            chosen_gpu(settings.device)
         given["threads"] = usable_threads(settings.threads)
         return replace(self, **implied | given)
 

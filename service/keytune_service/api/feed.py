@@ -12,9 +12,8 @@ from keytune_service.errors import Busy, Denied
 from keytune_service.store.events import PAGE
 from keytune_service.store.store import Store
 
-_SECONDS_A_SUBSCRIBER = (
-    0.004  # events gather for this long, so waking many subscribers costs no more than few
-)
+_SECONDS_A_SUBSCRIBER = 0.004
+"""Events gather for this long, so waking many subscribers costs no more than few."""
 
 
 class Place(NamedTuple):

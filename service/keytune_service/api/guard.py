@@ -61,10 +61,9 @@ class Guard:
             await problem_of(refusal)(scope, receive, send)
         except Exception as error:  # the server's own handler would log the message
             log_unexpected("answering a request", error)
-            with suppress(RuntimeError):  # the answer may have begun
-                await problem(500, f"Unexpected {type(error).__name__}. The server's log has more.")(
-                    scope, receive, send
-                )
+            answer = problem(500, f"Unexpected {type(error).__name__}. The server's log has more.")
+            with suppress(RuntimeError):  # another may have begun
+                await answer(scope, receive, send)
         return None
 
     def _while_valid(self, caller: Caller | None, receive: Receive) -> Receive:

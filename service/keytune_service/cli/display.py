@@ -158,13 +158,9 @@ def _record_rows(run: Record) -> Iterator[tuple[str, str]]:
 
 
 def _setting(value: object) -> str:
-    return (
-        ",".join(value)
-        if isinstance(value, list)
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, list):
+        return ",".join(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def show_converted(path: Path) -> None:

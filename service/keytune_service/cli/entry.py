@@ -17,6 +17,7 @@ Your model:
 
 The service:
   serve     Run the page and the HTTP service.
+  page      Print a new link to the running server's page.
   pair      Show a QR code that lets one phone into the running server.
   sessions  List the running server's sessions.
   revoke    Shut a phone out of its session.

@@ -27,6 +27,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "eval": model_commands.evaluate,
     "inspect": model_commands.inspect,
     "serve": server_commands.serve,
+    "page": server_commands.page,
     "pair": server_commands.pair,
     "sessions": server_commands.sessions,
     "revoke": server_commands.revoke,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import keytune
-from keytune.merge.output_types import FILE_TYPES
+from keytune.files.output_types import FILE_TYPES
 from keytune_service.cli import display
 from keytune_service.cli.options import JsonOption, ModelOption, SenderOption, exit_status
 

@@ -10,6 +10,7 @@ import segno
 from pydantic import ValidationError
 
 from keytune import InputError, KeytuneError
+from keytune_service.access.pairing import page_link
 from keytune_service.cli import display
 from keytune_service.client import Client, Refused
 from keytune_service.environment import read_environment
@@ -34,6 +35,13 @@ def show_sessions(as_json: bool) -> None:
         display.say(display.out, f"{s.id}  made {s.created:%Y-%m-%d}, {state}")
     if not sessions:
         display.say(display.out, "There are no sessions. To let a phone in, run: keytune pair")
+
+
+def show_page_link() -> None:
+    with _own_server() as client:
+        invitation = client.invite(page=True)
+    display.say(display.out, page_link(invitation.urls[0], invitation.code))
+    display.say(display.err, f"It works once, until {invitation.expires.astimezone():%H:%M}.")
 
 
 def revoke(session: str) -> None:
@@ -75,7 +83,7 @@ def _own_server() -> Iterator[Client]:
     except (OSError, ValidationError):
         address = None
     if not (address and home.is_claimed):  # a server that was killed leaves its port to anyone
-        raise KeytuneError(f"No server is running on {home.root}. Start one with: keytune serve --lan")
+        raise KeytuneError(f"No server is running on {home.root}. Start one with: keytune serve")
     token = environment.token.get_secret_value() if environment.token else stored
     with Client(address.urls[0], token.strip(), fingerprint=address.fingerprint, patience=0) as client:
         try:

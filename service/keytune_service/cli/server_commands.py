@@ -29,7 +29,7 @@ def serve(
 ) -> None:
     """Run the page and the HTTP service.
 
-    KEYTUNE_HOME holds its state, and KEYTUNE_TOKEN sets the owner's token.
+    It prints the page's link. KEYTUNE_HOME holds its state, and KEYTUNE_TOKEN sets the owner's token.
     """
     from keytune_service import server  # FastAPI takes longer to import than the other commands to run
 
@@ -45,6 +45,14 @@ def serve(
         )
 
 
+def page() -> None:
+    """Print a new link to the running server's page."""
+    from keytune_service.cli import owner  # as in serve
+
+    with exit_status():
+        owner.show_page_link()
+
+
 def pair(
     session: Annotated[str | None, typer.Option(metavar="ID", help="Pair with this session again.")] = None,
     model: Annotated[str | None, typer.Option(metavar="ID", help="A new session's base model.")] = None,
@@ -56,7 +64,7 @@ def pair(
     as_json: JsonOption = False,
 ) -> None:
     """Show a QR code that lets one phone into the running server."""
-    from keytune_service.cli import owner  # as in serve
+    from keytune_service.cli import owner
 
     options = {"session": session, "model": model, "keep_days": keep_days}
     with exit_status():

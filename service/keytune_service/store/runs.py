@@ -106,22 +106,14 @@ class Runs:
                 changes = _measured(event, row["progress"])
                 if row["status"] != RunStatus.RUNNING or changes["told"] <= row["told"]:
                     return False
-                event = (
-                    event.model_copy(update={"progress": changes["progress"]})
-                    if "progress" in changes
-                    else event
-                )
+                if "progress" in changes:
+                    event = event.model_copy(update={"progress": changes["progress"]})
                 self._set(run_id, changes)
             elif event.status in MOVES.get(row["status"], ()):
                 self._set(run_id, self._moved(event))
-                if (
-                    isinstance(event, StatusEvent)
-                    and event.phase == Phase.PREPARING
-                    and row["told"] >= _STEP_TWO
-                ):
-                    self._set(
-                        run_id, {"told": 0}
-                    )  # it had a checkpoint and cannot use it, so its steps are new
+                afresh = isinstance(event, StatusEvent) and event.phase == Phase.PREPARING
+                if afresh and row["told"] >= _STEP_TWO:  # it cannot use its checkpoint, so its steps are new
+                    self._set(run_id, {"told": 0})
             else:
                 return False
             self._events.append(row["session"], run_id, event)

@@ -44,7 +44,7 @@ class Sessions:
             return self.replace_token(session_id)
 
     def check_new(self, model: str) -> None:
-        self._models.get(model, usable_by=new_id())
+        self._models.get(model, usable_by=new_id())  # a new session can use no other's private model
         self._quota.admit_session()
 
     def replace_token(self, session_id: str, *, revoked: bool = False) -> NewSession:

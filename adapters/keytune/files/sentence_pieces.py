@@ -1,63 +1,19 @@
-"""The model's SentencePiece tokenizer, asked the way the keyboard asks it."""
+"""Loads SentencePiece data that nobody has vouched for."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache, partial
 
 from sentencepiece import SentencePieceProcessor
 
-from keytune.data.tokenizer import COMMON_WORDS, Tokenizer
 from keytune.errors import ModelError
-
-_CONTROL = re.compile(r"<[^<>]+>")
 
 _DAMAGED = "The model's SentencePiece data is damaged."
 MAX_PROTO_BYTES = 8 << 20
 _MAX_FIELDS = 1 << 19
-_MAX_SPARE_EMBEDDINGS = 4096
 _MAX_REPLACEMENT_BYTES = 128  # NFKC's longest has 33
 # Field numbers in sentencepiece_model.proto
 _TRAINER, _NORMALISER, _SELF_TEST, _DENORMALISER, _RULES = 2, 3, 4, 5, 2
 _MAX_FIELD_BYTES = {_TRAINER: 1 << 20, _SELF_TEST: 32 << 10}
-
-
-class KeyboardTokenizer(Tokenizer):
-    space_leads = False
-
-    def __init__(self, proto: bytes, vocabulary: int) -> None:
-        processor = self._processor = load_pieces(proto)
-        self.identity, self.pieces = proto, _all_pieces(processor)
-        if not 0 <= vocabulary - len(self.pieces) <= _MAX_SPARE_EMBEDDINGS:
-            raise ModelError(
-                f"The model's tokenizer has {len(self.pieces):,} tokens for {vocabulary:,} embeddings."
-            )
-        self.bos = processor.bos_id()
-        if self.bos < 0:
-            raise ModelError("The model's tokenizer has no BOS token.")
-        self.ids = {piece: token for token, piece in enumerate(self.pieces)}
-        self.plain = [not _CONTROL.fullmatch(piece) for piece in self.pieces]
-        self.wordy = [any(map(str.isalnum, piece)) for piece in self.pieces]
-        self.spelling = lru_cache(COMMON_WORDS)(partial(_decoded, processor))
-        # <XBU> and its like are user-defined symbols, which SentencePiece finds in any text. They are
-        # undone after encoding, since its normaliser can make them out of other characters.
-        self._spelled_out = {
-            token: [part for character in piece for part in self._character(character)]
-            for token, piece in enumerate(self.pieces)
-            if _CONTROL.fullmatch(piece) and not processor.is_byte(token) and not processor.is_unknown(token)
-        }
-
-    def decode(self, tokens: list[int]) -> str:
-        return _decoded(self._processor, *tokens)
-
-    def _tokens(self, text: bytes, starts_line: bool) -> list[int]:
-        tokens: list[int] = self._processor.encode(text + b" ")
-        return tokens
-
-    def _character(self, character: str) -> list[int]:
-        if character in self.ids:
-            return [self.ids[character]]
-        return [self.ids.get(f"<0x{byte:02X}>", self._processor.unk_id()) for byte in character.encode()]
 
 
 def load_pieces(proto: bytes) -> SentencePieceProcessor:
@@ -65,21 +21,15 @@ def load_pieces(proto: bytes) -> SentencePieceProcessor:
     processor = SentencePieceProcessor()
     try:
         processor.load_from_serialized_proto(proto)
-        _all_pieces(processor)  # they need not be UTF-8
+        all_pieces(processor)  # they need not be UTF-8
     except (RuntimeError, ValueError) as error:
         raise ModelError(_DAMAGED) from error
     return processor
 
 
-def _all_pieces(processor: SentencePieceProcessor) -> list[str]:
+def all_pieces(processor: SentencePieceProcessor) -> list[str]:
     pieces: list[str] = processor.id_to_piece(list(range(processor.get_piece_size())))
     return pieces
-
-
-def _decoded(processor: SentencePieceProcessor, *tokens: int) -> str:
-    # A model's own rules, and its text for an unknown token, need not be UTF-8.
-    text: bytes = processor.decode(list(tokens), out_type=bytes) if tokens else b""
-    return text.decode(errors="replace")
 
 
 def _check_cost(proto: bytes) -> None:

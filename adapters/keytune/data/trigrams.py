@@ -10,7 +10,7 @@ from keytune.data.batch import Tokens, Window
 _TOKEN_BITS = 21  # three fit in 64 bits
 
 
-class Phrases:
+class Trigrams:
     def __init__(self, lines: Iterable[Window]) -> None:
         written = [_keys(line.tokens)[line.lead :] for line in lines]
         self._keys = np.sort(np.concatenate([np.empty(0, np.int64), *written]))

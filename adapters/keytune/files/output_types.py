@@ -1,12 +1,9 @@
 """The type in which each tensor of a written model is stored."""
 
-from dataclasses import replace
-
 from gguf import GGML_QUANT_SIZES, GGML_QUANT_VERSION, LlamaFileType
 
-from keytune.files.container import TensorInfo, TensorType, Value, ValueType
-from keytune.files.llama import EMBEDDING, HEAD
-from keytune.model import Model
+from keytune.errors import InputError
+from keytune.files.container import TensorType, Value, ValueType
 
 FILE_TYPES = {
     "f32": LlamaFileType.ALL_F32,
@@ -17,20 +14,9 @@ FILE_TYPES = {
 }
 
 
-def written_tensors(model: Model, adapts_head: bool, output_type: str | None) -> list[TensorInfo]:
-    """The keyboard mixes the embeddings' rows to feed taps, so a tied head that changes is untied."""
-    shape, tensors = model.shape, list(model.file.tensors.values())
-    if shape.tied and adapts_head:
-        tensors.append(replace(model.file.tensors[EMBEDDING], name=HEAD))
-    if output_type is None:
-        return tensors
-    matrices, head = {EMBEDDING, *shape.linear_maps()}, HEAD if adapts_head else shape.stored_name(HEAD)
-    return [
-        replace(info, type=fitting_type(info.shape, output_type, info.name == head))
-        if info.name in matrices
-        else info
-        for info in tensors
-    ]
+def require_output_type(name: str) -> None:
+    if name not in FILE_TYPES:
+        raise InputError(f"output_type: choose one of {', '.join(FILE_TYPES)}.")
 
 
 def type_metadata(output_type: str | None) -> dict[str, Value]:
