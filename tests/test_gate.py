@@ -209,7 +209,7 @@ def test_a_model_without_autocorrect_is_judged_on_the_rest(tmp_path, out):
 
 
 def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, tmp_path):
-    """What it would most like to say never ends a word. Its marks are kept equal, so that only this counts."""
+    """What it would like to say never ends a word. Its marks are kept equal, so only that counts."""
     weights, endless = Stored(models("plain")).weights, plain.piece_to_id("q")
     embeddings, head = weights["token_embd.weight"].copy(), weights["output.weight"].copy()
     embeddings[:, 0], head[[endless, plain.piece_to_id("z"), plain.piece_to_id("j")], 0] = 50, 5
