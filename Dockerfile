@@ -1,5 +1,6 @@
 # docker build -t keytune .
 # docker run -d --name keytune -p 127.0.0.1:8737:8737 -v keytune:/data keytune
+# docker logs keytune    # has the page's link
 # docker exec keytune cat /data/token
 #
 # For phones, publish the port, and name the host's address, which the container cannot see:

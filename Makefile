@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := CMAKE_ARGS="-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDIR)/lean.cmake' $(CMAKE_ARGS)" \
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+PIP := CMAKE_ARGS="-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDIR)/lean.cmake' $(CMAKE_ARGS)" \
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(PIP) --editable
 TUNED := build/demo.gguf
 
-.PHONY: demo install test lint docs bench package
+.PHONY: demo install ggml test lint docs bench package
 
 demo: install
 	@mkdir -p build
@@ -17,6 +18,10 @@ demo: install
 	done
 
 install: $(VENV)/.base
+
+# Compiles ggml again, with CMAKE_ARGS. pip's cache would hand back the earlier build.
+ggml: install
+	$(PIP) --force-reinstall --no-deps --no-cache-dir $$(grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
 
 test: $(VENV)/.with-test
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -85,7 +85,7 @@ def scalar(kind, rng):
 def starter_tokenizer():
     """Its control tokens, bytes and commonest pieces, and the settings that follow the last piece."""
     with GgufFile(keytune.STARTER) as file:
-        rest, pieces = file.blob("keyboardlm.ext_tokenizer_data"), []
+        rest, pieces = file.array("keyboardlm.ext_tokenizer_data", ValueType.UINT8).item_bytes, []
     while rest[0] >> 3 == PIECE:
         pieces.append(rest[2 : 2 + rest[1]])
         rest = rest[2 + rest[1] :]
