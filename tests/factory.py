@@ -9,6 +9,7 @@ import llama_cpp
 import numpy as np
 
 from keytune import STARTER
+from references import Stored
 
 STRING, ARRAY = gguf.GGUFValueType.STRING, gguf.GGUFValueType.ARRAY
 UINT32, FLOAT32 = gguf.GGUFValueType.UINT32, gguf.GGUFValueType.FLOAT32
@@ -17,9 +18,9 @@ MESSAGES = MESSAGES_FILE.read_text().splitlines()
 
 
 def _starter_metadata():
-    fields = gguf.GGUFReader(STARTER).fields
-    keep = [key for key in fields if key.startswith(("keyboardlm.", "tokenizer."))]
-    return {key: (fields[key].contents(), *fields[key].types) for key in keep}
+    starter = Stored(STARTER)
+    keep = [key for key in starter.values if key.startswith(("keyboardlm.", "tokenizer."))]
+    return {key: (starter.values[key], *starter.types[key]) for key in keep}
 
 
 STARTER_METADATA = _starter_metadata()

@@ -17,7 +17,8 @@ from websockets.sync.client import connect
 KEYTUNE = [sys.executable, "-m", "keytune_service"]
 OWNER_TOKEN = "the-owners-token"
 PATIENCE = 120  # only a hang takes this long
-QUICK = {"steps": 2, "batch": 1, "context": 16, "replay": 0, "gate": False}
+# Without the head among the targets, no time goes on new words.
+QUICK = {"steps": 2, "batch": 1, "context": 16, "replay": 0, "gate": False, "targets": ["attn_v"]}
 ENDLESS = QUICK | {"steps": 1_000_000}
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from copy import copy
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from tempfile import NamedTemporaryFile
 
 import gguf
@@ -13,14 +13,14 @@ import torch.nn.functional as F
 
 
 class _Reader(gguf.GGUFReader):
-    """It takes an array of bytes whole. One by one, a tokenizer's would take seconds."""
+    """It takes an array of numbers whole, and slices no memory map. A tokenizer would take seconds."""
 
     def _get_field_parts(self, offset, kind):
-        array, byte = gguf.GGUFValueType.ARRAY, gguf.GGUFValueType.UINT8
-        if kind != array or self._get(offset, np.uint32)[0] != byte:
+        self.data, array = np.asarray(self.data), gguf.GGUFValueType.ARRAY
+        if kind != array or (item := self._get(offset, np.uint32)[0]) not in self.gguf_scalar_to_np:
             return super()._get_field_parts(offset, kind)
-        count = int(self._get(offset + 4, np.uint64)[0])
-        return 12 + count, [self._get(offset + 12, np.uint8, count)], [0], [array, byte]
+        items = self._get(offset + 12, self.gguf_scalar_to_np[item], self._get(offset + 4, np.uint64)[0])
+        return 12 + items.nbytes, [items], [0], [array, gguf.GGUFValueType(item)]
 
 
 @lru_cache(maxsize=8)
@@ -40,9 +40,11 @@ class Stored:
         self.types = {key: field.types for key, field in reader.fields.items()}
         self.tensor_types = {t.name: t.tensor_type for t in reader.tensors}
         self.data = {t.name: t.data.tobytes() for t in reader.tensors}
-        self.weights = {
-            t.name: np.array(gguf.quants.dequantize(t.data, t.tensor_type)) for t in reader.tensors
-        }
+        self._tensors = reader.tensors
+
+    @cached_property
+    def weights(self):
+        return {t.name: np.array(gguf.quants.dequantize(t.data, t.tensor_type)) for t in self._tensors}
 
 
 class TorchLlama:
@@ -80,6 +82,7 @@ class TorchLlama:
     def logits(self, tokens, offsets=0):
         size, length = self.key("rope.dimension_count"), len(tokens)
         speeds = self.key("rope.freq_base") ** -(torch.arange(0, size, 2, dtype=torch.float64) / size)
+        speeds = speeds / self.weights.get("rope_freqs.weight", 1)
         turns = torch.exp(1j * torch.outer(torch.arange(length), speeds))[:, None]
 
         def rotated(x):

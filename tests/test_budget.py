@@ -101,7 +101,7 @@ def test_an_ample_budget_changes_no_weight(tune, out):
 
 
 def test_a_pause_is_not_charged_to_the_budget(tmp_path, models, machine):
-    job = Job(tmp_path, models("plain"), PLAIN | {"time_budget": 100})
+    job = Job(tmp_path, models("plain"), PLAIN | {"time_budget": 100}, MESSAGES)
     job.run(at_step(10))
     machine.rested += 1000
     assert job.run()[-1].report.seconds == pytest.approx(100, rel=0.1)

@@ -14,12 +14,13 @@ import pytest
 import typer
 
 import keytune
-from factory import MESSAGES_FILE, STRING, random_llama
+from factory import MESSAGES, MESSAGES_FILE, STRING, random_llama
 from keytune_service.cli.main import app
 from live_server import KEYTUNE, PATIENCE
 from references import Stored
 
 QUICK = ["--steps", "3", "--batch", "1", "--context", "16", "--no-gate", "--replay", "0"]
+QUICK += ["--targets", "attn_v"]
 
 
 def run(*arguments, stdin=None):
@@ -111,19 +112,17 @@ def test_forget_filters_standard_input_and_warns_of_a_tuned_model(models, out):
     )
 
 
-def test_eval_prints_the_librarys_figures(models):
-    expected = keytune.evaluate(
-        keytune.read_examples(MESSAGES_FILE), model=models("plain"), against=models("tied")
-    )
-    arguments = "eval", models("plain"), MESSAGES_FILE, "--against", models("tied")
+def test_eval_prints_the_librarys_figures(models, tmp_path):
+    (text := tmp_path / "text.txt").write_text("\n".join(MESSAGES[:20]))
+    expected = keytune.evaluate(MESSAGES[:20], model=models("plain"), against=models("tied"))
+    arguments = "eval", models("plain"), text, "--against", models("tied")
     assert json.loads(run(*arguments, "--json").stdout) == expected.model_dump(mode="json")
     assert f"{expected.loss:.3f}" in run(*arguments).stdout
 
 
 def test_a_failed_run_ends_with_done_and_status_1(out):
-    result = run(
-        "tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, "--steps", 50, "--lr", 1, "--alpha", 1024
-    )
+    diverging = "--steps", 50, "--lr", 1, "--alpha", 1024, "--targets", "ffn_gate,ffn_up,ffn_down,output"
+    result = run("tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, *diverging)
     done = json.loads(result.stdout.splitlines()[-1])
     assert (result.returncode, done["type"], done["status"]) == (1, "done", "failed")
     assert result.stderr == f"keytune: {done['error']}\n"

@@ -27,7 +27,7 @@ from test_cli import QUICK, run
 from test_engine import assert_matches_autograd
 
 STAND_IN = Gpu("CPU", "a stand-in")
-STEPS = {"steps": 6, "batch": 2, "context": 24, "gate": False, "replay": 0}
+STEPS = {"steps": 6, "batch": 2, "context": 24, "gate": False, "replay": 0, "targets": list(LAYER_MAPS)}
 
 
 @pytest.fixture
@@ -94,14 +94,14 @@ def test_a_missing_gpu_is_an_event_and_a_senseless_name_is_an_error(out):
 
 def test_the_service_passes_the_notice_on(server):
     session = server.session(MESSAGES[:20])
-    events = session.follow(session.train(device="CUDA99"))
+    events = session.follow(session.train(**STEPS, device="CUDA99"))
     assert [event["type"] for event in events].count("notice") == 1
     assert events[-1]["status"] == "succeeded"
 
 
 def test_a_judged_run_elsewhere_equals_one_here(models, out, stand_in):
     """Its checks, best step, scale and second stage all read or write the weights between steps."""
-    options = {"gate": True, "steps": None, "epochs": 1, "batch": 8, "replay": 0.2}
+    options = {"gate": True, "steps": None, "epochs": 1, "batch": 8, "replay": 0.2, "targets": None}
     there, report = weights_after(models("plain"), out, **options)
     assert (report.device, report.notes, len(stand_in)) == (STAND_IN.label, [], 1)
     assert keytune.inspect(out).run.device == STAND_IN.label

@@ -150,7 +150,7 @@ def test_each_output_type_is_the_same_model_within_its_rounding(
 def test_a_record_that_cannot_be_read_counts_as_none_and_is_replaced(tmp_path, out, text):
     path = random_llama(tmp_path / "base.gguf", metadata={"keytune.run": (text, STRING)})
     assert keytune.inspect(path).run is None
-    report = keytune.tune(MESSAGES, model=path, output=out, settings=QUICK)
+    report = keytune.tune(MESSAGES[:9], model=path, output=out, settings=QUICK)
     record = keytune.inspect(out).run
     assert (record.job, record.verdict, record.final_loss) == ("tune", "unjudged", report.last_loss)
     assert (record.tokens_per_s, record.device) == (report.tokens_per_s, f"CPU ({report.kernels})")

@@ -34,7 +34,8 @@ def assert_agrees_with_the_cpu(path, adapter, rows, tolerance):
     ("name", "tolerance"),
     [
         *((name, 0.01) for name in ("plain", "grouped", "tied", "odd", "wide:F16")),  # its inputs are float16
-        *((name, 0.1) for name in ("wide:Q6_K", "wide-grouped:Q8_0", "wide-tied:Q4_K_M")),
+        # test_engine.py allows the CPU a cosine of 0.99 to autograd, which is this far.
+        *((name, 0.14) for name in ("wide:Q6_K", "wide-grouped:Q8_0", "wide-tied:Q4_K_M")),
     ],
 )
 def test_every_gradient_of_an_adapter_agrees(models, name, tolerance):
@@ -58,6 +59,7 @@ def test_every_gradient_of_full_training_agrees_with_anchors_questions_and_scale
     ids=str,
 )
 def test_steps_move_the_weights_as_the_cpus_do(models, out, options):
+    options = options | {"targets": None}  # the head too
     moved, report = weights_after(models("grouped"), out, device=DEVICE, **options)
     assert (report.device.split()[0], report.notes) == (DEVICE, [])
     assert cosine(moved, weights_after(models("grouped"), out, device="cpu", **options)[0]) > 0.99

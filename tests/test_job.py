@@ -56,7 +56,7 @@ def test_events_tell_the_whole_run(tune):
 
 def test_a_seed_makes_a_run_repeatable(tune, out):
     def weights(seed):
-        tune(model=None, settings=QUICK | {"seed": seed})
+        tune(MESSAGES[:100], settings=QUICK | {"seed": seed})
         return Stored(out).data
 
     assert weights(7) == weights(7) != weights(8)

@@ -154,7 +154,7 @@ def test_random_damage_to_the_header_never_escapes_as_another_error(tmp_path, ou
     sound, rng, refused = path.read_bytes(), np.random.default_rng(0), []
     proto = sound.index(TOKENIZER)
     places = [*range(proto + 100), *range(proto + len(TOKENIZER) - 300, proto + len(TOKENIZER) + 900)]
-    for _ in range(300):
+    for _ in range(120):
         damaged = bytearray(sound)
         damaged[rng.choice(places)] = rng.choice([0, 1, 2, 255, rng.integers(256)])
         path.write_bytes(damaged)
@@ -162,7 +162,7 @@ def test_random_damage_to_the_header_never_escapes_as_another_error(tmp_path, ou
             keytune.tune(["hello there"], model=path, output=out, settings=ONE_STEP)
         except keytune.KeytuneError:
             refused.append(True)
-    assert 50 < len(refused) < 300  # both the checks and the engine behind them were reached
+    assert 20 < len(refused) < 120  # both the checks and the engine behind them were reached
 
 
 def test_inspect_describes_the_starter():

@@ -17,8 +17,7 @@ from live_server import OWNER_TOKEN, QUICK, files_of, on_disk, serving
 
 PHONE = {"viewport": {"width": 320, "height": 640}, "color_scheme": "dark"}
 MARKUP = "<img src=x onerror=alert(1)>"
-BRIEF = QUICK | {"targets": ["attn_v"]}  # without the head, no time goes on new words
-LONG = BRIEF | {"steps": 1_000_000, "accumulate": 16}
+LONG = QUICK | {"steps": 1_000_000, "accumulate": 16}
 SECRET = "the wifi password is Xk9#mQ2vLp"
 
 
@@ -157,7 +156,7 @@ def test_a_run_is_followed_across_a_reload_and_a_restart_and_its_qr_code_leaves_
         page = stack.enter_context(tab(browser, server.greeting[-1], ignore_https_errors=True))
         session = session_of(page, server)
         session.add(MESSAGES[:20])
-        session.tuned(**BRIEF)
+        session.tuned(**QUICK)
         with page.expect_response("**/links") as answer:
             button(page, "Show a QR code for the phone").click()
         link = answer.value.json()["phone_url"]
@@ -237,7 +236,7 @@ def test_a_model_that_the_keyboard_cannot_load_is_named_as_text_and_warned_of(pa
     expect(page.locator("#model-warnings")).to_contain_text("its feature '<img' is unknown")
 
     session.add(MESSAGES[:20])
-    session.tuned(**BRIEF)
+    session.tuned(**QUICK)
     expect(page.locator("#verdict")).to_contain_text("The new model was not tested.")
     refusal = session.post("/predict", json={"context": "", "typed": "a"}).json()["detail"]
     page.get_by_label("Try it").fill("a")
@@ -286,7 +285,7 @@ def test_a_run_that_fails_or_is_rejected_says_why(page, server):
     expect(page.locator("#run-outcome")).to_contain_text(failed["error"])
 
     session.add(MESSAGES[:20])
-    session.tuned(**BRIEF)
+    session.tuned(**QUICK)
     expect(page.locator("#train-advice")).to_contain_text("add at least 100 more messages")
     expect(button(page, "Train again")).to_be_hidden()
     report = session.follow(session.train())[-1]["report"]
@@ -297,7 +296,7 @@ def test_notices_and_notes_are_shown_and_unknown_events_are_not(page, server):
     """No run on a CPU has these, so they are written into the server's database."""
     session = session_of(page, server)
     session.add(MESSAGES[:20])
-    session.tuned(**BRIEF)
+    session.tuned(**QUICK)
     session.run(run := session.train(**LONG), "pause")
     with closing(sqlite3.connect(server.home / "keytune.sqlite3")) as db, db:
         db.execute(

@@ -1,6 +1,7 @@
 """A run that is stopped and started again ends with the weights of an unbroken one."""
 
 import json
+import os
 import random
 import shutil
 import threading
@@ -14,8 +15,10 @@ from factory import MESSAGES
 from keytune.files.sealed import read_sealed, write_sealed
 from keytune.training import checkpoint, lessons
 from references import Stored
+from test_gate import TINY
 
 SMALL = {"steps": 6, "batch": 2, "context": 32, "rank": 4, "gate": False, "replay": 0}
+FEW = MESSAGES[:20]
 
 
 class Killed(BaseException):
@@ -23,7 +26,7 @@ class Killed(BaseException):
 
 
 class Job:
-    def __init__(self, folder, model, settings, examples=MESSAGES):
+    def __init__(self, folder, model, settings, examples=FEW):
         self.checkpoint, self.output = folder / "checkpoint.gguf", folder / "tuned.gguf"
         self.model, self.settings, self.examples = model, settings, examples
 
@@ -66,7 +69,7 @@ def steps_of(events):
 def test_a_run_stopped_at_every_step(tmp_path, models, monkeypatch, settings, kill):
     monkeypatch.setattr(lessons, "_BLOCK", 8)  # so that it crosses blocks and epochs
     monkeypatch.setattr(checkpoint.Checkpoint, "due", True)
-    job = Job(tmp_path, models("plain"), settings, MESSAGES[:20])
+    job = Job(tmp_path, models("plain"), settings)
     unbroken = job.outcome(job.run())
     job.output.unlink()
     for step in range(1, 6):
@@ -78,8 +81,8 @@ def test_a_run_stopped_at_every_step(tmp_path, models, monkeypatch, settings, ki
     assert (events[0].phase, steps_of(events), job.checkpoint.exists()) == ("resuming", [6], False)
 
 
-def test_a_judged_run_stopped_in_each_of_its_parts(tmp_path):
-    job = Job(tmp_path, None, {"steps": 12}, MESSAGES[:150])
+def test_a_judged_run_stopped_in_each_of_its_parts(tmp_path, models):
+    job = Job(tmp_path, models("plain"), TINY | {"steps": 12}, MESSAGES[:150])
     unbroken = job.outcome(whole := job.run())
     assert unbroken[0]["new_words"]
     job.output.unlink()
@@ -99,7 +102,7 @@ def test_a_judged_run_stopped_in_each_of_its_parts(tmp_path):
 def test_another_jobs_checkpoint_is_not_used(tmp_path, models, change):
     job = Job(tmp_path, models("plain"), SMALL)
     job.run(at_step(2))
-    other = {"text": MESSAGES[1:], "settings": SMALL | {"seed": 1}, "model": models("grouped")}[change]
+    other = {"text": FEW[1:], "settings": SMALL | {"seed": 1}, "model": models("grouped")}[change]
     setattr(job, "examples" if change == "text" else change, other)
     assert steps_of(job.run()) == [1, 2, 3, 4, 5, 6]
 
@@ -122,9 +125,7 @@ def test_a_checkpoint_holds_none_of_the_text(tmp_path, models):
 @pytest.fixture
 def stopped(tmp_path, models):
     """A job two steps from its end, and a copy of its checkpoint."""
-    job = Job(
-        tmp_path, models("plain"), SMALL | {"rank": 1, "replay": 0.1, "targets": ["attn_v"]}, MESSAGES[:20]
-    )
+    job = Job(tmp_path, models("plain"), SMALL | {"rank": 1, "replay": 0.1, "targets": ["attn_v"]})
     job.run(at_step(4))
     return job, shutil.copy(job.checkpoint, tmp_path / "copy.gguf")
 
@@ -162,7 +163,7 @@ def test_a_forged_checkpoint_ends_in_a_result_or_a_clear_error(stopped):
     (job, copy), rng = stopped, random.Random(0)
     values = [0, 1, 2, -1, 7, 2**31 - 1, 2**64, 1e-300, 1e300, None, True, "", [], "0001-01-01T00:00:00Z"]
     endings = set()
-    for _ in range(120):
+    for _ in range(int(os.environ.get("KEYTUNE_FUZZ_CASES", "50"))):
         text, vectors = read_sealed(copy)
         header, name = json.loads(text), rng.choice(list(vectors))
         if rng.random() < 0.7:

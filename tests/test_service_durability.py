@@ -96,7 +96,7 @@ def test_a_queued_run_can_be_paused_and_a_paused_one_cancelled(server):
 def test_five_deaths_at_one_checkpoint_fail_a_run_and_sigterm_is_none(tmp_path):
     with serving(tmp_path / "home") as server:
         session = server.session(MESSAGES)
-        run = session.train(**QUICK, accumulate=1024, cpu_share=0.01)  # it never gets through a step
+        run = session.train(**QUICK | {"batch": 64, "context": 256, "accumulate": 1024})  # no step ever ends
     for how in ("kill", "kill", "kill", "kill", "terminate", "kill"):
         with serving(tmp_path / "home") as server:
             again = server.again(session)

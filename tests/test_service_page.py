@@ -33,6 +33,7 @@ from live_server import (
 
 PACKAGE = Path(keytune_service.__file__).parent
 WORD = "flumphberry"
+WITH_THE_HEAD = QUICK | {"targets": ["output"]}
 WORDY = [f"{start} {WORD}" for start in ("a", "my", "no", "one", "the", "your")]
 NO_TOKEN = {"Authorization": ""}
 
@@ -113,7 +114,7 @@ def test_a_link_for_a_phone_is_never_on_loopback(server):
 @pytest.mark.parametrize("way", ["forget", "by time", "expiry", "clear", "delete"])
 def test_new_words_are_kept_with_their_version_alone_and_go_with_the_text(server, way):
     session = server.session(WORDY)
-    events = session.follow(run := session.train(**QUICK))
+    events = session.follow(run := session.train(**WITH_THE_HEAD))
     assert new_words(session) == [[WORD]]
     assert WORD not in json.dumps([events, session.run(run)])
     match way:
@@ -136,7 +137,7 @@ def test_a_run_keeps_no_words_of_text_that_was_deleted_while_it_trained(tmp_path
     with open_store(Home(tmp_path / "home"), Limits()) as store:
         session = store.sessions.create("starter", None).id
         receive(store, session, WORDY, keep_secrets=False)
-        run = store.runs.create(session, Settings(**QUICK))
+        run = store.runs.create(session, Settings(**WITH_THE_HEAD))
         store.runs.record(run.id, StatusEvent.of(Phase.READING))
         Attempt(store, run, Event(), lambda: store.examples.delete_between(session, 0, math.inf)).make()
         (version,) = store.versions.all(session)

@@ -60,7 +60,7 @@ def test_the_oldest_versions_go_but_not_the_one_that_a_run_followed(server):
 
 def test_a_run_goes_on_from_a_version_that_was_cut_short_unless_text_was_deleted(server):
     session = server.session([{"text": text, "time": 1e9 + n} for n, text in enumerate(MESSAGES * 8)])
-    hurried = QUICK | {"steps": None, "time_budget": 2, "targets": ["attn_v"]}
+    hurried = QUICK | {"steps": None, "time_budget": 2}
 
     def report():
         """On a busy machine, not even one step may fit."""
