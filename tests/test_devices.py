@@ -185,7 +185,9 @@ def test_cancel_lands_while_the_device_hangs_and_loses_no_step(
 
 def test_a_run_that_diverges_on_the_device_gets_the_cpus_advice(models, out, stand_in):
     with pytest.raises(keytune.TrainingError, match="Lower the learning rate"):
-        weights_after(models("grouped"), out, lr=1, alpha=1024, steps=50, clip=0, optimiser="adamw")
+        weights_after(
+            models("grouped"), out, lr=1, alpha=1024, steps=50, clip=0, optimiser="adamw", targets=None
+        )
     assert (len(stand_in), out.exists()) == (1, False)
 
 

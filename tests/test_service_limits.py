@@ -75,8 +75,8 @@ def test_a_sessions_models_and_versions_have_a_quota(server, models):
     assert files_of(server) == before
     assert session.post("/v1/models", content=models("plain").read_bytes()).status_code == 201
     assert_full(session.post("/v1/models", content=b"GGUF"), "1 models")
-    session.tuned(**QUICK)
-    assert_full(session.post("/train", json=QUICK), "Delete a version")
+    session.tuned(**(every_target := QUICK | {"targets": None}))
+    assert_full(session.post("/train", json=every_target), "Delete a version")
 
 
 def test_a_full_queue_says_to_try_again(server):
