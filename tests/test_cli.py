@@ -209,6 +209,11 @@ def test_predict_prints_the_librarys_suggestions():
     assert run("predict", "I like", "--typed", "teh").stdout.split()[1::2] == [s.word for s in expected]
 
 
+def test_inspect_cuts_no_long_value_short(tmp_path):
+    path = random_llama(tmp_path / "m.gguf", metadata={"general.name": (name := "long," * 40, STRING)})
+    assert name in "".join(run("inspect", path).stdout.split())
+
+
 def test_a_models_metadata_stays_text_on_the_terminal(tmp_path):
     path = random_llama(tmp_path / "m.gguf", metadata={"general.name": ("[bold]\x1b[2J:smile:", STRING)})
     assert "[bold]\N{REPLACEMENT CHARACTER}[2J:smile:" in run("inspect", path).stdout

@@ -142,6 +142,7 @@ def show_model(info: ModelInfo) -> None:
     ]
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
     for label, value in rows:
         table.add_row(label, printable(value))
     out.print(table)
