@@ -192,6 +192,12 @@ def test_a_run_is_followed_across_a_reload_and_a_restart_and_its_qr_code_leaves_
         expect(page.locator("#run-outcome")).to_have_text("Training was cancelled, and nothing has changed.")
         assert session.run(run)["status"] == "cancelled"
 
+        page.clock.install()
+        button(page, "Show a QR code for the phone").click()
+        expect(page.get_by_role("img", name="QR code")).to_be_visible()
+        page.clock.fast_forward("11:00")
+        expect(page.locator("#phone")).to_have_text("That QR code has expired. Ask for a new one.")
+
 
 def test_signing_in(browser, server):
     with tab(browser, server.url) as page:
@@ -249,6 +255,20 @@ def test_a_model_that_the_keyboard_cannot_load_is_named_as_text_and_warned_of(pa
     expect(page.locator("#model-warnings")).to_be_empty()
     button(page, "Use Version 1").click()
     expect(page.get_by_role("radio", name=MARKUP)).to_be_checked()
+
+
+def test_an_upload_that_nothing_uses_can_be_removed(page, server, models):
+    session, before = session_of(page, server), files_of(server)
+    page.set_input_files("#model-file", models("plain"))
+    expect(page.get_by_role("radio", name="The starter")).not_to_be_checked()
+    expect(button(page, "Remove unused uploads")).to_be_hidden()
+    page.get_by_role("radio", name="The starter").check()
+    button(page, "Remove unused uploads").click()
+    expect(page.locator("#model").get_by_role("radio")).to_have_count(1)
+    assert ([model["id"] for model in session.get("/v1/models").json()], files_of(server)) == (
+        ["starter"],
+        before,
+    )
 
 
 def test_dropped_files_take_turns_and_their_text_stays_text(page, server):
