@@ -27,7 +27,7 @@ from test_cli import QUICK, run
 from test_engine import assert_matches_autograd
 
 STAND_IN = Gpu("CPU", "a stand-in")
-STEPS = {"steps": 6, "batch": 2, "context": 24, "gate": False, "replay": 0, "targets": list(LAYER_MAPS)}
+STEPS = {"steps": 6, "batch": 2, "context": 24, "gate": False, "replay": 0}
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_the_service_passes_the_notice_on(server):
 
 def test_a_judged_run_elsewhere_equals_one_here(models, out, stand_in):
     """Its checks, best step, scale and second stage all read or write the weights between steps."""
-    options = {"gate": True, "steps": None, "epochs": 1, "batch": 8, "replay": 0.2, "targets": None}
+    options = {"gate": True, "steps": None, "epochs": 1, "batch": 8, "replay": 0.2}
     there, report = weights_after(models("plain"), out, **options)
     assert (report.device, report.notes, len(stand_in)) == (STAND_IN.label, [], 1)
     assert keytune.inspect(out).run.device == STAND_IN.label
@@ -185,9 +185,7 @@ def test_cancel_lands_while_the_device_hangs_and_loses_no_step(
 
 def test_a_run_that_diverges_on_the_device_gets_the_cpus_advice(models, out, stand_in):
     with pytest.raises(keytune.TrainingError, match="Lower the learning rate"):
-        weights_after(
-            models("grouped"), out, lr=1, alpha=1024, steps=50, clip=0, optimiser="adamw", targets=None
-        )
+        weights_after(models("grouped"), out, lr=1, alpha=1024, steps=50, clip=0, optimiser="adamw")
     assert (len(stand_in), out.exists()) == (1, False)
 
 

@@ -25,7 +25,7 @@ def assert_agrees_with_the_cpu(path, adapter, rows, tolerance):
     worst = max(relative_error(*pair) for pair in zip(gradients, expected, strict=True))
     exact = max(map(relative_error, gradients, torch_gradients(path, adapter, rows)[1]))
     print(f"{path.name}: the worst gradient is {worst:.1e} from the CPU's and {exact:.1e} from autograd's")
-    assert loss == pytest.approx(expected_loss, rel=tolerance / 10)
+    assert loss == pytest.approx(expected_loss, rel=min(tolerance / 10, 0.01))
     assert worst < tolerance
     assert exact < min(tolerance, 0.03)  # on quantised weights, the CPU rounds more coarsely
 
@@ -59,7 +59,6 @@ def test_every_gradient_of_full_training_agrees_with_anchors_questions_and_scale
     ids=str,
 )
 def test_steps_move_the_weights_as_the_cpus_do(models, out, options):
-    options = options | {"targets": None}  # the head too
     moved, report = weights_after(models("grouped"), out, device=DEVICE, **options)
     assert (report.device.split()[0], report.notes) == (DEVICE, [])
     assert cosine(moved, weights_after(models("grouped"), out, device="cpu", **options)[0]) > 0.99
