@@ -22,6 +22,11 @@ QUICK = {"steps": 2, "batch": 1, "context": 16, "replay": 0, "gate": False, "tar
 ENDLESS = QUICK | {"steps": 1_000_000}
 
 
+def run_keytune(*arguments, stdin=None):
+    command = [*KEYTUNE, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE)
+
+
 def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 

@@ -1,0 +1,119 @@
+"""Programs that were written against a release keep working, and what it stored opens whole.
+
+`record_release.py` wrote the files under `releases/`, with that release installed. They never change.
+"""
+
+import hashlib
+import json
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import keytune
+from factory import MESSAGES
+from live_server import Session, run_keytune, serving
+from surface import breaks, current_surface
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("releases").iterdir()), ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def answers(release, tmp_path, monkeypatch):
+    """What the release said of its state, which is unpacked into the working folder."""
+    with tarfile.open(release / "state.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KEYTUNE_HOME", str(tmp_path / "home"))
+    return json.loads(Path("answers.json").read_text())
+
+
+def move_kept_file(suffix, output):
+    """A file in `tune/` is named for its output's whole path, which is another one here."""
+    (kept,) = Path("home/tune").glob(f"*{suffix}")
+    name = hashlib.sha256(os.fsencode(os.path.realpath(output))).hexdigest()[:24]
+    kept.rename(kept.with_name(name + suffix)).touch()
+
+
+def without_additions(now, then):
+    """`now`, less the fields that `then` did not have."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: without_additions(now[key], then[key]) for key in now.keys() & then.keys()}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(without_additions, now, then))
+    return now
+
+
+def test_the_public_surface_is_kept(release):
+    assert breaks(json.loads((release / "surface.json").read_text()), current_surface()) == []
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "is_a_break"),
+    [
+        ("keytune.tune(forget) exists", None, True),
+        ("keytune.predict(typed) default", "'x'", True),
+        ("keytune.tune requires", ["examples", "output", "more"], True),
+        ("keytune tune --output names", ["--output"], True),
+        ("keytune.Settings.rank maximum", 8, True),
+        ("keytune.Report.steps maximum", 8, True),
+        ("schema Run promises", ["id"], True),
+        ("POST /v1/pair statuses", None, True),
+        ("keytune.Settings.rank maximum", 1024, False),
+        ("keytune.tune requires", ["examples"], False),
+        ("keytune.tune(more) exists", True, False),
+    ],
+)
+def test_a_break_is_told_from_an_addition(key, value, is_a_break):
+    released = current_surface()
+    changed = {name: fact for name, fact in (released | {key: value}).items() if fact is not None}
+    assert len(breaks(released, changed)) == is_a_break
+
+
+def test_a_server_opens_its_state_and_finishes_its_paused_run(answers, tmp_path):
+    recorded = answers["service"]
+    with serving(tmp_path / "home") as server:
+        session = Session(server, **recorded["session"])
+        for path, answer in recorded["got"].items():
+            assert without_additions(session.get(path).json(), answer) == answer
+        events = session.follow(recorded["paused"], until="step")
+        assert without_additions(events, recorded["events"]) == recorded["events"]
+        for version in recorded["got"]["/versions"]:
+            model = session.get("/model", params={"version": version["version"]}).content
+            assert hashlib.sha256(model).hexdigest() == version["sha256"]
+            assert session.get("/adapter", params={"version": version["version"]}).content[:4] == b"GGUF"
+        receipt = session.add([f"off to {recorded['forgotten']}", {"id": "first", "text": "sent twice"}])
+        assert (receipt["added"], receipt["private"]) == (0, {"forgotten": 1})
+
+        session.run(recorded["paused"], "resume")
+        report = session.follow(recorded["paused"])[-1]["report"]
+        assert report["examples"] == recorded["got"][""]["example_count"]
+        assert (report["accepted"], report["finetuning_count"]) == (True, 3)
+        assert session.post("/rollback", json={"version": 1}).json()["current_version"] == 1
+
+
+def test_a_run_that_its_budget_cut_short_is_continued(answers):
+    recorded = answers["commands"]
+    record = keytune.inspect("tuned.gguf").run
+    assert (record.verdict, record.steps) == ("better", recorded["report"]["steps"])
+    move_kept_file(".lora.gguf", "tuned.gguf")
+    with Path("messages.txt").open("a") as text:
+        text.write("\n" + "\n".join(MESSAGES))
+    result = run_keytune(*recorded["tune"], "-o", "tuned.gguf", "--continue", "--steps=100")
+    report = json.loads(result.stdout.splitlines()[-1])["report"]
+    assert (report["accepted"], report["continued"], report["finetuning_count"]) == (True, True, 2), report
+    assert report["first_loss"] < recorded["report"]["first_loss"] - 0.5
+
+
+def test_an_interrupted_run_goes_on_from_its_checkpoint(answers):
+    """Once the recipe has changed it may start again instead, and only its success is left to assert."""
+    move_kept_file(".checkpoint.gguf", "interrupted.gguf")
+    result = run_keytune(*answers["commands"]["interrupted"])
+    events = [json.loads(line) for line in result.stdout.splitlines()]
+    steps = [event["step"] for event in events if event["type"] == "step"]
+    assert (result.returncode, events[0]["phase"]) == (0, "resuming")
+    assert 1 < steps[0] < steps[-1] == 60
