@@ -148,7 +148,7 @@ def profile(model: str, threads: int) -> dict:
     from keytune.engine.adapter import Adapter
     from keytune.engine.learner import Learner, Method
     from keytune.engine.network import Network
-    from keytune.engine.optimiser import Knobs
+    from keytune.engine.optimiser import Hyperparams
     from keytune.files.llama import LAYER_MAPS
     from keytune.ggml.device import Device
     from keytune.model import open_model
@@ -160,7 +160,7 @@ def profile(model: str, threads: int) -> dict:
         rows = [
             [Window(line)] for line in rng.integers(opened.shape.vocabulary, size=(4, 64), dtype=np.int32)
         ]
-        learner.step([Batch.of(rows, 64, opened.tokenizer.bos)], Knobs(1e-3))
+        learner.step([Batch.of(rows, 64, opened.tokenizer.bos)], Hyperparams(1e-3))
         runs = [sum((graph.profile() for graph in learner.graphs), Counter[str]()) for _ in range(9)]
     return {"ms": {name: 1000 * statistics.median(run[name] for run in runs) for name in runs[0]}}
 

@@ -21,7 +21,7 @@ import llama_cpp
 import numpy as np
 
 import keytune
-from keytune.evaluation.exam import MOST_TOKENS
+from keytune.evaluation.evaluator import MOST_TOKENS
 from keytune.model import open_model
 
 OWN = "loss", "top1", "top3", "keystrokes_saved", "autocorrect"

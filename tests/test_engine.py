@@ -21,7 +21,7 @@ from keytune.data.packing import packed
 from keytune.engine import passes
 from keytune.engine.branches import Branches
 from keytune.engine.learner import Learner, Method
-from keytune.engine.optimiser import Knobs
+from keytune.engine.optimiser import Hyperparams
 from keytune.engine.passes import DecodePass
 from keytune.engine.sampling import sample_lines
 from keytune.files.llama import LAYER_MAPS
@@ -215,7 +215,7 @@ def train(path, adapter, steps, rates, weight_decay, clip, **options):
         outcomes = [
             learner.step(
                 [Batch.of(rows, CONTEXT, BOS) for rows in batches],
-                Knobs(rate, weight_decay=weight_decay, clip=clip),
+                Hyperparams(rate, weight_decay=weight_decay, clip=clip),
             )
             for batches, rate in zip(steps, rates, strict=True)
         ]
@@ -293,7 +293,7 @@ def test_a_value_that_is_not_finite_stops_the_step_and_keeps_the_weights(models,
     with network_of(models("plain"), adapter) as network:
         learner = Learner(network, Method(len(ROWS), CONTEXT))
         with pytest.raises(TrainingError, match=f"the {culprit} at step 1 is not finite"):
-            learner.step([Batch.of(ROWS, CONTEXT, BOS)], Knobs(1e-3, weight_decay=0.1, clip=1))
+            learner.step([Batch.of(ROWS, CONTEXT, BOS)], Hyperparams(1e-3, weight_decay=0.1, clip=1))
         for parameter, start in zip(network.parameters, flat(adapter.factors.values()), strict=True):
             np.testing.assert_array_equal(parameter.value.read(), start)
 

@@ -13,7 +13,7 @@ from factory import MESSAGES, STRING, TOKENIZER, random_llama
 from keytune import Change, Correction, Metric
 from keytune.data.corpus import Entry
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.gate import Gate, Judge, objection
+from keytune.evaluation.gate import Gate, Scorer, objection
 from references import Stored, TorchLlama
 
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
@@ -209,7 +209,7 @@ def test_a_model_without_autocorrect_is_judged_on_the_rest(tmp_path, out):
 
 
 def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, tmp_path):
-    """What it would like to say never ends a word. Its marks are kept equal, so only that counts."""
+    """What it would like to say never ends a word. Its scores are kept equal, so only that counts."""
     weights, endless = Stored(models("plain")).weights, plain.piece_to_id("q")
     embeddings, head = weights["token_embd.weight"].copy(), weights["output.weight"].copy()
     embeddings[:, 0], head[[endless, plain.piece_to_id("z"), plain.piece_to_id("j")], 0] = 50, 5
@@ -219,10 +219,10 @@ def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, 
     assert keytune.predict("see you", model=mute) == []
     general = [Entry.sampled(np.array(plain.encode(f"{line} "), np.int32)) for line in MESSAGES[:3]]
 
-    class EqualMarks(Judge):
-        def marks(self, path, **parts):
-            return super().marks(keytune.STARTER, **parts)
+    class EqualScores(Scorer):
+        def scores(self, path, **parts):
+            return super().scores(keytune.STARTER, **parts)
 
-    gate = Gate(EqualMarks([], general, None, 1, lambda: None), keytune.STARTER, keytune.STARTER)
+    gate = Gate(EqualScores([], general, None, 1, lambda: None), keytune.STARTER, keytune.STARTER)
     assert gate.examine(keytune.STARTER)[1] is None
     assert gate.examine(mute)[1] == "It leaves the keyboard without suggestions."

@@ -11,7 +11,7 @@ from engine_driver import BOS
 from factory import MESSAGES
 from keytune.data.batch import Window
 from keytune.engine.adapter import Adapter
-from keytune.engine.optimiser import Knobs, Optimiser
+from keytune.engine.optimiser import Hyperparams, Optimiser
 from keytune.engine.parameter import Parameter, Treatment
 from keytune.engine.passes import LOSS_SCALE
 from keytune.ggml.device import Device
@@ -45,9 +45,9 @@ class Pair:
             for name, tensor in self.theirs.items()
         ]
 
-    def step(self, knobs, optimisers, size=1.0):
-        penalties = [knobs.l1 * sum(t.abs().sum() for t in self.theirs.values())]
-        penalties.append(knobs.l2 * sum(t.square().sum() for t in self.theirs.values()))
+    def step(self, hyperparams, optimisers, size=1.0):
+        penalties = [hyperparams.l1 * sum(t.abs().sum() for t in self.theirs.values())]
+        penalties.append(hyperparams.l2 * sum(t.square().sum() for t in self.theirs.values()))
         loss = sum(penalties)
         for name, tensor in self.theirs.items():
             gradient = (size * self.rng.normal(0.3, 1, tensor.shape)).astype("f4")
@@ -56,18 +56,18 @@ class Pair:
             )
             loss, tensor.grad = loss + (tensor * torch.tensor(gradient)).sum(), None
         loss.backward()
-        norm = torch.nn.utils.clip_grad_norm_(self.theirs.values(), knobs.clip or np.inf)
+        norm = torch.nn.utils.clip_grad_norm_(self.theirs.values(), hyperparams.clip or np.inf)
         for optimiser in optimisers:
             stretch = 1.25 if isinstance(optimiser, torch.optim.Muon) else 1  # its updates' RMS is 0.2
             for group in optimiser.param_groups:
-                group |= {"lr": knobs.rate * group["pace"] * stretch, "betas": knobs[1:3]}
+                group |= {"lr": hyperparams.rate * group["pace"] * stretch, "betas": hyperparams[1:3]}
                 group |= {
-                    "weight_decay": knobs.weight_decay * group["decays"] / stretch,
-                    "momentum": knobs.beta1,
+                    "weight_decay": hyperparams.weight_decay * group["decays"] / stretch,
+                    "momentum": hyperparams.beta1,
                 }
-                group["eps"] = knobs.epsilon
+                group["eps"] = hyperparams.epsilon
             optimiser.step()
-        return self.optimiser.step(knobs, 7), (norm.item(), *(penalty.item() for penalty in penalties))
+        return self.optimiser.step(hyperparams, 7), (norm.item(), *(penalty.item() for penalty in penalties))
 
     def errors(self):
         return {
@@ -88,13 +88,13 @@ def test_adam_with_changing_knobs_and_penalties_matches_pytorch(name):
     with Device(2) as device:
         pair = Pair(device, name)
         reference = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[name](pair.groups)
-        for knobs in [
-            Knobs(1e-3, weight_decay=0.9, l1=0.5),
-            Knobs(3e-3, 0.5, 0.8, 0.3, weight_decay=0.9, clip=2, l2=0.9),
-            Knobs(2e-3, 0, 0.95, 1e-3, l1=0.1, l2=0.2),
-            Knobs(1e-3, 0.7, 0.9, weight_decay=1, clip=1),
+        for hyperparams in [
+            Hyperparams(1e-3, weight_decay=0.9, l1=0.5),
+            Hyperparams(3e-3, 0.5, 0.8, 0.3, weight_decay=0.9, clip=2, l2=0.9),
+            Hyperparams(2e-3, 0, 0.95, 1e-3, l1=0.1, l2=0.2),
+            Hyperparams(1e-3, 0.7, 0.9, weight_decay=1, clip=1),
         ]:
-            measured, expected = pair.step(knobs, [reference])
+            measured, expected = pair.step(hyperparams, [reference])
             assert measured == pytest.approx(expected, rel=1e-4)
         assert max(pair.errors().values()) < 1e-4
 
@@ -104,7 +104,7 @@ def test_muon_on_tall_and_wide_matrices_and_adamw_on_the_rest_match_pytorch():
         pair = Pair(device, "muon")
         references = pair.muon_and_adamw()
         for beta in (0.9, 0.6, 0.8):
-            pair.step(Knobs(1e-2, beta, weight_decay=1), references)
+            pair.step(Hyperparams(1e-2, beta, weight_decay=1), references)
         errors = [*pair.errors().values()]
     assert max(errors[:3]) < 0.06  # PyTorch iterates in bfloat16
     assert max(errors[3:]) < 1e-4
@@ -117,7 +117,7 @@ def test_half_state_follows_pytorchs_whole_state(name, steps):
         pair = Pair(device, name, half=True)
         references = pair.muon_and_adamw() if name == "muon" else [torch.optim.AdamW(pair.groups)]
         for step in range(steps):
-            pair.step(Knobs(1e-3), references, size=1e-5 if step < 100 else 1e-6)
+            pair.step(Hyperparams(1e-3), references, size=1e-5 if step < 100 else 1e-6)
         assert max(pair.errors().values()) < (0.06 if name == "muon" else 0.02)
         assert all(library().ggml_nbytes(m.pointer) == 2 * m.size for m in pair.optimiser.moments)
 

@@ -102,4 +102,4 @@ def _overfit(name: str, *, stock: bool = False) -> np.ndarray:
         learner = learner_for(network, recipe, refuse, lambda: None)
         line = Window(rng.integers(model.shape.vocabulary, size=_TOKENS, dtype=np.int32), anchor=0.01)
         batch = Batch.of([[line]], _TOKENS, model.tokenizer.bos)
-        return np.array([learner.step([batch], recipe.knobs(recipe.lr))[:2] for _ in range(_STEPS)])
+        return np.array([learner.step([batch], recipe.hyperparams(recipe.lr))[:2] for _ in range(_STEPS)])

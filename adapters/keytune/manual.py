@@ -19,7 +19,7 @@ from keytune.data.privacy import Screen
 from keytune.engine.learner import StepResult
 from keytune.engine.network import Network
 from keytune.errors import InputError
-from keytune.evaluation.exam import Examiner
+from keytune.evaluation.evaluator import Evaluator
 from keytune.events import Report
 from keytune.files.record import Record
 from keytune.ggml.device import Device
@@ -68,7 +68,7 @@ class ManualTrainer:
             self._learner = learner_for(
                 self._network, recipe, lambda notice: self._notes.append(str(notice)), lambda: None
             )
-            self._examiner = Examiner(self._network, base.tokenizer, lambda: None)
+            self._evaluator = Evaluator(self._network, base.tokenizer, lambda: None)
             self._resources, self._closed = stack.pop_all(), False
 
     def __enter__(self) -> Self:
@@ -106,7 +106,7 @@ class ManualTrainer:
             Batch.of(rows[at : at + each], context, self._base.tokenizer.bos, each)
             for at in range(0, len(rows), each)
         )
-        result = self._learner.step(batches, recipe.knobs(recipe.lr))
+        result = self._learner.step(batches, recipe.hyperparams(recipe.lr))
         self._losses.append(result.loss)
         self._examples, self._tokens = self._examples + len(entries), self._tokens + result.tokens
         self._step_seconds += time.monotonic() - start
@@ -114,7 +114,7 @@ class ManualTrainer:
 
     def loss(self, examples: Examples) -> float:
         """In nats a token, as the model is now. Nothing is learned."""
-        return self._examiner.loss(self._entries(examples, "measure"))
+        return self._evaluator.loss(self._entries(examples, "measure"))
 
     def save(self, output: StrPath, *, adapter: StrPath | None = None) -> Report:
         """Write the model as it is now, unjudged. Training can go on."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from keytune.data.corpus import Corpus
 from keytune.data.split import LEAST_TO_JUDGE
 from keytune.data.typos import mend_typos
-from keytune.evaluation.gate import Figures, Gate, Judge
+from keytune.evaluation.gate import Figures, Gate, Scorer
 from keytune.events import EvalEvent, Event, Metric, OnEvent, Phase, Report, StatusEvent, StepEvent
 from keytune.files.record import Record
 from keytune.ggml.device import Device
@@ -78,7 +78,7 @@ class Run:
         )
         with Device(recipe.threads) as device:
             course = Course(device, given, saved)
-            judge = Judge(course.split.judge, course.general, typist, recipe.threads, clock.tick)
+            judge = Scorer(course.split.judge, course.general, typist, recipe.threads, clock.tick)
             gate = Gate(judge, model.file.path, predecessor.path or model.file.path)
             course.begin(lambda: self._costs(course, gate))
             self._course = course

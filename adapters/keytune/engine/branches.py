@@ -7,25 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keytune.data.batch import Tokens
-from keytune.engine.inputs import Inputs, memories_of
+from keytune.engine.inputs import Inputs, kv_tensors
 from keytune.engine.network import Network
 from keytune.files.container import TensorType
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
-from keytune.ggml.stock import Memory
+from keytune.ggml.stock import KVCache
 
 _UNIT, _MOST_AT_ONCE = 8, 64  # tokens
 
 
 class _Step:
     def __init__(
-        self, network: Network, memory: list[tuple[Tensor, Tensor]], length: int, width: int
+        self, network: Network, kv_cache: list[tuple[Tensor, Tensor]], length: int, width: int
     ) -> None:
         device = network.device
         self.inputs = Inputs(device, network.shape, 1, width, keys=length)
         self.slots, self.wanted = (device.zeros((count,), TensorType.I32) for count in (width, _UNIT))
         g = self.graph = network.graph()
-        x = network.forward(g, self.inputs, [Memory(*pair, self.slots) for pair in memory])
+        x = network.forward(g, self.inputs, [KVCache(*pair, self.slots) for pair in kv_cache])
         self.logits = g.output(network.head.forward(g, g.take(x, self.wanted)))
 
 
@@ -35,8 +35,8 @@ class Branches:
     def __init__(self, network: Network, length: int) -> None:
         """`length` is the most tokens in all."""
         self.length = length + _UNIT  # padding takes slots too
-        memory = memories_of(network.device, network.shape, 1, self.length)
-        self._step = cache(partial(_Step, network, memory, self.length))
+        kv_cache = kv_tensors(network.device, network.shape, 1, self.length)
+        self._step = cache(partial(_Step, network, kv_cache, self.length))
 
     def start(self, prompt: Tokens, offsets: Floats) -> Floats:
         """The logits after a new prompt. `offsets` are added to its embeddings."""
@@ -68,7 +68,7 @@ class Branches:
         """Padding repeats the last token, in slots that later ones take over."""
         step = self._step(width := len(tokens) + -len(tokens) % _UNIT)
         if self._used + width > self.length:
-            raise ValueError("the branches have outgrown their memory")
+            raise ValueError("the branches have outgrown their KV cache")
         padded = np.arange(width).clip(max=len(tokens) - 1)
         step.inputs.feed_arrays(tokens[padded], positions[padded], visible[padded])
         if offsets is not None:

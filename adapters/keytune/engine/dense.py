@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 from keytune.engine.parameter import Parameter
 from keytune.ggml.device import Tensor
-from keytune.ggml.stock import Mapped, StockGraph, Thin
+from keytune.ggml.stock import LoraPair, Mapped, StockGraph
 
 
 class DenseWeight(NamedTuple):
-    """It has no adapter beside it, and rounds nothing, so `thin` and `exact` do not concern it."""
+    """It has no adapter beside it, and rounds nothing, so `lora` and `exact` do not concern it."""
 
     parameter: Parameter
 
-    def forward(self, g: StockGraph, x: Tensor, thin: Thin | None, plus: Tensor | None) -> Mapped:
+    def forward(self, g: StockGraph, x: Tensor, lora: LoraPair | None, plus: Tensor | None) -> Mapped:
         return Mapped(g.dense(x, self.parameter.value, plus), None)
 
     def backward(
-        self, g: StockGraph, dy: Tensor, thin: Thin | None, plus: Tensor | None, exact: Tensor | None
+        self, g: StockGraph, dy: Tensor, lora: LoraPair | None, plus: Tensor | None, exact: Tensor | None
     ) -> Mapped:
         return Mapped(g.dense_back(dy, self.parameter.value, plus), None)

@@ -12,7 +12,7 @@ from keytune.ggml.stock import Goal, Places
 
 
 class Inputs:
-    """`keys` is how many places attention can look at, where a memory makes that more than `context`."""
+    """`keys` is how many places attention can look at, where a KV cache makes that more than `context`."""
 
     def __init__(
         self, device: Device, shape: Architecture, rows: int, context: int, keys: int | None = None
@@ -52,7 +52,7 @@ class Targets:
         self.goal.soft.write(batch.scored * batch.anchors * weight)
 
 
-def memories_of(device: Device, shape: Architecture, rows: int, length: int) -> list[tuple[Tensor, Tensor]]:
+def kv_tensors(device: Device, shape: Architecture, rows: int, length: int) -> list[tuple[Tensor, Tensor]]:
     """Room for each layer's keys and values."""
     sides = rows, shape.kv_heads, length, shape.head_size
     return [(device.zeros(sides), device.zeros(sides)) for _ in range(shape.layers)]

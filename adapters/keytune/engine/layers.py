@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from keytune.engine.linear import Input, Linear
 from keytune.ggml.device import Tensor
-from keytune.ggml.stock import Memory, Places, StockGraph
+from keytune.ggml.stock import KVCache, Places, StockGraph
 
 
 class Norm:
@@ -70,10 +70,10 @@ class Attention:
         self._norm, self._qkv, self._out = norm, (q, k, v), out
         self.trained = any(linear.trained for linear in (q, k, v, out))
 
-    def forward(self, g: StockGraph, x: Tensor, at: Places, memory: Memory | None = None) -> Tensor:
+    def forward(self, g: StockGraph, x: Tensor, at: Places, kv_cache: KVCache | None = None) -> Tensor:
         h = self._norm.forward(g, x)
         q, k, v = (linear.forward(g, h) for linear in self._qkv)
-        self._saved, self._mixed = (q, k, v, at), g.attention(q, k, v, at, memory)
+        self._saved, self._mixed = (q, k, v, at), g.attention(q, k, v, at, kv_cache)
         return self._out.forward(g, self._mixed, plus=x)
 
     def backward(self, g: StockGraph, dy: Tensor) -> Tensor:
@@ -95,9 +95,9 @@ class Block:
         self._attention, self._feed_forward = attention, feed_forward
         self.trained = attention.trained or feed_forward.trained
 
-    def forward(self, g: StockGraph, x: Tensor, at: Places, memory: Memory | None = None) -> Tensor:
+    def forward(self, g: StockGraph, x: Tensor, at: Places, kv_cache: KVCache | None = None) -> Tensor:
         self._input = x, at
-        return self._feed_forward.forward(g, self._attention.forward(g, x, at, memory))
+        return self._feed_forward.forward(g, self._attention.forward(g, x, at, kv_cache))
 
     def again(self, g: StockGraph) -> None:
         """Just before the backward pass. Then nothing reads the first pass's values, so they are not kept."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from keytune.data.batch import Batch
 from keytune.engine.network import Network
-from keytune.engine.optimiser import Knobs, Optimiser
+from keytune.engine.optimiser import Hyperparams, Optimiser
 from keytune.engine.passes import GradientPass
 from keytune.errors import NotFinite
 from keytune.ggml.device import Tensor
@@ -65,7 +65,7 @@ class Learner:
             tensor.write(values)
         self._optimiser.updates = steps
 
-    def step(self, batches: Iterable[Batch], knobs: Knobs) -> StepResult:
+    def step(self, batches: Iterable[Batch], hyperparams: Hyperparams) -> StepResult:
         """One update from the mean loss over all the batches' target tokens."""
         loss, tokens, step = 0.0, 0, self._optimiser.updates + 1
         try:
@@ -76,7 +76,7 @@ class Learner:
         except BaseException:
             self._optimiser.clear()  # the caller may go on
             raise
-        norm, l1_loss, l2_loss = self._optimiser.step(knobs, tokens)
+        norm, l1_loss, l2_loss = self._optimiser.step(hyperparams, tokens)
         _require_finite("gradient", norm, step)
         return StepResult(loss / tokens, norm, tokens, l1_loss, l2_loss)
 

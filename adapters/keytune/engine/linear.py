@@ -8,7 +8,7 @@ from keytune.engine.parameter import Parameter
 from keytune.engine.stored import StoredWeight
 from keytune.engine.tiled import TiledWeight
 from keytune.ggml.device import Tensor
-from keytune.ggml.stock import StockGraph, Thin
+from keytune.ggml.stock import LoraPair, StockGraph
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Linear:
 
     def __init__(self, weight: Weight, lora: LowRank | None) -> None:
         self._weight, self._lora = weight, lora
-        self._there = Thin(lora.a.value, lora.b.value, lora.gain) if lora else None
-        self._back = Thin(lora.b.value, lora.a.value, lora.gain) if lora else None
+        self._there = LoraPair(lora.a.value, lora.b.value, lora.gain) if lora else None
+        self._back = LoraPair(lora.b.value, lora.a.value, lora.gain) if lora else None
 
     @property
     def trained(self) -> bool:

@@ -24,7 +24,7 @@ from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.fused import new_graph
-from keytune.ggml.stock import Memory, StockGraph
+from keytune.ggml.stock import KVCache, StockGraph
 from keytune.heap import return_freed_memory
 
 _OPERATIONS_PER_LAYER = 700
@@ -123,16 +123,16 @@ class Network:
         """An empty graph with room for three forward passes and a backward one."""
         return new_graph(self.device, (self.shape.layers + 3) * _OPERATIONS_PER_LAYER)
 
-    def forward(self, g: StockGraph, inputs: Inputs, memories: Sequence[Memory] = ()) -> Tensor:
+    def forward(self, g: StockGraph, inputs: Inputs, kv_caches: Sequence[KVCache] = ()) -> Tensor:
         """From the tokens to what the head reads."""
         x = g.add(g.take(self._embedding, inputs.tokens), inputs.offsets)  # [tokens, width]
         for layer, block in enumerate(self._blocks):
-            x = block.forward(g, x, inputs.places, memories[layer] if memories else None)
+            x = block.forward(g, x, inputs.places, kv_caches[layer] if kv_caches else None)
         return x
 
-    def logits(self, g: StockGraph, inputs: Inputs, memories: Sequence[Memory] = ()) -> Tensor:
+    def logits(self, g: StockGraph, inputs: Inputs, kv_caches: Sequence[KVCache] = ()) -> Tensor:
         """[tokens, vocabulary], for what follows each token."""
-        return self.head.forward(g, self.forward(g, inputs, memories))
+        return self.head.forward(g, self.forward(g, inputs, kv_caches))
 
     @property
     def trains_layers(self) -> bool:

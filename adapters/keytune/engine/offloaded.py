@@ -10,7 +10,7 @@ import numpy as np
 from keytune.data.batch import Batch
 from keytune.engine.learner import Learner, Method, StepResult
 from keytune.engine.network import Network
-from keytune.engine.optimiser import Knobs
+from keytune.engine.optimiser import Hyperparams
 from keytune.engine.remote import Remote, Start
 from keytune.errors import DeviceError
 from keytune.ggml.device import Tensor
@@ -52,7 +52,7 @@ class OffloadedLearner(Learner):
         self._network, self._method, self._notify, self._tick = network, method, notify, tick
         self._gpu, self._failed, self._cpu = gpu, False, self.made_by
         self.remote: Remote | None = None
-        self._since = deque[tuple[list[Batch], Knobs]]()
+        self._since = deque[tuple[list[Batch], Hyperparams]]()
         """The steps that the CPU's copy lacks."""
         self._revision: int | None = None
         """Of the network, when the GPU was last given its state."""
@@ -75,17 +75,17 @@ class OffloadedLearner(Learner):
         self._hang_up()
         super().finish()
 
-    def step(self, batches: Iterable[Batch], knobs: Knobs) -> StepResult:
+    def step(self, batches: Iterable[Batch], hyperparams: Hyperparams) -> StepResult:
         if not self._failed:
             batches = list(batches)
             try:
-                return self._step_there(batches, knobs)
+                return self._step_there(batches, hyperparams)
             except DeviceError as error:
                 self._give_up(error)
         self._catch_up()
-        return super().step(batches, knobs)
+        return super().step(batches, hyperparams)
 
-    def _step_there(self, batches: list[Batch], knobs: Knobs) -> StepResult:
+    def _step_there(self, batches: list[Batch], hyperparams: Hyperparams) -> StepResult:
         if time.monotonic() >= self._copy_due:
             self._copy()
         if not self.remote:
@@ -103,11 +103,11 @@ class OffloadedLearner(Learner):
             if self._revision != self._network.revision:
                 remote.call("restore", [tensor.read() for tensor in super().state], self.updates)
                 self._revision = self._network.revision
-            result: StepResult = remote.call("step", batches, knobs, waiting=self._tick)
+            result: StepResult = remote.call("step", batches, hyperparams, waiting=self._tick)
         except BaseException:
             self._hang_up()  # whether it made the step is not known
             raise
-        self._since.append((batches, knobs))
+        self._since.append((batches, hyperparams))
         self.made_by = self._gpu.label
         return result
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from keytune.engine.parameter import Parameter, Treatment
 from keytune.engine.passes import LOSS_SCALE
-from keytune.engine.rules import Dials, Rule
+from keytune.engine.rules import KernelArgs, Rule
 from keytune.ggml.device import Device
 from keytune.ggml.fused import FusedGraph, new_graph
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill the unit interval evenly
 
 
-class Knobs(NamedTuple):
+class Hyperparams(NamedTuple):
     """What may change from one step to the next."""
 
     rate: float
@@ -54,21 +54,23 @@ class Optimiser:
         """With `updates`, all that it remembers."""
         self.graphs = self._measure, self._update
 
-    def step(self, knobs: Knobs, tokens: int) -> Measures:
+    def step(self, hyperparams: Hyperparams, tokens: int) -> Measures:
         """Update the parameters and clear their gradients. A norm that is not finite updates nothing."""
         to_mean = 1 / (tokens * LOSS_SCALE)
-        self._slopes.write(np.array([knobs.l1 / to_mean, 2 * knobs.l2 / to_mean], np.float32))
+        self._slopes.write(np.array([hyperparams.l1 / to_mean, 2 * hyperparams.l2 / to_mean], np.float32))
         self._measure.run()
         gradients, lengths, squares = self._sums.read().sum(0, np.float64).tolist()
         if math.isfinite(norm := math.sqrt(gradients) * to_mean):
             self.updates += 1
-            factor = to_mean * (knobs.clip / norm if 0 < knobs.clip < norm else 1)
+            factor = to_mean * (hyperparams.clip / norm if 0 < hyperparams.clip < norm else 1)
             for treatment, rule in self._rules.items():
-                rule.set(self._dials(knobs, treatment, factor))
+                rule.set(self._args(hyperparams, treatment, factor))
             self._update.run()
         else:
             self.clear()
-        return Measures(norm, knobs.l1 and knobs.l1 * lengths, knobs.l2 and knobs.l2 * squares)
+        l1_loss = hyperparams.l1 * lengths if hyperparams.l1 else 0.0
+        l2_loss = hyperparams.l2 * squares if hyperparams.l2 else 0.0
+        return Measures(norm, l1_loss, l2_loss)
 
     def clear(self) -> None:
         for p in self._parameters:
@@ -88,16 +90,16 @@ class Optimiser:
         totals = (g.reshape(reduce(g.add, column), 1, 1) for column in zip(*rows, strict=True))
         self._sums = g.output(g.transpose(reduce(g.stack, totals)))
 
-    def _dials(self, knobs: Knobs, treatment: Treatment, factor: float) -> Dials:
-        decay = knobs.weight_decay * treatment.decays
-        return Dials(
-            rate=knobs.rate * treatment.pace,
-            beta1=knobs.beta1,
-            beta2=knobs.beta2,
-            epsilon=knobs.epsilon,
+    def _args(self, hyperparams: Hyperparams, treatment: Treatment, factor: float) -> KernelArgs:
+        decay = hyperparams.weight_decay * treatment.decays
+        return KernelArgs(
+            rate=hyperparams.rate * treatment.pace,
+            beta1=hyperparams.beta1,
+            beta2=hyperparams.beta2,
+            epsilon=hyperparams.epsilon,
             decay=0 if self._coupled else decay,
-            correction1=1 / (1 - knobs.beta1**self.updates),
-            correction2=1 / (1 - knobs.beta2**self.updates),
+            correction1=1 / (1 - hyperparams.beta1**self.updates),
+            correction2=1 / (1 - hyperparams.beta2**self.updates),
             factor=factor,
             coupled=decay if self._coupled else 0,
             dither=self.updates * _GOLDEN % 1,

@@ -5,13 +5,13 @@ from functools import reduce
 import numpy as np
 
 from keytune.data.batch import Batch, Tokens
-from keytune.engine.inputs import Inputs, Targets, memories_of
+from keytune.engine.inputs import Inputs, Targets, kv_tensors
 from keytune.engine.network import Network
 from keytune.files.container import TensorType
 from keytune.files.llama import Architecture
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
-from keytune.ggml.stock import Goal, Memory, StockGraph
+from keytune.ggml.stock import Goal, KVCache, StockGraph
 from keytune.heap import return_freed_memory
 
 LOSS_SCALE = 32.0
@@ -106,9 +106,9 @@ class DecodePass(_Pass):
         device, self._length = network.device, length
         self._inputs = Inputs(device, network.shape, rows, 1, keys=length)
         self._place = device.zeros((1,), TensorType.I32)
-        memories = [Memory(*pair, self._place) for pair in memories_of(device, network.shape, rows, length)]
+        kv_caches = [KVCache(*pair, self._place) for pair in kv_tensors(device, network.shape, rows, length)]
         g = self.graph = network.graph()
-        self._probabilities = g.output(g.softmax(network.logits(g, self._inputs, memories)))
+        self._probabilities = g.output(g.softmax(network.logits(g, self._inputs, kv_caches)))
 
     def run(self, tokens: Tokens, position: int) -> Floats:
         """The probabilities of each line's next token. Position 0 starts new lines."""

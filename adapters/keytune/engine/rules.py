@@ -21,7 +21,7 @@ _ITERATIONS = 5
 _HALF_STEP = 2**-7  # the widest gap between two bfloat16 values, relatively
 
 
-class Dials(NamedTuple):
+class KernelArgs(NamedTuple):
     """What an update reads from the device. The first seven are as ggml's AdamW takes them."""
 
     rate: float
@@ -44,19 +44,19 @@ class Rule:
 
     def __init__(self, device: Device, g: Graph, parameters: Sequence[Parameter], *, half: bool) -> None:
         self._device, self._g, self._parameters, self._half = device, g, parameters, half
-        self._dials = device.tensor((len(Dials._fields),))
+        self._args = device.tensor((len(KernelArgs._fields),))
         self.moments: list[Tensor] = []
 
-    def set(self, dials: Dials) -> None:
-        self._dials.write(np.array(dials, np.float32))
+    def set(self, args: KernelArgs) -> None:
+        self._args.write(np.array(args, np.float32))
 
     def adam(self) -> None:
         g = self._g
         each = [(p.value, p.gradient, self._moment(p), self._moment(p)) for p in self._parameters]
         if isinstance(g, FusedGraph):
-            g.adam_all(self._dials, self._half, each)
+            g.adam_all(self._args, self._half, each)
             return
-        factor, coupled, first = self._dial("factor"), self._dial("coupled"), g.rows(self._dials, range(7))
+        factor, coupled, first = self._dial("factor"), self._dial("coupled"), g.rows(self._args, range(7))
         for value, gradient, *moments in each:
             mean, variance = (g.widen(moment) if self._half else moment for moment in moments)
             g.adamw(
@@ -72,7 +72,7 @@ class Rule:
         momenta = {p: self._moment(p) for p in by_rank}
         if isinstance(g, FusedGraph):
             each = [(p.value, p.gradient, momenta[p]) for p in by_rank]
-            g.muon_all(self._dials, (MUON_RMS, *_QUINTIC, _ITERATIONS, self._half), each)
+            g.muon_all(self._args, (MUON_RMS, *_QUINTIC, _ITERATIONS, self._half), each)
             return
         factor, beta, decay = map(self._dial, ("factor", "beta1", "decay"))
         factor, descent = g.multiply(g.scale(beta, -1, 1), factor), g.scale(self._dial("rate"), -1)
@@ -93,8 +93,8 @@ class Rule:
         return self.moments[-1]
 
     def _dial(self, name: str) -> Tensor:
-        place = Dials._fields.index(name)
-        return self._g.rows(self._dials, range(place, place + 1))
+        place = KernelArgs._fields.index(name)
+        return self._g.rows(self._args, range(place, place + 1))
 
     def _remember(self, moment: Tensor, new: Tensor) -> None:
         g = self._g

@@ -12,7 +12,7 @@ from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import quantise
 from keytune.ggml.gpus import CPU
-from keytune.ggml.stock import Mapped, StockGraph, Thin
+from keytune.ggml.stock import LoraPair, Mapped, StockGraph
 
 _BAND = 256  # rows, which are whole blocks of any type
 
@@ -21,22 +21,22 @@ class StoredWeight:
     def __init__(self, device: Device, file: GgufFile, name: str, tensor: Tensor) -> None:
         self._device, self._file, self._info, self._tensor = device, file, file.tensors[name], tensor
 
-    def forward(self, g: StockGraph, x: Tensor, thin: Thin | None, plus: Tensor | None) -> Mapped:
+    def forward(self, g: StockGraph, x: Tensor, lora: LoraPair | None, plus: Tensor | None) -> Mapped:
         y = g.plus(g.product(x, self._tensor), plus)
-        return g.low_rank(x, thin, y) if thin else Mapped(y, None)
+        return g.low_rank(x, lora, y) if lora else Mapped(y, None)
 
     def backward(
-        self, g: StockGraph, dy: Tensor, thin: Thin | None, plus: Tensor | None, exact: Tensor | None
+        self, g: StockGraph, dy: Tensor, lora: LoraPair | None, plus: Tensor | None, exact: Tensor | None
     ) -> Mapped:
         if exact:
             aside = g.pick(dy, exact)
             dx = g.plus(g.multiply(g.take(self._tensor, exact), aside), plus)
             dy = g.replace(dy, exact, g.subtract(aside, aside))
             dx = self._pull_back(g, dy, dx)
-            dy = g.replace(dy, exact, aside) if thin else dy  # an unread view would keep it for ever
+            dy = g.replace(dy, exact, aside) if lora else dy  # an unread view would keep it for ever
         else:
             dx = self._pull_back(g, dy, plus)
-        return g.low_rank(dy, thin, dx) if thin else Mapped(dx, None)
+        return g.low_rank(dy, lora, dx) if lora else Mapped(dx, None)
 
     def _pull_back(self, g: StockGraph, dy: Tensor, plus: Tensor | None) -> Tensor:
         for rows, piece in self._transposed:

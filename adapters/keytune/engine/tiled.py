@@ -12,7 +12,7 @@ from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats, dequantise
 from keytune.ggml.fused import FusedGraph, Tiles
-from keytune.ggml.stock import Mapped, StockGraph, Thin
+from keytune.ggml.stock import LoraPair, Mapped, StockGraph
 
 _BLOCK, _PANEL, _TILE, _CELL = 256, 32, 16, 4
 _TOP_FACTOR = 127
@@ -53,13 +53,13 @@ class TiledWeight:
             values, tile_factors, block_scales, output_scales, 6 if exact else bits, outputs, inputs
         )
 
-    def forward(self, g: StockGraph, x: Tensor, thin: Thin | None, plus: Tensor | None) -> Mapped:
-        return cast(FusedGraph, g).linear(x, self._tiles, thin, plus)
+    def forward(self, g: StockGraph, x: Tensor, lora: LoraPair | None, plus: Tensor | None) -> Mapped:
+        return cast(FusedGraph, g).linear(x, self._tiles, lora, plus)
 
     def backward(
-        self, g: StockGraph, dy: Tensor, thin: Thin | None, plus: Tensor | None, exact: Tensor | None
+        self, g: StockGraph, dy: Tensor, lora: LoraPair | None, plus: Tensor | None, exact: Tensor | None
     ) -> Mapped:
-        return cast(FusedGraph, g).linear_back(dy, self._tiles, thin, plus, exact)
+        return cast(FusedGraph, g).linear_back(dy, self._tiles, lora, plus, exact)
 
 
 class _Parts(NamedTuple):

@@ -1,14 +1,14 @@
-"""Two models' marks on the same examples, as changes with their intervals."""
+"""Two models' scores on the same examples, as changes with their intervals."""
 
 import math
 
-from keytune.evaluation.exam import Marks, Tally, mean
+from keytune.evaluation.evaluator import Scores, Tally, mean
 from keytune.events import Change, Metric
 
 _NORMAL_95 = 1.96
 
 
-def compare(before: Marks, after: Marks) -> dict[Metric, Change]:
+def compare(before: Scores, after: Scores) -> dict[Metric, Change]:
     return {metric: _change(before[metric], after[metric]) for metric in Metric if metric in before}
 
 

@@ -12,8 +12,8 @@ from keytune.engine.network import Network
 from keytune.engine.sampling import sample_lines
 from keytune.errors import InputError
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.exam import mean
-from keytune.evaluation.gate import GENERAL_LINES, Judge
+from keytune.evaluation.evaluator import mean
+from keytune.evaluation.gate import GENERAL_LINES, Scorer
 from keytune.events import Change, Metric
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
@@ -57,13 +57,13 @@ def evaluate(
                 general = [
                     *map(Entry.sampled, sample_lines(network, other.tokenizer, GENERAL_LINES, rng, _go_on))
                 ]
-        judge = Judge(corpus.entries, general, opened.typist(corpus.locale), threads, _go_on)
-    marks = judge.marks(path)
+        scorer = Scorer(corpus.entries, general, opened.typist(corpus.locale), threads, _go_on)
+    scores = scorer.scores(path)
     return Evaluation(
         examples=len(corpus.entries),
-        **{metric.value: mean(tally) for metric, tally in marks.items() if metric in Evaluation.model_fields},
+        **{name.value: mean(tally) for name, tally in scores.items() if name in Evaluation.model_fields},
         against=("the starter" if against is None else str(against)) if compared else None,
-        figures=compare(judge.marks(other_path), marks) if compared else {},
+        figures=compare(scorer.scores(other_path), scores) if compared else {},
     )
 
 

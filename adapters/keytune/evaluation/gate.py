@@ -8,7 +8,7 @@ from keytune.data.corpus import Entry
 from keytune.data.typist import Typist
 from keytune.engine.network import Network
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.exam import Examiner, Marks
+from keytune.evaluation.evaluator import Evaluator, Scores
 from keytune.evaluation.predict import Predictor, can_suggest
 from keytune.events import Change, Metric
 from keytune.ggml.device import Device
@@ -32,8 +32,8 @@ Figures = dict[Metric, Change]
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Marks model files, exactly as they are stored."""
+class Scorer:
+    """Scores model files, exactly as they are stored."""
 
     own: Sequence[Entry]
     general: Sequence[Entry]
@@ -41,12 +41,13 @@ class Judge:
     threads: int
     check_cancel: Callable[[], None]
 
-    def marks(self, path: Path, *, own: bool = True, general: bool = True) -> Marks:
+    def scores(self, path: Path, *, own: bool = True, general: bool = True) -> Scores:
         with open_model(path) as model, Device(self.threads) as device:
-            examiner = Examiner(Network(device, model.file, model.shape), model.tokenizer, self.check_cancel)
-            marks = examiner.marks(self.own if own else [], self.typist)
-            on_general = examiner.marks(self.general if general else [], self.typist, complete=False)
-        return marks | {name: on_general[metric] for metric, name in _GENERAL.items() if metric in on_general}
+            network = Network(device, model.file, model.shape)
+            evaluator = Evaluator(network, model.tokenizer, self.check_cancel)
+            scores = evaluator.scores(self.own if own else [], self.typist)
+            on_general = evaluator.scores(self.general if general else [], self.typist, complete=False)
+        return scores | {_GENERAL[name]: tally for name, tally in on_general.items() if name in _GENERAL}
 
     def suggests(self, path: Path) -> bool:
         """Whether the keyboard's search finds a word after the starts of some general lines."""
@@ -61,22 +62,22 @@ class Judge:
 class Gate:
     """General text is always compared with the base, so that small harms cannot pile up over many runs."""
 
-    def __init__(self, judge: Judge, base: Path, current: Path) -> None:
-        self._judge, self._base, self._current = judge, base, current
-        self._before: Marks | None = None
+    def __init__(self, scorer: Scorer, base: Path, current: Path) -> None:
+        self._scorer, self._base, self._current = scorer, base, current
+        self._before: Scores | None = None
 
-    def before(self) -> Marks:
-        """The marks to beat. Finding them, once, takes about as long as examining a candidate."""
+    def before(self) -> Scores:
+        """The scores to beat. Finding them, once, takes about as long as examining a candidate."""
         if self._before is None:
-            own = self._judge.marks(self._current, general=False)
-            self._before = own | self._judge.marks(self._base, own=False)
+            own = self._scorer.scores(self._current, general=False)
+            self._before = own | self._scorer.scores(self._base, own=False)
         return self._before
 
     def examine(self, candidate: Path) -> tuple[Figures, str | None]:
         """The figures, and why the model may not replace the current one, if it may not."""
-        figures = compare(self.before(), self._judge.marks(candidate))
+        figures = compare(self.before(), self._scorer.scores(candidate))
         reason = objection(figures)
-        if not reason and not self._judge.suggests(candidate) and self._judge.suggests(self._current):
+        if not reason and not self._scorer.suggests(candidate) and self._scorer.suggests(self._current):
             reason = "It leaves the keyboard without suggestions."
         return figures, reason
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.kernels import Kernels
-from keytune.ggml.stock import Goal, Mapped, Memory, Places, StockGraph, Thin
+from keytune.ggml.stock import Goal, KVCache, LoraPair, Mapped, Places, StockGraph
 
 _ALIGNMENT = 16  # floats
 _QUERIES = 32  # as in attention.c
@@ -65,21 +65,21 @@ class FusedGraph(StockGraph):
         d_gate, d_up = self._call("swiglu_back", [gate.shape, up.shape], dy, gate, up)
         return d_gate, d_up
 
-    def narrow(self, x: Tensor, thin: Thin) -> Tensor:
-        return self._linear(x, 0, thin, None, None, None, backward=False)[1]
+    def narrow(self, x: Tensor, lora: LoraPair) -> Tensor:
+        return self._linear(x, 0, lora, None, None, None, backward=False)[1]
 
-    def low_rank(self, x: Tensor, thin: Thin, plus: Tensor) -> Mapped:
-        return Mapped(*self._linear(x, plus.shape[-1], thin, plus, None, None, backward=False))
+    def low_rank(self, x: Tensor, lora: LoraPair, plus: Tensor) -> Mapped:
+        return Mapped(*self._linear(x, plus.shape[-1], lora, plus, None, None, backward=False))
 
-    def linear(self, x: Tensor, w: Tiles, thin: Thin | None, plus: Tensor | None) -> Mapped:
-        """x @ wᵀ, with the thin map beside it."""
-        return Mapped(*self._linear(x, w.outputs, thin, plus, w, None, backward=False))
+    def linear(self, x: Tensor, w: Tiles, lora: LoraPair | None, plus: Tensor | None) -> Mapped:
+        """x @ wᵀ, with the adapter beside it."""
+        return Mapped(*self._linear(x, w.outputs, lora, plus, w, None, backward=False))
 
     def linear_back(
-        self, dy: Tensor, w: Tiles, thin: Thin | None, plus: Tensor | None, exact: Tensor | None
+        self, dy: Tensor, w: Tiles, lora: LoraPair | None, plus: Tensor | None, exact: Tensor | None
     ) -> Mapped:
         """dy @ w. In each row, the column that `exact` names is not rounded."""
-        return Mapped(*self._linear(dy, w.inputs, thin, plus, w, exact, backward=True))
+        return Mapped(*self._linear(dy, w.inputs, lora, plus, w, exact, backward=True))
 
     def add_outer_products(self, *sums: tuple[Tensor, Tensor, Tensor]) -> None:
         first, second = sums
@@ -97,8 +97,8 @@ class FusedGraph(StockGraph):
     def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
         return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal)[0], logits
 
-    def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, memory: Memory | None = None) -> Tensor:
-        return self._call("attention", [q.shape], q, k, v, *self._places(at), lasting=memory or [None] * 3)[0]
+    def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache | None = None) -> Tensor:
+        return self._call("attention", [q.shape], q, k, v, *self._places(at), lasting=cache or [None] * 3)[0]
 
     def attention_back(self, dy: Tensor, q: Tensor, k: Tensor, v: Tensor, at: Places) -> list[Tensor]:
         return self._call(
@@ -109,14 +109,14 @@ class FusedGraph(StockGraph):
         """Each has a value and a gradient."""
         return self._call("measure", [(len(each), 3)], slopes, len(each), lasting=[*chain(*each)])[0]
 
-    def adam_all(self, dials: Tensor, half: bool, each: Sequence[Sequence[Tensor]]) -> None:
+    def adam_all(self, args: Tensor, half: bool, each: Sequence[Sequence[Tensor]]) -> None:
         """Each has a value, a gradient, a mean and a variance."""
-        self._call("adam", [], dials, half, len(each), lasting=[*chain(*each)])
+        self._call("adam", [], args, half, len(each), lasting=[*chain(*each)])
 
-    def muon_all(self, dials: Tensor, constants: Sequence[float], each: Sequence[Sequence[Tensor]]) -> None:
+    def muon_all(self, args: Tensor, constants: Sequence[float], each: Sequence[Sequence[Tensor]]) -> None:
         """Each has a value, a gradient and a momentum."""
         scratch = _Scratch(4 * max(min(value.shape) for value, *_ in each) ** 2)
-        self._call("muon", [], dials, scratch, *constants, len(each), lasting=[*chain(*each)])
+        self._call("muon", [], args, scratch, *constants, len(each), lasting=[*chain(*each)])
 
     def _places(self, at: Places) -> list[_Argument]:
         if at.positions not in self._turns:
@@ -131,14 +131,14 @@ class FusedGraph(StockGraph):
         self,
         x: Tensor,
         columns: int,
-        thin: Thin | None,
+        lora: LoraPair | None,
         plus: Tensor | None,
         w: Tiles | None,
         exact: Tensor | None,
         *,
         backward: bool,
     ) -> list[Tensor]:
-        (down, up, gain), tiles = thin or (None, None, 0), w[:4] if w else [None] * 4
+        (down, up, gain), tiles = lora or (None, None, 0), w[:4] if w else [None] * 4
         y_shape, u_shape = (x.shape[0], columns), (x.shape[0], down.shape[0] if down else 0)
         arguments = (
             x,

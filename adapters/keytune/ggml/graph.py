@@ -264,13 +264,13 @@ class Graph:
     def rope_back(self, dy: Tensor, positions: Tensor, rope: Rope) -> Tensor:
         return self._op("rope_ext_back", dy.shape, dy, positions, *_rope_options(dy, rope))
 
-    def adamw(self, value: Tensor, gradient: Tensor, mean: Tensor, variance: Tensor, knobs: Tensor) -> None:
+    def adamw(self, value: Tensor, gradient: Tensor, mean: Tensor, variance: Tensor, args: Tensor) -> None:
         """One AdamW update of value, mean and variance, in place.
 
-        `knobs` holds the rate, β1, β2, ε, the weight decay, 1 / (1 - β1ᵗ) and 1 / (1 - β2ᵗ).
+        `args` holds the rate, β1, β2, ε, the weight decay, 1 / (1 - β1ᵗ) and 1 / (1 - β2ᵗ).
         """
         self._lib.ggml_set_param(value.pointer)
-        self._op("opt_step_adamw", value.shape, value, gradient, mean, variance, knobs)
+        self._op("opt_step_adamw", value.shape, value, gradient, mean, variance, args)
 
 
 def _rope_options(x: Tensor, rope: Rope) -> tuple[Tensor | float | None, ...]:

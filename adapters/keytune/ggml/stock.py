@@ -10,7 +10,7 @@ from keytune.ggml.device import Tensor
 from keytune.ggml.graph import Graph, Rope
 
 
-class Thin(NamedTuple):
+class LoraPair(NamedTuple):
     """The map x -> u @ up, where u = gain * x @ downᵀ."""
 
     down: Tensor
@@ -32,7 +32,7 @@ class Places(NamedTuple):
     rope: Rope
 
 
-class Memory(NamedTuple):
+class KVCache(NamedTuple):
     """One layer's keys and values so far, and the slots for the next."""
 
     keys: Tensor  # [rows, kv_heads, length, size]
@@ -62,13 +62,13 @@ class StockGraph(Graph):
     def swiglu_back(self, dy: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
         return self.silu_back(self.multiply(dy, up), gate), self.swiglu(gate, dy)
 
-    def narrow(self, x: Tensor, thin: Thin) -> Tensor:
+    def narrow(self, x: Tensor, lora: LoraPair) -> Tensor:
         """Its u."""
-        return self.scale(self.product(x, thin.down), thin.gain)
+        return self.scale(self.product(x, lora.down), lora.gain)
 
-    def low_rank(self, x: Tensor, thin: Thin, plus: Tensor) -> Mapped:
-        u = self.narrow(x, thin)
-        return Mapped(self.add(plus, self.thin_product(u, thin.up)), u)
+    def low_rank(self, x: Tensor, lora: LoraPair, plus: Tensor) -> Mapped:
+        u = self.narrow(x, lora)
+        return Mapped(self.add(plus, self.thin_product(u, lora.up)), u)
 
     def add_outer_products(self, *sums: tuple[Tensor, Tensor, Tensor]) -> None:
         """total += xᵀ @ y, for two of (total, x, y)."""
@@ -108,11 +108,11 @@ class StockGraph(Graph):
             d = self.subtract(d, self.multiply(self.softmax(base), goal.soft))
         return likelihood, self.replace(d, goal.tokens, self.subtract(self.pick(d, goal.tokens), goal.hard))
 
-    def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, memory: Memory | None = None) -> Tensor:
+    def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache | None = None) -> Tensor:
         """softmax(rope(q) @ rope(k)ᵀ / √size + mask) @ v, head by head."""
         q, k, v = self._by_head(q, k, v, at)
-        if memory:
-            k, v = self.put(memory.keys, memory.slots, k), self.put(memory.values, memory.slots, v)
+        if cache:
+            k, v = self.put(cache.keys, cache.slots, k), self.put(cache.values, cache.slots, v)
         return self._join(self.product(self._probabilities(q, k, at), self.transpose(v)), at, rotate=False)
 
     def attention_back(self, dy: Tensor, q: Tensor, k: Tensor, v: Tensor, at: Places) -> list[Tensor]:

@@ -9,7 +9,7 @@ from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import LETTERS, TapRows, Typist
 from keytune.engine.network import Network
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.exam import Examiner, Marks
+from keytune.evaluation.evaluator import Evaluator, Scores
 from keytune.evaluation.gate import Figures
 from keytune.events import Metric
 from keytune.files.llama import EMBEDDING
@@ -29,9 +29,9 @@ class HeldOut:
         self._network, self._tokenizer, self._layout = network, tokenizer, layout
         self._script, self._tick = prepared.script, clock.tick
         self.entries = [Entry.of(Example(line), tokenizer) for line in prepared.held_out]
-        self._examiner, times = Examiner(network, tokenizer, clock.tick), dict[str, float]()
+        self._evaluator, times = Evaluator(network, tokenizer, clock.tick), dict[str, float]()
         with clock.timing(times, "pass"):
-            self._at_first = self._marks(self._examiner, self.letters())
+            self._at_first = self._scores(self._evaluator, self.letters())
         self.seconds = times["pass"]
 
     def letters(self) -> Floats:
@@ -41,14 +41,14 @@ class HeldOut:
 
     def now(self) -> Figures:
         self._network.catch_up()
-        return compare(self._at_first, self._marks(self._examiner, self.letters()))
+        return compare(self._at_first, self._scores(self._evaluator, self.letters()))
 
     def of_file(self, path: Path) -> Figures:
         with open_model(path) as model, Device(self._network.device.threads) as device:
-            examiner = Examiner(Network(device, model.file, model.shape), model.tokenizer, self._tick)
-            return compare(self._at_first, self._marks(examiner, model.letters()))
+            evaluator = Evaluator(Network(device, model.file, model.shape), model.tokenizer, self._tick)
+            return compare(self._at_first, self._scores(evaluator, model.letters()))
 
-    def _marks(self, examiner: Examiner, letters: Floats) -> Marks:
+    def _scores(self, evaluator: Evaluator, letters: Floats) -> Scores:
         typist = Typist(self._tokenizer, self._layout, TapRows(letters)) if self._script.latin else None
-        marks = examiner.marks(self.entries, typist, complete=False)
-        return marks if self._script.spaced else {Metric.LOSS: marks[Metric.LOSS]}
+        scores = evaluator.scores(self.entries, typist, complete=False)
+        return scores if self._script.spaced else {Metric.LOSS: scores[Metric.LOSS]}

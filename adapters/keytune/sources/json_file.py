@@ -7,7 +7,7 @@ from typing import Any
 
 from keytune.errors import InputError
 from keytune.sources import telegram
-from keytune.sources.entry import Entry, Source
+from keytune.sources.message import Message, Source
 from keytune.sources.records import columns_of, entry_of, field_of
 
 # A message may start with a bracket too, but hardly with these.
@@ -57,7 +57,7 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _entries(items: list[Any]) -> Iterator[Entry]:
+def _entries(items: list[Any]) -> Iterator[Message]:
     understood = not items
     for number, item in enumerate(items, 1):
         place = f"item {number}"

@@ -13,8 +13,8 @@ from keytune.data.example import Correction, Example
 from keytune.data.folding import folded, plain
 from keytune.errors import InputError, SenderError
 from keytune.sources.decoding import text_of
-from keytune.sources.entry import Entry, Source, as_typed
 from keytune.sources.json_file import read_json
+from keytune.sources.message import Message, Source, as_typed
 from keytune.sources.table import read_table
 from keytune.sources.times import unix_times
 from keytune.sources.whatsapp import read_whatsapp
@@ -79,7 +79,7 @@ def _source(text: str, suffix: str) -> Source:
 
 def _read_plain(text: str) -> Source:
     lines = (line for match in re.finditer(".+", text) for line in as_typed(match[0]).splitlines())
-    return Source("text", (Entry(Example(line)) for line in lines))
+    return Source("text", (Message(Example(line)) for line in lines))
 
 
 def _choose(counts: Counter[str], choice: str | None, name: str) -> tuple[dict[str, int], set[str]]:

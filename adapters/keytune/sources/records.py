@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError
 from keytune.data.example import Correction, Example
 from keytune.data.folding import folded
 from keytune.errors import InputError
-from keytune.sources.entry import Entry, as_typed
+from keytune.sources.message import Message, as_typed
 
 # Each field's usual names, the surest first. The typing log's are among them.
 _NAMES = {
@@ -73,7 +73,7 @@ def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
     return {_FIELDS[bare]: index for _, index, bare in reversed(known)}
 
 
-def entry_of(fields: Mapping[str, Any], place: str) -> Entry | None:
+def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
     """None if nothing was typed."""
     given = {field: value for field, value in fields.items() if value not in (None, "")}
     if isinstance(sender := given.get("sender"), dict):
@@ -96,7 +96,7 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Entry | None:
         example = Example(text, locale)
     else:
         return None
-    return Entry(example, record.sender, _stamp(record.date, record.time), place)
+    return Message(example, record.sender, _stamp(record.date, record.time), place)
 
 
 def _stamp(date: str, time: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from keytune.errors import InputError
 from keytune.sources.decoding import decoded, without_controls
-from keytune.sources.entry import as_typed
+from keytune.sources.message import as_typed
 
 LONGEST_LINE = 1000
 """In characters. A longer one comes in parts."""

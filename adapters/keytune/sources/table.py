@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from keytune.errors import InputError
-from keytune.sources.entry import Entry, Source
+from keytune.sources.message import Message, Source
 from keytune.sources.records import columns_of, entry_of, field_of
 
 _SEPARATORS = ",;\t|"
@@ -111,7 +111,7 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         ) from None
 
 
-def _entries(rows: Iterator[tuple[int, list[str]]], header_line: int) -> Iterator[Entry]:
+def _entries(rows: Iterator[tuple[int, list[str]]], header_line: int) -> Iterator[Message]:
     header = next((cells for line, cells in rows if line >= header_line), [])
     columns = columns_of(header, "its header")
     if "text" not in columns and "committed" not in columns:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 
 from keytune.errors import InputError
-from keytune.sources.entry import Entry
+from keytune.sources.message import Message
 
 # The beginnings of their English, German, French, Spanish, Portuguese, Italian and Dutch names.
 _MONTHS = (
@@ -32,7 +32,7 @@ _NO_TIME = re.compile(r"|-|n/?a|null|none|nan|\d\d?:\d\d(?::\d\d)? ?(?:[ap]m)?")
 _DAY_S, _SPREADSHEET_EPOCH = 86_400, 25_569
 
 
-def unix_times(entries: Sequence[Entry]) -> list[float | None]:
+def unix_times(entries: Sequence[Message]) -> list[float | None]:
     """One for each entry. Day and month are taken in the same order throughout."""
     stamps = [" ".join(entry.stamp.lower().split()) for entry in entries]
     doubtful = next((date for date in map(_DATE.search, stamps) if date and len(date[1]) < 4), None)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from keytune.data.example import Example
-from keytune.sources.entry import Entry, Source, as_typed
+from keytune.sources.message import Message, Source, as_typed
 
 _MARK = "\N{LEFT-TO-RIGHT MARK}"
 _DATE = r"\d{1,4}\u200f?[./-] ?\d\d?\u200f?[./-] ?\d{1,4}"
@@ -60,7 +60,7 @@ def read_whatsapp(text: str) -> Source | None:
     return None
 
 
-def _entries(text: str, pattern: re.Pattern[str]) -> Iterator[Entry]:
+def _entries(text: str, pattern: re.Pattern[str]) -> Iterator[Message]:
     line, counted = 1, 0
     ends = chain((head.start() for head in islice(pattern.finditer(text), 1, None)), [len(text)])
     for head, end in zip(pattern.finditer(text), ends, strict=True):
@@ -70,7 +70,7 @@ def _entries(text: str, pattern: re.Pattern[str]) -> Iterator[Entry]:
         if not (sender := _SENDER.match(body)) or len(_QUOTES.findall(sender["name"])) % 2:
             continue
         if message := _typed(body[sender.end() :].strip(), attached=_MARK in head["lead"]):
-            yield Entry(Example(message), sender["name"], as_typed(head["stamp"]), f"line {line}")
+            yield Message(Example(message), sender["name"], as_typed(head["stamp"]), f"line {line}")
 
 
 def _typed(message: str, attached: bool) -> str:

@@ -16,7 +16,7 @@ from keytune.engine.adapter import Adapter, Earlier
 from keytune.engine.network import Network
 from keytune.engine.sampling import SAMPLE_TOKENS, sample_lines
 from keytune.errors import Cancelled, TrainingError
-from keytune.evaluation.exam import Examiner
+from keytune.evaluation.evaluator import Evaluator
 from keytune.evaluation.gate import GENERAL_LINES, Figures
 from keytune.events import EvalEvent, OnEvent
 from keytune.ggml.device import Device
@@ -82,9 +82,9 @@ class Course:
         self._lines = self._sample(replayed + GENERAL_LINES * recipe.gate, sampling_rng)
         self._replay, self.general = self._lines[:replayed], [*map(Entry.sampled, self._lines[replayed:])]
         """Text of the base's own that is never trained on."""
-        self._examiner = Examiner(self._network, model.tokenizer, clock.tick)
+        self._evaluator = Evaluator(self._network, model.tokenizer, clock.tick)
         self._steering = (
-            Steering(self._network, self._examiner, self.split, self.general, clock) if recipe.gate else None
+            Steering(self._network, self._evaluator, self.split, self.general, clock) if recipe.gate else None
         )
         self._best: Adapter | None = None
 
@@ -110,7 +110,7 @@ class Course:
 
         self._drills = None
         if plan.teaches_words and given.typist:
-            self._drills = drills_for(entries, given.model.tokenizer, given.typist, self._examiner, rng)
+            self._drills = drills_for(entries, given.model.tokenizer, given.typist, self._evaluator, rng)
         first = syllabus.first(plan.scope, plan.portion)
         self.span = syllabus.span(first.known)
         """The examples, by the order they were added in, that the first stage leaves learned."""

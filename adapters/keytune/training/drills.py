@@ -23,7 +23,7 @@ from keytune.data.words import words_in
 from keytune.engine.adapter import Factors
 from keytune.engine.network import Network
 from keytune.engine.passes import ProbabilityPass
-from keytune.evaluation.exam import Examiner
+from keytune.evaluation.evaluator import Evaluator
 from keytune.ggml.formats import Floats
 
 KEPT_LINES = 256
@@ -122,7 +122,7 @@ class Drills:
 
 
 def drills_for(
-    entries: Sequence[Entry], tokenizer: Tokenizer, typist: Typist, base: Examiner, rng: np.random.Generator
+    entries: Sequence[Entry], tokenizer: Tokenizer, typist: Typist, base: Evaluator, rng: np.random.Generator
 ) -> Drills | None:
     """None if the examples have no new word."""
     most = min(_MOST_WORDS, _LEAST_WORDS + len(entries) // _EXAMPLES_A_WORD)

@@ -58,7 +58,7 @@ class Loop:
         stage, clock, before = at.stage, self._clock, 0.0
         while stage.made < stage.steps:
             start, rate = clock.seconds, peak * self._recipe.at(at.lr).rate(stage.made + 1, stage.steps)
-            outcome = self.learner.step(self._batches(rows), self._recipe.knobs(rate))
+            outcome = self.learner.step(self._batches(rows), self._recipe.hyperparams(rate))
             seconds, tokens = clock.seconds - start, outcome.tokens
             self.losses.append(outcome.loss)
             stage.made, stage.cursor = stage.made + 1, rows.cursor
@@ -108,11 +108,11 @@ class Loop:
         state = [tensor.read() for tensor in self.learner.state]
         line = Window(np.full(recipe.context, self._bos, np.int32))
         batch = Batch.of([[line]] * recipe.pass_rows, recipe.context, self._bos)
-        self.learner.step([batch], recipe.knobs(0))  # the first also pays for its memory
+        self.learner.step([batch], recipe.hyperparams(0))  # the first also pays for its memory
         until = clock.seconds + _TRIAL_SHARE * clock.left
         while not times or (clock.seconds < until and len(times) < _MOST_TRIALS):
             with clock.timing(times, str(len(times))):
-                self.learner.step([batch], recipe.knobs(0))
+                self.learner.step([batch], recipe.hyperparams(0))
         self.learner.restore(state, 0)
         return float(np.median(list(times.values()))) * recipe.passes
 

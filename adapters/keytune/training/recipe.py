@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from keytune.engine.adapter import factor_shapes, whole_shapes
-from keytune.engine.optimiser import Knobs
+from keytune.engine.optimiser import Hyperparams
 from keytune.errors import InputError
 from keytune.files.llama import LAYER_MAPS, Architecture
 from keytune.machine import usable_threads
@@ -125,8 +125,8 @@ class Recipe:
         left = {"constant": 1, "linear": 1 - gone, "cosine": (1 + math.cos(math.pi * gone)) / 2}
         return self.lr * (self.floor + (1 - self.floor) * left[self.schedule])
 
-    def knobs(self, rate: float) -> Knobs:
-        return Knobs(rate, *(getattr(self, name) for name in Knobs._fields[1:]))
+    def hyperparams(self, rate: float) -> Hyperparams:
+        return Hyperparams(rate, *(getattr(self, name) for name in Hyperparams._fields[1:]))
 
     def options(self) -> dict[str, Any]:
         """Those that have a value, and a meaning for its method."""

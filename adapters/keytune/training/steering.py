@@ -8,7 +8,7 @@ import numpy as np
 from keytune.data.corpus import Entry
 from keytune.data.split import Split
 from keytune.engine.network import Network
-from keytune.evaluation.exam import Examiner
+from keytune.evaluation.evaluator import Evaluator
 from keytune.training.clock import Clock
 
 GENERAL_BUDGET = 0.023
@@ -24,15 +24,15 @@ class Steering:
     """Make it while the adapter is still fresh. It leaves the network's adapter as it found it."""
 
     def __init__(
-        self, network: Network, examiner: Examiner, split: Split, general: Sequence[Entry], clock: Clock
+        self, network: Network, evaluator: Evaluator, split: Split, general: Sequence[Entry], clock: Clock
     ) -> None:
-        self._network, self._examiner, self._own, self._general = network, examiner, split.steer, general
+        self._network, self._evaluator, self._own, self._general = network, evaluator, split.steer, general
         self.times: dict[str, float] = {}
         """Of a pass over each kind of text, by its name in `Costs`."""
         with clock.timing(self.times if split.steer else {}, "steer"):
-            self.base_loss = examiner.loss(split.steer or split.train)
+            self.base_loss = evaluator.loss(split.steer or split.train)
         with clock.timing(self.times, "general"):
-            self._base_general = examiner.loss(general)
+            self._base_general = evaluator.loss(general)
         # Text that is nothing like the base's language harms real text more than the base's lines show.
         self._budget = GENERAL_BUDGET * min(1, _STRANGE * self._base_general / self.base_loss)
 
@@ -68,6 +68,6 @@ class Steering:
         adapter = self._network.adapter()
         self._network.write(adapter, scale)
         try:
-            return self._examiner.loss(entries)
+            return self._evaluator.loss(entries)
         finally:
             self._network.write(adapter)

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from keytune import Correction, Example
-from keytune_service.store.examples import Entry
+from keytune_service.store.examples import Incoming
 
 MAX_TEXT = 100_000
 MAX_CONTEXT = 10_000
@@ -58,9 +58,9 @@ class PostedCorrection(_Posted):
         )
 
 
-def read_entry(item: object) -> Entry:
+def read_entry(item: object) -> Incoming:
     """Raises `ValidationError`."""
     fields = item if isinstance(item, dict) else {"text": item}
     is_text = "text" in fields or fields.keys().isdisjoint({"context", "typed", "committed"})
     posted = PostedText.model_validate(fields) if is_text else PostedCorrection.model_validate(fields)
-    return Entry(posted.id, posted.example())
+    return Incoming(posted.id, posted.example())

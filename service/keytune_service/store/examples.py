@@ -25,7 +25,7 @@ VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
 
 
-class Entry(NamedTuple):
+class Incoming(NamedTuple):
     id: str | None
     example: Example | Correction
 
@@ -44,7 +44,9 @@ class Examples:
         # Screening is too slow to hold the database for, yet no post may slip past a phrase being forgotten.
         self._screening = defaultdict[str, Lock](Lock)
 
-    def add(self, session: str, entries: Mapping[int, Entry], *, keep_secrets: bool, dry_run: bool) -> Intake:
+    def add(
+        self, session: str, entries: Mapping[int, Incoming], *, keep_secrets: bool, dry_run: bool
+    ) -> Intake:
         with self._screening[session]:
             screen = Screen(self._forgotten(session), keep_secrets=keep_secrets)
             private, repeated, rows, seen, arrived = {}, [], [], set(), time.time()

@@ -20,7 +20,9 @@ OP(measure) {
 }
 
 /* As rules.py writes them. */
-typedef struct { float rate, beta1, beta2, epsilon, decay, correction1, correction2, factor, coupled, dither; } dials;
+typedef struct {
+    float rate, beta1, beta2, epsilon, decay, correction1, correction2, factor, coupled, dither;
+} kernel_args;
 
 typedef uint16_t halves __attribute__((vector_size(2 * LANES)));
 typedef uint32_t words __attribute__((vector_size(4 * LANES)));
@@ -40,10 +42,10 @@ INLINE void remember(matrix moment, whole i, whole left, bool half, float dither
     else memcpy((uint16_t *)moment.data + i, &bits, sizeof bits);
 }
 
-struct adam { matrix dials; whole half, count; struct { matrix value, gradient, mean, variance; } each[]; };
+struct adam { matrix args; whole half, count; struct { matrix value, gradient, mean, variance; } each[]; };
 
 OP(adam) {
-    dials d = *(dials *)op->dials.data;
+    kernel_args d = *(kernel_args *)op->args.data;
     bool half = op->half;
     for (whole p = 0; p < op->count; p++) {
         __auto_type it = op->each[p];
@@ -64,7 +66,7 @@ OP(adam) {
 }
 
 struct muon {
-    matrix dials, scratch;
+    matrix args, scratch;
     double rms, quintic[3];
     whole iterations, half, count;
     struct { matrix value, gradient, momentum; } each[];
@@ -92,7 +94,7 @@ static const float *orthogonaliser(const struct muon *op, float *gram, whole ran
 
 /* Tasks are dealt from the last, which is the longest. A tall matrix is treated as its transpose. */
 OP(muon) {
-    dials d = *(dials *)op->dials.data;
+    kernel_args d = *(kernel_args *)op->args.data;
     for (whole p = op->count - 1 - thread; p >= 0; p -= threads) {
         __auto_type it = op->each[p];
         whole rows = it.value.rows, columns = it.value.columns, size = rows * columns, rank = least(rows, columns);

@@ -11,7 +11,7 @@ from keytune.data.lines import split_lines
 _UNTYPED = re.compile(r"[\0\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
 
 
-class Entry(NamedTuple):
+class Message(NamedTuple):
     example: Example | Correction
     sender: str = ""
     stamp: str = ""
@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 
 class Source(NamedTuple):
     format: str
-    entries: Iterator[Entry]
+    entries: Iterator[Message]
 
 
 def as_typed(text: str) -> str:

@@ -26,14 +26,14 @@ _MOST_LETTERS = 4  # typed before a word counts as not completed
 
 Tally = NDArray[np.float64]
 """[examples, 2]: a figure's sum in each example, and the count that it is divided by."""
-Marks = dict[Metric, Tally]
+Scores = dict[Metric, Tally]
 
 
 def mean(tally: Tally) -> float:
     return float(tally[:, 0].sum() / tally[:, 1].sum())
 
 
-class _Paper(NamedTuple):
+class _Case(NamedTuple):
     """A line, and its questions: first one correction, then ever longer starts of the word `probed`."""
 
     example: int
@@ -42,8 +42,8 @@ class _Paper(NamedTuple):
     probed: Word | None
 
 
-class Examiner:
-    """Marks a network as it is at the time. The same entries get the same questions, so marks pair up."""
+class Evaluator:
+    """Scores a network as it is at the time. The same entries get the same questions, so scores pair up."""
 
     def __init__(self, network: Network, tokenizer: Tokenizer, check_cancel: Callable[[], None]) -> None:
         self._pass = ProbabilityPass(network, _ROWS, _CONTEXT)
@@ -51,24 +51,24 @@ class Examiner:
         self._most_tokens = min(MOST_TOKENS, network.shape.context)
 
     def loss(self, entries: Sequence[Entry]) -> float:
-        return mean(self.marks(entries)[Metric.LOSS])
+        return mean(self.scores(entries)[Metric.LOSS])
 
     def surprises(self, words: Sequence[str]) -> list[float]:
         """The whole loss of each word, as the first of a line."""
         entries = [Entry.of(Example(word), self._tokenizer) for word in words]
-        return list(self.marks(entries)[Metric.LOSS][:, 0]) if words else []
+        return list(self.scores(entries)[Metric.LOSS][:, 0]) if words else []
 
-    def marks(
+    def scores(
         self, entries: Sequence[Entry], typist: Typist | None = None, *, complete: bool = True
-    ) -> Marks:
+    ) -> Scores:
         """Without a typist there are no questions, and without `complete` none on words' starts."""
-        marks: Marks = defaultdict(lambda: np.zeros((len(entries), 2)))
-        for paper, loss, rank in self._answers(self._papers(entries, typist, complete)):
-            for metric, total, count in _mark(paper, loss, rank):
-                marks[metric][paper.example] += total, count
-        return {metric: marks[metric] for metric in Metric if marks[metric][:, 1].any()}
+        scores: Scores = defaultdict(lambda: np.zeros((len(entries), 2)))
+        for case, loss, rank in self._answers(self._cases(entries, typist, complete)):
+            for metric, total, count in _score(case, loss, rank):
+                scores[metric][case.example] += total, count
+        return {metric: scores[metric] for metric in Metric if scores[metric][:, 1].any()}
 
-    def _papers(self, entries: Sequence[Entry], typist: Typist | None, complete: bool) -> Iterator[_Paper]:
+    def _cases(self, entries: Sequence[Entry], typist: Typist | None, complete: bool) -> Iterator[_Case]:
         rng = np.random.default_rng(0)
         for example, entry in enumerate(entries):
             for line in entry.lines:
@@ -78,7 +78,7 @@ class Examiner:
                     word for word in words if typist and len(word.text) > 2 and typist.can_type(word.text)
                 ]
                 if not (typist and choice):
-                    yield _Paper(example, window, words, None)
+                    yield _Case(example, window, words, None)
                     continue
                 start, _, text = word = choice[rng.integers(len(choice))]
                 questions: list[Question] = [
@@ -89,16 +89,16 @@ class Examiner:
                     questions.append(typist.begun(start, text, letters))
                 asked = window._replace(questions=tuple(questions))
                 if asked.size <= _CONTEXT:
-                    yield _Paper(example, asked, words, word if complete else None)
+                    yield _Case(example, asked, words, word if complete else None)
                 else:
-                    yield _Paper(example, window, words, None)
+                    yield _Case(example, window, words, None)
 
     def _answers(
-        self, papers: Iterable[_Paper]
-    ) -> Iterator[tuple[_Paper, NDArray[np.float32], NDArray[np.intp]]]:
-        """Each paper, with the loss and the rank of the target at each of its places."""
-        waiting: dict[int, _Paper] = {}
-        windows = (waiting.setdefault(id(paper.window), paper).window for paper in papers)
+        self, cases: Iterable[_Case]
+    ) -> Iterator[tuple[_Case, NDArray[np.float32], NDArray[np.intp]]]:
+        """Each case, with the loss and the rank of the target at each of its places."""
+        waiting: dict[int, _Case] = {}
+        windows = (waiting.setdefault(id(case.window), case).window for case in cases)
         rows = packed(windows, _CONTEXT)
         while some := list(islice(rows, _ROWS)):
             self._check_cancel()
@@ -114,16 +114,16 @@ class Examiner:
                     yield waiting.pop(id(window)), losses[start:end], ranks[start:end]
 
 
-def _mark(
-    paper: _Paper, loss: NDArray[np.float32], rank: NDArray[np.intp]
+def _score(
+    case: _Case, loss: NDArray[np.float32], rank: NDArray[np.intp]
 ) -> Iterator[tuple[Metric, float, int]]:
     def among(best: int, start: int, end: int) -> bool:
         return bool(rank[start] < best and not rank[start + 1 : end].any())
 
-    window, end = paper.window, len(paper.window.tokens)
+    window, end = case.window, len(case.window.tokens)
     yield Metric.LOSS, float(loss[window.lead : end].sum()), len(loss[window.lead : end])
     for metric, best in ((Metric.TOP1, 1), (Metric.TOP3, 3)):
-        yield metric, sum(among(best, word.start, word.end) for word in paper.words), len(paper.words)
+        yield metric, sum(among(best, word.start, word.end) for word in case.words), len(case.words)
 
     answers = []
     for question in window.questions:
@@ -131,7 +131,7 @@ def _mark(
         answers.append((end - len(question.answer), end))
     if answers:
         yield Metric.AUTOCORRECT, among(1, *answers[0]), 1
-    if word := paper.probed:
+    if word := case.probed:
         offered = [among(3, *span) for span in [(word.start, word.end), *answers[1:]]]
         keys = len(word.text) + 1  # with the space, which picking a suggestion types
         yield Metric.KEYSTROKES_SAVED, keys - offered.index(True) - 1 if any(offered) else 0, keys
