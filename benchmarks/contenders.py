@@ -49,9 +49,9 @@ def keytune_job(model: str | None, text: str, **settings: object) -> dict:
 def keytune_parts(text: str, threads: int) -> dict:
     """The seconds of a default run that go to sampling, to judging of any kind, and to merging."""
     from keytune.evaluation.gate import Gate
-    from keytune.merge import outputs
-    from keytune.training import course
-    from keytune.training.steering import Steering
+    from keytune.export import model_draft
+    from keytune.tuning import prepare
+    from keytune.tuning.validation import Validator
 
     seconds = Counter[str]()
 
@@ -64,11 +64,11 @@ def keytune_parts(text: str, threads: int) -> dict:
         untimed = getattr(owner, name)
         setattr(owner, name, timed)
 
-    count(course, "sample_lines", "sampling")
-    for method in ("__init__", "loss", "best_scale", "affordable"):
-        count(Steering, method, "steering")
+    count(prepare, "sample_lines", "sampling")
+    for method in ("__init__", "validate", "best_scale", "harmless_scale"):
+        count(Validator, method, "validation")
     count(Gate, "examine", "gate")
-    count(outputs, "write_merged", "merging")
+    count(model_draft, "write_merged", "merging")
     return keytune_job(None, text, threads=threads) | {"parts": seconds}
 
 

@@ -82,7 +82,7 @@ def test_classic_has_the_keyboards_settings(tune):
     assert {name: settings[name] for name in expected} == expected
     assert len(settings["targets"]) == 7
     assert [step.lr for step in steps_of(events)[:10]] == pytest.approx([n * 1e-4 for n in range(1, 11)])
-    rates = [PRESETS["classic"].rate(step, 2000) for step in (505, 1000, 2000)]
+    rates = [PRESETS["classic"].scheduled_lr(1e-3, step, 2000) for step in (505, 1000, 2000)]
     assert rates == pytest.approx([0.55e-3, 1e-4, 1e-4])
 
 
@@ -102,7 +102,7 @@ def test_autos_rate_warms_up_and_then_falls_toward_zero(tune):
 
 
 def test_autos_own_rate_is_lower_in_a_long_run():
-    assert PRESETS["auto"].sized(2400).lr == pytest.approx(PRESETS["auto"].sized(300).lr / 2)
+    assert PRESETS["auto"].peak_lr(2400) == pytest.approx(PRESETS["auto"].peak_lr(300) / 2)
 
 
 def test_one_very_long_example_is_learned_to_its_end(tune, out):

@@ -17,7 +17,7 @@ from keytune.engine.passes import LOSS_SCALE
 from keytune.ggml.device import Device
 from keytune.ggml.library import library
 from keytune.model import open_model
-from keytune.training.stops import WINDOW
+from keytune.training.state import WINDOW
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
 
 SHAPES = {"wide": (12, 37), "tall": (45, 12), "square": (20, 20), "output.weight": (50, 9), "norm": (21,)}

@@ -16,7 +16,7 @@ import keytune
 from factory import MESSAGES
 from keytune.data.layout import keys_of
 from keytune.data.privacy import Screen
-from keytune.pretraining import job, text, workshop
+from keytune.pretraining import job, text, work_dir
 from keytune.pretraining.blank import SIZES
 from keytune.sources import streaming
 from keytune.training.clock import Clock
@@ -155,7 +155,7 @@ def test_a_stopped_run_goes_on_without_preparing_again(corpus, out, tmp_path, mo
             keytune.pretrain(
                 corpus, cancel=cancel, on_event=lambda e, s=stop, c=cancel: s(e) and c.set(), **files, **TINY
             )
-        monkeypatch.setattr(workshop, "train_tokenizer", None)
+        monkeypatch.setattr(work_dir, "train_tokenizer", None)
     with pytest.raises(keytune.InputError, match="memory"):
         keytune.pretrain(corpus, **files | {"settings": QUICK | {"max_memory": "1MiB"}}, **TINY)
     assert {path.stat().st_mode & 0o777 for path in out.parent.iterdir()} == {0o600}

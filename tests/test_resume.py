@@ -13,7 +13,8 @@ import pytest
 import keytune
 from factory import MESSAGES
 from keytune.files.sealed import read_sealed, write_sealed
-from keytune.training import checkpoint, lessons
+from keytune.training import checkpoint
+from keytune.tuning import dataset
 from references import Stored
 from test_gate import TINY
 
@@ -67,7 +68,7 @@ def steps_of(events):
     ids=["muon", "adamw"],
 )
 def test_a_run_stopped_at_every_step(tmp_path, models, monkeypatch, settings, kill):
-    monkeypatch.setattr(lessons, "_BLOCK", 8)  # so that it crosses blocks and epochs
+    monkeypatch.setattr(dataset, "_BLOCK", 8)  # so that it crosses blocks and epochs
     monkeypatch.setattr(checkpoint.Checkpoint, "due", True)
     job = Job(tmp_path, models("plain"), settings)
     unbroken = job.outcome(job.run())

@@ -37,12 +37,12 @@ from keytune.events import (
     StepEvent,
 )
 from keytune.files.record import Record
-from keytune.job import Trainer, tune
 from keytune.manual import ManualTrainer
 from keytune.pretraining.job import pretrain
 from keytune.settings import Settings
 from keytune.sources import Parsed, parse_examples, read_examples
 from keytune.starter import STARTER
+from keytune.tuning.trainer import Trainer, tune
 
 __all__ = [
     "STARTER",

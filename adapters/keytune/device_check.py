@@ -7,17 +7,17 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from keytune.data.batch import Batch, Window
-from keytune.engine.network import Network
-from keytune.engine.offloaded import Fallback
 from keytune.errors import TrainingError
+from keytune.events import ignore
 from keytune.ggml.device import Device
 from keytune.ggml.gpus import CPU, chosen_gpu, find_gpus
 from keytune.ggml.kernels import kernels_name
 from keytune.machine import usable_threads
 from keytune.model import open_model
 from keytune.settings import Settings
-from keytune.training.equipment import fresh_adapter, learner_for
+from keytune.training.clock import Clock
 from keytune.training.recipe import make_recipe
+from keytune.training.setup import create_learner, create_network
 
 _STEPS, _TOKENS = 12, 32
 _LEARNED = 0.25  # of the first loss
@@ -91,15 +91,13 @@ def _checked(name: str, reference: np.ndarray) -> DeviceCheck:
 
 def _overfit(name: str, *, stock: bool = False) -> np.ndarray:
     """[steps, 2]: each loss and gradient norm. The reference is `stock`, so our own kernels are tried too."""
-
-    def refuse(fallback: Fallback) -> None:
-        raise TrainingError(f"It cannot train: {fallback.cause}.")
-
     with open_model(None) as model, Device(usable_threads(), stock=stock) as device:
         recipe = make_recipe(Settings(device=name, batch=1, context=_TOKENS, lr=0.01), model.shape)
         rng = np.random.default_rng(0)
-        network = Network(device, model.file, model.shape, fresh_adapter(model, recipe, rng))
-        learner = learner_for(network, recipe, refuse, lambda: None)
+        learner = create_learner(create_network(device, model, recipe, rng), recipe, Clock(), ignore)
         line = Window(rng.integers(model.shape.vocabulary, size=_TOKENS, dtype=np.int32), anchor=0.01)
         batch = Batch.of([[line]], _TOKENS, model.tokenizer.bos)
-        return np.array([learner.step([batch], recipe.hyperparams(recipe.lr))[:2] for _ in range(_STEPS)])
+        steps = [learner.step([batch], recipe.hyperparams(recipe.lr))[:2] for _ in range(_STEPS)]
+        if learner.fallback:
+            raise TrainingError(f"It cannot train: {learner.fallback.cause}.")
+        return np.array(steps)

@@ -176,6 +176,10 @@ Event = StatusEvent | StepEvent | EvalEvent | NoticeEvent | DoneEvent
 OnEvent = Callable[[Event], None]
 
 
+def ignore(event: Event) -> None:
+    """For a job that nobody listens to."""
+
+
 @contextmanager
 def failure_reported(on_event: OnEvent | None) -> Iterator[None]:
     try:

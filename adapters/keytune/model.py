@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -58,6 +59,10 @@ class Model:
         if name == "auto":
             name = usual_layout(language_of(locale or next(iter(self.keyboard.languages), "")))
         return layout_named(name)
+
+
+def optional_path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 @contextmanager

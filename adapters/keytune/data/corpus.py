@@ -1,5 +1,6 @@
 """The examples of one run, tokenized."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
@@ -9,6 +10,7 @@ import numpy as np
 from keytune.data.batch import Tokens, Window
 from keytune.data.example import Correction, Example
 from keytune.data.lines import split_lines, trim_context
+from keytune.data.privacy import Screen
 from keytune.data.tokenizer import Tokenizer
 from keytune.errors import InputError
 from keytune.files.keyboard import Keyboard
@@ -47,31 +49,45 @@ class Entry(NamedTuple):
 
 
 class Corpus:
-    def __init__(self, tokenizer: Tokenizer, keyboard: Keyboard) -> None:
-        self._tokenizer, self._keyboard = tokenizer, keyboard
+    def __init__(self, tokenizer: Tokenizer, keyboard: Keyboard, screen: Screen | None = None) -> None:
+        self._tokenizer = tokenizer
+        self._keyboard = keyboard
+        self._screen = screen
         self.entries: list[Entry] = []
-        self.skipped = 0
         self.given = 0
-        """Every example so far, also those that were left out before they came here."""
+        """Every example so far, used or not."""
+        self.skipped = 0
+        self.left_out = Counter[str]()
+        """What the screen refused, by kind."""
+        self.tokens = 0
+        self.digest = hashlib.sha256()
 
     def add(self, example: str | Example | Correction, learned: bool = False) -> bool:
-        """Whether there was anything to add, in a language of the model's."""
-        example, self.given = as_example(example), self.given + 1
+        """Whether it will be used: not if it is blank, private, or in a language that the model lacks."""
+        example = as_example(example)
+        self.given += 1
+        reason = self._screen and self._screen.reason(example)
+        if reason:
+            self.left_out[reason] += 1
+            return False
+        self.digest.update(ascii((example, learned)).encode())
         entry = self._keyboard.knows(example.locale) and Entry.of(example, self._tokenizer, learned)
-        if entry and entry.lines:
-            self.entries.append(entry._replace(place=self.given - 1))
-            return True
-        self.skipped += 1
-        return False
+        if not (entry and entry.lines):
+            self.skipped += 1
+            return False
+        self.entries.append(entry._replace(place=self.given - 1))
+        self.tokens += entry.tokens
+        return True
 
-    def require_examples(self, purpose: str, private: int = 0) -> None:
-        if private and not self.entries:
-            raise InputError(
-                f"There are no examples to {purpose}: {private} hold a secret or a forgotten phrase."
-            )
-        if not self.entries:
-            reason = f": all {self.skipped} are blank or in a language that the model lacks"
-            raise InputError(f"There are no examples to {purpose}{reason if self.skipped else ''}.")
+    def require_examples(self, purpose: str) -> None:
+        if self.entries:
+            return
+        cause = ""
+        if self.left_out:
+            cause = f": {self.left_out.total()} hold a secret or a forgotten phrase"
+        elif self.skipped:
+            cause = f": all {self.skipped} are blank or in a language that the model lacks"
+        raise InputError(f"There are no examples to {purpose}{cause}.")
 
     @property
     def locale(self) -> str | None:
@@ -81,7 +97,8 @@ class Corpus:
 
     def oldest_first(self) -> list[Entry]:
         """By time. An example without one comes right after all that arrived before it."""
-        latest, times = -np.inf, []
+        latest = -np.inf
+        times = []
         for entry in self.entries:
             time = latest if entry.example.time is None else entry.example.time
             latest = max(latest, time)
@@ -110,7 +127,8 @@ def as_example(example: str | Example | Correction) -> Example | Correction:
             raise InputError(f"An example must be a string, not {type(text).__name__}.")
     if not isinstance(example.time, int | float | None):
         raise InputError(f"An example's time must be Unix seconds, not {type(example.time).__name__}.")
-    if isinstance(example, Correction) and (taps := example.taps) is not None:
+    if isinstance(example, Correction) and example.taps is not None:
+        taps = example.taps
         on_keyboard = all(len(tap) == 2 and 0 <= tap[0] <= 1 and 0 <= tap[1] <= 1 for tap in taps)
         if not on_keyboard or len(taps) != len(example.typed):
             raise InputError("A correction's taps must be one (x, y), from 0 to 1, for each typed letter.")

@@ -1,4 +1,4 @@
-"""Which examples a run learns from first, and which it holds out to steer by and to be judged on."""
+"""Which examples a run learns from first, and which it holds out for validation and for the gate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,9 +6,9 @@ from itertools import accumulate
 
 from keytune.data.corpus import Entry
 
-LEAST_TO_JUDGE = 100
+MIN_TO_JUDGE = 100
 """Examples that the current model has not learned."""
-MOST_HELD_OUT_TOKENS = 8000
+MAX_HELD_OUT_TOKENS = 8000
 _SHARE = 0.12
 
 
@@ -17,22 +17,23 @@ class Split:
     """Each oldest first."""
 
     train: list[Entry]
-    steer: list[Entry] = field(default_factory=list)
+    validation: list[Entry] = field(default_factory=list)
     """Chooses the step and the scale. The gate has its own examples, which these choices cannot flatter."""
-    judge: list[Entry] = field(default_factory=list)
+    test: list[Entry] = field(default_factory=list)
 
     @property
     def held_out(self) -> list[Entry]:
-        return self.steer + self.judge
+        return self.validation + self.test
 
 
-def hold_out(entries: Sequence[Entry], most_tokens: float = MOST_HELD_OUT_TOKENS) -> Split:
+def hold_out(entries: Sequence[Entry], max_tokens: float = MAX_HELD_OUT_TOKENS) -> Split:
     """The newest of those not learned yet, but at most half of them: the rest is what the run can gain by."""
     fresh = [place for place, entry in enumerate(entries) if not entry.learned]
-    if len(fresh) < LEAST_TO_JUDGE:
+    if len(fresh) < MIN_TO_JUDGE:
         return Split(list(entries))
-    affordable = sum(total <= most_tokens for total in accumulate(entries[p].tokens for p in reversed(fresh)))
-    count = max(LEAST_TO_JUDGE // 2, min(int(_SHARE * len(entries)), affordable, len(fresh) // 2))
-    held, places = [entries[place] for place in fresh[-count:]], set(fresh[-count:])
+    affordable = sum(total <= max_tokens for total in accumulate(entries[p].tokens for p in reversed(fresh)))
+    count = max(MIN_TO_JUDGE // 2, min(int(_SHARE * len(entries)), affordable, len(fresh) // 2))
+    held = [entries[place] for place in fresh[-count:]]
+    places = set(fresh[-count:])
     train = [entry for place, entry in enumerate(entries) if place not in places]
     return Split(train, held[: count // 3], held[count // 3 :])

@@ -1,5 +1,6 @@
 """What a run trains, apart from any device: a LoRA's factors, or whole tensors."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -70,13 +71,31 @@ class Adapter:
         return cls(rank, alpha, factors)
 
 
-class Earlier(NamedTuple):
-    """An adapter that a run can go on from, as it was trained: without its scale and its new words."""
+@dataclass(frozen=True)
+class AdapterConfig:
+    """What is trained: LoRA factors on the targets, or with `full`, the targets and the norms whole."""
 
-    arrays: list[Floats]
-    runs: int
-    """That have gone into it."""
-    cut_short: bool
+    full: bool
+    targets: Collection[str]
+    rank: int
+    head_rank: int
+    alpha: float
+
+    @property
+    def changes_head(self) -> bool:
+        return "output" in self.targets
+
+    def size(self, shape: Architecture) -> int:
+        """In values."""
+        if self.full:
+            return sum(map(math.prod, whole_shapes(shape, self.targets).values()))
+        factors = factor_shapes(shape, self.targets, self.rank, self.head_rank).values()
+        return sum(rank * (outputs + inputs) for rank, outputs, inputs in factors)
+
+    def fresh(self, file: GgufFile, shape: Architecture, rng: np.random.Generator) -> Adapter:
+        if self.full:
+            return Adapter.full(file, shape, whole_shapes(shape, self.targets))
+        return Adapter.fresh(shape, self.targets, self.rank, self.alpha, rng, self.head_rank)
 
 
 def blend(base: Floats, trained: Floats, scale: float) -> Floats:

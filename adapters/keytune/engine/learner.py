@@ -36,11 +36,27 @@ class Method(NamedTuple):
     recompute: bool = False
 
 
+class Fallback(NamedTuple):
+    device: str
+    cause: str
+    worked: bool = False
+    """Whether the device had made any step."""
+
+    def __str__(self) -> str:
+        if self.worked:
+            return (
+                f"{self.device} failed ({self.cause}). Training goes on from the last good step, on the CPU."
+            )
+        return f"{self.device} cannot be used ({self.cause}). Training is on the CPU."
+
+
 class Learner:
-    def __init__(self, network: Network, method: Method) -> None:
+    def __init__(self, network: Network, method: Method, fallback: Fallback | None = None) -> None:
         rows, context, optimiser, half_state, anchored, recompute = method
         self.made_by = f"{CPU} ({kernels_name()})"
         """The devices that have made its steps."""
+        self.fallback = fallback
+        """Why the CPU stands in for a GPU, if it does."""
         self._gradients = GradientPass(network, rows, context, anchored=anchored, recompute=recompute)
         self._optimiser = Optimiser(network.device, network.parameters, optimiser, half=half_state)
         self.graphs = self._gradients.graph, *self._optimiser.graphs

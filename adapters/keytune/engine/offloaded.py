@@ -3,12 +3,11 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from keytune.data.batch import Batch
-from keytune.engine.learner import Learner, Method, StepResult
+from keytune.engine.learner import Fallback, Learner, Method, StepResult
 from keytune.engine.network import Network
 from keytune.engine.optimiser import Hyperparams
 from keytune.engine.remote import Remote, Start
@@ -19,20 +18,6 @@ from keytune.ggml.gpus import Gpu
 
 _COPYING_SHARE = 0.05  # of the time
 _LEAST_SECONDS = 0.25  # from one copy to the next
-
-
-class Fallback(NamedTuple):
-    device: str
-    cause: str
-    worked: bool = False
-    """Whether the device had made any step."""
-
-    def __str__(self) -> str:
-        if self.worked:
-            return (
-                f"{self.device} failed ({self.cause}). Training goes on from the last good step, on the CPU."
-            )
-        return f"{self.device} cannot be used ({self.cause}). Training is on the CPU."
 
 
 class OffloadedLearner(Learner):
@@ -49,8 +34,12 @@ class OffloadedLearner(Learner):
         tick: Callable[[], None],
     ) -> None:
         super().__init__(network, method)
-        self._network, self._method, self._notify, self._tick = network, method, notify, tick
-        self._gpu, self._failed, self._cpu = gpu, False, self.made_by
+        self._network = network
+        self._method = method
+        self._gpu = gpu
+        self._notify = notify
+        self._tick = tick
+        self._cpu = self.made_by
         self.remote: Remote | None = None
         self._since = deque[tuple[list[Batch], Hyperparams]]()
         """The steps that the CPU's copy lacks."""
@@ -76,7 +65,7 @@ class OffloadedLearner(Learner):
         super().finish()
 
     def step(self, batches: Iterable[Batch], hyperparams: Hyperparams) -> StepResult:
-        if not self._failed:
+        if not self.fallback:
             batches = list(batches)
             try:
                 return self._step_there(batches, hyperparams)
@@ -144,9 +133,10 @@ class OffloadedLearner(Learner):
             self._since.popleft()
 
     def _give_up(self, error: DeviceError) -> None:
-        self._failed, worked = True, self.made_by != self._cpu
+        worked = self.made_by != self._cpu
         self.made_by = f"{self.made_by}, then {self._cpu}" if worked else self._cpu
-        self._notify(Fallback(self._gpu.name, str(error).rstrip("."), worked))
+        self.fallback = Fallback(self._gpu.name, str(error).rstrip("."), worked)
+        self._notify(self.fallback)
 
     def _hang_up(self) -> None:
         if self.remote:

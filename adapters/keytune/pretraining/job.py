@@ -11,22 +11,18 @@ from typing import Any
 
 from keytune.errors import InputError
 from keytune.evaluation.compatibility import LEAST_TOKENS
-from keytune.events import DoneEvent, OnEvent, Report, failure_reported
+from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
+from keytune.export.report import report_on
 from keytune.files.destination import TEMPORARY_PREFIX, check_destination, same_file
 from keytune.files.keyboard import language_of
-from keytune.ggml.device import Device
-from keytune.merge.outputs import Outputs
-from keytune.merge.report import report_on
-from keytune.model import StrPath, open_model
+from keytune.model import StrPath
 from keytune.pretraining.blank import SIZES
 from keytune.pretraining.recipe import pretraining_recipe
-from keytune.pretraining.run import Run
-from keytune.pretraining.workshop import Order, Workshop
+from keytune.pretraining.run import PretrainJob, run
+from keytune.pretraining.work_dir import CorpusSpec, WorkDir
 from keytune.settings import Settings, settings_from
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.equipment import gpu_for
-from keytune.training.memory import within_memory
-from keytune.training.recipe import Recipe
+from keytune.training.setup import gpu_for
 
 MOST_VOCABULARY = 65_536
 
@@ -56,7 +52,8 @@ def pretrain(
 
     The other arguments are those of `Trainer`.
     """
-    emit, output = on_event or (lambda _: None), Path(output)
+    emit = on_event or ignore
+    output = Path(output)
     with failure_reported(emit), ExitStack() as stack:
         given = settings_from(settings)
         paths = [*map(Path, [files] if isinstance(files, str | os.PathLike) else files)]
@@ -71,30 +68,21 @@ def pretrain(
             raise InputError("The checkpoint needs a path of its own.")
         check_destination(Path(checkpoint), 0)
         tokens = vocabulary or SIZES[size].vocabulary
-        order = Order(
+        corpus = CorpusSpec(
             paths, language_of(language), size, tokens, keep_secrets, recipe.seed, recipe.time_budget
         )
-        clock = Clock(cancel or Flag(), recipe.time_budget, recipe.cpu_share, spent_s)
-        workshop = Workshop(Path(checkpoint))
+        clock = Clock(cancel, recipe.time_budget, recipe.cpu_share, spent_s)
+        work_dir = WorkDir(Path(checkpoint))
         try:
-            report = _run(order, given, recipe, output, workshop, clock, emit)
+            report = run(PretrainJob(corpus, given, recipe, output, work_dir, clock, emit))
         except OutOfTime:
-            report = report_on(
-                None,
-                reason=clock.complaint,
-                examples=0,
-                tokens=0,
-                left_out={},
-                seconds=clock.seconds,
-                settings={},
-                cut_short=True,
-            )
+            report = report_on(None, reason=clock.complaint, seconds=clock.seconds, cut_short=True)
         except InputError:
-            if not workshop.checkpoint.exists():  # or a mistyped option would cost the training so far
-                workshop.clear()
+            if not work_dir.checkpoint.exists():  # or a mistyped option would cost the training so far
+                work_dir.clear()
             raise
     emit(DoneEvent.of_report(report))
-    workshop.clear()
+    work_dir.clear()
     return report
 
 
@@ -108,21 +96,3 @@ def _check(paths: list[Path], language: str, size: str, vocabulary: int | None) 
     for path in paths:
         if not os.path.isfile(path):  # noqa: PTH113 (Path's raises where it may not look)
             raise InputError(f"Cannot read {path}: there is no such file. A pipe or a folder will not do.")
-
-
-def _run(
-    order: Order,
-    given: Settings,
-    recipe: Recipe,
-    output: Path,
-    workshop: Workshop,
-    clock: Clock,
-    emit: OnEvent,
-) -> Report:
-    prepared = workshop.prepare(order, clock, emit)
-    with open_model(workshop.blank) as model, Device(recipe.threads) as device:
-        outputs = Outputs(model, within_memory(model, recipe), output, None)
-        outputs.check(None)
-        run = Run(device, outputs, given, workshop, prepared, clock, emit)
-        run.train()
-        return run.write({"size": order.size, "language": order.language})

@@ -24,7 +24,8 @@ PRETRAINING = replace(
     teaches_words=False,
     output_type="q6_k",
 )
-_TOKENS_A_PARAMETER, _MOST_EPOCHS = 20, 3  # a fourth learns a short text by heart
+_TOKENS_A_PARAMETER = 20
+_MAX_EPOCHS = 3  # a fourth learns a short text by heart
 _ROWS_A_PASS = 4
 
 
@@ -41,11 +42,11 @@ def sized(recipe: Recipe, settings: Settings, parameters: int, epoch: float, aff
 
     A step has 2·√(all the tokens): a longer run can use larger batches, which spread Muon's own cost.
     """
-    epochs = settings.epochs or min(max(1, _TOKENS_A_PARAMETER * parameters / epoch), _MOST_EPOCHS)
+    epochs = settings.epochs or min(max(1, _TOKENS_A_PARAMETER * parameters / epoch), _MAX_EPOCHS)
     tokens = (2 * settings.steps) ** 2 if settings.steps else epochs * epoch
     rows = 2 * math.sqrt(min(tokens, affordable)) / (recipe.context * recipe.accumulate)
     batch = settings.batch or min(256, _ROWS_A_PASS * max(1, round(rows / _ROWS_A_PASS)))
     a_step = batch * recipe.context * recipe.accumulate
-    steps = settings.steps or min(math.ceil(tokens / a_step), recipe.most_steps)
+    steps = settings.steps or min(math.ceil(tokens / a_step), recipe.max_steps)
     warmup = min(recipe.warmup, steps // 5) if settings.warmup is None else settings.warmup
     return replace(recipe, batch=batch, steps=steps, epochs=steps * a_step / epoch, warmup=warmup)

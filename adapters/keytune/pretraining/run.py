@@ -1,149 +1,135 @@
 """One run from a blank model to its report. From a checkpoint it prepares alike, and skips what is done."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from keytune.engine.network import Network
-from keytune.errors import Cancelled
-from keytune.evaluation.gate import Figures
-from keytune.events import EvalEvent, Metric, OnEvent, Phase, Report, StatusEvent
+from keytune.events import Metric, OnEvent, Phase, Report, StatusEvent
+from keytune.export.merged_model import merge_seconds
+from keytune.export.model_draft import merge
+from keytune.export.report import report_on, training_fields
 from keytune.files.keyboard import Lineage
 from keytune.files.record import Record
 from keytune.ggml.device import Device
-from keytune.ggml.formats import Floats
-from keytune.merge.adapter_file import NO_BOOKMARK
-from keytune.merge.merged_model import merge_seconds
-from keytune.merge.outputs import Outputs
-from keytune.merge.report import report_on
-from keytune.pretraining.held_out import HeldOut
-from keytune.pretraining.primer import Primer
+from keytune.model import open_model
+from keytune.pretraining.dataset import PretrainDataset
 from keytune.pretraining.recipe import sized
 from keytune.pretraining.text import Text
-from keytune.pretraining.workshop import Prepared, Workshop
+from keytune.pretraining.validation import PretrainValidator
+from keytune.pretraining.work_dir import CorpusSpec, PreparedCorpus, WorkDir
 from keytune.settings import TUNING_ONLY, Settings
-from keytune.training.checkpoint import Checkpoint, Progress, Saved, Stage
+from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.equipment import fresh_adapter
-from keytune.training.loop import Loop
+from keytune.training.fit import Stage, fit
 from keytune.training.memory import within_memory
 from keytune.training.plan import Costs, Plan
+from keytune.training.recipe import Recipe
+from keytune.training.setup import Setup, create_learner, create_network
+from keytune.training.state import TrainState
 
-_CHECKS = 10
-_STEP_IN_PASSES = 2  # what a token costs in a step, over what it costs with its typos in a held-out pass
+_VALIDATE_AT = [tenth / 10 for tenth in range(1, 10)]  # at the end, the written file is measured
+_STEP_IN_PASSES = 2  # what a token costs in a step, over what it costs with its typos in a validation
 
 
-class Run:
-    def __init__(
-        self,
-        device: Device,
-        outputs: Outputs,
-        settings: Settings,
-        workshop: Workshop,
-        prepared: Prepared,
-        clock: Clock,
-        emit: OnEvent,
-    ) -> None:
-        model, recipe = outputs.base, outputs.recipe
-        self._outputs, self._prepared, self._clock, self._emit = outputs, prepared, clock, emit
-        asked = settings.model_dump(exclude={"threads", "cpu_share", "max_memory", "device"})
-        self._checkpoint = Checkpoint(workshop.checkpoint, ascii((prepared.identity, asked)))
-        layout, text = model.layout(None, recipe.layout), Text(workshop.text, prepared.held_out, recipe.seed)
-        primer = Primer(text, model.tokenizer, prepared.script, layout, recipe.context)
-        self._tokens, epoch = primer.rates(text.block(0) or prepared.held_out)
+@dataclass(frozen=True)
+class PretrainJob:
+    corpus: CorpusSpec
+    settings: Settings
+    recipe: Recipe
+    output: Path
+    work_dir: WorkDir
+    clock: Clock
+    emit: OnEvent
+
+
+def run(job: PretrainJob) -> Report:
+    corpus = job.work_dir.prepare(job.corpus, job.clock, job.emit)
+    asked = job.settings.model_dump(exclude={"threads", "cpu_share", "max_memory", "device"})
+    checkpoint = Checkpoint(job.work_dir.checkpoint, ascii((corpus.identity, asked)))
+    saved = checkpoint.load()
+    with open_model(job.work_dir.blank) as model, Device(job.recipe.threads) as device:
+        recipe = within_memory(model, job.recipe)
+        recipe.output(model, job.output).check()
         rng = np.random.default_rng([recipe.seed, 1])
-        self._network = Network(device, model.file, model.shape, fresh_adapter(model, recipe, rng))
-        held_out = self._held_out = HeldOut(self._network, model.tokenizer, layout, prepared, clock)
+        network = create_network(device, model, recipe, rng)
+        layout = model.layout(None, recipe.layout)
+        text = Text(job.work_dir.text, corpus.held_out, recipe.seed)
+        dataset = PretrainDataset(text, model.tokenizer, corpus.script, layout, recipe.context)
+        validator = PretrainValidator(network, model.tokenizer, layout, corpus, job.clock)
 
-        saved, tokens = self._checkpoint.load(), sum(entry.tokens for entry in held_out.entries)
-        pace = (saved and saved.progress.pace) or _STEP_IN_PASSES * held_out.seconds / tokens
+        text_tokens, epoch_tokens = dataset.sizes(text.block(0) or corpus.held_out)
+        pace = (saved and saved.state.pace) or _STEP_IN_PASSES * validator.seconds / validator.tokens
         affordable = (recipe.time_budget or math.inf) / pace
-        recipe = sized(recipe, settings, recipe.trained_values(model.shape), epoch, affordable)
-        self._recipe = within_memory(model, replace(recipe, recompute=False))
-        loop = self._loop = Loop(self._network, model.tokenizer.bos, self._recipe, emit, clock)
-        letters: Callable[[int], Floats] = lru_cache(1)(lambda _: held_out.letters())
-        self._rows = primer.rows(rng, lambda: letters(len(loop.losses)))
-        self._at = self._restore(saved) if saved else self._begin(pace)
+        recipe = sized(recipe, job.settings, recipe.adapter.size(model.shape), epoch_tokens, affordable)
+        recipe = within_memory(model, replace(recipe, recompute=False))
+        learner = create_learner(network, recipe, job.clock, job.emit)
+        setup = Setup(model, recipe, network, learner, job.clock, checkpoint, job.emit)
+        stage = Stage(dataset.rows(network, rng), validator=validator, validate_at=_VALIDATE_AT)
+        if saved:
+            state = setup.restore(saved, [])
+        else:
+            state = setup.new_state(_plan(setup, pace, validator), stage.rows, pace, [])
 
-    def train(self) -> None:
-        """Hours of it are not thrown away for overrunning a budget: what there is is written."""
-        at = self._at
-        self._emit(StatusEvent.of(Phase.TRAINING))
-        with self._clock.sparing(0), suppress(OutOfTime):
-            checked = int(at.share * _CHECKS)
-            try:
-                for _ in self._loop.stage(at, self._rows, 1):
-                    if self._checkpoint.due:
-                        self._save()
-                    if checked < (due := int(at.share * _CHECKS)) < _CHECKS:
-                        checked = due
-                        self._tell(self._held_out.now())
-            except Cancelled:
-                self._save()
-                raise
-        self._save()
-        self._loop.learner.finish()
+        with job.clock.reserving(0):  # hours of training are not thrown away for overrunning a budget
+            fit(setup, stage, state)
+        learner.finish()
+        return _publish(job, setup, state, corpus, validator, round(text_tokens))
 
-    def write(self, described: dict[str, str]) -> Report:
-        """The figures are those of the written file, which is kept only if it has learned something."""
-        at, recipe, prepared, clock = self._at, self._recipe, self._prepared, self._clock
-        settings = {name: value for name, value in recipe.options().items() if name not in TUNING_ONLY}
-        settings |= {"steps": at.step, "epochs": round(recipe.epochs * at.step / at.plan.first_steps, 3)}
-        self._emit(StatusEvent.of(Phase.MERGING))
-        lineage = Lineage.pretrained(at.started, prepared.lines, at.tokens, clock.seconds)
-        with self._outputs.draft(self._network.adapter(), 1, lineage, NO_BOOKMARK, clock.tick) as draft:
-            self._emit(StatusEvent.of(Phase.JUDGING))
-            self._tell(figures := self._held_out.of_file(draft.path))
-            loss = figures[Metric.LOSS]
-            report = report_on(
-                draft.path if loss.high < 0 else None,
-                reason=f"Its loss on held-out lines is {loss.after:.2f}, from {loss.before:.2f} at random.",
-                held_out=len(self._held_out.entries),
-                figures=figures,
-                examples=prepared.lines,
-                tokens=round(self._tokens),
-                left_out=prepared.left_out,
-                seconds=clock.seconds,
-                settings=settings | {"vocabulary": self._network.shape.vocabulary, **described},
-                cut_short=not prepared.whole or at.stage.made < at.stage.most,
-                **self._loop.summary(at) | {"notes": [*self._loop.notices, *prepared.script.notes]},
-            )
-            if report.accepted:
-                draft.publish(Record.of("pretrain", report))
-        return report
 
-    def _begin(self, pace: float) -> Progress:
-        """`pace` is in seconds a token."""
-        recipe, clock, costs = self._recipe, self._clock, None
-        if recipe.time_budget:
-            merge = merge_seconds(
-                self._outputs.base, self._network.adapter(), recipe.output_type, recipe.threads
-            )
-            step = pace * recipe.batch * recipe.accumulate * recipe.context
-            costs = Costs(step=step, merge=merge / (recipe.cpu_share or 1), gate=1.5 * self._held_out.seconds)
-        plan = Plan(first_steps=recipe.steps or 1, second_steps=0, teaches_words=False, costs=costs)
-        if (steps := plan.affordable(clock.left)) < 1:
-            raise OutOfTime
-        stage = Stage(number=1, most=plan.first_steps, steps=steps, cursor=self._rows.seek(None).cursor)
-        started = datetime.now(UTC) - timedelta(seconds=clock.seconds)
-        return Progress(plan=plan, pace=pace, lr=recipe.lr, scale=1, stage=stage, started=started)
+def _plan(setup: Setup, pace: float, validator: PretrainValidator) -> Plan:
+    """`pace` is in seconds a token."""
+    recipe = setup.recipe
+    plan = Plan(first_steps=recipe.steps or 1)
+    if recipe.time_budget:
+        step = pace * recipe.step_rows * recipe.context
+        merging = merge_seconds(setup.model, setup.network.adapter(), recipe.output_type, recipe.threads)
+        plan.costs = Costs(step=step, merge=merging / (recipe.cpu_share or 1), gate=1.5 * validator.seconds)
+    if plan.affordable(setup.clock.left) < 1:
+        raise OutOfTime
+    return plan
 
-    def _restore(self, saved: Saved) -> Progress:
-        self._loop.restore(saved)
-        self._rows.seek(saved.progress.stage.cursor)
-        self._clock.set(saved.progress.seconds)
-        return saved.progress
 
-    def _save(self) -> None:
-        if self._checkpoint.is_behind(self._at):
-            self._at.seconds = self._clock.seconds
-            self._checkpoint.save(self._at, self._loop.vectors)
-
-    def _tell(self, figures: Figures) -> None:
-        loss = figures[Metric.LOSS]
-        self._emit(EvalEvent(step=self._at.step, loss=loss.after, loss_before=loss.before, figures=figures))
+def _publish(
+    job: PretrainJob,
+    setup: Setup,
+    state: TrainState,
+    corpus: PreparedCorpus,
+    validator: PretrainValidator,
+    tokens: int,
+) -> Report:
+    """The figures are those of the written file, which is kept only if it has learned something."""
+    recipe = setup.recipe
+    settings = {name: value for name, value in recipe.options().items() if name not in TUNING_ONLY}
+    settings.update(steps=state.step, epochs=round(recipe.epochs * state.step / state.plan.first_steps, 3))
+    settings.update(
+        vocabulary=setup.model.shape.vocabulary, size=job.corpus.size, language=job.corpus.language
+    )
+    fields = training_fields(setup.learner, state.losses, state.tokens, state.step_seconds)
+    fields["notes"] += corpus.script.notes
+    job.emit(StatusEvent.of(Phase.MERGING))
+    lineage = Lineage.pretrained(state.started, corpus.lines, state.tokens, job.clock.seconds)
+    output = recipe.output(setup.model, job.output)
+    with merge(output, setup.network.adapter(), 1, lineage, job.clock.tick) as draft:
+        job.emit(StatusEvent.of(Phase.JUDGING))
+        event = validator.validate_file(draft.file.path, state.step)
+        job.emit(event)
+        loss = event.figures[Metric.LOSS]
+        report = report_on(
+            draft.file.path if loss.high < 0 else None,
+            reason=f"Its loss on held-out lines is {loss.after:.2f}, from {loss.before:.2f} at random.",
+            held_out=len(corpus.held_out),
+            figures=event.figures,
+            examples=corpus.lines,
+            tokens=tokens,
+            left_out=corpus.left_out,
+            seconds=job.clock.seconds,
+            settings=settings,
+            cut_short=state.cut_short or not corpus.whole,
+            stopped=state.stopped,
+            **fields,
+        )
+        if report.accepted:
+            draft.publish(Record.of("pretrain", report))
+    return report

@@ -1,1 +1,1 @@
-"""The recipes, and the loop that follows one."""
+"""What tuning and pretraining share. `fit.py` is the training loop."""

@@ -3,72 +3,26 @@
 import math
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
+from keytune.engine.learner import Learner
 from keytune.errors import ModelError, TrainingError
-from keytune.events import Change, Metric, Stop
 from keytune.files.sealed import Vectors, read_sealed, write_sealed
 from keytune.ggml.formats import Floats
-from keytune.training.plan import Plan, Seconds
-from keytune.training.stops import Watch
-from keytune.training.stream import Count, Cursor
+from keytune.training.state import TrainState
 
-_SOONEST, _LATEST = 0.5, 30.0  # seconds from one checkpoint to the next
-_MOST_SHARE = 0.05  # of the time, for saving. Full training's state can be hundreds of megabytes
-_Scale = Annotated[float, Field(ge=0, le=4)]
-
-
-class Approval(BaseModel):
-    """What the gate found of the first stage, and at which scale."""
-
-    scale: _Scale
-    figures: dict[Metric, Change]
-
-
-class Stage(BaseModel):
-    number: Literal[1, 2]
-    most: Count
-    """Its steps, if time allows."""
-    steps: Count
-    made: Count = 0
-    checks: Annotated[int, Field(ge=0, le=4)] = 0
-    cursor: Cursor
-
-
-class Progress(BaseModel):
-    """Where a run stands between two steps."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    plan: Plan
-    pace: Seconds | None
-    """Of a step, as it was timed for the budget."""
-    lr: Annotated[float, Field(ge=0, le=2)]
-    scale: _Scale
-    stage: Stage
-    started: Annotated[AwareDatetime, Field(gt=datetime.fromtimestamp(0, UTC))]
-    seconds: Seconds = 0
-    step: Count = 0
-    share: Annotated[float, Field(ge=0, le=1)] = 0
-    """The progress last reported."""
-    tokens: Annotated[int, Field(ge=0, lt=2**53)] = 0
-    step_seconds: Seconds = 0
-    cut_short: bool = False
-    lowest_loss: float | None = None
-    worse_checks: Count = 0
-    approval: Approval | None = None
-    watch: Watch = Field(default_factory=Watch)
-    stopped: Stop | None = None
+_MIN_INTERVAL = 0.5  # seconds from one checkpoint to the next
+_MAX_INTERVAL = 30.0
+_MAX_SHARE = 0.05  # of the time, for saving. Full training's state can be hundreds of megabytes
 
 
 class Saved(NamedTuple):
-    progress: Progress
+    state: TrainState
     vectors: dict[str, NDArray[Any]]
 
     def vector(self, name: str, size: int, dtype: type) -> NDArray[Any]:
@@ -77,7 +31,7 @@ class Saved(NamedTuple):
             raise TrainingError(f"The checkpoint's {name} does not fit this run. Start it again.")
         return vector
 
-    def pieces(self, name: str, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
+    def arrays(self, name: str, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
         ends = np.cumsum([math.prod(shape) for shape in shapes])
         pieces = np.split(self.vector(name, ends[-1], np.float32), ends[:-1])
         return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
@@ -85,16 +39,18 @@ class Saved(NamedTuple):
 
 class _Header(BaseModel):
     job: str
-    progress: Progress
+    progress: TrainState
 
 
 class Checkpoint:
     """`job` stands for all that the weights depend on. Without a path, nothing is kept."""
 
     def __init__(self, path: Path | None, job: str) -> None:
-        self._path, self._job, self._place = path, job, (0, 1, 0)
-        self._first: float | None = None
-        self._last, self._cost = -math.inf, 0.0
+        self._path = path
+        self._job = job
+        self._position = 0, 1, 0
+        self._first_saved = math.inf
+        self._next_save = -math.inf
 
     def load(self) -> Saved | None:
         """None also if the file is damaged or another job's: starting again gives the right weights too."""
@@ -107,30 +63,38 @@ class Checkpoint:
             return None
         if header.job != self._job:
             return None
-        self._place = _place(header.progress)
+        self._position = _position(header.progress)
         return Saved(header.progress, vectors)
 
     @property
     def due(self) -> bool:
-        """Often at first, so that a run that is killed again and again still gets on."""
-        wait = min(max(self._last - (self._first or 0), _SOONEST), _LATEST)
-        return time.monotonic() - self._last >= max(wait, self._cost / _MOST_SHARE)
+        return time.monotonic() >= self._next_save
 
-    def is_behind(self, progress: Progress) -> bool:
-        """Saving only then makes a changed file a sign that the run got further."""
-        return self._path is not None and _place(progress) != self._place
-
-    def save(self, progress: Progress, vectors: Vectors) -> None:
-        if self._path:
-            start = time.monotonic()
-            write_sealed(self._path, _Header(job=self._job, progress=progress).model_dump_json(), vectors)
-            self._place, self._last = _place(progress), time.monotonic()
-            self._first, self._cost = self._first or self._last, self._last - start
+    def save(self, state: TrainState, learner: Learner, seconds: float) -> None:
+        """Only if the run has got further, so that a changed file is a sign of that."""
+        if not self._path or _position(state) == self._position:
+            return
+        start = time.monotonic()
+        header = _Header(job=self._job, progress=state.model_copy(update={"seconds": seconds}))
+        losses = [np.array(state.losses)]
+        vectors: Vectors = {
+            "learner": learner.state,
+            "losses": losses,
+            "best": state.best,
+            "lines": state.samples,
+        }
+        write_sealed(self._path, header.model_dump_json(), vectors)
+        now = time.monotonic()
+        self._position = _position(state)
+        self._first_saved = min(self._first_saved, now)
+        # Often at first, so that a run that is killed again and again still gets on.
+        interval = min(max(now - self._first_saved, _MIN_INTERVAL), _MAX_INTERVAL)
+        self._next_save = now + max(interval, (now - start) / _MAX_SHARE)
 
     def discard(self) -> None:
         if self._path:
             self._path.unlink(missing_ok=True)
 
 
-def _place(progress: Progress) -> tuple[int, int, int]:
-    return progress.step, progress.stage.number, progress.stage.checks
+def _position(state: TrainState) -> tuple[int, int, int]:
+    return state.step, state.stage.number, state.stage.validations

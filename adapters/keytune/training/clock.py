@@ -2,15 +2,18 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event as Flag
 from threading import Lock
+from typing import TypeVar
 
 from keytune.errors import Cancelled
 
-_AIM, _LIMIT = 0.99, 1.07  # of the budget
+_AIM = 0.99  # of the budget
+_LIMIT = 1.07
 _SHORTEST_REST = 0.005
+_T = TypeVar("_T")
 
 
 class OutOfTime(Exception):
@@ -18,10 +21,20 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    def __init__(self, cancel: Flag, budget: float | None, share: float | None, spent: float = 0.0) -> None:
-        self._cancel, self._budget, self._share = cancel, budget or math.inf, share or 1.0
-        self._start, self._deadline = time.monotonic() - spent, self._budget * _LIMIT
-        self._woke, self._resting = (time.monotonic(), time.process_time()), Lock()
+    def __init__(
+        self,
+        cancel: Flag | None = None,
+        budget: float | None = None,
+        share: float | None = None,
+        spent: float = 0,
+    ) -> None:
+        self._cancel = cancel or Flag()
+        self._budget = budget or math.inf
+        self._share = share or 1.0
+        self._start = time.monotonic() - spent
+        self._deadline = self._budget * _LIMIT
+        self._woke = time.monotonic(), time.process_time()
+        self._resting = Lock()
         self.waiting_is_work = False
         """As it is for a GPU."""
 
@@ -51,17 +64,16 @@ class Clock:
         if self.seconds > self._deadline:
             raise OutOfTime
 
-    @contextmanager
-    def timing(self, times: dict[str, float], name: str) -> Iterator[None]:
-        """Note how long a piece of work takes, with the rest that it earns."""
+    def timed(self, work: Callable[..., _T], *arguments: object) -> tuple[_T, float]:
+        """Its result, and the seconds that it took with the rest that it earned."""
         self.tick()
         start = self.seconds
-        yield
+        result = work(*arguments)
         self.tick()
-        times[name] = self.seconds - start
+        return result, self.seconds - start
 
     @contextmanager
-    def sparing(self, seconds: float) -> Iterator[None]:
+    def reserving(self, seconds: float) -> Iterator[None]:
         """Run out of time early enough for one more piece of work, which nothing then stops."""
         self._deadline -= seconds
         try:
@@ -75,6 +87,7 @@ class Clock:
             worked = time.monotonic() - self._woke[0]
             if not self.waiting_is_work:
                 worked = min(worked, time.process_time() - self._woke[1])
-            if (rest := worked * (1 / self._share - 1)) >= _SHORTEST_REST:
+            rest = worked * (1 / self._share - 1)
+            if rest >= _SHORTEST_REST:
                 self._cancel.wait(min(rest, self._deadline - self.seconds))
                 self._woke = time.monotonic(), time.process_time()

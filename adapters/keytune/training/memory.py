@@ -12,20 +12,24 @@ from keytune.files.llama import EMBEDDING
 from keytune.ggml.kernels import chosen_kernels
 from keytune.machine import usable_memory
 from keytune.model import Model
-from keytune.training.equipment import gpu_for
 from keytune.training.recipe import Recipe
+from keytune.training.setup import gpu_for
 
 _FLOAT = 4
 _COPIES_IN_TRANSIT = 12  # values and two moments, as arrays and as a message, at both ends
-_PROCESS, _A_TOKEN = 80 << 20, 700  # the second is the tokenizer's
-_EXAMINED_PLACES, _SAMPLED_ROWS, _DRILLED_PLACES = 384, 128, 512
+_PROCESS = 80 << 20
+_A_TOKEN = 700  # in the tokenizer
+_EVALUATED_PLACES = 384
+_SAMPLED_ROWS = 128
+_NEW_WORD_PLACES = 512
 
 
 def within_memory(model: Model, recipe: Recipe) -> Recipe:
     """Recomputing gives the same weights, and costs a second forward pass of the layers."""
     limit = min(usable_memory(), recipe.max_memory if recipe.max_memory is not None else 1 << 62)
     for fitting in (recipe, replace(recipe, recompute=True)):
-        if (needed := memory_needed(model, fitting)) <= limit:
+        needed = memory_needed(model, fitting)
+        if needed <= limit:
             return fitting
     raise InputError(
         f"This run would need about {needed >> 20:,} MiB of memory; the limit is {limit >> 20:,} MiB. "
@@ -36,40 +40,42 @@ def within_memory(model: Model, recipe: Recipe) -> Recipe:
 def memory_needed(model: Model, recipe: Recipe) -> int:
     """In bytes, at the peak and without the text. It errs on the high side, but knows no driver's needs."""
     needed = _on_one_device(model, recipe, fused=chosen_kernels() is not None)
-    if gpu := gpu_for(recipe):  # a second process, and the state on its way from one to the other
-        needed += _PROCESS + _FLOAT * _COPIES_IN_TRANSIT * recipe.trained_values(model.shape)
+    gpu = gpu_for(recipe)
+    if gpu:  # a second process, and the state on its way from one to the other
+        needed += _PROCESS + _FLOAT * _COPIES_IN_TRANSIT * recipe.adapter.size(model.shape)
         if gpu.integrated or gpu.software:
             needed += _on_one_device(model, replace(recipe, gate=False, teaches_words=False), fused=False)
     return needed
 
 
 def _on_one_device(model: Model, recipe: Recipe, *, fused: bool) -> int:
-    shape, places = model.shape, recipe.pass_rows * recipe.context
+    shape = model.shape
+    places = recipe.pass_rows * recipe.context
     attention = (shape.heads + shape.kv_heads) * 2 * shape.head_size
     layer = 2 * shape.width + attention + 2 * shape.feed_forward + 7 * recipe.rank
     scores = 0 if fused else 4 * shape.heads * recipe.context
     kept = shape.layers * (shape.width if recipe.recompute else layer)
-    anchored = recipe.replay > 0 or recipe.anchor > 0
-    logits = shape.vocabulary * (1 + anchored) * (1 if fused else 2)
+    logits = shape.vocabulary * (1 + recipe.anchored) * (1 if fused else 2)
     floats = places * (kept + 3 * layer + scores + 3 * recipe.context) + head_places(shape, places) * logits
 
     # Values, gradients and moments, and copies of the best step and of the one being judged.
-    full, moments = recipe.method == "full", 1 if recipe.half_state else 2
-    floats += (2 + moments + 2 * recipe.gate + 2 * (not fused)) * (trained := recipe.trained_values(shape))
-    floats += full * (2 + moments) * trained  # the start, a checkpoint and the result are each held whole
+    moments = 1 if recipe.half_state else 2
+    trained = recipe.adapter.size(shape)
+    floats += (2 + moments + 2 * recipe.gate + 2 * (not fused)) * trained
+    if recipe.adapter.full:
+        floats += (2 + moments) * trained  # the start, a checkpoint and the result are each held whole
 
     forward = 2 * shape.vocabulary + 2 * layer  # a place's probabilities, on the device and read from it
     sampling = _SAMPLED_ROWS * (forward + shape.vocabulary + shape.layers * attention * 12)
-    floats += _EXAMINED_PLACES * forward * (recipe.teaches_words + recipe.gate)
-    drilling = _DRILLED_PLACES * (forward + 40 * shape.width)
-    floats += max(sampling * (recipe.gate or recipe.replay > 0), drilling * recipe.teaches_words)
+    floats += _EVALUATED_PLACES * forward * (recipe.teaches_words + recipe.gate)
+    teaching = _NEW_WORD_PLACES * (forward + 40 * shape.width)
+    floats += max(sampling * (recipe.gate or recipe.replay > 0), teaching * recipe.teaches_words)
 
     weights = model.file.tensors[EMBEDDING].nbytes
     for info in (model.file.tensors[shape.stored_name(name)] for name in shape.linear_maps()):
         count = info.rows * info.shape[-1]
-        weights += (
-            11 * count // 10 if fused and info.quantised else info.nbytes + max(info.nbytes, 3 * count // 2)
-        )
+        tiled = fused and info.quantised
+        weights += 11 * count // 10 if tiled else info.nbytes + max(info.nbytes, 3 * count // 2)
     written = model.file.size
     if recipe.output_type:
         block, size = GGML_QUANT_SIZES[TensorType[recipe.output_type.upper()]]

@@ -3,16 +3,15 @@
 from enum import StrEnum
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from keytune.training.clock import OutOfTime
-from keytune.training.stream import Count
+from keytune.training.stored import Count, Seconds, Stored
 
-Seconds = Annotated[float, Field(ge=0, le=1e12)]
-
-CHECKS = 0.4, 0.6, 0.8, 1.0
-"""The shares of the first stage after which its held-out loss is measured."""
-_WORDS = 11  # teaching new words costs about as much as this many passes over the general lines
+VALIDATE_AT = 0.4, 0.6, 0.8, 1.0
+"""The shares of tuning's first stage after which it is validated."""
+SCALES_TRIED = 0.5, 0.75, 1.0
+_WORDS_IN_PASSES = 11  # teaching new words costs about this many passes over the general lines
 _WORDS_IN_STEPS = 30
 
 
@@ -25,14 +24,12 @@ class Scope(StrEnum):
     """What has come since the last example that was learned."""
 
 
-class Costs(BaseModel):
+class Costs(Stored):
     """What each part of the job takes here, as measured before it trains. A part that it lacks takes 0."""
 
-    model_config = ConfigDict(frozen=True)
-
     step: Annotated[Seconds, Field(gt=1e-9)]
-    steer: Seconds = 0
-    """A pass over the steering examples."""
+    validation: Seconds = 0
+    """A pass over the validation examples."""
     general: Seconds = 0
     """A pass over the general lines."""
     merge: Seconds = 0
@@ -46,16 +43,14 @@ class Costs(BaseModel):
 
     @property
     def words(self) -> float:
-        return _WORDS * self.general or _WORDS_IN_STEPS * self.step
+        return _WORDS_IN_PASSES * self.general or _WORDS_IN_STEPS * self.step
 
 
-class Plan(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Plan(Stored):
     first_steps: Annotated[Count, Field(gt=0)]
     """Before the gate. With a time budget, the most."""
-    second_steps: Count
-    teaches_words: bool
+    second_steps: Count = 0
+    teaches_words: bool = False
     scope: Scope = Scope.ALL
     portion: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Of the scope."""
@@ -68,13 +63,14 @@ class Plan(BaseModel):
     def continues(self) -> bool:
         return self.scope != Scope.ALL
 
-    def reserve(self, stage: int, checks_made: int = 0) -> float:
+    def reserve(self, stage: int, validations_made: int = 0) -> float:
         """The seconds that the job will need besides the steps of a stage."""
-        if not (costs := self.costs):
+        costs = self.costs
+        if not costs:
             return 0.0
-        seconds = costs.verdict + costs.words * self.teaches_words
+        seconds = costs.verdict + (costs.words if self.teaches_words else 0)
         if stage == 1:
-            seconds += (len(CHECKS) - checks_made + 3) * costs.steer  # three more choose the scale
+            seconds += (len(VALIDATE_AT) - validations_made + len(SCALES_TRIED)) * costs.validation
             if self.second_steps:
                 seconds += self.second_steps * costs.step + costs.verdict
         return seconds
@@ -85,12 +81,13 @@ class Plan(BaseModel):
             return self.first_steps
         return min(self.first_steps, int((seconds - self.reserve(1)) / self.costs.step))
 
-    def within(self, seconds: float, epoch: float) -> Self:
-        """Second epochs go first, then all that follows the gate, then text. `epoch` is in steps."""
-        if self.affordable(seconds) >= min(self.first_steps, epoch):
+    def within(self, seconds: float, epoch_steps: float) -> Self:
+        """Second epochs are cut first, then all that follows the gate, then text."""
+        if self.affordable(seconds) >= min(self.first_steps, epoch_steps):
             return self
         cuts = {"first_steps": self.first_steps + self.second_steps, "second_steps": 0}
         short = self.model_copy(update=cuts | {"teaches_words": False, "curtailed": True})
-        if (steps := short.affordable(seconds)) < 1:
+        steps = short.affordable(seconds)
+        if steps < 1:
             raise OutOfTime
-        return short.model_copy(update={"portion": min(1, steps / epoch)})
+        return short.model_copy(update={"portion": min(1, steps / epoch_steps)})

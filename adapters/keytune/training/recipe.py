@@ -2,17 +2,20 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
-from keytune.engine.adapter import factor_shapes, whole_shapes
+from keytune.engine.adapter import AdapterConfig
 from keytune.engine.optimiser import Hyperparams
 from keytune.errors import InputError
+from keytune.export.spec import OutputSpec
 from keytune.files.llama import LAYER_MAPS, Architecture
 from keytune.machine import usable_threads
+from keytune.model import Model
 from keytune.settings import LORA_ONLY, Settings
 
 _PASS_TOKENS = 256
-_MOST_BOOST = 1.8
+_MAX_BOOST = 1.8
 
 
 @dataclass(frozen=True)
@@ -66,64 +69,72 @@ class Recipe:
     """The share of lines that get a made-up typo or completion."""
     teaches_words: bool = False
     """Only where the head is a target."""
-    most_steps: int = 1_000_000
+    max_steps: int = 1_000_000
     repeat_to: int = 1_000_000
     """A long text's epochs after the first end at this step."""
     stretch_to: int = 0
     """A short text's run is made longer than `epochs` says, up to this many steps."""
     random_offsets: bool = False
     rate_steps: int | None = None
-    """The length of run that `lr` suits. See `sized`."""
+    """The length of run that `lr` suits. See `peak_lr`."""
     decay_steps: int | None = None
     """The step at which the rate reaches its floor; None for the end of the run."""
     floor: float = 0.0
     """The lowest rate, as a share of `lr`."""
 
     @property
+    def adapter(self) -> AdapterConfig:
+        return AdapterConfig(self.method == "full", self.targets, self.rank, self.head_rank, self.alpha)
+
+    @property
+    def anchored(self) -> bool:
+        """Whether any target has a share of the base's prediction."""
+        return self.replay > 0 or self.anchor > 0
+
+    @property
+    def step_rows(self) -> int:
+        return self.batch * self.accumulate
+
+    @property
     def passes(self) -> int:
         """A step's rows are computed a few at a time, so that memory does not grow with them."""
-        return math.ceil(self.batch * self.accumulate / max(1, _PASS_TOKENS // self.context))
+        return math.ceil(self.step_rows / max(1, _PASS_TOKENS // self.context))
 
     @property
     def pass_rows(self) -> int:
-        return math.ceil(self.batch * self.accumulate / self.passes)
+        return math.ceil(self.step_rows / self.passes)
 
-    def trained_values(self, shape: Architecture) -> int:
-        if self.method == "full":
-            return sum(map(math.prod, whole_shapes(shape, self.targets).values()))
-        factors = factor_shapes(shape, self.targets, self.rank, self.head_rank).values()
-        return sum(rank * (outputs + inputs) for rank, outputs, inputs in factors)
+    def output(self, base: Model, model_path: Path, adapter_path: Path | None = None) -> OutputSpec:
+        return OutputSpec(base, self.adapter, self.output_type, self.threads, model_path, adapter_path)
 
     def steps_for(self, rows_in_epoch: int) -> int:
-        epoch = rows_in_epoch / (self.batch * self.accumulate)
+        """Where `steps` is not given."""
+        epoch = rows_in_epoch / self.step_rows
         wanted = math.ceil(min(self.epochs * epoch, max(epoch, self.repeat_to)))
         # Two epochs of 20 messages are one or two steps and change nothing, but 20 steps memorise them.
         stretched = min(self.stretch_to, math.ceil(4 * math.sqrt(rows_in_epoch)))
-        return self.steps or min(max(1, wanted, stretched), self.most_steps)
+        return min(max(1, wanted, stretched), self.max_steps)
 
     def stage_steps(self, rows_in_epoch: int, rows_held_out: int) -> tuple[int, int]:
         """The steps before the gate and after it. Together they are `steps`, if that is given."""
-        first = replace(self, steps=None).steps_for(rows_in_epoch)
-        second = math.ceil(rows_held_out / (self.batch * self.accumulate))
+        first = self.steps_for(rows_in_epoch)
+        second = math.ceil(rows_held_out / self.step_rows)
         if self.steps:
             second = min(math.ceil(self.steps * second / (first + second)), self.steps - 1)
             first = self.steps - second
         return first, second
 
-    def sized(self, steps: int) -> Self:
+    def peak_lr(self, steps: int) -> float:
         """Muon's steps never shrink, so a short run needs a higher rate and a long one a lower."""
-        return self.at(self.lr * min(_MOST_BOOST, math.cbrt((self.rate_steps or steps) / steps)))
+        return self.lr * min(_MAX_BOOST, math.cbrt((self.rate_steps or steps) / steps))
 
-    def at(self, lr: float) -> Self:
-        return replace(self, lr=lr, rate_steps=None)
-
-    def rate(self, step: int, steps: int) -> float:
+    def scheduled_lr(self, peak: float, step: int, steps: int) -> float:
         """A linear warm-up, then a decay. Steps count from 1, and none has a rate of zero."""
         if step <= self.warmup:
-            return self.lr * step / self.warmup
+            return peak * step / self.warmup
         gone = min(1, (step - self.warmup) / max(1, (self.decay_steps or steps + 1) - self.warmup))
         left = {"constant": 1, "linear": 1 - gone, "cosine": (1 + math.cos(math.pi * gone)) / 2}
-        return self.lr * (self.floor + (1 - self.floor) * left[self.schedule])
+        return peak * (self.floor + (1 - self.floor) * left[self.schedule])
 
     def hyperparams(self, rate: float) -> Hyperparams:
         return Hyperparams(rate, *(getattr(self, name) for name in Hyperparams._fields[1:]))
@@ -140,7 +151,7 @@ class Recipe:
             settings.refuse(LORA_ONLY, "full training has no adapter")
         implied: dict[str, Any] = {}
         if settings.epochs is not None:
-            implied |= {"most_steps": Recipe.most_steps, "stretch_to": 0, "repeat_to": Recipe.repeat_to}
+            implied |= {"max_steps": Recipe.max_steps, "stretch_to": 0, "repeat_to": Recipe.repeat_to}
         if settings.lr is not None:
             implied["rate_steps"] = None
         if settings.schedule is not None:
@@ -201,7 +212,7 @@ PRESETS = {
         gate=False,
         replay=0,
         anchor=0,
-        most_steps=128,
+        max_steps=128,
         random_offsets=True,
         schedule="cosine",
         decay_steps=1000,

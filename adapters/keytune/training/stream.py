@@ -2,72 +2,69 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from keytune.data.batch import Row
-
-Count = Annotated[int, Field(ge=0, lt=2**31)]
-_Bits = Annotated[int, Field(ge=0, lt=2**128)]
+from keytune.training.stored import Count, Stored
 
 
-class Luck(BaseModel):
-    """The state of a `Chance`."""
-
-    model_config = ConfigDict(frozen=True)
-
-    state: _Bits
+class RngState(Stored):
+    state: Annotated[int, Field(ge=0, lt=2**128)]
     spare: Annotated[int, Field(ge=0, lt=2**32)] | None
     """The unused half of the generator's last number."""
-    deck: tuple[Count, ...]
+    replay_order: tuple[Count, ...]
 
 
-class Cursor(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Cursor(Stored):
     block: Count
-    luck: Luck
+    rng: RngState
     """At the block's start."""
     rows: Count = 0
 
 
-class Chance:
-    """All that is random in the rows: a generator, and a deck of cards that it shuffles when it runs out."""
+class Sampler:
+    """All that is random in the rows: a generator, and the order in which lines are replayed."""
 
-    def __init__(self, rng: np.random.Generator, cards: int) -> None:
-        self.rng, self._cards, self._deck = rng, cards, list[int]()
+    def __init__(self, rng: np.random.Generator, replay_lines: int = 0) -> None:
+        self._rng = rng
+        self._replay_lines = replay_lines
+        self._order: list[int] = []
 
-    def card(self) -> int:
-        self._deck = self._deck or self.rng.permutation(self._cards)[::-1].tolist()
-        return self._deck.pop() % self._cards
+    def next_replay_line(self) -> int:
+        if not self._order:
+            self._order = self._rng.permutation(self._replay_lines)[::-1].tolist()
+        return self._order.pop() % self._replay_lines
 
-    def save(self) -> Luck:
-        state = self.rng.bit_generator.state
+    def save(self) -> RngState:
+        state = self._rng.bit_generator.state
         spare = state["uinteger"] if state["has_uint32"] else None
-        return Luck(state=state["state"]["state"], spare=spare, deck=tuple(self._deck))
+        return RngState(state=state["state"]["state"], spare=spare, replay_order=tuple(self._order))
 
-    def restore(self, luck: Luck) -> None:
-        state = dict(self.rng.bit_generator.state)
-        state["state"] |= {"state": luck.state}
-        spare = {"has_uint32": luck.spare is not None, "uinteger": luck.spare or 0}
-        self.rng.bit_generator.state, self._deck = state | spare, list(luck.deck)
+    def restore(self, saved: RngState) -> None:
+        state = dict(self._rng.bit_generator.state)
+        state["state"]["state"] = saved.state
+        state.update(has_uint32=saved.spare is not None, uinteger=saved.spare or 0)
+        self._rng.bit_generator.state = state
+        self._order = list(saved.replay_order)
 
 
-class Stream:
-    """`block` makes the rows of a block from its number, and draws on nothing but `chance`."""
+class Stream(NamedTuple):
+    make_block: Callable[[int], Iterator[Row]]
+    """From its number. It draws on nothing but `sampler`."""
+    sampler: Sampler
 
-    def __init__(self, block: Callable[[int], Iterator[Row]], chance: Chance) -> None:
-        self._block, self._chance = block, chance
+    def start_of(self, block: int) -> Cursor:
+        """With the sampler as it is now."""
+        return Cursor(block=block % 2**31, rng=self.sampler.save())
 
-    def seek(self, cursor: Cursor | None) -> Self:
-        """Go to a cursor, or to the start with chance as it is now."""
-        cursor = cursor or Cursor(block=0, luck=self._chance.save())
-        self._chance.restore(cursor.luck)
-        self._start, self._rows = cursor, self._block(cursor.block)
-        self._taken = sum(1 for _ in islice(self._rows, cursor.rows))
-        return self
+
+class RowReader:
+    def __init__(self, stream: Stream, cursor: Cursor) -> None:
+        self._stream = stream
+        self._seek(cursor)
 
     @property
     def cursor(self) -> Cursor:
@@ -76,8 +73,15 @@ class Stream:
     def take(self, count: int) -> list[Row]:
         rows: list[Row] = []
         while True:
-            rows += (more := list(islice(self._rows, count - len(rows))))
+            more = list(islice(self._rows, count - len(rows)))
             self._taken += len(more)
+            rows += more
             if len(rows) == count:
                 return rows
-            self.seek(Cursor(block=(self._start.block + 1) % 2**31, luck=self._chance.save()))
+            self._seek(self._stream.start_of(self._start.block + 1))
+
+    def _seek(self, cursor: Cursor) -> None:
+        self._stream.sampler.restore(cursor.rng)
+        self._start = cursor
+        self._rows = self._stream.make_block(cursor.block)
+        self._taken = sum(1 for _ in islice(self._rows, cursor.rows))

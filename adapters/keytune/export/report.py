@@ -1,8 +1,11 @@
 """A job's report, with what only its written model can tell."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from keytune.engine.learner import Learner
 from keytune.evaluation.compatibility import keyboard_problems
 from keytune.events import Report
 from keytune.ggml.kernels import kernels_name
@@ -13,11 +16,23 @@ _NO_KEYBOARD = (
     "Typos, completions and new words were neither taught nor measured."
 )
 _NOTHING_DONE: dict[str, Any] = {
-    **dict.fromkeys(("held_out", "skipped", "new_words", "steps", "finetuning_count"), 0),
+    **dict.fromkeys(
+        ("held_out", "examples", "skipped", "new_words", "tokens", "steps", "finetuning_count"), 0
+    ),
     **dict.fromkeys(("first_loss", "last_loss", "tokens_per_s", "history_line")),
-    "figures": {},
+    **{name: {} for name in ("figures", "left_out", "settings")},
     "keyboard_problems": [],
 }
+
+
+def training_fields(learner: Learner, losses: Sequence[float], tokens: int, seconds: float) -> dict[str, Any]:
+    """Those of a report that tell of the steps."""
+    notes = [str(learner.fallback)] if learner.fallback else []
+    fields: dict[str, Any] = {"device": learner.made_by, "notes": notes, "steps": len(losses)}
+    if losses:
+        last_tenth = losses[-max(1, len(losses) // 10) :]
+        fields.update(first_loss=losses[0], last_loss=fmean(last_tenth), tokens_per_s=tokens / seconds)
+    return fields
 
 
 def report_on(written: Path | None, **fields: Any) -> Report:

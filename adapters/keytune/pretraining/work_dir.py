@@ -25,11 +25,12 @@ from keytune.sources.streaming import lines_in
 from keytune.training.clock import Clock
 
 _READING_SHARE = 0.1  # of a time budget
-_SAMPLED_A_SECOND, _HELD_OUT_A_SECOND = 15_000, 100  # characters, for each second of it
+_SAMPLED_A_SECOND = 15_000  # characters, for each second of it
+_HELD_OUT_A_SECOND = 100
 
 
 @dataclass(frozen=True)
-class Order:
+class CorpusSpec:
     """All that the preparation depends on."""
 
     files: Sequence[Path]
@@ -43,14 +44,14 @@ class Order:
     @property
     def identity(self) -> str:
         """A corpus is too large to read again just to see that it is the same."""
-        states = [
-            (os.path.realpath(path), path.stat().st_size, path.stat().st_mtime_ns) for path in self.files
-        ]
-        return hashlib.sha256(ascii((states, replace(self, files=()))).encode()).hexdigest()
+        files = [(os.path.realpath(f), f.stat().st_size, f.stat().st_mtime_ns) for f in self.files]
+        released = ascii(replace(self, files=())).replace("CorpusSpec", "Order")  # so that stored ones match
+        return hashlib.sha256(f"({files!a}, {released})".encode()).hexdigest()
 
     @property
     def allowance(self) -> Allowance:
-        if not (budget := self.time_budget):
+        budget = self.time_budget
+        if not budget:
             return Allowance()
         _, sampled, held_out = Allowance()
         return Allowance(
@@ -60,9 +61,9 @@ class Order:
         )
 
 
-class Prepared(BaseModel):
+class PreparedCorpus(BaseModel):
     identity: str
-    """Of the order, and of the other two files."""
+    """Of the spec, and of the other two files."""
     seconds: float
     lines: int
     left_out: dict[str, int]
@@ -71,29 +72,30 @@ class Prepared(BaseModel):
     script: Script
 
 
-class Workshop:
+class WorkDir:
     def __init__(self, checkpoint: Path) -> None:
         self.checkpoint = checkpoint
-        self.text, self.blank, self._notes = (
-            Path(f"{checkpoint}.{part}") for part in ("text", "blank", "notes")
-        )
+        self.text = Path(f"{checkpoint}.text")
+        self.blank = Path(f"{checkpoint}.blank")
+        self._notes = Path(f"{checkpoint}.notes")
 
-    def prepare(self, order: Order, clock: Clock, emit: OnEvent) -> Prepared:
+    def prepare(self, spec: CorpusSpec, clock: Clock, emit: OnEvent) -> PreparedCorpus:
         with suppress(OSError, ModelError, ValidationError):
-            kept = Prepared.model_validate_json(read_sealed(self._notes)[0])
-            if kept.identity == self._identity(order.identity):
+            kept = PreparedCorpus.model_validate_json(read_sealed(self._notes)[0])
+            if kept.identity == self._identity(spec.identity):
                 emit(StatusEvent.of(Phase.RESUMING))
                 clock.set(kept.seconds)
                 return kept
         emit(StatusEvent.of(Phase.READING))
-        identity, lines = order.identity, chain.from_iterable(map(lines_in, order.files))
-        copied = copy_text(lines, self.text, Screen(keep_secrets=order.keep_secrets), order.allowance, clock)
+        identity = spec.identity
+        lines = chain.from_iterable(map(lines_in, spec.files))
+        copied = copy_text(lines, self.text, Screen(keep_secrets=spec.keep_secrets), spec.allowance, clock)
         emit(StatusEvent.of(Phase.PREPARING))
         script = Script.of(copied.sample)
-        tokenizer = train_tokenizer(copied.sample, order.vocabulary, spaced=script.spaced)
-        keyboard = Keyboard((order.language,), tuple(script.features.split()), Lineage(0, ""), tokenizer)
-        write_blank(self.blank, SIZES[order.size], keyboard, np.random.default_rng(order.seed))
-        prepared = Prepared(
+        tokenizer = train_tokenizer(copied.sample, spec.vocabulary, spaced=script.spaced)
+        keyboard = Keyboard((spec.language,), tuple(script.features.split()), Lineage(0, ""), tokenizer)
+        write_blank(self.blank, SIZES[spec.size], keyboard, np.random.default_rng(spec.seed))
+        prepared = PreparedCorpus(
             identity=self._identity(identity),
             seconds=clock.seconds,
             lines=copied.lines,
@@ -109,6 +111,6 @@ class Workshop:
         for path in (self.checkpoint, self.text, self.blank, self._notes):
             path.unlink(missing_ok=True)
 
-    def _identity(self, order: str) -> str:
+    def _identity(self, spec: str) -> str:
         with GgufFile(self.blank) as blank:
-            return f"{order} {blank.sha256} {self.text.stat().st_size}"
+            return f"{spec} {blank.sha256} {self.text.stat().st_size}"

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from keytune.engine.adapter import Adapter, Earlier, factor_shapes, whole_shapes
+from keytune.engine.adapter import Adapter, AdapterConfig, factor_shapes, whole_shapes
 from keytune.engine.weights import read_floats, read_whole
 from keytune.errors import ModelError
 from keytune.files.container import TensorInfo, TensorType, Value, ValueType
@@ -18,14 +18,13 @@ from keytune.files.llama import Architecture
 from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats
-from keytune.training.recipe import Recipe
 
 _BYTES_PER_ENTRY = 256
 _NEW_WORD_ROWS = 400  # more than teaching new words adds to the head's factors
-_BOOKMARK = "keytune.bookmark"
+_RESUME_POINT = "keytune.bookmark"
 
 
-class Bookmark(BaseModel):
+class ResumePoint(BaseModel, frozen=True):
     """Where the run that made an adapter left off. It holds none of the text."""
 
     kind: str
@@ -35,24 +34,24 @@ class Bookmark(BaseModel):
     cut_short: bool
 
 
-NO_BOOKMARK = Bookmark(kind="", learned=(0, 0), runs=1, cut_short=False)
+NO_RESUME_POINT = ResumePoint(kind="", learned=(0, 0), runs=1, cut_short=False)
 """No run goes on from such an adapter."""
 
 
-def adapter_size(shape: Architecture, recipe: Recipe) -> int:
-    """At least as many bytes as the recipe's adapter will take."""
+def adapter_size(shape: Architecture, config: AdapterConfig) -> int:
+    """At least as many bytes as such an adapter will take."""
     new_words = _NEW_WORD_ROWS * (shape.vocabulary + shape.width)
-    return 4 * (recipe.trained_values(shape) + new_words) + 2 * _BYTES_PER_ENTRY * len(shape.tensors())
+    return 4 * (config.size(shape) + new_words) + 2 * _BYTES_PER_ENTRY * len(shape.tensors())
 
 
-def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, bookmark: Bookmark) -> None:
+def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, resume_point: ResumePoint) -> None:
     """The merge scale goes into alpha, so that llama.cpp at its default strength gives the merged model."""
     metadata = {
         "general.architecture": Value.string("llama"),
         "general.type": Value.string("adapter"),
         "adapter.type": Value.string("full" if adapter.whole else "lora"),
         "adapter.lora.alpha": Value.of(ValueType.FLOAT32, adapter.alpha * scale),
-        _BOOKMARK: Value.string(bookmark.model_dump_json()),
+        _RESUME_POINT: Value.string(resume_point.model_dump_json()),
     }
     arrays = dict(adapter.whole)
     for name, (a, b) in adapter.factors.items():
@@ -62,34 +61,36 @@ def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, bookmark: Bookm
     write_gguf(out, metadata, tensors, lambda info: [arrays[info.name].tobytes()])
 
 
-def read_bookmark(path: Path) -> Bookmark | None:
+def read_resume_point(path: Path) -> ResumePoint | None:
     with GgufFile(path) as file:
         try:
-            return Bookmark.model_validate_json(file.text(_BOOKMARK, ""))
+            return ResumePoint.model_validate_json(file.text(_RESUME_POINT, ""))
         except ValidationError:
             return None
 
 
-def read_earlier(path: Path, bookmark: Bookmark, shape: Architecture, recipe: Recipe) -> Earlier:
-    read = _tensors if recipe.method == "full" else _factors
+def read_parameters(path: Path, shape: Architecture, config: AdapterConfig) -> list[Floats]:
+    """As they were trained: without the merge scale and the new words."""
+    read = _tensors if config.full else _factors
     with GgufFile(path) as file:
-        return Earlier(list(read(file, shape, recipe)), bookmark.runs, bookmark.cut_short)
+        return list(read(file, shape, config))
 
 
-def _tensors(file: GgufFile, shape: Architecture, recipe: Recipe) -> Iterator[Floats]:
-    for name, sides in whole_shapes(shape, recipe.targets).items():
+def _tensors(file: GgufFile, shape: Architecture, config: AdapterConfig) -> Iterator[Floats]:
+    for name, sides in whole_shapes(shape, config.targets).items():
         if file.tensors.get(name) != TensorInfo(name, TensorType.F32, sides):
             raise ModelError(f"The adapter {file.path} is damaged: its {name} does not fit.")
         yield read_whole(file, name)
 
 
-def _factors(file: GgufFile, shape: Architecture, recipe: Recipe) -> Iterator[Floats]:
+def _factors(file: GgufFile, shape: Architecture, config: AdapterConfig) -> Iterator[Floats]:
     """Rows past the rank are new words."""
-    shapes = factor_shapes(shape, recipe.targets, recipe.rank, recipe.head_rank)
+    shapes = factor_shapes(shape, config.targets, config.rank, config.head_rank)
     for name, (rows, outputs, inputs) in shapes.items():
-        a, b = (file.tensors.get(f"{name}.lora_{side}") for side in "ab")
+        a = file.tensors.get(f"{name}.lora_a")
+        b = file.tensors.get(f"{name}.lora_b")
         fits = a and b and a.type == b.type == TensorType.F32 and rows <= a.rows <= rows + _NEW_WORD_ROWS
         if not (a and b and fits and (a.shape, b.shape) == ((a.rows, inputs), (outputs, a.rows))):
             raise ModelError(f"The adapter {file.path} is damaged: its factors do not fit {name}.")
         yield read_floats(file, a.name, range(rows))
-        yield np.ascontiguousarray(read_whole(file, b.name)[:, :rows].T / np.float32(a.rows / recipe.rank))
+        yield np.ascontiguousarray(read_whole(file, b.name)[:, :rows].T / np.float32(a.rows / config.rank))

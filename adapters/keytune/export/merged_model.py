@@ -25,12 +25,14 @@ _DISK_BYTES_A_SECOND = 200e6
 
 def written_tensors(model: Model, adapts_head: bool, output_type: str | None) -> list[TensorInfo]:
     """The keyboard mixes the embeddings' rows to feed taps, so a tied head that changes is untied."""
-    shape, tensors = model.shape, list(model.file.tensors.values())
+    shape = model.shape
+    tensors = list(model.file.tensors.values())
     if shape.tied and adapts_head:
         tensors.append(replace(model.file.tensors[EMBEDDING], name=HEAD))
     if output_type is None:
         return tensors
-    matrices, head = {EMBEDDING, *shape.linear_maps()}, HEAD if adapts_head else shape.stored_name(HEAD)
+    matrices = {EMBEDDING, *shape.linear_maps()}
+    head = HEAD if adapts_head else shape.stored_name(HEAD)
     return [
         replace(info, type=fitting_type(info.shape, output_type, info.name == head))
         if info.name in matrices
@@ -52,13 +54,13 @@ def write_merged(
     adapter: Adapter,
     scale: float,
     metadata: Mapping[str, Value],
-    *,
-    output_type: str | None = None,
+    output_type: str | None,
     threads: int,
     check_cancel: Callable[[], None],
 ) -> dict[str, int]:
     """It gives each key's place in the file. What keeps its values and its type is copied byte for byte."""
-    file, tensors = model.file, written_tensors(model, adapter.changes(HEAD), output_type)
+    file = model.file
+    tensors = written_tensors(model, adapter.changes(HEAD), output_type)
 
     def merged_rows(info: TensorInfo, rows: range) -> bytes:
         check_cancel()
@@ -83,7 +85,8 @@ def merge_seconds(model: Model, adapter: Adapter, output_type: str | None, threa
     for info in (info for info in tensors if _is_new(model, adapter, info)):
         chunks = list(model.file.chunks(model.shape.stored_name(info.name)))
         factors = adapter.factors.get(info.name)
-        if (kind := (info.type, factors and len(factors.a))) not in rates:
+        kind = info.type, factors and len(factors.a)
+        if kind not in rates:
             start = time.perf_counter()
             _merged_rows(model, adapter, 1, info, chunks[0])
             rates[kind] = (time.perf_counter() - start) / (len(chunks[0]) * info.shape[-1])
@@ -100,7 +103,8 @@ def _merged_rows(model: Model, adapter: Adapter, scale: float, info: TensorInfo,
     some = slice(rows.start, rows.stop)
     if info.name in adapter.whole:
         values = blend(values, np.atleast_2d(adapter.whole[info.name])[some], scale)
-    if factors := adapter.factors.get(info.name):
+    factors = adapter.factors.get(info.name)
+    if factors:
         # einsum keeps off BLAS, whose own threads would fight with the pool's.
         values = values + np.einsum("ro,ri->oi", factors.b[:, some] * (scale * adapter.gain), factors.a)
     if np.isfinite(values).all():

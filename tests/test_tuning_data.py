@@ -108,7 +108,7 @@ def test_an_example_without_a_time_follows_those_that_arrived_before_it(starter)
 )
 def test_the_newest_examples_that_were_never_learned_are_held_out(starter, count, learned, held):
     split = hold_out(entries_of(starter, [Example("hi", time=n) for n in range(count)], learned))
-    assert [entry.example.time for entry in split.train + split.steer + split.judge] == list(range(count))
+    assert [entry.example.time for entry in split.train + split.validation + split.test] == list(range(count))
     assert len(split.held_out) == held
 
 

@@ -1,7 +1,7 @@
 """Teaches new words by changing only their tokens' rows of the head.
 
 With the rest of the model fixed this is a small convex problem: make each word follow its first
-letters, and leave every other prediction as it is. Drilling the whole adapter instead costs three
+letters, and leave every other prediction as it is. Training the whole adapter on them instead costs three
 times as much loss on the person's text, and still misses words.
 """
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keytune.data.batch import Batch, Question, Tokens, Window
+from keytune.data.batch import Batch, Tokens, Window
 from keytune.data.corpus import Entry
 from keytune.data.layout import keys_of
 from keytune.data.new_words import NewWord, new_words
@@ -28,15 +28,20 @@ from keytune.ggml.formats import Floats
 
 KEPT_LINES = 256
 """Of each kind, on which teaching new words must change nothing."""
-_LEAST_WORDS, _MOST_WORDS, _EXAMPLES_A_WORD = 4, 24, 400
-_DRILLS = 24  # of each word
-_LINE_TOKENS, _QUESTIONS_A_LINE = 12, 3
-_ROWS, _CONTEXT = 4, 128
-_DRILL_WEIGHT = 0.18  # of a place, beside one whose prediction must stay
+_MIN_WORDS = 4
+_MAX_WORDS = 24
+_EXAMPLES_A_WORD = 400
+_PROMPTS_A_WORD = 24
+_LINE_TOKENS = 12
+_QUESTIONS_A_LINE = 3
+_ROWS = 4
+_CONTEXT = 128
+_TAUGHT_WEIGHT = 0.18  # of a place, beside one whose prediction must stay
 _SHORT_ANSWER = 5  # tokens. Each of a longer one's weighs more, as all of them must be likely
 _TEXT_STIFFNESS = 10  # how much more a change of a logit costs in plain text than in a question
 _MARGIN = 100  # times by which the fit overrates a token that spells the bare letters
-_ITERATIONS, _RATE = 100, 0.06
+_ITERATIONS = 100
+_RATE = 0.06
 
 
 class _Places(NamedTuple):
@@ -48,51 +53,54 @@ class _Places(NamedTuple):
     in_text: NDArray[np.bool_]
 
 
-class Drills:
+class NewWordFitter:
+    """`lines` are those on which no prediction may change."""
+
     def __init__(
-        self, words: Sequence[NewWord], tokenizer: Tokenizer, typist: Typist, rng: np.random.Generator
+        self,
+        words: Sequence[NewWord],
+        lines: Sequence[Tokens],
+        tokenizer: Tokenizer,
+        typist: Typist,
+        rng: np.random.Generator,
     ) -> None:
-        self.words, self._tokenizer, self._typist, self._rng = words, tokenizer, typist, rng
+        self.words = words
+        self._starts = [line[:_LINE_TOKENS] for line in lines]
+        self._tokenizer = tokenizer
+        self._typist = typist
+        self._rng = rng
         # The keyboard puts the typed letters first wherever its search finds them, however unlikely.
-        starts = [word.text[: word.letters[0]] for word in words if not word.starts_with_word]
-        rivals = [
-            t for start in starts for text in (start.lower(), start.title()) for t in tokenizer.encode(text)
-        ]
+        prefixes = [word.text[: word.letters[0]] for word in words if not word.starts_with_word]
+        spellings = [text for prefix in prefixes for text in (prefix.lower(), prefix.title())]
+        rivals = [token for text in spellings for token in tokenizer.encode(text)]
         self._tokens = np.unique([*rivals, *(t for word in words for t in tokenizer.encode(word.text))])
         self._is_rival = np.isin(self._tokens, rivals)
 
-    def head_update(
-        self, network: Network, lines: Sequence[Tokens], check_cancel: Callable[[], None]
-    ) -> Factors:
-        """What to add to the head of the network as it is now. Its predictions on the lines are kept."""
-        starts = [line[:_LINE_TOKENS] for line in lines]
-        windows = [*map(self._kept, starts)]
+    def head_update(self, network: Network, check_cancel: Callable[[], None]) -> Factors:
+        """What to add to the head of the network as it is now."""
+        windows = [self._kept(start) for start in self._starts]
         for word in self.words:
-            windows += (self._drill(word, starts[i]) for i in self._rng.integers(len(starts), size=_DRILLS))
+            chosen = self._rng.integers(len(self._starts), size=_PROMPTS_A_WORD)
+            windows += (self._prompt(word, self._starts[i]) for i in chosen)
         batches = self._measured(network, [w for w in windows if w.size <= _CONTEXT], check_cancel)
         rows = _solve(_Places(*map(np.concatenate, zip(*batches, strict=True))), check_cancel)
-        return Factors(
-            rows, (self._tokens[:, None] == np.arange(network.shape.vocabulary)).astype(np.float32)
-        )
+        one_hot = self._tokens[:, None] == np.arange(network.shape.vocabulary)
+        return Factors(rows, one_hot.astype(np.float32))
 
     def _kept(self, line: Tokens) -> Window:
         words = self._typist.askable(words_in(line, self._tokenizer))
         asked = (self._typist.any_question(words, self._rng) for _ in range(_QUESTIONS_A_LINE) if words)
         return Window(line, questions=tuple(question._replace(anchor=1) for question in asked), anchor=1)
 
-    def _drill(self, word: NewWord, line: Tokens) -> Window:
+    def _prompt(self, word: NewWord, line: Tokens) -> Window:
         """The word's first letters after any start of a line, and a near miss that must not lead to it."""
         rng = self._rng
         fork = int(rng.choice([0, *(other.start for other in words_in(line, self._tokenizer))]))
         letters = word.letters[0] if rng.random() < 0.6 else int(rng.choice(word.letters))
-        questions: list[Question] = [
-            self._typist.begun(fork, word.text, letters, rng if rng.random() < TAPPED else None)
-        ]
+        questions = [self._typist.begun(fork, word.text, letters, rng if rng.random() < TAPPED else None)]
         keys = keys_of(word.text)
-        near = [
-            *keys[: rng.integers(1, word.letters[0])],
-            *rng.integers(len(LETTERS), size=rng.integers(1, 4)),
-        ]
+        right = keys[: rng.integers(1, word.letters[0])]
+        near = [*right, *rng.integers(len(LETTERS), size=rng.integers(1, 4))]
         if near[: word.letters[0]] != keys[: word.letters[0]]:
             miss = self._typist.question(fork, near, word.text, None)
             questions.append(miss._replace(answer=miss.answer[:1], anchor=1))
@@ -101,33 +109,30 @@ class Drills:
     def _measured(
         self, network: Network, windows: Sequence[Window], check_cancel: Callable[[], None]
     ) -> Iterator[_Places]:
-        forward, rows = ProbabilityPass(network, _ROWS, _CONTEXT), packed(windows, _CONTEXT)
+        forward = ProbabilityPass(network, _ROWS, _CONTEXT)
+        rows = packed(windows, _CONTEXT)
         while some := list(islice(rows, _ROWS)):
             check_cancel()
             batch = Batch.of(some, _CONTEXT, self._tokenizer.bos, _ROWS)
             scored = batch.scored.ravel()
-            now, drilled = forward.run(batch)[:, self._tokens][scored], batch.anchors[batch.scored] == 0
-            wanted = np.where(drilled[:, None], batch.targets[batch.scored][:, None] == self._tokens, now)
+            now = forward.run(batch)[:, self._tokens][scored]
+            taught = batch.anchors[batch.scored] == 0
+            wanted = np.where(taught[:, None], batch.targets[batch.scored][:, None] == self._tokens, now)
             others = np.fmax(1 - now.sum(-1, keepdims=True), 1e-9)
-            now = np.where(drilled[:, None] & self._is_rival & (wanted == 0), now * _MARGIN, now)
+            now = np.where(taught[:, None] & self._is_rival & (wanted == 0), now * _MARGIN, now)
             in_text = (batch.starts == batch.origins)[batch.scored]
             runs = (batch.starts + _CONTEXT * np.arange(_ROWS)[:, None])[batch.scored]
-            weights = np.where(
-                drilled, _DRILL_WEIGHT * np.fmax(1, np.bincount(runs)[runs] / _SHORT_ANSWER), 1
-            )
-            yield _Places(
-                forward.states()[scored], now, wanted, others, weights.astype(np.float32)[:, None], in_text
-            )
+            lengths = np.fmax(1, np.bincount(runs)[runs] / _SHORT_ANSWER)
+            weights = np.where(taught, _TAUGHT_WEIGHT * lengths, 1).astype(np.float32)[:, None]
+            yield _Places(forward.states()[scored], now, wanted, others, weights, in_text)
         forward.close()
 
 
-def drills_for(
-    entries: Sequence[Entry], tokenizer: Tokenizer, typist: Typist, base: Evaluator, rng: np.random.Generator
-) -> Drills | None:
-    """None if the examples have no new word."""
-    most = min(_MOST_WORDS, _LEAST_WORDS + len(entries) // _EXAMPLES_A_WORD)
-    words = new_words(entries, tokenizer, typist, base.surprises, most)
-    return Drills(words, tokenizer, typist, rng) if words else None
+def words_to_teach(
+    entries: Sequence[Entry], tokenizer: Tokenizer, typist: Typist, base: Evaluator
+) -> list[NewWord]:
+    limit = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
+    return new_words(entries, tokenizer, typist, base.surprises, limit)
 
 
 def _solve(places: _Places, check_cancel: Callable[[], None]) -> Floats:

@@ -1,7 +1,6 @@
 """The whole job: examples in, a tuned model out. The command line and the service both call this."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,20 +8,20 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
-from keytune.data.corpus import Corpus, as_example, require_list
+from keytune.data.corpus import Corpus, require_list
 from keytune.data.example import Correction, Example
 from keytune.data.privacy import Screen
 from keytune.errors import InputError
-from keytune.events import DoneEvent, OnEvent, Report, failure_reported
-from keytune.merge.outputs import Outputs
-from keytune.model import StrPath, open_model
-from keytune.predecessor import read_predecessor
-from keytune.run import Run
+from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
+from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.memory import memory_needed, within_memory
 from keytune.training.recipe import make_recipe
+from keytune.tuning.job import Job
+from keytune.tuning.previous import read_previous
+from keytune.tuning.run import run
 
 
 def tune(
@@ -102,22 +101,19 @@ class Trainer:
         checkpoint: StrPath | None = None,
         spent_s: float = 0.0,
     ) -> None:
-        self._emit = on_event or (lambda _: None)
         settings = settings_from(settings)
-        self._clock = Clock(cancel or Flag(), settings.time_budget, settings.cpu_share, spent_s)
-        self._checkpoint = None if checkpoint is None else Path(checkpoint)
+        self._emit = on_event or ignore
+        self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
+        self._checkpoint = optional_path(checkpoint)
         with ExitStack() as stack:
             self._model = stack.enter_context(open_model(model))
             self._recipe = within_memory(self._model, make_recipe(settings, self._model.shape))
-            adapter_path = None if adapter is None else Path(adapter)
-            self._outputs = Outputs(self._model, self._recipe, Path(output), adapter_path)
-            self._outputs.check(self._checkpoint)
-            self._screen = Screen(forget, keep_secrets)
-            self._predecessor = read_predecessor(self._outputs, follows, follows_adapter)
+            self._output = self._recipe.output(self._model, Path(output), optional_path(adapter))
+            self._output.check(self._checkpoint)
+            self._previous = read_previous(self._output, follows, optional_path(follows_adapter))
+            self._corpus = Corpus(self._model.tokenizer, self._model.keyboard, Screen(forget, keep_secrets))
             self._resources = stack.pop_all()
-        self._corpus = Corpus(self._model.tokenizer, self._model.keyboard)
-        self._left_out, self._closed = Counter[str](), False
-        self._text_digest = hashlib.sha256()
+        self._closed = False
         self.new_words: list[str] = []
         """After `train`, the words that were taught. They are the person's text, so no report has them."""
 
@@ -136,7 +132,7 @@ class Trainer:
     @property
     def disk_needed(self) -> int:
         """At least as many bytes as the model and the adapter will take."""
-        return self._outputs.size
+        return self._output.size
 
     def add_example(self, text: str | Example | Correction, *, learned: bool | None = None) -> bool:
         """Whether it will be used: not if it is blank, private, or in a language that the model lacks.
@@ -148,25 +144,20 @@ class Trainer:
             self._clock.tick()
         except OutOfTime:  # train() reports it
             return False
-        if reason := self._screen.reason(example := as_example(text)):
-            self._left_out[reason] += 1
-            self._corpus.given += 1
-            return False
-        learned = self._corpus.given in self._predecessor.learned if learned is None else learned
-        if self._checkpoint:
-            self._text_digest.update(ascii((example, learned)).encode())
-        return self._corpus.add(example, learned)
+        if learned is None:
+            learned = self._corpus.given in range(*self._previous.resume_point.learned)
+        return self._corpus.add(text, learned)
 
     def train(self) -> Report:
         """Train on every example added so far, judge, and write. The last event is always `done`."""
         with failure_reported(self._emit):
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
-            if self._left_out:
-                self._corpus.require_examples("train on", self._left_out.total())
             checkpoint = Checkpoint(self._checkpoint, self._identity() if self._checkpoint else "")
-            run = Run(self._corpus, self._outputs, self._predecessor, self._clock, checkpoint, self._emit)
-            report, self.new_words = run.finish(dict(self._left_out)), run.new_words
+            job = Job(
+                self._recipe, self._corpus, self._previous, self._output, self._clock, checkpoint, self._emit
+            )
+            report, self.new_words = run(job)
         self._emit(DoneEvent.of_report(report))
         checkpoint.discard()
         return report
@@ -174,6 +165,6 @@ class Trainer:
     def _identity(self) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
         recipe = replace(self._recipe, threads=1, device="", cpu_share=None, max_memory=None, recompute=False)
-        predecessor = self._predecessor
-        parts = self._model.file.sha256, predecessor.identity, recipe, self._text_digest.hexdigest()
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+        parts = self._model.file.sha256, self._previous.identity, recipe, self._corpus.digest.hexdigest()
+        released = ascii(parts).replace("max_steps=", "most_steps=")  # so that stored checkpoints match
+        return hashlib.sha256(released.encode()).hexdigest()

@@ -15,14 +15,14 @@ from keytune.data.typist import Typist
 from keytune.data.words import words_in
 from keytune.engine.sampling import SAMPLE_TOKENS
 from keytune.training.recipe import Recipe
-from keytune.training.stream import Chance, Stream
+from keytune.training.stream import Sampler, Stream
 
 _BLOCK = 4096  # windows
 _QUESTION_TOKENS = 9  # on average
 _REPLAY_QUESTIONS = 0.6  # the share of the base's lines that get a question
 
 
-class Lessons:
+class TuningDataset:
     def __init__(
         self,
         recipe: Recipe,
@@ -31,13 +31,17 @@ class Lessons:
         replay: Sequence[Tokens],
         rng: np.random.Generator,
     ) -> None:
-        self._recipe, self._tokenizer, self._typist, self._rng = recipe, tokenizer, typist, rng
+        self._recipe = recipe
+        self._tokenizer = tokenizer
+        self._typist = typist
+        self._rng = rng
         self._replay = [Window(line[: recipe.context], anchor=1) for line in replay]
-        self._chance = Chance(rng, len(replay))
+        self._sampler = Sampler(rng, len(replay))
 
     def rows_in_epoch(self, entries: Sequence[Entry]) -> int:
         """Close to the number that `rows` makes of one pass."""
-        recipe, pieces = self._recipe, self._pieces(entries)
+        recipe = self._recipe
+        pieces = self._pieces(entries)
         if recipe.random_offsets:
             return len(pieces)
         replayed = recipe.replay * sum(entry.tokens for entry in entries)
@@ -53,7 +57,8 @@ class Lessons:
         `known` is the text that tells a habit from chance. A long text's epoch has several blocks, each
         of which takes windows from all over it.
         """
-        pieces, recipe = self._pieces(entries), self._recipe
+        recipe = self._recipe
+        pieces = self._pieces(entries)
         blocks = math.ceil(len(pieces) / _BLOCK)
         anchored = bool(pieces and recipe.anchor)
         phrases = Trigrams(line for entry in known for line in entry.lines) if anchored else None
@@ -66,7 +71,7 @@ class Lessons:
                 return offset_epoch([self._asked(*piece) for piece in some], recipe.context, self._rng)
             return packed(self._epoch(some), recipe.context)
 
-        return Stream(block, self._chance)
+        return Stream(block, self._sampler)
 
     def _pieces(self, entries: Sequence[Entry]) -> list[tuple[Window, Entry]]:
         """A word that the person picked or insisted on counts twice."""
@@ -85,10 +90,11 @@ class Lessons:
     def _epoch(self, pieces: Sequence[tuple[Window, Entry]]) -> Iterator[Window]:
         owed = 0.0
         for place in self._rng.permutation(len(pieces)):
-            yield (window := self._asked(*pieces[place]))
+            window = self._asked(*pieces[place])
+            yield window
             owed += self._recipe.replay * (len(window.tokens) - window.lead)
             while self._replay and owed > 0:
-                general = self._replay[self._chance.card()]
+                general = self._replay[self._sampler.next_replay_line()]
                 yield self._with(general, self._made_up(general, _REPLAY_QUESTIONS, anchor=1))
                 owed -= len(general.tokens)
 

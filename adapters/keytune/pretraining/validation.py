@@ -1,0 +1,58 @@
+"""How a new model does on the lines that it never trains on, from its random start onward."""
+
+from pathlib import Path
+
+from keytune.data.corpus import Entry
+from keytune.data.example import Example
+from keytune.data.layout import Layout
+from keytune.data.tokenizer import Tokenizer
+from keytune.data.typist import TapRows, Typist
+from keytune.engine.network import Network
+from keytune.evaluation.comparison import compare
+from keytune.evaluation.evaluator import Evaluator, Scores
+from keytune.events import EvalEvent, Metric
+from keytune.ggml.device import Device
+from keytune.ggml.formats import Floats
+from keytune.model import open_model
+from keytune.pretraining.dataset import letter_embeddings
+from keytune.pretraining.work_dir import PreparedCorpus
+from keytune.training.clock import Clock
+
+
+class PretrainValidator:
+    """Make it while the network is still random."""
+
+    def __init__(
+        self, network: Network, tokenizer: Tokenizer, layout: Layout, corpus: PreparedCorpus, clock: Clock
+    ) -> None:
+        self._network = network
+        self._tokenizer = tokenizer
+        self._layout = layout
+        self._script = corpus.script
+        self._clock = clock
+        self._entries = [Entry.of(Example(line), tokenizer) for line in corpus.held_out]
+        self._evaluator = Evaluator(network, tokenizer, clock.tick)
+        self.tokens = sum(entry.tokens for entry in self._entries)
+        self._at_first, self.seconds = clock.timed(self._current_scores)
+
+    def validate(self, step: int) -> EvalEvent:
+        return self._event(step, self._current_scores())
+
+    def validate_file(self, path: Path, step: int) -> EvalEvent:
+        with open_model(path) as model, Device(self._network.device.threads) as device:
+            evaluator = Evaluator(Network(device, model.file, model.shape), model.tokenizer, self._clock.tick)
+            return self._event(step, self._scores(evaluator, model.letters()))
+
+    def _current_scores(self) -> Scores:
+        self._network.catch_up()
+        return self._scores(self._evaluator, letter_embeddings(self._network, self._tokenizer))
+
+    def _scores(self, evaluator: Evaluator, letters: Floats) -> Scores:
+        typist = Typist(self._tokenizer, self._layout, TapRows(letters)) if self._script.latin else None
+        scores = evaluator.scores(self._entries, typist, complete=False)
+        return scores if self._script.spaced else {Metric.LOSS: scores[Metric.LOSS]}
+
+    def _event(self, step: int, scores: Scores) -> EvalEvent:
+        figures = compare(self._at_first, scores)
+        loss = figures[Metric.LOSS]
+        return EvalEvent(step=step, loss=loss.after, loss_before=loss.before, figures=figures)

@@ -1,0 +1,97 @@
+"""What a recipe trains, what trains it, and the state that it starts from."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from keytune.data.batch import Tokens
+from keytune.engine.learner import Fallback, Learner, Method
+from keytune.engine.network import Network
+from keytune.engine.offloaded import OffloadedLearner
+from keytune.errors import DeviceError
+from keytune.events import NoticeEvent, OnEvent
+from keytune.ggml.device import Device
+from keytune.ggml.gpus import Gpu, chosen_gpu
+from keytune.model import Model
+from keytune.training.checkpoint import Checkpoint, Saved
+from keytune.training.clock import Clock
+from keytune.training.plan import Plan
+from keytune.training.recipe import Recipe
+from keytune.training.state import StageState, TrainState
+from keytune.training.stream import Stream
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What stays the same from a run's first step to its last."""
+
+    model: Model
+    recipe: Recipe
+    network: Network
+    learner: Learner
+    clock: Clock
+    checkpoint: Checkpoint
+    emit: OnEvent
+
+    def new_state(self, plan: Plan, rows: Stream, pace: float | None, samples: list[Tokens]) -> TrainState:
+        steps = max(1, plan.affordable(self.clock.left))
+        return TrainState(
+            plan=plan,
+            pace=pace,
+            lr=self.recipe.peak_lr(steps),
+            scale=self.recipe.scale,
+            stage=StageState(number=1, max_steps=plan.first_steps, steps=steps, cursor=rows.start_of(0)),
+            started=datetime.now(UTC) - timedelta(seconds=self.clock.seconds),
+            samples=samples,
+        )
+
+    def restore(self, saved: Saved, samples: list[Tokens]) -> TrainState:
+        """Put the learner and the clock back too: getting back here is not charged to the budget."""
+        step = saved.state.step
+        self.learner.restore(saved.arrays("learner", [tensor.shape for tensor in self.learner.state]), step)
+        losses = saved.vector("losses", step, np.float64).tolist()
+        shapes = [parameter.value.shape for parameter in self.network.parameters]
+        best = saved.arrays("best", shapes) if "best" in saved.vectors else []
+        saved.vectors.clear()
+        self.clock.set(saved.state.seconds)
+        return saved.state.model_copy(update={"losses": losses, "best": best, "samples": samples})
+
+
+def create_network(device: Device, model: Model, recipe: Recipe, rng: np.random.Generator) -> Network:
+    """With an adapter that changes nothing yet."""
+    return Network(device, model.file, model.shape, recipe.adapter.fresh(model.file, model.shape, rng))
+
+
+def create_learner(network: Network, recipe: Recipe, clock: Clock, emit: OnEvent) -> Learner:
+    """On the recipe's device. If the CPU has to stand in, now or later, a notice says so."""
+
+    def notify(fallback: Fallback) -> None:
+        emit(NoticeEvent(message=str(fallback)))
+
+    method = Method(
+        recipe.pass_rows,
+        recipe.context,
+        recipe.optimiser,
+        recipe.half_state,
+        recipe.anchored,
+        recipe.recompute,
+    )
+    try:
+        gpu = chosen_gpu(recipe.device)
+    except DeviceError as error:
+        fallback = Fallback(recipe.device, str(error))
+        notify(fallback)
+        return Learner(network, method, fallback)
+    if not gpu:
+        return Learner(network, method)
+    clock.waiting_is_work = True
+    return OffloadedLearner(network, method, gpu, notify, clock.tick)
+
+
+def gpu_for(recipe: Recipe) -> Gpu | None:
+    """A name that means nothing is refused. Of a GPU that is only missing, the learner will tell."""
+    with suppress(DeviceError):
+        return chosen_gpu(recipe.device)
+    return None

@@ -1,0 +1,56 @@
+"""What a stage ends with: a model that may be published, its file, and the verdict on it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from keytune.engine.adapter import Adapter
+from keytune.evaluation.gate import Figures
+from keytune.events import Phase, StatusEvent
+from keytune.export.model_draft import ModelDraft, merge
+from keytune.training.state import TrainState
+from keytune.tuning.job import Job
+
+
+@dataclass(frozen=True)
+class Candidate:
+    adapter: Adapter
+    scale: float
+    best_scale: float
+    """For the person's text, before general text had its say."""
+    new_words: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reason: str
+    figures: Figures = field(default_factory=dict)
+    kept: Candidate | None = None
+    """None if the run is rejected."""
+    out_of_time: bool = False
+
+
+class Drafts:
+    """The candidates' merged files. Only one at a time is on disk."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._files = ExitStack()
+        self._last: ModelDraft | None = None
+
+    def of(self, candidate: Candidate, state: TrainState) -> ModelDraft:
+        job = self._job
+        if not (self._last and self._last.adapter is candidate.adapter):
+            self.close()
+            job.emit(StatusEvent.of(Phase.MERGING))
+            examples = len(job.corpus.entries)
+            lineage = job.previous.lineage.after(
+                state.started, examples, job.corpus.tokens, job.clock.seconds
+            )
+            merging = merge(job.output, candidate.adapter, candidate.scale, lineage, job.clock.tick)
+            self._last = self._files.enter_context(merging)
+        return self._last
+
+    def close(self) -> None:
+        self._last = None
+        self._files.close()

@@ -1,0 +1,86 @@
+"""The end of a stage: choose the merge scale, teach the new words, write the model, and judge that file."""
+
+from dataclasses import dataclass
+
+from keytune.data.split import MIN_TO_JUDGE
+from keytune.evaluation.gate import Figures
+from keytune.events import EvalEvent, Metric, Phase, StatusEvent
+from keytune.training.clock import OutOfTime
+from keytune.training.state import TrainState
+from keytune.tuning.candidate import Candidate, Drafts, Verdict
+from keytune.tuning.new_words import NewWordFitter
+from keytune.tuning.prepare import Prepared
+
+
+@dataclass(frozen=True)
+class Gatekeeper:
+    prepared: Prepared
+    new_words: NewWordFitter | None
+    drafts: Drafts
+
+    def judge_first(self, state: TrainState) -> Verdict:
+        setup = self.prepared.setup
+        if state.approval and state.stage.number == 2:  # the checkpoint is from the second stage
+            approved = Candidate(setup.network.adapter(state.best), state.approval.scale, state.scale)
+            return _accepted(approved, state.approval.figures)
+        try:
+            candidate = self._candidate(state)
+            if not setup.recipe.gate:
+                self.drafts.of(candidate, state)
+                return Verdict("It was not judged, since the gate is off.", kept=candidate)
+            figures, objection = self._examine(candidate, state)
+        except OutOfTime:
+            return Verdict(setup.clock.complaint, out_of_time=True)
+        loss = figures.get(Metric.LOSS)
+        setup.emit(
+            EvalEvent(
+                step=state.step, loss=loss and loss.after, loss_before=loss and loss.before, figures=figures
+            )
+        )
+        return Verdict(objection, figures) if objection else _accepted(candidate, figures)
+
+    def judge_second(self, state: TrainState, first: Verdict) -> Verdict:
+        """If this stage did harm, or there is no time to tell, the first one's model is kept."""
+        try:
+            candidate = self._candidate(state)
+            figures, objection = self._examine(candidate, state)
+        except OutOfTime:
+            reason = f"{first.reason} There was no time left to learn them."
+            return Verdict(reason, first.figures, first.kept, out_of_time=True)
+        if objection:
+            reason = f"{first.reason} They are left unlearned, as learning them did harm. {objection}"
+            return Verdict(reason, first.figures, first.kept)
+        # Its figures on examples that it has now learned would flatter it. The general ones do not.
+        general = {metric: change for metric, change in figures.items() if metric.startswith("general")}
+        return Verdict(first.reason, first.figures | general, candidate)
+
+    def _candidate(self, state: TrainState) -> Candidate:
+        setup = self.prepared.setup
+        validator = None if setup.recipe.fixed_scale else self.prepared.validator
+        is_last = state.stage.number == 2 or not state.plan.second_steps
+        if is_last:
+            setup.learner.finish()
+        best_scale = state.scale
+        if validator and state.stage.number == 1 and self.prepared.split.validation:
+            best_scale = validator.best_scale()
+        scale = validator.harmless_scale(best_scale) if validator else best_scale
+        adapter = setup.network.adapter()
+        if not (is_last and self.new_words and scale):
+            return Candidate(adapter, scale, best_scale)
+        setup.network.write(adapter, scale)  # the words are fitted to the model as it will be merged
+        update = self.new_words.head_update(setup.network, setup.clock.tick)
+        words = [word.text for word in self.new_words.words]
+        return Candidate(adapter.with_head_update(update, scale), scale, best_scale, words)
+
+    def _examine(self, candidate: Candidate, state: TrainState) -> tuple[Figures, str | None]:
+        draft = self.drafts.of(candidate, state)
+        self.prepared.setup.emit(StatusEvent.of(Phase.JUDGING))
+        return self.prepared.gate.examine(draft.file.path)
+
+
+def _accepted(candidate: Candidate, figures: Figures) -> Verdict:
+    reason = f"It does no harm, but under {MIN_TO_JUDGE} examples are too few to show a gain."
+    if Metric.LOSS in figures:
+        gain = -figures[Metric.LOSS].relative
+        reason = f"Its loss on the newest examples, which it had not seen, is {gain:.1%} lower."
+    return Verdict(reason, figures, candidate)

@@ -1,0 +1,81 @@
+"""Which examples each stage of a run trains on, and for how long."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from keytune.data.corpus import Entry
+from keytune.data.split import Split
+from keytune.training.plan import Costs, Plan, Scope
+from keytune.training.recipe import Recipe
+from keytune.tuning.dataset import TuningDataset
+from keytune.tuning.previous import PreviousRun
+
+_MIN_RECENT = 50  # examples
+
+
+class Selection(NamedTuple):
+    entries: list[Entry]
+    known: list[Entry]
+    """All that the adapter will have been trained on by the end."""
+
+
+class StagePlanner:
+    def __init__(
+        self, recipe: Recipe, split: Split, dataset: TuningDataset, rng: np.random.Generator
+    ) -> None:
+        self._recipe = recipe
+        self._older = split.train
+        self._dataset = dataset
+        self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
+        newest = split.held_out * 2 + self._shuffled[: len(split.held_out)]
+        self.second = Selection(newest, split.train + split.held_out)
+        """The held-out examples twice, among as many older ones."""
+
+    def first(self, scope: Scope, portion: float = 1.0) -> Selection:
+        """The new examples, among as many that the last adapter has learned, so that it keeps them.
+
+        A portion is the last to have arrived, which tells the most about what will be typed next.
+        """
+        learned = [entry for entry in self._shuffled if entry.learned and scope != Scope.ALL]
+        new = self._new(scope)
+        if not new:
+            return Selection(self._older, self._older)
+        if portion < 1:
+            wanted = portion * (len(new) + min(len(learned), len(new)))
+            new.sort(key=lambda entry: -entry.place)
+            del new[math.ceil(max(wanted / 2, wanted - len(learned))) :]
+        return Selection(new + learned[: len(new)], new + learned)
+
+    def span(self, known: list[Entry]) -> range:
+        """The newest places among which nothing is left to learn, but for held-out examples."""
+        places = {entry.place for entry in known}
+        stop = 1 + max(places)
+        left = (entry.place for entry in self._older if entry.place not in places)
+        return range(1 + max((place for place in left if place < stop), default=-1), stop)
+
+    def plan(self, costs: Costs | None, seconds: float, previous: PreviousRun, *, words: bool) -> Plan:
+        """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
+        plan, epoch = self._unhurried(Scope.ALL, costs, words)
+        fits = plan.affordable(seconds) == plan.first_steps
+        if previous.parameters and (previous.resume_point.cut_short or not fits):
+            plan, epoch = self._unhurried(Scope.UNLEARNED, costs, words)
+            # A part of the old text alone would pull the adapter away from how the person writes now.
+            if plan.within(seconds, epoch).portion < 1 and len(self._new(Scope.RECENT)) >= _MIN_RECENT:
+                plan, epoch = self._unhurried(Scope.RECENT, costs, words)
+        return plan.within(seconds, epoch)
+
+    def _unhurried(self, scope: Scope, costs: Costs | None, words: bool) -> tuple[Plan, float]:
+        """The plan with time to spare, and the steps in an epoch of it."""
+        rows = self._dataset.rows_in_epoch(self.first(scope).entries)
+        later_rows = self._dataset.rows_in_epoch(self.second.entries) if self.second.entries else 0
+        first, second = self._recipe.stage_steps(rows, later_rows)
+        plan = Plan(first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs)
+        return plan, max(1, rows / self._recipe.step_rows)
+
+    def _new(self, scope: Scope) -> list[Entry]:
+        if scope == Scope.RECENT:
+            last = max((entry.place for entry in self._older if entry.learned), default=-1)
+            return [entry for entry in self._older if entry.place > last]
+        return [entry for entry in self._older if scope == Scope.ALL or not entry.learned]

@@ -1,0 +1,121 @@
+"""What a run needs before it can plan: the network, the split, the base's own lines, and what each costs."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+import numpy as np
+
+from keytune.data.batch import Batch, Tokens, Window
+from keytune.data.corpus import Entry
+from keytune.data.split import MAX_HELD_OUT_TOKENS, Split, hold_out
+from keytune.data.typist import Typist
+from keytune.data.typos import mend_typos
+from keytune.engine.sampling import SAMPLE_TOKENS, sample_lines
+from keytune.errors import TrainingError
+from keytune.evaluation.evaluator import Evaluator
+from keytune.evaluation.gate import GENERAL_LINES, Gate, Scorer
+from keytune.export.merged_model import merge_seconds
+from keytune.ggml.device import Device
+from keytune.training.checkpoint import Saved
+from keytune.training.plan import Costs
+from keytune.training.setup import Setup, create_learner, create_network
+from keytune.tuning.job import Job
+from keytune.tuning.validation import Validator
+
+_HELD_OUT_SHARE = 0.05  # of the tokens that a time budget could train on
+_REPLAYED_SHARE = 0.25
+_MIN_REPLAY_LINES = 128
+_MAX_REPLAY_LINES = 1024
+_TRIAL_SHARE = 0.02  # of the time left, for timing steps
+_MAX_TRIALS = 8
+
+
+@dataclass(frozen=True)
+class Prepared:
+    setup: Setup
+    split: Split
+    typist: Typist | None
+    samples: list[Tokens]
+    """Lines that the base wrote: first `replay`, and then general ones, which are never trained on."""
+    replay: list[Tokens]
+    evaluator: Evaluator
+    validator: Validator | None
+    gate: Gate
+    costs: Costs | None
+    rng: np.random.Generator
+
+
+def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
+    model = job.model
+    recipe = job.recipe
+    weights_rng, data_rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
+    network = create_network(device, model, recipe, weights_rng)
+    learner = create_learner(network, recipe, job.clock, job.emit)
+    setup = Setup(model, recipe, network, learner, job.clock, job.checkpoint, job.emit)
+
+    pace = None
+    affordable_tokens = math.inf
+    if recipe.time_budget:
+        pace = (saved and saved.state.pace) or _time_a_step(setup)
+        affordable_tokens = recipe.time_budget / pace * recipe.step_rows * recipe.context
+
+    entries = mend_typos(job.corpus.oldest_first(), model.tokenizer)
+    held_out_tokens = min(MAX_HELD_OUT_TOKENS, _HELD_OUT_SHARE * affordable_tokens)
+    split = hold_out(entries, held_out_tokens) if recipe.gate else Split(entries)
+
+    tokens = min(sum(entry.tokens for entry in split.train), _REPLAYED_SHARE * affordable_tokens)
+    wanted = int(np.clip(recipe.replay * tokens / SAMPLE_TOKENS, _MIN_REPLAY_LINES, _MAX_REPLAY_LINES))
+    replayed = wanted if recipe.replay else 0
+    samples = _base_lines(setup, replayed + (GENERAL_LINES if recipe.gate else 0), sampling_rng, saved)
+    general = [Entry.sampled(line) for line in samples[replayed:]]
+
+    typist = model.typist(job.corpus.locale, recipe.layout)
+    evaluator = Evaluator(network, model.tokenizer, job.clock.tick)
+    validator = Validator(setup, evaluator, split, general) if recipe.gate else None
+    scorer = Scorer(split.test, general, typist, recipe.threads, job.clock.tick)
+    gate = Gate(scorer, model.file.path, job.previous.path or model.file.path)
+    costs = _costs(setup, pace, validator, gate) if pace else None
+    return Prepared(
+        setup, split, typist, samples, samples[:replayed], evaluator, validator, gate, costs, data_rng
+    )
+
+
+def _base_lines(setup: Setup, count: int, rng: np.random.Generator, saved: Saved | None) -> list[Tokens]:
+    model = setup.model
+    if not count:
+        return []
+    if not saved:
+        return sample_lines(setup.network.without_adapter(), model.tokenizer, count, rng, setup.clock.tick)
+    tokens = saved.vector("lines", count * min(SAMPLE_TOKENS, model.shape.context), np.int32)
+    if not 0 <= tokens.min() <= tokens.max() < len(model.tokenizer.pieces):
+        raise TrainingError("The checkpoint's lines do not fit this model. Start the run again.")
+    return list(tokens.reshape(count, -1))
+
+
+def _time_a_step(setup: Setup) -> float:
+    """In seconds, from trial steps that change nothing."""
+    recipe = setup.recipe
+    bos = setup.model.tokenizer.bos
+    untouched = [tensor.read() for tensor in setup.learner.state]
+    line = Window(np.full(recipe.context, bos, np.int32))
+    batches = [Batch.of([[line]] * recipe.pass_rows, recipe.context, bos)]
+    setup.learner.step(batches, recipe.hyperparams(0))  # the first also pays for its memory
+    until = setup.clock.seconds + _TRIAL_SHARE * setup.clock.left
+    times: list[float] = []
+    while not times or (setup.clock.seconds < until and len(times) < _MAX_TRIALS):
+        _, seconds = setup.clock.timed(setup.learner.step, batches, recipe.hyperparams(0))
+        times.append(seconds)
+    setup.learner.restore(untouched, 0)
+    return statistics.median(times) * recipe.passes
+
+
+def _costs(setup: Setup, pace: float, validator: Validator | None, gate: Gate) -> Costs:
+    recipe = setup.recipe
+    merge = merge_seconds(setup.model, setup.network.adapter(), recipe.output_type, recipe.threads)
+    costs = Costs(step=pace, merge=merge / (recipe.cpu_share or 1))
+    if validator:
+        costs.validation = validator.seconds
+        costs.general = validator.general_seconds
+        _, costs.gate = setup.clock.timed(gate.before)
+    return costs

@@ -1,0 +1,63 @@
+"""The validation loss, and the merge scale that follows from it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from keytune.data.corpus import Entry
+from keytune.data.split import Split
+from keytune.evaluation.evaluator import Evaluator
+from keytune.events import EvalEvent
+from keytune.training.fit import NOISE
+from keytune.training.plan import SCALES_TRIED
+from keytune.training.setup import Setup
+
+GENERAL_BUDGET = 0.023
+"""The rise in general loss that a scale may cost. New words and rounding add a little."""
+_STRANGE = 1.3  # times the base's loss on its own lines
+_MIN_SCALE = 0.25
+
+
+class Validator:
+    """Make it while the adapter is still fresh. It leaves the network's adapter as it found it."""
+
+    def __init__(self, setup: Setup, evaluator: Evaluator, split: Split, general: Sequence[Entry]) -> None:
+        self._setup = setup
+        self._evaluator = evaluator
+        self._own = split.validation
+        self._general = general
+        self._base_loss, seconds = setup.clock.timed(evaluator.loss, split.validation or split.train)
+        self.seconds = seconds if split.validation else 0
+        self._base_general, self.general_seconds = setup.clock.timed(evaluator.loss, general)
+        # Text that is nothing like the base's language harms real text more than the base's lines show.
+        self._budget = GENERAL_BUDGET * min(1, _STRANGE * self._base_general / self._base_loss)
+
+    def validate(self, step: int) -> EvalEvent:
+        loss = self._loss(self._own, self._setup.recipe.scale)
+        return EvalEvent(step=step, loss=loss, loss_before=self._base_loss)
+
+    def best_scale(self) -> float:
+        """The largest that is as good as any, by a parabola. Ranks improve for longer than the loss."""
+        losses = [self._loss(self._own, scale) for scale in SCALES_TRIED]
+        scales = np.linspace(_MIN_SCALE, 1, 76)
+        fitted = np.polyval(np.polyfit(SCALES_TRIED, losses, 2), scales)
+        return float(scales[fitted <= fitted.min() * (1 + NOISE / 2)].max())
+
+    def harmless_scale(self, scale: float) -> float:
+        """That scale, or a lower one that keeps the general loss within its budget."""
+        for _ in range(4):
+            rise = self._loss(self._general, scale) / self._base_general - 1
+            if rise <= self._budget:
+                break
+            scale *= 0.99 * math.sqrt(self._budget / rise)  # the rise grows about as the square
+        return round(scale, 3)
+
+    def _loss(self, entries: Sequence[Entry], scale: float) -> float:
+        network = self._setup.network
+        adapter = network.adapter()
+        network.write(adapter, scale)
+        try:
+            return self._evaluator.loss(entries)
+        finally:
+            network.write(adapter)
