@@ -146,7 +146,7 @@ def profile(model: str, threads: int) -> dict:
 
     from keytune.data.batch import Batch, Window
     from keytune.engine.adapter import Adapter
-    from keytune.engine.learner import Learner, Method
+    from keytune.engine.learner import Learner, StepConfig
     from keytune.engine.network import Network
     from keytune.engine.optimiser import Hyperparams
     from keytune.files.llama import LAYER_MAPS
@@ -156,7 +156,7 @@ def profile(model: str, threads: int) -> dict:
     rng = np.random.default_rng(0)
     with open_model(model) as opened, Device(threads) as device:
         adapter = Adapter.fresh(opened.shape, LAYER_MAPS, RANK, RANK, rng)
-        learner = Learner(Network(device, opened.file, opened.shape, adapter), Method(4, 64))
+        learner = Learner(Network(device, opened.file, opened.shape, adapter), StepConfig(4, 64))
         rows = [
             [Window(line)] for line in rng.integers(opened.shape.vocabulary, size=(4, 64), dtype=np.int32)
         ]

@@ -20,7 +20,7 @@ from keytune.data.batch import Batch, Question, Window
 from keytune.data.packing import packed
 from keytune.engine import passes
 from keytune.engine.branches import Branches
-from keytune.engine.learner import Learner, Method
+from keytune.engine.learner import Learner, StepConfig
 from keytune.engine.optimiser import Hyperparams
 from keytune.engine.passes import DecodePass
 from keytune.engine.sampling import sample_lines
@@ -211,7 +211,7 @@ def test_packed_equals_unpacked(models):
 def train(path, adapter, steps, rates, weight_decay, clip, **options):
     """`steps` holds, for each step, its batches of rows."""
     with network_of(path, adapter) as network:
-        learner = Learner(network, Method(len(steps[0][0]), CONTEXT, **options))
+        learner = Learner(network, StepConfig(len(steps[0][0]), CONTEXT, **options))
         outcomes = [
             learner.step(
                 [Batch.of(rows, CONTEXT, BOS) for rows in batches],
@@ -291,7 +291,7 @@ def test_a_value_that_is_not_finite_stops_the_step_and_keeps_the_weights(models,
     a *= factor[0]
     b *= factor[1]
     with network_of(models("plain"), adapter) as network:
-        learner = Learner(network, Method(len(ROWS), CONTEXT))
+        learner = Learner(network, StepConfig(len(ROWS), CONTEXT))
         with pytest.raises(TrainingError, match=f"the {culprit} at step 1 is not finite"):
             learner.step([Batch.of(ROWS, CONTEXT, BOS)], Hyperparams(1e-3, weight_decay=0.1, clip=1))
         for parameter, start in zip(network.parameters, flat(adapter.factors.values()), strict=True):

@@ -143,6 +143,13 @@ class EvalEvent(_Value):
         {}, description="At the gate, all its figures. In pretraining, each time, from the random start."
     )
 
+    @classmethod
+    def of_figures(cls, step: int, figures: dict[Metric, Change]) -> Self:
+        loss = figures.get(Metric.LOSS)
+        if not loss:
+            return cls(step=step, loss=None, loss_before=None, figures=figures)
+        return cls(step=step, loss=loss.after, loss_before=loss.before, figures=figures)
+
 
 class NoticeEvent(_Value):
     """A GPU could not start or failed, and the CPU trains in its place."""

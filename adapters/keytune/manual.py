@@ -102,10 +102,9 @@ class ManualTrainer:
         recipe = self._recipe = replace(self._recipe, **checked)
         lines = (line for entry in entries for line in entry.lines)
         rows = list(packed(windows(lines, recipe.context), recipe.context))
-        passes = (rows[first : first + recipe.pass_rows] for first in range(0, len(rows), recipe.pass_rows))
-        batches = (
-            Batch.of(some, recipe.context, self._base.tokenizer.bos, recipe.pass_rows) for some in passes
-        )
+        height = recipe.pass_rows
+        passes = (rows[first : first + height] for first in range(0, len(rows), height))
+        batches = (Batch.of(some, recipe.context, self._base.tokenizer.bos, height) for some in passes)
         result = self._learner.step(batches, recipe.hyperparams(recipe.lr))
         self._losses.append(result.loss)
         self._examples += len(entries)

@@ -25,7 +25,7 @@ class StepResult(NamedTuple):
     l2_loss: float
 
 
-class Method(NamedTuple):
+class StepConfig(NamedTuple):
     """What stays the same from one step to the next."""
 
     rows: int
@@ -51,8 +51,8 @@ class Fallback(NamedTuple):
 
 
 class Learner:
-    def __init__(self, network: Network, method: Method, fallback: Fallback | None = None) -> None:
-        rows, context, optimiser, half_state, anchored, recompute = method
+    def __init__(self, network: Network, config: StepConfig, fallback: Fallback | None = None) -> None:
+        rows, context, optimiser, half_state, anchored, recompute = config
         self.made_by = f"{CPU} ({kernels_name()})"
         """The devices that have made its steps."""
         self.fallback = fallback

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from keytune.data.batch import Batch
-from keytune.engine.learner import Fallback, Learner, Method, StepResult
+from keytune.engine.learner import Fallback, Learner, StepConfig, StepResult
 from keytune.engine.network import Network
 from keytune.engine.optimiser import Hyperparams
 from keytune.engine.remote import Remote, Start
@@ -28,14 +28,14 @@ class OffloadedLearner(Learner):
     def __init__(
         self,
         network: Network,
-        method: Method,
+        config: StepConfig,
         gpu: Gpu,
         notify: Callable[[Fallback], None],
         tick: Callable[[], None],
     ) -> None:
-        super().__init__(network, method)
+        super().__init__(network, config)
         self._network = network
-        self._method = method
+        self._config = config
         self._gpu = gpu
         self._notify = notify
         self._tick = tick
@@ -88,7 +88,7 @@ class OffloadedLearner(Learner):
                     network.file.path.absolute(),
                     network.file.sha256,
                 )
-                remote.call("start", Start(*where, network.adapter(), self._method), waiting=self._tick)
+                remote.call("start", Start(*where, network.adapter(), self._config), waiting=self._tick)
             if self._revision != self._network.revision:
                 remote.call("restore", [tensor.read() for tensor in super().state], self.updates)
                 self._revision = self._network.revision

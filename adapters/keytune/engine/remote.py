@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from keytune.engine.adapter import Adapter
-from keytune.engine.learner import Learner, Method
+from keytune.engine.learner import Learner, StepConfig
 from keytune.engine.network import Network
 from keytune.errors import DeviceError, KeytuneError, NotFinite
 from keytune.files.llama import read_architecture
@@ -41,7 +41,7 @@ class Start(NamedTuple):
     model: Path
     sha256: str
     adapter: Adapter
-    method: Method
+    config: StepConfig
 
 
 class Remote:
@@ -112,7 +112,7 @@ class _Host:
         if (file := GgufFile(given.model)).sha256 != given.sha256:
             raise DeviceError("the model's file has been replaced")
         network = Network(Device(given.threads, given.device), file, read_architecture(file), given.adapter)
-        learner = self._learner = Learner(network, given.method)
+        learner = self._learner = Learner(network, given.config)
         self.step, self.restore = learner.step, learner.restore
 
     def state(self) -> Sequence[Floats]:

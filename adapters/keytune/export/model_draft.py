@@ -43,9 +43,8 @@ def merge(
                     out, spec.base, adapter, scale, metadata, spec.output_type, spec.threads, tick
                 )
         except WriteError:
-            _save_adapter(
-                spec, adapter, scale, NO_RESUME_POINT
-            )  # it is small, and holds all that was learned
+            # The adapter is small, and holds all that was learned.
+            _save_adapter(spec, adapter, scale, NO_RESUME_POINT)
             raise
         yield ModelDraft(spec, adapter, scale, file, offsets[RECORD])
 

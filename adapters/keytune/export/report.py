@@ -16,9 +16,8 @@ _NO_KEYBOARD = (
     "Typos, completions and new words were neither taught nor measured."
 )
 _NOTHING_DONE: dict[str, Any] = {
-    **dict.fromkeys(
-        ("held_out", "examples", "skipped", "new_words", "tokens", "steps", "finetuning_count"), 0
-    ),
+    **dict.fromkeys(("held_out", "examples", "skipped", "new_words", "tokens", "steps"), 0),
+    "finetuning_count": 0,
     **dict.fromkeys(("first_loss", "last_loss", "tokens_per_s", "history_line")),
     **{name: {} for name in ("figures", "left_out", "settings")},
     "keyboard_problems": [],

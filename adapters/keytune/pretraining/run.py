@@ -103,9 +103,8 @@ def _publish(
     recipe = setup.recipe
     settings = {name: value for name, value in recipe.options().items() if name not in TUNING_ONLY}
     settings.update(steps=state.step, epochs=round(recipe.epochs * state.step / state.plan.first_steps, 3))
-    settings.update(
-        vocabulary=setup.model.shape.vocabulary, size=job.corpus.size, language=job.corpus.language
-    )
+    settings.update(size=job.corpus.size, language=job.corpus.language)
+    settings["vocabulary"] = setup.model.shape.vocabulary
     fields = training_fields(setup.learner, state.losses, state.tokens, state.step_seconds)
     fields["notes"] += corpus.script.notes
     job.emit(StatusEvent.of(Phase.MERGING))

@@ -36,12 +36,13 @@ class PretrainValidator:
         self._at_first, self.seconds = clock.timed(self._current_scores)
 
     def validate(self, step: int) -> EvalEvent:
-        return self._event(step, self._current_scores())
+        return EvalEvent.of_figures(step, compare(self._at_first, self._current_scores()))
 
     def validate_file(self, path: Path, step: int) -> EvalEvent:
         with open_model(path) as model, Device(self._network.device.threads) as device:
             evaluator = Evaluator(Network(device, model.file, model.shape), model.tokenizer, self._clock.tick)
-            return self._event(step, self._scores(evaluator, model.letters()))
+            scores = self._scores(evaluator, model.letters())
+        return EvalEvent.of_figures(step, compare(self._at_first, scores))
 
     def _current_scores(self) -> Scores:
         self._network.catch_up()
@@ -51,8 +52,3 @@ class PretrainValidator:
         typist = Typist(self._tokenizer, self._layout, TapRows(letters)) if self._script.latin else None
         scores = evaluator.scores(self._entries, typist, complete=False)
         return scores if self._script.spaced else {Metric.LOSS: scores[Metric.LOSS]}
-
-    def _event(self, step: int, scores: Scores) -> EvalEvent:
-        figures = compare(self._at_first, scores)
-        loss = figures[Metric.LOSS]
-        return EvalEvent(step=step, loss=loss.after, loss_before=loss.before, figures=figures)

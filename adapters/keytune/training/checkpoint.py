@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from keytune.engine.learner import Learner
 from keytune.errors import ModelError, TrainingError
-from keytune.files.sealed import Vectors, read_sealed, write_sealed
+from keytune.files.sealed import read_sealed, write_sealed
 from keytune.ggml.formats import Floats
 from keytune.training.state import TrainState
 
@@ -76,14 +76,8 @@ class Checkpoint:
             return
         start = time.monotonic()
         header = _Header(job=self._job, progress=state.model_copy(update={"seconds": seconds}))
-        losses = [np.array(state.losses)]
-        vectors: Vectors = {
-            "learner": learner.state,
-            "losses": losses,
-            "best": state.best,
-            "lines": state.samples,
-        }
-        write_sealed(self._path, header.model_dump_json(), vectors)
+        vectors = {"losses": [np.array(state.losses)], "best": state.best, "lines": state.samples}
+        write_sealed(self._path, header.model_dump_json(), {"learner": learner.state, **vectors})
         now = time.monotonic()
         self._position = _position(state)
         self._first_saved = min(self._first_saved, now)

@@ -55,7 +55,7 @@ def _on_one_device(model: Model, recipe: Recipe, *, fused: bool) -> int:
     layer = 2 * shape.width + attention + 2 * shape.feed_forward + 7 * recipe.rank
     scores = 0 if fused else 4 * shape.heads * recipe.context
     kept = shape.layers * (shape.width if recipe.recompute else layer)
-    logits = shape.vocabulary * (1 + recipe.anchored) * (1 if fused else 2)
+    logits = shape.vocabulary * (1 + recipe.step_config.anchored) * (1 if fused else 2)
     floats = places * (kept + 3 * layer + scores + 3 * recipe.context) + head_places(shape, places) * logits
 
     # Values, gradients and moments, and copies of the best step and of the one being judged.

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from keytune.engine.adapter import AdapterConfig
+from keytune.engine.learner import StepConfig
 from keytune.engine.optimiser import Hyperparams
 from keytune.errors import InputError
 from keytune.export.spec import OutputSpec
@@ -87,11 +88,6 @@ class Recipe:
         return AdapterConfig(self.method == "full", self.targets, self.rank, self.head_rank, self.alpha)
 
     @property
-    def anchored(self) -> bool:
-        """Whether any target has a share of the base's prediction."""
-        return self.replay > 0 or self.anchor > 0
-
-    @property
     def step_rows(self) -> int:
         return self.batch * self.accumulate
 
@@ -103,6 +99,13 @@ class Recipe:
     @property
     def pass_rows(self) -> int:
         return math.ceil(self.step_rows / self.passes)
+
+    @property
+    def step_config(self) -> StepConfig:
+        anchored = self.replay > 0 or self.anchor > 0
+        return StepConfig(
+            self.pass_rows, self.context, self.optimiser, self.half_state, anchored, self.recompute
+        )
 
     def output(self, base: Model, model_path: Path, adapter_path: Path | None = None) -> OutputSpec:
         return OutputSpec(base, self.adapter, self.output_type, self.threads, model_path, adapter_path)

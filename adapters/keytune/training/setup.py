@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from keytune.data.batch import Tokens
-from keytune.engine.learner import Fallback, Learner, Method
+from keytune.engine.learner import Fallback, Learner
 from keytune.engine.network import Network
 from keytune.engine.offloaded import OffloadedLearner
 from keytune.errors import DeviceError
@@ -70,24 +70,16 @@ def create_learner(network: Network, recipe: Recipe, clock: Clock, emit: OnEvent
     def notify(fallback: Fallback) -> None:
         emit(NoticeEvent(message=str(fallback)))
 
-    method = Method(
-        recipe.pass_rows,
-        recipe.context,
-        recipe.optimiser,
-        recipe.half_state,
-        recipe.anchored,
-        recipe.recompute,
-    )
     try:
         gpu = chosen_gpu(recipe.device)
     except DeviceError as error:
         fallback = Fallback(recipe.device, str(error))
         notify(fallback)
-        return Learner(network, method, fallback)
+        return Learner(network, recipe.step_config, fallback)
     if not gpu:
-        return Learner(network, method)
+        return Learner(network, recipe.step_config)
     clock.waiting_is_work = True
-    return OffloadedLearner(network, method, gpu, notify, clock.tick)
+    return OffloadedLearner(network, recipe.step_config, gpu, notify, clock.tick)
 
 
 def gpu_for(recipe: Recipe) -> Gpu | None:

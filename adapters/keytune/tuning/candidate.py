@@ -43,10 +43,8 @@ class Drafts:
         if not (self._last and self._last.adapter is candidate.adapter):
             self.close()
             job.emit(StatusEvent.of(Phase.MERGING))
-            examples = len(job.corpus.entries)
-            lineage = job.previous.lineage.after(
-                state.started, examples, job.corpus.tokens, job.clock.seconds
-            )
+            size = len(job.corpus.entries), job.corpus.tokens
+            lineage = job.previous.lineage.after(state.started, *size, job.clock.seconds)
             merging = merge(job.output, candidate.adapter, candidate.scale, lineage, job.clock.tick)
             self._last = self._files.enter_context(merging)
         return self._last

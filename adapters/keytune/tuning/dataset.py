@@ -37,6 +37,7 @@ class TuningDataset:
         self._rng = rng
         self._replay = [Window(line[: recipe.context], anchor=1) for line in replay]
         self._sampler = Sampler(rng, len(replay))
+        self.can_teach_words = bool(typist and recipe.teaches_words and recipe.adapter.changes_head)
 
     def rows_in_epoch(self, entries: Sequence[Entry]) -> int:
         """Close to the number that `rows` makes of one pass."""

@@ -31,12 +31,7 @@ class Gatekeeper:
             figures, objection = self._examine(candidate, state)
         except OutOfTime:
             return Verdict(setup.clock.complaint, out_of_time=True)
-        loss = figures.get(Metric.LOSS)
-        setup.emit(
-            EvalEvent(
-                step=state.step, loss=loss and loss.after, loss_before=loss and loss.before, figures=figures
-            )
-        )
+        setup.emit(EvalEvent.of_figures(state.step, figures))
         return Verdict(objection, figures) if objection else _accepted(candidate, figures)
 
     def judge_second(self, state: TrainState, first: Verdict) -> Verdict:

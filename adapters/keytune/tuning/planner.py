@@ -23,7 +23,7 @@ class Selection(NamedTuple):
 
 class StagePlanner:
     def __init__(
-        self, recipe: Recipe, split: Split, dataset: TuningDataset, rng: np.random.Generator
+        self, split: Split, dataset: TuningDataset, recipe: Recipe, rng: np.random.Generator
     ) -> None:
         self._recipe = recipe
         self._older = split.train
@@ -55,22 +55,23 @@ class StagePlanner:
         left = (entry.place for entry in self._older if entry.place not in places)
         return range(1 + max((place for place in left if place < stop), default=-1), stop)
 
-    def plan(self, costs: Costs | None, seconds: float, previous: PreviousRun, *, words: bool) -> Plan:
+    def plan(self, costs: Costs | None, seconds: float, previous: PreviousRun) -> Plan:
         """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
-        plan, epoch = self._unhurried(Scope.ALL, costs, words)
+        plan, epoch = self._unhurried(Scope.ALL, costs)
         fits = plan.affordable(seconds) == plan.first_steps
         if previous.parameters and (previous.resume_point.cut_short or not fits):
-            plan, epoch = self._unhurried(Scope.UNLEARNED, costs, words)
+            plan, epoch = self._unhurried(Scope.UNLEARNED, costs)
             # A part of the old text alone would pull the adapter away from how the person writes now.
             if plan.within(seconds, epoch).portion < 1 and len(self._new(Scope.RECENT)) >= _MIN_RECENT:
-                plan, epoch = self._unhurried(Scope.RECENT, costs, words)
+                plan, epoch = self._unhurried(Scope.RECENT, costs)
         return plan.within(seconds, epoch)
 
-    def _unhurried(self, scope: Scope, costs: Costs | None, words: bool) -> tuple[Plan, float]:
+    def _unhurried(self, scope: Scope, costs: Costs | None) -> tuple[Plan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
         rows = self._dataset.rows_in_epoch(self.first(scope).entries)
         later_rows = self._dataset.rows_in_epoch(self.second.entries) if self.second.entries else 0
         first, second = self._recipe.stage_steps(rows, later_rows)
+        words = self._dataset.can_teach_words
         plan = Plan(first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs)
         return plan, max(1, rows / self._recipe.step_rows)
 

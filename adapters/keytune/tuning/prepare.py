@@ -36,9 +36,10 @@ class Prepared:
     setup: Setup
     split: Split
     typist: Typist | None
-    samples: list[Tokens]
-    """Lines that the base wrote: first `replay`, and then general ones, which are never trained on."""
     replay: list[Tokens]
+    """Lines that the base wrote, to be trained on."""
+    general: list[Tokens]
+    """More of them, which are only measured."""
     evaluator: Evaluator
     validator: Validator | None
     gate: Gate
@@ -68,17 +69,17 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
     wanted = int(np.clip(recipe.replay * tokens / SAMPLE_TOKENS, _MIN_REPLAY_LINES, _MAX_REPLAY_LINES))
     replayed = wanted if recipe.replay else 0
     samples = _base_lines(setup, replayed + (GENERAL_LINES if recipe.gate else 0), sampling_rng, saved)
-    general = [Entry.sampled(line) for line in samples[replayed:]]
+    replay = samples[:replayed]
+    general = samples[replayed:]
 
     typist = model.typist(job.corpus.locale, recipe.layout)
     evaluator = Evaluator(network, model.tokenizer, job.clock.tick)
-    validator = Validator(setup, evaluator, split, general) if recipe.gate else None
-    scorer = Scorer(split.test, general, typist, recipe.threads, job.clock.tick)
+    general_entries = [Entry.sampled(line) for line in general]
+    validator = Validator(setup, evaluator, split, general_entries) if recipe.gate else None
+    scorer = Scorer(split.test, general_entries, typist, recipe.threads, job.clock.tick)
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path)
     costs = _costs(setup, pace, validator, gate) if pace else None
-    return Prepared(
-        setup, split, typist, samples, samples[:replayed], evaluator, validator, gate, costs, data_rng
-    )
+    return Prepared(setup, split, typist, replay, general, evaluator, validator, gate, costs, data_rng)
 
 
 def _base_lines(setup: Setup, count: int, rng: np.random.Generator, saved: Saved | None) -> list[Tokens]:

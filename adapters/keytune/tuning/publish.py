@@ -20,9 +20,8 @@ class Result(NamedTuple):
 
 def reject(job: Job, verdict: Verdict) -> Result:
     """Before any training."""
-    return Result(
-        report_on(None, **_job_fields(job, verdict), settings=job.recipe.options() | {"steps": 0}), []
-    )
+    settings = job.recipe.options() | {"steps": 0}
+    return Result(report_on(None, **_job_fields(job, verdict), settings=settings), [])
 
 
 def publish(

@@ -41,11 +41,8 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
     entries = prepared.split.train + prepared.split.held_out
     own_lines = [entries[i].lines[0].tokens for i in rng.permutation(len(entries))[:KEPT_LINES]]
     dataset = TuningDataset(recipe, tokenizer, prepared.typist, prepared.replay, rng)
-    planner = StagePlanner(recipe, prepared.split, dataset, rng)
-    teach = bool(prepared.typist and recipe.teaches_words and recipe.adapter.changes_head)
-    plan = (
-        saved.state.plan if saved else planner.plan(prepared.costs, job.clock.left, job.previous, words=teach)
-    )
+    planner = StagePlanner(prepared.split, dataset, recipe, rng)
+    plan = saved.state.plan if saved else planner.plan(prepared.costs, job.clock.left, job.previous)
 
     new_words = None
     if plan.teaches_words and prepared.typist:
@@ -67,10 +64,11 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
         early_stopping=not recipe.steps and plan.portion == 1,
     )
     stages = Stages(first, dataset.rows(*planner.second), new_words, planner.span(selection.known))
+    samples = prepared.replay + prepared.general
     if not saved:
         pace = plan.costs.step if plan.costs else None
-        return stages, setup.new_state(plan, first.rows, pace, prepared.samples)
-    state = setup.restore(saved, prepared.samples)
+        return stages, setup.new_state(plan, first.rows, pace, samples)
+    state = setup.restore(saved, samples)
     is_approved = state.approval and state.best and prepared.split.held_out
     if state.stage.number != (2 if is_approved else 1) or (plan.second_steps and not prepared.split.held_out):
         raise TrainingError("The checkpoint's stage does not fit this run. Start it again.")
