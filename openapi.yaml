@@ -2990,6 +2990,19 @@ components:
           title: Learned
           description: 'The examples that the written model has been through: from,
             and up to. They are counted from 0, in the order they came.'
+        unlearned:
+          items:
+            prefixItems:
+            - type: integer
+            - type: integer
+            type: array
+            maxItems: 2
+            minItems: 2
+          type: array
+          title: Unlearned
+          description: Any stretches inside `learned` that it has not been through,
+            counted alike.
+          default: []
       type: object
       required:
       - accepted

@@ -99,6 +99,9 @@ class Report(_Value):
         description="The examples that the written model has been through: from, and up to. They are "
         "counted from 0, in the order they came.",
     )
+    unlearned: list[tuple[int, int]] = Field(
+        [], description="Any stretches inside `learned` that it has not been through, counted alike."
+    )
 
 
 class StatusEvent(_Value):

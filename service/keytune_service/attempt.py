@@ -1,5 +1,6 @@
 """One go at a run: its examples from the store to the library, and its events and its version back."""
 
+import json
 import threading
 from array import array
 from collections.abc import Callable
@@ -47,9 +48,12 @@ class Attempt:
             self._last_arrival = store.runs.last_arrival(run.id, store.examples.last_arrival(run.session))
 
     def make(self) -> None:
-        home, run, current = self._store.home, self._run, self._current
+        home = self._store.home
+        run = self._run
+        current = self._current
         # An adapter that has learned text which was deleted since is not built on.
         continuable = current if current and current.deletions == self._deletions else None
+        learned = current.learned if current else ()
         with keytune.Trainer(
             model=home.model(self._base),
             follows=home.model(current.run) if current else None,
@@ -64,7 +68,7 @@ class Attempt:
         ) as self._trainer:
             for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
                 self._arrivals.append(arrival)
-                self._trainer.add_example(example, learned=bool(current and current.has_learned(arrival)))
+                self._trainer.add_example(example, learned=arrival in learned)
             self._trainer.train()
 
     def _on_event(self, event: Event) -> None:
@@ -78,7 +82,7 @@ class Attempt:
     def _conclude(self, done: DoneEvent, report: Report) -> None:
         """The checkpoint outlives this, so a death on the way loses nothing."""
         store, run = self._store, self._run
-        tuned = self._tuned(*report.learned) if report.learned else None
+        tuned = self._tuned(*report.learned, report.unlearned) if report.learned else None
         with store.transaction():
             # The run may have been ended, or its session deleted.
             kept = store.runs.record(run.id, done) and tuned
@@ -90,7 +94,7 @@ class Attempt:
         remaining = self._store.examples.count_up_to(self._run.session, self._last_arrival)
         return self._trainer.new_words if remaining == len(self._arrivals) else []
 
-    def _tuned(self, start: int, stop: int) -> Tuned:
+    def _tuned(self, start: int, stop: int, gaps: list[tuple[int, int]]) -> Tuned:
         model, adapter = self._store.home.model(self._run.id), self._store.home.adapter(self._run.id)
         return Tuned(
             run=self._run.id,
@@ -100,5 +104,6 @@ class Attempt:
             bytes=model.stat().st_size + adapter.stat().st_size,
             first_arrival=self._arrivals[start],
             last_arrival=self._arrivals[stop - 1],
+            unlearned=json.dumps([(self._arrivals[first], self._arrivals[end]) for first, end in gaps]),
             deletions=self._deletions,
         )

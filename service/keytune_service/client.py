@@ -24,7 +24,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.sync.client import ClientConnection, connect
 
 from keytune import KeytuneError, RunStatus, Settings, Suggestion
-from keytune.files.destination import replacing
+from keytune.files.draft import replacing
 from keytune_service.wire import (
     Event,
     Invitation,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keytune import STARTER, WriteError
-from keytune.files.destination import TEMPORARY_PREFIX, replacing
+from keytune.files.draft import TEMPORARY_PREFIX, replacing
 from keytune_service.errors import Conflict
 
 STARTER_ID = "starter"

@@ -11,7 +11,7 @@ from pathlib import Path
 import uvicorn
 
 from keytune import InputError, KeytuneError
-from keytune.files.destination import replacing
+from keytune.files.draft import replacing
 from keytune.heap import share_one_heap
 from keytune_service.access.hosts import Hosts, url_of
 from keytune_service.access.pairing import page_link

@@ -11,7 +11,8 @@ import numpy as np
 from keytune.engine.weights import require_finite
 from keytune.evaluation.inspection import inspect
 from keytune.files.container import TensorInfo, TensorType, Value
-from keytune.files.destination import Draft, check_destination
+from keytune.files.destination import check_destination
+from keytune.files.draft import Draft
 from keytune.files.llama import HEAD, ROPE_FACTORS, Architecture
 from keytune.files.output_types import fitting_type, type_metadata
 from keytune.files.token_list import TokenList

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from keytune.data.batch import Tokens, Window
+from keytune.data.copies import find_copies
 from keytune.data.example import Correction, Example
 from keytune.data.lines import split_lines, trim_context
 from keytune.data.privacy import Screen
@@ -16,6 +17,7 @@ from keytune.errors import InputError
 from keytune.files.keyboard import Keyboard
 
 _CORRECTION_CONTEXT = 20  # tokens
+_KEEP_ALL = Screen(keep_secrets=True)
 
 
 class Entry(NamedTuple):
@@ -26,6 +28,8 @@ class Entry(NamedTuple):
     """The current model has trained on it."""
     place: int = 0
     """How many examples were given before it, used or not."""
+    copy_of: int | None = None
+    """The place of the example that it is a copy of."""
 
     @classmethod
     def of(cls, example: Example | Correction, tokenizer: Tokenizer, learned: bool = False) -> Self:
@@ -44,15 +48,19 @@ class Entry(NamedTuple):
         return cls(Example(""), [Window(line)])
 
     @property
+    def original(self) -> int:
+        return self.place if self.copy_of is None else self.copy_of
+
+    @property
     def tokens(self) -> int:
         return sum(len(line.tokens) - line.lead for line in self.lines)
 
 
 class Corpus:
-    def __init__(self, tokenizer: Tokenizer, keyboard: Keyboard, screen: Screen | None = None) -> None:
+    def __init__(self, tokenizer: Tokenizer, keyboard: Keyboard, screen: Screen = _KEEP_ALL) -> None:
         self._tokenizer = tokenizer
         self._keyboard = keyboard
-        self._screen = screen
+        self.screen = screen
         self.entries: list[Entry] = []
         self.given = 0
         """Every example so far, used or not."""
@@ -66,7 +74,7 @@ class Corpus:
         """Whether it will be used: not if it is blank, private, or in a language that the model lacks."""
         example = as_example(example)
         self.given += 1
-        reason = self._screen and self._screen.reason(example)
+        reason = self.screen.reason(example)
         if reason:
             self.left_out[reason] += 1
             return False
@@ -96,14 +104,17 @@ class Corpus:
         return max(locales, key=locales.__getitem__, default=None)
 
     def oldest_first(self) -> list[Entry]:
-        """By time. An example without one comes right after all that arrived before it."""
+        """By time, with copies marked. An example without a time follows all that arrived before it."""
+        entries = list(self.entries)
+        for copy, original in find_copies([entry.example for entry in entries]).items():
+            entries[copy] = entries[copy]._replace(copy_of=entries[original].place)
         latest = -np.inf
         times = []
-        for entry in self.entries:
+        for entry in entries:
             time = latest if entry.example.time is None else entry.example.time
             latest = max(latest, time)
             times.append(time)
-        return [self.entries[i] for i in np.argsort(times, kind="stable")]
+        return [entries[i] for i in np.argsort(times, kind="stable")]
 
 
 def require_list(examples: Iterable[str | Example | Correction]) -> Iterable[str | Example | Correction]:

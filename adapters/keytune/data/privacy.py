@@ -16,7 +16,12 @@ class Screen:
 
     def __init__(self, forget: Iterable[str | Phrase] = (), keep_secrets: bool = False) -> None:
         phrases = [forget] if isinstance(forget, str) else forget  # a lone phrase is not its letters
-        self._phrases = [Phrase.of(phrase) if isinstance(phrase, str) else phrase for phrase in phrases]
+        self.phrases: list[Phrase] = []
+        for phrase in phrases:
+            if not isinstance(phrase, str):
+                self.phrases.append(phrase)
+            elif not holds_any(phrase, self.phrases):  # or each run that repeats it would add a digest
+                self.phrases.append(Phrase.of(phrase))
         self._keep_secrets = keep_secrets
 
     def reason(self, example: Example | Correction) -> str | None:
@@ -25,7 +30,7 @@ class Screen:
             texts = [example.text]
         else:
             texts = [f"{example.context} {word}" for word in (example.committed, example.typed)]
-        if self._phrases and any(holds_any(text, self._phrases) for text in texts):
+        if self.phrases and any(holds_any(text, self.phrases) for text in texts):
             return FORGOTTEN
         if self._keep_secrets:
             return None

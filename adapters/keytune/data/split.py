@@ -7,7 +7,7 @@ from itertools import accumulate
 from keytune.data.corpus import Entry
 
 MIN_TO_JUDGE = 100
-"""Examples that the current model has not learned."""
+"""Examples that the current model has not seen."""
 MAX_HELD_OUT_TOKENS = 8000
 _SHARE = 0.12
 
@@ -20,20 +20,30 @@ class Split:
     validation: list[Entry] = field(default_factory=list)
     """Chooses the step and the scale. The gate has its own examples, which these choices cannot flatter."""
     test: list[Entry] = field(default_factory=list)
+    copies: list[Entry] = field(default_factory=list)
+    """Of those two. They are held out with their originals, and not measured."""
 
     @property
     def held_out(self) -> list[Entry]:
-        return self.validation + self.test
+        return self.validation + self.test + self.copies
+
+
+def unseen(entries: Sequence[Entry]) -> list[Entry]:
+    """The originals that the current model has not learned, as themselves or as a copy."""
+    seen = {entry.original for entry in entries if entry.learned}
+    return [entry for entry in entries if entry.copy_of is None and entry.place not in seen]
 
 
 def hold_out(entries: Sequence[Entry], max_tokens: float = MAX_HELD_OUT_TOKENS) -> Split:
-    """The newest of those not learned yet, but at most half of them: the rest is what the run can gain by."""
-    fresh = [place for place, entry in enumerate(entries) if not entry.learned]
+    """The newest unseen examples, but at most half of them: the rest is what the run can gain by."""
+    fresh = unseen(entries)
     if len(fresh) < MIN_TO_JUDGE:
         return Split(list(entries))
-    affordable = sum(total <= max_tokens for total in accumulate(entries[p].tokens for p in reversed(fresh)))
-    count = max(MIN_TO_JUDGE // 2, min(int(_SHARE * len(entries)), affordable, len(fresh) // 2))
-    held = [entries[place] for place in fresh[-count:]]
-    places = set(fresh[-count:])
-    train = [entry for place, entry in enumerate(entries) if place not in places]
-    return Split(train, held[: count // 3], held[count // 3 :])
+    originals = sum(entry.copy_of is None for entry in entries)
+    affordable = sum(total <= max_tokens for total in accumulate(entry.tokens for entry in reversed(fresh)))
+    count = max(MIN_TO_JUDGE // 2, min(int(_SHARE * originals), affordable, len(fresh) // 2))
+    held = fresh[-count:]
+    places = {entry.place for entry in held}
+    train = [entry for entry in entries if entry.original not in places]
+    copies = [entry for entry in entries if entry.copy_of in places]
+    return Split(train, held[: count // 3], held[count // 3 :], copies)

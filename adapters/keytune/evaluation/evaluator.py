@@ -23,6 +23,7 @@ MOST_TOKENS = 128
 """Of a line. The keyboard never shows its model more."""
 _ROWS, _CONTEXT = 2, 192
 _MOST_LETTERS = 4  # typed before a word counts as not completed
+_FLOAT32 = np.finfo(np.float32)
 
 Tally = NDArray[np.float64]
 """[examples, 2]: a figure's sum in each example, and the count that it is divided by."""
@@ -105,7 +106,8 @@ class Evaluator:
             batch = Batch.of(some, _CONTEXT, self._tokenizer.bos, _ROWS)
             p = self._pass.run(batch)
             chosen = np.take_along_axis(p, batch.targets.reshape(-1, 1), -1)
-            losses = -np.log(np.fmax(chosen[:, 0], np.finfo(np.float32).tiny))  # NaN is the worst there is
+            # NaN is the worst there is. No loss is quite zero, since changes are given as shares of one.
+            losses = -np.log(np.fmin(np.fmax(chosen[:, 0], _FLOAT32.tiny), 1 - _FLOAT32.eps))
             ranks = p.shape[-1] - np.count_nonzero(p <= chosen, axis=-1)
             for r, row in enumerate(some):
                 end = r * _CONTEXT

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
 
 from keytune.engine.adapter import Adapter, AdapterConfig, factor_shapes, whole_shapes
 from keytune.engine.weights import read_floats, read_whole
 from keytune.errors import ModelError
+from keytune.export.resume_point import ResumePoint
 from keytune.files.container import TensorInfo, TensorType, Value, ValueType
+from keytune.files.destination import RESUME_POINT
 from keytune.files.llama import Architecture
 from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
@@ -21,21 +22,6 @@ from keytune.ggml.formats import Floats
 
 _BYTES_PER_ENTRY = 256
 _NEW_WORD_ROWS = 400  # more than teaching new words adds to the head's factors
-_RESUME_POINT = "keytune.bookmark"
-
-
-class ResumePoint(BaseModel, frozen=True):
-    """Where the run that made an adapter left off. It holds none of the text."""
-
-    kind: str
-    """The base, method, ranks, alpha and targets. Only a run with the same can go on from it."""
-    learned: tuple[int, int]
-    runs: int = Field(ge=1, lt=2**20)
-    cut_short: bool
-
-
-NO_RESUME_POINT = ResumePoint(kind="", learned=(0, 0), runs=1, cut_short=False)
-"""No run goes on from such an adapter."""
 
 
 def adapter_size(shape: Architecture, config: AdapterConfig) -> int:
@@ -51,7 +37,7 @@ def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, resume_point: R
         "general.type": Value.string("adapter"),
         "adapter.type": Value.string("full" if adapter.whole else "lora"),
         "adapter.lora.alpha": Value.of(ValueType.FLOAT32, adapter.alpha * scale),
-        _RESUME_POINT: Value.string(resume_point.model_dump_json()),
+        RESUME_POINT: Value.string(resume_point.model_dump_json()),
     }
     arrays = dict(adapter.whole)
     for name, (a, b) in adapter.factors.items():
@@ -59,14 +45,6 @@ def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, resume_point: R
         arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b.T * (len(a) / adapter.rank)}
     tensors = [TensorInfo(name, TensorType.F32, array.shape) for name, array in arrays.items()]
     write_gguf(out, metadata, tensors, lambda info: [arrays[info.name].tobytes()])
-
-
-def read_resume_point(path: Path) -> ResumePoint | None:
-    with GgufFile(path) as file:
-        try:
-            return ResumePoint.model_validate_json(file.text(_RESUME_POINT, ""))
-        except ValidationError:
-            return None
 
 
 def read_parameters(path: Path, shape: Architecture, config: AdapterConfig) -> list[Floats]:

@@ -1,15 +1,19 @@
 """A merged model on disk, where it can be judged, and replaces nothing until it is published."""
 
+import hashlib
+import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from keytune.engine.adapter import Adapter
-from keytune.errors import WriteError
-from keytune.export.adapter_file import NO_RESUME_POINT, ResumePoint, write_adapter
+from keytune.errors import ModelError, WriteError
+from keytune.export.adapter_file import write_adapter
 from keytune.export.merged_model import write_merged
+from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint, read_resume_point, sha256_of
 from keytune.export.spec import OutputSpec
-from keytune.files.destination import Draft, replacing
+from keytune.files.draft import TEMPORARY_PREFIX, Draft, real_path, rename, replacing
 from keytune.files.keyboard import Lineage
 from keytune.files.record import BLANK, RECORD, Record
 
@@ -23,11 +27,29 @@ class ModelDraft:
     record_offset: int
 
     def publish(self, record: Record, resume_point: ResumePoint = NO_RESUME_POINT) -> None:
-        _save_adapter(self.spec, self.adapter, self.scale, resume_point)
+        """The model and its adapter change together.
+
+        Two files cannot be renamed at once. So the adapter waits under another name while the model is
+        renamed, and after a kill in between, `finish_publishing` knows from the model what to do with it.
+        """
         with self.file.writing() as out:
             out.seek(self.record_offset)
             out.write(record.encoded())
-        self.file.publish()  # last, so that a run that fails has not replaced the old model
+        if self.spec.adapter_path is None:
+            self.file.publish()
+            return
+        resume_point = resume_point.model_copy(update={"model_sha256": sha256_of(self.file.path)})
+        waiting = _waiting_path(self.spec.adapter_path)
+        with closing(Draft(self.spec.adapter_path)) as adapter_file:
+            with adapter_file.writing() as out:
+                write_adapter(out, self.adapter, self.scale, resume_point)
+            rename(adapter_file.path, waiting)
+        try:
+            self.file.publish()
+        except WriteError:
+            waiting.unlink()
+            raise
+        rename(waiting, self.spec.adapter_path)
 
 
 @contextmanager
@@ -43,13 +65,26 @@ def merge(
                     out, spec.base, adapter, scale, metadata, spec.output_type, spec.threads, tick
                 )
         except WriteError:
-            # The adapter is small, and holds all that was learned.
-            _save_adapter(spec, adapter, scale, NO_RESUME_POINT)
+            # The adapter is small, and holds all that was learned. Being unjudged, it may replace no other.
+            if spec.adapter_path and not spec.adapter_path.exists():
+                with replacing(spec.adapter_path) as out:
+                    write_adapter(out, adapter, scale, NO_RESUME_POINT)
             raise
         yield ModelDraft(spec, adapter, scale, file, offsets[RECORD])
 
 
-def _save_adapter(spec: OutputSpec, adapter: Adapter, scale: float, resume_point: ResumePoint) -> None:
-    if spec.adapter_path is not None:
-        with replacing(spec.adapter_path) as out:
-            write_adapter(out, adapter, scale, resume_point)
+def finish_publishing(model: Path, adapter: Path) -> None:
+    """If a run was killed as it published these two, make the adapter the model's again."""
+    waiting = _waiting_path(adapter)
+    with suppress(ModelError, OSError):  # as a rule, none waits
+        resume_point = read_resume_point(waiting)
+        if resume_point and resume_point.belongs_to(model):
+            rename(waiting, adapter)
+        else:
+            waiting.unlink()
+
+
+def _waiting_path(adapter: Path) -> Path:
+    path = real_path(adapter)
+    digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()
+    return path.parent / f"{TEMPORARY_PREFIX}{digest[:24]}.next"

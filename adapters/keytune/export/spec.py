@@ -7,7 +7,7 @@ from keytune.engine.adapter import AdapterConfig
 from keytune.errors import InputError
 from keytune.export.adapter_file import adapter_size
 from keytune.export.merged_model import merged_size
-from keytune.files.destination import check_destination, same_file
+from keytune.files.destination import Kind, check_destination, same_file
 from keytune.model import Model
 
 
@@ -33,7 +33,7 @@ class OutputSpec:
         return " ".join(map(str, [self.base.file.sha256, *sizes, *sorted(config.targets)]))
 
     def check(self, checkpoint: Path | None = None) -> None:
-        paths = [self.model_path]
+        paths = {Kind.MODEL: self.model_path}
         if self.adapter_path is not None:
             if same_file(self.adapter_path, self.model_path):
                 raise InputError("The adapter and the output need different paths.")
@@ -42,12 +42,12 @@ class OutputSpec:
                     "This model's head is tied to its embeddings, and llama.cpp cannot load an adapter "
                     "for such a head. Leave `output` out of the targets, or do not save the adapter."
                 )
-            paths.append(self.adapter_path)
+            paths[Kind.ADAPTER] = self.adapter_path
         if checkpoint is not None:
-            if any(same_file(checkpoint, path) for path in paths):
+            if any(same_file(checkpoint, path) for path in paths.values()):
                 raise InputError("The checkpoint needs a path of its own.")
-            paths.append(checkpoint)
-        for path in paths:
+            paths[Kind.CHECKPOINT] = checkpoint
+        for kind, path in paths.items():
             if same_file(path, self.base.file.path):
                 raise InputError(f"{path} is the base model, your only way back. Choose another name.")
-            check_destination(path, self.size)
+            check_destination(path, self.size, kind)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from keytune.errors import ModelError
 from keytune.files.container import TensorInfo, TensorType, Value
-from keytune.files.destination import replacing
+from keytune.files.draft import replacing
 from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,7 +12,8 @@ from keytune.errors import InputError
 from keytune.evaluation.compatibility import LEAST_TOKENS
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.report import report_on
-from keytune.files.destination import TEMPORARY_PREFIX, check_destination, same_file
+from keytune.files.destination import Kind, check_destination, same_file
+from keytune.files.draft import scratch_folder
 from keytune.files.keyboard import language_of
 from keytune.model import StrPath
 from keytune.pretraining.blank import SIZES
@@ -61,12 +61,11 @@ def pretrain(
         recipe = pretraining_recipe(given, SIZES[size])
         gpu_for(recipe)  # to refuse a mistyped name before the text is read
         check_destination(output, 0)
-        if checkpoint is None:  # the system's own temporary folder is often in memory
-            folder = tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=output.absolute().parent)
-            checkpoint = Path(stack.enter_context(folder), "checkpoint")
+        if checkpoint is None:
+            checkpoint = stack.enter_context(scratch_folder(beside=output)) / "checkpoint"
         if same_file(Path(checkpoint), output):
             raise InputError("The checkpoint needs a path of its own.")
-        check_destination(Path(checkpoint), 0)
+        check_destination(Path(checkpoint), 0, Kind.CHECKPOINT)
         tokens = vocabulary or SIZES[size].vocabulary
         corpus = CorpusSpec(
             paths, language_of(language), size, tokens, keep_secrets, recipe.seed, recipe.time_budget

@@ -14,7 +14,7 @@ import numpy as np
 from keytune.data.example import Example
 from keytune.data.privacy import Screen
 from keytune.errors import InputError
-from keytune.files.destination import replacing
+from keytune.files.draft import replacing
 from keytune.training.clock import Clock
 
 LEAST_LINES = 200

@@ -14,6 +14,7 @@ from keytune.tuning.job import Job
 
 @dataclass(frozen=True)
 class Candidate:
+    stage: int
     adapter: Adapter
     scale: float
     best_scale: float

@@ -21,7 +21,7 @@ class Gatekeeper:
     def judge_first(self, state: TrainState) -> Verdict:
         setup = self.prepared.setup
         if state.approval and state.stage.number == 2:  # the checkpoint is from the second stage
-            approved = Candidate(setup.network.adapter(state.best), state.approval.scale, state.scale)
+            approved = Candidate(1, setup.network.adapter(state.best), state.approval.scale, state.scale)
             return _accepted(approved, state.approval.figures)
         try:
             candidate = self._candidate(state)
@@ -61,11 +61,13 @@ class Gatekeeper:
         scale = validator.harmless_scale(best_scale) if validator else best_scale
         adapter = setup.network.adapter()
         if not (is_last and self.new_words and scale):
-            return Candidate(adapter, scale, best_scale)
+            return Candidate(state.stage.number, adapter, scale, best_scale)
         setup.network.write(adapter, scale)  # the words are fitted to the model as it will be merged
         update = self.new_words.head_update(setup.network, setup.clock.tick)
         words = [word.text for word in self.new_words.words]
-        return Candidate(adapter.with_head_update(update, scale), scale, best_scale, words)
+        return Candidate(
+            state.stage.number, adapter.with_head_update(update, scale), scale, best_scale, words
+        )
 
     def _examine(self, candidate: Candidate, state: TrainState) -> tuple[Figures, str | None]:
         draft = self.drafts.of(candidate, state)
@@ -74,7 +76,7 @@ class Gatekeeper:
 
 
 def _accepted(candidate: Candidate, figures: Figures) -> Verdict:
-    reason = f"It does no harm, but under {MIN_TO_JUDGE} examples are too few to show a gain."
+    reason = f"It does no harm, but under {MIN_TO_JUDGE} different examples are too few to show a gain."
     if Metric.LOSS in figures:
         gain = -figures[Metric.LOSS].relative
         reason = f"Its loss on the newest examples, which it had not seen, is {gain:.1%} lower."

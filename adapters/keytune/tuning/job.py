@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from keytune.data.corpus import Corpus
+from keytune.data.corpus import Corpus, Entry
 from keytune.events import OnEvent
 from keytune.export.spec import OutputSpec
 from keytune.model import Model
@@ -16,6 +16,8 @@ from keytune.tuning.previous import PreviousRun
 class Job:
     recipe: Recipe
     corpus: Corpus
+    entries: list[Entry]
+    """The corpus's, oldest first."""
     previous: PreviousRun
     output: OutputSpec
     clock: Clock

@@ -48,13 +48,6 @@ class StagePlanner:
             del new[math.ceil(max(wanted / 2, wanted - len(learned))) :]
         return Selection(new + learned[: len(new)], new + learned)
 
-    def span(self, known: list[Entry]) -> range:
-        """The newest places among which nothing is left to learn, but for held-out examples."""
-        places = {entry.place for entry in known}
-        stop = 1 + max(places)
-        left = (entry.place for entry in self._older if entry.place not in places)
-        return range(1 + max((place for place in left if place < stop), default=-1), stop)
-
     def plan(self, costs: Costs | None, seconds: float, previous: PreviousRun) -> Plan:
         """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
         plan, epoch = self._unhurried(Scope.ALL, costs)

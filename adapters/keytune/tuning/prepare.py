@@ -61,7 +61,7 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
         pace = (saved and saved.state.pace) or _time_a_step(setup)
         affordable_tokens = recipe.time_budget / pace * recipe.step_rows * recipe.context
 
-    entries = mend_typos(job.corpus.oldest_first(), model.tokenizer)
+    entries = mend_typos(job.entries, model.tokenizer)
     held_out_tokens = min(MAX_HELD_OUT_TOKENS, _HELD_OUT_SHARE * affordable_tokens)
     split = hold_out(entries, held_out_tokens) if recipe.gate else Split(entries)
 

@@ -1,14 +1,18 @@
 """The model that a run's result would replace, and the adapter that the run may go on from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from keytune.data.phrase import Phrase
 from keytune.errors import InputError
-from keytune.export.adapter_file import NO_RESUME_POINT, ResumePoint, read_parameters, read_resume_point
+from keytune.export.adapter_file import read_parameters
+from keytune.export.model_draft import finish_publishing
+from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint, read_resume_point
 from keytune.export.spec import OutputSpec
 from keytune.files.keyboard import Lineage
 from keytune.ggml.formats import Floats
-from keytune.model import StrPath, open_model
+from keytune.model import open_model
 
 
 @dataclass(frozen=True)
@@ -17,12 +21,15 @@ class PreviousRun:
     path: Path | None = None
     """None if it is the base."""
     identity: str = ""
+    forgotten: Sequence[Phrase] = ()
     resume_point: ResumePoint = NO_RESUME_POINT
     parameters: list[Floats] = field(default_factory=list)
-    """As they were trained. There are none if it had another method, other ranks or other targets."""
+    """Its adapter's, if this run may go on from them."""
 
 
-def read_previous(output: OutputSpec, follows: StrPath | None, adapter: Path | None) -> PreviousRun:
+def read_previous(
+    output: OutputSpec, follows: Path | None, adapter: Path | None, forget: Sequence[str | Phrase]
+) -> PreviousRun:
     base = output.base
     if follows is None:
         if adapter is not None:
@@ -31,11 +38,19 @@ def read_previous(output: OutputSpec, follows: StrPath | None, adapter: Path | N
     with open_model(follows) as model:
         if model.tokenizer.identity != base.tokenizer.identity:
             raise InputError(f"{follows} has another tokenizer, so it is not from this base.")
-        previous = PreviousRun(model.keyboard.lineage, Path(follows), model.file.sha256)
-    resume_point = read_resume_point(adapter) if adapter else None
-    if not (adapter and resume_point):
+        previous = PreviousRun(model.keyboard.lineage, follows, model.file.sha256)
+    if adapter is None:
         return previous
-    previous = replace(previous, identity=f"{previous.identity} {resume_point}", resume_point=resume_point)
-    if resume_point.kind != output.adapter_kind:
+
+    finish_publishing(follows, adapter)
+    point = read_resume_point(adapter) or NO_RESUME_POINT
+    previous = replace(previous, forgotten=point.phrases)
+    if not point.belongs_to(follows):
         return previous
+    facts = f"kind={point.kind!r} learned={point.learned} runs={point.runs} cut_short={point.cut_short}"
+    previous = replace(previous, identity=f"{previous.identity} {facts}", resume_point=point)
+    if point.kind != output.adapter_kind:
+        return previous
+    if point.forgotten is not None and not point.has_left_out(forget):
+        return replace(previous, identity=f"{previous.identity} afresh")
     return replace(previous, parameters=read_parameters(adapter, base.shape, output.adapter))

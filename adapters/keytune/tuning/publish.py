@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from keytune.data.spans import Spans
 from keytune.events import Report
-from keytune.export.adapter_file import ResumePoint
 from keytune.export.report import report_on, training_fields
+from keytune.export.resume_point import ResumePoint
 from keytune.files.record import Record
 from keytune.training.state import TrainState
 from keytune.tuning.candidate import Drafts, Verdict
@@ -27,26 +28,30 @@ def reject(job: Job, verdict: Verdict) -> Result:
 def publish(
     job: Job, prepared: Prepared, stages: Stages, state: TrainState, verdict: Verdict, drafts: Drafts
 ) -> Result:
-    kept = verdict.kept
-    cut_short = verdict.out_of_time or state.cut_short or state.plan.curtailed or stages.span.start > 0
+    text_left = len(stages.known) < len(prepared.split.train)
+    cut_short = verdict.out_of_time or state.cut_short or state.plan.curtailed or text_left
     settings = job.recipe.options() | {"steps": state.step, "lr": state.lr}
-    draft = drafts.of(kept, state) if kept else None
-    fields = _job_fields(job, verdict)
-    fields |= training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
+    fields = training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
     fields.update(held_out=len(prepared.split.test), stopped=state.stopped)
     fields.update(continued=state.plan.continues, cut_short=cut_short)
-    if not (kept and draft):
-        return Result(report_on(None, **fields, settings=settings), [])
+    kept = verdict.kept
+    if not kept:
+        return Result(report_on(None, **_job_fields(job, verdict) | fields, settings=settings), [])
 
-    newest_left = (verdict.out_of_time or state.plan.curtailed) and prepared.split.held_out
-    learned = stages.span.start, stages.span.stop if newest_left else job.corpus.given
-    fields.update(settings=settings | {"scale": kept.scale}, new_words=len(kept.new_words), learned=learned)
-    report = report_on(draft.file.path, **fields)
+    known = stages.known + (prepared.split.held_out if kept.stage == 2 else [])
+    used = (entry.place for entry in job.entries)
+    learned = Spans.of({entry.place for entry in known}, used, job.corpus.given)
+    fields.update(learned=(learned.start, learned.stop), unlearned=learned.gaps)
+    fields.update(settings=settings | {"scale": kept.scale}, new_words=len(kept.new_words))
+    draft = drafts.of(kept, state)
+    report = report_on(draft.file.path, **_job_fields(job, verdict) | fields)
     resume_point = ResumePoint(
         kind=job.output.adapter_kind if job.output.adapter_path else "",
-        learned=learned,
+        learned=(learned.start, learned.stop),
+        unlearned=tuple(learned.gaps),
         runs=1 + (job.previous.resume_point.runs if state.plan.continues else 0),
         cut_short=cut_short,
+        forgotten=tuple(phrase.dump() for phrase in job.corpus.screen.phrases),
     )
     draft.publish(Record.of("tune", report), resume_point)
     return Result(report, list(kept.new_words))

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from keytune.data.split import MIN_TO_JUDGE
+from keytune.data.split import MIN_TO_JUDGE, unseen
 from keytune.events import Phase, StatusEvent
 from keytune.ggml.device import Device
 from keytune.training.clock import OutOfTime
@@ -28,10 +28,12 @@ def _run(job: Job) -> Result:
     """From a checkpoint it prepares and plans alike, and `fit` skips the steps that are made."""
     saved = job.checkpoint.load()
     job.emit(StatusEvent.of(Phase.RESUMING if saved else Phase.PREPARING))
-    fresh = sum(not entry.learned for entry in job.corpus.entries)
+    fresh = len(unseen(job.entries))
     if job.recipe.gate and job.previous.path and fresh < MIN_TO_JUDGE:
         reason = f"There are too few new examples to judge by: {fresh} of the {MIN_TO_JUDGE} needed."
-        return reject(job, Verdict(f"{reason} They count toward the next run."))
+        return reject(
+            job, Verdict(f"{reason} They count toward the next run, but copies of earlier ones do not.")
+        )
 
     with Device(job.recipe.threads) as device, closing(Drafts(job)) as drafts:
         prepared = prepare(job, device, saved)

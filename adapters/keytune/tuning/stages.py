@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from keytune.data.corpus import Entry
 from keytune.errors import TrainingError
 from keytune.evaluation.gate import Figures
 from keytune.training.checkpoint import Saved
@@ -24,8 +25,8 @@ class Stages:
     first: Stage
     second_rows: Stream
     new_words: NewWordFitter | None
-    span: range
-    """The examples, by the order they were added in, that the first stage leaves learned."""
+    known: list[Entry]
+    """What the adapter will have learned by the end of the first."""
 
     def second(self, approved: Candidate, figures: Figures) -> Stage:
         approval = Approval(scale=approved.scale, figures=figures)
@@ -63,7 +64,7 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
         # On a portion it sees nothing twice, so a worse validation is the high rate's noise.
         early_stopping=not recipe.steps and plan.portion == 1,
     )
-    stages = Stages(first, dataset.rows(*planner.second), new_words, planner.span(selection.known))
+    stages = Stages(first, dataset.rows(*planner.second), new_words, selection.known)
     samples = prepared.replay + prepared.general
     if not saved:
         pace = plan.costs.step if plan.costs else None

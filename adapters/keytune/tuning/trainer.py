@@ -8,11 +8,12 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
-from keytune.data.corpus import Corpus, require_list
+from keytune.data.corpus import Corpus, Entry, require_list
 from keytune.data.example import Correction, Example
-from keytune.data.privacy import Screen
+from keytune.data.privacy import Phrase, Screen
 from keytune.errors import InputError
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
+from keytune.export.model_draft import finish_publishing
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.training.checkpoint import Checkpoint
@@ -34,7 +35,7 @@ def tune(
     adapter: StrPath | None = None,
     follows: StrPath | None = None,
     cancel: Flag | None = None,
-    forget: Iterable[str] = (),
+    forget: Iterable[str | Phrase] = (),
     keep_secrets: bool = False,
     follows_adapter: StrPath | None = None,
     checkpoint: StrPath | None = None,
@@ -76,10 +77,11 @@ class Trainer:
             whole tensors, and serves only as a later run's `follows_adapter`.
         follows: an earlier result from the same base. The output must beat it, and continues its history.
         cancel: set it from any thread to stop the job with `Cancelled`.
-        forget: phrases. An example that holds one is left out.
+        forget: phrases. An example that holds one is left out, here and in any run that has this one's
+            adapter as `follows_adapter`.
         keep_secrets: train also on examples that seem to hold a password, a card number or the like.
         follows_adapter: the adapter of `follows`. The run goes on from it if that run was cut short, or if
-            there is no time to start afresh.
+            there is no time to start afresh, but never if it may have learned a phrase in `forget`.
         checkpoint: a file in which to keep the run's state. The same job, cancelled or killed, goes on from
             it and ends with the same weights. It is deleted once there is a report.
         spent_s: seconds of the `time_budget` that are gone already. The rest starts to run now.
@@ -95,7 +97,7 @@ class Trainer:
         adapter: StrPath | None = None,
         follows: StrPath | None = None,
         cancel: Flag | None = None,
-        forget: Iterable[str] = (),
+        forget: Iterable[str | Phrase] = (),
         keep_secrets: bool = False,
         follows_adapter: StrPath | None = None,
         checkpoint: StrPath | None = None,
@@ -110,8 +112,14 @@ class Trainer:
             self._recipe = within_memory(self._model, make_recipe(settings, self._model.shape))
             self._output = self._recipe.output(self._model, Path(output), optional_path(adapter))
             self._output.check(self._checkpoint)
-            self._previous = read_previous(self._output, follows, optional_path(follows_adapter))
-            self._corpus = Corpus(self._model.tokenizer, self._model.keyboard, Screen(forget, keep_secrets))
+            if self._output.adapter_path:
+                finish_publishing(self._output.model_path, self._output.adapter_path)
+            phrases = [forget] if isinstance(forget, str) else list(forget)
+            self._previous = read_previous(
+                self._output, optional_path(follows), optional_path(follows_adapter), phrases
+            )
+            screen = Screen([*self._previous.forgotten, *phrases], keep_secrets)
+            self._corpus = Corpus(self._model.tokenizer, self._model.keyboard, screen)
             self._resources = stack.pop_all()
         self._closed = False
         self.new_words: list[str] = []
@@ -145,7 +153,7 @@ class Trainer:
         except OutOfTime:  # train() reports it
             return False
         if learned is None:
-            learned = self._corpus.given in range(*self._previous.resume_point.learned)
+            learned = self._corpus.given in self._previous.resume_point.spans
         return self._corpus.add(text, learned)
 
     def train(self) -> Report:
@@ -153,18 +161,29 @@ class Trainer:
         with failure_reported(self._emit):
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
-            checkpoint = Checkpoint(self._checkpoint, self._identity() if self._checkpoint else "")
+            entries = self._corpus.oldest_first()
+            checkpoint = Checkpoint(self._checkpoint, self._identity(entries) if self._checkpoint else "")
             job = Job(
-                self._recipe, self._corpus, self._previous, self._output, self._clock, checkpoint, self._emit
+                self._recipe,
+                self._corpus,
+                entries,
+                self._previous,
+                self._output,
+                self._clock,
+                checkpoint,
+                self._emit,
             )
             report, self.new_words = run(job)
         self._emit(DoneEvent.of_report(report))
         checkpoint.discard()
         return report
 
-    def _identity(self) -> str:
+    def _identity(self, entries: list[Entry]) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
         recipe = replace(self._recipe, threads=1, device="", cpu_share=None, max_memory=None, recompute=False)
         parts = self._model.file.sha256, self._previous.identity, recipe, self._corpus.digest.hexdigest()
-        released = ascii(parts).replace("max_steps=", "most_steps=")  # so that stored checkpoints match
-        return hashlib.sha256(released.encode()).hexdigest()
+        # Spelled as release a49e99f did, so that its checkpoints match unless copies change the split.
+        text = ascii(parts).replace("max_steps=", "most_steps=")
+        if recipe.gate and any(entry.copy_of is not None for entry in entries):
+            text += " copies"
+        return hashlib.sha256(text.encode()).hexdigest()

@@ -42,7 +42,8 @@ class Validator:
         losses = [self._loss(self._own, scale) for scale in SCALES_TRIED]
         scales = np.linspace(_MIN_SCALE, 1, 76)
         fitted = np.polyval(np.polyfit(SCALES_TRIED, losses, 2), scales)
-        return float(scales[fitted <= fitted.min() * (1 + NOISE / 2)].max())
+        lowest = max(fitted.min(), 0)  # through losses near zero, the parabola dips below it
+        return float(scales[fitted <= lowest * (1 + NOISE / 2)].max())
 
     def harmless_scale(self, scale: float) -> float:
         """That scale, or a lower one that keeps the general loss within its budget."""

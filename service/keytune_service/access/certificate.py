@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from keytune import InputError
-from keytune.files.destination import replacing
+from keytune.files.draft import replacing
 
 _LIFE = timedelta(days=36_500)
 

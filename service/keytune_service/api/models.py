@@ -6,7 +6,7 @@ from typing import BinaryIO
 from fastapi import APIRouter, HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
-from keytune.files.destination import replacing
+from keytune.files.draft import replacing
 from keytune_service.api.bodies import MAX_MODEL_BYTES
 from keytune_service.api.dependencies import RAW_BODY, TheCaller, TheService, TheStore
 from keytune_service.errors import Busy

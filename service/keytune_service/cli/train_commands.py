@@ -13,15 +13,20 @@ from keytune.pretraining.blank import SIZES
 from keytune.settings import TUNING_ONLY
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
+from keytune_service.cli.kept import Start, kept_for
 from keytune_service.cli.options import ModelOption, SenderOption, exit_status
 from keytune_service.cli.progress import following
-from keytune_service.cli.resuming import kept_for, stopping_between_steps
+from keytune_service.cli.stopping import stopping_between_steps
 
 EventsOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print a line for each step.")]
 SecretsOption = Annotated[
     bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
 ]
+_STARTING_AGAIN = (
+    "keytune: going on cannot remove a phrase that the output may have learned, "
+    "so this run starts again from the base."
+)
 
 
 @with_settings_flags()
@@ -37,7 +42,10 @@ def tune(
     ] = None,
     sender: SenderOption = None,
     forget: Annotated[
-        list[str] | None, typer.Option(metavar="PHRASE", help="Leave out messages that hold it. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="PHRASE", help="Leave out messages that hold it, with --continue too. Repeatable."
+        ),
     ] = None,
     keep_secrets: SecretsOption = False,
     go_on: Annotated[
@@ -56,16 +64,9 @@ def tune(
     """
     settings = {name: value for name, value in options.items() if value is not None}
     with exit_status(), following(as_json, verbose) as show:
-        kept = kept_for(output)
-        saved_adapter = adapter or (kept.adapter if go_on or "time_budget" in settings else None)
-        if go_on and forget:
-            raise keytune.InputError(
-                "--forget cannot remove what the output has learned. Leave out --continue."
-            )
-        if go_on and not (output.exists() and saved_adapter and saved_adapter.exists()):
-            raise keytune.InputError(
-                f"There is no earlier run to {output} with its adapter. Leave out --continue."
-            )
+        start = Start.of(output, adapter, forget or [], go_on=go_on, has_budget="time_budget" in settings)
+        if go_on and not start.follows:
+            display.say(display.err, _STARTING_AGAIN)
         if forget:
             _warn_if_tuned(model)
         with stopping_between_steps(show) as (on_event, stop), ExitStack() as stack:
@@ -73,26 +74,28 @@ def tune(
                 trainer = keytune.Trainer(
                     output=output,
                     model=model,
-                    adapter=saved_adapter,
+                    adapter=start.adapter,
                     settings=settings,
                     on_event=on_event,
                     cancel=stop,
-                    forget=forget or (),
+                    forget=start.forget,
                     keep_secrets=keep_secrets,
-                    follows=output if go_on else None,
-                    follows_adapter=saved_adapter if go_on else None,
-                    checkpoint=kept.checkpoint,
+                    follows=output if start.follows else None,
+                    follows_adapter=start.adapter if start.follows else None,
+                    checkpoint=start.kept.checkpoint,
                     spent_s=time.process_time(),  # starting Python
                 )
                 stack.enter_context(trainer)
                 for file in files:
                     for example in keytune.read_examples(file, sender=sender):
                         trainer.add_example(example)
+            start.before_training()
             report = trainer.train()
-        if report.accepted and kept.adapter and saved_adapter != kept.adapter:
-            kept.adapter.unlink(missing_ok=True)  # it is not this output's any more
+        start.after(report)
     if not as_json:
         display.show_report(report, trainer.new_words, output, adapter)
+    if start.may_know_phrase and not report.accepted and output.exists():
+        display.say(display.err, f"keytune: {output} is unchanged, and may know what was to be forgotten.")
     if not report.accepted:
         raise typer.Exit(3)
 

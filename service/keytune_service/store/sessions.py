@@ -16,6 +16,8 @@ SELECT id, created, model, current_version, example_count, keep_days, revoked,
     iif(v.number IS NULL, example_count,
         (SELECT count(*) FROM examples WHERE session = s.id AND arrival < v.first_arrival)
         + (SELECT count(*) FROM examples WHERE session = s.id AND arrival > v.last_arrival)
+        + (SELECT count(*) FROM json_each(v.unlearned) AS gap CROSS JOIN examples WHERE session = s.id
+            AND arrival >= json_extract(gap.value, '$[0]') AND arrival < json_extract(gap.value, '$[1]'))
     ) AS new_examples,
     (SELECT bytes_used FROM usage WHERE session = s.id) AS bytes_used
 FROM sessions AS s LEFT JOIN versions AS v ON v.session = s.id AND v.number = s.current_version

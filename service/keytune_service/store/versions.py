@@ -3,6 +3,7 @@
 import json
 from dataclasses import astuple, dataclass
 
+from keytune.data.spans import Spans
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.store.database import Database
 from keytune_service.wire import Version
@@ -29,9 +30,13 @@ class Tuned:
     deletions: int
     """The session's count when it was trained."""
     first_arrival: int
+    unlearned: str
+    """JSON: the gaps between those two arrivals."""
 
-    def has_learned(self, arrival: int) -> bool:
-        return self.first_arrival <= arrival <= self.last_arrival
+    @property
+    def learned(self) -> Spans:
+        """By arrival."""
+        return Spans(self.first_arrival, self.last_arrival + 1, json.loads(self.unlearned))
 
 
 class Versions:
@@ -52,7 +57,7 @@ class Versions:
                 session,
             )
             self._db.rows(
-                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ?, ? "
+                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ?, ?, ? "
                 "FROM sessions WHERE id = ?",
                 *(*astuple(tuned), session),
             )

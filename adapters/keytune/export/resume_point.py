@@ -1,0 +1,60 @@
+"""What an adapter's file says of the run that made it, so that a later run can go on from there."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from keytune.data.phrase import Phrase, holds_any
+from keytune.data.spans import Spans
+from keytune.files.destination import RESUME_POINT
+from keytune.files.reader import MAX_HEADER_BYTES, GgufFile
+
+
+class ResumePoint(BaseModel, frozen=True):
+    """It holds none of the text. Release a49e99f wrote only the first four fields."""
+
+    kind: str
+    """The base, method, ranks, alpha and targets. Only a run with the same can go on from it."""
+    learned: tuple[int, int]
+    runs: int = Field(ge=1, lt=2**20)
+    cut_short: bool
+    unlearned: tuple[tuple[int, int], ...] = ()
+    forgotten: tuple[str, ...] | None = None
+    """A salted digest of each phrase that was left out."""
+    model_sha256: str | None = None
+    """Of the model that it was merged into. Empty if that was never written."""
+
+    @property
+    def spans(self) -> Spans:
+        return Spans(*self.learned, self.unlearned)
+
+    @property
+    def phrases(self) -> list[Phrase]:
+        return [Phrase.load(dumped) for dumped in self.forgotten or ()]
+
+    def has_left_out(self, forget: Iterable[str | Phrase]) -> bool:
+        """Whether no example with any of these phrases was trained on."""
+        known = self.phrases
+        return all(holds_any(new, known) if isinstance(new, str) else new in known for new in forget)
+
+    def belongs_to(self, model: Path) -> bool:
+        return self.model_sha256 is None or self.model_sha256 == sha256_of(model)
+
+
+NO_RESUME_POINT = ResumePoint(kind="", learned=(0, 0), runs=1, cut_short=False, model_sha256="")
+"""No run goes on from such an adapter."""
+
+
+def read_resume_point(adapter: Path) -> ResumePoint | None:
+    with GgufFile(adapter) as file, suppress(ValidationError):
+        return ResumePoint.model_validate_json(file.text(RESUME_POINT, "", MAX_HEADER_BYTES))
+    return None
+
+
+def sha256_of(path: Path) -> str | None:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
