@@ -4,9 +4,11 @@ BIN := $(VENV)/bin
 PIP := CMAKE_ARGS="-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDIR)/lean.cmake' $(CMAKE_ARGS)" \
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check
 INSTALL := $(PIP) --editable
+# The tests start keytune many times, so it pays to keep its bytecode.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 TUNED := build/demo.gguf
 
-.PHONY: demo install ggml test lint docs bench package
+.PHONY: demo install ggml test test-slow test-all lint docs bench package
 
 demo: install
 	@mkdir -p build
@@ -24,7 +26,12 @@ ggml: install
 	$(PIP) --force-reinstall --no-deps --no-cache-dir $$(grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.with-test
+	$(PYTEST) -m slow
+
+test-all: test test-slow
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

@@ -3,8 +3,11 @@ from functools import cache
 import pytest
 
 from factory import quantised, random_llama
+from kernel_builds import built, kernels  # noqa: F401 (they are fixtures)
 from keytune import STARTER
+from keytune.engine import offloaded, remote
 from live_server import serving
+from simulated_time import simulate
 
 # K-quants need rows of 256. The spare tokens and the key-value width fill no whole block.
 WIDE = {"width": 256, "feed_forward": 512, "spare_tokens": 40}
@@ -53,3 +56,18 @@ def out(tmp_path):
     """An output path in a folder of its own, where a stray file would show."""
     (tmp_path / "out").mkdir()
     return tmp_path / "out" / "tuned.gguf"
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Time passes only as graphs are computed."""
+    return simulate(monkeypatch.setattr)
+
+
+@pytest.fixture
+def remotes(monkeypatch):
+    """Each second process that is started."""
+    made, start = [], remote.Remote
+    monkeypatch.setattr(offloaded, "Remote", lambda: made.append(start()) or made[-1])
+    yield made
+    assert all(each.process.poll() is not None for each in made)

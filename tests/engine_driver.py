@@ -4,16 +4,19 @@ from contextlib import contextmanager
 from typing import get_args
 
 import numpy as np
+import pytest
 
 from keytune.data.batch import Batch, Window
 from keytune.engine.adapter import Adapter, whole_shapes
 from keytune.engine.branches import Branches
 from keytune.engine.network import Network
 from keytune.engine.passes import LOSS_SCALE, GradientPass
+from keytune.export.merged_model import merged_size, write_merged
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import open_model
 from keytune.settings import Target
+from references import TorchLlama, relative_error
 
 BOS = 1
 ALL_TARGETS = get_args(Target)
@@ -72,3 +75,27 @@ def our_logits(path, tokens, adapter=None):
         return np.vstack(
             [first, *(branches.grow([tuple(tokens[1:end])]) for end in range(2, len(tokens) + 1))]
         )
+
+
+CONTEXT = 24
+ROWS = random_rows([[24], [5, 1, 11, 7], [13, 3]])
+
+
+def torch_gradients(path, adapter, rows):
+    reference = TorchLlama(path, adapter)
+    loss = reference.loss(flat(rows))
+    loss.backward()
+    return loss.item(), [p.grad.numpy() for p in reference.parameters]
+
+
+def assert_matches_autograd(path, adapter):
+    loss, gradients = loss_and_gradients(path, adapter, ROWS, CONTEXT)
+    expected_loss, expected = torch_gradients(path, adapter, ROWS)
+    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    assert max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < 1e-4
+
+
+def merge(path, adapter, scale, out):
+    with open_model(path) as model, out.open("wb") as file:
+        write_merged(file, model, adapter, scale, {}, None, threads=2, check_cancel=lambda: None)
+        assert file.tell() <= merged_size(model, adapts_head=True)

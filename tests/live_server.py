@@ -15,16 +15,12 @@ import httpx
 from websockets.sync.client import connect
 
 KEYTUNE = [sys.executable, "-m", "keytune_service"]
+ON_SIMULATED_TIME = [sys.executable, Path(__file__).with_name("simulated_time.py")]
 OWNER_TOKEN = "the-owners-token"
 PATIENCE = 120  # only a hang takes this long
 # Without the head among the targets, no time goes on new words.
 QUICK = {"steps": 2, "batch": 1, "context": 16, "replay": 0, "gate": False, "targets": ["attn_v"]}
 ENDLESS = QUICK | {"steps": 1_000_000}
-
-
-def run_keytune(*arguments, stdin=None):
-    command = [*KEYTUNE, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE)
 
 
 def bearer(token):
@@ -155,9 +151,11 @@ def environment(home, token=OWNER_TOKEN):
 
 
 @contextmanager
-def serving(home, token=OWNER_TOKEN, *, flags=(), port=0, wrapper=(), certificate=None, **limits):
+def serving(
+    home, token=OWNER_TOKEN, *, flags=(), port=0, wrapper=(), program=KEYTUNE, certificate=None, **limits
+):
     """Whatever the tests do, the server must log nothing: no traceback, and so no text or token."""
-    log, command = home.with_suffix(".log"), [*wrapper, *KEYTUNE, "serve", "--port", str(port), *flags]
+    log, command = home.with_suffix(".log"), [*wrapper, *program, "serve", "--port", str(port), *flags]
     variables = environment(home, token) | {f"KEYTUNE_{name.upper()}": str(limits[name]) for name in limits}
     with log.open("w") as errors:
         options = {"env": variables, "stdout": subprocess.PIPE, "stderr": errors, "text": True}

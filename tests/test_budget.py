@@ -1,48 +1,16 @@
 """`time_budget`, `cpu_share` and going on from an adapter, on a simulated clock."""
 
 import random
-import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import keytune
 from factory import MESSAGES
-from keytune.ggml.graph import Graph
-from keytune.training import clock
+from jobs import Job, at_step, damaged
 from references import Stored
-from test_resume import Job, at_step, damaged
 
 PLAIN = {"batch": 1, "context": 32, "gate": False, "replay": 0, "rank": 4}
-
-
-class Machine(threading.Event):
-    """Each graph takes it a second. It is also the job's `cancel`, on which the job rests."""
-
-    def __init__(self):
-        super().__init__()
-        self.worked, self.rested, self.slowness = 0.0, 0.0, 1.0
-
-    def now(self):
-        return self.worked + self.rested
-
-    def wait(self, seconds):
-        self.rested += seconds
-
-
-@pytest.fixture
-def machine(monkeypatch):
-    machine, compute = Machine(), Graph.run
-
-    def timed(*arguments):
-        machine.worked += machine.slowness
-        return compute(*arguments)
-
-    monkeypatch.setattr(Graph, "run", timed)
-    fake = SimpleNamespace(monotonic=machine.now, process_time=lambda: machine.worked)
-    monkeypatch.setattr(clock, "time", fake)
-    return machine
 
 
 @pytest.fixture

@@ -14,18 +14,11 @@ import pytest
 import typer
 
 import keytune
+from commands import QUICK, invoke, run
 from factory import MESSAGES, MESSAGES_FILE, STRING, random_llama
 from keytune_service.cli.main import app
-from live_server import KEYTUNE, PATIENCE
+from live_server import KEYTUNE
 from references import Stored
-
-QUICK = ["--steps", "3", "--batch", "1", "--context", "16", "--no-gate", "--replay", "0"]
-QUICK += ["--targets", "attn_v"]
-
-
-def run(*arguments, stdin=None):
-    command = [*KEYTUNE, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE)
 
 
 def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
@@ -48,14 +41,14 @@ def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
     assert report["examples"] == 2 * len(keytune.read_examples(MESSAGES_FILE))
     assert [report["settings"][name] for name in ("scale", "rank", "weight_decay")] == [0.75, 2, 0]
     assert Stored(lora).weights["blk.0.attn_v.weight.lora_a"].shape == (2, 256)
-    assert json.loads(run("inspect", out, "--json").stdout)["history"][-1] == report["history_line"]
+    assert json.loads(invoke("inspect", out, "--json").stdout)["history"][-1] == report["history_line"]
 
 
 def test_a_pipe_gets_the_result_alone_unless_it_asks_for_each_step(out):
     result = run("tune", MESSAGES_FILE, "-o", out, *QUICK)
     assert (result.stderr, "\x1b" in result.stdout) == ("", False)
     assert result.stdout.endswith(f"Wrote {out}\n")
-    steps = run("tune", MESSAGES_FILE, "-o", out, *QUICK, "-v").stderr.splitlines()
+    steps = invoke("tune", MESSAGES_FILE, "-o", out, *QUICK, "-v").stderr.splitlines()
     assert [line.split()[1] for line in steps] == ["1/3", "2/3", "3/3"]
 
 
@@ -85,14 +78,16 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, out):
         (["inspect", blank], "not a GGUF"),
         (["predict", "hello", "--typed", "42"], "letters a to z"),
     ]:
-        result = run(*arguments)
+        result = invoke(*arguments)
         assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
         assert cause in result.stderr
     assert not any(out.parent.iterdir())
 
 
 def test_a_rejected_run_shows_its_figures_and_ends_with_status_3(models, out):
-    result = run("tune", MESSAGES_FILE, "-o", out, "--model", models("plain"), *QUICK, "--gate", "--lr", 1e-9)
+    result = invoke(
+        "tune", MESSAGES_FILE, "-o", out, "--model", models("plain"), *QUICK, "--gate", "--lr", 1e-9
+    )
     assert result.returncode == 3
     assert all(part in result.stdout for part in ("34 held out", "general loss", "Rejected.", "Nothing was"))
     assert not any(out.parent.iterdir())
@@ -116,13 +111,13 @@ def test_eval_prints_the_librarys_figures(models, tmp_path):
     (text := tmp_path / "text.txt").write_text("\n".join(MESSAGES[:20]))
     expected = keytune.evaluate(MESSAGES[:20], model=models("plain"), against=models("tied"))
     arguments = "eval", models("plain"), text, "--against", models("tied")
-    assert json.loads(run(*arguments, "--json").stdout) == expected.model_dump(mode="json")
-    assert f"{expected.loss:.3f}" in run(*arguments).stdout
+    assert json.loads(invoke(*arguments, "--json").stdout) == expected.model_dump(mode="json")
+    assert f"{expected.loss:.3f}" in invoke(*arguments).stdout
 
 
 def test_a_failed_run_ends_with_done_and_status_1(out):
     diverging = "--steps", 50, "--lr", 1, "--alpha", 1024, "--targets", "ffn_gate,ffn_up,ffn_down,output"
-    result = run("tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, *diverging)
+    result = invoke("tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, *diverging)
     done = json.loads(result.stdout.splitlines()[-1])
     assert (result.returncode, done["type"], done["status"]) == (1, "done", "failed")
     assert result.stderr == f"keytune: {done['error']}\n"
@@ -148,22 +143,21 @@ def test_an_interrupted_run_writes_nothing_and_the_same_command_finishes_it(mode
         *_, last_step, done = {"step": 1}, *map(json.loads, process.stdout)
     assert (process.returncode, done["status"], any(out.parent.iterdir())) == (130, "cancelled", False)
 
-    events = [json.loads(line) for line in run(*arguments).stdout.splitlines()]
+    events = [json.loads(line) for line in invoke(*arguments).stdout.splitlines()]
     assert [e["step"] for e in events if e["type"] == "step"] == list(range(last_step["step"] + 1, 401))
     resumed = Stored(out).data
     assert not any((own_home / "tune").iterdir())
-    run(*arguments)
+    invoke(*arguments)
     assert Stored(out).data == resumed
 
 
 def test_continue_follows_the_output_of_a_run_with_a_budget(models, out):
     arguments = "tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, "--model", models("plain")
-    assert "no earlier run" in run(*arguments, "--continue").stderr
-    run(*arguments, "--time-budget", 1e6)
-    assert "cannot remove" in run(*arguments, "--continue", "--forget", "gym").stderr
-    assert (
-        json.loads(run(*arguments, "--continue").stdout.splitlines()[-1])["report"]["finetuning_count"] == 2
-    )
+    assert "no earlier run" in invoke(*arguments, "--continue").stderr
+    invoke(*arguments, "--time-budget", 1e6)
+    assert "cannot remove" in invoke(*arguments, "--continue", "--forget", "gym").stderr
+    done = json.loads(invoke(*arguments, "--continue").stdout.splitlines()[-1])
+    assert done["report"]["finetuning_count"] == 2
 
 
 def test_ggmls_threads_do_not_spin_for_long():
@@ -204,16 +198,16 @@ def test_bash_completes_commands_and_flags():
 
 def test_predict_prints_the_librarys_suggestions():
     expected = keytune.predict("I like", typed="teh")
-    printed = json.loads(run("predict", "I like", "--typed", "teh", "--json").stdout)
+    printed = json.loads(invoke("predict", "I like", "--typed", "teh", "--json").stdout)
     assert printed == {"suggestions": [suggestion.model_dump() for suggestion in expected]}
-    assert run("predict", "I like", "--typed", "teh").stdout.split()[1::2] == [s.word for s in expected]
+    assert invoke("predict", "I like", "--typed", "teh").stdout.split()[1::2] == [s.word for s in expected]
 
 
 def test_inspect_cuts_no_long_value_short(tmp_path):
     path = random_llama(tmp_path / "m.gguf", metadata={"general.name": (name := "long," * 40, STRING)})
-    assert name in "".join(run("inspect", path).stdout.split())
+    assert name in "".join(invoke("inspect", path).stdout.split())
 
 
 def test_a_models_metadata_stays_text_on_the_terminal(tmp_path):
     path = random_llama(tmp_path / "m.gguf", metadata={"general.name": ("[bold]\x1b[2J:smile:", STRING)})
-    assert "[bold]\N{REPLACEMENT CHARACTER}[2J:smile:" in run("inspect", path).stdout
+    assert "[bold]\N{REPLACEMENT CHARACTER}[2J:smile:" in invoke("inspect", path).stdout

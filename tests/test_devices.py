@@ -12,8 +12,10 @@ import numpy as np
 import pytest
 
 import keytune
-from engine_driver import busy_adapter, moved_weights
+from commands import QUICK, invoke
+from engine_driver import assert_matches_autograd, busy_adapter, moved_weights
 from factory import MESSAGES, MESSAGES_FILE
+from jobs import STEPS, weights_after
 from keytune import device_check
 from keytune.engine import offloaded, remote
 from keytune.files.llama import LAYER_MAPS
@@ -22,42 +24,14 @@ from keytune.ggml.device import Device
 from keytune.ggml.gpus import Gpu, chosen_gpu
 from keytune.ggml.library import library
 from keytune.training import clock
-from references import Stored
-from test_cli import QUICK, run
-from test_engine import assert_matches_autograd
 
 STAND_IN = Gpu("CPU", "a stand-in")
-STEPS = {"steps": 6, "batch": 2, "context": 24, "gate": False, "replay": 0}
-
-
-@pytest.fixture
-def remotes(monkeypatch):
-    """Each second process that is started."""
-    made, start = [], remote.Remote
-    monkeypatch.setattr(offloaded, "Remote", lambda: made.append(start()) or made[-1])
-    yield made
-    assert all(each.process.poll() is not None for each in made)
 
 
 @pytest.fixture
 def stand_in(monkeypatch, remotes):
     monkeypatch.setattr(gpus, "find_gpus", lambda: [STAND_IN])
     return remotes
-
-
-def weights_after(model, out, on_event=None, cancel=None, checkpoint=None, **options):
-    """How they moved, and the report."""
-    report = keytune.tune(
-        MESSAGES,
-        model=model,
-        output=out,
-        settings=STEPS | options,
-        on_event=on_event,
-        cancel=cancel,
-        checkpoint=checkpoint,
-    )
-    before, after = Stored(model).weights, Stored(out).weights
-    return np.concatenate([(after[name] - before[name]).ravel() for name in before]), report
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +57,7 @@ def test_auto_prefers_a_card_and_never_takes_a_software_driver(monkeypatch):
 
 
 def test_a_missing_gpu_is_an_event_and_a_senseless_name_is_an_error(out):
-    result = run("tune", MESSAGES_FILE, "-o", out, *QUICK, "--json", "--device", "CUDA99")
+    result = invoke("tune", MESSAGES_FILE, "-o", out, *QUICK, "--json", "--device", "CUDA99")
     events = [json.loads(line) for line in result.stdout.splitlines()]
     (notice,) = (event["message"] for event in events if event["type"] == "notice")
     assert notice == "CUDA99 cannot be used (ggml does not find it). Training is on the CPU."
@@ -235,7 +209,7 @@ def test_what_metal_lacks_is_composed_of_other_operations(models, monkeypatch):
 
 
 def test_the_check_proves_the_cpu():
-    result = run("devices", "--check", "--json")
+    result = invoke("devices", "--check", "--json")
     cpu = json.loads(result.stdout)[0]
     assert (result.returncode, cpu["name"], cpu["check"]["passed"]) == (0, "CPU", True)
     assert cpu["check"]["last_loss"] < 1 < cpu["check"]["first_loss"]

@@ -7,14 +7,19 @@ import torch
 from engine_driver import (
     ALL_TARGETS,
     BOS,
+    CONTEXT,
+    ROWS,
+    assert_matches_autograd,
     busy_adapter,
     flat,
     loss_and_gradients,
     network_of,
     our_logits,
     random_rows,
+    torch_gradients,
 )
 from factory import MESSAGES, random_llama
+from kernel_builds import on_other_builds
 from keytune import TrainingError
 from keytune.data.batch import Batch, Question, Window
 from keytune.data.packing import packed
@@ -29,23 +34,6 @@ from keytune.ggml.kernels import chosen_kernels
 from keytune.ggml.library import library
 from keytune.model import open_model
 from references import TorchLlama, cosine, llama_cpp_logits, relative_error
-
-CONTEXT = 24
-ROWS = random_rows([[24], [5, 1, 11, 7], [13, 3]])
-
-
-def torch_gradients(path, adapter, rows):
-    reference = TorchLlama(path, adapter)
-    loss = reference.loss(flat(rows))
-    loss.backward()
-    return loss.item(), [p.grad.numpy() for p in reference.parameters]
-
-
-def assert_matches_autograd(path, adapter):
-    loss, gradients = loss_and_gradients(path, adapter, ROWS, CONTEXT)
-    expected_loss, expected = torch_gradients(path, adapter, ROWS)
-    assert loss == pytest.approx(expected_loss, rel=1e-5)
-    assert max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < 1e-4
 
 
 @pytest.mark.parametrize("name", ["plain", "grouped", "tied", "odd"])
@@ -302,3 +290,24 @@ def test_a_token_outside_the_vocabulary_never_reaches_ggml(models):
     rows = [[Window(np.array([5, 4096], np.int32))]]
     with pytest.raises(ValueError, match="outside the vocabulary"):
         loss_and_gradients(models("plain"), busy_adapter(models("plain")), rows, 8)
+
+
+@on_other_builds
+def test_gradients_on_the_other_builds(kernels, models, monkeypatch):
+    test_a_head_in_pieces_and_a_long_context_match_autograd(models, monkeypatch)
+    test_each_target_trains_alone(models, "ffn_up")
+    test_gradients_with_questions_taps_and_anchors_match_autograd(models, "wide:Q6_K", 0.1)
+    test_every_gradient_points_as_autograds_does_on_a_quantised_base(models, "narrow:Q4_K_M")
+
+
+@on_other_builds
+def test_updates_on_the_other_builds(kernels, models):
+    test_updates_match_pytorchs_adamw_and_clipping(models, 0.05)
+    test_updates_match_pytorchs_muon(models)
+    test_a_value_that_is_not_finite_stops_the_step_and_keeps_the_weights(models, (np.nan, 1), "loss")
+
+
+@on_other_builds
+def test_decoding_on_the_other_builds(kernels, models):
+    test_decoding_token_by_token_matches_a_whole_forward_pass(models)
+    test_branches_of_a_long_prompt_match_whole_forward_passes(models)

@@ -8,14 +8,24 @@ import numpy as np
 import pytest
 
 import keytune
-from engine_driver import ALL_TARGETS, BOS, busy_adapter, loss_and_gradients, moved_weights, random_rows
+from engine_driver import (
+    ALL_TARGETS,
+    BOS,
+    CONTEXT,
+    ROWS,
+    busy_adapter,
+    loss_and_gradients,
+    merge,
+    moved_weights,
+    random_rows,
+    torch_gradients,
+)
 from factory import MESSAGES, STRING, random_llama
+from jobs import Job, at_step
+from kernel_builds import on_other_builds
 from keytune.data.batch import Question
 from keytune.files.llama import LAYER_MAPS
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
-from test_engine import CONTEXT, ROWS, torch_gradients
-from test_merge import merge
-from test_resume import Job, at_step
 
 EVERYTHING = *ALL_TARGETS, "token_embd"
 QUICK = {"method": "full", "steps": 4, "batch": 2, "context": 32, "gate": False, "replay": 0}
@@ -49,6 +59,13 @@ def test_a_long_batch_on_wide_layers_matches_autograd(tmp_path):
     """Each side is more than one of the kernels' pieces, and no whole number of them."""
     path = random_llama(tmp_path / "wide.gguf", width=136, feed_forward=150, layers=1)
     assert_matches_autograd(path, moved_weights(path), random_rows([[90]] * 3), 90, recompute=True)
+
+
+@on_other_builds
+def test_gradients_on_the_other_builds(kernels, models, monkeypatch, tmp_path):
+    monkeypatch.setattr("keytune.engine.passes._LARGE_VOCABULARY", 0)  # so the head is in pieces
+    test_every_weights_gradient_matches_autograd(models, "odd", EVERYTHING)
+    test_a_long_batch_on_wide_layers_matches_autograd(tmp_path)
 
 
 def test_anchors_are_the_bases_and_a_repeated_token_sums_its_gradients(models):

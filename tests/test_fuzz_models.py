@@ -26,6 +26,21 @@ from keytune.files.container import SCALARS, TensorType, ValueType
 from keytune.files.llama import Architecture
 from keytune.files.reader import GgufFile
 from keytune.ggml.formats import quantise
+from protobuf import (
+    DENORMALISER,
+    KIND,
+    NORMALISER,
+    PIECE,
+    RULES,
+    SCORE,
+    SELF_TEST,
+    TEXT,
+    TRAINER,
+    TRAINER_NUMBERS,
+    TRAINER_TEXTS,
+    field,
+    packed,
+)
 
 CASES = int(os.environ.get("KEYTUNE_FUZZ_CASES", "150"))
 PATIENCE = 120  # seconds for a case; only a hang takes this long
@@ -41,33 +56,6 @@ OPTIONAL_KEYS = ["general.alignment", "general.name", "general.type", "keyboardl
 OPTIONAL_KEYS += ["llama.expert_count", "llama.rope.scaling.factor", "llama.rope.dimension_count"]
 TYPES = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL"]
 TYPES += ["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
-
-# Field numbers in sentencepiece_model.proto
-PIECE, TRAINER, SELF_TEST, NORMALISER, DENORMALISER = 1, 2, 4, 3, 5
-TEXT, SCORE, KIND = 1, 2, 3
-RULES = 2
-TRAINER_NUMBERS, TRAINER_TEXTS = [3, 4, 24, 26, 35, 40, 41, 42, 43], [44, 45, 46, 47, 48]
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def field(number, value):
-    """In protobuf the last value of a field wins, and messages merge, so appending one overrides."""
-    if isinstance(value, bytes):
-        return varint(number << 3 | 2) + varint(len(value)) + value
-    if isinstance(value, float):
-        return varint(number << 3 | 5) + packed("<f", value)
-    return varint(number << 3) + varint(value)
-
-
-def packed(code, number):
-    if code in ("<f", "<d"):
-        with np.errstate(over="ignore"):
-            return np.array(number, code).tobytes()
-    size = struct.calcsize(code)
-    return (number % 256**size).to_bytes(size, "little")
 
 
 def string(text):

@@ -10,6 +10,7 @@ import torch
 
 import keytune
 from factory import MESSAGES, STRING, TOKENIZER, random_llama
+from jobs import TINY
 from keytune import Change, Correction, Metric
 from keytune.data.corpus import Entry
 from keytune.evaluation.comparison import compare
@@ -17,7 +18,6 @@ from keytune.evaluation.gate import Gate, Scorer, objection
 from references import Stored, TorchLlama
 
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
-TINY = {"batch": 2, "rank": 4, "alpha": 4, "lr": 0.02}
 
 
 def ranks(llama, context, answer):
@@ -174,7 +174,7 @@ def follow(accepted, models, out, messages, **settings):
 
 def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, models, out):
     out.write_bytes(b"GGUF, the old model")
-    done = follow(accepted, models, out, MESSAGES * 2, steps=3)
+    done = follow(accepted, models, out, MESSAGES + [f"{line} x" for line in MESSAGES], steps=3)
     assert (done.status, done.report.accepted, done.report.history_line) == ("rejected", False, None)
     assert done.report.figures[Metric.LOSS].low > 0
     assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], b"GGUF, the old model")

@@ -7,13 +7,20 @@ import numpy as np
 import pytest
 
 import keytune
-from engine_driver import busy_adapter, loss_and_gradients, moved_weights, random_rows
+from engine_driver import (
+    CONTEXT,
+    ROWS,
+    busy_adapter,
+    loss_and_gradients,
+    moved_weights,
+    random_rows,
+    torch_gradients,
+)
 from factory import MESSAGES, random_llama
+from jobs import weights_after
 from keytune.data.batch import Question
 from keytune.ggml.gpus import chosen_gpu
 from references import cosine, relative_error
-from test_devices import remotes, weights_after  # noqa: F401
-from test_engine import CONTEXT, ROWS, torch_gradients
 
 DEVICE = os.environ.get("KEYTUNE_TEST_DEVICE")
 pytestmark = pytest.mark.skipif(not DEVICE, reason="KEYTUNE_TEST_DEVICE names no GPU")
@@ -64,7 +71,7 @@ def test_steps_move_the_weights_as_the_cpus_do(models, out, options):
     assert cosine(moved, weights_after(models("grouped"), out, device="cpu", **options)[0]) > 0.99
 
 
-def test_a_run_outlives_the_device(models, out, remotes):  # noqa: F811
+def test_a_run_outlives_the_device(models, out, remotes):
     def fail(event):
         if event.type == "step" and event.step == 3:
             remotes[-1].process.send_signal(signal.SIGABRT)

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import keytune
+from commands import run
 from engine_driver import our_logits
 from factory import MESSAGES
 from foreign_models import llama2c_files, llama2c_greedy, sentence_pieces
 from keytune.model import open_model
 from references import Stored, llama_cpp_logits, relative_error
-from test_cli import run
 
 STORIES = os.environ.get("KEYTUNE_TEST_STORIES")
 

@@ -1,9 +1,6 @@
 """Every build of keytune's own operations, and ggml's stock ones, against PyTorch and each other."""
 
-import ctypes
-import shutil
 import subprocess
-from functools import cache
 from pathlib import Path
 
 import gguf
@@ -12,96 +9,17 @@ import pytest
 
 import engine_driver
 import keytune
-import test_engine as engine
-import test_full_training as full
-import test_optimiser as optimiser
-from engine_driver import busy_adapter, loss_and_gradients
+from engine_driver import ROWS, busy_adapter, loss_and_gradients
+from kernel_builds import ARM, HERE, OWN, on
 from keytune.engine.tiled import TiledWeight
 from keytune.files.container import TensorInfo, TensorType
 from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
-from keytune.ggml import builds, device
+from keytune.ggml import device
 from keytune.ggml.formats import quantise
 from keytune.ggml.fused import new_graph
-from keytune.ggml.kernels import PORTABLE, Kernels, chosen_kernels, usable_kernels
+from keytune.ggml.kernels import PORTABLE, chosen_kernels
 from references import relative_error
-from remote_kernels import RemoteKernels
-
-NATIVE = Path(__file__).with_name("native")
-ARM_COMPILER, ARM = "aarch64-linux-gnu-gcc", ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-HERE = list(usable_kernels())
-OWN = [*HERE, "emulated-arm", *["emulated-vnni"] * (HERE[:1] == ["avx512"])]
-
-pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("builds")
-
-    @cache
-    def build(name):
-        if name == "emulated-vnni":
-            builds.compile_build("avx512", folder / name, f"cc -include {NATIVE / 'vnni_in_software.h'}")
-            return folder / name
-        if not (shutil.which(ARM_COMPILER) and shutil.which(ARM[0])):
-            pytest.skip("needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user")
-        builds.compile_build("neon-dot", folder / name, f"{ARM_COMPILER} -Wall -Wextra -Werror")
-        subprocess.run([ARM_COMPILER, "-O1", NATIVE / "runner.c", "-o", folder / "runner"], check=True)
-        return folder / "runner", folder / name
-
-    return build
-
-
-@pytest.fixture
-def kernels(request, built, monkeypatch):
-    if request.param == "emulated-arm":
-        command = [*ARM, "-cpu", "cortex-a76", *built(request.param)]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            remote = RemoteKernels(process, monkeypatch)
-            monkeypatch.setattr(device, "chosen_kernels", lambda: remote)
-            yield
-        return
-    if request.param == "emulated-vnni":
-        emulated = Kernels(request.param, ctypes.CDLL(built(request.param)))
-        monkeypatch.setattr(device, "chosen_kernels", lambda: emulated)
-    else:
-        monkeypatch.setenv("KEYTUNE_KERNELS", request.param)
-    yield
-
-
-def on(*names):
-    return pytest.mark.parametrize("kernels", names, indirect=True)
-
-
-OTHERS = on(*(name for name in (*OWN, PORTABLE) if name not in HERE[:1]))  # test_engine.py has the first
-
-
-@OTHERS
-def test_gradients_match_autograd(kernels, models, monkeypatch, tmp_path):
-    engine.test_a_head_in_pieces_and_a_long_context_match_autograd(models, monkeypatch)
-    engine.test_each_target_trains_alone(models, "ffn_up")
-    engine.test_gradients_with_questions_taps_and_anchors_match_autograd(models, "wide:Q6_K", 0.1)
-    engine.test_every_gradient_points_as_autograds_does_on_a_quantised_base(models, "narrow:Q4_K_M")
-    full.test_every_weights_gradient_matches_autograd(models, "odd", full.EVERYTHING)
-    full.test_a_long_batch_on_wide_layers_matches_autograd(tmp_path)
-
-
-@OTHERS
-def test_the_optimisers_match_pytorchs(kernels, models):
-    engine.test_updates_match_pytorchs_adamw_and_clipping(models, 0.05)
-    engine.test_updates_match_pytorchs_muon(models)
-    optimiser.test_adam_with_changing_knobs_and_penalties_matches_pytorch("adam")
-    optimiser.test_muon_on_tall_and_wide_matrices_and_adamw_on_the_rest_match_pytorch()
-    optimiser.test_half_state_follows_pytorchs_whole_state("muon", steps=20)
-    optimiser.test_half_state_follows_pytorchs_whole_state("adamw", steps=20)
-    engine.test_a_value_that_is_not_finite_stops_the_step_and_keeps_the_weights(models, (np.nan, 1), "loss")
-
-
-@OTHERS
-def test_decoding_matches_a_whole_forward_pass(kernels, models):
-    engine.test_decoding_token_by_token_matches_a_whole_forward_pass(models)
-    engine.test_branches_of_a_long_prompt_match_whole_forward_passes(models)
 
 
 def hard_weights(rng):
@@ -171,7 +89,7 @@ def test_a_few_huge_activations_drown_nothing(kernels, tmp_path):
 def test_they_agree_with_ggmls_own_and_on_any_number_of_threads(kernels, models, monkeypatch, every_core):
     def gradients(threads):
         monkeypatch.setattr(engine_driver, "usable_threads", lambda: threads)
-        return loss_and_gradients(models("grouped"), busy_adapter(models("grouped")), engine.ROWS, 24)[1]
+        return loss_and_gradients(models("grouped"), busy_adapter(models("grouped")), ROWS, 24)[1]
 
     np.testing.assert_equal(ours := gradients(1), gradients(3))
     monkeypatch.setenv("KEYTUNE_KERNELS", PORTABLE)

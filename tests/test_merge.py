@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 import keytune
-from engine_driver import ALL_TARGETS, BOS, busy_adapter, our_logits
+from engine_driver import ALL_TARGETS, BOS, busy_adapter, merge, our_logits
 from factory import MESSAGES, random_llama
-from keytune.export.merged_model import merged_size, write_merged
 from keytune.model import open_model
 from references import Stored, TorchLlama, cosine, llama_cpp_logits, relative_error
 
@@ -28,12 +27,6 @@ QUICK = {
 }
 TOKENS = [BOS, *range(300, 316)]
 HISTORY_LINE = r"(.{19})Z: Fine-tuned on (\d+) examples \((\d+) tokens\), took \d+\.\d\d minutes"
-
-
-def merge(path, adapter, scale, out):
-    with open_model(path) as model, out.open("wb") as file:
-        write_merged(file, model, adapter, scale, {}, None, threads=2, check_cancel=lambda: None)
-        assert file.tell() <= merged_size(model, adapts_head=True)
 
 
 @pytest.mark.parametrize("name", ["grouped", "tied", "odd"])

@@ -7,7 +7,7 @@ import keytune
 from factory import STRING, TOKENIZER, random_llama
 from keytune import ModelError
 from keytune.data.keyboard_tokens import KeyboardTokenizer
-from test_fuzz_models import DENORMALISER, NORMALISER, PIECE, RULES, SELF_TEST, TRAINER, field, varint
+from protobuf import DENORMALISER, NORMALISER, PIECE, RULES, SELF_TEST, TRAINER, field, varint
 
 SHAPES = {
     "head_count is 256": {"heads": 256, "head_size": 2},

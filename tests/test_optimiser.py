@@ -9,6 +9,7 @@ import torch
 import keytune
 from engine_driver import BOS
 from factory import MESSAGES
+from kernel_builds import on_other_builds
 from keytune.data.batch import Window
 from keytune.engine.adapter import Adapter
 from keytune.engine.optimiser import Hyperparams, Optimiser
@@ -84,7 +85,7 @@ class Pair:
 
 
 @pytest.mark.parametrize("name", ["adam", "adamw"])
-def test_adam_with_changing_knobs_and_penalties_matches_pytorch(name):
+def test_adam_with_changing_hyperparameters_and_penalties_matches_pytorch(name):
     with Device(2) as device:
         pair = Pair(device, name)
         reference = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[name](pair.groups)
@@ -120,6 +121,14 @@ def test_half_state_follows_pytorchs_whole_state(name, steps):
             pair.step(Hyperparams(1e-3), references, size=1e-5 if step < 100 else 1e-6)
         assert max(pair.errors().values()) < (0.06 if name == "muon" else 0.02)
         assert all(library().ggml_nbytes(m.pointer) == 2 * m.size for m in pair.optimiser.moments)
+
+
+@on_other_builds
+def test_the_optimisers_on_the_other_builds(kernels):
+    test_adam_with_changing_hyperparameters_and_penalties_matches_pytorch("adam")
+    test_muon_on_tall_and_wide_matrices_and_adamw_on_the_rest_match_pytorch()
+    test_half_state_follows_pytorchs_whole_state("muon", steps=20)
+    test_half_state_follows_pytorchs_whole_state("adamw", steps=20)
 
 
 def steps_of(models, out, **settings):

@@ -13,6 +13,7 @@ import pytest
 import sentencepiece
 
 import keytune
+from commands import invoke
 from factory import MESSAGES
 from keytune.data.layout import keys_of
 from keytune.data.privacy import Screen
@@ -21,7 +22,6 @@ from keytune.pretraining.blank import SIZES
 from keytune.sources import streaming
 from keytune.training.clock import Clock
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
-from test_cli import run
 
 TINY = {"language": "de", "size": "tiny", "vocabulary": 700}
 QUICK = {"steps": 6, "batch": 2, "context": 32}
@@ -306,18 +306,18 @@ def test_the_command(corpus, out, own_home):
         "--l2",
         1e-6,
     ]
-    result = run("pretrain", corpus, "-o", out, "--verbose", *flags)
+    result = invoke("pretrain", corpus, "-o", out, "--verbose", *flags)
     step = r"step \d+/10  loss \S+  mean \S+  L2 \S+  gradient \S+  rate \S+  \d+ ms  \S+ tokens/s"
     assert (result.returncode, len(re.findall(step, result.stderr)), result.stderr.count("held out")) == (
         0,
         10,
         10,
     )
-    info = json.loads(run("inspect", out, "--json").stdout)
+    info = json.loads(invoke("inspect", out, "--json").stdout)
     assert (info["languages"], info["tensor_types"], info["run"]["steps"]) == (
         ["de"],
         {"F16": 16, "F32": 5},
         10,
     )
-    assert "half_state=True" in run("inspect", out).stdout
+    assert "half_state=True" in invoke("inspect", out).stdout
     assert [*(own_home / "tune").iterdir()] == []

@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 import keytune
+from commands import invoke
 from factory import MESSAGES
-from live_server import Session, run_keytune, serving
+from live_server import Session, serving
 from surface import breaks, current_surface
 
 
@@ -103,7 +104,7 @@ def test_a_run_that_its_budget_cut_short_is_continued(answers):
     move_kept_file(".lora.gguf", "tuned.gguf")
     with Path("messages.txt").open("a") as text:
         text.write("\n" + "\n".join(MESSAGES))
-    result = run_keytune(*recorded["tune"], "-o", "tuned.gguf", "--continue", "--steps=100")
+    result = invoke(*recorded["tune"], "-o", "tuned.gguf", "--continue", "--steps=100")
     report = json.loads(result.stdout.splitlines()[-1])["report"]
     assert (report["accepted"], report["continued"], report["finetuning_count"]) == (True, True, 2), report
     assert report["first_loss"] < recorded["report"]["first_loss"] - 0.5
@@ -112,7 +113,7 @@ def test_a_run_that_its_budget_cut_short_is_continued(answers):
 def test_an_interrupted_run_goes_on_from_its_checkpoint(answers):
     """Once the recipe has changed it may start again instead, and only its success is left to assert."""
     move_kept_file(".checkpoint.gguf", "interrupted.gguf")
-    result = run_keytune(*answers["commands"]["interrupted"])
+    result = invoke(*answers["commands"]["interrupted"])
     events = [json.loads(line) for line in result.stdout.splitlines()]
     steps = [event["step"] for event in events if event["type"] == "step"]
     assert (result.returncode, events[0]["phase"]) == (0, "resuming")

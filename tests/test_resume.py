@@ -4,61 +4,18 @@ import json
 import os
 import random
 import shutil
-import threading
-from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import keytune
 from factory import MESSAGES
+from jobs import FEW, TINY, Job, at_step, damaged, steps_of
 from keytune.files.sealed import read_sealed, write_sealed
 from keytune.training import checkpoint
 from keytune.tuning import dataset
-from references import Stored
-from test_gate import TINY
 
 SMALL = {"steps": 6, "batch": 2, "context": 32, "rank": 4, "gate": False, "replay": 0}
-FEW = MESSAGES[:20]
-
-
-class Killed(BaseException):
-    """Like a signal, it gives the run no chance to save."""
-
-
-class Job:
-    def __init__(self, folder, model, settings, examples=FEW):
-        self.checkpoint, self.output = folder / "checkpoint.gguf", folder / "tuned.gguf"
-        self.model, self.settings, self.examples = model, settings, examples
-
-    def run(self, stop_when=lambda event: False, kill=False):
-        """The events, up to the end or the stop."""
-        events, cancel = [], threading.Event()
-
-        def on_event(event):
-            events.append(event)
-            if event.type != "done" and stop_when(event):
-                cancel.set()
-                if kill:
-                    raise Killed
-
-        files = {"model": self.model, "output": self.output, "checkpoint": self.checkpoint}
-        with suppress(keytune.Cancelled, Killed):
-            keytune.tune(self.examples, settings=self.settings, on_event=on_event, cancel=cancel, **files)
-        return events
-
-    def outcome(self, events):
-        report = events[-1].report.model_dump(exclude={"seconds", "tokens_per_s", "history_line"})
-        assert report["accepted"], report["reason"]
-        return report, Stored(self.output).data
-
-
-def at_step(step):
-    return lambda event: event.type == "step" and event.step == step
-
-
-def steps_of(events):
-    return [event.step for event in events if event.type == "step"]
 
 
 @pytest.mark.parametrize("kill", [False, True])
@@ -129,11 +86,6 @@ def stopped(tmp_path, models):
     job = Job(tmp_path, models("plain"), SMALL | {"rank": 1, "replay": 0.1, "targets": ["attn_v"]})
     job.run(at_step(4))
     return job, shutil.copy(job.checkpoint, tmp_path / "copy.gguf")
-
-
-def damaged(data, rng):
-    at = rng.randrange(rng.choice([100, 3000, len(data)]))
-    return rng.choice([data[:at], data[:at] + rng.randbytes(4) + data[at + 4 :], data[:at] + data[at + 1 :]])
 
 
 def test_a_damaged_checkpoint_is_never_believed(stopped):

@@ -8,12 +8,14 @@ import pytest
 
 import keytune
 from factory import MESSAGES
-from live_server import ENDLESS, QUICK, assert_problem, eventually, files_of, serving
+from jobs import TINY
+from live_server import ENDLESS, ON_SIMULATED_TIME, QUICK, assert_problem, eventually, files_of, serving
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("versions") / "home", keep_versions=3) as running:
+    home = tmp_path_factory.mktemp("versions") / "home"
+    with serving(home, program=ON_SIMULATED_TIME, keep_versions=3) as running:
         yield running
 
 
@@ -60,13 +62,10 @@ def test_the_oldest_versions_go_but_not_the_one_that_a_run_followed(server):
 
 def test_a_run_goes_on_from_a_version_that_was_cut_short_unless_text_was_deleted(server):
     session = server.session([{"text": text, "time": 1e9 + n} for n, text in enumerate(MESSAGES * 8)])
-    hurried = QUICK | {"steps": None, "time_budget": 2}
+    hurried = QUICK | {"steps": None, "time_budget": 100}
 
     def report():
-        """On a busy machine, not even one step may fit."""
-        while not (found := session.follow(session.train(**hurried))[-1]["report"])["accepted"]:
-            hurried["time_budget"] *= 2
-        return found
+        return session.follow(session.train(**hurried))[-1]["report"]
 
     first = report()
     assert session.get().json()["new_examples"] == first["learned"][0] > 0
@@ -74,6 +73,20 @@ def test_a_run_goes_on_from_a_version_that_was_cut_short_unless_text_was_deleted
     assert (second["continued"], second["learned"][0] < first["learned"][0]) == (True, True)
     session.request("DELETE", "/examples", params={"from": 1e9 + 1990})
     assert not report()["continued"]
+
+
+def test_held_out_examples_stay_new_wherever_they_arrived(server, models):
+    """The newest are in the middle, and the budget leaves no time to learn them."""
+    model = server.owner.post("/v1/models", content=models("plain").read_bytes()).json()["id"]
+    times = [2e9 if 100 <= n < 150 else 1e9 for n in range(len(MESSAGES))]
+    session = server.session(
+        [{"text": text, "time": time} for text, time in zip(MESSAGES, times, strict=True)], model=model
+    )
+    report = session.follow(session.train(**TINY, time_budget=240))[-1]["report"]
+    assert report["unlearned"] == [[100, 150]]
+    assert session.get().json()["new_examples"] == report["learned"][0] + 50
+    later = session.follow(session.train(**TINY))[-1]["report"]
+    assert f"{report['learned'][0] + 50} of the 100" in later["reason"]
 
 
 def test_a_download_has_a_length_a_name_and_ranges(server):

@@ -1,0 +1,63 @@
+"""Running a test on a chosen build of keytune's own operations, emulated if the CPU cannot run it."""
+
+import ctypes
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from keytune.ggml import builds, device
+from keytune.ggml.kernels import PORTABLE, Kernels, usable_kernels
+from remote_kernels import RemoteKernels
+
+NATIVE = Path(__file__).with_name("native")
+ARM_COMPILER, ARM = "aarch64-linux-gnu-gcc", ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+HERE = list(usable_kernels())
+OWN = [*HERE, "emulated-arm", *["emulated-vnni"] * (HERE[:1] == ["avx512"])]
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("builds")
+
+    @cache
+    def build(name):
+        if name == "emulated-vnni":
+            builds.compile_build("avx512", folder / name, f"cc -include {NATIVE / 'vnni_in_software.h'}")
+            return folder / name
+        if not (shutil.which(ARM_COMPILER) and shutil.which(ARM[0])):
+            pytest.skip("needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user")
+        builds.compile_build("neon-dot", folder / name, f"{ARM_COMPILER} -Wall -Wextra -Werror")
+        subprocess.run([ARM_COMPILER, "-O1", NATIVE / "runner.c", "-o", folder / "runner"], check=True)
+        return folder / "runner", folder / name
+
+    return build
+
+
+@pytest.fixture
+def kernels(request, built, monkeypatch):
+    if request.param == "emulated-arm":
+        command = [*ARM, "-cpu", "cortex-a76", *built(request.param)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            remote = RemoteKernels(process, monkeypatch)
+            monkeypatch.setattr(device, "chosen_kernels", lambda: remote)
+            yield
+        return
+    if request.param == "emulated-vnni":
+        emulated = Kernels(request.param, ctypes.CDLL(built(request.param)))
+        monkeypatch.setattr(device, "chosen_kernels", lambda: emulated)
+    else:
+        monkeypatch.setenv("KEYTUNE_KERNELS", request.param)
+    yield
+
+
+def on(*names):
+    """For a test that takes the fixture `kernels`. A build that must be compiled and emulated is slow."""
+    cases = [pytest.param(name, marks=[pytest.mark.slow] if "emulated" in name else []) for name in names]
+    return pytest.mark.parametrize("kernels", cases, indirect=True)
+
+
+on_other_builds = on(*(name for name in (*OWN, PORTABLE) if name not in HERE[:1]))
+"""Every other test has the first."""
