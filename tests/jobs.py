@@ -12,6 +12,8 @@ from references import Stored
 TINY = {"batch": 2, "rank": 4, "alpha": 4, "lr": 0.02}
 """For a judged run on a small random model."""
 STEPS = {"steps": 6, "batch": 2, "context": 24, "gate": False, "replay": 0}
+NO_HEAD = {"targets": ["attn_v", "ffn_down"]}
+"""So that no time goes on new words."""
 FEW = MESSAGES[:20]
 
 

@@ -8,6 +8,7 @@ import enum
 import inspect
 import json
 import re
+from functools import cache
 
 import typer
 from pydantic import BaseModel
@@ -25,6 +26,7 @@ _SPECIAL_METHODS = "__init__", "__enter__", "__exit__"
 _MISSING = object()
 
 
+@cache
 def current_surface():
     exported = {f"keytune.{name}": getattr(keytune, name) for name in keytune.__all__}
     exported["keytune.data.privacy.secret_in"] = privacy.secret_in  # the docs import it

@@ -53,6 +53,7 @@ def test_llama_cpp_python_itself_refuses_android(android):
     assert errors.endswith("RuntimeError: Unsupported platform\n")
 
 
+@pytest.mark.slow
 def test_tune_and_predict_work_on_android(android, out):
     quick = ["--steps=2", "--batch=1", "--context=16", "--replay=0", "--no-gate"]
     output_of(android(KEYTUNE, "tune", MESSAGES_FILE, "-o", out, *quick))
@@ -60,6 +61,7 @@ def test_tune_and_predict_work_on_android(android, out):
     assert len(json.loads(printed)["suggestions"]) == 3
 
 
+@pytest.mark.slow
 def test_the_service_trains_on_android_and_keeps_its_state_in_the_home_folder(android, tmp_path):
     process, home = android(KEYTUNE, "serve", "--port=0"), tmp_path / ".local/share/keytune"
     greeting = process.stdout.readline()

@@ -7,7 +7,7 @@ import pytest
 
 import keytune
 from factory import MESSAGES
-from jobs import Job, at_step, damaged
+from jobs import NO_HEAD, Job, at_step, damaged
 from references import Stored
 
 PLAIN = {"batch": 1, "context": 32, "gate": False, "replay": 0, "rank": 4}
@@ -48,6 +48,7 @@ def test_a_machine_that_slows_down_makes_fewer_steps(tune, machine):
     assert slowed < 0.6 * steady
 
 
+@pytest.mark.slow
 def test_the_verdict_is_inside_the_budget(tune, machine):
     report = tune({"time_budget": 300, "epochs": 20}, model=None)
     assert (report.cut_short, keytune.Metric.LOSS in report.figures) == (True, True)
@@ -78,7 +79,7 @@ def test_a_pause_is_not_charged_to_the_budget(tmp_path, models, machine):
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
 def test_a_share_of_the_time_is_worked(tune, machine, share):
-    tune(PLAIN | {"steps": 20, "cpu_share": share})
+    tune(PLAIN | NO_HEAD | {"steps": 20, "cpu_share": share})
     assert machine.worked / machine.now() == pytest.approx(share, abs=0.03)
 
 
@@ -112,6 +113,7 @@ def test_a_run_that_goes_on_starts_from_the_last_weights(tune, out, going_on):
         np.testing.assert_allclose(weight, before[name], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_run_starts_afresh_with_time_to_spare_or_another_rank(tune, going_on):
     tune(PLAIN | {"steps": 2})
     assert not tune(PLAIN | {"steps": 2}, **going_on).continued
@@ -119,6 +121,7 @@ def test_a_run_starts_afresh_with_time_to_spare_or_another_rank(tune, going_on):
     assert not tune(PLAIN | {"time_budget": 40, "rank": 2}, **going_on).continued
 
 
+@pytest.mark.slow
 def test_a_damaged_adapter_ends_in_a_result_or_a_clear_error(tune, out, going_on):
     tune(PLAIN | {"time_budget": 20})
     sound, rng, endings = going_on["follows_adapter"].read_bytes(), random.Random(0), set()

@@ -84,6 +84,7 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, out):
     assert not any(out.parent.iterdir())
 
 
+@pytest.mark.slow
 def test_a_rejected_run_shows_its_figures_and_ends_with_status_3(models, out):
     result = invoke(
         "tune", MESSAGES_FILE, "-o", out, "--model", models("plain"), *QUICK, "--gate", "--lr", 1e-9
@@ -107,6 +108,7 @@ def test_forget_filters_standard_input_and_warns_of_a_tuned_model(models, out):
     )
 
 
+@pytest.mark.slow
 def test_eval_prints_the_librarys_figures(models, tmp_path):
     (text := tmp_path / "text.txt").write_text("\n".join(MESSAGES[:20]))
     expected = keytune.evaluate(MESSAGES[:20], model=models("plain"), against=models("tied"))
@@ -123,6 +125,7 @@ def test_a_failed_run_ends_with_done_and_status_1(out):
     assert result.stderr == f"keytune: {done['error']}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_writes_nothing_and_the_same_command_finishes_it(models, out, own_home, stop):
     arguments = [
@@ -184,6 +187,7 @@ def test_version_is_the_installed_ones():
     assert run("--version").stdout == f"keytune {version('keytune')}\n"
 
 
+@pytest.mark.slow
 def test_bash_completes_commands_and_flags():
     script = """
         source <(_TYPER_COMPLETE_TEST_DISABLE_SHELL_DETECTION=1 keytune --show-completion bash)

@@ -73,6 +73,7 @@ def test_following_a_run_whose_events_are_gone_ends(server, monkeypatch):
         assert list(client.follow(run)) == []
 
 
+@pytest.mark.slow
 def test_a_run_is_followed_across_a_restart(tmp_path):
     with serving(tmp_path / "home") as server, Client(server.url, OWNER_TOKEN) as client:
         session = server.session(MESSAGES).id
@@ -89,6 +90,7 @@ def test_a_run_is_followed_across_a_restart(tmp_path):
             assert refusal.value.problem.status == 404
 
 
+@pytest.mark.slow
 def test_the_example_gets_a_tuned_model(server, out):
     command = [sys.executable, MESSAGES_FILE.with_name("client.py"), server.url, MESSAGES_FILE, out]
     printed = subprocess.check_output(command, env=environment(server.home), text=True, timeout=PATIENCE)

@@ -13,12 +13,14 @@ import pytest
 import keytune
 from commands import QUICK, invoke
 from factory import MESSAGES, MESSAGES_FILE
-from jobs import STEPS, TINY, Killed
+from jobs import NO_HEAD, STEPS, TINY, Killed
 from keytune.data.spans import Spans
 from keytune.evaluation import gate
 from references import Stored
 
 FORGOTTEN = {"forgotten": sum("allotment" in line for line in MESSAGES)}
+HURRIED = STEPS | NO_HEAD | {"steps": None, "time_budget": 40}
+JUDGED = TINY | NO_HEAD | {"steps": 12}
 REJECTED = "--gate", "--lr=1e-9"
 KILLED_AT_A_RENAME = """
 import os, signal, sys
@@ -99,6 +101,7 @@ def test_a_new_phrase_starts_again_from_the_base_and_keeps_the_old_ones(command,
     assert command("--continue")["left_out"] == report["left_out"] == afresh["left_out"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--continue",), ("--time-budget=1e6",)], ids=str)
 def test_a_rejected_run_leaves_no_adapter_that_knows_its_phrase(command, own_home, flags):
     command("--time-budget=1e6")
@@ -123,42 +126,40 @@ def test_a_damaged_adapter_in_the_state_folder_holds_up_no_new_run(command, argu
 
 
 def test_the_library_remembers_a_phrase_and_builds_on_no_adapter_that_knows_one(tune, machine):
-    hurried = STEPS | {"steps": None, "time_budget": 40}
-    assert tune(settings=hurried, forget="allotment").cut_short
-    report = tune(settings=hurried)
+    assert tune(settings=HURRIED, forget="allotment").cut_short
+    report = tune(settings=HURRIED)
     assert (report.continued, report.left_out) == (True, FORGOTTEN)
-    assert not tune(settings=hurried, forget=["choir"]).continued
+    assert not tune(settings=HURRIED, forget=["choir"]).continued
 
 
 def test_an_adapter_of_another_model_is_not_built_on(tune, machine, out):
-    hurried = STEPS | {"steps": None, "time_budget": 40}
-    tune(settings=hurried)
+    tune(settings=HURRIED)
     older = out.with_name("older.gguf")
     older.write_bytes(out.with_name("lora.gguf").read_bytes())
-    assert tune(settings=hurried).continued
-    assert not tune(settings=hurried, follows_adapter=older).continued
+    assert tune(settings=HURRIED).continued
+    assert not tune(settings=HURRIED, follows_adapter=older).continued
 
 
+@pytest.mark.slow
 def test_a_full_disk_replaces_neither_the_model_nor_its_adapter(tune, out):
-    tune(MESSAGES[:100], STEPS | {"steps": 1})
+    tune(MESSAGES[:100], STEPS | NO_HEAD | {"steps": 1})
     before = contents(out.parent)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))  # room for the adapter alone
     try:
         with pytest.raises(keytune.WriteError):
-            tune(settings=TINY | {"steps": 12})
+            tune(settings=JUDGED)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(out.parent) == before
-    assert tune(settings=TINY | {"steps": 12}).accepted
+    assert tune(settings=JUDGED).accepted
 
 
 @pytest.mark.parametrize(
     ("renames", "error", "runs"), [(0, Killed, 2), (1, Killed, 2), (2, Killed, 3), (1, OSError, 2)]
 )
 def test_a_model_and_its_adapter_change_together(tune, machine, out, monkeypatch, renames, error, runs):
-    hurried = STEPS | {"steps": None, "time_budget": 40}
-    tune(settings=hurried)
+    tune(settings=HURRIED)
     done, replace = [], os.replace
 
     def stop_or_replace(source, target):
@@ -169,8 +170,8 @@ def test_a_model_and_its_adapter_change_together(tune, machine, out, monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", stop_or_replace)
         with pytest.raises((Killed, keytune.WriteError)):
-            tune(settings=hurried)
-    report = tune(settings=hurried)
+            tune(settings=HURRIED)
+    report = tune(settings=HURRIED)
     assert (report.continued, report.finetuning_count) == (True, runs)
     assert json.loads(Stored(out.with_name("lora.gguf")).values["keytune.bookmark"])["runs"] == runs
     assert contents(out.parent).keys() == {"tuned.gguf", "lora.gguf"}
@@ -191,8 +192,8 @@ def test_continue_goes_on_after_a_kill_as_it_published(command, arguments, out, 
 @pytest.mark.parametrize(
     ("newest", "learned", "gaps"),
     [
-        (range(200, 250), (0, 200), []),
-        (range(50), (50, 250), []),
+        pytest.param(range(200, 250), (0, 200), [], marks=pytest.mark.slow),
+        pytest.param(range(50), (50, 250), [], marks=pytest.mark.slow),
         ([*range(100, 125), *range(225, 250)], (0, 225), [(100, 125)]),
     ],
     ids=["last", "first", "two files"],
@@ -203,13 +204,13 @@ def test_examples_whose_stage_was_dropped_stay_unlearned(tune, monkeypatch, newe
             monkeypatch.setattr(gate, "GENERAL_LIMIT", -1)
 
     examples = [keytune.Example(text, time=2 if n in newest else 1) for n, text in enumerate(MESSAGES)]
-    settings = TINY | {"steps": 12, "targets": ["attn_v", "ffn_down"]}
-    report = tune(examples, settings, on_event=refuse_the_second_stage)
+    report = tune(examples, JUDGED, on_event=refuse_the_second_stage)
     assert "left unlearned" in report.reason
     assert (report.accepted, report.learned, report.unlearned) == (True, learned, gaps)
-    assert "50 of the 100" in tune(examples, settings).reason
+    assert "50 of the 100" in tune(examples, JUDGED).reason
 
 
+@pytest.mark.slow
 def test_a_run_of_one_step_has_not_learned_what_it_held_out(tune):
     report = tune(settings=TINY | {"steps": 1, "warmup": 0, "scale": 0.5})
     assert (report.accepted, report.learned) == (True, (0, 200))

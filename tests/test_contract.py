@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from factory import MESSAGES
 from live_server import OWNER_TOKEN, QUICK, serving
 
@@ -22,6 +24,7 @@ parameters = {{ session_id = "{session}", run_id = "{run}" }}
 """
 
 
+@pytest.mark.slow
 def test_no_request_gets_a_500_or_an_answer_outside_the_contract(tmp_path):
     with serving(tmp_path / "home") as server:
         session = server.session(MESSAGES[:20])

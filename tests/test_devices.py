@@ -73,6 +73,7 @@ def test_the_service_passes_the_notice_on(server):
     assert events[-1]["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_judged_run_elsewhere_equals_one_here(models, out, stand_in):
     """Its checks, best step, scale and second stage all read or write the weights between steps."""
     options = {"gate": True, "steps": None, "epochs": 1, "batch": 8, "replay": 0.2}
@@ -114,6 +115,7 @@ def test_the_cpu_goes_on_from_the_last_good_step(
     assert report.device.startswith(f"{STAND_IN.label}, then CPU")
 
 
+@pytest.mark.slow
 def test_a_device_that_cannot_start_leaves_it_all_to_the_cpu(models, out, remotes, on_the_cpu, monkeypatch):
     monkeypatch.setattr(gpus, "find_gpus", lambda: [Gpu("CUDA99", "unplugged")])
     moved, report = weights_after(models("grouped"), out)
@@ -124,6 +126,7 @@ def test_a_device_that_cannot_start_leaves_it_all_to_the_cpu(models, out, remote
     assert report.device.startswith("CPU")
 
 
+@pytest.mark.slow
 def test_a_run_that_was_stopped_on_one_device_goes_on_on_another(models, out, stand_in, on_the_cpu):
     cancel, kept, steps = threading.Event(), out.with_name("state.gguf"), []
     with pytest.raises(keytune.Cancelled):
@@ -135,6 +138,7 @@ def test_a_run_that_was_stopped_on_one_device_goes_on_on_another(models, out, st
     np.testing.assert_array_equal(moved, on_the_cpu)
 
 
+@pytest.mark.slow
 def test_cancel_lands_while_the_device_hangs_and_loses_no_step(
     models, out, stand_in, on_the_cpu, monkeypatch
 ):
@@ -163,6 +167,7 @@ def test_a_run_that_diverges_on_the_device_gets_the_cpus_advice(models, out, sta
     assert (len(stand_in), out.exists()) == (1, False)
 
 
+@pytest.mark.slow
 def test_the_devices_time_earns_rest_and_its_process_counts_as_memory(models, out, stand_in, monkeypatch):
     rests, cancel = [], threading.Event()
     monkeypatch.setattr(cancel, "wait", rests.append)
@@ -215,6 +220,7 @@ def test_the_check_proves_the_cpu():
     assert cpu["check"]["last_loss"] < 1 < cpu["check"]["first_loss"]
 
 
+@pytest.mark.slow
 def test_the_check_fails_a_device_that_is_gone_and_one_that_computes_wrongly(monkeypatch):
     for module in (gpus, device_check):
         monkeypatch.setattr(module, "find_gpus", lambda: [Gpu("CUDA99", "unplugged")])

@@ -20,6 +20,7 @@ def test_the_generated_files_are_current():
     assert (len(generated), stale) == (3, []), "run `make docs`"
 
 
+@pytest.mark.slow
 def test_the_library_pages_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
@@ -31,6 +32,7 @@ def test_the_library_pages_examples_run(tmp_path, monkeypatch, capsys):
     assert keytune.inspect(tmp_path / "manual.gguf").run.steps == 10
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
 def test_the_curl_walk_through_runs(server, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")

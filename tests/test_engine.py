@@ -162,6 +162,7 @@ def test_recomputing_changes_no_gradient(models):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("targets", [["attn_v"], ["ffn_up"], LAYER_MAPS], ids=["v", "up", "all"])
 @pytest.mark.parametrize("kernels", ["", "portable"])
 def test_recomputing_keeps_only_each_layers_input_and_no_logits(tmp_path, monkeypatch, targets, kernels):

@@ -87,6 +87,7 @@ def test_the_merge_scales_the_difference_from_the_base_and_adds_new_words(models
         np.testing.assert_allclose(merged[name], expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_judged_run_changes_all_but_the_embeddings_and_its_adapter_is_no_lora(out):
     kept, settings = out.with_name("kept.gguf"), {"method": "full", "steps": 24}
     report = keytune.tune(MESSAGES, output=out, adapter=kept, settings=settings)

@@ -18,6 +18,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 from gguf import GGML_QUANT_SIZES
 from sentencepiece import SentencePieceNormalizer, set_min_log_level
 
@@ -293,6 +294,7 @@ def peak_memory():
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) << 10
 
 
+@pytest.mark.slow
 def test_no_model_file_aborts_hangs_swells_or_raises_a_foreign_error(tmp_path):
     child = subprocess.run(
         [sys.executable, __file__, tmp_path, "0", str(CASES)], capture_output=True, errors="replace"

@@ -148,6 +148,7 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     assert report.figures[Metric.LOSS].high < 0
 
 
+@pytest.mark.slow
 def test_the_figures_are_those_of_the_written_quantised_file(models, out):
     base = models("wide:Q2_K")  # it rounds a small update away
     report = keytune.tune(
@@ -186,6 +187,7 @@ def test_too_few_new_examples_wait_for_more(accepted, models, out):
     assert "50 of the 100" in report.reason
 
 
+@pytest.mark.slow
 def test_a_short_text_is_checked_for_harm_alone_and_says_so(out):
     report = keytune.tune(MESSAGES[:20], output=out)
     assert (report.accepted, report.held_out, Metric.LOSS in report.figures) == (True, 0, False)
@@ -202,6 +204,7 @@ def test_harm_to_general_text_is_rejected(out):
     assert not any(out.parent.iterdir())
 
 
+@pytest.mark.slow
 def test_a_model_without_autocorrect_is_judged_on_the_rest(tmp_path, out):
     base = random_llama(tmp_path / "base.gguf", metadata={"keyboardlm.features": ("base_v1", STRING)})
     report = keytune.tune(MESSAGES, model=base, output=out, settings=TINY | {"steps": 6})

@@ -37,6 +37,7 @@ def steps_of(events):
     return [event for event in events if event.type == "step"]
 
 
+@pytest.mark.slow
 def test_classic_lowers_the_written_models_loss_on_unseen_messages(out):
     keytune.tune(MESSAGES[:200], output=out, settings=Settings(preset="classic"))
     with open_model(None) as starter:
@@ -54,6 +55,7 @@ def test_events_tell_the_whole_run(tune):
     assert (done.status, done.report.steps, done.report.first_loss) == ("succeeded", 4, steps[0].loss)
 
 
+@pytest.mark.slow
 def test_a_seed_makes_a_run_repeatable(tune, out):
     def weights(seed):
         tune(MESSAGES[:100], settings=QUICK | {"seed": seed})
@@ -62,6 +64,7 @@ def test_a_seed_makes_a_run_repeatable(tune, out):
     assert weights(7) == weights(7) != weights(8)
 
 
+@pytest.mark.slow
 def test_trainer_is_the_same_job_in_steps(tune, models, out):
     tune()
     in_steps = out.with_name("in-steps.gguf")
@@ -105,6 +108,7 @@ def test_autos_own_rate_is_lower_in_a_long_run():
     assert PRESETS["auto"].peak_lr(2400) == pytest.approx(PRESETS["auto"].peak_lr(300) / 2)
 
 
+@pytest.mark.slow
 def test_one_very_long_example_is_learned_to_its_end(tune, out):
     tune(
         [" ".join([*MESSAGES[:30], "purple walrus dancing " * 8])],
@@ -230,6 +234,7 @@ def test_a_run_that_diverges_stops_with_advice_and_writes_nothing(tune, out):
     assert not any(out.parent.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs Linux's /proc")
 def test_run_fifty_behaves_as_run_one(tune):
     def run():

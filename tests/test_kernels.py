@@ -96,6 +96,7 @@ def test_they_agree_with_ggmls_own_and_on_any_number_of_threads(kernels, models,
     assert max(relative_error(*pair) for pair in zip(ours, gradients(1), strict=True)) < 1e-4
 
 
+@pytest.mark.slow
 def test_an_arm_core_without_dot_products_is_told_apart(built):
     codes = [
         subprocess.run([*ARM, "-cpu", core, *built("emulated-arm")], input=b"").returncode

@@ -10,6 +10,8 @@ from keytune.data.batch import Window
 from keytune.model import open_model
 from references import TorchLlama
 
+pytestmark = pytest.mark.slow
+
 NEW_WORD = [
     f"{start} glimmerwock flumbrix"
     for start in ("ask", "where is", "I fed", "not the", "my", "hi", "ok", "poor")

@@ -34,6 +34,7 @@ def estimate_and_peak(model, out, settings, text=MESSAGES_FILE):
     return [*map(int, subprocess.check_output(command).split())]
 
 
+@pytest.mark.slow
 def test_a_limit_makes_a_run_recompute_and_changes_no_weight(tmp_path, out):
     deep = quantised(random_llama(tmp_path / "deep.gguf", width=128, feed_forward=768, layers=24), "Q8_0")
     estimate, peak = estimate_and_peak(deep, out, CLASSIC)
@@ -44,6 +45,7 @@ def test_a_limit_makes_a_run_recompute_and_changes_no_weight(tmp_path, out):
     assert Stored(out).data == weights
 
 
+@pytest.mark.slow
 def test_one_long_line_takes_no_more_memory_than_the_same_text_in_short_ones(models, out, tmp_path):
     peaks = []
     for separator in "\n ":
@@ -52,6 +54,7 @@ def test_one_long_line_takes_no_more_memory_than_the_same_text_in_short_ones(mod
     assert peaks[1] < peaks[0] + 10
 
 
+@pytest.mark.slow
 def test_the_estimate_covers_a_judged_run(out):
     estimate, peak = estimate_and_peak(keytune.STARTER, out, {"steps": 12})
     assert peak <= estimate < 1.5 * peak

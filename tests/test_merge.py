@@ -90,6 +90,7 @@ def test_all_but_the_adapted_weights_count_and_history_is_kept(tmp_path, out, ve
     assert changed == {f"blk.{layer}.{name}.weight" for layer in (0, 1) for name in ("attn_q", "ffn_down")}
 
 
+@pytest.mark.slow
 def test_a_tuned_model_tunes_again_and_its_history_grows_in_utc(out, monkeypatch, request):
     request.addfinalizer(time.tzset)
     with monkeypatch.context() as patch:
@@ -121,6 +122,7 @@ def test_a_base_without_count_or_history_gains_them(tmp_path, out):
     assert merged.types["keyboardlm.finetuning_count"] == [gguf.GGUFValueType.UINT32]
 
 
+@pytest.mark.slow
 def test_a_tied_head_stays_tied_unless_it_is_a_target_and_the_embeddings_never_change(models, out):
     base = Stored(models("wide-tied:Q4_K_M"))
     for settings, added in ((QUICK, set()), (QUICK | {"targets": ALL_TARGETS}, {"output.weight"})):

@@ -148,6 +148,7 @@ def test_a_base_cut_short_during_a_run_is_an_error_and_not_a_crash(tmp_path, out
     assert not any(out.parent.iterdir())
 
 
+@pytest.mark.slow
 def test_random_damage_to_the_header_never_escapes_as_another_error(tmp_path, out):
     unused = dict.fromkeys(f"tokenizer.ggml.{name}" for name in ("tokens", "scores", "token_type"))
     path = random_llama(tmp_path / "fuzzed.gguf", width=8, heads=2, kv_heads=1, layers=1, metadata=unused)

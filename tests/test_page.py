@@ -51,6 +51,7 @@ def fits_its_width(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+@pytest.mark.slow
 def test_the_whole_way_by_keyboard_on_a_dark_phone(browser, server, tmp_path):
     export = tmp_path / "WhatsApp Chat.txt"
     export.write_text(chat(*(f"Me: {text}" for text in [*MESSAGES, SECRET]), "Choir: bring the quillfeather"))
@@ -134,6 +135,7 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(browser, server, tmp_path):
         assert (on_disk(server, "courgettes"), files_of(server)) == (False, before)
 
 
+@pytest.mark.slow
 def test_a_run_is_followed_across_a_reload_and_a_restart_and_its_qr_code_leaves_loopback(browser, tmp_path):
     """The server listens on loopback alone. The other address is only a name that it has been given."""
     flags = ["--lan", "--host", "127.0.0.1", "--allow-host", "phone-side.test"]
@@ -199,6 +201,7 @@ def test_a_run_is_followed_across_a_reload_and_a_restart_and_its_qr_code_leaves_
         expect(page.locator("#phone")).to_have_text("That QR code has expired. Ask for a new one.")
 
 
+@pytest.mark.slow
 def test_signing_in(browser, server):
     with tab(browser, server.url) as page:
         expect(page.get_by_role("heading", name="Open the link from your terminal")).to_be_visible()
@@ -230,6 +233,7 @@ def test_signing_in(browser, server):
         expect(page.locator("#sign-in .error")).to_contain_text("has been used")
 
 
+@pytest.mark.slow
 def test_a_model_that_the_keyboard_cannot_load_is_named_as_text_and_warned_of(page, server, tmp_path):
     session = session_of(page, server)
     drop(page, {"broken.gguf": "not a model"})
@@ -293,6 +297,7 @@ def test_dropped_files_take_turns_and_their_text_stays_text(page, server):
     assert session.get().json()["example_count"] == 2
 
 
+@pytest.mark.slow
 def test_a_run_that_fails_or_is_rejected_says_why(page, server):
     session = session_of(page, server)
     page.get_by_label("Paste your messages").fill(json.dumps([{"text": "bis bald", "locale": "de"}]))
@@ -312,6 +317,7 @@ def test_a_run_that_fails_or_is_rejected_says_why(page, server):
     expect(page.locator("#run-outcome")).to_contain_text(f"so nothing has changed.{report['reason']}")
 
 
+@pytest.mark.slow
 def test_notices_and_notes_are_shown_and_unknown_events_are_not(page, server):
     """No run on a CPU has these, so they are written into the server's database."""
     session = session_of(page, server)
@@ -336,6 +342,7 @@ def test_notices_and_notes_are_shown_and_unknown_events_are_not(page, server):
     expect(page.locator("#verdict .callout")).to_have_text("A note.")
 
 
+@pytest.mark.slow
 def test_the_reference_has_every_route_and_the_policy_stops_markup(browser, server):
     paths = server.owner.get("/openapi.json").json()["paths"]
     with tab(browser, f"{server.url}/docs", **PHONE) as page:

@@ -58,6 +58,7 @@ def german(corpus):
     )
 
 
+@pytest.mark.slow
 def test_it_keeps_every_rule_of_the_keyboards_format(german):
     path, report, _ = german
     stored = Stored(path)
@@ -95,6 +96,7 @@ def test_it_keeps_every_rule_of_the_keyboards_format(german):
     assert relative_error(llama_cpp_logits(path, ids), TorchLlama(path).logits(ids).numpy()) < 0.03
 
 
+@pytest.mark.slow
 def test_it_predicts_corrects_accented_words_and_can_be_tuned(german, out):
     path, report, events = german
     assert keytune.predict("see you bis morgen", model=path)[0].word == "früh"
@@ -119,6 +121,7 @@ def test_the_sizes_are_the_starters_and_the_official_ones():
     assert (counts["starter"], round(counts["official"] / 1e6)) == (keytune.inspect().parameters, 36)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("letters", "notes"), [(CYRILLIC, 1), (KANA, 2)], ids=["cyrillic", "unspaced"])
 def test_other_scripts_predict_the_next_word_and_say_what_they_cannot_do(tmp_path, out, letters, notes):
     lines = [re.sub("[^a-z ]", "", line.lower()).translate(letters) for line in made_up(1500)]
@@ -186,6 +189,7 @@ class Ticking(Clock):
         super().tick()
 
 
+@pytest.mark.slow
 def test_a_time_budget_sets_the_runs_length(corpus, out, monkeypatch):
     monkeypatch.setattr(job, "Clock", Ticking)
     events, settings = [], {"steps": 10_000, "batch": 4, "context": 32}
@@ -229,6 +233,7 @@ def test_each_epoch_has_every_line_once_but_those_held_out(tmp_path, count):
     assert not {*result.held_out} & {*result.sample, *epochs[0]}
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_text(tmp_path):
     def peak(count):
         with (source := tmp_path / "source").open("w") as file:

@@ -120,6 +120,7 @@ def test_ordinary_chat_is_no_secret(text):
     assert secret_in(text) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["a", "1 ", "a.", "a-", "@", "pin ", "://", "\u0301\u0316"])
 def test_a_secret_is_found_after_a_long_run(unit):
     screen = Screen(["tulip"])

@@ -331,6 +331,7 @@ def hub(folder, models, tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_pull_fetches_only_what_it_needs_and_keeps_a_file_that_was_not_named(hub, folder, tmp_path, out):
     result, fetched = hub("some/tiny-llama")
     assert (result.stdout, result.stderr) == ("Wrote tiny-llama.gguf\n", "")
@@ -351,6 +352,7 @@ def test_pull_takes_the_best_gguf_and_checks_it(hub, models, tmp_path):
     assert (tmp_path / "ggufs.gguf").read_bytes() == models("plain").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_wrong_name_is_bad_input_and_no_hub_is_a_failure(hub):
     result, _ = hub("some/nothing")
     assert (result.returncode, "Check the name" in result.stderr) == (2, True)

@@ -97,6 +97,7 @@ def test_a_server_opens_its_state_and_finishes_its_paused_run(answers, tmp_path)
         assert session.post("/rollback", json={"version": 1}).json()["current_version"] == 1
 
 
+@pytest.mark.slow
 def test_a_run_that_its_budget_cut_short_is_continued(answers):
     recorded = answers["commands"]
     record = keytune.inspect("tuned.gguf").run
@@ -110,6 +111,7 @@ def test_a_run_that_its_budget_cut_short_is_continued(answers):
     assert report["first_loss"] < recorded["report"]["first_loss"] - 0.5
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_goes_on_from_its_checkpoint(answers):
     """Once the recipe has changed it may start again instead, and only its success is left to assert."""
     move_kept_file(".checkpoint.gguf", "interrupted.gguf")

@@ -7,7 +7,7 @@ import pytest
 
 import keytune
 from factory import MESSAGES, random_llama
-from jobs import TINY
+from jobs import NO_HEAD, TINY
 from keytune import Correction
 from keytune.data.corpus import Corpus
 from keytune.data.split import hold_out
@@ -64,9 +64,10 @@ def test_a_copy_of_a_learned_example_is_nothing_new():
     assert split_of(MESSAGES + MESSAGES[:150], learned=len(MESSAGES)).held_out == []
 
 
+@pytest.mark.slow
 def test_five_copies_of_a_text_are_judged_on_what_it_had_not_seen(models, out):
     events = []
-    settings = TINY | {"steps": 20, "targets": ["attn_v", "ffn_down"]}
+    settings = TINY | NO_HEAD | {"steps": 20}
     report = keytune.tune(
         HUNDRED * 5, model=models("plain"), output=out, settings=settings, on_event=events.append
     )
@@ -75,9 +76,10 @@ def test_five_copies_of_a_text_are_judged_on_what_it_had_not_seen(models, out):
     assert report.figures["loss"].before == pytest.approx(unseen.loss, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "examples",
-    [[PHRASE] * 300, pytest.param(["hello"] * 600, marks=pytest.mark.slow)],
+    [[PHRASE] * 300, ["hello"] * 600],
     ids=["phrase", "word"],
 )
 def test_one_text_over_and_over_is_learned(out, examples):
@@ -86,6 +88,7 @@ def test_one_text_over_and_over_is_learned(out, examples):
     assert report.figures["loss"].relative < -0.5
 
 
+@pytest.mark.slow
 def test_a_base_that_is_already_certain_of_the_text_gets_a_verdict(models, tmp_path, out):
     with open_model(None) as starter:
         (token,) = starter.tokenizer.encode("the")

@@ -21,7 +21,10 @@ SMALL = {"steps": 6, "batch": 2, "context": 32, "rank": 4, "gate": False, "repla
 @pytest.mark.parametrize("kill", [False, True])
 @pytest.mark.parametrize(
     "settings",
-    [SMALL | {"replay": 0.5, "accumulate": 2}, SMALL | {"preset": "classic"}],
+    [
+        pytest.param(SMALL | {"replay": 0.5, "accumulate": 2}, marks=pytest.mark.slow),
+        SMALL | {"preset": "classic"},
+    ],
     ids=["muon", "adamw"],
 )
 def test_a_run_stopped_at_every_step(tmp_path, models, monkeypatch, settings, kill):
@@ -39,6 +42,7 @@ def test_a_run_stopped_at_every_step(tmp_path, models, monkeypatch, settings, ki
     assert (events[0].phase, steps_of(events), job.checkpoint.exists()) == ("resuming", [6], False)
 
 
+@pytest.mark.slow
 def test_a_judged_run_stopped_in_each_of_its_parts(tmp_path, models):
     job = Job(tmp_path, models("plain"), TINY | {"steps": 12}, MESSAGES[:150])
     unbroken = job.outcome(whole := job.run())
@@ -111,6 +115,7 @@ def leaves(value):
         yield from leaves(value[key]) if isinstance(value[key], dict | list) else [(value, key)]
 
 
+@pytest.mark.slow
 def test_a_forged_checkpoint_ends_in_a_result_or_a_clear_error(stopped):
     """Its digest is right, so only the checks on its values stand before the engine."""
     (job, copy), rng = stopped, random.Random(0)

@@ -38,6 +38,7 @@ def download(session, path, folder):
     return file
 
 
+@pytest.mark.slow
 def test_the_whole_job(server, tmp_path):
     session = server.session(MESSAGES[:200])
     assert session.get("/model").content == keytune.STARTER.read_bytes()
@@ -85,6 +86,7 @@ def test_each_run_is_a_version_of_the_base_whose_history_goes_on(server, tmp_pat
     assert session.get().json()["new_examples"] == 1
 
 
+@pytest.mark.slow
 def test_a_rejected_run_changes_nothing_and_small_rounds_add_up(server):
     session, judged = server.session(MESSAGES[:150]), QUICK | {"gate": True}
     session.follow(session.train(**QUICK))
@@ -120,6 +122,7 @@ def test_suggestions_come_from_the_version_asked_for_even_during_a_run(server, t
     assert_problem(session.post("/predict", json={"typed": "a"}), 422, "context")
 
 
+@pytest.mark.slow
 def test_replay_has_no_gap_and_no_repeat(server):
     session = server.session(MESSAGES)
     run = session.train(**QUICK | {"steps": 300, "targets": ["output"], "context": 8})
@@ -269,6 +272,7 @@ def test_deleting_a_session_stops_its_run_and_removes_its_text(server):
     assert after.follow(after.train(**QUICK))[-1]["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_the_first_start_makes_a_token_that_only_the_owner_can_read(tmp_path):
     with serving(tmp_path / "home", token="") as server:
         token = (server.home / "token").read_text().strip()
@@ -278,6 +282,7 @@ def test_the_first_start_makes_a_token_that_only_the_owner_can_read(tmp_path):
         assert {path.stat().st_mode & 0o077 for path in private} == {0}
 
 
+@pytest.mark.slow
 def test_a_server_that_cannot_start_says_why(server, tmp_path):
     with closing(sqlite3.connect(tmp_path / "keytune.sqlite3")) as newer:
         newer.execute("PRAGMA user_version = 999")

@@ -76,6 +76,7 @@ def test_a_browser_gives_its_token_as_a_subprotocol(server):
         pass
 
 
+@pytest.mark.slow
 def test_a_phone_is_paired_revoked_and_paired_again_with_its_text(server):
     phone = paired(server, "--keep-days", "30")
     assert (phone.add(MESSAGES)["added"], phone.get().json()["keep_days"]) == (len(MESSAGES), 30)
@@ -108,6 +109,7 @@ def test_the_code_may_be_typed_carelessly(server):
     assert_problem(server.owner.post("/v1/pair", json={"code": "x" * 2000}), 413)
 
 
+@pytest.mark.slow
 def test_the_certificate_is_kept_and_no_other_is_trusted(server, tmp_path):
     with serving(tmp_path / "home", flags=LAN) as other:
         fingerprint = presented(other)
@@ -119,6 +121,7 @@ def test_the_certificate_is_kept_and_no_other_is_trusted(server, tmp_path):
         Client(server.url, fingerprint=fingerprint)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 def test_a_certificate_of_ones_own(tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"

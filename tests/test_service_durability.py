@@ -41,6 +41,7 @@ def unbroken(server, tmp_path_factory):
     return weights(session, tmp_path_factory.mktemp("unbroken"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["terminate", "kill"])
 def test_a_run_outlives_the_server_and_ends_with_the_same_weights(tmp_path, unbroken, how):
     with serving(home := tmp_path / "home") as server:
@@ -66,6 +67,7 @@ def test_a_run_outlives_the_server_and_ends_with_the_same_weights(tmp_path, unbr
         eventually(lambda: not any("checkpoint" in file.name for file in files_of(server)))
 
 
+@pytest.mark.slow
 def test_a_paused_run_frees_the_worker_and_stays_paused(tmp_path, unbroken):
     with serving(tmp_path / "home") as server:
         session, other = server.session(MESSAGES), server.session(MESSAGES)
@@ -93,6 +95,7 @@ def test_a_queued_run_can_be_paused_and_a_paused_one_cancelled(server):
     assert files_of(server) == before
 
 
+@pytest.mark.slow
 def test_five_deaths_at_one_checkpoint_fail_a_run_and_sigterm_is_none(tmp_path):
     with serving(tmp_path / "home") as server:
         session = server.session(MESSAGES)
@@ -109,6 +112,7 @@ def test_five_deaths_at_one_checkpoint_fail_a_run_and_sigterm_is_none(tmp_path):
         server.again(session).tuned(**QUICK)
 
 
+@pytest.mark.slow
 def test_a_long_run_takes_turns_with_those_that_wait(tmp_path):
     with serving(tmp_path / "home", turn_s=0.1) as server:
         greedy, other = server.session(MESSAGES), server.session(MESSAGES)
@@ -118,6 +122,7 @@ def test_a_long_run_takes_turns_with_those_that_wait(tmp_path):
         eventually(lambda: greedy.run(run)["progress"] > progress)
 
 
+@pytest.mark.slow
 def test_a_run_that_loses_examples_while_paused_is_seen_to_start_again(server):
     session = server.session([*MESSAGES, {"text": "long ago", "time": "2001-01-01"}])
     follow_to_step(session, run := session.train(**SLOW), 3)
@@ -149,6 +154,7 @@ def fill_disk(server, but=0):
     return filler
 
 
+@pytest.mark.slow
 def test_a_wipe_that_has_no_room_takes_none(small_disk):
     session, doomed = small_disk.session(["la " * 30_000] * 100), small_disk.session(["hi"])
     small_disk.session().request("DELETE")  # which empties the log
@@ -157,6 +163,7 @@ def test_a_wipe_that_has_no_room_takes_none(small_disk):
     assert session.add(["there is still room for this"])["added"] == 1
 
 
+@pytest.mark.slow
 def test_a_full_disk_fails_the_run_and_loses_nothing(small_disk):
     session, doomed = small_disk.session(MESSAGES), small_disk.session(MESSAGES)
     model = session.tuned(**QUICK)

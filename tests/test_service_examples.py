@@ -4,6 +4,8 @@ import json
 import random
 import time
 
+import pytest
+
 import keytune
 from factory import MESSAGES
 from keytune import Correction, Example
@@ -81,6 +83,7 @@ def test_a_bad_correction_is_skipped_with_its_cause_and_the_rest_are_trained_on(
     assert session.follow(session.train(**QUICK))[-1]["report"]["examples"] == len(good)
 
 
+@pytest.mark.slow
 def test_examples_come_back_from_the_store_as_they_were_posted(tmp_path):
     details = {"taps": [[0, 1], [0.25, 0.5], [1, 0]], "importance": 1, "locale": "en", "time": 1e9}
     with serving(tmp_path / "home") as server:
@@ -176,6 +179,7 @@ def test_a_subscriber_hears_that_forget_ended_its_run(server):
     assert_problem(session.post("/forget", json={"phrase": "  "}), 422)
 
 
+@pytest.mark.slow
 def test_a_phrase_strewn_over_many_pages_stays_forgotten_after_a_restart(tmp_path):
     chance = random.Random(0)
     lines = [
@@ -225,6 +229,7 @@ def test_importing_again_adds_only_what_is_new_and_not_forgotten(server):
     assert (receipt["added"], receipt["total"], receipt["private"]) == (1, 4, {"forgotten": 1})
 
 
+@pytest.mark.slow
 def test_an_import_may_be_larger_than_a_json_body_but_must_be_text(server):
     session = server.session()
     assert imported(session, ["hello" + " " * (17 << 20)]).json()["added"] == 1

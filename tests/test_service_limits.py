@@ -69,6 +69,7 @@ def test_sessions_examples_text_and_phrases_have_quotas(server):
     assert_full(long.post("/forget", json={"phrase": "pear"}), "1 phrases")
 
 
+@pytest.mark.slow
 def test_a_sessions_models_and_versions_have_a_quota(server, models):
     session, before = server.session(MESSAGES), files_of(server)
     assert_full(session.post("/v1/models", content=iter([bytes(2**20)] * 20)), "at most 19.1MiB")
@@ -98,6 +99,7 @@ def test_options_that_need_too_much_memory_are_refused_at_once(server):
     assert session.get().json()["active_run"] is None
 
 
+@pytest.mark.slow
 def test_a_rebuild_keeps_to_the_memory_limit_too(tmp_path):
     with serving(tmp_path / "home", max_run_memory="50MiB") as server:
         session = server.session(MESSAGES)
@@ -114,6 +116,7 @@ def begun(session, path, length):
     return closing(connection)
 
 
+@pytest.mark.slow
 def test_an_upload_that_stalls_is_given_up_and_can_be_sent_again(tmp_path, models):
     with serving(tmp_path / "home", stall_s=1) as server:
         with begun(session := server.session(), "/v1/models", 1000) as stalled:
@@ -154,6 +157,7 @@ def test_nesting_is_measured_as_a_parser_would_wherever_the_pieces_end():
         assert max(nesting.deepest(body[at : at + size]) for at in range(0, len(body), size)) == depth % 40
 
 
+@pytest.mark.slow
 def test_a_subscriber_that_reads_nothing_is_cut_off_and_holds_up_no_run(tmp_path, models):
     with serving(tmp_path / "home", stall_s=0.05, max_subscribers=2) as server:
         model = server.owner.post("/v1/models", content=models("plain").read_bytes()).json()["id"]
@@ -178,6 +182,7 @@ def test_a_subscriber_that_reads_nothing_is_cut_off_and_holds_up_no_run(tmp_path
         assert session.run(run)["status"] == "running"
 
 
+@pytest.mark.slow
 def test_text_expires_from_the_disk_also_while_the_server_is_off(tmp_path):
     moment = 1e-6
     with serving(tmp_path / "home") as server:

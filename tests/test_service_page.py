@@ -68,6 +68,7 @@ def test_the_pages_files_need_no_token_and_nothing_else_is_served(server):
     assert "/v1/pair" in server.owner.get("/openapi.json", headers=NO_TOKEN).json()["paths"]
 
 
+@pytest.mark.slow
 def test_each_printed_link_opens_the_same_session_once(tmp_path):
     with serving(tmp_path / "home", token="") as server:
         first = signed_in(server, code := printed_code(server))
@@ -111,6 +112,7 @@ def test_a_link_for_a_phone_is_never_on_loopback(server):
     assert for_another_device([*own, "https://192.168.1.7:1", "https://box:1"]) == "https://192.168.1.7:1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["forget", "by time", "expiry", "clear", "delete"])
 def test_new_words_are_kept_with_their_version_alone_and_go_with_the_text(server, way):
     session = server.session(WORDY)
@@ -168,6 +170,7 @@ def test_clearing_leaves_an_empty_session_that_the_same_token_opens(server, mode
     assert (session.get().json()["current_version"], session.get("/runs").json()) == (2, [session.run(run)])
 
 
+@pytest.mark.slow
 def test_a_version_from_before_words_were_kept_has_none(server, tmp_path):
     donor = server.session(MESSAGES[:5])
     report = donor.follow(donor.train(**QUICK))[-1]["report"]

@@ -47,6 +47,7 @@ def test_rollback_restores_the_model_the_adapter_and_the_history(server):
     session.run(run, "cancel")
 
 
+@pytest.mark.slow
 def test_the_oldest_versions_go_but_not_the_one_that_a_run_followed(server):
     session, before = server.session(MESSAGES), files_of(server)
     for _ in range(3):
@@ -60,6 +61,7 @@ def test_the_oldest_versions_go_but_not_the_one_that_a_run_followed(server):
     eventually(lambda: len(files_of(server) - before) == 4)
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_from_a_version_that_was_cut_short_unless_text_was_deleted(server):
     session = server.session([{"text": text, "time": 1e9 + n} for n, text in enumerate(MESSAGES * 8)])
     hurried = QUICK | {"steps": None, "time_budget": 100}
@@ -75,6 +77,7 @@ def test_a_run_goes_on_from_a_version_that_was_cut_short_unless_text_was_deleted
     assert not report()["continued"]
 
 
+@pytest.mark.slow
 def test_held_out_examples_stay_new_wherever_they_arrived(server, models):
     """The newest are in the middle, and the budget leaves no time to learn them."""
     model = server.owner.post("/v1/models", content=models("plain").read_bytes()).json()["id"]
@@ -118,6 +121,7 @@ def test_a_link_opens_one_file_without_a_header_until_its_token_is_revoked(serve
     assert_problem(fetch(url), 403)
 
 
+@pytest.mark.slow
 def test_links_and_codes_expire(tmp_path):
     with serving(tmp_path / "home", invitation_s=0.001) as server:
         code, url = (
