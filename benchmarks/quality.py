@@ -25,7 +25,10 @@ from keytune.evaluation.evaluator import MOST_TOKENS
 from keytune.model import open_model
 
 OWN = "loss", "top1", "top3", "keystrokes_saved", "autocorrect"
-MESSAGES, NIGHT = 2000, 100
+CORPUS = "loss", "top3", "autocorrect"
+CORPUS_COLUMNS = [f"corpus {metric}" for metric in CORPUS]
+MESSAGES = 2000
+NIGHT = 100
 WORDS = "flumbrix", "Quorvath", "snibbet"
 CONTEXTS = "", "have you seen", "I think that", "we went to the"
 
@@ -62,7 +65,7 @@ def llama_cpp_loss(model: Path, text: list[str], lora: Path | None = None) -> fl
 
 
 def writers(files: list[Path], general: list[str], folder: Path) -> Rows:
-    yield ["writer", *OWN, "general loss", "rounding"]
+    yield ["writer", *OWN, *CORPUS_COLUMNS, "rounding"]
     for train in files:
         tuned, lora, test = folder / f"{name(train)}.gguf", folder / "lora.gguf", later(train)
         report = keytune.tune(lines(train), output=tuned, adapter=lora)
@@ -70,17 +73,17 @@ def writers(files: list[Path], general: list[str], folder: Path) -> Rows:
             yield [name(train), report.reason]
             continue
         rounding = llama_cpp_loss(tuned, test[:200]) / llama_cpp_loss(keytune.STARTER, test[:200], lora) - 1
-        figures = *changes(tuned, test, *OWN), *changes(tuned, general, "loss")
+        figures = *changes(tuned, test, *OWN), *changes(tuned, general, *CORPUS)
         yield [name(train), *figures, f"{rounding:+.2%}"]
 
 
 def full(files: list[Path], general: list[str], folder: Path) -> Rows:
-    yield ["writer", *OWN, "general loss"]
+    yield ["writer", *OWN, *CORPUS_COLUMNS]
     for train in files:
         tuned = folder / f"{name(train)}-full.gguf"
         report = keytune.tune(lines(train), output=tuned, settings={"method": "full"})
         yield (
-            [name(train), *changes(tuned, later(train), *OWN), *changes(tuned, general, "loss")]
+            [name(train), *changes(tuned, later(train), *OWN), *changes(tuned, general, *CORPUS)]
             if report.accepted
             else [name(train), report.reason]
         )
@@ -103,7 +106,7 @@ def word(files: list[Path], _: list[str], folder: Path) -> Rows:
 
 
 def noise(files: list[Path], general: list[str], folder: Path) -> Rows:
-    yield ["text", "verdict", "general loss"]
+    yield ["text", "verdict", "corpus loss"]
     rng = random.Random(0)
     texts = {"random": ["".join(rng.choices(string.ascii_lowercase + " " * 5, k=20)) for _ in range(500)]}
     for label, text in (texts | {name(path): lines(path)[:500] for path in files}).items():
@@ -122,8 +125,8 @@ def nightly(files: list[Path], general: list[str], folder: Path) -> Rows:
         "runs accepted",
         "loss",
         "autocorrect",
-        "general loss",
-        "general autocorrect",
+        "corpus loss",
+        "corpus autocorrect",
     ]
     for train in files:
         text, tuned, learned, accepted = lines(train)[:MESSAGES], folder / f"{name(train)}-nightly.gguf", 0, 0
@@ -145,7 +148,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("check", choices=checks)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--general", required=True, type=Path, help="text by nobody in particular")
+    parser.add_argument("--general", required=True, type=Path, help="a corpus by nobody in particular")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the tuned models")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
