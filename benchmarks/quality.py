@@ -21,7 +21,7 @@ import llama_cpp
 import numpy as np
 
 import keytune
-from keytune.evaluation.evaluator import MOST_TOKENS
+from keytune.evaluation.evaluator import MAX_TOKENS
 from keytune.model import open_model
 
 OWN = "loss", "top1", "top3", "keystrokes_saved", "autocorrect"
@@ -54,8 +54,8 @@ def changes(model: Path, text: list[str], *metrics: str) -> list[str]:
 
 def llama_cpp_loss(model: Path, text: list[str], lora: Path | None = None) -> float:
     with open_model(model) as opened:
-        bos, encoded = opened.tokenizer.bos, [opened.tokenizer.encode(line)[:MOST_TOKENS] for line in text]
-    losses, options = [], {"n_ctx": MOST_TOKENS, "logits_all": True, "verbose": False}
+        bos, encoded = opened.tokenizer.bos, [opened.tokenizer.encode(line)[:MAX_TOKENS] for line in text]
+    losses, options = [], {"n_ctx": MAX_TOKENS, "logits_all": True, "verbose": False}
     with closing(llama_cpp.Llama(str(model), lora_path=lora and str(lora), **options)) as llama:
         for tokens in encoded:
             llama.reset()

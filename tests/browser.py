@@ -10,7 +10,7 @@ from live_server import PATIENCE, Session
 
 _FLAGS = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
 _REFUSALS = "Failed to load resource", "WebSocket connection to"  # Chromium logs each, handled or not
-_MOST_TABS = 60
+_MAX_TABS = 60
 _KEY_TOWARD = """(element) => {
     const place = document.activeElement.compareDocumentPosition(element);
     return place && (place & Node.DOCUMENT_POSITION_PRECEDING ? "Shift+Tab" : "Tab");
@@ -65,7 +65,7 @@ def reach(control):
     expect(control).to_be_enabled()
     expect(control).to_be_visible()
     element = control.element_handle()
-    for _ in range(_MOST_TABS):
+    for _ in range(_MAX_TABS):
         if not (key := element.evaluate(_KEY_TOWARD)):
             return
         control.page.keyboard.press(key)

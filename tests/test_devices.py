@@ -96,7 +96,7 @@ def test_the_cpu_goes_on_from_the_last_good_step(
     models, out, stand_in, on_the_cpu, monkeypatch, step, end, cause
 ):
     events = []
-    monkeypatch.setattr(offloaded, "_LEAST_SECONDS", 1e9)  # so the CPU's copy is some steps behind
+    monkeypatch.setattr(offloaded, "_MIN_SECONDS", 1e9)  # so the CPU's copy is some steps behind
 
     def fail(event):
         events.append(event)
@@ -142,7 +142,7 @@ def test_a_run_that_was_stopped_on_one_device_goes_on_on_another(models, out, st
 def test_cancel_lands_while_the_device_hangs_and_loses_no_step(
     models, out, stand_in, on_the_cpu, monkeypatch
 ):
-    monkeypatch.setattr(offloaded, "_LEAST_SECONDS", 1e9)
+    monkeypatch.setattr(offloaded, "_MIN_SECONDS", 1e9)
     monkeypatch.setattr(remote, "LATER_SECONDS", 1e9)
     monkeypatch.setattr(remote, "_GRACE_SECONDS", 0)
     cancel, kept, events, call = threading.Event(), out.with_name("state.gguf"), [], remote.Remote.call

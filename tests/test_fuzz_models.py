@@ -45,7 +45,7 @@ from protobuf import (
 
 CASES = int(os.environ.get("KEYTUNE_FUZZ_CASES", "150"))
 PATIENCE = 120  # seconds for a case; only a hang takes this long
-MOST_MEMORY = 512 << 20
+MAX_MEMORY = 512 << 20
 TEXTS = ["see you at the café", "it's <XBU> well-known 🙂", "ok"]
 
 WHOLE = [0, 1, 2, 3, 7, 8, 31, 32, 255, 256, 2**16, 2**20, 2**31 - 1, 2**31, 2**32 - 1, 2**63, 2**64 - 1]
@@ -284,7 +284,7 @@ def run(folder, first, count):
         faulthandler.dump_traceback_later(PATIENCE, exit=True)
         (path := folder / "case.gguf").write_bytes(Case(number).encoded())
         print(*use(path, number), end="")
-        assert peak_memory() < MOST_MEMORY
+        assert peak_memory() < MAX_MEMORY
 
 
 def peak_memory():

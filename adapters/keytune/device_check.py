@@ -19,9 +19,11 @@ from keytune.training.clock import Clock
 from keytune.training.recipe import make_recipe
 from keytune.training.setup import create_learner, create_network
 
-_STEPS, _TOKENS = 12, 32
+_STEPS = 12
+_TOKENS = 32
 _LEARNED = 0.25  # of the first loss
-_COMPARED_STEPS, _TOLERANCE = 3, 0.05  # later on, rounding alone drives two runs apart
+_COMPARED_STEPS = 3  # later on, rounding alone drives two runs apart
+_TOLERANCE = 0.05
 
 
 class DeviceCheck(BaseModel):
@@ -73,7 +75,8 @@ def _checked(name: str, reference: np.ndarray) -> DeviceCheck:
         steps = _overfit(name)
     except TrainingError as error:
         return DeviceCheck(passed=False, problem=str(error), seconds=time.monotonic() - start)
-    difference, (first, last) = np.abs(steps / reference - 1)[:_COMPARED_STEPS].max(), steps[[0, -1], 0]
+    difference = np.abs(steps / reference - 1)[:_COMPARED_STEPS].max()
+    first, last = steps[[0, -1], 0]
     problem = None
     if not difference <= _TOLERANCE:
         problem = f"Its first steps differ from the CPU's by {difference:.0%}."

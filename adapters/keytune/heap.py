@@ -7,11 +7,13 @@ _M_ARENA_MAX = -8
 
 def share_one_heap() -> None:
     """Before any thread starts. glibc gives each a heap of its own, whose top it then never trims."""
-    if hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "malloc_trim"):
         libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def return_freed_memory() -> None:
     """Only glibc needs it, and only glibc has it."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim:
         trim(0)

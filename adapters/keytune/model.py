@@ -35,7 +35,8 @@ class Model:
 
     def typist(self, locale: str | None = None, layout: str = "auto") -> Typist | None:
         """None if the model has no autocorrect."""
-        features, ids = self.keyboard.features, self.tokenizer.ids
+        features = self.keyboard.features
+        ids = self.tokenizer.ids
         has_tokens = not self.tokenizer.space_leads and ids.keys() >= {*LETTERS, *CONTROLS}
         if "xbu_char_autocorrect_v1" not in features or not has_tokens:
             return None
@@ -69,7 +70,8 @@ def optional_path(path: StrPath | None) -> Path | None:
 def open_model(path: StrPath | None) -> Iterator[Model]:
     """The model at a path, or the starter."""
     with GgufFile(STARTER if path is None else path) as file:
-        shape, keyboard = read_architecture(file), read_keyboard(file)
+        shape = read_architecture(file)
+        keyboard = read_keyboard(file)
         if keyboard.tokenizer is None:
             yield Model(file, shape, keyboard, LlamaTokenizer(read_token_list(file)))
         else:

@@ -126,7 +126,8 @@ class Settings(BaseModel):
 
     def refuse(self, names: Iterable[str], why: str) -> None:
         """An option that would be ignored is an error."""
-        if given := sorted(self.model_dump(include=set(names), exclude_defaults=True)):
+        given = sorted(self.model_dump(include=set(names), exclude_defaults=True))
+        if given:
             raise InputError(f"{given[0]}: {why}. Leave it out.")
 
 

@@ -19,7 +19,8 @@ def disk_needed(store: Store, session_id: str, settings: Settings) -> int:
     """For a run's version. Settings that could only fail are refused here."""
     if not store.sessions.example_count(session_id):
         raise Conflict("There are no examples to train on. Post some first.")
-    home, name = store.home, new_id()
+    home = store.home
+    name = new_id()
     base = home.model(store.sessions.get(session_id).model)
     with keytune.Trainer(
         model=base, output=home.model(name), adapter=home.adapter(name), settings=_limited(store, settings)
@@ -38,7 +39,10 @@ class Attempt:
     """It goes on from the run's checkpoint, if there is one. Setting `stop` makes it raise `Cancelled`."""
 
     def __init__(self, store: Store, run: Run, stop: threading.Event, after_step: Callable[[], None]) -> None:
-        self._store, self._run, self._stop, self._after_step = store, run, stop, after_step
+        self._store = store
+        self._run = run
+        self._stop = stop
+        self._after_step = after_step
         self._arrivals = array("q")
         with store.transaction():
             # Neither of these two can change while a run is pending.
@@ -81,7 +85,8 @@ class Attempt:
 
     def _conclude(self, done: DoneEvent, report: Report) -> None:
         """The checkpoint outlives this, so a death on the way loses nothing."""
-        store, run = self._store, self._run
+        store = self._store
+        run = self._run
         tuned = self._tuned(*report.learned, report.unlearned) if report.learned else None
         with store.transaction():
             # The run may have been ended, or its session deleted.
@@ -95,7 +100,8 @@ class Attempt:
         return self._trainer.new_words if remaining == len(self._arrivals) else []
 
     def _tuned(self, start: int, stop: int, gaps: list[tuple[int, int]]) -> Tuned:
-        model, adapter = self._store.home.model(self._run.id), self._store.home.adapter(self._run.id)
+        model = self._store.home.model(self._run.id)
+        adapter = self._store.home.adapter(self._run.id)
         return Tuned(
             run=self._run.id,
             base=self._base,

@@ -39,9 +39,13 @@ from keytune_service.wire import (
 
 _T = TypeVar("_T")
 _Errors = tuple[type[Exception], ...]
-_HTTP, _SOCKET = (httpx.TransportError,), (WebSocketException, OSError)
+_HTTP = (httpx.TransportError,)
+_SOCKET = (WebSocketException, OSError)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
-_TIMEOUT_SECONDS, _FIRST_WAIT, _LONGEST_WAIT, _POLL_SECONDS = 120.0, 0.1, 5.0, 0.25
+_TIMEOUT_SECONDS = 120.0
+_FIRST_WAIT = 0.1
+_LONGEST_WAIT = 5.0
+_POLL_SECONDS = 0.25
 _SILENCE_SECONDS = 5.0
 _UNFINISHED = RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.PAUSED
 
@@ -71,7 +75,9 @@ class Client:
     def __init__(
         self, url: str, token: str = "", *, fingerprint: str | None = None, patience: float = 60
     ) -> None:
-        self.url, self.token, self._patience = url.rstrip("/"), token, patience
+        self.url = url.rstrip("/")
+        self.token = token
+        self._patience = patience
         self._tls = None
         if fingerprint:
             self._tls = self._retrying(lambda: _pinned(httpx.URL(url), fingerprint), _SOCKET)
@@ -194,7 +200,9 @@ class Client:
 
     def download(self, session: str, path: str | os.PathLike[str], version: int | None = None) -> None:
         """The model. A broken transfer goes on, and the file appears only if its digest is right."""
-        query, tag, digest = {} if version is None else {"version": version}, "", hashlib.sha256()
+        query = {} if version is None else {"version": version}
+        tag = ""
+        digest = hashlib.sha256()
 
         def fetch(out: BinaryIO) -> None:
             nonlocal tag, digest
@@ -202,7 +210,8 @@ class Client:
             address = f"/v1/sessions/{session}/model"
             with self._http.stream("GET", address, params=query, headers=self._headers | rest) as response:
                 if _checked(response).status_code != HTTPStatus.PARTIAL_CONTENT:
-                    tag, digest = response.headers.get("etag", ""), hashlib.sha256()
+                    tag = response.headers.get("etag", "")
+                    digest = hashlib.sha256()
                     out.truncate(out.seek(0))
                 for piece in response.iter_bytes():
                     out.write(piece)
@@ -239,7 +248,9 @@ class Client:
                 if once and not isinstance(error, httpx.ConnectError):  # it may have arrived
                     raise failure from error
             if progress() > furthest:
-                furthest, deadline, wait = progress(), time.monotonic() + self._patience, _FIRST_WAIT
+                furthest = progress()
+                deadline = time.monotonic() + self._patience
+                wait = _FIRST_WAIT
             if time.monotonic() >= deadline:
                 raise failure
             time.sleep(wait)

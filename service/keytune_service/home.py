@@ -95,7 +95,8 @@ class Home:
     def claimed(self) -> Iterator[None]:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._files.mkdir(mode=0o700, exist_ok=True)
-        (lock_file := self.root / "lock").touch(mode=0o600)
+        lock_file = self.root / "lock"
+        lock_file.touch(mode=0o600)
         with lock_file.open() as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

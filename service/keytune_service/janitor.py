@@ -7,13 +7,16 @@ from keytune import WriteError
 from keytune_service.log import log_unexpected
 from keytune_service.store.store import Store
 
-_SHORTEST, _RETRY_SECONDS = 1.0, 60.0
+_SHORTEST = 1.0
+_RETRY_SECONDS = 60.0
 _LONGEST = 3600.0  # a wait stands still while the machine sleeps
 
 
 class Janitor:
     def __init__(self, store: Store) -> None:
-        self._store, self._wake, self._stopping = store, threading.Event(), False
+        self._store = store
+        self._wake = threading.Event()
+        self._stopping = False
         self._thread = threading.Thread(target=self._work, name="keytune-janitor")
 
     def __enter__(self) -> Self:

@@ -15,8 +15,10 @@ _KEPT_MODELS = 2  # an old and a new one, side by side
 
 class Predicting:
     def __init__(self, store: Store) -> None:
-        self._store, self._thread = store, ThreadPoolExecutor(1, "keytune-predict")
-        self._lock, self._resources = threading.RLock(), ExitStack()
+        self._store = store
+        self._thread = ThreadPoolExecutor(1, "keytune-predict")
+        self._lock = threading.RLock()
+        self._resources = ExitStack()
         self._loaded: dict[str, Predictor] = {}
         """By their files' digests."""
         self._timer: threading.Timer | None = None

@@ -28,7 +28,7 @@ from keytune_service.worker import Worker
 _SHUTDOWN_SECONDS = 5
 _MAX_CLIENT_MESSAGE_BYTES = 4096
 _SWITCH_SECONDS = 0.0005
-_MOST_URLS = 4
+_MAX_URLS = 4
 
 
 def serve(
@@ -45,8 +45,10 @@ def serve(
     if keyfile and not certfile:
         raise InputError("--keyfile needs --certfile.")
     share_one_heap()
-    environment, host = read_environment(), host or ("0.0.0.0" if lan else "127.0.0.1")
-    home, hosts = Home(environment.home.expanduser()), Hosts(host, allowed_hosts, lan=lan)
+    environment = read_environment()
+    host = host or ("0.0.0.0" if lan else "127.0.0.1")
+    home = Home(environment.home.expanduser())
+    hosts = Hosts(host, allowed_hosts, lan=lan)
     token = environment.token.get_secret_value().strip() if environment.token else ""
     if not (token.isascii() and token.isprintable()):
         raise InputError("KEYTUNE_TOKEN must be printable ASCII, or no client could send it.")
@@ -61,10 +63,11 @@ def serve(
         if lan or certfile:
             certfile, fingerprint = _certificate(home, hosts, certfile, keyfile)
         listener = stack.enter_context(_listen(host, port))
-        scheme, port = "https" if certfile else "http", listener.getsockname()[1]
+        scheme = "https" if certfile else "http"
+        port = listener.getsockname()[1]
 
         def address() -> Address:
-            urls = [url_of(scheme, name, port) for name in hosts.reachable()[:_MOST_URLS]]
+            urls = [url_of(scheme, name, port) for name in hosts.reachable()[:_MAX_URLS]]
             return Address(urls=urls, fingerprint=fingerprint)
 
         def greet() -> None:
@@ -88,7 +91,8 @@ def serve(
         stack.callback(home.address_file.unlink, missing_ok=True)
         # A request takes the interpreter dozens of times, and by default waits 5 ms for the worker each time.
         sys.setswitchinterval(_SWITCH_SECONDS)
-        janitor, worker = stack.enter_context(Janitor(store)), stack.enter_context(Worker(store))
+        janitor = stack.enter_context(Janitor(store))
+        worker = stack.enter_context(Worker(store))
         service = Service(store, worker, janitor, token, address)
         config = uvicorn.Config(
             create_app(service, token, hosts),

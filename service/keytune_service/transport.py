@@ -18,7 +18,8 @@ class QuietServer(uvicorn.Server):
         self, config: uvicorn.Config, on_start: Callable[[], None], on_stop: Callable[[], None]
     ) -> None:
         super().__init__(config)
-        self._on_start, self._on_stop = on_start, on_stop
+        self._on_start = on_start
+        self._on_stop = on_stop
 
     async def main_loop(self) -> None:
         # A signal may land on any thread, and only a byte on this socket then wakes the one that handles it.

@@ -18,7 +18,7 @@ from keytune_service.store.runs import MOVES, QUEUED
 from keytune_service.store.store import Store
 from keytune_service.wire import Run
 
-MOST_DEATHS = 5
+MAX_DEATHS = 5
 _STOPPED: dict[RunStatus, StatusEvent | DoneEvent] = {
     RunStatus.QUEUED: QUEUED,
     RunStatus.PAUSED: StatusEvent(status=RunStatus.PAUSED, phase=Phase.WAITING),
@@ -26,9 +26,10 @@ _STOPPED: dict[RunStatus, StatusEvent | DoneEvent] = {
 }
 _GIVEN_UP = DoneEvent(
     status=RunStatus.FAILED,
-    error=f"The server died {MOST_DEATHS} times at the same point of this run, perhaps for lack of memory.",
+    error=f"The server died {MAX_DEATHS} times at the same point of this run, perhaps for lack of memory.",
 )
-_RETRY_SECONDS, _LANDING_SECONDS = 1.0, 5.0
+_RETRY_SECONDS = 1.0
+_LANDING_SECONDS = 5.0
 _NICENESS = 4  # requests go first, yet a busy program leaves a run over a quarter of its core
 
 
@@ -47,7 +48,8 @@ class Worker:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._thread = threading.Thread(target=self._work, name="keytune-worker")
-        self._wake, self._stopping = threading.Event(), threading.Event()
+        self._wake = threading.Event()
+        self._stopping = threading.Event()
         self._turn: _Turn | None = None
 
     def __enter__(self) -> Self:
@@ -67,11 +69,13 @@ class Worker:
 
     def submit(self, session_id: str, settings: Settings) -> Run:
         """Queue a run, or give the one that is pending."""
-        if pending := self._pending_run(session_id):
+        pending = self._pending_run(session_id)
+        if pending:
             return pending
         size = disk_needed(self._store, session_id, settings)  # it reads files, so the store is not held
         with self._store.transaction():
-            if pending := self._pending_run(session_id):
+            pending = self._pending_run(session_id)
+            if pending:
                 return pending
             self._store.quota.admit_run(session_id, size)
             return self._queue(session_id, settings)
@@ -87,16 +91,19 @@ class Worker:
     def end(self, session_id: str) -> list[str]:
         """Cancel the pending run at once, so that it cannot publish. Give its id, for `clear_away`."""
         with self._store.transaction():
-            if not (pending := self._pending_run(session_id)):
+            pending = self._pending_run(session_id)
+            if not pending:
                 return []
             self._store.runs.record(pending.id, _STOPPED[RunStatus.CANCELLED])
-            if turn := self._turn_of(pending.id):
+            turn = self._turn_of(pending.id)
+            if turn:
                 turn.stop.set()
             return [pending.id]
 
     def clear_away(self, *file_ids: str) -> None:
         """Remove files, once the run that may be writing them has stopped. Not inside a transaction."""
-        if (turn := self._turn) and turn.run.id in file_ids:
+        turn = self._turn
+        if turn and turn.run.id in file_ids:
             turn.over.wait(_LANDING_SECONDS)
         self._store.home.remove(*file_ids)
 
@@ -104,7 +111,9 @@ class Worker:
         """Cancel, pause or resume a run. A running one gets there before its next batch."""
         runs = self._store.runs
         with self._store.transaction():
-            run, turn, wanted = runs.get(run_id), self._turn_of(run_id), runs.wanted(run_id)
+            run = runs.get(run_id)
+            turn = self._turn_of(run_id)
+            wanted = runs.wanted(run_id)
             if run.status not in MOVES or wanted == RunStatus.CANCELLED:
                 if status != RunStatus.CANCELLED:
                     raise Conflict("The run has ended.")
@@ -118,7 +127,8 @@ class Worker:
                 turn.stop.set()
         if turn and turn.stop.is_set():
             turn.over.wait(_LANDING_SECONDS)
-        if (run := runs.get(run_id)).status == RunStatus.CANCELLED:
+        run = runs.get(run_id)
+        if run.status == RunStatus.CANCELLED:
             self._store.home.remove(run_id)
         return run
 
@@ -136,7 +146,8 @@ class Worker:
         return self._turn if self._turn and self._turn.run.id == run_id else None
 
     def _give_way(self) -> None:
-        if turn := self._turn:
+        turn = self._turn
+        if turn:
             turn.stop.set()
             if not self._store.runs.wanted(turn.run.id):
                 self._store.runs.want(turn.run.id, RunStatus.QUEUED)
@@ -148,7 +159,8 @@ class Worker:
         while not self._stopping.is_set():
             self._wake.clear()
             try:
-                if turn := self._claim():
+                turn = self._claim()
+                if turn:
                     self._take(turn)
                 elif not self._stopping.is_set():
                     self._wake.wait()
@@ -191,7 +203,8 @@ class Worker:
 
     def _settle(self, run_id: str, outcome: StatusEvent | DoneEvent | None) -> None:
         """Say what has become of a run that stopped without a report. No outcome: the server died."""
-        runs, home = self._store.runs, self._store.home
+        runs = self._store.runs
+        home = self._store.home
         if isinstance(outcome, DoneEvent):
             home.checkpoint(run_id).unlink(missing_ok=True)  # which makes room on a full disk
         while True:
@@ -209,10 +222,12 @@ class Worker:
                     raise
 
     def _fate(self, run_id: str, outcome: StatusEvent | DoneEvent | None) -> StatusEvent | DoneEvent:
-        runs, checkpoint = self._store.runs, self._store.home.checkpoint(run_id)
+        runs = self._store.runs
+        checkpoint = self._store.home.checkpoint(run_id)
         if isinstance(outcome, DoneEvent):
             return outcome
-        if wanted := runs.wanted(run_id):
+        wanted = runs.wanted(run_id)
+        if wanted:
             return _STOPPED[wanted]
         saved = checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
-        return _GIVEN_UP if not outcome and runs.count_death(run_id, saved) >= MOST_DEATHS else QUEUED
+        return _GIVEN_UP if not outcome and runs.count_death(run_id, saved) >= MAX_DEATHS else QUEUED

@@ -29,7 +29,8 @@ class Foreign:
     """A tensor by its name in a GGUF, with its rows in llama.cpp's order."""
 
     def write(self, output: Path, output_type: str) -> None:
-        shape, head = self.shape, self.shape.stored_name(HEAD)
+        shape = self.shape
+        head = self.shape.stored_name(HEAD)
         tensors = [
             TensorInfo(name, fitting_type(sides, output_type, name == head), sides)
             for name, sides in shape.tensors().items()

@@ -24,7 +24,9 @@ from keytune.files.output_types import require_output_type
 from keytune.model import StrPath
 
 _HUB_NAME = re.compile(r"(?:https://huggingface\.co/)?(\w[\w.-]*(?:/\w[\w.-]*)?)/?")
-_CONFIG, _WEIGHTS, _INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
+_CONFIG = "config.json"
+_WEIGHTS = "model.safetensors"
+_INDEX = "model.safetensors.index.json"
 _PREFERRED = "q8_0", "q6_k", "f16", "f32", "q5_k_m", "q4_k_m"
 """Of several GGUFs. An adapter's changes are small, and coarser types round more of them away."""
 
@@ -77,13 +79,16 @@ def pull(
 
 def _foreign(source: _Source) -> Foreign:
     """All that can be refused without the weights is refused before they are fetched."""
-    config = read_config(path := source.fetch(_CONFIG))
+    path = source.fetch(_CONFIG)
+    config = read_config(path)
     for file in set(TOKENIZER_FILES).intersection(source.files):
         source.fetch(file)
-    tokens, parts = read_hub_tokens(path.parent, config), {_WEIGHTS}
+    tokens = read_hub_tokens(path.parent, config)
+    parts = {_WEIGHTS}
     if _WEIGHTS not in source.files:
         parts = set(read_json(source.fetch(_INDEX), _Index).weight_map.values())
-    if missing := parts.difference(source.files):
+    missing = parts.difference(source.files)
+    if missing:
         raise ModelError(f"The model lacks its part {min(missing)[:80]!r}.")
     weights = Weights(map(source.fetch, sorted(parts)), config.architecture)
     return Foreign(source.name, config.architecture, tokens, weights.read)
@@ -112,7 +117,8 @@ def _of_type(ggufs: list[str], kind: str) -> list[str]:
 
 class _Folder:
     def __init__(self, path: Path) -> None:
-        self._path, self.name = path, path.resolve().name
+        self._path = path
+        self.name = path.resolve().name
         self.files = [file.name for file in path.glob("*")]
 
     def fetch(self, file: str) -> Path:
@@ -125,12 +131,16 @@ class _Hub:
     def __init__(self, name: str, revision: str | None) -> None:
         from huggingface_hub import HfApi  # so that no other command, and never the server, loads it
 
-        if not (match := _HUB_NAME.fullmatch(name)) or os.path.exists(name):  # noqa: PTH110
+        match = _HUB_NAME.fullmatch(name)
+        if not match or os.path.exists(name):  # noqa: PTH110
             raise InputError(f"{name} is neither a folder nor a name such as HuggingFaceTB/SmolLM2-135M.")
-        self._api, self._repository, self.name = HfApi(), match[1], match[1].rpartition("/")[2]
+        self._api = HfApi()
+        self._repository = match[1]
+        self.name = match[1].rpartition("/")[2]
         with self._explained():
             info = self._api.model_info(self._repository, revision=revision)
-        self._commit, self.files = info.sha, [file.rfilename for file in info.siblings or ()]
+        self._commit = info.sha
+        self.files = [file.rfilename for file in info.siblings or ()]
 
     def fetch(self, file: str) -> Path:
         with self._explained():

@@ -55,8 +55,10 @@ class Config(BaseModel):
 
     @property
     def architecture(self) -> Architecture:
-        heads, rope = self.num_attention_heads, self.rope_scaling or self.rope_parameters or _Rope()
-        size, base = self.head_dim or self.hidden_size // heads, rope.rope_theta or self.rope_theta
+        heads = self.num_attention_heads
+        rope = self.rope_scaling or self.rope_parameters or _Rope()
+        size = self.head_dim or self.hidden_size // heads
+        base = rope.rope_theta or self.rope_theta
         if rope.partial_rotary_factor != 1:
             raise ModelError("RoPE that turns only a part of each head is not supported.")
         return Architecture(

@@ -114,10 +114,12 @@ def _roles(tokens: TokenList, config: Config, options: _Options) -> dict[str, in
     special = {tokens.texts[token]: token for token, kind in enumerate(tokens.types) if kind in added}
     roles = dict(tokens.roles)
     for role in ("bos", "eos"):
-        name, ids = getattr(options, f"{role}_token"), getattr(config, f"{role}_token_id")
+        name = getattr(options, f"{role}_token")
+        ids = getattr(config, f"{role}_token_id")
         named = special.get((name.content if isinstance(name, _Named) else name or "").encode())
         choices = [named, *(ids if isinstance(ids, list) else [ids])]
-        if found := [token for token in choices if token is not None and token in special.values()]:
+        found = [token for token in choices if token is not None and token in special.values()]
+        if found:
             roles[role] = found[0]
     if not roles.keys() & {"bos", "eos"}:
         raise ModelError("Neither config.json nor tokenizer_config.json names a special token as BOS or EOS.")
@@ -125,9 +127,11 @@ def _roles(tokens: TokenList, config: Config, options: _Options) -> dict[str, in
 
 
 def _converted(tokenizer: _Tokenizer, config: Config) -> TokenList:
-    bpe, tokens = tokenizer.model, _listed(tokenizer, config)
+    bpe = tokenizer.model
+    tokens = _listed(tokenizer, config)
     merges = [(merge if isinstance(merge, str) else " ".join(merge)).encode() for merge in bpe.merges]
-    normalising, splitting = _steps(tokenizer.normalizer), _steps(tokenizer.pre_tokenizer)
+    normalising = _steps(tokenizer.normalizer)
+    splitting = _steps(tokenizer.pre_tokenizer)
     if bpe.byte_fallback and {step.type for step in normalising + splitting} <= _SENTENCEPIECE_STEPS:
         ranks = {merge.replace(b" ", b""): rank for rank, merge in reversed([*enumerate(merges)])}
         space_first = any(
@@ -174,7 +178,8 @@ def _steps(step: _Step | None) -> list[_Step]:
 def _chat_template(folder: Path, options: _Options) -> dict[str, Value]:
     """It is carried along for other programs. keytune never runs one."""
     template = options.chat_template
-    if (path := folder / "chat_template.jinja").exists():
+    path = folder / "chat_template.jinja"
+    if path.exists():
         with reading(path) as file:
             template = file.read(_MAX_TEMPLATE_BYTES)
     return {"tokenizer.chat_template": Value.string(template)} if isinstance(template, str | bytes) else {}

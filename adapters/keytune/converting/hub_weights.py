@@ -44,16 +44,19 @@ class Weights:
 
     def __init__(self, paths: Iterable[Path], shape: Architecture) -> None:
         found = {name: place for path in paths for name, place in _places(path)}
-        self._shape, self._tensors = shape, dict[str, tuple[_Place, TensorInfo]]()
+        self._shape = shape
+        self._tensors = dict[str, tuple[_Place, TensorInfo]]()
         for name, sides in shape.tensors().items():
             theirs = _their_name(name)
             if name == EMBEDDING and shape.tied and theirs not in found:  # either name may be the one kept
                 theirs = _their_name(HEAD)
-            if not (place := found.pop(theirs, None)):
+            place = found.pop(theirs, None)
+            if not place:
                 raise ModelError(f"The model lacks the tensor {theirs}.")
             self._tensors[name] = place, _checked(theirs, place.entry, sides)
         found.pop(_their_name(HEAD), None)
-        if extra := next((name for name in found if not name.endswith("rotary_emb.inv_freq")), None):
+        extra = next((name for name in found if not name.endswith("rotary_emb.inv_freq")), None)
+        if extra:
             raise ModelError(f"The tensor {extra[:80]!r} is not part of a plain Llama without biases.")
 
     def read(self, name: str) -> Floats:
@@ -73,7 +76,8 @@ def _their_name(name: str) -> str:
 
 def _places(path: Path) -> Iterator[tuple[str, _Place]]:
     damaged = ModelError(f"{path.name} is damaged, or not a safetensors file. Download it again.")
-    if (size := int.from_bytes(read_bytes(path, 0, 8), "little")) > _MAX_HEADER_BYTES:
+    size = int.from_bytes(read_bytes(path, 0, 8), "little")
+    if size > _MAX_HEADER_BYTES:
         raise damaged
     try:
         header = _HEADER.validate_json(read_bytes(path, 8, size))
@@ -91,7 +95,8 @@ def _checked(name: str, entry: _Entry, sides: tuple[int, ...]) -> TensorInfo:
         raise ModelError(
             f"The tensor {name} is {entry.dtype[:20]!r}; only F32, F16 and BF16 can be converted."
         )
-    info, (start, end) = TensorInfo(name, TensorType[entry.dtype], sides), entry.data_offsets
+    info = TensorInfo(name, TensorType[entry.dtype], sides)
+    start, end = entry.data_offsets
     if entry.shape != sides or end - start != info.nbytes:
         raise ModelError(f"The tensor {name} does not have the shape {sides}, which config.json calls for.")
     return info

@@ -38,7 +38,9 @@ def import_checkpoint(
     checkpoint: StrPath, *, tokenizer: StrPath, output: StrPath, output_type: str = "f32"
 ) -> Path:
     """Write a llama2.c checkpoint as a GGUF. `tokenizer` is its `.bin`, or the SentencePiece `.model`."""
-    path, tokenizer, output = Path(checkpoint), Path(tokenizer), Path(output)
+    path = Path(checkpoint)
+    tokenizer = Path(tokenizer)
+    output = Path(output)
     require_output_type(output_type)
     shape, offsets = _read_layout(path)
     is_proto = tokenizer.suffix.lower() == ".model"
@@ -58,21 +60,30 @@ def import_checkpoint(
 def _read_layout(path: Path) -> tuple[Architecture, dict[str, int]]:
     """With each tensor's place in the file."""
     with reading(path) as file:
-        header, size = file.read(_NEW_HEADER_BYTES), os.fstat(file.fileno()).st_size
+        header = file.read(_NEW_HEADER_BYTES)
+        size = os.fstat(file.fileno()).st_size
     if len(header) < _NEW_HEADER_BYTES or header.startswith((b"GGUF", b"PK")):
         raise ModelError(
             f"{path} is not a llama2.c checkpoint. Give the .bin file that its export.py writes."
         )
     if header.startswith(_MAGIC):
-        if (version := int.from_bytes(header[4:8], "little")) != 1:
+        version = int.from_bytes(header[4:8], "little")
+        if version != 1:
             raise ModelError(f"{path} is of version {version}. Export it in float32, as version 0 or 1.")
-        sizes, tied, at = list(_SIZES.unpack_from(header, 8)), bool(header[36]), _NEW_HEADER_BYTES
+        sizes = list(_SIZES.unpack_from(header, 8))
+        tied = bool(header[36])
+        at = _NEW_HEADER_BYTES
     else:
-        version, sizes, at = 0, list(_SIZES.unpack_from(header)), _SIZES.size
-        tied, sizes[5] = sizes[5] > 0, abs(sizes[5])  # the sign is the flag
-    shape, offsets = _architecture(path, sizes, tied), {}
+        version = 0
+        sizes = list(_SIZES.unpack_from(header))
+        at = _SIZES.size
+        tied = sizes[5] > 0  # the sign is the flag
+        sizes[5] = abs(sizes[5])
+    shape = _architecture(path, sizes, tied)
+    offsets = {}
     for name, floats in _stored(shape, version):
-        offsets[name], at = at, at + 4 * floats
+        offsets[name] = at
+        at = at + 4 * floats
     if at != size:
         raise ModelError(
             f"{path} has {size:,} bytes, and its header calls for {at:,}. Copy or export it again."
@@ -106,7 +117,8 @@ def _stored(shape: Architecture, version: int) -> Iterator[tuple[str, int]]:
 
 def _read_tokens(path: Path, count: int) -> TokenList:
     """After the length of the longest, each token has a score, a length and its text."""
-    texts, scores = list[bytes](), list[float]()
+    texts = list[bytes]()
+    scores = list[float]()
     with reading(path) as file:
         file.seek(4)
         while entry := file.read(8):

@@ -69,14 +69,19 @@ class Batch:
     def of(cls, rows: Sequence[Row], context: int, bos: int, height: int | None = None) -> Self:
         """Empty rows fill it up to `height`."""
         shape = height or len(rows), context
-        tokens, scored = np.full(shape, bos, np.int32), np.zeros(shape, np.bool_)
-        positions, targets = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
+        tokens = np.full(shape, bos, np.int32)
+        scored = np.zeros(shape, np.bool_)
+        positions = np.zeros(shape, np.int32)
+        targets = np.zeros(shape, np.int32)
         origins = np.tile(np.arange(context, dtype=np.int32), (shape[0], 1))
-        starts, anchors, offsets = origins.copy(), np.zeros(shape, np.float32), []
+        starts = origins.copy()
+        anchors = np.zeros(shape, np.float32)
+        offsets = []
         for r, row in enumerate(rows):
             end = 0
             for window in row:
-                origin, end = end, end + len(window.tokens)
+                origin = end
+                end += len(window.tokens)
                 tokens[r, origin + 1 : end] = window.tokens[:-1]
                 positions[r, origin:end] = range(end - origin)
                 targets[r, origin:end] = window.tokens
@@ -84,7 +89,8 @@ class Batch:
                 starts[r, origin:end] = origin
                 anchors[r, origin:end] = window.anchor
                 for question in window.questions:
-                    start, end = end, end + question.size
+                    start = end
+                    end += question.size
                     tokens[r, start:end] = np.concatenate([question.prompt, question.answer[:-1]])
                     positions[r, start:end] = np.arange(end - start) + question.fork + 1
                     targets[r, end - len(question.answer) : end] = question.answer

@@ -19,7 +19,8 @@ class KeyboardTokenizer(Tokenizer):
 
     def __init__(self, proto: bytes, vocabulary: int) -> None:
         processor = self._processor = load_pieces(proto)
-        self.identity, self.pieces = proto, all_pieces(processor)
+        self.identity = proto
+        self.pieces = all_pieces(processor)
         if not 0 <= vocabulary - len(self.pieces) <= _MAX_SPARE_EMBEDDINGS:
             raise ModelError(
                 f"The model's tokenizer has {len(self.pieces):,} tokens for {vocabulary:,} embeddings."

@@ -26,7 +26,7 @@ _ASPECT = 1.4  # a key's height over its width, on a phone held upright
 _TURNS = np.arange(64) + 0.5
 _DISC = np.sqrt(_TURNS / len(_TURNS)) * np.exp(1j * _TURNS * np.pi * (3 - 5**0.5)) * 0.292
 _FINGER = np.stack([_DISC.real, _DISC.imag / _ASPECT], axis=-1) * KEY
-_LEAST_SHARE = 0.05
+_MIN_SHARE = 0.05
 _NO_LETTER = 26
 _UNDECOMPOSED = str.maketrans("æðđħıłŋøœþ", "addhilnoot")  # each is a long press on that key
 
@@ -62,7 +62,7 @@ class Layout:
         cells = np.floor((taps[:, None] + _FINGER) / KEY * (2, 1)).astype(np.intp) + 1
         under = self._grid[cells[..., 1].clip(0, 4), cells[..., 0].clip(0, 21)]
         shares: NDArray[np.float64] = (under[..., None] == np.arange(26)).mean(1)
-        shares[shares < _LEAST_SHARE] = 0
+        shares[shares < _MIN_SHARE] = 0
         missed = ~shares.any(-1)
         shares[missed, self.nearest(taps[missed])] = 1
         shares /= shares.sum(-1, keepdims=True)

@@ -30,7 +30,8 @@ class LlamaTokenizer(Tokenizer):
         }
         types = [TokenType.CONTROL if token in controls else kind for token, kind in enumerate(tokens.types)]
         vocabulary = self._vocabulary = Vocabulary(replace(tokens, types=types, space_first=False))
-        self.bos, self._space_first = tokens.start, tokens.space_first
+        self.bos = tokens.start
+        self._space_first = tokens.space_first
         self._bytes = [vocabulary.piece(token) for token in range(len(types))]
         self.identity = hashlib.sha256(repr(tokens.texts).encode()).digest()
         self.pieces = [piece.decode(errors="replace").replace(" ", SPACE) or "<>" for piece in self._bytes]

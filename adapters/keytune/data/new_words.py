@@ -12,9 +12,9 @@ from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import LONGEST_WORD, Typist
 from keytune.data.typos import INSISTED, WORD, less_one_letter
 
-_LEAST_USES = 3
-_LEAST_WORTH = 24  # nats, over all its uses
-_MOST_CANDIDATES = 1024
+_MIN_USES = 3
+_MIN_WORTH = 24  # nats, over all its uses
+_MAX_CANDIDATES = 1024
 FIRST_LETTERS = 3
 
 
@@ -38,17 +38,19 @@ def new_words(
     `surprises` gives the model's loss on each of some words, in nats. A word is known if that is less
     than the cost of two tokens drawn at random.
     """
-    uses, spellings = Counter[str](), defaultdict[str, Counter[str]](Counter)
+    uses = Counter[str]()
+    spellings = defaultdict[str, Counter[str]](Counter)
     for entry in entries:
         weight = 2 if isinstance(entry.example, Correction) and entry.example.importance == INSISTED else 1
         for word in dict.fromkeys(WORD.findall(_text(entry))):
             uses[word.lower()] += weight
             spellings[word.lower()][word] += 1
 
-    commonest_start, commonest_near = Counter[str](), Counter[str]()
+    commonest_start = Counter[str]()
+    commonest_near = Counter[str]()
     candidates = []
     for word, count in uses.most_common():
-        if count < _LEAST_USES or len(word) > LONGEST_WORD:
+        if count < _MIN_USES or len(word) > LONGEST_WORD:
             continue
         # The keyboard bans byte tokens, and a small tokenizer may have no other for a capital Q.
         sayable = (
@@ -65,20 +67,21 @@ def new_words(
         for near in less_one_letter(word):
             commonest_near.setdefault(near, count)
 
-    spelled = [text for text in candidates if len(tokenizer.encode(text)) > 2][:_MOST_CANDIDATES]
+    spelled = [text for text in candidates if len(tokenizer.encode(text)) > 2][:_MAX_CANDIDATES]
     known = 2 * math.log(len(tokenizer.pieces))
     worth = {
         text: uses[text.lower()] * (nats - known)
         for text, nats in zip(spelled, surprises(spelled), strict=True)
     }
     chosen = sorted(
-        (text for text in worth if worth[text] > _LEAST_WORTH), key=worth.__getitem__, reverse=True
+        (text for text in worth if worth[text] > _MIN_WORTH), key=worth.__getitem__, reverse=True
     )[:most]
     secret = _in_secrets({text.lower() for text in chosen}, entries)
     found = []
     for text, word in ((text, text.lower()) for text in chosen if text.lower() not in secret):
         clear = (n for n in range(FIRST_LETTERS, len(word)) if commonest_start[word[:n]] <= 2 * uses[word])
-        if first := next(clear, None):
+        first = next(clear, None)
+        if first:
             found.append(NewWord(text, range(first, len(word) + 1), word[:first] in uses))
     return found
 
@@ -86,7 +89,8 @@ def new_words(
 def _in_secrets(words: set[str], entries: Sequence[Entry]) -> set[str]:
     found: set[str] = set()
     for text in map(_text, entries):
-        if (shared := words.intersection(WORD.findall(text.lower()))) and secret_in(text):
+        shared = words.intersection(WORD.findall(text.lower()))
+        if shared and secret_in(text):
             found |= shared
     return found
 

@@ -30,7 +30,8 @@ def packed(pieces: Iterable[Window], context: int) -> Iterator[Row]:
     upcoming = ((window.size, window) for window in pieces)
     waiting: list[tuple[int, Window]] = []
     while waiting := [*waiting, *islice(upcoming, max(_LOOK_AHEAD, context) - len(waiting))]:
-        row, room = [], context
+        row = []
+        room = context
         while waiting and waiting[0][0] <= room:
             room -= waiting[0][0]
             row.append(waiting.pop(0)[1])
@@ -48,18 +49,23 @@ def offset_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generato
     """
     order = rng.permutation(len(pieces))
     for first in range(len(order)):
-        row, room = [], context
+        row = []
+        room = context
         for place in count(first):
             tokens, lead, questions, anchor = window = pieces[order[place % len(order)]]
             if questions and window.size <= room:  # a correction is of use only whole
                 row.append(window)
-                if (room := room - window.size) == 0:
+                room = room - window.size
+                if room == 0:
                     break
                 continue
             anchors = np.full(len(tokens), anchor, np.float32)
             if place == first and (offset := int(rng.integers(len(tokens)))):
-                tokens, lead, anchors = tokens[offset:], max(1, lead - offset), anchors[offset:]
+                tokens = tokens[offset:]
+                lead = max(1, lead - offset)
+                anchors = anchors[offset:]
             row.append(Window(tokens[:room], min(lead, room), anchor=anchors[:room]))
-            if (room := room - len(tokens)) <= 0:
+            room = room - len(tokens)
+            if room <= 0:
                 break
         yield row

@@ -43,7 +43,8 @@ class Phrase:
 
     @classmethod
     def load(cls, dumped: str) -> Self:
-        if not (match := _DUMPED.fullmatch(dumped)):
+        match = _DUMPED.fullmatch(dumped)
+        if not match:
             raise InputError("This is not a phrase as `Phrase.dump` writes it.")
         return cls(int(match[1]), int(match[2]), bytes.fromhex(match[3]), bytes.fromhex(match[4]))
 

@@ -147,7 +147,8 @@ def _by_shape(text: str, lower: str) -> SecretKind | None:
 
 def _is_random(run: str) -> bool:
     """Names and the paths of links seldom switch between letters and digits, or between cases."""
-    switches, humps = len(_SWITCH.findall(run)), len(_HUMP.findall(run))
+    switches = len(_SWITCH.findall(run))
+    humps = len(_HUMP.findall(run))
     return switches >= 6 or (len(run) >= 24 and switches >= 2 and switches + humps >= 7)
 
 
@@ -167,7 +168,8 @@ def _is_phone(number: str, cued: bool) -> bool:
 def _is_password(token: str) -> bool:
     if _ORDINARY_TOKEN.fullmatch(token):
         return False
-    switches, humps = len(_SWITCH.findall(token)), len(_HUMP.findall(token))
+    switches = len(_SWITCH.findall(token))
+    humps = len(_HUMP.findall(token))
     # A name such as `YouTubeMusic` has humps too, but syllables between them.
     jumbled = switches + humps >= 2 if switches else humps >= 2 and bool(_NO_SYLLABLE.search(token))
     return jumbled or bool(_WORD_AND_MORE.search(token))

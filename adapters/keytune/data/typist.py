@@ -42,7 +42,9 @@ class Typist:
     """Makes questions for a model with autocorrect. Without `rows`, taps are fed as plain letters."""
 
     def __init__(self, tokenizer: Tokenizer, layout: Layout, rows: TapRows | None) -> None:
-        self._tokenizer, self._layout, self._rows = tokenizer, layout, rows
+        self._tokenizer = tokenizer
+        self._layout = layout
+        self._rows = rows
         self._letters = [tokenizer.ids[piece] for piece in LETTERS]
         self._open, self._close, self._end = (tokenizer.ids[p] for p in CONTROLS)
         self._answer = lru_cache(1 << 14)(partial(_answer, tokenizer, self._end))
@@ -62,7 +64,8 @@ class Typist:
 
     def any_question(self, words: Sequence[Word], rng: np.random.Generator) -> Question:
         """One of the `askable` words of a line, begun or mistyped."""
-        (start, _, text), as_taps = words[int(rng.integers(len(words)))], rng.random() < TAPPED
+        start, _, text = words[int(rng.integers(len(words)))]
+        as_taps = rng.random() < TAPPED
         if rng.random() < _COMPLETIONS:
             return self.begun(start, text, int(rng.integers(1, len(text))), rng if as_taps else None)
         return self.mistyped(start, text, rng, as_taps=as_taps)
@@ -71,8 +74,10 @@ class Typist:
         """The word with a hurried typist's slips, if any."""
         keys = keys_of(word)
         if len(keys) > 2:
-            place, draw = int(rng.integers(1, len(keys))), rng.random()
-            if (draw := draw - _SHORT_BY_ONE) < 0:
+            place = int(rng.integers(1, len(keys)))
+            draw = rng.random()
+            draw = draw - _SHORT_BY_ONE
+            if draw < 0:
                 keys.pop()
             elif (draw := draw - _SLIPS["drop"]) < 0:
                 del keys[place]
@@ -92,7 +97,9 @@ class Typist:
         """A real correction, if the example is one that the keyboard could make."""
         if not isinstance(example, Correction):
             return None
-        typed, word, taps = example.typed, example.committed.strip(), example.taps
+        typed = example.typed
+        word = example.committed.strip()
+        taps = example.taps
         keys = keys_of(typed)
         if not self.can_type(word) or not 0 < len(keys) <= LONGEST_WORD:
             return None
@@ -112,7 +119,8 @@ class Typist:
 
     def question(self, fork: int, keys: list[int], word: str, taps: Points | None) -> Question:
         prompt = np.array([self._open, *(self._letters[key] for key in keys), self._close], np.int32)
-        if (rows := self._rows) is None or (taps is None and rows.linear is None):
+        rows = self._rows
+        if rows is None or (taps is None and rows.linear is None):
             return Question(fork, prompt, self._answer(word))
         if taps is None:  # such a model is never given plain letters
             taps = self._layout.centres[keys]

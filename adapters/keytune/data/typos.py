@@ -17,7 +17,8 @@ INSISTED = 3  # a correction's importance
 
 def mend_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> list[Entry]:
     """The entries with each habitual typo replaced, also where it slipped through. They are oldest first."""
-    typos, mended = _habitual_typos(entries, tokenizer), list(entries)
+    typos = _habitual_typos(entries, tokenizer)
+    mended = list(entries)
 
     def mend(text: str) -> str:
         return WORD.sub(lambda match: _cased_as(match[0], typos.get(match[0].lower(), match[0])), text)
@@ -38,7 +39,8 @@ def _habitual_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> dict[str,
 
     A word that the tokenizer holds whole, such as "form" for "from", is a word and stays.
     """
-    fixes, insisted = defaultdict[str, Counter[str]](Counter), Counter[str]()
+    fixes = defaultdict[str, Counter[str]](Counter)
+    insisted = Counter[str]()
     for typed, meant in _corrections(entries):
         if typed == meant.lower():
             insisted[typed] += 1
@@ -60,7 +62,8 @@ def _corrections(entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
             if example.importance == INSISTED or example.typed.lower() != example.committed.lower():
                 yield example.typed.lower(), example.committed
             continue
-        if starred := _STARRED.fullmatch(example.text.strip()):
+        starred = _STARRED.fullmatch(example.text.strip())
+        if starred:
             meant = starred[1] or starred[2]
             yield from ((word, meant) for word in WORD.findall(before.lower()) if word != meant.lower())
         before = example.text

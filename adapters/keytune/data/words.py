@@ -19,7 +19,9 @@ class Word(NamedTuple):
 
 
 def words_in(line: Tokens, tokenizer: Tokenizer) -> Iterator[Word]:
-    tokens, start, end = line.tolist(), 0, 0
+    tokens = line.tolist()
+    start = 0
+    end = 0
     pieces = [tokenizer.pieces[token] for token in tokens]
     if tokenizer.space_leads:
         lasts = [piece.startswith(SPACE) for piece in [*pieces, SPACE][1:]]

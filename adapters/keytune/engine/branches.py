@@ -14,7 +14,8 @@ from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.stock import KVCache
 
-_UNIT, _MOST_AT_ONCE = 8, 64  # tokens
+_UNIT = 8  # tokens
+_MAX_AT_ONCE = 64
 
 
 class _Step:
@@ -40,10 +41,11 @@ class Branches:
 
     def start(self, prompt: Tokens, offsets: Floats) -> Floats:
         """The logits after a new prompt. `offsets` are added to its embeddings."""
-        self._prompt, self._used = len(prompt), 0
+        self._prompt = len(prompt)
+        self._used = 0
         self._slots: dict[tuple[int, ...], list[int]] = {(): []}
-        for first in range(0, len(prompt), _MOST_AT_ONCE):
-            places = np.arange(first, min(first + _MOST_AT_ONCE, len(prompt)), dtype=np.int32)
+        for first in range(0, len(prompt), _MAX_AT_ONCE):
+            places = np.arange(first, min(first + _MAX_AT_ONCE, len(prompt)), dtype=np.int32)
             visible = np.arange(self.length) <= places[:, None]
             logits = self._feed(prompt[places], places, visible, offsets[places], [len(places) - 1])
         return logits
@@ -66,7 +68,8 @@ class Branches:
         wanted: Sequence[int],
     ) -> Floats:
         """Padding repeats the last token, in slots that later ones take over."""
-        step = self._step(width := len(tokens) + -len(tokens) % _UNIT)
+        width = len(tokens) + -len(tokens) % _UNIT
+        step = self._step(width)
         if self._used + width > self.length:
             raise ValueError("the branches have outgrown their KV cache")
         padded = np.arange(width).clip(max=len(tokens) - 1)

@@ -17,7 +17,9 @@ class Inputs:
     def __init__(
         self, device: Device, shape: Architecture, rows: int, context: int, keys: int | None = None
     ) -> None:
-        self.rows, self.context, self._shape = rows, context, shape
+        self.rows = rows
+        self.context = context
+        self._shape = shape
         self.tokens = device.zeros((rows * context,), TensorType.I32)
         self.offsets = device.zeros((rows * context, shape.width))
         positions = device.zeros((rows * context,), TensorType.I32)
@@ -43,7 +45,8 @@ class Inputs:
 
 class Targets:
     def __init__(self, device: Device, shape: Architecture, places: int) -> None:
-        self._shape, tokens = shape, device.zeros((places,), TensorType.I32)
+        self._shape = shape
+        tokens = device.zeros((places,), TensorType.I32)
         self.goal = Goal(tokens, device.zeros((places, 1)), device.zeros((places, 1)))
 
     def feed(self, batch: Batch, weight: float) -> None:

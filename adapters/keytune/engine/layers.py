@@ -16,7 +16,9 @@ class Norm:
     """y = weight * x / rms(x)"""
 
     def __init__(self, weight: Tensor, epsilon: float, gradient: Tensor | None = None) -> None:
-        self._weight, self._epsilon, self._gradient = weight, epsilon, gradient
+        self._weight = weight
+        self._epsilon = epsilon
+        self._gradient = gradient
 
     def forward(self, g: StockGraph, x: Tensor) -> Tensor:
         self._x = x
@@ -35,7 +37,10 @@ class FeedForward:
     """y = x + down(silu(gate(h)) * up(h)), where h = norm(x)"""
 
     def __init__(self, norm: Norm, gate: Linear, up: Linear, down: Linear) -> None:
-        self._norm, self._gate, self._up, self._down = norm, gate, up, down
+        self._norm = norm
+        self._gate = gate
+        self._up = up
+        self._down = down
         self.trained = gate.trained or up.trained or down.trained
 
     def forward(self, g: StockGraph, x: Tensor) -> Tensor:
@@ -45,12 +50,14 @@ class FeedForward:
         self._down.again(g, self._inner(g, x))
 
     def backward(self, g: StockGraph, dy: Tensor) -> Tensor:
-        (d_gate, d_up), h = self._inner_gradients(g, dy), self._norm.again(g)
+        d_gate, d_up = self._inner_gradients(g, dy)
+        h = self._norm.again(g)
         dh = self._up.backward(g, d_up, h, plus=self._gate.backward(g, d_gate, h))
         return self._norm.backward(g, dh, plus=dy)
 
     def learn(self, g: StockGraph, dy: Tensor) -> None:
-        (d_gate, d_up), h = self._inner_gradients(g, dy), self._norm.again(g)
+        d_gate, d_up = self._inner_gradients(g, dy)
+        h = self._norm.again(g)
         self._gate.learn(g, d_gate, h)
         self._up.learn(g, d_up, h)
 
@@ -67,22 +74,28 @@ class Attention:
     """y = x + out(attention(q(h), k(h), v(h))), where h = norm(x)"""
 
     def __init__(self, norm: Norm, q: Linear, k: Linear, v: Linear, out: Linear) -> None:
-        self._norm, self._qkv, self._out = norm, (q, k, v), out
+        self._norm = norm
+        self._qkv = (q, k, v)
+        self._out = out
         self.trained = any(linear.trained for linear in (q, k, v, out))
 
     def forward(self, g: StockGraph, x: Tensor, at: Places, kv_cache: KVCache | None = None) -> Tensor:
         h = self._norm.forward(g, x)
         q, k, v = (linear.forward(g, h) for linear in self._qkv)
-        self._saved, self._mixed = (q, k, v, at), g.attention(q, k, v, at, kv_cache)
+        self._saved = (q, k, v, at)
+        self._mixed = g.attention(q, k, v, at, kv_cache)
         return self._out.forward(g, self._mixed, plus=x)
 
     def backward(self, g: StockGraph, dy: Tensor) -> Tensor:
-        (dq, dk, dv), (q, k, v), h = self._inner_gradients(g, dy), self._qkv, self._norm.again(g)
+        dq, dk, dv = self._inner_gradients(g, dy)
+        q, k, v = self._qkv
+        h = self._norm.again(g)
         dh = v.backward(g, dv, h, plus=k.backward(g, dk, h, plus=q.backward(g, dq, h)))
         return self._norm.backward(g, dh, plus=dy)
 
     def learn(self, g: StockGraph, dy: Tensor) -> None:
-        gradients, h = self._inner_gradients(g, dy), self._norm.again(g)
+        gradients = self._inner_gradients(g, dy)
+        h = self._norm.again(g)
         for linear, d in zip(self._qkv, gradients, strict=True):
             linear.learn(g, d, h)
 
@@ -92,7 +105,8 @@ class Attention:
 
 class Block:
     def __init__(self, attention: Attention, feed_forward: FeedForward) -> None:
-        self._attention, self._feed_forward = attention, feed_forward
+        self._attention = attention
+        self._feed_forward = feed_forward
         self.trained = attention.trained or feed_forward.trained
 
     def forward(self, g: StockGraph, x: Tensor, at: Places, kv_cache: KVCache | None = None) -> Tensor:
@@ -117,7 +131,8 @@ class Head:
     """logits = output(norm(x))"""
 
     def __init__(self, norm: Norm, output: Linear) -> None:
-        self._norm, self._output = norm, output
+        self._norm = norm
+        self._output = output
 
     def forward(self, g: StockGraph, x: Tensor) -> Tensor:
         self.states = self._norm.forward(g, x)

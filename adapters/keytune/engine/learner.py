@@ -83,7 +83,9 @@ class Learner:
 
     def step(self, batches: Iterable[Batch], hyperparams: Hyperparams) -> StepResult:
         """One update from the mean loss over all the batches' target tokens."""
-        loss, tokens, step = 0.0, 0, self._optimiser.updates + 1
+        loss = 0.0
+        tokens = 0
+        step = self._optimiser.updates + 1
         try:
             for batch in batches:
                 loss += self._gradients.run(batch)

@@ -29,7 +29,8 @@ class Linear:
     """y = plus + x @ Wᵀ + gain * x @ aᵀ @ b"""
 
     def __init__(self, weight: Weight, lora: LowRank | None) -> None:
-        self._weight, self._lora = weight, lora
+        self._weight = weight
+        self._lora = lora
         self._there = LoraPair(lora.a.value, lora.b.value, lora.gain) if lora else None
         self._back = LoraPair(lora.b.value, lora.a.value, lora.gain) if lora else None
 

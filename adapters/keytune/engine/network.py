@@ -39,12 +39,15 @@ class Network:
     def __init__(
         self, device: Device, file: GgufFile, shape: Architecture, adapter: Adapter | None = None
     ) -> None:
-        self.device, self.shape, self.file = device, shape, file
+        self.device = device
+        self.shape = shape
+        self.file = file
         self.catch_up: Callable[[], None] = lambda: None
         """To be called before the parameters are used, since a GPU may have trained them further."""
         self.revision = 0
         """How often they have been written."""
-        trained, may_round = adapter or Adapter(1, 1, {}), adapter is not None
+        trained = adapter or Adapter(1, 1, {})
+        may_round = adapter is not None
         self._blank = Adapter(trained.rank, trained.alpha, {})
         self._loras = {
             name: LowRank(Parameter.of(device, a), Parameter.of(device, b), trained.gain)
@@ -70,12 +73,14 @@ class Network:
     def without_adapter(self) -> Self:
         """The base alone, on the same tensors."""
         base = copy(self)
-        base._loras, base.whole = {}, {}
+        base._loras = {}
+        base.whole = {}
         base._assemble()
         return base
 
     def _assemble(self) -> None:
-        shape, whole = self.shape, self.whole
+        shape = self.shape
+        whole = self.whole
 
         def tensor(name: str) -> Tensor:
             return whole[name].value if name in whole else self._tensor(name)
@@ -84,11 +89,13 @@ class Network:
             return Norm(tensor(name), shape.rms_epsilon, whole[name].gradient if name in whole else None)
 
         def linear(name: str) -> Linear:
-            if trained := whole.get(name) or whole.get(shape.stored_name(name)):
+            trained = whole.get(name) or whole.get(shape.stored_name(name))
+            if trained:
                 return Linear(DenseWeight(trained), None)
             return Linear(self._weight(shape.stored_name(name)), self._loras.get(name))
 
-        self._embedding, self._blocks = tensor(EMBEDDING), list[Block]()
+        self._embedding = tensor(EMBEDDING)
+        self._blocks = list[Block]()
         for layer in range(shape.layers):
             q, k, v, out, gate, up, down = (linear(f"blk.{layer}.{name}.weight") for name in LAYER_MAPS)
             attention = Attention(norm(f"blk.{layer}.attn_norm.weight"), q, k, v, out)

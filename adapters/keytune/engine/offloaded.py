@@ -17,7 +17,7 @@ from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import Gpu
 
 _COPYING_SHARE = 0.05  # of the time
-_LEAST_SECONDS = 0.25  # from one copy to the next
+_MIN_SECONDS = 0.25  # from one copy to the next
 
 
 class OffloadedLearner(Learner):
@@ -80,8 +80,11 @@ class OffloadedLearner(Learner):
         if not self.remote:
             self._catch_up()
         try:
-            if not (remote := self.remote):
-                remote, network, self._revision = self._connect(), self._network, None
+            remote = self.remote
+            if not remote:
+                remote = self._connect()
+                network = self._network
+                self._revision = None
                 where = (
                     self._gpu.name,
                     network.device.threads,
@@ -121,7 +124,7 @@ class OffloadedLearner(Learner):
         super().restore(state, self.updates + len(self._since))
         self._since.clear()
         now = time.monotonic()
-        self._copy_due = now + max(_LEAST_SECONDS, (now - start) / _COPYING_SHARE)
+        self._copy_due = now + max(_MIN_SECONDS, (now - start) / _COPYING_SHARE)
 
     def _catch_up(self) -> None:
         try:

@@ -40,9 +40,12 @@ class Optimiser:
     """`adam`, `adamw` or `muon`. The gradients count as a mean over the target tokens that they came from."""
 
     def __init__(self, device: Device, parameters: Sequence[Parameter], name: str, *, half: bool) -> None:
-        self._parameters, self._coupled, self.updates = parameters, name == "adam", 0
+        self._parameters = parameters
+        self._coupled = name == "adam"
+        self.updates = 0
         self._build_measure(device)
-        self._update, self._rules = new_graph(device, 120 * len(parameters)), dict[Treatment, Rule]()
+        self._update = new_graph(device, 120 * len(parameters))
+        self._rules = dict[Treatment, Rule]()
         for treatment in dict.fromkeys(p.treatment for p in parameters):
             group = [p for p in parameters if p.treatment == treatment]
             rule = self._rules[treatment] = Rule(device, self._update, group, half=half)
@@ -60,7 +63,8 @@ class Optimiser:
         self._slopes.write(np.array([hyperparams.l1 / to_mean, 2 * hyperparams.l2 / to_mean], np.float32))
         self._measure.run()
         gradients, lengths, squares = self._sums.read().sum(0, np.float64).tolist()
-        if math.isfinite(norm := math.sqrt(gradients) * to_mean):
+        norm = math.sqrt(gradients) * to_mean
+        if math.isfinite(norm):
             self.updates += 1
             factor = to_mean * (hyperparams.clip / norm if 0 < hyperparams.clip < norm else 1)
             for treatment, rule in self._rules.items():
@@ -78,11 +82,14 @@ class Optimiser:
 
     def _build_measure(self, device: Device) -> None:
         g = self._measure = new_graph(device, 24 * len(self._parameters))
-        self._slopes, pairs = device.tensor((2,)), [(p.value, p.gradient) for p in self._parameters]
+        self._slopes = device.tensor((2,))
+        pairs = [(p.value, p.gradient) for p in self._parameters]
         if isinstance(g, FusedGraph):
             self._sums = g.output(g.measure_all(self._slopes, pairs))
             return
-        l1, l2, rows = g.rows(self._slopes, range(1)), g.rows(self._slopes, range(1, 2)), []
+        l1 = g.rows(self._slopes, range(1))
+        l2 = g.rows(self._slopes, range(1, 2))
+        rows = []
         for value, gradient in pairs:
             sign = g.sign(value)
             g.accumulate(gradient, g.add(g.multiply(sign, l1), g.multiply(value, l2)))

@@ -19,7 +19,8 @@ LOSS_SCALE = 32.0
 
 Products with float16 weights round their input to float16, where small gradients would vanish.
 """
-_LARGE_VOCABULARY, _HEAD_PLACES = 8192, 128
+_LARGE_VOCABULARY = 8192
+_HEAD_PLACES = 128
 
 
 def head_places(shape: Architecture, places: int) -> int:
@@ -45,12 +46,18 @@ class GradientPass(_Pass):
     def __init__(
         self, network: Network, rows: int, context: int, *, anchored: bool = False, recompute: bool = False
     ) -> None:
-        shape, self._anchored, places = network.shape, anchored, rows * context
+        shape = network.shape
+        self._anchored = anchored
+        places = rows * context
         self._inputs = Inputs(network.device, shape, rows, context)
         self._targets = Targets(network.device, shape, places)
-        g, base = network.graph(), network.without_adapter() if anchored else None
-        self.graph, self._likelihoods, dx = g, list[Tensor](), list[Tensor]()
-        base_x, x = base.forward(g, self._inputs) if base else None, network.forward(g, self._inputs)
+        g = network.graph()
+        base = network.without_adapter() if anchored else None
+        self.graph = g
+        self._likelihoods = list[Tensor]()
+        dx = list[Tensor]()
+        base_x = base.forward(g, self._inputs) if base else None
+        x = network.forward(g, self._inputs)
         at_once = head_places(shape, places)
         for some in (range(places)[start : start + at_once] for start in range(0, places, at_once)):
             goal = Goal(*(g.rows(tensor, some) for tensor in self._targets.goal))
@@ -82,7 +89,8 @@ class ProbabilityPass(_Pass):
     """Forward alone, with the head run at every place."""
 
     def __init__(self, network: Network, rows: int, context: int) -> None:
-        self._network, self._inputs = network, Inputs(network.device, network.shape, rows, context)
+        self._network = network
+        self._inputs = Inputs(network.device, network.shape, rows, context)
         g = self.graph = network.graph()
         self._probabilities = g.output(g.softmax(network.logits(g, self._inputs)))
         self._states = g.output(network.head.states)
@@ -103,7 +111,8 @@ class DecodePass(_Pass):
     """Forward alone, for lines that grow side by side, a token at a time, up to `length`."""
 
     def __init__(self, network: Network, rows: int, length: int) -> None:
-        device, self._length = network.device, length
+        device = network.device
+        self._length = length
         self._inputs = Inputs(device, network.shape, rows, 1, keys=length)
         self._place = device.zeros((1,), TensorType.I32)
         kv_caches = [KVCache(*pair, self._place) for pair in kv_tensors(device, network.shape, rows, length)]

@@ -27,7 +27,8 @@ from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device
 from keytune.ggml.formats import Floats
 
-FIRST_SECONDS, LATER_SECONDS = 600.0, 30.0
+LATER_SECONDS = 30.0
+FIRST_SECONDS = 600.0
 """How long an answer may take. Starting and the first step may have to compile shaders."""
 _SLOWDOWN = 10  # times the last step, on top
 _GRACE_SECONDS = 2  # in which even a cancelled run waits for its step
@@ -69,12 +70,14 @@ class Remote:
 
     def call(self, name: str, *arguments: object, waiting: Callable[[], None] = lambda: None) -> Any:
         """`waiting` is called now and then while an answer is late, and may raise."""
-        start, last = time.monotonic(), self._step_seconds
+        start = time.monotonic()
+        last = self._step_seconds
         limit = FIRST_SECONDS if last is None else LATER_SECONDS + _SLOWDOWN * last * (name == "step")
         try:
             self._line.send((name, arguments))
             while not self._line.poll(0.1):
-                if (waited := time.monotonic() - start) > limit:
+                waited = time.monotonic() - start
+                if waited > limit:
                     raise DeviceError(f"it gave no answer in {limit:.0f} s")
                 if waited > _GRACE_SECONDS:
                     waiting()
@@ -109,11 +112,13 @@ class _Host:
     """It frees nothing, since its process is killed."""
 
     def start(self, given: Start) -> None:
-        if (file := GgufFile(given.model)).sha256 != given.sha256:
+        file = GgufFile(given.model)
+        if file.sha256 != given.sha256:
             raise DeviceError("the model's file has been replaced")
         network = Network(Device(given.threads, given.device), file, read_architecture(file), given.adapter)
         learner = self._learner = Learner(network, given.config)
-        self.step, self.restore = learner.step, learner.restore
+        self.step = learner.step
+        self.restore = learner.restore
 
     def state(self) -> Sequence[Floats]:
         return [tensor.read() for tensor in self._learner.state]
@@ -121,7 +126,8 @@ class _Host:
 
 def serve(descriptor: int) -> None:
     """All that the second process does."""
-    host, line = _Host(), Connection(descriptor)
+    host = _Host()
+    line = Connection(descriptor)
     with suppress(EOFError, ConnectionError):  # the run is gone
         while True:
             name, arguments = line.recv()

@@ -43,7 +43,10 @@ class Rule:
     """Its `adam` or `muon` adds one update of the parameters to the graph."""
 
     def __init__(self, device: Device, g: Graph, parameters: Sequence[Parameter], *, half: bool) -> None:
-        self._device, self._g, self._parameters, self._half = device, g, parameters, half
+        self._device = device
+        self._g = g
+        self._parameters = parameters
+        self._half = half
         self._args = device.tensor((len(KernelArgs._fields),))
         self.moments: list[Tensor] = []
 
@@ -56,7 +59,9 @@ class Rule:
         if isinstance(g, FusedGraph):
             g.adam_all(self._args, self._half, each)
             return
-        factor, coupled, first = self._dial("factor"), self._dial("coupled"), g.rows(self._args, range(7))
+        factor = self._dial("factor")
+        coupled = self._dial("coupled")
+        first = g.rows(self._args, range(7))
         for value, gradient, *moments in each:
             mean, variance = (g.widen(moment) if self._half else moment for moment in moments)
             g.adamw(
@@ -68,18 +73,22 @@ class Rule:
 
     def muon(self) -> None:
         """Nesterov momentum, made orthogonal: each direction of a matrix learns as fast as the strongest."""
-        g, by_rank = self._g, sorted(self._parameters, key=_sides)
+        g = self._g
+        by_rank = sorted(self._parameters, key=_sides)
         momenta = {p: self._moment(p) for p in by_rank}
         if isinstance(g, FusedGraph):
             each = [(p.value, p.gradient, momenta[p]) for p in by_rank]
             g.muon_all(self._args, (MUON_RMS, *_QUINTIC, _ITERATIONS, self._half), each)
             return
         factor, beta, decay = map(self._dial, ("factor", "beta1", "decay"))
-        factor, descent = g.multiply(g.scale(beta, -1, 1), factor), g.scale(self._dial("rate"), -1)
+        factor = g.multiply(g.scale(beta, -1, 1), factor)
+        descent = g.scale(self._dial("rate"), -1)
         for _, members in groupby(by_rank, _sides):
-            group, directions = list(members), []
+            group = list(members)
+            directions = []
             for p in group:
-                gradient, kept = g.multiply(p.gradient, factor), momenta[p]
+                gradient = g.multiply(p.gradient, factor)
+                kept = momenta[p]
                 momentum = g.add(g.multiply(g.widen(kept) if self._half else kept, beta), gradient)
                 directions.append(_wide(g, p, g.add(gradient, g.multiply(momentum, beta))))
                 self._remember(kept, momentum)
@@ -118,7 +127,9 @@ def _orthogonal(device: Device, g: Graph, matrices: Sequence[Tensor]) -> Iterato
     optimisers.c iterates on x @ xᵀ alone, which is cheaper, but diverges with the half-precision inputs
     that a GPU's products have.
     """
-    (a, b, c), count, (rank, length) = _QUINTIC, len(matrices), matrices[0].shape
+    a, b, c = _QUINTIC
+    count = len(matrices)
+    rank, length = matrices[0].shape
     stack = device.zeros((count, rank * length))
     places = [device.tensor((1,), TensorType.I32) for _ in matrices]
     for number, (place, matrix) in enumerate(zip(places, matrices, strict=True)):

@@ -22,8 +22,10 @@ def sample_lines(
     check_cancel: Callable[[], None],
 ) -> list[Tokens]:
     """The starts of lines, without control tokens."""
-    rows, length = min(count, _ROWS), min(SAMPLE_TOKENS, network.shape.context)
-    decoder, lines = DecodePass(network, rows, length), list[Tokens]()
+    rows = min(count, _ROWS)
+    length = min(SAMPLE_TOKENS, network.shape.context)
+    decoder = DecodePass(network, rows, length)
+    lines = list[Tokens]()
     plain = np.zeros(network.shape.vocabulary, np.float32)
     plain[: len(tokenizer.pieces)] = tokenizer.plain
     while len(lines) < count:

@@ -19,7 +19,10 @@ _BAND = 256  # rows, which are whole blocks of any type
 
 class StoredWeight:
     def __init__(self, device: Device, file: GgufFile, name: str, tensor: Tensor) -> None:
-        self._device, self._file, self._info, self._tensor = device, file, file.tensors[name], tensor
+        self._device = device
+        self._file = file
+        self._info = file.tensors[name]
+        self._tensor = tensor
 
     def forward(self, g: StockGraph, x: Tensor, lora: LoraPair | None, plus: Tensor | None) -> Mapped:
         y = g.plus(g.product(x, self._tensor), plus)

@@ -14,7 +14,10 @@ from keytune.ggml.formats import Floats, dequantise
 from keytune.ggml.fused import FusedGraph, Tiles
 from keytune.ggml.stock import LoraPair, Mapped, StockGraph
 
-_BLOCK, _PANEL, _TILE, _CELL = 256, 32, 16, 4
+_BLOCK = 256
+_PANEL = 32
+_TILE = 16
+_CELL = 4
 _TOP_FACTOR = 127
 _Q6_K = np.dtype([("levels", "u1", 192), ("factors", "i1", 16), ("scale", "<f2")])
 _BAND_WEIGHTS = 1 << 17
@@ -27,13 +30,16 @@ class TiledWeight:
     """Q6_K stays exact. Any other type is rounded again, to `bits` and a scale for every 16 weights."""
 
     def __init__(self, device: Device, file: GgufFile, name: str, bits: int) -> None:
-        info, top = file.tensors[name], 2 ** (bits - 1) - 1
+        info = file.tensors[name]
+        top = 2 ** (bits - 1) - 1
         exact = info.type == TensorType.Q6_K
         outputs, inputs = info.shape  # a quantised row is whole panels already
-        height, band = _padded(outputs), _padded(max(1, _BAND_WEIGHTS // inputs))
+        height = _padded(outputs)
+        band = _padded(max(1, _BAND_WEIGHTS // inputs))
         values = device.tensor((height, inputs), TensorType.I8)
         tile_factors = device.tensor((height, inputs // _TILE), TensorType.I8)
-        block_scales, output_scales = device.tensor((height, -(-inputs // _BLOCK))), device.tensor((height,))
+        block_scales = device.tensor((height, -(-inputs // _BLOCK)))
+        output_scales = device.tensor((height,))
 
         def write(start: int) -> None:
             rows = range(start, min(start + band, outputs))
@@ -74,7 +80,8 @@ def _exact(file: GgufFile, name: str, rows: range) -> _Parts:
     blocks = np.frombuffer(file.read(name, rows), _Q6_K).copy()
     scales = require_finite(blocks["scale"].astype(np.float32), name).reshape(len(rows), -1)
     factors = blocks["factors"].copy().reshape(len(rows), -1)
-    blocks["scale"], blocks["factors"] = 1, 1
+    blocks["scale"] = 1
+    blocks["factors"] = 1
     levels = dequantise(blocks.tobytes(), TensorType.Q6_K, _TILE)
     return _Parts(levels.reshape(len(rows), -1, _TILE), factors, scales)
 

@@ -14,7 +14,8 @@ def compare(before: Scores, after: Scores) -> dict[Metric, Change]:
 
 def _change(before: Tally, after: Tally) -> Change:
     """Words in one message are alike, so the example is the unit of the paired error."""
-    counts, difference = before[:, 1], mean(after) - mean(before)
+    counts = before[:, 1]
+    difference = mean(after) - mean(before)
     residuals = after[:, 0] - before[:, 0] - difference * counts
     freedom = max(1, int((counts > 0).sum()) - 1)
     error = math.sqrt(residuals @ residuals * (freedom + 1) / freedom) / counts.sum()

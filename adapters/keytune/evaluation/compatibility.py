@@ -11,7 +11,7 @@ from keytune.files.llama import ROPE_FACTORS
 from keytune.files.token_list import TOKEN_LIST
 from keytune.model import Model
 
-LEAST_TOKENS = 562
+MIN_TOKENS = 562
 NOT_A_KEYBOARDS = "it lacks the keyboard's SentencePiece data"
 _FEATURES = {
     "base_v1",
@@ -47,17 +47,19 @@ def _in_tokens(model: Model) -> Iterator[str]:
         yield f"it lacks {TOKEN_LIST}"
     if model.tokenizer.bos != 1:
         yield "its BOS token is not 1"
-    if len(model.tokenizer.ids) < LEAST_TOKENS:
-        yield f"it has fewer than {LEAST_TOKENS} tokens"
+    if len(model.tokenizer.ids) < MIN_TOKENS:
+        yield f"it has fewer than {MIN_TOKENS} tokens"
     if "<0x0A>" not in model.tokenizer.ids:
         yield "it lacks the token <0x0A>"
 
 
 def _in_features(model: Model) -> Iterator[str]:
-    ids, features = model.tokenizer.ids, model.keyboard.features
+    ids = model.tokenizer.ids
+    features = model.keyboard.features
     if not model.keyboard.languages:
         yield "it names no language"
-    if unknown := [word for word in features if word not in _FEATURES and not word.startswith(("opt_", "_"))]:
+    unknown = [word for word in features if word not in _FEATURES and not word.startswith(("opt_", "_"))]
+    if unknown:
         yield f"its feature {unknown[0][:40]!r} is unknown"
     if "inverted_space" not in features:
         yield "its words do not end in a space (inverted_space)"

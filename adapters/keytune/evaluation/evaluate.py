@@ -41,7 +41,8 @@ def evaluate(
     against: StrPath | None = None,
 ) -> Evaluation:
     """Without `against`, a model that has the starter's tokenizer is compared with the starter."""
-    threads, general = usable_threads(), list[Entry]()
+    threads = usable_threads()
+    general = list[Entry]()
     with open_model(model) as opened, open_model(against) as other:
         corpus = Corpus(opened.tokenizer, opened.keyboard)
         for example in examples:
@@ -50,10 +51,13 @@ def evaluate(
         comparable = other.tokenizer.identity == opened.tokenizer.identity
         if against is not None and not comparable:
             raise InputError("The two models have different tokenizers, so their losses cannot be compared.")
-        path, other_path = Path(opened.file.path), Path(other.file.path)
-        if compared := comparable and (against is not None or path.resolve() != STARTER.resolve()):
+        path = Path(opened.file.path)
+        other_path = Path(other.file.path)
+        compared = comparable and (against is not None or path.resolve() != STARTER.resolve())
+        if compared:
             with Device(threads) as device:
-                network, rng = Network(device, other.file, other.shape), np.random.default_rng(0)
+                network = Network(device, other.file, other.shape)
+                rng = np.random.default_rng(0)
                 general = [
                     *map(Entry.sampled, sample_lines(network, other.tokenizer, GENERAL_LINES, rng, _go_on))
                 ]

@@ -19,10 +19,11 @@ from keytune.engine.network import Network
 from keytune.engine.passes import ProbabilityPass
 from keytune.events import Metric
 
-MOST_TOKENS = 128
+MAX_TOKENS = 128
 """Of a line. The keyboard never shows its model more."""
-_ROWS, _CONTEXT = 2, 192
-_MOST_LETTERS = 4  # typed before a word counts as not completed
+_ROWS = 2
+_CONTEXT = 192
+_MAX_LETTERS = 4  # typed before a word counts as not completed
 _FLOAT32 = np.finfo(np.float32)
 
 Tally = NDArray[np.float64]
@@ -48,8 +49,9 @@ class Evaluator:
 
     def __init__(self, network: Network, tokenizer: Tokenizer, check_cancel: Callable[[], None]) -> None:
         self._pass = ProbabilityPass(network, _ROWS, _CONTEXT)
-        self._tokenizer, self._check_cancel = tokenizer, check_cancel
-        self._most_tokens = min(MOST_TOKENS, network.shape.context)
+        self._tokenizer = tokenizer
+        self._check_cancel = check_cancel
+        self._most_tokens = min(MAX_TOKENS, network.shape.context)
 
     def loss(self, entries: Sequence[Entry]) -> float:
         return mean(self.scores(entries)[Metric.LOSS])
@@ -86,7 +88,7 @@ class Evaluator:
                     typist.recorded(start, entry.example)
                     or typist.mistyped(start, text, rng, as_taps=rng.random() < TAPPED)
                 ]
-                for letters in range(1, min(len(text), _MOST_LETTERS + 1) if complete else 0):
+                for letters in range(1, min(len(text), _MAX_LETTERS + 1) if complete else 0):
                     questions.append(typist.begun(start, text, letters))
                 asked = window._replace(questions=tuple(questions))
                 if asked.size <= _CONTEXT:
@@ -112,7 +114,8 @@ class Evaluator:
             for r, row in enumerate(some):
                 end = r * _CONTEXT
                 for window in row:
-                    start, end = end, end + window.size
+                    start = end
+                    end += window.size
                     yield waiting.pop(id(window)), losses[start:end], ranks[start:end]
 
 
@@ -122,7 +125,8 @@ def _score(
     def among(best: int, start: int, end: int) -> bool:
         return bool(rank[start] < best and not rank[start + 1 : end].any())
 
-    window, end = case.window, len(case.window.tokens)
+    window = case.window
+    end = len(case.window.tokens)
     yield Metric.LOSS, float(loss[window.lead : end].sum()), len(loss[window.lead : end])
     for metric, best in ((Metric.TOP1, 1), (Metric.TOP3, 3)):
         yield metric, sum(among(best, word.start, word.end) for word in case.words), len(case.words)
@@ -133,7 +137,8 @@ def _score(
         answers.append((end - len(question.answer), end))
     if answers:
         yield Metric.AUTOCORRECT, among(1, *answers[0]), 1
-    if word := case.probed:
+    word = case.probed
+    if word:
         offered = [among(3, *span) for span in [(word.start, word.end), *answers[1:]]]
         keys = len(word.text) + 1  # with the space, which picking a suggestion types
         yield Metric.KEYSTROKES_SAVED, keys - offered.index(True) - 1 if any(offered) else 0, keys

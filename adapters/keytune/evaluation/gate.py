@@ -63,7 +63,9 @@ class Gate:
     """General text is always compared with the base, so that small harms cannot pile up over many runs."""
 
     def __init__(self, scorer: Scorer, base: Path, current: Path) -> None:
-        self._scorer, self._base, self._current = scorer, base, current
+        self._scorer = scorer
+        self._base = base
+        self._current = current
         self._before: Scores | None = None
 
     def before(self) -> Scores:
@@ -84,14 +86,18 @@ class Gate:
 
 def objection(figures: Figures) -> str | None:
     """Loss, which is the least noisy, must show a gain. The other figures need only show no harm."""
-    if (general := figures[Metric.GENERAL_LOSS]).relative > GENERAL_LIMIT:
+    general = figures[Metric.GENERAL_LOSS]
+    if general.relative > GENERAL_LIMIT:
         return f"Its loss on general text is {general.relative:.1%} higher; the limit is {GENERAL_LIMIT:.0%}."
-    if (typos := figures.get(Metric.GENERAL_AUTOCORRECT)) and typos.high < -_GENERAL_AUTOCORRECT_SLACK:
+    typos = figures.get(Metric.GENERAL_AUTOCORRECT)
+    if typos and typos.high < -_GENERAL_AUTOCORRECT_SLACK:
         return f"It corrects fewer typos in general text: {typos.after:.1%}, down from {typos.before:.1%}."
     for metric, harm in _MUST_NOT_FALL.items():
-        if (figure := figures.get(metric)) and figure.high < 0:
+        figure = figures.get(metric)
+        if figure and figure.high < 0:
             return f"{harm}: {figure.after:.1%}, down from {figure.before:.1%}."
-    if (loss := figures.get(Metric.LOSS)) and loss.high >= 0:
+    loss = figures.get(Metric.LOSS)
+    if loss and loss.high >= 0:
         return (
             f"It is not clearly better on the newest examples: the loss changes by {loss.relative:+.1%}, "
             f"and the interval reaches {loss.high / loss.before:+.1%}."

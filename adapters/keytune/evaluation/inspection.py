@@ -37,7 +37,9 @@ class ModelInfo(BaseModel):
 def inspect(model: StrPath | None = None) -> ModelInfo:
     """Check a model down to its last weight, and describe it. A bad one raises `ModelError`."""
     with open_model(model) as opened:
-        file, shape, keyboard = opened.file, opened.shape, opened.keyboard
+        file = opened.file
+        shape = opened.shape
+        keyboard = opened.keyboard
         for name in shape.tensors():
             check_values(file, name)
         return ModelInfo(

@@ -43,10 +43,12 @@ class Predictor:
                 raise ModelError(
                     "To suggest, a keyboard's model must put the space after a word (inverted_space)."
                 )
-            self._tokenizer, self._typist = opened.tokenizer, opened.typist()
+            self._tokenizer = opened.tokenizer
+            self._typist = opened.typist()
             device = stack.enter_context(Device(usable_threads(threads)))
             self._network: Network | None = Network(device, opened.file, opened.shape)
-            self._branches, self._room = Branches(self._network, _USUAL_TOKENS), _USUAL_TOKENS
+            self._branches = Branches(self._network, _USUAL_TOKENS)
+            self._room = _USUAL_TOKENS
             self._resources = stack.pop_all()
         self._word_rules = cache(partial(WordRules, self._tokenizer))
         self._leading_rules = cache(partial(LeadingSpaceRules, self._tokenizer))
@@ -71,13 +73,16 @@ class Predictor:
         offsets = np.zeros((len(prompt), self._network.shape.width), np.float32)
         if question and question.offsets is not None:
             offsets[1 + len(context) :] = question.offsets
-        if (needed := len(prompt) + BEAM * LONGEST_ANSWER) > self._room:
-            self._branches, self._room = Branches(self._network, 2 * needed), 2 * needed
+        needed = len(prompt) + BEAM * LONGEST_ANSWER
+        if needed > self._room:
+            self._branches = Branches(self._network, 2 * needed)
+            self._room = 2 * needed
 
         found: dict[str, float] = {}
         for probability, tokens in search(self._branches.start(prompt, offsets), self._branches.grow, rules):
             # Two token sequences can spell one word.
-            if word := self._tokenizer.decode([t for t in tokens if t != rules.answer_end]).strip():
+            word = self._tokenizer.decode([t for t in tokens if t != rules.answer_end]).strip()
+            if word:
                 found[word] = found.get(word, 0) + probability
         # The keyboard puts first a word that is spelled as it was typed.
         ranked = sorted(

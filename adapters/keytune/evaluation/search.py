@@ -49,12 +49,15 @@ class WordRules:
     """The flags say whether letters were typed, and whether the first or all are capitals."""
 
     def __init__(self, tokenizer: Tokenizer, typed: bool, capital: bool, shouting: bool) -> None:
-        pieces, ids = tokenizer.pieces, tokenizer.ids
+        pieces = tokenizer.pieces
+        ids = tokenizer.ids
 
         def where(test: Callable[[str], bool]) -> NDArray[np.intp]:
             return np.flatnonzero([*map(test, pieces)])
 
-        self._size, self._space, self._dash = len(pieces), ids[SPACE], ids.get("-")
+        self._size = len(pieces)
+        self._space = ids[SPACE]
+        self._dash = ids.get("-")
         self.answer_end = ids.get("<XEC>") if typed else None
         self.endings = {*where(lambda piece: piece.endswith(SPACE)).tolist(), self.answer_end}
         self._separators = where(lambda p: not _PUNCTUATION.isdisjoint(p) and ids[p] != self.answer_end)

@@ -60,7 +60,8 @@ class Keyboard:
 
 
 def read_keyboard(file: GgufFile) -> Keyboard:
-    if (kind := file.text(_TOKENIZER_TYPE, "sentencepiece")) != "sentencepiece":
+    kind = file.text(_TOKENIZER_TYPE, "sentencepiece")
+    if kind != "sentencepiece":
         raise ModelError(f"The tokenizer type {kind[:40]!r} is not supported, only 'sentencepiece'.")
     count = file.integer(_COUNT, 0)
     if _COUNT in file.metadata and (file.metadata[_COUNT].type != ValueType.UINT32 or count >= 2**32 - 1):

@@ -48,7 +48,8 @@ class Architecture:
 
     def linear_maps(self) -> dict[str, tuple[int, int]]:
         """Each weight that can take an adapter, with its (outputs, inputs)."""
-        query, key = self.heads * self.head_size, self.kv_heads * self.head_size
+        query = self.heads * self.head_size
+        key = self.kv_heads * self.head_size
         shapes = (
             *((query, self.width), (key, self.width), (key, self.width), (self.width, query)),
             *((self.feed_forward, self.width),) * 2,
@@ -111,7 +112,8 @@ def read_architecture(file: GgufFile) -> Architecture:
     _refuse_variants(file)
     if EMBEDDING not in file.tensors:
         raise ModelError(f"The model lacks the tensor {EMBEDDING}.")
-    width, heads = _size(file, "embedding_length"), _size(file, "attention.head_count", limit=MAX_HEADS)
+    width = _size(file, "embedding_length")
+    heads = _size(file, "attention.head_count", limit=MAX_HEADS)
     architecture = Architecture(
         layers=_size(file, "block_count", limit=MAX_LAYERS),
         width=width,
@@ -138,7 +140,8 @@ def _refuse_variants(file: GgufFile) -> None:
     require_llama(file.text("general.architecture"))
     if file.integer("llama.expert_count", 0):
         raise ModelError("Mixture-of-experts models are not supported.")
-    if bias := next((name for name in file.tensors.keys() - _PASSENGERS if name.endswith(".bias")), None):
+    bias = next((name for name in file.tensors.keys() - _PASSENGERS if name.endswith(".bias")), None)
+    if bias:
         raise ModelError(f"Models with biases are not supported, and this one has {bias}.")
     if file.integer("split.count", 1) > 1:
         raise ModelError("This file is one part of a model. Join the parts with llama.cpp's gguf-split.")
@@ -153,7 +156,8 @@ def _rope_factors(file: GgufFile, pairs: int) -> tuple[float, ...]:
         )
     factor = file.real("llama.rope.scaling.factor", file.real("llama.rope.scale_linear", 0.0))
     factors = np.full(pairs, (factor or 1.0) if kind == "linear" else 1.0)
-    if info := file.tensors.get(ROPE_FACTORS):
+    info = file.tensors.get(ROPE_FACTORS)
+    if info:
         if (info.type, info.shape) != (TensorType.F32, (pairs,)):
             raise ModelError(f"The tensor {ROPE_FACTORS} must be {pairs} values in F32.")
         factors = factors * np.frombuffer(file.read(ROPE_FACTORS, range(1)), np.float32)
@@ -175,7 +179,9 @@ def _positive(file: GgufFile, key: str, default: float | None = None) -> float:
 
 
 def check_shape(architecture: Architecture) -> None:
-    heads, kv_heads, size = architecture.heads, architecture.kv_heads, architecture.head_size
+    heads = architecture.heads
+    kv_heads = architecture.kv_heads
+    size = architecture.head_size
     if heads % kv_heads:
         raise ModelError(f"The model's {heads} heads cannot share {kv_heads} key-value heads evenly.")
     if size % 2:
@@ -185,13 +191,15 @@ def check_shape(architecture: Architecture) -> None:
 
 def _check_head_size(file: GgufFile, size: int) -> None:
     for key in ("llama.attention.value_length", "llama.rope.dimension_count"):
-        if (value := file.integer(key, size)) != size:
+        value = file.integer(key, size)
+        if value != size:
             raise ModelError(f"The model's {key} is {value}; it must equal the head size, {size}.")
 
 
 def _check_proportions(architecture: Architecture) -> None:
     """A long, thin matrix takes little room in a file, and its activations take gigabytes."""
-    width, attention = architecture.width, architecture.heads * architecture.head_size
+    width = architecture.width
+    attention = architecture.heads * architecture.head_size
     for part, size in (("attention", attention), ("feed-forward", architecture.feed_forward)):
         if max(size, width) > MAX_STRETCH * min(size, width):
             raise ModelError(
@@ -203,7 +211,8 @@ def _check_proportions(architecture: Architecture) -> None:
 def _check_tensors(file: GgufFile, architecture: Architecture) -> None:
     expected = architecture.tensors()
     for name, shape in expected.items():
-        if (info := file.tensors.get(name)) is None:
+        info = file.tensors.get(name)
+        if info is None:
             raise ModelError(f"The model lacks the tensor {name}.")
         if info.shape != shape:
             raise ModelError(f"The tensor {name} has the shape {info.shape}; the metadata calls for {shape}.")
@@ -211,14 +220,16 @@ def _check_tensors(file: GgufFile, architecture: Architecture) -> None:
         if info.type not in types:
             supported = ", ".join(kind.name for kind in types)
             raise ModelError(f"The tensor {name} is {info.type.name}; keytune supports {supported}.")
-    if extra := sorted(file.tensors.keys() - {*expected, *_PASSENGERS, ROPE_FACTORS}):
+    extra = sorted(file.tensors.keys() - {*expected, *_PASSENGERS, ROPE_FACTORS})
+    if extra:
         raise ModelError(
             f"The tensor {extra[0]} is not part of a plain Llama of {architecture.layers} layers."
         )
 
 
 def _check_token_list(file: GgufFile, architecture: Architecture) -> None:
-    if (tokens := file.metadata.get(TOKEN_LIST)) is None:
+    tokens = file.metadata.get(TOKEN_LIST)
+    if tokens is None:
         return
     is_list = tokens.type == ValueType.ARRAY and tokens.item_type == ValueType.STRING
     if not is_list or tokens.item_count != architecture.vocabulary:

@@ -94,7 +94,8 @@ class GgufFile:
 
     def array(self, key: str, item_type: ValueType) -> Value:
         description = f"an array of {'bytes' if item_type == ValueType.UINT8 else item_type.name}"
-        if (value := self._value(key, {ValueType.ARRAY}, description)).item_type != item_type:
+        value = self._value(key, {ValueType.ARRAY}, description)
+        if value.item_type != item_type:
             raise ModelError(f"The model's {key} must be {description}.")
         return value
 
@@ -146,7 +147,8 @@ class GgufFile:
             info = header.tensor()
             if info.name in self.tensors:
                 raise ModelError(f"The model has the tensor {info.name!r} twice.")
-            self.tensors[info.name], offsets[info.name] = info, header.integer("<Q")
+            self.tensors[info.name] = info
+            offsets[info.name] = header.integer("<Q")
 
         data_start = len(header.seen) + -len(header.seen) % self.alignment
         self._offsets = {name: data_start + offset for name, offset in offsets.items()}
@@ -171,7 +173,8 @@ class _Header:
     """A cursor over the header that cannot leave the file or the limits."""
 
     def __init__(self, file: BinaryIO, file_size: int) -> None:
-        self._file, self._file_size = file, file_size
+        self._file = file
+        self._file_size = file_size
         self._strings = 0
         self.seen = bytearray()
 
@@ -191,7 +194,8 @@ class _Header:
         return value
 
     def count(self, limit: int, what: str) -> int:
-        if (count := self.integer("<Q")) > limit:
+        count = self.integer("<Q")
+        if count > limit:
             raise ModelError(f"The model claims {count:,} {what}; the limit is {limit:,}.")
         return count
 
@@ -203,9 +207,11 @@ class _Header:
 
     def value(self, key: str) -> Value:
         kind = item_kind = self._value_type(key)
-        start, count = len(self.seen), 1
+        start = len(self.seen)
+        count = 1
         if kind == ValueType.ARRAY:
-            item_kind, count = self._value_type(key), self.integer("<Q")
+            item_kind = self._value_type(key)
+            count = self.integer("<Q")
         if item_kind == ValueType.ARRAY:
             raise ModelError(f"The model's {key!r} is a nested array, which llama.cpp cannot load.")
         if item_kind == ValueType.STRING:
@@ -223,7 +229,8 @@ class _Header:
         if not 1 <= (axes := self.integer("<I")) <= 4:
             raise ModelError(f"The tensor {name!r} has {axes} axes; GGUF allows 1 to 4.")
         shape = tuple(reversed([self.integer("<Q") for _ in range(axes)]))
-        if (code := self.integer("<I")) not in GGML_QUANT_SIZES:
+        code = self.integer("<I")
+        if code not in GGML_QUANT_SIZES:
             raise ModelError(f"The tensor {name!r} has the unknown type {code}.")
         kind = TensorType(code)
         if 0 in shape or shape[-1] % GGML_QUANT_SIZES[kind][0]:
@@ -231,6 +238,7 @@ class _Header:
         return TensorInfo(name, kind, shape)
 
     def _value_type(self, key: str) -> ValueType:
-        if (code := self.integer("<I")) not in list(ValueType):
+        code = self.integer("<I")
+        if code not in list(ValueType):
             raise ModelError(f"The model's {key!r} has the unknown type {code}.")
         return ValueType(code)

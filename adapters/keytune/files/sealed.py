@@ -14,7 +14,8 @@ from keytune.files.draft import replacing
 from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
 
-_TEXT, _DIGEST = "keytune.text", "keytune.sha256"
+_TEXT = "keytune.text"
+_DIGEST = "keytune.sha256"
 _MAX_TEXT_BYTES = 1 << 20
 _TYPES = {TensorType.F32: np.float32, TensorType.F64: np.float64, TensorType.I32: np.int32}
 
@@ -50,7 +51,8 @@ def write_sealed(path: Path, text: str, vectors: Vectors) -> None:
 def read_sealed(path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
     """Raises `ModelError` unless the file is exactly as it was written."""
     with GgufFile(path) as file:
-        text, vectors = file.text(_TEXT, limit=_MAX_TEXT_BYTES), {}
+        text = file.text(_TEXT, limit=_MAX_TEXT_BYTES)
+        vectors = {}
         for name, info in file.tensors.items():
             if info.type not in _TYPES:
                 raise ModelError(f"{path} is damaged: {name} has the type {info.type.name}.")

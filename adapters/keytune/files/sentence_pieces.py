@@ -12,7 +12,11 @@ MAX_PROTO_BYTES = 8 << 20
 _MAX_FIELDS = 1 << 19
 _MAX_REPLACEMENT_BYTES = 128  # NFKC's longest has 33
 # Field numbers in sentencepiece_model.proto
-_TRAINER, _NORMALISER, _SELF_TEST, _DENORMALISER, _RULES = 2, 3, 4, 5, 2
+_TRAINER = 2
+_NORMALISER = 3
+_SELF_TEST = 4
+_DENORMALISER = 5
+_RULES = 2
 _MAX_FIELD_BYTES = {_TRAINER: 1 << 20, _SELF_TEST: 32 << 10}
 
 

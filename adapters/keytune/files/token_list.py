@@ -111,9 +111,11 @@ def read_token_list(file: GgufFile) -> TokenList:
     """
     if TOKEN_LIST not in file.metadata:
         raise ModelError(f"The model has no tokenizer: neither the keyboard's, nor {TOKEN_LIST}.")
-    if (kind := file.text(_KEY("model"))) not in (SCORED, MERGED):
+    kind = file.text(_KEY("model"))
+    if kind not in (SCORED, MERGED):
         raise ModelError(f"The tokenizer {kind[:40]!r} is not supported, only {SCORED!r} and {MERGED!r}.")
-    texts, scored = _strings(file, "tokens"), kind == SCORED
+    texts = _strings(file, "tokens")
+    scored = kind == SCORED
     usual = {"bos": 1, "eos": 2} if scored else {}
     roles = {role: file.integer(_KEY(f"{role}_token_id"), usual.get(role, -1)) for role in _ROLES}
     space_first = file.metadata.get(_KEY("add_space_prefix"))

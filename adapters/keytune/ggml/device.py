@@ -74,15 +74,18 @@ class Device:
 
     def __init__(self, threads: int, name: str = CPU, *, stock: bool = False) -> None:
         """With `stock`, even the CPU uses only ggml's operations."""
-        lib, self.name = library(), name
-        self.threads, self.kernels = threads, chosen_kernels() if name == CPU and not stock else None
+        lib = library()
+        self.name = name
+        self.threads = threads
+        self.kernels = chosen_kernels() if name == CPU and not stock else None
         self.backend: int = lib.ggml_backend_init_by_name(name.encode(), None)
         if not self.backend:
             raise TrainingError(f"ggml cannot start the device {name}.")
         self.resources = ExitStack()
         self.resources.callback(lib.ggml_backend_free, self.backend)
         registry = lib.ggml_backend_dev_backend_reg(lib.ggml_backend_get_device(self.backend))
-        if set_threads := lib.ggml_backend_reg_get_proc_address(registry, b"ggml_backend_set_n_threads"):
+        set_threads = lib.ggml_backend_reg_get_proc_address(registry, b"ggml_backend_set_n_threads")
+        if set_threads:
             SetThreads(set_threads)(self.backend, threads)
 
     def __enter__(self) -> Self:
@@ -96,7 +99,9 @@ class Device:
 
     def free_memory(self) -> int:
         """In bytes. For the CPU, ggml counts all the machine's memory as free."""
-        lib, free, total = library(), ctypes.c_size_t(), ctypes.c_size_t()
+        lib = library()
+        free = ctypes.c_size_t()
+        total = ctypes.c_size_t()
         lib.ggml_backend_dev_memory(lib.ggml_backend_get_device(self.backend), free, total)
         return free.value
 
@@ -106,7 +111,8 @@ class Device:
         context = lib.ggml_init(InitParams(lib.ggml_tensor_overhead(), None, True))
         self.resources.callback(lib.ggml_free, context)
         pointer = lib.ggml_new_tensor(context, kind, len(shape), (ctypes.c_int64 * len(shape))(*shape[::-1]))
-        if not (buffer := lib.ggml_backend_alloc_ctx_tensors(context, self.backend)):
+        buffer = lib.ggml_backend_alloc_ctx_tensors(context, self.backend)
+        if not buffer:
             raise TrainingError("There is not enough memory for this model and these settings.")
         self.resources.callback(lib.ggml_backend_buffer_free, buffer)
         return Tensor(pointer, shape)

@@ -16,7 +16,8 @@ from keytune.ggml.stock import Goal, KVCache, LoraPair, Mapped, Places, StockGra
 
 _ALIGNMENT = 16  # floats
 _QUERIES = 32  # as in attention.c
-_ALL_THREADS, _F32 = -1, 0
+_ALL_THREADS = -1
+_F32 = 0
 _MATRIX = struct.Struct("Pqq")
 
 
@@ -49,7 +50,8 @@ _Argument = Tensor | _Output | _Scratch | int | float | None
 class FusedGraph(StockGraph):
     def __init__(self, device: Device, capacity: int, kernels: Kernels) -> None:
         super().__init__(device, capacity)
-        self._kernels, self._turns = kernels, dict[Tensor, Tensor]()
+        self._kernels = kernels
+        self._turns = dict[Tensor, Tensor]()
         self._calls: list[tuple[ctypes.Array[ctypes.c_char], list[_Argument]]] = []
 
     def norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
@@ -138,8 +140,10 @@ class FusedGraph(StockGraph):
         *,
         backward: bool,
     ) -> list[Tensor]:
-        (down, up, gain), tiles = lora or (None, None, 0), w[:4] if w else [None] * 4
-        y_shape, u_shape = (x.shape[0], columns), (x.shape[0], down.shape[0] if down else 0)
+        down, up, gain = lora or (None, None, 0)
+        tiles = w[:4] if w else [None] * 4
+        y_shape = (x.shape[0], columns)
+        u_shape = (x.shape[0], down.shape[0] if down else 0)
         arguments = (
             x,
             plus,
@@ -181,7 +185,8 @@ class FusedGraph(StockGraph):
         whole = shapes[0] if alone else (max(1, sum(sizes)),)
         inputs = [argument.pointer for argument in arguments if isinstance(argument, Tensor)]
         fields = ctypes.create_string_buffer(_MATRIX.size * (len(shapes) + len(arguments) + len(lasting) + 1))
-        sides, sources = [*whole[::-1], 1, 1, 1][:4], (ctypes.c_void_p * len(inputs))(*inputs)
+        sides = [*whole[::-1], 1, 1, 1][:4]
+        sources = (ctypes.c_void_p * len(inputs))(*inputs)
         function = self._kernels.address(name)
         node = self._op(
             "custom_4d", whole, _F32, *sides, sources, len(inputs), function, _ALL_THREADS, fields

@@ -7,7 +7,8 @@ from keytune.errors import DeviceError, InputError
 from keytune.ggml.library import library, silenced
 
 CPU = "CPU"
-_DISCRETE, _INTEGRATED = 1, 2  # ggml_backend_dev_type
+_DISCRETE = 1  # ggml_backend_dev_type
+_INTEGRATED = 2
 _SOFTWARE = re.compile("llvmpipe|lavapipe|swiftshader|basic render", re.IGNORECASE)
 _KNOWN_NAME = re.compile(r"(cuda|vulkan|mtl)\d*")
 
@@ -44,7 +45,8 @@ def find_gpus() -> list[Gpu]:
 
 def chosen_gpu(wanted: str) -> Gpu | None:
     """None for the CPU. `DeviceError` means a proper name whose GPU is missing, so the CPU can stand in."""
-    if (name := wanted.lower().replace("metal", "mtl")) == CPU.lower():
+    name = wanted.lower().replace("metal", "mtl")
+    if name == CPU.lower():
         return None
     gpus = find_gpus()
     if name == "auto":

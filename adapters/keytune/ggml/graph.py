@@ -30,7 +30,8 @@ class Graph:
 
     def __init__(self, device: Device, capacity: int) -> None:
         lib = self._lib = library()
-        self._device, self._room = device, capacity
+        self._device = device
+        self._room = capacity
         size = capacity * lib.ggml_tensor_overhead() + lib.ggml_graph_overhead_custom(capacity, False)
         self._context = lib.ggml_init(InitParams(size, None, True))
         self._graph = lib.ggml_new_graph_custom(self._context, capacity, False)
@@ -53,12 +54,14 @@ class Graph:
         if not self._allocated:
             self._allocate()
             self._allocated = True
-        if status := self._lib.ggml_backend_graph_compute(self._device.backend, self._graph):
+        status = self._lib.ggml_backend_graph_compute(self._device.backend, self._graph)
+        if status:
             raise TrainingError(f"ggml could not compute a step (status {status}).")
 
     def profile(self) -> Counter[str]:
         """Run each operation alone, and give the seconds by its kind. The graph must have been run."""
-        lib, seconds = self._lib, Counter[str]()
+        lib = self._lib
+        seconds = Counter[str]()
         with ExitStack() as stack:
             context = lib.ggml_init(InitParams(lib.ggml_graph_overhead_custom(1, False), None, True))
             stack.callback(lib.ggml_free, context)
@@ -66,7 +69,8 @@ class Graph:
             for place in range(lib.ggml_graph_n_nodes(self._graph)):
                 lib.ggml_graph_clear(single)
                 lib.ggml_graph_add_node(single, node := lib.ggml_graph_node(self._graph, place))
-                start, kind = time.perf_counter(), lib.ggml_op_desc(node)
+                start = time.perf_counter()
+                kind = lib.ggml_op_desc(node)
                 lib.ggml_backend_graph_compute(self._device.backend, single)
                 name = lib.ggml_get_name(node) if kind == b"CUSTOM" else kind
                 seconds[name.decode()] += time.perf_counter() - start  # type: ignore[assignment]
@@ -79,7 +83,8 @@ class Graph:
         return x
 
     def _allocate(self) -> None:
-        lib, allocator = self._lib, self._allocator
+        lib = self._lib
+        allocator = self._allocator
         fits = (
             lib.ggml_gallocr_reserve(allocator, self._graph)
             # The system grants memory that it does not have, and kills the process that then uses it.
@@ -90,13 +95,15 @@ class Graph:
             raise TrainingError("There is not enough memory for a step. Lower the context.")
 
     def _op(self, name: str, shape: tuple[int, ...], *arguments: object) -> Tensor:
-        if not (result := self._offered(name, shape, *arguments)):
+        result = self._offered(name, shape, *arguments)
+        if not result:
             raise TrainingError(f"The device lacks ggml's operation {name}.")
         return result
 
     def _offered(self, name: str, shape: tuple[int, ...], *arguments: object) -> Tensor | None:
         """None if the device cannot do it. Metal lacks most derivatives, which are then composed."""
-        if not self._device.supports(result := self._lazy(name, shape, *arguments)):
+        result = self._lazy(name, shape, *arguments)
+        if not self._device.supports(result):
             return None
         self._lib.ggml_build_forward_expand(self._graph, result.pointer)
         return result
@@ -119,7 +126,8 @@ class Graph:
         rows, width = x.shape
         if len(columns) == width:
             return x
-        stride, offset = width * _FLOAT_BYTES, columns.start * _FLOAT_BYTES
+        stride = width * _FLOAT_BYTES
+        offset = columns.start * _FLOAT_BYTES
         return self._op("view_2d", (rows, len(columns)), x, len(columns), rows, stride, offset)
 
     def rows(self, x: Tensor, rows: range) -> Tensor:
@@ -153,7 +161,8 @@ class Graph:
 
     def swap(self, x: Tensor, first: int, second: int) -> Tensor:
         """A copy with two axes exchanged. Axes count from the end: -1 is the last."""
-        shape, order = list(x.shape), [0, 1, 2, 3]
+        shape = list(x.shape)
+        order = [0, 1, 2, 3]
         shape[first], shape[second] = shape[second], shape[first]
         order[~first], order[~second] = order[~second], order[~first]
         return self.copy(self._op("permute", tuple(shape), x, *order))
@@ -241,9 +250,11 @@ class Graph:
         return self._op("rms_norm", x.shape, x, epsilon)
 
     def rms_norm_back(self, dy: Tensor, x: Tensor, epsilon: float) -> Tensor:
-        if dx := self._offered("rms_norm_back", x.shape, dy, x, epsilon):  # ggml.h names these the other way
+        dx = self._offered("rms_norm_back", x.shape, dy, x, epsilon)
+        if dx:  # ggml.h names these the other way
             return dx
-        y, mean = self.rms_norm(x, epsilon), 1 / x.shape[-1]
+        y = self.rms_norm(x, epsilon)
+        mean = 1 / x.shape[-1]
         squares = self.scale(self.row_sums(self.multiply(x, x)), mean, epsilon)
         along = self.multiply(y, self.scale(self.row_sums(self.multiply(dy, y)), mean))
         return self._op("div", x.shape, self.subtract(dy, along), self._op("sqrt", squares.shape, squares))
@@ -253,7 +264,8 @@ class Graph:
         return self._op("soft_max_ext", x.shape, x, mask, scale, 0.0)
 
     def softmax_back(self, dy: Tensor, y: Tensor, scale: float) -> Tensor:
-        if dx := self._offered("soft_max_ext_back", y.shape, dy, y, scale, 0.0):
+        dx = self._offered("soft_max_ext_back", y.shape, dy, y, scale, 0.0)
+        if dx:
             return dx
         return self.scale(self.multiply(self.subtract(dy, self.row_sums(self.multiply(dy, y))), y), scale)
 

@@ -30,7 +30,8 @@ def usable_kernels() -> dict[str, Kernels]:
     usable = {}
     for name in names_here():
         with suppress(OSError):
-            if (library := ctypes.CDLL(str(path_of(name)))).runs_here():
+            library = ctypes.CDLL(str(path_of(name)))
+            if library.runs_here():
                 usable[name] = Kernels(name, library)
     return usable
 
@@ -38,10 +39,12 @@ def usable_kernels() -> dict[str, Kernels]:
 def chosen_kernels() -> Kernels | None:
     """None where ggml's own operations must do."""
     choices: dict[str, Kernels | None] = {**usable_kernels(), PORTABLE: None}
-    if (name := os.environ.get("KEYTUNE_KERNELS") or next(iter(choices))) not in choices:
+    name = os.environ.get("KEYTUNE_KERNELS") or next(iter(choices))
+    if name not in choices:
         raise InputError(f"KEYTUNE_KERNELS: this machine has {', '.join(choices)}, and not {name!r}.")
     return choices[name]
 
 
 def kernels_name() -> str:
-    return kernels.name if (kernels := chosen_kernels()) else PORTABLE
+    kernels = chosen_kernels()
+    return kernels.name if kernels else PORTABLE

@@ -172,7 +172,8 @@ def library() -> ctypes.CDLL:
         for prefix, signatures in ("ggml", _SIGNATURES), ("llama", _LLAMA_SIGNATURES):
             for short_name, (result, *arguments) in signatures.items():
                 function = getattr(handle, f"{prefix}_{short_name}")
-                function.restype, function.argtypes = result, arguments
+                function.restype = result
+                function.argtypes = arguments
     except (OSError, AttributeError) as error:
         raise KeytuneError(f"Cannot load ggml from llama-cpp-python: {error}") from error
     with silenced(handle):
@@ -186,7 +187,8 @@ def library() -> ctypes.CDLL:
 @contextmanager
 def silenced(handle: ctypes.CDLL) -> Iterator[None]:
     """Whatever is loaded announces itself on stderr. Another user of llama.cpp gets its own log back."""
-    log, log_data = c_void_p(), c_void_p()
+    log = c_void_p()
+    log_data = c_void_p()
     with _LOADING:
         handle.llama_log_get(log, log_data)
         handle.llama_log_set(_SILENCE, None)

@@ -94,7 +94,8 @@ class StockGraph(Graph):
     def replace(self, x: Tensor, columns: Tensor, values: Tensor) -> Tensor:
         """Set what `pick` gets, in place."""
         rows = x.shape[0]
-        table, places = self.reshape(x, *x.shape, 1), self.reshape(columns, rows, 1)
+        table = self.reshape(x, *x.shape, 1)
+        places = self.reshape(columns, rows, 1)
         return self.reshape(self.put(table, places, self.reshape(values, rows, 1, 1)), *x.shape)
 
     def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
@@ -103,7 +104,8 @@ class StockGraph(Graph):
         q is the softmax of the `base`'s logits. Without them, soft must be zero. Both may be spoilt.
         """
         p = self.softmax(logits)
-        likelihood, d = self.pick(p, goal.tokens), self.multiply(p, self.add(goal.hard, goal.soft))
+        likelihood = self.pick(p, goal.tokens)
+        d = self.multiply(p, self.add(goal.hard, goal.soft))
         if base:
             d = self.subtract(d, self.multiply(self.softmax(base), goal.soft))
         return likelihood, self.replace(d, goal.tokens, self.subtract(self.pick(d, goal.tokens), goal.hard))
@@ -112,13 +114,15 @@ class StockGraph(Graph):
         """softmax(rope(q) @ rope(k)ᵀ / √size + mask) @ v, head by head."""
         q, k, v = self._by_head(q, k, v, at)
         if cache:
-            k, v = self.put(cache.keys, cache.slots, k), self.put(cache.values, cache.slots, v)
+            k = self.put(cache.keys, cache.slots, k)
+            v = self.put(cache.values, cache.slots, v)
         return self._join(self.product(self._probabilities(q, k, at), self.transpose(v)), at, rotate=False)
 
     def attention_back(self, dy: Tensor, q: Tensor, k: Tensor, v: Tensor, at: Places) -> list[Tensor]:
         """dq, dk and dv."""
         q, k, v = self._by_head(q, k, v, at)
-        p, dy = self._probabilities(q, k, at), self._split(dy, at, k.shape[1], rotate=False)
+        p = self._probabilities(q, k, at)
+        dy = self._split(dy, at, k.shape[1], rotate=False)
         d_scores = self.softmax_back(self.product(dy, v), p, at.head_size**-0.5)  # as p
         dq = self.product(d_scores, self.transpose(k))  # d_scores @ k
         dk = self.product(self.transpose(d_scores), self.transpose(q))  # d_scoresᵀ @ q
@@ -140,7 +144,8 @@ class StockGraph(Graph):
         The queries of all heads that share a key-value head are stacked into one matrix. Grouped-query
         attention then needs no copies of k and v, and their gradients sum over the group by themselves.
         """
-        (rows, _, context, _), size = at.mask.shape, at.head_size
+        rows, _, context, _ = at.mask.shape
+        size = at.head_size
         heads = x.shape[-1] // size
         if rotate:
             x = self.rope(self.reshape(x, rows * context, heads, size), at.positions, at.rope)
@@ -149,7 +154,8 @@ class StockGraph(Graph):
 
     def _join(self, x: Tensor, at: Places, *, rotate: bool) -> Tensor:
         """The inverse of `_split`, which is also its derivative."""
-        (rows, _, context, _), size = at.mask.shape, at.head_size
+        rows, _, context, _ = at.mask.shape
+        size = at.head_size
         heads = x.size // (rows * context * size)
         x = self.swap(self.reshape(x, rows, heads, context, size), -3, -2)
         if rotate:

@@ -17,8 +17,10 @@ class Vocabulary:
 
     def __init__(self, tokens: TokenList) -> None:
         lib = self._lib = library()
-        no_devices, options = ctypes.c_void_p(), lib.llama_model_default_params()
-        options.vocab_only, options.devices = True, ctypes.addressof(no_devices)
+        no_devices = ctypes.c_void_p()
+        options = lib.llama_model_default_params()
+        options.vocab_only = True
+        options.devices = ctypes.addressof(no_devices)
         keys = {"general.architecture": Value.string("llama")} | tokens.metadata()
         try:
             with tempfile.NamedTemporaryFile(suffix=".gguf") as file, silenced(lib):

@@ -9,7 +9,7 @@ from threading import Event as Flag
 from typing import Any
 
 from keytune.errors import InputError
-from keytune.evaluation.compatibility import LEAST_TOKENS
+from keytune.evaluation.compatibility import MIN_TOKENS
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.report import report_on
 from keytune.files.destination import Kind, check_destination, same_file
@@ -24,7 +24,7 @@ from keytune.settings import Settings, settings_from
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.setup import gpu_for
 
-MOST_VOCABULARY = 65_536
+MAX_VOCABULARY = 65_536
 
 
 def pretrain(
@@ -90,8 +90,8 @@ def _check(paths: list[Path], language: str, size: str, vocabulary: int | None) 
         raise InputError("language: give its code of two or three letters, such as de.")
     if size not in SIZES:
         raise InputError(f"size: choose one of {', '.join(SIZES)}.")
-    if vocabulary is not None and not LEAST_TOKENS <= vocabulary <= MOST_VOCABULARY:
-        raise InputError(f"vocabulary: it must be from {LEAST_TOKENS} to {MOST_VOCABULARY:,}.")
+    if vocabulary is not None and not MIN_TOKENS <= vocabulary <= MAX_VOCABULARY:
+        raise InputError(f"vocabulary: it must be from {MIN_TOKENS} to {MAX_VOCABULARY:,}.")
     for path in paths:
         if not os.path.isfile(path):  # noqa: PTH113 (Path's raises where it may not look)
             raise InputError(f"Cannot read {path}: there is no such file. A pipe or a folder will not do.")

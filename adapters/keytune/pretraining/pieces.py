@@ -8,11 +8,11 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from keytune.data.typist import CONTROLS, LETTERS
 from keytune.errors import InputError
-from keytune.evaluation.compatibility import LEAST_TOKENS
+from keytune.evaluation.compatibility import MIN_TOKENS
 
 _CHARACTER_SHARE = 0.6  # of the vocabulary, at most
-_LEAST_USES = 3  # of a character with a token of its own; the others are spelled in bytes
-_LEAST_COVERAGE = 0.98  # that SentencePiece accepts
+_MIN_USES = 3  # of a character with a token of its own; the others are spelled in bytes
+_MIN_COVERAGE = 0.98  # that SentencePiece accepts
 _LONGEST_UNSPACED = 5  # characters. Longer pieces would be whole phrases
 
 
@@ -21,9 +21,10 @@ def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> b
 
     It is unigram, like the official one. That finds few long pieces in text without spaces, which gets BPE.
     """
-    proto, counts = io.BytesIO(), Counter(" ".join(lines))
+    proto = io.BytesIO()
+    counts = Counter(" ".join(lines))
     common = counts.most_common(int(_CHARACTER_SHARE * vocabulary))
-    coverage = sum(count for _, count in common if count >= _LEAST_USES) / counts.total()
+    coverage = sum(count for _, count in common if count >= _MIN_USES) / counts.total()
     try:
         SentencePieceTrainer.train(
             sentence_iterator=(f"{line} " for line in lines),
@@ -31,7 +32,7 @@ def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> b
             model_type="unigram" if spaced else "bpe",
             vocab_size=vocabulary,
             hard_vocab_limit=False,
-            character_coverage=max(_LEAST_COVERAGE, coverage),
+            character_coverage=max(_MIN_COVERAGE, coverage),
             max_sentencepiece_length=16 if spaced else _LONGEST_UNSPACED,
             byte_fallback=True,
             split_digits=True,
@@ -52,8 +53,9 @@ def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> b
             f"No tokenizer of {vocabulary:,} tokens fits this text of {len(counts):,} different characters. "
             "Raise the vocabulary."
         ) from None
-    if (size := SentencePieceProcessor(model_proto=proto.getvalue()).get_piece_size()) < LEAST_TOKENS:
+    size = SentencePieceProcessor(model_proto=proto.getvalue()).get_piece_size()
+    if size < MIN_TOKENS:
         raise InputError(
-            f"There is too little text: it gives {size} tokens, and the keyboard needs {LEAST_TOKENS}."
+            f"There is too little text: it gives {size} tokens, and the keyboard needs {MIN_TOKENS}."
         )
     return proto.getvalue()

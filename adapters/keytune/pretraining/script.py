@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from keytune.data.layout import keys_of
 
-_LEAST_TYPABLE = 0.8  # of the letters
+_MIN_TYPABLE = 0.8  # of the letters
 _LONGEST_MEAN_WORD = 15  # characters
 
 
@@ -19,12 +19,12 @@ class Script(NamedTuple):
         counts = Counter("".join(lines))
         letters = Counter({letter: count for letter, count in counts.items() if letter.isalpha()})
         typable = sum(count for letter, count in letters.items() if keys_of(letter))
-        latin = typable > _LEAST_TYPABLE * letters.total()
+        latin = typable > _MIN_TYPABLE * letters.total()
         return cls(latin, latin or counts.total() < _LONGEST_MEAN_WORD * counts[" "])
 
     @property
     def features(self) -> str:
-        autocorrect = " xbu_char_autocorrect_v1 char_embed_mixing_v1" * self.latin
+        autocorrect = " xbu_char_autocorrect_v1 char_embed_mixing_v1" if self.latin else ""
         return f"base_v1 inverted_space{autocorrect} lora_finetunable_v1"
 
     @property

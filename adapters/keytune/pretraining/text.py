@@ -17,9 +17,10 @@ from keytune.errors import InputError
 from keytune.files.draft import replacing
 from keytune.training.clock import Clock
 
-LEAST_LINES = 200
+MIN_LINES = 200
 _HELD_OUT_SHARE = 0.03  # of the sample's lines
-_PIECE_BYTES, _PIECES = 4096, 64  # a block has this many, from all over the file
+_PIECE_BYTES = 4096
+_PIECES = 64  # a block has this many, from all over the file
 
 
 class Allowance(NamedTuple):
@@ -42,31 +43,40 @@ class Copied(NamedTuple):
 
 def copy_text(lines: Iterable[str], path: Path, screen: Screen, allowance: Allowance, clock: Clock) -> Copied:
     """The lines with the lowest hashes are a fair sample without repeats, however the text is sorted."""
-    lowest, members, size, bound = list[tuple[int, str]](), set[str](), 0, 2**32
-    copied, left_out, whole = 0, Counter[str](), True
+    lowest = list[tuple[int, str]]()
+    members = set[str]()
+    size = 0
+    bound = 2**32
+    copied = 0
+    left_out = Counter[str]()
+    whole = True
     with replacing(path) as out:
         for number, line in enumerate(lines):
             if number % 256 == 0:
                 clock.tick()
-                if clock.seconds > allowance.seconds and len(members) >= LEAST_LINES:
+                if clock.seconds > allowance.seconds and len(members) >= MIN_LINES:
                     whole = False
                     break
-            if reason := screen.reason(Example(line)):
+            reason = screen.reason(Example(line))
+            if reason:
                 left_out[reason] += 1
                 continue
-            out.write(data := f"{line}\n".encode())
+            data = f"{line}\n".encode()
+            out.write(data)
             copied += 1
-            if (key := zlib.crc32(data)) < bound and line not in members:
+            key = zlib.crc32(data)
+            if key < bound and line not in members:
                 heapq.heappush(lowest, (-key, line))
                 members.add(line)
                 size += len(line)
-                while size > allowance.sampled and len(members) > LEAST_LINES:
+                while size > allowance.sampled and len(members) > MIN_LINES:
                     negative, dropped = heapq.heappop(lowest)
                     members.remove(dropped)
-                    size, bound = size - len(dropped), -negative
-        if len(members) < LEAST_LINES:
+                    size = size - len(dropped)
+                    bound = -negative
+        if len(members) < MIN_LINES:
             raise InputError(
-                f"There is too little text: {len(members)} different lines of the {LEAST_LINES} needed."
+                f"There is too little text: {len(members)} different lines of the {MIN_LINES} needed."
             )
     sample = [line for _, line in sorted(lowest, reverse=True)]
     sizes = accumulate(map(len, sample[: int(_HELD_OUT_SHARE * len(sample))]))
@@ -78,16 +88,21 @@ class Text:
     """Each epoch's blocks have every line once, but for those that are held out."""
 
     def __init__(self, path: Path, held_out: Iterable[str], seed: int) -> None:
-        self._path, self._held_out, self._seed = path, set(held_out), seed
+        self._path = path
+        self._held_out = set(held_out)
+        self._seed = seed
         self.size = path.stat().st_size
         self._pieces = math.ceil(self.size / _PIECE_BYTES)
         self.blocks = math.ceil(self._pieces / _PIECES)
 
     def block(self, number: int) -> list[str]:
         """A stride with no factor in common with their count visits every piece, and needs no table."""
-        (epoch, place), pieces, lines = divmod(number, self.blocks), self._pieces, list[str]()
+        epoch, place = divmod(number, self.blocks)
+        pieces = self._pieces
+        lines = list[str]()
         rng = np.random.default_rng([self._seed, epoch])
-        first, least = int(rng.integers(pieces)), int(pieces * rng.uniform(0.3, 0.45))
+        first = int(rng.integers(pieces))
+        least = int(pieces * rng.uniform(0.3, 0.45))
         stride = next(step for step in count(least) if math.gcd(step, pieces) == 1)
         with self._path.open("rb") as file:
             for visit in range(pieces * place // self.blocks, pieces * (place + 1) // self.blocks):

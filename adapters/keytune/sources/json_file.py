@@ -32,13 +32,15 @@ def _is_json_lines(text: str, suffix: str) -> bool:
     """It starts with strings, and has nothing else but objects. So does a quoted column of a table."""
     if suffix in (".csv", ".tsv") or not (strings := _STRINGS.match(text)):
         return False
-    first, rest = text.lstrip().partition("\n")[0], text[strings.end() :].strip()
+    first = text.lstrip().partition("\n")[0]
+    rest = text[strings.end() :].strip()
     return field_of(first) != "text" and (not rest or rest.startswith('{"'))
 
 
 def _values(text: str) -> Iterator[Any]:
     """One after another, whether each has a line or many."""
-    decoder, end = json.JSONDecoder(strict=False), 0
+    decoder = json.JSONDecoder(strict=False)
+    end = 0
     try:
         while (space := _SPACE.match(text, end)) and space.end() < len(text):
             value, end = decoder.raw_decode(text, space.end())
@@ -70,7 +72,8 @@ def _entries(items: list[Any]) -> Iterator[Message]:
             fields = {"text": item}
         if "text" in fields or "committed" in fields:
             understood = True
-            if entry := entry_of(fields, place):
+            entry = entry_of(fields, place)
+            if entry:
                 yield entry
     if not understood:
         raise InputError('its JSON has no messages. Give a list of strings, or of objects with a "text".')

@@ -86,7 +86,8 @@ def _choose(counts: Counter[str], choice: str | None, name: str) -> tuple[dict[s
     """The messages by sender, and the ways in which the file spells the chosen one."""
     people: dict[str, list[str]] = {}
     for spelling, _ in counts.most_common():
-        if key := folded(spelling):
+        key = folded(spelling)
+        if key:
             people.setdefault(key, []).append(spelling)
     if not people:
         return {}, set(counts)

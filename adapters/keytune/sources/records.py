@@ -66,7 +66,8 @@ def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
     known = sorted(
         (_RANKS[bare], index, bare) for index, bare in enumerate(map(_bare, names)) if bare in _RANKS
     )
-    if len(texts := [bare for _, _, bare in known if _FIELDS[bare] == "text"]) > 1:
+    texts = [bare for _, _, bare in known if _FIELDS[bare] == "text"]
+    if len(texts) > 1:
         raise InputError(
             f"{place} has both `{texts[0]}` and `{texts[1]}`. Rename the one that was not typed."
         )
@@ -76,7 +77,8 @@ def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
 def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
     """None if nothing was typed."""
     given = {field: value for field, value in fields.items() if value not in (None, "")}
-    if isinstance(sender := given.get("sender"), dict):
+    sender = given.get("sender")
+    if isinstance(sender, dict):
         given["sender"] = sender.get("name") or sender.get("username") or sender.get("id", "")
     elif isinstance(sender, bool):
         given["sender"] = int(sender)
@@ -87,7 +89,8 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
         raise InputError(f"{place} has a bad `{fault['loc'][0]}`. {fault['msg']}.") from None
     locale = record.locale.strip() or None
     example: Example | Correction
-    if committed := as_typed(record.committed):
+    committed = as_typed(record.committed)
+    if committed:
         context = as_typed(record.context.rpartition("\n")[2])  # the keyboard sees the current line
         typed = as_typed(record.typed)
         taps = record.taps if len(record.taps or ()) == len(typed) else None  # else they fit no letter

@@ -11,7 +11,7 @@ from keytune.sources.message import as_typed
 LONGEST_LINE = 1000
 """In characters. A longer one comes in parts."""
 _HEAD_BYTES = 1 << 20
-_MOST_ACCENTS = 0.3  # of the characters, in any language that cp1252 can spell
+_MAX_ACCENTS = 0.3  # of the characters, in any language that cp1252 can spell
 
 
 def lines_in(path: Path) -> Iterator[str]:
@@ -37,7 +37,7 @@ def _encoding(head: bytes) -> str:
     if len(head) == _HEAD_BYTES and b"\0" not in head:
         head = head[:-4] + head[-4:].rstrip(bytes(range(0x80, 0xC0)))[:-1]  # half a character is not UTF-8
     text, encoding = decoded(head)
-    if encoding == "cp1252" and sum(not c.isascii() for c in text) > _MOST_ACCENTS * len(text):
+    if encoding == "cp1252" and sum(not c.isascii() for c in text) > _MAX_ACCENTS * len(text):
         raise InputError("it is in an old code page, and it is unclear which. Save it as UTF-8.")
     return encoding
 
@@ -46,7 +46,8 @@ def _parts(file: io.TextIOWrapper) -> Iterator[str]:
     rest = ""
     with file:
         while more := file.readline(LONGEST_LINE - len(rest)):
-            part, rest = rest + more, ""
+            part = rest + more
+            rest = ""
             if len(part) == LONGEST_LINE and " " in part and not part.endswith("\n"):
                 part, _, rest = part.rpartition(" ")
             yield part

@@ -14,7 +14,9 @@ from keytune.sources.records import columns_of, entry_of, field_of
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\0"
-_SAMPLE_CHARACTERS, _SAMPLE_ROWS, _TITLE_ROWS = 1 << 16, 60, 10
+_SAMPLE_CHARACTERS = 1 << 16
+_SAMPLE_ROWS = 60
+_TITLE_ROWS = 10
 _STAMP = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}[\d :.+TZAPM-]*|\d{10}|\d{13}")
 _QUOTED = re.compile(r'"[^"]*"')
 _NAME_IT = "Put a header above the rows, in which the column of messages is called `text`."
@@ -77,7 +79,8 @@ def _read_column(text: str, named: bool) -> Source | None:
     """A table of one column differs from plain text only by its header and its quotes."""
     top = _sample(text, _NO_SEPARATOR)[: _TITLE_ROWS if named else 1]
     headers = (line for line, (cell,), _ in top if cell.strip().isidentifier() and field_of(cell) == "text")
-    if not (header := next(headers, 0)) and not named:
+    header = next(headers, 0)
+    if not header and not named:
         return None
     try:
         deque(_rows(text, _NO_SEPARATOR), maxlen=0)
@@ -102,7 +105,8 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     try:
         for row in reader:
             line = reader.line_num
-            if any(cells := [cell.strip() for cell in row]):
+            cells = [cell.strip() for cell in row]
+            if any(cells):
                 yield line, cells
     except csv.Error:
         raise InputError(

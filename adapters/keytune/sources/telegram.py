@@ -35,4 +35,5 @@ def _get(value: Any, key: str) -> Any:
 
 
 def _list(value: Any, key: str) -> list[Any]:
-    return found if isinstance(found := _get(value, key), list) else []
+    found = _get(value, key)
+    return found if isinstance(found, list) else []

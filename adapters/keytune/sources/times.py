@@ -29,7 +29,8 @@ _AFTERNOON = re.compile(r"(?<![a-z])p\.? ?m\b|nachm|abends|下午|晚上|午後|
 _ZONE = re.compile(r"([+-])(\d\d?):?(\d\d)?\b")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:e\+?\d\d?)?")
 _NO_TIME = re.compile(r"|-|n/?a|null|none|nan|\d\d?:\d\d(?::\d\d)? ?(?:[ap]m)?")
-_DAY_S, _SPREADSHEET_EPOCH = 86_400, 25_569
+_DAY_S = 86_400
+_SPREADSHEET_EPOCH = 25_569
 
 
 def unix_times(entries: Sequence[Message]) -> list[float | None]:
@@ -38,7 +39,8 @@ def unix_times(entries: Sequence[Message]) -> list[float | None]:
     doubtful = next((date for date in map(_DATE.search, stamps) if date and len(date[1]) < 4), None)
     # Only Americans put the month first. They write slashes and a 12-hour clock, and never dots.
     american = bool(doubtful and doubtful[2] == "/" and _half_of_day(doubtful.string) is not None)
-    readings, faults = [], []
+    readings = []
+    faults = []
     for month_first in (american, not american):
         times: list[float | None] = []
         try:
@@ -66,7 +68,8 @@ def _distance(times: list[float | None]) -> float:
 def _unix_time(stamp: str, month_first: bool) -> float:
     if len(stamp) > 64:
         raise ValueError
-    if not (is_number := _NUMBER.fullmatch(stamp)) or len(stamp) == len("20251224"):
+    is_number = _NUMBER.fullmatch(stamp)
+    if not is_number or len(stamp) == len("20251224"):
         with suppress(ValueError):
             moment = datetime.fromisoformat(stamp.upper())
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -74,7 +77,8 @@ def _unix_time(stamp: str, month_first: bool) -> float:
         return _from_number(float(stamp.replace(",", ".")))
     for pattern in _NAMED_DATES:
         stamp = pattern.sub(_numbered, stamp)
-    if not (date := _DATE.search(stamp)):
+    date = _DATE.search(stamp)
+    if not date:
         raise ValueError
     year, month, day = map(int, date.group(1, 3, 4))
     if len(date[1]) < 4:
@@ -98,14 +102,18 @@ def _numbered(date: re.Match[str]) -> str:
 
 def _seconds(stamp: str) -> float:
     """Since midnight in UTC, for what is left of a stamp without its date."""
-    if not (clock := _CLOCK.search(stamp)):
+    clock = _CLOCK.search(stamp)
+    if not clock:
         return 0
-    hour, minute, second = int(clock[1]), int(clock[2]), float((clock[3] or "0").replace(",", "."))
+    hour = int(clock[1])
+    minute = int(clock[2])
+    second = float((clock[3] or "0").replace(",", "."))
     if hour > 24 or minute > 59:
         raise ValueError
     if hour <= 12 and (half := _half_of_day(stamp)) is not None:
         hour = hour % 12 + 12 * half
-    if zone := _ZONE.search(stamp, clock.end()):
+    zone = _ZONE.search(stamp, clock.end())
+    if zone:
         minute -= int(zone[1] + "1") * (60 * int(zone[2]) + int(zone[3] or 0))
     return 3600 * hour + 60 * minute + second
 

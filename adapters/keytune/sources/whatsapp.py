@@ -61,15 +61,19 @@ def read_whatsapp(text: str) -> Source | None:
 
 
 def _entries(text: str, pattern: re.Pattern[str]) -> Iterator[Message]:
-    line, counted = 1, 0
+    line = 1
+    counted = 0
     ends = chain((head.start() for head in islice(pattern.finditer(text), 1, None)), [len(text)])
     for head, end in zip(pattern.finditer(text), ends, strict=True):
-        line, counted = line + text.count("\n", counted, head.start()), head.start()
+        line = line + text.count("\n", counted, head.start())
+        counted = head.start()
         body = text[head.end() : end]
         # A system line has no sender, but it may have a colon in the group name that it quotes.
-        if not (sender := _SENDER.match(body)) or len(_QUOTES.findall(sender["name"])) % 2:
+        sender = _SENDER.match(body)
+        if not sender or len(_QUOTES.findall(sender["name"])) % 2:
             continue
-        if message := _typed(body[sender.end() :].strip(), attached=_MARK in head["lead"]):
+        message = _typed(body[sender.end() :].strip(), attached=_MARK in head["lead"])
+        if message:
             yield Message(Example(message), sender["name"], as_typed(head["stamp"]), f"line {line}")
 
 
@@ -82,6 +86,7 @@ def _typed(message: str, attached: bool) -> str:
     elif message.startswith(_MARK) and not _ATTACHMENT.match(message, 1):
         return ""
     message = as_typed(_MARKER.sub("", message))
-    if attachment := _ATTACHMENT.match(message):
+    attachment = _ATTACHMENT.match(message)
+    if attachment:
         message = message[attachment.end() :].strip()
     return "" if _NOTICE.fullmatch(message) else message

@@ -20,7 +20,8 @@ _LIFE = timedelta(days=36_500)
 
 
 def make_certificate(path: Path, hosts: Iterable[str]) -> None:
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    key = ec.generate_private_key(ec.SECP256R1())
+    now = datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "keytune")])
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())

@@ -23,7 +23,8 @@ _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 class Hosts:
     def __init__(self, bound: str, extra: Iterable[str], *, lan: bool) -> None:
         self._extra = [_checked(host) for host in extra]
-        self._bound, self._lan = bound.lower(), lan
+        self._bound = bound.lower()
+        self._lan = lan
 
     @property
     def local(self) -> str:
@@ -74,7 +75,8 @@ def _is_loopback(host: str) -> bool:
 
 def _host_of(url: str) -> str | None:
     with suppress(ValueError):
-        if (parts := urlsplit(url)).hostname and parts.username is None:
+        parts = urlsplit(url)
+        if parts.hostname and parts.username is None:
             return parts.hostname.removesuffix(".")
     return None
 
@@ -82,7 +84,8 @@ def _host_of(url: str) -> str | None:
 def _checked(host: str) -> str:
     with suppress(ValueError):
         return str(ip_address(host.strip("[]")))
-    if (name := _host_of(host if "//" in host else f"//{host}")) and _NAME.fullmatch(name):
+    name = _host_of(host if "//" in host else f"//{host}")
+    if name and _NAME.fullmatch(name):
         return name
     raise InputError(f"--allow-host: {host!r} is neither an address nor a name in ASCII.")
 

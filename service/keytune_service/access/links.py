@@ -23,7 +23,8 @@ class Target(NamedTuple):
 
 class Links:
     def __init__(self, store: Store, owner_token: str) -> None:
-        self._store, self._owner_token = store, owner_token
+        self._store = store
+        self._owner_token = owner_token
 
     def make(self, target: Target) -> tuple[str, datetime]:
         expires = round(time.time() + self._store.limits.invitation_s)
@@ -31,7 +32,8 @@ class Links:
         return f"{claim}-{self._proof(target.session, claim)}", datetime.fromtimestamp(expires, UTC)
 
     def open(self, link: str) -> Target:
-        if found := _LINK.fullmatch(link):
+        found = _LINK.fullmatch(link)
+        if found:
             claim, session, version, file, expires, proof = found.groups()
             with suppress(NotFound):
                 if hmac.compare_digest(proof, self._proof(session, claim)) and time.time() < int(expires):

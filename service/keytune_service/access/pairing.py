@@ -14,7 +14,7 @@ from keytune_service.wire import NewSession
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # Crockford's, in which no two look alike
 _LOOKALIKES = str.maketrans("OIL", "011")
 _GROUPS = 4  # of four: 80 bits, so guesses need no limit, which a stranger could use to lock the owner out
-_MOST_OPEN = 64
+_MAX_OPEN = 64
 
 
 class _Offer(NamedTuple):
@@ -29,7 +29,8 @@ class Pairing:
     """The store's lock guards the codes too."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._offers = store, dict[str, _Offer]()
+        self._store = store
+        self._offers = dict[str, _Offer]()
 
     def invite(self, session: str | None, model: str, keep_days: float | None) -> tuple[str, datetime]:
         """A code for that session, or else for a new one."""
@@ -49,9 +50,11 @@ class Pairing:
         """An old session's earlier token stops working."""
         sessions = self._store.sessions
         with self._store.transaction():
-            if not (offer := self._offers.get(_digest(code))) or offer.expires < datetime.now(UTC):
+            offer = self._offers.get(_digest(code))
+            if not offer or offer.expires < datetime.now(UTC):
                 raise Denied("This code is wrong, used or too old. Run `keytune pair` for a new one.")
-            if existing := self._session_of(offer):
+            existing = self._session_of(offer)
+            if existing:
                 session = sessions.replace_token(existing)
             else:
                 session = sessions.create(offer.model, offer.keep_days, page=offer.page)
@@ -75,7 +78,7 @@ class Pairing:
     def _open(self, offer: _Offer) -> tuple[str, datetime]:
         code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(_GROUPS))
         self._offers[_digest(code)] = offer
-        self._offers = dict(list(self._offers.items())[-_MOST_OPEN:])
+        self._offers = dict(list(self._offers.items())[-_MAX_OPEN:])
         return code, offer.expires
 
 

@@ -29,30 +29,39 @@ class Nesting:
     """How deep JSON goes, read in pieces that may end anywhere."""
 
     def __init__(self) -> None:
-        self._depth, self._in_string, self._backslash = 0, False, b""
+        self._depth = 0
+        self._in_string = False
+        self._backslash = b""
 
     def deepest(self, piece: bytes) -> int:
         text = _ESCAPE.sub(b"", self._backslash + piece)
-        parts, self._backslash = text.split(b'"'), b"\\" * text.endswith(b"\\")
+        parts = text.split(b'"')
+        self._backslash = b"\\" * text.endswith(b"\\")
         brackets = b"".join(parts[self._in_string :: 2]).translate(None, _NOT_BRACKETS)
         depths = list(accumulate(map(_SLOPES.__getitem__, brackets), initial=self._depth))
-        self._depth, self._in_string = depths[-1], self._in_string ^ (len(parts) % 2 == 0)
+        self._depth = depths[-1]
+        self._in_string = self._in_string ^ (len(parts) % 2 == 0)
         return max(depths)
 
 
 class Bodies:
     def __init__(self, stall_s: float) -> None:
-        self._held, self._stall_s = Counter[Hashable](), stall_s
+        self._held = Counter[Hashable]()
+        self._stall_s = stall_s
 
     @contextmanager
     def limited(
         self, receive: Receive, path: str, caller: Hashable | None, headers: Headers
     ) -> Iterator[Receive]:
         """`caller` is None on a public route."""
-        to_disk, is_file = path == "/v1/models", path.endswith("/imports")
+        to_disk = path == "/v1/models"
+        is_file = path.endswith("/imports")
         limit = MAX_MODEL_BYTES if to_disk else MAX_FILE_BYTES if is_file else MAX_JSON_BYTES
-        limit, nesting = limit if caller else MAX_PUBLIC_BYTES, None if to_disk or is_file else Nesting()
-        declared, received, held = int(headers.get("content-length", 0)), 0, 0
+        limit = limit if caller else MAX_PUBLIC_BYTES
+        nesting = None if to_disk or is_file else Nesting()
+        declared = int(headers.get("content-length", 0))
+        received = 0
+        held = 0
 
         patience: float | None = self._stall_s
 
@@ -70,7 +79,8 @@ class Bodies:
                 raise HTTPException(408, "The body stopped arriving.", {"Connection": "close"}) from None
             patience = patience if message.get("more_body") else None
             piece = message.get("body", b"")
-            check_size(received := received + len(piece))
+            received = received + len(piece)
+            check_size(received)
             if nesting and nesting.deepest(piece) > MAX_NESTING:
                 raise HTTPException(400, f"The JSON is nested more than {MAX_NESTING} deep.")
             if piece and not to_disk:

@@ -60,7 +60,8 @@ def _session_id(session_id: str, caller: TheCaller, store: TheStore) -> str:
 
 
 def _run(run_id: str, caller: TheCaller, store: TheStore) -> Run:
-    if not caller.may_open((run := store.runs.get(run_id)).session):
+    run = store.runs.get(run_id)
+    if not caller.may_open(run.session):
         raise NotFound("There is no such run.")
     return run
 

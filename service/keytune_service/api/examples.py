@@ -16,7 +16,8 @@ from keytune_service.store.store import Store
 from keytune_service.wire import Receipt, Skipped
 
 MAX_EXAMPLES_A_POST = 100_000
-PRIVATE, REPEATED = "private: ", "id: An example with this id is already stored"
+PRIVATE = "private: "
+REPEATED = "id: An example with this id is already stored"
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
@@ -68,7 +69,8 @@ def delete_examples(session: OwnSession, period: Annotated[Period, Query()], ser
 def receive(
     store: Store, session: str, items: Iterable[object], *, keep_secrets: bool, dry_run: bool = False
 ) -> Receipt:
-    valid, reasons = {}, {}
+    valid = {}
+    reasons = {}
     for index, item in enumerate(items):
         try:
             valid[index] = read_entry(item)

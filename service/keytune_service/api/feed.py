@@ -30,8 +30,10 @@ class Feed:
     """For the event loop alone."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._subscribers = store, Counter[str]()
-        self._reads, self._waiting = dict[Place, asyncio.Task[Page]](), dict[Place, int]()
+        self._store = store
+        self._subscribers = Counter[str]()
+        self._reads = dict[Place, asyncio.Task[Page]]()
+        self._waiting = dict[Place, int]()
 
     @contextmanager
     def subscribed(self, session: str) -> Iterator[None]:
@@ -47,7 +49,8 @@ class Feed:
     async def after(self, place: Place) -> Page:
         """The next events, when there are some. Raises `NotFound` or `Denied` once there can be none."""
         if place not in self._reads:
-            self._reads[place], self._waiting[place] = asyncio.create_task(self._await_news(place)), 0
+            self._reads[place] = asyncio.create_task(self._await_news(place))
+            self._waiting[place] = 0
         self._waiting[place] += 1
         try:
             return await asyncio.shield(self._reads[place])
@@ -58,7 +61,8 @@ class Feed:
                 self._reads.pop(place).cancel()
 
     async def _await_news(self, place: Place) -> Page:
-        loop, news = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        news = asyncio.Event()
         with self._store.events.watch(
             place.session, lambda: news.is_set() or loop.call_soon_threadsafe(news.set)
         ):
@@ -68,7 +72,8 @@ class Feed:
                     await news.wait()
                 await asyncio.sleep(_SECONDS_A_SUBSCRIBER * self._subscribers.total())
                 news.clear()  # before reading, so that an event that comes meanwhile is not slept through
-                if page := await run_in_threadpool(self._read, place):
+                page = await run_in_threadpool(self._read, place)
+                if page:
                     break
             return page
 

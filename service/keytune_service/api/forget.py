@@ -23,7 +23,8 @@ class Forgotten(BaseModel):
 @router.post("/forget")
 def forget(session: OwnSession, body: ForgetRequest, service: TheService) -> Forgotten:
     """Delete the examples that hold the phrase and every version, block the phrase, and queue a rebuild."""
-    store, worker = service.store, service.worker
+    store = service.store
+    worker = service.worker
     store.make_room_to_delete()
     with store.examples.forgetting(session, body.phrase) as deleted:
         # Even with no match, a version may have learned the phrase from examples that were deleted since.

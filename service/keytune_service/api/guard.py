@@ -42,12 +42,16 @@ class Guard:
     def __init__(
         self, app: ASGIApp, owner_token: str, sessions: Sessions, hosts: Hosts, stall_s: float
     ) -> None:
-        self._app, self._sessions, self._hosts = app, sessions, hosts
-        self._owner_digest, self._bodies = token_digest(owner_token), Bodies(stall_s)
+        self._app = app
+        self._sessions = sessions
+        self._hosts = hosts
+        self._owner_digest = token_digest(owner_token)
+        self._bodies = Bodies(stall_s)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            headers, path = Headers(scope=scope), scope["path"]
+            headers = Headers(scope=scope)
+            path = scope["path"]
             self._check_address(headers, scope["scheme"])
             if path not in _PUBLIC and not path.startswith(_PUBLIC_PREFIXES):
                 scope["caller"] = await self._identify(headers, scope.get("subprotocols", ()))
@@ -79,7 +83,8 @@ class Guard:
         return receive_and_check
 
     def _check_address(self, headers: Headers, scheme: str) -> None:
-        if not self._hosts.allow_host(host := headers.get("host", "")):
+        host = headers.get("host", "")
+        if not self._hosts.allow_host(host):
             raise HTTPException(403, "The server does not answer to this Host. Start it with --allow-host.")
         if "origin" in headers and not self._hosts.allow_origin(headers["origin"], scheme, host):
             raise HTTPException(403, "Requests from a page of another Origin are refused.")
@@ -91,12 +96,14 @@ class Guard:
         for protocol in subprotocols:
             if protocol.startswith(_TOKEN_PROTOCOL):
                 token = unquote(protocol.removeprefix(_TOKEN_PROTOCOL))
-        if secrets.compare_digest(digest := token_digest(token), self._owner_digest):
+        digest = token_digest(token)
+        if secrets.compare_digest(digest, self._owner_digest):
             return Caller()
         return Caller(await self._session_of(digest), digest)
 
     async def _session_of(self, digest: str) -> str:
-        if session := await run_in_threadpool(self._sessions.opened_by, digest):
+        session = await run_in_threadpool(self._sessions.opened_by, digest)
+        if session:
             return session
         raise HTTPException(
             401, "Send a valid token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"}

@@ -16,7 +16,9 @@ from keytune_service.api.examples import PRIVATE, REPEATED, KeepSecrets, receive
 from keytune_service.wire import Receipt
 
 MAX_EXAMPLES_A_FILE = 1_000_000
-_USED_SHOWN, _PRIVATE_SHOWN, _CHARACTERS_SHOWN = 20, 100, 300
+_USED_SHOWN = 20
+_PRIVATE_SHOWN = 100
+_CHARACTERS_SHOWN = 300
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
@@ -41,7 +43,8 @@ class ImportReceipt(Receipt):
 
 
 async def _body(request: Request) -> bytes:
-    if not (data := await request.body()):
+    data = await request.body()
+    if not data:
         raise InputError("The body is empty. Send the file as raw bytes.")
     return data
 

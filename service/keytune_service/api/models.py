@@ -28,7 +28,8 @@ async def upload_model(request: Request, caller: TheCaller, service: TheService)
     if caller.session in service.uploading:  # or many at once could pass the quota together
         raise Busy("This token is uploading another model. Wait for that.")
     service.uploading.add(caller.session)
-    store, model_id = service.store, new_id()
+    store = service.store
+    model_id = new_id()
 
     def write(out: BinaryIO, piece: bytes) -> None:
         store.quota.admit_model(caller.session, out.tell() + len(piece), written=out.tell())

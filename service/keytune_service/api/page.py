@@ -37,6 +37,7 @@ def reference() -> Response:
 
 @router.api_route("/page/{name}", methods=["GET", "HEAD"])
 def page_file(name: str) -> Response:
-    if not (path := _FILES.get(name)):
+    path = _FILES.get(name)
+    if not path:
         raise NotFound("The page has no such file.")
     return Response(path.read_bytes(), headers=_HEADERS, media_type=_TYPES[path.suffix])

@@ -34,7 +34,8 @@ def problem(
     status: int, detail: str, headers: Mapping[str, str] | None = None, **more: object
 ) -> JSONResponse:
     if status == HTTPStatus.TOO_MANY_REQUESTS:
-        headers, more = {"Retry-After": str(_RETRY_SECONDS)}, {"type": TRY_AGAIN}
+        headers = {"Retry-After": str(_RETRY_SECONDS)}
+        more = {"type": TRY_AGAIN}
     fields = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
     body = Problem.model_validate(fields | more)
     return JSONResponse(body.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)

@@ -16,8 +16,13 @@ class Service:
     def __init__(
         self, store: Store, worker: Worker, janitor: Janitor, owner_token: str, address: Callable[[], Address]
     ) -> None:
-        self.store, self.worker, self.janitor, self.address = store, worker, janitor, address
-        self.feed, self.pairing, self.links = Feed(store), Pairing(store), Links(store, owner_token)
+        self.store = store
+        self.worker = worker
+        self.janitor = janitor
+        self.address = address
+        self.feed = Feed(store)
+        self.pairing = Pairing(store)
+        self.links = Links(store, owner_token)
         self.predicting = Predicting(store)
         self.uploading = set[str | None]()
         """The sessions that are sending a model."""

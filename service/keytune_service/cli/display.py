@@ -100,7 +100,8 @@ def show_evaluation(result: Evaluation) -> None:
         _show_figures(f"{result.examples:,} examples", result.figures)
         return
     for metric, label in _LABELS.items():
-        if (value := getattr(result, metric, None)) is not None:
+        value = getattr(result, metric, None)
+        if value is not None:
             say(out, f"{label:<17}{_value(metric, value):>7}")
 
 
@@ -173,7 +174,8 @@ def show_converted(path: Path) -> None:
 def show_devices(devices: Sequence[DeviceInfo]) -> None:
     for device in devices:
         say(out, f"{device.name:9}{device.kind:11}{device.description}{'  (auto)' * device.auto}")
-        if check := device.check:
+        check = device.check
+        if check:
             say(out, f"{'':9}{'passed' if check.passed else 'FAILED':11}{check.problem or _proof(check)}")
 
 

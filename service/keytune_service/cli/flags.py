@@ -19,7 +19,8 @@ def with_settings_flags(but: Collection[str] = ()) -> Callable[[Command], Comman
     """Replace a command's `**options` with the flags. A flag that is not given arrives as None."""
 
     def decorate(command: Command) -> Command:
-        signature, schemas = inspect.signature(command), Settings.model_json_schema()["properties"]
+        signature = inspect.signature(command)
+        schemas = Settings.model_json_schema()["properties"]
         own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
         flags = [_flag(name, schema) for name, schema in schemas.items() if name not in but]
         command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
@@ -31,13 +32,17 @@ def with_settings_flags(but: Collection[str] = ()) -> Callable[[Command], Comman
 
 def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
     """Only the syntax is typer's to check. Ranges and choices are checked once, by the model."""
-    value, text = schema.get("anyOf", [schema])[0], schema["description"]
-    flag, kind = f"--{name.replace('_', '-')}", _JSON_TYPES.get(value["type"], str)
+    value = schema.get("anyOf", [schema])[0]
+    text = schema["description"]
+    flag = f"--{name.replace('_', '-')}"
+    kind = _JSON_TYPES.get(value["type"], str)
     metavar: str | None = {int: "N", float: "X"}.get(kind)
     if value["type"] == "boolean":
-        flag, kind = f"{flag}/--no-{flag[2:]}", bool
+        flag = f"{flag}/--no-{flag[2:]}"
+        kind = bool
     elif value["type"] == "array":
-        metavar, text = "A,B", f"{text} Any of {', '.join(get_args(Target))}."
+        metavar = "A,B"
+        text = f"{text} Any of {', '.join(get_args(Target))}."
     elif "pattern" in value:
         metavar = "auto|cpu|NAME" if name == "device" else "SIZE"
     elif value["type"] == "string":

@@ -37,7 +37,9 @@ class Database:
     """One connection, which the routes and the worker take turns on."""
 
     def __init__(self, path: Path, on_full: Callable[[], None]) -> None:
-        self._lock, self._on_full, self._folder = RLock(), on_full, path.parent
+        self._lock = RLock()
+        self._on_full = on_full
+        self._folder = path.parent
         self._connection = db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         db.row_factory = sqlite3.Row
         version = db.execute("PRAGMA user_version").fetchone()[0]

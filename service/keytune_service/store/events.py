@@ -12,7 +12,8 @@ PAGE = 256
 
 class Events:
     def __init__(self, db: Database, keep: int) -> None:
-        self._db, self._keep = db, keep
+        self._db = db
+        self._keep = keep
         self._watchers: dict[Callable[[], object], str] = {}
 
     def append(self, session: str, run: str, event: Event) -> None:

@@ -40,7 +40,9 @@ class Intake(NamedTuple):
 
 class Examples:
     def __init__(self, db: Database, sessions: Sessions, quota: Quota) -> None:
-        self._db, self._sessions, self._quota = db, sessions, quota
+        self._db = db
+        self._sessions = sessions
+        self._quota = quota
         # Screening is too slow to hold the database for, yet no post may slip past a phrase being forgotten.
         self._screening = defaultdict[str, Lock](Lock)
 
@@ -49,10 +51,15 @@ class Examples:
     ) -> Intake:
         with self._screening[session]:
             screen = Screen(self._forgotten(session), keep_secrets=keep_secrets)
-            private, repeated, rows, seen, arrived = {}, [], [], set(), time.time()
+            private = {}
+            repeated = []
+            rows = []
+            seen = set()
+            arrived = time.time()
             for key, (client_id, example) in entries.items():
                 digest = hashlib.sha256(client_id.encode()).digest() if client_id else None
-                if kind := screen.reason(example):
+                kind = screen.reason(example)
+                if kind:
                     private[key] = kind
                 elif digest and (digest in seen or self._has(session, digest)):
                     repeated.append(key)
@@ -85,7 +92,8 @@ class Examples:
         waits = []
         with self._db.transaction() as db:
             for session, days in self._db.rows("SELECT id, keep_days FROM sessions WHERE keep_days NOT NULL"):
-                keep, query = days * _DAY, "FROM examples WHERE session = ?"
+                keep = days * _DAY
+                query = "FROM examples WHERE session = ?"
                 cutoff = time.time() - keep
                 if db.execute(f"DELETE {query} AND arrived <= ?", (session, cutoff)).rowcount:
                     self._db.owe_scrub()

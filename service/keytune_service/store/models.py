@@ -20,7 +20,8 @@ def file_sha256(path: Path) -> str:
 
 class Models:
     def __init__(self, db: Database, quota: Quota) -> None:
-        self._db, self._quota = db, quota
+        self._db = db
+        self._quota = quota
 
     def add(self, model_id: str, path: Path, session: str | None) -> StoredModel:
         """Check an uploaded file and record it. A bad one raises `ModelError`."""

@@ -11,14 +11,17 @@ _ROW_BYTES = 200  # that an example takes besides its text
 
 class Quota:
     def __init__(self, db: Database, home: Home, limits: Limits) -> None:
-        self._db, self._home, self._limits = db, home, limits
+        self._db = db
+        self._home = home
+        self._limits = limits
 
     def admit_session(self) -> None:
         if self._count("sessions") >= (most := self._limits.max_sessions):
             raise QuotaFull(f"There are {most:,} sessions, which is the limit. Delete one.")
 
     def admit_text(self, session: str, examples: int, size: int) -> None:
-        limits, advice = self._limits, "Delete old examples, or let them expire."
+        limits = self._limits
+        advice = "Delete old examples, or let them expire."
         if self._usage(session, "example_count") + examples > limits.max_examples:
             raise QuotaFull(f"A session holds at most {limits.max_examples:,} examples. {advice}")
         if self._usage(session, "text_bytes") + size > limits.max_text:

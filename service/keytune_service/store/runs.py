@@ -39,7 +39,9 @@ DELETE FROM runs WHERE id IN (
 
 class Runs:
     def __init__(self, db: Database, events: Events, keep: int) -> None:
-        self._db, self._events, self._keep = db, events, keep
+        self._db = db
+        self._events = events
+        self._keep = keep
 
     def create(self, session: str, settings: Settings) -> Run:
         run_id = new_id()
@@ -96,7 +98,8 @@ class Runs:
         A run that goes on from a checkpoint makes some steps again. Nobody hears of them twice.
         """
         with self._db.transaction():
-            if not (rows := self._db.rows("SELECT * FROM runs WHERE id = ?", run_id)):
+            rows = self._db.rows("SELECT * FROM runs WHERE id = ?", run_id)
+            if not rows:
                 return False
             row = rows[0]
             if isinstance(event, NoticeEvent):

@@ -32,7 +32,9 @@ def token_digest(token: str) -> str:
 
 class Sessions:
     def __init__(self, db: Database, models: Models, quota: Quota) -> None:
-        self._db, self._models, self._quota = db, models, quota
+        self._db = db
+        self._models = models
+        self._quota = quota
 
     def create(self, model: str, keep_days: float | None, *, page: bool = False) -> NewSession:
         session_id = new_id()

@@ -29,7 +29,10 @@ class Served(NamedTuple):
 
 class Store:
     def __init__(self, home: Home, db: Database, limits: Limits) -> None:
-        self.home, self.limits, self.transaction, self.scrub = home, limits, db.transaction, db.scrub
+        self.home = home
+        self.limits = limits
+        self.transaction = db.transaction
+        self.scrub = db.scrub
         self.quota = Quota(db, home, limits)
         self.models = Models(db, self.quota)
         self.sessions = Sessions(db, self.models, self.quota)
@@ -42,7 +45,8 @@ class Store:
         """The model or the adapter of a version, by default the current one. Version 0 is the base."""
         with self.transaction():
             session = self.sessions.get(session_id)
-            if not (number := session.current_version if version is None else version):
+            number = session.current_version if version is None else version
+            if not number:
                 if adapter:
                     raise NotFound("The base has no adapter. Train first.")
                 base = self.models.get(session.model)
@@ -73,7 +77,8 @@ class Store:
 
     def remove_strays(self) -> None:
         """Only while nothing is being written."""
-        home, tuned = self.home, self.versions.runs()
+        home = self.home
+        tuned = self.versions.runs()
         models = [*(model.id for model in self.models.all()), *tuned]
         unfinished = (run.id for run in self.runs.pending(*MOVES))
         home.remove_all_but(

@@ -41,7 +41,8 @@ class Tuned:
 
 class Versions:
     def __init__(self, db: Database, keep: int) -> None:
-        self._db, self._keep = db, keep
+        self._db = db
+        self._keep = keep
 
     def add(self, session: str, tuned: Tuned, new_words: list[str]) -> list[str]:
         """Make it the current version, and give the runs of those that make room. Its forerunner stays."""
@@ -70,7 +71,8 @@ class Versions:
     def delete(self, session: str, number: int) -> str:
         """Give the run behind it."""
         with self._db.transaction():
-            if (tuned := self.get(session, number)) == self.current(session):
+            tuned = self.get(session, number)
+            if tuned == self.current(session):
                 raise Conflict("This is the current version. Roll back first.")
             self._db.rows("DELETE FROM versions WHERE session = ? AND number = ?", session, number)
         return tuned.run
