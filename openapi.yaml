@@ -2133,7 +2133,7 @@ components:
         before:
           type: number
           title: Before
-          description: Of the model to be replaced; on general text, of the base.
+          description: Of the model to be replaced; for a general figure, of the base.
         after:
           type: number
           title: After
@@ -2255,7 +2255,7 @@ components:
       - seq
       - run
       title: EvalEvent
-      description: 'Held-out text was measured: now and then during training, and
+      description: 'Held-out text was measured: by a validation during training, or
         once by the gate.'
     ExampleBatch:
       properties:
@@ -3223,7 +3223,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Warmup
-          description: Steps over which the rate rises.
+          description: Steps over which the learning rate rises.
         schedule:
           anyOf:
           - type: string
@@ -3233,7 +3233,7 @@ components:
             - cosine
           - type: 'null'
           title: Schedule
-          description: How the rate then falls, to zero at the run's end.
+          description: How it then falls, to zero at the run's end.
         beta1:
           anyOf:
           - type: number
@@ -3241,7 +3241,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Beta1
-          description: The decay of the gradients' mean.
+          description: The decay of the gradients' first moment.
         beta2:
           anyOf:
           - type: number
@@ -3249,7 +3249,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Beta2
-          description: The decay of their squares' mean.
+          description: The decay of their second moment.
         epsilon:
           anyOf:
           - type: number
@@ -3279,7 +3279,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: L1
-          description: Times the sum of the trained values' sizes, as a loss.
+          description: The L1 penalty's factor, on all that is trained.
         l2:
           anyOf:
           - type: number
@@ -3287,7 +3287,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: L2
-          description: Times the sum of their squares, as a loss.
+          description: The L2 penalty's factor, likewise.
         target_loss:
           anyOf:
           - type: number
@@ -3337,8 +3337,8 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Anchor
-          description: The share of the base's own prediction in each target; less
-            in a repeated phrase.
+          description: 'Distillation: the base''s share in each target. It is less
+            in a repeated phrase.'
         layout:
           type: string
           enum:
@@ -3659,7 +3659,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Warmup
-          description: Steps over which the rate rises.
+          description: Steps over which the learning rate rises.
         schedule:
           anyOf:
           - type: string
@@ -3669,7 +3669,7 @@ components:
             - cosine
           - type: 'null'
           title: Schedule
-          description: How the rate then falls, to zero at the run's end.
+          description: How it then falls, to zero at the run's end.
         beta1:
           anyOf:
           - type: number
@@ -3677,7 +3677,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Beta1
-          description: The decay of the gradients' mean.
+          description: The decay of the gradients' first moment.
         beta2:
           anyOf:
           - type: number
@@ -3685,7 +3685,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Beta2
-          description: The decay of their squares' mean.
+          description: The decay of their second moment.
         epsilon:
           anyOf:
           - type: number
@@ -3715,7 +3715,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: L1
-          description: Times the sum of the trained values' sizes, as a loss.
+          description: The L1 penalty's factor, on all that is trained.
         l2:
           anyOf:
           - type: number
@@ -3723,7 +3723,7 @@ components:
             minimum: 0.0
           - type: 'null'
           title: L2
-          description: Times the sum of their squares, as a loss.
+          description: The L2 penalty's factor, likewise.
         target_loss:
           anyOf:
           - type: number
@@ -3773,8 +3773,8 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Anchor
-          description: The share of the base's own prediction in each target; less
-            in a repeated phrase.
+          description: 'Distillation: the base''s share in each target. It is less
+            in a repeated phrase.'
         layout:
           type: string
           enum:

@@ -50,7 +50,7 @@ class _Value(BaseModel):
 class Change(_Value):
     """One figure of two models on the same text."""
 
-    before: float = Field(description="Of the model to be replaced; on general text, of the base.")
+    before: float = Field(description="Of the model to be replaced; for a general figure, of the base.")
     after: float = Field(description="Of the new model's written file.")
     low: float = Field(description="Where the 95 % interval of after - before starts.")
     high: float = Field(description="Where it ends.")
@@ -136,7 +136,7 @@ class StepEvent(_Value):
 
 
 class EvalEvent(_Value):
-    """Held-out text was measured: now and then during training, and once by the gate."""
+    """Held-out text was measured: by a validation during training, or once by the gate."""
 
     type: Literal["eval"] = "eval"
     step: int = Field(description="The updates made so far.")

@@ -53,21 +53,23 @@ class Settings(BaseModel):
     lr: float | None = Field(
         None, gt=0, le=1, description="The peak learning rate. auto fits its own to the run's length."
     )
-    warmup: int | None = Field(None, ge=0, le=1_000_000, description="Steps over which the rate rises.")
-    schedule: Literal["constant", "linear", "cosine"] | None = Field(
-        None, description="How the rate then falls, to zero at the run's end."
+    warmup: int | None = Field(
+        None, ge=0, le=1_000_000, description="Steps over which the learning rate rises."
     )
-    beta1: float | None = Field(None, ge=0, le=0.9999, description="The decay of the gradients' mean.")
-    beta2: float | None = Field(None, ge=0, le=0.99999, description="The decay of their squares' mean.")
+    schedule: Literal["constant", "linear", "cosine"] | None = Field(
+        None, description="How it then falls, to zero at the run's end."
+    )
+    beta1: float | None = Field(
+        None, ge=0, le=0.9999, description="The decay of the gradients' first moment."
+    )
+    beta2: float | None = Field(None, ge=0, le=0.99999, description="The decay of their second moment.")
     epsilon: float | None = Field(None, ge=1e-20, le=1, description="Added to Adam's denominator.")
     half_state: bool | None = Field(None, description="Keep the optimiser's moments in bfloat16.")
     weight_decay: float | None = Field(
         None, ge=0, le=1, description="Decoupled weight decay. With adam, it joins the gradient."
     )
-    l1: float | None = Field(
-        None, ge=0, le=1, description="Times the sum of the trained values' sizes, as a loss."
-    )
-    l2: float | None = Field(None, ge=0, le=1, description="Times the sum of their squares, as a loss.")
+    l1: float | None = Field(None, ge=0, le=1, description="The L1 penalty's factor, on all that is trained.")
+    l2: float | None = Field(None, ge=0, le=1, description="The L2 penalty's factor, likewise.")
     target_loss: float | None = Field(
         None, ge=0, le=100, description="Stop once the last ten steps' mean loss is this low."
     )
@@ -93,7 +95,7 @@ class Settings(BaseModel):
         None,
         ge=0,
         le=0.9,
-        description="The share of the base's own prediction in each target; less in a repeated phrase.",
+        description="Distillation: the base's share in each target. It is less in a repeated phrase.",
     )
     layout: Literal["auto", "qwerty", "qwertz", "azerty"] = Field(
         "auto", description="The keys on which typos are made. auto is the language's usual layout."

@@ -4,7 +4,7 @@ usage: python benchmarks/lab/sweep.py --general GENERAL.txt --trials TRIALS.txt 
 
 Each line of TRIALS.txt is a trial, as name=value pairs of the fields of `Trial`. A line that starts
 with * is a trial too, and sets the defaults for those below it. For each merge scale, the output has
-the mean change in percent of held-out loss, top-1, top-3, autocorrect and general loss.
+the mean change in percent of held-out loss, top-1, top-3, autocorrect and corpus loss.
 """
 
 import argparse

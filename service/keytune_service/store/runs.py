@@ -147,7 +147,7 @@ class Runs:
 
 
 def _measured(event: StepEvent | EvalEvent, progress: float) -> dict[str, float]:
-    """A step is followed by at most a check and then the gate, so `told` rises with each."""
+    """A step is followed by at most a validation and then the gate, so `told` rises with each."""
     if isinstance(event, EvalEvent):
         return {"told": 3 * event.step + 1 + bool(event.figures)}
     return {"told": 3 * event.step, "progress": max(progress, event.progress), "eta_s": event.eta_s}
