@@ -44,7 +44,7 @@ def test_the_best_validated_step_is_kept(models, losses, early_stopping, validat
     rng = np.random.default_rng(0)
     rows = Stream(lambda _: iter([[Window(rng.integers(4, 4096, 8, np.int32))]]), Sampler(rng))
     with open_model(models("plain")) as model, Device(1) as device:
-        recipe = make_recipe(Settings(batch=1, context=8, rank=2), model.shape)
+        recipe = make_recipe(Settings(batch=1, context=8, rank=2), model)
         network = create_network(device, model, recipe, rng)
         learner = create_learner(network, recipe, Clock(), ignore)
         setup = Setup(model, recipe, network, learner, Clock(), Checkpoint(None, ""), ignore)

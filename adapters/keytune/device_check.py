@@ -95,7 +95,7 @@ def _checked(name: str, reference: np.ndarray) -> DeviceCheck:
 def _overfit(name: str, *, stock: bool = False) -> np.ndarray:
     """[steps, 2]: each loss and gradient norm. The reference is `stock`, so our own kernels are tried too."""
     with open_model(None) as model, Device(usable_threads(), stock=stock) as device:
-        recipe = make_recipe(Settings(device=name, batch=1, context=_TOKENS, lr=0.01), model.shape)
+        recipe = make_recipe(Settings(device=name, batch=1, context=_TOKENS, lr=0.01), model)
         rng = np.random.default_rng(0)
         learner = create_learner(create_network(device, model, recipe, rng), recipe, Clock(), ignore)
         line = Window(rng.integers(model.shape.vocabulary, size=_TOKENS, dtype=np.int32), anchor=0.01)

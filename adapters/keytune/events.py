@@ -31,13 +31,19 @@ class Phase(StrEnum):
 
 
 class Metric(StrEnum):
-    LOSS = "loss"
-    TOP1 = "top1"
-    TOP3 = "top3"
+    """In the order in which they are shown: first what a person feels."""
+
     KEYSTROKES_SAVED = "keystrokes_saved"
     AUTOCORRECT = "autocorrect"
-    GENERAL_LOSS = "general_loss"
+    REPLACED = "replaced"
+    TOP3 = "top3"
+    TOP1 = "top1"
+    LOSS = "loss"
+    DICTIONARY_KEYSTROKES_SAVED = "dictionary_keystrokes_saved"
+    DICTIONARY_AUTOCORRECT = "dictionary_autocorrect"
     GENERAL_AUTOCORRECT = "general_autocorrect"
+    GENERAL_REPLACED = "general_replaced"
+    GENERAL_LOSS = "general_loss"
 
 
 Stop = Literal["target_loss", "plateau"]

@@ -32,7 +32,7 @@ from keytune.training.setup import create_learner, create_network
 
 Examples = Iterable[str | Example | Correction]
 _SCHEDULED = {"steps", "epochs", "warmup", "schedule", "target_loss", "patience", "time_budget", "cpu_share"}
-_GUARDED = {"gate", "replay", "anchor"}
+_GUARDED = {"gate", "max_general_loss", "replay", "anchor"}
 
 
 class ManualTrainer:
@@ -61,7 +61,7 @@ class ManualTrainer:
         self._closed = False
         with ExitStack() as stack:
             self._base = stack.enter_context(open_model(model))
-            recipe = make_recipe(given, self._base.shape)
+            recipe = make_recipe(given, self._base)
             recipe = replace(recipe, gate=False, replay=0, anchor=0, scale=given.scale or 1)
             self._recipe = within_memory(self._base, recipe)
             device = stack.enter_context(Device(recipe.threads))

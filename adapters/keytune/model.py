@@ -11,7 +11,7 @@ import numpy as np
 from keytune.data.keyboard_tokens import KeyboardTokenizer
 from keytune.data.layout import Layout, layout_named, usual_layout
 from keytune.data.llama_tokens import LlamaTokenizer
-from keytune.data.tokenizer import Tokenizer
+from keytune.data.tokenizer import SPACE, Tokenizer
 from keytune.data.typist import CONTROLS, LETTERS, TapRows, Typist
 from keytune.engine.weights import read_floats
 from keytune.files.keyboard import Keyboard, language_of, read_keyboard
@@ -32,6 +32,16 @@ class Model:
     shape: Architecture
     keyboard: Keyboard
     tokenizer: Tokenizer
+
+    @property
+    def suits_the_app(self) -> bool:
+        """Whether the keyboard's search can tell where this model's words end."""
+        tokenizer = self.tokenizer
+        return (
+            "inverted_space" in self.keyboard.features
+            and not tokenizer.space_leads
+            and SPACE in tokenizer.ids
+        )
 
     def typist(self, locale: str | None = None, layout: str = "auto") -> Typist | None:
         """None if the model has no autocorrect."""

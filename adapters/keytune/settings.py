@@ -10,7 +10,8 @@ from keytune.errors import InputError
 Target = Literal["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down", "output"]
 
 LORA_ONLY = frozenset({"rank", "head_rank", "alpha"})
-TUNING_ONLY = LORA_ONLY | {"preset", "method", "targets", "scale", "replay", "anchor", "gate"}
+_GATE = {"gate", "max_general_loss"}
+TUNING_ONLY = LORA_ONLY | _GATE | {"preset", "method", "targets", "scale", "replay", "anchor"}
 
 
 def _split_commas(value: object) -> object:
@@ -125,6 +126,13 @@ class Settings(BaseModel):
         description="auto, cpu, or a name from `keytune devices`. auto takes a GPU, if there is one.",
     )
     gate: bool | None = Field(None, description="Whether held-out text must approve the model.")
+    max_general_loss: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="The share by which the loss on general text may rise. By default from 0.03 to 0.05, "
+        "the more the further the person's text is from it.",
+    )
 
     def refuse(self, names: Iterable[str], why: str) -> None:
         """An option that would be ignored is an error."""

@@ -1,7 +1,7 @@
 """Rows of windows, as the arrays that the engine reads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,10 +25,26 @@ class Question(NamedTuple):
     offsets: Floats | None = None
     """[prompt, width]: what turns the embeddings of the prompt's letters into those of its taps."""
     anchor: float = 0.0
+    weight: float = 1.0
 
     @property
     def size(self) -> int:
         return len(self.prompt) + len(self.answer) - 1
+
+    def to_word_end(self) -> Self:
+        """Without the token that closes the answer. The keyboard's search stops at the space before it."""
+        return self._replace(answer=self.answer[:-1])
+
+
+class Opening(NamedTuple):
+    """What a window follows in place of BOS: a glossary, which is the first window of its row."""
+
+    shared: int
+    """How many of the row's first places it sees."""
+    token: int
+    """The glossary's last token. It is fed where BOS would be."""
+    position: int
+    """That token's. Past `shared`, it stands for a longer glossary."""
 
 
 class Window(NamedTuple):
@@ -40,10 +56,19 @@ class Window(NamedTuple):
     questions: tuple[Question, ...] = ()
     anchor: float | Floats = 0.0
     """The share of the base's whole prediction in the targets, or in each. The rest is the next token."""
+    opening: Opening | None = None
 
     @property
     def size(self) -> int:
         return len(self.tokens) + sum(question.size for question in self.questions)
+
+    def asking(self, questions: Iterable[Question], room: int) -> Self:
+        """With those of the questions that fit in so many places."""
+        window = self
+        for question in questions:
+            if window.size + question.size <= room:
+                window = window._replace(questions=(*window.questions, question))
+        return window
 
 
 Row = Sequence[Window]
@@ -62,8 +87,11 @@ class Batch:
     starts: Tokens
     """The same, but in a question the column at which the question starts."""
     anchors: Floats
+    weights: Floats
     offsets: list[tuple[int, int, Floats]]
     """A row, a column, and what is added to the embeddings from there on."""
+    openings: Tokens
+    """[rows, context, 3]: the `Opening` of a place's window, or zeros."""
 
     @classmethod
     def of(cls, rows: Sequence[Row], context: int, bos: int, height: int | None = None) -> Self:
@@ -76,7 +104,9 @@ class Batch:
         origins = np.tile(np.arange(context, dtype=np.int32), (shape[0], 1))
         starts = origins.copy()
         anchors = np.zeros(shape, np.float32)
+        weights = np.ones(shape, np.float32)
         offsets = []
+        openings = np.zeros((*shape, len(Opening._fields)), np.int32)
         for r, row in enumerate(rows):
             end = 0
             for window in row:
@@ -97,10 +127,21 @@ class Batch:
                     scored[r, end - len(question.answer) : end] = True
                     starts[r, start:end] = start
                     anchors[r, start:end] = question.anchor
+                    weights[r, start:end] = question.weight
                     if question.offsets is not None:
                         offsets.append((r, start, question.offsets))
                 origins[r, origin:end] = origin
-        return cls(tokens, positions, targets, scored, origins, starts, anchors, offsets)
+                openings[r, origin:end] = window.opening or 0
+        return cls(tokens, positions, targets, scored, origins, starts, anchors, weights, offsets, openings)
+
+    def without_openings(self) -> Self:
+        """Every window after BOS alone."""
+        return replace(self, openings=np.zeros_like(self.openings))
+
+    def fed(self) -> tuple[Tokens, Tokens]:
+        """The tokens and the positions, with the openings in them."""
+        shared, token, position = np.moveaxis(self.openings, -1, 0)
+        return np.where((shared > 0) & (self.positions == 0), token, self.tokens), self.positions + position
 
     def visible(self) -> NDArray[np.bool_]:
         """[rows, query, key]: a place sees its own run up to itself, and in a question the shared tokens."""
@@ -109,4 +150,5 @@ class Batch:
         own = (self.starts[..., None] <= keys) & (keys <= keys[:, None])
         origins = self.origins[..., None]
         before: NDArray[np.bool_] = (origins <= keys) & (keys < origins + shared[..., None])
-        return own | before
+        glossary: NDArray[np.bool_] = keys < self.openings[..., :1]
+        return own | before | glossary

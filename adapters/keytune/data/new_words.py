@@ -1,9 +1,11 @@
-"""The words of a person's that the model lacks."""
+"""The words of a person's that the model lacks: which are taught, and why the others are not."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import NamedTuple, Self
 
 from keytune.data.corpus import Entry
 from keytune.data.example import Correction, Example
@@ -15,75 +17,149 @@ from keytune.data.typos import INSISTED, WORD, less_one_letter
 _MIN_USES = 3
 _MIN_WORTH = 24  # nats, over all its uses
 _MAX_CANDIDATES = 1024
+_MAX_FITS = 3
 FIRST_LETTERS = 3
+
+
+class Reason(StrEnum):
+    """Why a word is not taught."""
+
+    SHORT = "too short to complete"
+    SLIP = "like a typo of a commoner word"
+    UNTYPABLE = "beyond the keyboard's letters or length"
+    SECRET = "also in a secret"
+    HIDDEN = "the start of a commoner word"
+    LIMIT = "over this run's limit"
+    HARMFUL = "replacing a common word"
+    NO_TIME = "left for lack of time"
 
 
 class NewWord(NamedTuple):
     text: str
     letters: range
     """After how many letters no other word of the person's is likelier."""
-    starts_with_word: bool
-    """The person uses the fewest of those letters as a word too."""
 
 
-def new_words(
+@dataclass(frozen=True)
+class WordChoice:
+    words: Sequence[NewWord] = ()
+    passed_over: Mapping[str, Reason] = field(default_factory=dict)
+    defended: Sequence[str] = ()
+    """Known words that an earlier fit replaced."""
+    fits: int = 0
+
+    def without(self, texts: Iterable[str], reason: Reason) -> Self:
+        dropped = dict.fromkeys(texts, reason)
+        words = [word for word in self.words if word.text not in dropped]
+        return replace(self, words=words, passed_over={**self.passed_over, **dropped})
+
+    def defending(self, replaced: Mapping[str, str]) -> Self:
+        """For another fit, after one that put new words in place of these. In the end, those give way."""
+        again = replace(self, defended=sorted({*self.defended, *replaced}), fits=self.fits + 1)
+        return again.without(replaced.values(), Reason.HARMFUL) if again.fits >= _MAX_FITS else again
+
+    def notes(self) -> list[str]:
+        """For a report, so without the words."""
+        if self.passed_over:
+            counts = ", ".join(
+                f"{n} {reason}" for reason, n in Counter(self.passed_over.values()).most_common()
+            )
+            return [f"Words that the model lacks, and that only the training taught it: {counts}."]
+        if not self.words:
+            return [f"There was no new word to teach: none that the model lacks is in {_MIN_USES} messages."]
+        return []
+
+
+class WordCounts:
+    """In how many examples each word is, in lower case, and how it is spelled there."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.uses = Counter[str]()
+        self._spellings = defaultdict[str, Counter[str]](Counter)
+        for entry in entries:
+            weight = (
+                2 if isinstance(entry.example, Correction) and entry.example.importance == INSISTED else 1
+            )
+            for word in dict.fromkeys(WORD.findall(_text(entry))):
+                self.uses[word.lower()] += weight
+                self._spellings[word.lower()][word] += 1
+        self.frequent = [
+            w for w, uses in self.uses.most_common() if uses >= _MIN_USES and len(w) <= LONGEST_WORD
+        ]
+        self._commonest_start = Counter[str]()
+        self._commonest_near = Counter[str]()
+        for word in self.frequent:
+            for start in (word[:letters] for letters in range(1, len(word) + 1)):
+                self._commonest_start.setdefault(start, self.uses[word])
+            for near in less_one_letter(word):
+                self._commonest_near.setdefault(near, self.uses[word])
+
+    def spelling(self, word: str) -> str:
+        return self._spellings[word].most_common(1)[0][0]
+
+    def is_slip(self, word: str) -> bool:
+        return any(self._commonest_near[near] >= 4 * self.uses[word] for near in less_one_letter(word))
+
+    def clear_after(self, word: str) -> range:
+        """The numbers of its first letters with which no far commoner word starts."""
+        for letters in range(FIRST_LETTERS, len(word)):
+            if self._commonest_start[word[:letters]] <= 2 * self.uses[word]:
+                return range(letters, len(word) + 1)
+        return range(0)
+
+
+def choose_words(
     entries: Sequence[Entry],
     tokenizer: Tokenizer,
     typist: Typist,
     surprises: Callable[[list[str]], Iterable[float]],
     most: int,
-) -> list[NewWord]:
-    """Words in several examples that the model lacks: first those that are most used and most surprising.
+) -> WordChoice:
+    """Of the words that the model lacks, first those that are most used and most surprising.
 
-    `surprises` gives the model's loss on each of some words, in nats. A word is known if that is less
-    than the cost of two tokens drawn at random.
+    `surprises` gives the model's loss on each of some words, in nats.
     """
-    uses = Counter[str]()
-    spellings = defaultdict[str, Counter[str]](Counter)
-    for entry in entries:
-        weight = 2 if isinstance(entry.example, Correction) and entry.example.importance == INSISTED else 1
-        for word in dict.fromkeys(WORD.findall(_text(entry))):
-            uses[word.lower()] += weight
-            spellings[word.lower()][word] += 1
+    counts = WordCounts(entries)
+    lacked = _lacked(counts, tokenizer, surprises)
+    secret = _in_secrets({text.lower() for text in lacked}, entries)
+    words: list[NewWord] = []
+    passed_over = {}
+    for text in lacked:
+        word = text.lower()
+        objections = {
+            Reason.SECRET: word in secret,
+            Reason.SHORT: len(word) <= FIRST_LETTERS,
+            Reason.SLIP: counts.is_slip(word),
+            Reason.UNTYPABLE: not (typist.can_type(text) and _is_plain(text, tokenizer)),
+            Reason.HIDDEN: not counts.clear_after(word),
+            Reason.LIMIT: len(words) == most,
+        }
+        reason = next((reason for reason, holds in objections.items() if holds), None)
+        if reason:
+            passed_over[text] = reason
+        else:
+            words.append(NewWord(text, counts.clear_after(word)))
+    return WordChoice(words, passed_over)
 
-    commonest_start = Counter[str]()
-    commonest_near = Counter[str]()
-    candidates = []
-    for word, count in uses.most_common():
-        if count < _MIN_USES or len(word) > LONGEST_WORD:
-            continue
-        # The keyboard bans byte tokens, and a small tokenizer may have no other for a capital Q.
-        sayable = (
-            t
-            for t in (spellings[word].most_common(1)[0][0], word)
-            if all(tokenizer.plain[i] for i in tokenizer.encode(t))
-        )
-        text = next(sayable, "")
-        is_slip = any(commonest_near[near] >= 4 * count for near in less_one_letter(word))
-        if len(word) > FIRST_LETTERS and not is_slip and typist.can_type(text):
-            candidates.append(text)
-        for start in (word[:letters] for letters in range(1, len(word) + 1)):
-            commonest_start.setdefault(start, count)
-        for near in less_one_letter(word):
-            commonest_near.setdefault(near, count)
 
-    spelled = [text for text in candidates if len(tokenizer.encode(text)) > 2][:_MAX_CANDIDATES]
+def _lacked(
+    counts: WordCounts, tokenizer: Tokenizer, surprises: Callable[[list[str]], Iterable[float]]
+) -> list[str]:
+    """A word is known if it costs the model less than two tokens drawn at random."""
+    spellings = (counts.spelling(word) for word in counts.frequent)
+    texts = (text if _is_plain(text, tokenizer) else text.lower() for text in spellings)
+    spelled = [text for text in texts if len(tokenizer.encode(text)) > 2][:_MAX_CANDIDATES]
     known = 2 * math.log(len(tokenizer.pieces))
     worth = {
-        text: uses[text.lower()] * (nats - known)
+        text: counts.uses[text.lower()] * (nats - known)
         for text, nats in zip(spelled, surprises(spelled), strict=True)
     }
-    chosen = sorted(
-        (text for text in worth if worth[text] > _MIN_WORTH), key=worth.__getitem__, reverse=True
-    )[:most]
-    secret = _in_secrets({text.lower() for text in chosen}, entries)
-    found = []
-    for text, word in ((text, text.lower()) for text in chosen if text.lower() not in secret):
-        clear = (n for n in range(FIRST_LETTERS, len(word)) if commonest_start[word[:n]] <= 2 * uses[word])
-        first = next(clear, None)
-        if first:
-            found.append(NewWord(text, range(first, len(word) + 1), word[:first] in uses))
-    return found
+    return sorted((text for text in worth if worth[text] > _MIN_WORTH), key=worth.__getitem__, reverse=True)
+
+
+def _is_plain(text: str, tokenizer: Tokenizer) -> bool:
+    """The keyboard bans byte tokens, and a small tokenizer may have no other for a capital Q."""
+    return all(tokenizer.plain[token] for token in tokenizer.encode(text))
 
 
 def _in_secrets(words: set[str], entries: Sequence[Entry]) -> set[str]:

@@ -52,7 +52,7 @@ def offset_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generato
         row = []
         room = context
         for place in count(first):
-            tokens, lead, questions, anchor = window = pieces[order[place % len(order)]]
+            tokens, lead, questions, anchor, _ = window = pieces[order[place % len(order)]]
             if questions and window.size <= room:  # a correction is of use only whole
                 row.append(window)
                 room = room - window.size

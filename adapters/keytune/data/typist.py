@@ -49,15 +49,19 @@ class Typist:
         self._open, self._close, self._end = (tokenizer.ids[p] for p in CONTROLS)
         self._answer = lru_cache(1 << 14)(partial(_answer, tokenizer, self._end))
 
+    def has_keys_for(self, word: str) -> bool:
+        letters = word.replace("'", "").replace("-", "")
+        is_word = word[:1].isalpha() and letters.isalpha()
+        return (
+            is_word and len(letters) <= len(keys_of(letters)) <= LONGEST_WORD and all(map(keys_of, letters))
+        )
+
     def can_type(self, word: str) -> bool:
         """Whether the keyboard could suggest this word from its letters."""
-        letters = word.replace("'", "").replace("-", "")
-        return (
-            word[:1].isalpha()
-            and letters.isalpha()
-            and len(letters) <= len(keys_of(letters)) <= LONGEST_WORD
-            and len(self._answer(word)) <= LONGEST_ANSWER
-        )
+        return self.has_keys_for(word) and len(self._answer(word)) <= LONGEST_ANSWER
+
+    def letters_in(self, question: Question) -> str:
+        return "".join(string.ascii_lowercase[self._letters.index(token)] for token in question.prompt[1:-1])
 
     def askable(self, words: Iterable[Word]) -> list[Word]:
         return [word for word in words if len(word.text) > 1 and self.can_type(word.text)]
@@ -92,6 +96,9 @@ class Typist:
         """The word's first letters, all hit. With `rng` they are taps, a little off centre."""
         keys = keys_of(word)[:letters]
         return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng) if rng else None)
+
+    def well_typed(self, fork: int, word: str, rng: np.random.Generator) -> Question:
+        return self.begun(fork, word, LONGEST_WORD, rng if rng.random() < TAPPED else None)
 
     def recorded(self, fork: int, example: Example | Correction) -> Question | None:
         """A real correction, if the example is one that the keyboard could make."""

@@ -30,7 +30,7 @@ class Inputs:
     def feed(self, batch: Batch) -> None:
         if batch.tokens.shape != (self.rows, self.context):
             raise ValueError(f"a batch of {batch.tokens.shape} does not fit {self.rows, self.context}")
-        self.feed_arrays(batch.tokens, batch.positions, batch.visible())
+        self.feed_arrays(*batch.fed(), batch.visible())
         for row, column, values in batch.offsets:
             self.offsets.write(values, (row * self.context + column) * values[0].nbytes)
 
@@ -51,8 +51,8 @@ class Targets:
 
     def feed(self, batch: Batch, weight: float) -> None:
         self.goal.tokens.write(_checked(batch.targets, self._shape))
-        self.goal.hard.write(batch.scored * (1 - batch.anchors) * weight)
-        self.goal.soft.write(batch.scored * batch.anchors * weight)
+        self.goal.hard.write(batch.scored * batch.weights * (1 - batch.anchors) * weight)
+        self.goal.soft.write(batch.scored * batch.weights * batch.anchors * weight)
 
 
 def kv_tensors(device: Device, shape: Architecture, rows: int, length: int) -> list[tuple[Tensor, Tensor]]:

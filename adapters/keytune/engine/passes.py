@@ -40,6 +40,7 @@ class GradientPass(_Pass):
     """Forward and backward. Each run adds its batch's gradients to the parameters'.
 
     Only if it is `anchored` can a batch have anchors, which cost a forward pass of the base alone.
+    The base sees no glossary, so an anchor teaches the model not to be put off by one.
     To `recompute` costs one too, and keeps only each layer's input in place of all its activations.
     """
 
@@ -47,16 +48,16 @@ class GradientPass(_Pass):
         self, network: Network, rows: int, context: int, *, anchored: bool = False, recompute: bool = False
     ) -> None:
         shape = network.shape
-        self._anchored = anchored
         places = rows * context
         self._inputs = Inputs(network.device, shape, rows, context)
+        self._base_inputs = Inputs(network.device, shape, rows, context) if anchored else None
         self._targets = Targets(network.device, shape, places)
         g = network.graph()
         base = network.without_adapter() if anchored else None
         self.graph = g
         self._likelihoods = list[Tensor]()
         dx = list[Tensor]()
-        base_x = base.forward(g, self._inputs) if base else None
+        base_x = base.forward(g, self._base_inputs) if base and self._base_inputs else None
         x = network.forward(g, self._inputs)
         at_once = head_places(shape, places)
         for some in (range(places)[start : start + at_once] for start in range(0, places, at_once)):
@@ -75,9 +76,11 @@ class GradientPass(_Pass):
 
     def run(self, batch: Batch) -> float:
         """The sum of the losses of the tokens at the batch's scored places."""
-        if batch.anchors.any() and not self._anchored:
+        if batch.anchors.any() and not self._base_inputs:
             raise ValueError("this pass was built without anchors")
         self._inputs.feed(batch)
+        if self._base_inputs:
+            self._base_inputs.feed(batch.without_openings())
         self._targets.feed(batch, LOSS_SCALE)
         self.graph.run()
         likelihood = np.concatenate(self._likelihoods)[batch.scored.ravel()]

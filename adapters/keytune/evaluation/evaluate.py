@@ -8,17 +8,20 @@ from pydantic import BaseModel, Field
 
 from keytune.data.corpus import Corpus, Entry
 from keytune.data.example import Correction, Example
+from keytune.data.glossary import dictionary_words
 from keytune.engine.network import Network
 from keytune.engine.sampling import sample_lines
 from keytune.errors import InputError
 from keytune.evaluation.comparison import compare
 from keytune.evaluation.evaluator import mean
-from keytune.evaluation.gate import GENERAL_LINES, Scorer
+from keytune.evaluation.scorer import GENERAL_LINES, Scorer
 from keytune.events import Change, Metric
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import StrPath, open_model
 from keytune.starter import STARTER
+
+_TYPED_WORDS = 1500
 
 
 class Evaluation(BaseModel):
@@ -30,6 +33,9 @@ class Evaluation(BaseModel):
     top3: float | None = None
     keystrokes_saved: float | None = None
     autocorrect: float | None = None
+    replaced: float | None = None
+    dictionary_keystrokes_saved: float | None = None
+    dictionary_autocorrect: float | None = None
     against: str | None = Field(description="The model that it was compared with, if any.")
     figures: dict[Metric, Change] = Field(description="From that model to this one.")
 
@@ -39,8 +45,13 @@ def evaluate(
     *,
     model: StrPath | None = None,
     against: StrPath | None = None,
+    dictionary: Iterable[str] = (),
 ) -> Evaluation:
-    """Without `against`, a model that has the starter's tokenizer is compared with the starter."""
+    """Without `against`, a model that has the starter's tokenizer is compared with the starter.
+
+    `dictionary` is the personal dictionary. Without it, the figures with a dictionary use a made-up one.
+    """
+    words = dictionary_words(dictionary)
     threads = usable_threads()
     general = list[Entry]()
     with open_model(model) as opened, open_model(against) as other:
@@ -61,7 +72,8 @@ def evaluate(
                 general = [
                     *map(Entry.sampled, sample_lines(network, other.tokenizer, GENERAL_LINES, rng, _go_on))
                 ]
-        scorer = Scorer(corpus.entries, general, opened.typist(corpus.locale), threads, _go_on)
+        typist = opened.typist(corpus.locale)
+        scorer = Scorer(corpus.entries, general, typist, threads, _go_on, words, _TYPED_WORDS)
     scores = scorer.scores(path)
     return Evaluation(
         examples=len(corpus.entries),

@@ -1,4 +1,4 @@
-"""How well a model predicts, completes and corrects some examples. The docs define each figure."""
+"""A model's loss on some examples, and where it ranks their tokens. The docs define each figure."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keytune.data.batch import Batch, Question, Window
+from keytune.data.batch import Batch, Window
 from keytune.data.corpus import Entry
 from keytune.data.example import Example
 from keytune.data.packing import packed
@@ -23,7 +23,6 @@ MAX_TOKENS = 128
 """Of a line. The keyboard never shows its model more."""
 _ROWS = 2
 _CONTEXT = 192
-_MAX_LETTERS = 4  # typed before a word counts as not completed
 _FLOAT32 = np.finfo(np.float32)
 
 Tally = NDArray[np.float64]
@@ -36,12 +35,9 @@ def mean(tally: Tally) -> float:
 
 
 class _Case(NamedTuple):
-    """A line, and its questions: first one correction, then ever longer starts of the word `probed`."""
-
     example: int
     window: Window
-    words: list[Word]
-    probed: Word | None
+    words: Sequence[Word] = ()
 
 
 class Evaluator:
@@ -61,17 +57,22 @@ class Evaluator:
         entries = [Entry.of(Example(word), self._tokenizer) for word in words]
         return list(self.scores(entries)[Metric.LOSS][:, 0]) if words else []
 
-    def scores(
-        self, entries: Sequence[Entry], typist: Typist | None = None, *, complete: bool = True
-    ) -> Scores:
-        """Without a typist there are no questions, and without `complete` none on words' starts."""
+    def answer_losses(self, windows: Sequence[Window]) -> list[float]:
+        """The whole loss of the answer to each of their questions, in order."""
+        losses: list[list[float]] = [[] for _ in windows]
+        for case, loss, _ in self._answers(_Case(*numbered) for numbered in enumerate(windows)):
+            losses[case.example] = [float(loss[start:end].sum()) for start, end in _answer_spans(case.window)]
+        return [loss for of_window in losses for loss in of_window]
+
+    def scores(self, entries: Sequence[Entry], typist: Typist | None = None) -> Scores:
+        """With a typist, a word of each line is mistyped too."""
         scores: Scores = defaultdict(lambda: np.zeros((len(entries), 2)))
-        for case, loss, rank in self._answers(self._cases(entries, typist, complete)):
+        for case, loss, rank in self._answers(self._cases(entries, typist)):
             for metric, total, count in _score(case, loss, rank):
                 scores[metric][case.example] += total, count
         return {metric: scores[metric] for metric in Metric if scores[metric][:, 1].any()}
 
-    def _cases(self, entries: Sequence[Entry], typist: Typist | None, complete: bool) -> Iterator[_Case]:
+    def _cases(self, entries: Sequence[Entry], typist: Typist | None) -> Iterator[_Case]:
         rng = np.random.default_rng(0)
         for example, entry in enumerate(entries):
             for line in entry.lines:
@@ -80,21 +81,11 @@ class Evaluator:
                 choice = [
                     word for word in words if typist and len(word.text) > 2 and typist.can_type(word.text)
                 ]
-                if not (typist and choice):
-                    yield _Case(example, window, words, None)
-                    continue
-                start, _, text = word = choice[rng.integers(len(choice))]
-                questions: list[Question] = [
-                    typist.recorded(start, entry.example)
-                    or typist.mistyped(start, text, rng, as_taps=rng.random() < TAPPED)
-                ]
-                for letters in range(1, min(len(text), _MAX_LETTERS + 1) if complete else 0):
-                    questions.append(typist.begun(start, text, letters))
-                asked = window._replace(questions=tuple(questions))
-                if asked.size <= _CONTEXT:
-                    yield _Case(example, asked, words, word if complete else None)
-                else:
-                    yield _Case(example, window, words, None)
+                if typist and choice:
+                    start, _, text = choice[rng.integers(len(choice))]
+                    typo = typist.mistyped(start, text, rng, as_taps=rng.random() < TAPPED)
+                    window = window.asking([typo], _CONTEXT)
+                yield _Case(example, window, words)
 
     def _answers(
         self, cases: Iterable[_Case]
@@ -131,14 +122,12 @@ def _score(
     for metric, best in ((Metric.TOP1, 1), (Metric.TOP3, 3)):
         yield metric, sum(among(best, word.start, word.end) for word in case.words), len(case.words)
 
-    answers = []
+    for span in _answer_spans(window):
+        yield Metric.AUTOCORRECT, among(1, *span), 1
+
+
+def _answer_spans(window: Window) -> Iterator[tuple[int, int]]:
+    end = len(window.tokens)
     for question in window.questions:
         end += question.size
-        answers.append((end - len(question.answer), end))
-    if answers:
-        yield Metric.AUTOCORRECT, among(1, *answers[0]), 1
-    word = case.probed
-    if word:
-        offered = [among(3, *span) for span in [(word.start, word.end), *answers[1:]]]
-        keys = len(word.text) + 1  # with the space, which picking a suggestion types
-        yield Metric.KEYSTROKES_SAVED, keys - offered.index(True) - 1 if any(offered) else 0, keys
+        yield end - len(question.answer), end

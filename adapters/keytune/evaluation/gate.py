@@ -1,105 +1,97 @@
 """Whether a written model is better than the one that it would replace, and whether it does harm."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from keytune.data.corpus import Entry
-from keytune.data.typist import Typist
-from keytune.engine.network import Network
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.evaluator import Evaluator, Scores
-from keytune.evaluation.predict import Predictor, can_suggest
+from keytune.evaluation.evaluator import Scores
+from keytune.evaluation.scorer import Scorer
 from keytune.events import Change, Metric
-from keytune.ggml.device import Device
-from keytune.model import open_model
 
-GENERAL_LINES = 320
-"""How many of the base's own lines stand in for general text."""
 GENERAL_LIMIT = 0.03
-"""By how much the loss on general text may exceed the base's."""
+"""By how much the loss on general text may exceed the base's, unless the text or its owner says more."""
 _GENERAL_AUTOCORRECT_SLACK = 0.03
-_GENERAL = {Metric.LOSS: Metric.GENERAL_LOSS, Metric.AUTOCORRECT: Metric.GENERAL_AUTOCORRECT}
 _MUST_NOT_FALL = {
-    Metric.TOP1: "The first suggestion is right less often",
-    Metric.TOP3: "The right word is among the suggestions less often",
     Metric.KEYSTROKES_SAVED: "It saves fewer keystrokes",
     Metric.AUTOCORRECT: "It corrects fewer typos",
+    Metric.TOP3: "The right word is among the suggestions less often",
+    Metric.TOP1: "The first suggestion is right less often",
+    Metric.DICTIONARY_KEYSTROKES_SAVED: "With a personal dictionary, it saves fewer keystrokes",
+    Metric.DICTIONARY_AUTOCORRECT: "With a personal dictionary, it corrects fewer typos",
 }
-_PROBES = 3
+_MUST_NOT_RISE = {
+    Metric.REPLACED: "It replaces more well-typed words",
+    Metric.GENERAL_REPLACED: "It replaces more well-typed words of general text",
+}
 
 Figures = dict[Metric, Change]
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Scores model files, exactly as they are stored."""
-
-    own: Sequence[Entry]
-    general: Sequence[Entry]
-    typist: Typist | None
-    threads: int
-    check_cancel: Callable[[], None]
-
-    def scores(self, path: Path, *, own: bool = True, general: bool = True) -> Scores:
-        with open_model(path) as model, Device(self.threads) as device:
-            network = Network(device, model.file, model.shape)
-            evaluator = Evaluator(network, model.tokenizer, self.check_cancel)
-            scores = evaluator.scores(self.own if own else [], self.typist)
-            on_general = evaluator.scores(self.general if general else [], self.typist, complete=False)
-        return scores | {_GENERAL[name]: tally for name, tally in on_general.items() if name in _GENERAL}
-
-    def suggests(self, path: Path) -> bool:
-        """Whether the keyboard's search finds a word after the starts of some general lines."""
-        with open_model(path) as model:
-            if not can_suggest(model):
-                return False
-        starts = (model.tokenizer.decode(e.lines[0].tokens[:4].tolist()) for e in self.general[:_PROBES])
-        with Predictor(path, threads=self.threads) as predictor:
-            return all(map(predictor.predict, starts))
 
 
 class Gate:
     """General text is always compared with the base, so that small harms cannot pile up over many runs."""
 
-    def __init__(self, scorer: Scorer, base: Path, current: Path) -> None:
+    def __init__(
+        self, scorer: Scorer, base: Path, current: Path, general_limit: float = GENERAL_LIMIT
+    ) -> None:
+        self.general_limit = general_limit
         self._scorer = scorer
         self._base = base
         self._current = current
         self._before: Scores | None = None
+        self._base_loss: Scores = {}
 
     def before(self) -> Scores:
         """The scores to beat. Finding them, once, takes about as long as examining a candidate."""
         if self._before is None:
+            if self._current != self._base:
+                self._base_loss = self._scorer.own_loss(self._base)
             own = self._scorer.scores(self._current, general=False)
             self._before = own | self._scorer.scores(self._base, own=False)
         return self._before
 
     def examine(self, candidate: Path) -> tuple[Figures, str | None]:
         """The figures, and why the model may not replace the current one, if it may not."""
-        figures = compare(self.before(), self._scorer.scores(candidate))
-        reason = objection(figures)
+        before = self.before()
+        after = self._scorer.scores(candidate)
+        figures = compare(before, after)
+        reason = harm_in(figures, self.general_limit)
+        if not reason and Metric.LOSS in figures:
+            from_base = compare(self._base_loss or before, after)[Metric.LOSS]
+            reason = lack_of_gain(figures[Metric.LOSS], from_base)
         if not reason and not self._scorer.suggests(candidate) and self._scorer.suggests(self._current):
             reason = "It leaves the keyboard without suggestions."
         return figures, reason
 
 
-def objection(figures: Figures) -> str | None:
-    """Loss, which is the least noisy, must show a gain. The other figures need only show no harm."""
-    general = figures[Metric.GENERAL_LOSS]
-    if general.relative > GENERAL_LIMIT:
-        return f"Its loss on general text is {general.relative:.1%} higher; the limit is {GENERAL_LIMIT:.0%}."
+def harm_in(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | None:
+    """The typing figures are noisy, so they need only show no harm."""
+    general = figures[Metric.GENERAL_LOSS].relative
+    if general > general_limit:
+        return f"Its loss on general text is {general:.1%} higher; the limit is {general_limit:.1%}."
     typos = figures.get(Metric.GENERAL_AUTOCORRECT)
     if typos and typos.high < -_GENERAL_AUTOCORRECT_SLACK:
         return f"It corrects fewer typos in general text: {typos.after:.1%}, down from {typos.before:.1%}."
-    for metric, harm in _MUST_NOT_FALL.items():
-        figure = figures.get(metric)
-        if figure and figure.high < 0:
-            return f"{harm}: {figure.after:.1%}, down from {figure.before:.1%}."
-    loss = figures.get(Metric.LOSS)
-    if loss and loss.high >= 0:
+    for metric, figure in figures.items():
+        if metric in _MUST_NOT_FALL and figure.high < 0:
+            return f"{_MUST_NOT_FALL[metric]}: {figure.after:.1%}, down from {figure.before:.1%}."
+        if metric in _MUST_NOT_RISE and figure.low > 0:
+            return f"{_MUST_NOT_RISE[metric]}: {figure.after:.1%}, up from {figure.before:.1%}."
+    return None
+
+
+def lack_of_gain(from_current: Change, from_base: Change) -> str | None:
+    """Loss is the least noisy figure. It must be clearly below the base's, and below the current model's.
+
+    A few days' messages add too little to a tuned model for that step alone to be clear.
+    """
+    if from_base.high >= 0:
         return (
-            f"It is not clearly better on the newest examples: the loss changes by {loss.relative:+.1%}, "
-            f"and the interval reaches {loss.high / loss.before:+.1%}."
+            "It is not clearly better on the newest examples: "
+            f"the loss changes by {from_base.relative:+.1%}, "
+            f"and the interval reaches {from_base.high / from_base.before:+.1%}."
+        )
+    if from_current.relative >= 0:
+        return (
+            "It is no better than the current model on the newest examples: "
+            f"the loss changes by {from_current.relative:+.1%}."
         )
     return None

@@ -1,34 +1,45 @@
 """The keyboard's beam search for whole words, and its rules on what a word may hold."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keytune.data.tokenizer import SPACE, Tokenizer
 from keytune.data.typist import LONGEST_ANSWER
+from keytune.engine.branches import Branches, Prompt
 from keytune.errors import ModelError
 from keytune.ggml.formats import Floats
 
 BEAM = 3
+SEARCH_TOKENS = BEAM * (LONGEST_ANSWER - 1)
+"""The most that one search feeds, besides its prompt."""
 _PUNCTUATION = set('.!@#$%^&*()_=?/,\\][{};:"><+`~|\r\n\t\v\f')
 
-_Word = tuple[int, ...]
-_Beam = tuple[float, _Word]
+
+class Beam(NamedTuple):
+    probability: float
+    tokens: tuple[int, ...]
+    parent: int
+    """The slot that its last token follows."""
 
 
 class Rules(Protocol):
     answer_end: int | None
     """A token that ends a word without being part of it."""
     endings: set[int | None]
+    weighs_by_place: bool
+    """The keyboard's slip: it weighs a beam's n-th continuation by the n-th beam, and not by its own."""
 
-    def probabilities(self, logits: Floats, word: _Word) -> Floats:
-        """Of the word's next token."""
+    def restrict(self, p: Floats, word: tuple[int, ...]) -> None:
+        """Turn the probabilities of any next token into those of the word's."""
 
 
 class LeadingSpaceRules:
     """For a model that is not a keyboard's. Its word is whole once a space or punctuation follows."""
+
+    weighs_by_place = False
 
     def __init__(self, tokenizer: Tokenizer, starts_line: bool) -> None:
         self._end = tokenizer.bos  # stands for all that can follow
@@ -39,66 +50,93 @@ class LeadingSpaceRules:
         self._first = of_word & tokenizer.wordy & (spaced | starts_line)
         self._later = of_word & ~spaced
 
-    def probabilities(self, logits: Floats, word: _Word) -> Floats:
-        p: Floats = _softmax(logits) * (self._later if word else self._first)
+    def restrict(self, p: Floats, word: tuple[int, ...]) -> None:
+        p *= self._later if word else self._first
         p[self._end] = 1 - p.sum() if word else 0
-        return p
 
 
 class WordRules:
     """The flags say whether letters were typed, and whether the first or all are capitals."""
 
+    weighs_by_place = True
+
     def __init__(self, tokenizer: Tokenizer, typed: bool, capital: bool, shouting: bool) -> None:
-        pieces = tokenizer.pieces
         ids = tokenizer.ids
 
-        def where(test: Callable[[str], bool]) -> NDArray[np.intp]:
-            return np.flatnonzero([*map(test, pieces)])
+        def where(test: Callable[[str], bool]) -> NDArray[np.bool_]:
+            return np.array([*map(test, tokenizer.pieces)])
 
-        self._size = len(pieces)
         self._space = ids[SPACE]
         self._dash = ids.get("-")
         self.answer_end = ids.get("<XEC>") if typed else None
-        self.endings = {*where(lambda piece: piece.endswith(SPACE)).tolist(), self.answer_end}
-        self._separators = where(lambda p: not _PUNCTUATION.isdisjoint(p) and ids[p] != self.answer_end)
-        self._never = where(lambda p: p == "-" + SPACE or (shouting and p != p.upper()))
-        self._not_first = where(lambda p: p[0] in SPACE + "'-" or (capital and p[0].islower()))
+        self.endings = {*np.flatnonzero(where(lambda piece: piece.endswith(SPACE))).tolist(), self.answer_end}
+        separators = where(lambda p: not _PUNCTUATION.isdisjoint(p) and ids[p] != self.answer_end)
+        never = separators | where(lambda p: p == "-" + SPACE or (shouting and p != p.upper()))
+        not_first = never | where(lambda p: p[0] in SPACE + "'-" or (capital and p[0].islower()))
+        self._separators = np.flatnonzero(separators)
+        self._later = (~never).astype(np.float32)
+        self._first = (~not_first).astype(np.float32)
 
-    def probabilities(self, logits: Floats, word: _Word) -> Floats:
+    def restrict(self, p: Floats, word: tuple[int, ...]) -> None:
         """Punctuation ends a word, so its share goes to the space."""
-        p = _softmax(logits)[: self._size]
-        p[self._space] += p[self._separators].sum()
-        p[self._separators] = p[self._never] = 0
-        if not word:
-            p[self._not_first] = 0
-        elif word[-1] == self._dash:
+        p[self._space] += p.take(self._separators).sum()
+        p *= self._later if word else self._first
+        if word and word[-1] == self._dash:
             p[self._dash] = 0
-        return p
 
 
-def _softmax(logits: Floats) -> Floats:
-    odds: Floats = np.exp(logits - logits.max())
-    odds /= odds.sum()
-    return odds
+class _Search:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self.growing = [Beam(1.0, (), 0)]
+        self.finished: list[Beam] = []
 
-
-def search(logits: Floats, logits_after: Callable[[Sequence[_Word]], Floats], rules: Rules) -> list[_Beam]:
-    """From the logits after the prompt to the likeliest words, each with its probability."""
-    growing: list[_Beam] = [(1.0, ())]
-    finished: list[_Beam] = []
-    while True:
-        if not np.isfinite(logits).all():
-            raise ModelError("The model's weights are unusable: its predictions are not finite.")
+    def advance(self, slots: Sequence[int], probabilities: Floats) -> None:
+        """By one token, from the slot of each growing beam and the probabilities there."""
+        rules = self._rules
+        room = BEAM - len(self.finished)
         longer = []
-        for (so_far, word), row in zip(growing, logits, strict=True):
-            p = rules.probabilities(row, word)
-            for _ in range(BEAM):
-                if p[token := int(p.argmax())] > 0:
-                    longer.append((so_far * float(p[token]), (*word, token)))
+        for beam, slot, p in zip(self.growing, slots, probabilities, strict=True):
+            rules.restrict(p, beam.tokens)
+            for place in range(room):
+                token = int(p.argmax())
+                slips = rules.weighs_by_place and beam.tokens and place < len(self.growing)
+                so_far = self.growing[place].probability if slips else beam.probability
+                if p[token] > 0:
+                    longer.append(Beam(so_far * float(p[token]), (*beam.tokens, token), slot))
                 p[token] = 0
-        best = sorted(longer, reverse=True)[: BEAM - len(finished)]
-        finished += [beam for beam in best if beam[1][-1] in rules.endings]
-        growing = [beam for beam in best if beam[1][-1] not in rules.endings]
-        if not growing or len(growing[0][1]) == LONGEST_ANSWER:
-            return finished
-        logits = logits_after([word for _, word in growing])
+        best = sorted(longer, key=lambda beam: -beam.probability)[:room]
+        self.finished += [beam for beam in best if beam.tokens[-1] in rules.endings]
+        unfinished = (beam for beam in best if beam.tokens[-1] not in rules.endings)
+        self.growing = [beam for beam in unfinished if len(beam.tokens) < LONGEST_ANSWER]
+
+
+def search(
+    branches: Branches, prompts: Sequence[Prompt], rules: Sequence[Rules], pieces: int
+) -> list[list[Beam]]:
+    """The likeliest words after each prompt, by its own rules. `pieces` is the tokenizer's size."""
+    searches = [_Search(each) for each in rules]
+    slots, logits = branches.start(prompts)
+    while True:
+        p = softmax(logits)[:, :pieces]
+        end = 0
+        for each in searches:
+            start = end
+            end += len(each.growing)
+            if each.growing:
+                each.advance(slots[start:end], p[start:end])
+        growing = [(beam.parent, beam.tokens[-1]) for each in searches for beam in each.growing]
+        if not growing:
+            return [each.finished for each in searches]
+        slots, logits = branches.grow(growing)
+
+
+def softmax(logits: Floats) -> Floats:
+    """Of each row, in place."""
+    logits -= logits.max(-1, keepdims=True)
+    np.exp(logits, out=logits)
+    totals = logits.sum(-1, keepdims=True)
+    if not np.isfinite(totals).all():
+        raise ModelError("The model's weights are unusable: its predictions are not finite.")
+    logits /= totals
+    return logits

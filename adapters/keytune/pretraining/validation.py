@@ -50,5 +50,5 @@ class PretrainValidator:
 
     def _scores(self, evaluator: Evaluator, letters: Floats) -> Scores:
         typist = Typist(self._tokenizer, self._layout, TapRows(letters)) if self._script.latin else None
-        scores = evaluator.scores(self._entries, typist, complete=False)
+        scores = evaluator.scores(self._entries, typist)
         return scores if self._script.spaced else {Metric.LOSS: scores[Metric.LOSS]}

@@ -11,8 +11,8 @@ from keytune.training.stored import Count, Seconds, Stored
 VALIDATE_AT = 0.4, 0.6, 0.8, 1.0
 """The shares of tuning's first stage after which it is validated."""
 SCALES_TRIED = 0.5, 0.75, 1.0
-_WORDS_IN_PASSES = 11  # teaching new words costs about this many passes over the general lines
-_WORDS_IN_STEPS = 30
+_WORDS_IN_PASSES = 60  # teaching new words costs about this many passes over the general lines
+_WORDS_IN_STEPS = 160
 
 
 class Scope(StrEnum):

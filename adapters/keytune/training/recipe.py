@@ -1,7 +1,7 @@
 """From the options that were given, the preset and the model to every number that a run needs."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from keytune.engine.learner import StepConfig
 from keytune.engine.optimiser import Hyperparams
 from keytune.errors import InputError
 from keytune.export.spec import OutputSpec
-from keytune.files.llama import LAYER_MAPS, Architecture
+from keytune.files.llama import LAYER_MAPS
 from keytune.machine import usable_threads
 from keytune.model import Model
 from keytune.settings import LORA_ONLY, Settings
@@ -61,6 +61,8 @@ class Recipe:
     time_budget: float | None = None
     cpu_share: float | None = None
     max_memory: int | None = None
+    max_general_loss: float | None = field(default=None, repr=False)
+    """None to follow from the text."""
 
     recompute: bool = False
     """Whether the backward pass finds each layer's activations again, to save memory."""
@@ -68,6 +70,8 @@ class Recipe:
     """Otherwise a run with a gate chooses its own."""
     questions: float = 0.0
     """The share of lines that get a made-up typo or completion."""
+    app_prompts: bool = field(default=False, repr=False)
+    """Train on all that the keyboard asks: first words, completions, well-typed words and glossaries."""
     teaches_words: bool = False
     """Only where the head is a target."""
     max_steps: int = 1_000_000
@@ -191,6 +195,7 @@ PRESETS = {
         anchor=0.3,
         fixed_scale=False,
         questions=0.2,
+        app_prompts=True,
         teaches_words=True,
         repeat_to=1500,
         stretch_to=20,
@@ -226,12 +231,16 @@ FULL: dict[str, Any] = {"optimiser": "adamw", "lr": 3e-4, "weight_decay": 0.0, "
 """What full training changes in either preset."""
 
 
-def make_recipe(settings: Settings, shape: Architecture) -> Recipe:
+def make_recipe(settings: Settings, model: Model) -> Recipe:
     preset = PRESETS[settings.preset]
+    shape = model.shape
     fitted: dict[str, Any] = {"context": min(preset.context, max(8, shape.context))}
+    fitted["app_prompts"] = preset.app_prompts and model.suits_the_app
     if shape.tied:  # a head adapter would have to untie it, so that is done only on request
         fitted["targets"] = [*LAYER_MAPS]
     recipe = replace(preset, **fitted | (FULL if settings.method == "full" else {})).overridden(settings)
     if recipe.context > shape.context:
         raise InputError(f"context: {recipe.context} is more than this model's limit of {shape.context}.")
+    if not recipe.gate:
+        settings.refuse({"max_general_loss"}, "it is the gate's limit, and the gate is off")
     return recipe

@@ -1,9 +1,9 @@
 """What a stage ends with: a model that may be published, its file, and the verdict on it."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+from keytune.data.new_words import WordChoice
 from keytune.engine.adapter import Adapter
 from keytune.evaluation.gate import Figures
 from keytune.events import Phase, StatusEvent
@@ -19,7 +19,8 @@ class Candidate:
     scale: float
     best_scale: float
     """For the person's text, before general text had its say."""
-    new_words: Sequence[str] = ()
+    new_words: WordChoice | None = None
+    """None if teaching them was no part of it."""
 
 
 @dataclass(frozen=True)

@@ -2,42 +2,42 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
-from keytune.data.batch import Question, Row, Tokens, Window
+from keytune.data.batch import Row, Tokens, Window
 from keytune.data.corpus import Entry
 from keytune.data.example import Correction
 from keytune.data.packing import offset_epoch, packed, windows
-from keytune.data.tokenizer import Tokenizer
 from keytune.data.trigrams import Trigrams
-from keytune.data.typist import Typist
-from keytune.data.words import words_in
-from keytune.engine.sampling import SAMPLE_TOKENS
 from keytune.training.recipe import Recipe
 from keytune.training.stream import Sampler, Stream
+from keytune.tuning.glossaries import Glossaries
+from keytune.tuning.questions import AskedLine, Questions
 
 _BLOCK = 4096  # windows
-_QUESTION_TOKENS = 9  # on average
-_REPLAY_QUESTIONS = 0.6  # the share of the base's lines that get a question
+_START_ANCHOR = 0.6
+"""The least on the token after BOS. The keyboard never asks for it, so a change there is a loss alone."""
+
+_Piece = tuple[Window, Entry]
 
 
 class TuningDataset:
     def __init__(
         self,
         recipe: Recipe,
-        tokenizer: Tokenizer,
-        typist: Typist | None,
+        questions: Questions,
+        glossaries: Glossaries | None,
         replay: Sequence[Tokens],
         rng: np.random.Generator,
     ) -> None:
         self._recipe = recipe
-        self._tokenizer = tokenizer
-        self._typist = typist
+        self._questions = questions
+        self._glossaries = glossaries
         self._rng = rng
         self._replay = [Window(line[: recipe.context], anchor=1) for line in replay]
         self._sampler = Sampler(rng, len(replay))
-        self.can_teach_words = bool(typist and recipe.teaches_words and recipe.adapter.changes_head)
 
     def rows_in_epoch(self, entries: Sequence[Entry]) -> int:
         """Close to the number that `rows` makes of one pass."""
@@ -45,11 +45,11 @@ class TuningDataset:
         pieces = self._pieces(entries)
         if recipe.random_offsets:
             return len(pieces)
+        own = sum(len(window.tokens) for window, _ in pieces)
         replayed = recipe.replay * sum(entry.tokens for entry in entries)
-        tokens = sum(len(window.tokens) for window, _ in pieces) + replayed
-        if self._typist:
-            questions = sum(1 if _is_fix(entry) else recipe.questions for _, entry in pieces)
-            tokens += _QUESTION_TOKENS * (questions + _REPLAY_QUESTIONS * replayed / SAMPLE_TOKENS)
+        tokens = own + replayed + self._questions.tokens_on([entry for _, entry in pieces], own, replayed)
+        if self._glossaries:
+            tokens *= 1 + self._glossaries.share * (recipe.context / self._glossaries.room - 1)
         return max(1, round(tokens / recipe.context))
 
     def rows(self, entries: Sequence[Entry], known: Sequence[Entry]) -> Stream:
@@ -69,12 +69,13 @@ class TuningDataset:
             if phrases:
                 some = [(self._anchored(window, phrases), entry) for window, entry in some]
             if recipe.random_offsets:
-                return offset_epoch([self._asked(*piece) for piece in some], recipe.context, self._rng)
-            return packed(self._epoch(some), recipe.context)
+                asked = [w.asking(self._questions.on_own(w, entry), recipe.context) for w, entry in some]
+                return offset_epoch(asked, recipe.context, self._rng)
+            return self._epoch(some)
 
         return Stream(block, self._sampler)
 
-    def _pieces(self, entries: Sequence[Entry]) -> list[tuple[Window, Entry]]:
+    def _pieces(self, entries: Sequence[Entry]) -> list[_Piece]:
         """A word that the person picked or insisted on counts twice."""
         return [
             (window, entry)
@@ -86,41 +87,48 @@ class TuningDataset:
     def _anchored(self, window: Window, phrases: Trigrams) -> Window:
         """A phrase gives the same weight to the base however often it was written: absolute discounting."""
         counts = phrases.counts(window.tokens).clip(min=1)
-        return window._replace(anchor=(self._recipe.anchor / counts).astype(np.float32))
+        anchor = (self._recipe.anchor / counts).astype(np.float32)
+        if self._recipe.app_prompts and not window.lead:
+            anchor[0] = max(anchor[0], _START_ANCHOR)
+        return window._replace(anchor=anchor)
 
-    def _epoch(self, pieces: Sequence[tuple[Window, Entry]]) -> Iterator[Window]:
-        owed = 0.0
+    def _epoch(self, pieces: Sequence[_Piece]) -> Iterator[Row]:
+        context = self._recipe.context
+        glossaries = self._glossaries
+        plain: list[_Piece] = []
+        glossed: list[_Piece] = []
         for place in self._rng.permutation(len(pieces)):
-            window = self._asked(*pieces[place])
-            yield window
+            window, _ = pieces[place]
+            part = glossed if glossaries and glossaries.takes(window) else plain
+            part.append(pieces[place])
+        plain_rows = packed((line.in_one(context) for line in self._with_replay(plain)), context)
+        if not (glossaries and glossed):
+            return plain_rows
+        ratio = (_tokens_in(glossed) / glossaries.room) / (max(1, _tokens_in(plain)) / context)
+        return _mixed(plain_rows, glossaries.rows(self._with_replay(glossed)), ratio)
+
+    def _with_replay(self, pieces: Sequence[_Piece]) -> Iterator[AskedLine]:
+        questions = self._questions
+        owed = 0.0
+        for window, entry in pieces:
+            yield AskedLine(window, questions.on_own(window, entry), questions.first_word(window))
             owed += self._recipe.replay * (len(window.tokens) - window.lead)
             while self._replay and owed > 0:
                 general = self._replay[self._sampler.next_replay_line()]
-                yield self._with(general, self._made_up(general, _REPLAY_QUESTIONS, anchor=1))
+                yield AskedLine(general, questions.on_replayed(general))
                 owed -= len(general.tokens)
 
-    def _asked(self, window: Window, entry: Entry) -> Window:
-        if not isinstance(entry.example, Correction):
-            return self._with(window, self._made_up(window, self._recipe.questions, self._recipe.anchor))
-        whole = len(window.tokens) == len(entry.lines[0].tokens)
-        if self._typist and whole and (_is_fix(entry) or self._rng.random() < self._recipe.questions):
-            return self._with(window, self._typist.recorded(window.lead, entry.example))
-        return window
 
-    def _made_up(self, window: Window, chance: float, anchor: float) -> Question | None:
-        if not self._typist or self._rng.random() >= chance:
-            return None
-        words = self._typist.askable(
-            w for w in words_in(window.tokens, self._tokenizer) if w.start >= window.lead
-        )
-        return self._typist.any_question(words, self._rng)._replace(anchor=anchor) if words else None
-
-    def _with(self, window: Window, question: Question | None) -> Window:
-        fits = question and len(window.tokens) + question.size <= self._recipe.context
-        return window._replace(questions=(question,)) if question and fits else window
+def _tokens_in(pieces: Sequence[_Piece]) -> int:
+    return sum(len(window.tokens) for window, _ in pieces)
 
 
-def _is_fix(entry: Entry) -> bool:
-    """Whether it is a correction in which something was corrected or chosen."""
-    example = entry.example
-    return isinstance(example, Correction) and (example.typed != example.committed or example.importance > 0)
+def _mixed(first: Iterator[Row], second: Iterator[Row], ratio: float) -> Iterator[Row]:
+    """All the rows of both, with `ratio` of the second's after each of the first's."""
+    owed = 0.0
+    for row in first:
+        yield row
+        owed += ratio
+        yield from islice(second, int(owed))
+        owed %= 1
+    yield from second

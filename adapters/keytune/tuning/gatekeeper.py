@@ -1,21 +1,22 @@
 """The end of a stage: choose the merge scale, teach the new words, write the model, and judge that file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from keytune.data.new_words import Reason
 from keytune.data.split import MIN_TO_JUDGE
 from keytune.evaluation.gate import Figures
 from keytune.events import EvalEvent, Metric, Phase, StatusEvent
 from keytune.training.clock import OutOfTime
 from keytune.training.state import TrainState
 from keytune.tuning.candidate import Candidate, Drafts, Verdict
-from keytune.tuning.new_words import NewWordFitter
 from keytune.tuning.prepare import Prepared
+from keytune.tuning.teaching import WordTeacher
 
 
 @dataclass(frozen=True)
 class Gatekeeper:
     prepared: Prepared
-    new_words: NewWordFitter | None
+    teacher: WordTeacher | None
     drafts: Drafts
 
     def judge_first(self, state: TrainState) -> Verdict:
@@ -59,15 +60,26 @@ class Gatekeeper:
         if validator and state.stage.number == 1 and self.prepared.split.validation:
             best_scale = validator.best_scale()
         scale = validator.harmless_scale(best_scale) if validator else best_scale
-        adapter = setup.network.adapter()
-        if not (is_last and self.new_words and scale):
-            return Candidate(state.stage.number, adapter, scale, best_scale)
-        setup.network.write(adapter, scale)  # the words are fitted to the model as it will be merged
-        update = self.new_words.head_update(setup.network, setup.clock.tick)
-        words = [word.text for word in self.new_words.words]
-        return Candidate(
-            state.stage.number, adapter.with_head_update(update, scale), scale, best_scale, words
+        candidate = Candidate(state.stage.number, setup.network.adapter(), scale, best_scale)
+        return (
+            self._taught(candidate, self.teacher, state) if is_last and self.teacher and scale else candidate
         )
+
+    def _taught(self, candidate: Candidate, teacher: WordTeacher, state: TrainState) -> Candidate:
+        """Fit the new words, and again until the written model replaces no known word by one of them."""
+        setup = self.prepared.setup
+        setup.network.write(candidate.adapter, candidate.scale)  # as it will be merged
+        choice = teacher.choice
+        while choice.words:
+            adapter = candidate.adapter.with_head_update(teacher.head_update(choice), candidate.scale)
+            taught = replace(candidate, adapter=adapter, new_words=choice)
+            replaced = teacher.replaced_in(self.drafts.of(taught, state).file.path, choice)
+            if not replaced:
+                return taught
+            choice = choice.defending(replaced)
+            if setup.clock.left < state.plan.reserve(stage=2):
+                choice = choice.without((word.text for word in choice.words), Reason.NO_TIME)
+        return replace(candidate, new_words=choice)
 
     def _examine(self, candidate: Candidate, state: TrainState) -> tuple[Figures, str | None]:
         draft = self.drafts.of(candidate, state)

@@ -18,6 +18,8 @@ class Job:
     corpus: Corpus
     entries: list[Entry]
     """The corpus's, oldest first."""
+    dictionary: list[str]
+    """The words of the personal dictionary that the keyboard puts before its prompts."""
     previous: PreviousRun
     output: OutputSpec
     clock: Clock

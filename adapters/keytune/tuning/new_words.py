@@ -5,7 +5,7 @@ letters, and leave every other prediction as it is. Training the whole adapter o
 times as much loss on the person's text, and still misses words.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keytune.data.batch import Batch, Tokens, Window
-from keytune.data.corpus import Entry
 from keytune.data.layout import keys_of
-from keytune.data.new_words import NewWord, new_words
+from keytune.data.new_words import NewWord, WordChoice
 from keytune.data.packing import packed
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import LETTERS, TAPPED, Typist
@@ -23,15 +22,11 @@ from keytune.data.words import words_in
 from keytune.engine.adapter import Factors
 from keytune.engine.network import Network
 from keytune.engine.passes import ProbabilityPass
-from keytune.evaluation.evaluator import Evaluator
 from keytune.ggml.formats import Floats
 
-KEPT_LINES = 256
-"""Of each kind, on which teaching new words must change nothing."""
-_MIN_WORDS = 4
-_MAX_WORDS = 24
-_EXAMPLES_A_WORD = 400
 _PROMPTS_A_WORD = 24
+_PROMPTS_A_DEFENDED_WORD = 12
+_NEIGHBOURS_A_LINE = 4
 _LINE_TOKENS = 12
 _QUESTIONS_A_LINE = 3
 _ROWS = 4
@@ -54,48 +49,72 @@ class _Places(NamedTuple):
 
 
 class NewWordFitter:
-    """`lines` are those on which no prediction may change."""
+    """No prediction may change on `lines`, nor where one of the `neighbours` is typed.
+
+    Those are the known words that the new ones could be taken for.
+    """
 
     def __init__(
         self,
-        words: Sequence[NewWord],
+        choice: WordChoice,
+        neighbours: Sequence[str],
         lines: Sequence[Tokens],
         tokenizer: Tokenizer,
         typist: Typist,
         rng: np.random.Generator,
     ) -> None:
-        self.words = words
+        self._words = choice.words
+        self._neighbours = neighbours
         self._starts = [line[:_LINE_TOKENS] for line in lines]
         self._tokenizer = tokenizer
         self._typist = typist
         self._rng = rng
+        texts = [word.text for word in choice.words]
+        prefixes = [known for known in neighbours if any(text.lower().startswith(known) for text in texts)]
+        self._defended = sorted({*prefixes, *choice.defended})
         # The keyboard puts the typed letters first wherever its search finds them, however unlikely.
-        prefixes = [word.text[: word.letters[0]] for word in words if not word.starts_with_word]
-        spellings = [text for prefix in prefixes for text in (prefix.lower(), prefix.title())]
-        rivals = [token for text in spellings for token in tokenizer.encode(text)]
-        self._tokens = np.unique([*rivals, *(t for word in words for t in tokenizer.encode(word.text))])
+        bare = {word.text[: word.letters[0]].lower() for word in choice.words}.difference(neighbours)
+        rivals = self._tokens_of([*bare, *map(str.title, bare)])
+        self._tokens = np.unique([*rivals, *self._tokens_of([*texts, *self._defended])])
         self._is_rival = np.isin(self._tokens, rivals)
 
     def head_update(self, network: Network, check_cancel: Callable[[], None]) -> Factors:
         """What to add to the head of the network as it is now."""
         windows = [self._kept(start) for start in self._starts]
-        for word in self.words:
-            chosen = self._rng.integers(len(self._starts), size=_PROMPTS_A_WORD)
-            windows += (self._prompt(word, self._starts[i]) for i in chosen)
+        for first in range(0, len(self._neighbours), _NEIGHBOURS_A_LINE):
+            windows.append(self._well_typed(self._neighbours[first : first + _NEIGHBOURS_A_LINE], anchor=1))
+        for known in self._defended:
+            windows += (self._well_typed([known], anchor=0) for _ in range(_PROMPTS_A_DEFENDED_WORD))
+        for word in self._words:
+            windows += (self._prompt(word) for _ in range(_PROMPTS_A_WORD))
         batches = self._measured(network, [w for w in windows if w.size <= _CONTEXT], check_cancel)
         rows = _solve(_Places(*map(np.concatenate, zip(*batches, strict=True))), check_cancel)
         one_hot = self._tokens[:, None] == np.arange(network.shape.vocabulary)
         return Factors(rows, one_hot.astype(np.float32))
+
+    def _tokens_of(self, texts: Iterable[str]) -> list[int]:
+        return [token for text in texts for token in self._tokenizer.encode(text).tolist()]
 
     def _kept(self, line: Tokens) -> Window:
         words = self._typist.askable(words_in(line, self._tokenizer))
         asked = (self._typist.any_question(words, self._rng) for _ in range(_QUESTIONS_A_LINE) if words)
         return Window(line, questions=tuple(question._replace(anchor=1) for question in asked), anchor=1)
 
-    def _prompt(self, word: NewWord, line: Tokens) -> Window:
-        """The word's first letters after any start of a line, and a near miss that must not lead to it."""
+    def _context(self) -> tuple[Window, int]:
+        """Any start of a line, and the place at which a word would follow it."""
+        line = self._starts[self._rng.integers(len(self._starts))]
+        fork = int(self._rng.choice([0, *(word.start for word in words_in(line, self._tokenizer))]))
+        return Window(line[: fork + 1], lead=fork + 1), fork
+
+    def _well_typed(self, words: Sequence[str], anchor: float) -> Window:
+        window, fork = self._context()
+        asked = (self._typist.well_typed(fork, word, self._rng).to_word_end() for word in words)
+        return window._replace(questions=tuple(question._replace(anchor=anchor) for question in asked))
+
+    def _prompt(self, word: NewWord) -> Window:
+        """The word's first letters, and a near miss that must not lead to it."""
         rng = self._rng
-        fork = int(rng.choice([0, *(other.start for other in words_in(line, self._tokenizer))]))
+        window, fork = self._context()
         letters = word.letters[0] if rng.random() < 0.6 else int(rng.choice(word.letters))
         questions = [self._typist.begun(fork, word.text, letters, rng if rng.random() < TAPPED else None)]
         keys = keys_of(word.text)
@@ -104,7 +123,7 @@ class NewWordFitter:
         if near[: word.letters[0]] != keys[: word.letters[0]]:
             miss = self._typist.question(fork, near, word.text, None)
             questions.append(miss._replace(answer=miss.answer[:1], anchor=1))
-        return Window(line[: fork + 1], fork + 1, tuple(questions))
+        return window._replace(questions=tuple(questions))
 
     def _measured(
         self, network: Network, windows: Sequence[Window], check_cancel: Callable[[], None]
@@ -126,13 +145,6 @@ class NewWordFitter:
             weights = np.where(taught, _TAUGHT_WEIGHT * lengths, 1).astype(np.float32)[:, None]
             yield _Places(forward.states()[scored], now, wanted, others, weights, in_text)
         forward.close()
-
-
-def words_to_teach(
-    entries: Sequence[Entry], tokenizer: Tokenizer, typist: Typist, base: Evaluator
-) -> list[NewWord]:
-    limit = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
-    return new_words(entries, tokenizer, typist, base.surprises, limit)
 
 
 def _solve(places: _Places, check_cancel: Callable[[], None]) -> Floats:

@@ -23,9 +23,16 @@ class Selection(NamedTuple):
 
 class StagePlanner:
     def __init__(
-        self, split: Split, dataset: TuningDataset, recipe: Recipe, rng: np.random.Generator
+        self,
+        split: Split,
+        dataset: TuningDataset,
+        recipe: Recipe,
+        rng: np.random.Generator,
+        *,
+        teaches_words: bool,
     ) -> None:
         self._recipe = recipe
+        self._teaches_words = teaches_words
         self._older = split.train
         self._dataset = dataset
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
@@ -64,7 +71,7 @@ class StagePlanner:
         rows = self._dataset.rows_in_epoch(self.first(scope).entries)
         later_rows = self._dataset.rows_in_epoch(self.second.entries) if self.second.entries else 0
         first, second = self._recipe.stage_steps(rows, later_rows)
-        words = self._dataset.can_teach_words
+        words = self._teaches_words
         plan = Plan(first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs)
         return plan, max(1, rows / self._recipe.step_rows)
 

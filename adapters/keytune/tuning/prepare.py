@@ -14,7 +14,9 @@ from keytune.data.typos import mend_typos
 from keytune.engine.sampling import SAMPLE_TOKENS, sample_lines
 from keytune.errors import TrainingError
 from keytune.evaluation.evaluator import Evaluator
-from keytune.evaluation.gate import GENERAL_LINES, Gate, Scorer
+from keytune.evaluation.gate import GENERAL_LIMIT, Gate
+from keytune.evaluation.lexicon import MAX_WORDS, Lexicon
+from keytune.evaluation.scorer import GENERAL_LINES, TYPED_WORDS, Scorer
 from keytune.export.merged_model import merge_seconds
 from keytune.ggml.device import Device
 from keytune.training.checkpoint import Saved
@@ -27,6 +29,10 @@ _HELD_OUT_SHARE = 0.05  # of the tokens that a time budget could train on
 _REPLAYED_SHARE = 0.25
 _MIN_REPLAY_LINES = 128
 _MAX_REPLAY_LINES = 1024
+_TOKENS_A_KNOWN_WORD = 4  # a short run has no time to practise many
+_MIN_KNOWN_WORDS = 400
+_TOKENS_A_TYPED_WORD = 1200  # of those that a time budget could train on. The gate then takes a seventh
+_MIN_TYPED_WORDS = 30
 _TRIAL_SHARE = 0.02  # of the time left, for timing steps
 _MAX_TRIALS = 8
 
@@ -40,6 +46,9 @@ class Prepared:
     """Lines that the base wrote, to be trained on."""
     general: list[Tokens]
     """More of them, which are only measured."""
+    lexicon: Lexicon
+    practised_words: int
+    """How many of its words the run is long enough for."""
     evaluator: Evaluator
     validator: Validator | None
     gate: Gate
@@ -76,10 +85,26 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
     evaluator = Evaluator(network, model.tokenizer, job.clock.tick)
     general_entries = [Entry.sampled(line) for line in general]
     validator = Validator(setup, evaluator, split, general_entries) if recipe.gate else None
-    scorer = Scorer(split.test, general_entries, typist, recipe.threads, job.clock.tick)
-    gate = Gate(scorer, model.file.path, job.previous.path or model.file.path)
-    costs = _costs(setup, pace, validator, gate) if pace else None
-    return Prepared(setup, split, typist, replay, general, evaluator, validator, gate, costs, data_rng)
+    typed = int(np.clip(affordable_tokens / _TOKENS_A_TYPED_WORD, _MIN_TYPED_WORDS, TYPED_WORDS))
+    scorer = Scorer(
+        split.test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed
+    )
+    limit = validator.general_limit if validator else GENERAL_LIMIT
+    gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
+    return Prepared(
+        setup=setup,
+        split=split,
+        typist=typist,
+        replay=replay,
+        general=general,
+        lexicon=Lexicon(network.without_adapter(), model.tokenizer, samples, job.clock.tick),
+        practised_words=int(np.clip(tokens / _TOKENS_A_KNOWN_WORD, _MIN_KNOWN_WORDS, MAX_WORDS)),
+        evaluator=evaluator,
+        validator=validator,
+        gate=gate,
+        costs=_costs(setup, pace, validator, gate) if pace else None,
+        rng=data_rng,
+    )
 
 
 def _base_lines(setup: Setup, count: int, rng: np.random.Generator, saved: Saved | None) -> list[Tokens]:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from keytune.data.new_words import WordChoice
 from keytune.data.spans import Spans
 from keytune.events import Report
 from keytune.export.report import report_on, training_fields
@@ -17,12 +18,13 @@ from keytune.tuning.stages import Stages
 class Result(NamedTuple):
     report: Report
     new_words: list[str]
+    passed_over: dict[str, str]
 
 
 def reject(job: Job, verdict: Verdict) -> Result:
     """Before any training."""
     settings = job.recipe.options() | {"steps": 0}
-    return Result(report_on(None, **_job_fields(job, verdict), settings=settings), [])
+    return Result(report_on(None, **_job_fields(job, verdict), settings=settings), [], {})
 
 
 def publish(
@@ -31,18 +33,23 @@ def publish(
     text_left = len(stages.known) < len(prepared.split.train)
     cut_short = verdict.out_of_time or state.cut_short or state.plan.curtailed or text_left
     settings = job.recipe.options() | {"steps": state.step, "lr": state.lr}
+    if job.recipe.gate:
+        settings["max_general_loss"] = prepared.gate.general_limit
     fields = training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
     fields.update(held_out=len(prepared.split.test), stopped=state.stopped)
     fields.update(continued=state.plan.continues, cut_short=cut_short)
     kept = verdict.kept
     if not kept:
-        return Result(report_on(None, **_job_fields(job, verdict) | fields, settings=settings), [])
+        return Result(report_on(None, **_job_fields(job, verdict) | fields, settings=settings), [], {})
 
     known = stages.known + (prepared.split.held_out if kept.stage == 2 else [])
     used = (entry.place for entry in job.entries)
     learned = Spans.of({entry.place for entry in known}, used, job.corpus.given)
     fields.update(learned=(learned.start, learned.stop), unlearned=learned.gaps)
-    fields.update(settings=settings | {"scale": kept.scale}, new_words=len(kept.new_words))
+    choice = kept.new_words or WordChoice()
+    fields.update(settings=settings | {"scale": kept.scale}, new_words=len(choice.words))
+    if kept.new_words:
+        fields["notes"] += choice.notes()
     draft = drafts.of(kept, state)
     report = report_on(draft.file.path, **_job_fields(job, verdict) | fields)
     resume_point = ResumePoint(
@@ -54,7 +61,7 @@ def publish(
         forgotten=tuple(phrase.dump() for phrase in job.corpus.screen.phrases),
     )
     draft.publish(Record.of("tune", report), resume_point)
-    return Result(report, list(kept.new_words))
+    return Result(report, [word.text for word in choice.words], dict(choice.passed_over))
 
 
 def _job_fields(job: Job, verdict: Verdict) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def _run(job: Job) -> Result:
     with Device(job.recipe.threads) as device, closing(Drafts(job)) as drafts:
         prepared = prepare(job, device, saved)
         stages, state = plan_stages(job, prepared, saved)
-        gate = Gatekeeper(prepared, stages.new_words, drafts)
+        gate = Gatekeeper(prepared, stages.teacher, drafts)
 
         # Learn the older examples, and prove the gain on the newest.
         fit(prepared.setup, stages.first, state)

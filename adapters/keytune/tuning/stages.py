@@ -12,10 +12,13 @@ from keytune.training.state import Approval, TrainState
 from keytune.training.stream import Stream
 from keytune.tuning.candidate import Candidate
 from keytune.tuning.dataset import TuningDataset
+from keytune.tuning.fragile_words import fragile_words
+from keytune.tuning.glossaries import MIN_CONTEXT, Glossaries
 from keytune.tuning.job import Job
-from keytune.tuning.new_words import KEPT_LINES, NewWordFitter, words_to_teach
 from keytune.tuning.planner import StagePlanner
 from keytune.tuning.prepare import Prepared
+from keytune.tuning.questions import Questions
+from keytune.tuning.teaching import WordTeacher
 
 _LATER_LR = 0.35  # of the learning rate, for an adapter that has been trained already
 
@@ -24,7 +27,7 @@ _LATER_LR = 0.35  # of the learning rate, for an adapter that has been trained a
 class Stages:
     first: Stage
     second_rows: Stream
-    new_words: NewWordFitter | None
+    teacher: WordTeacher | None
     known: list[Entry]
     """What the adapter will have learned by the end of the first."""
 
@@ -36,20 +39,14 @@ class Stages:
 
 def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stages, TrainState]:
     recipe = job.recipe
-    tokenizer = job.model.tokenizer
     setup = prepared.setup
     rng = prepared.rng
-    entries = prepared.split.train + prepared.split.held_out
-    own_lines = [entries[i].lines[0].tokens for i in rng.permutation(len(entries))[:KEPT_LINES]]
-    dataset = TuningDataset(recipe, tokenizer, prepared.typist, prepared.replay, rng)
-    planner = StagePlanner(prepared.split, dataset, recipe, rng)
+    dataset = _dataset(job, prepared)
+    can_teach = bool(prepared.typist and recipe.teaches_words and recipe.adapter.changes_head)
+    planner = StagePlanner(prepared.split, dataset, recipe, rng, teaches_words=can_teach)
     plan = saved.state.plan if saved else planner.plan(prepared.costs, job.clock.left, job.previous)
 
-    new_words = None
-    if plan.teaches_words and prepared.typist:
-        words = words_to_teach(entries, tokenizer, prepared.typist, prepared.evaluator)
-        kept_lines = own_lines + prepared.replay[:KEPT_LINES]
-        new_words = NewWordFitter(words, kept_lines, tokenizer, prepared.typist, rng) if words else None
+    teacher = WordTeacher(prepared, prepared.typist) if plan.teaches_words and prepared.typist else None
     if plan.continues and job.previous.parameters:
         setup.network.write(setup.network.adapter(job.previous.parameters))
         rng.random(job.previous.resume_point.runs)  # or the same text would come in the same order again
@@ -64,7 +61,7 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
         # On a portion it sees nothing twice, so a worse validation is the high rate's noise.
         early_stopping=not recipe.steps and plan.portion == 1,
     )
-    stages = Stages(first, dataset.rows(*planner.second), new_words, selection.known)
+    stages = Stages(first, dataset.rows(*planner.second), teacher, selection.known)
     samples = prepared.replay + prepared.general
     if not saved:
         pace = plan.costs.step if plan.costs else None
@@ -74,3 +71,15 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
     if state.stage.number != (2 if is_approved else 1) or (plan.second_steps and not prepared.split.held_out):
         raise TrainingError("The checkpoint's stage does not fit this run. Start it again.")
     return stages, state
+
+
+def _dataset(job: Job, prepared: Prepared) -> TuningDataset:
+    """Make it while the adapter is still fresh."""
+    recipe = job.recipe
+    rng = prepared.rng
+    known = prepared.lexicon.words(prepared.practised_words) if recipe.app_prompts else []
+    questions = Questions(recipe, job.model.tokenizer, prepared.typist, fragile_words(known, prepared), rng)
+    glossaries = None
+    if known and recipe.context >= MIN_CONTEXT:
+        glossaries = Glossaries(job.model, known[len(known) // 2 :], job.dictionary, recipe.context, rng)
+    return TuningDataset(recipe, questions, glossaries, prepared.replay, rng)

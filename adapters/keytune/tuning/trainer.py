@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from keytune.data.corpus import Corpus, Entry, require_list
 from keytune.data.example import Correction, Example
+from keytune.data.glossary import dictionary_words
 from keytune.data.privacy import Phrase, Screen
 from keytune.errors import InputError
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
@@ -40,6 +41,7 @@ def tune(
     follows_adapter: StrPath | None = None,
     checkpoint: StrPath | None = None,
     spent_s: float = 0.0,
+    dictionary: Iterable[str] = (),
 ) -> Report:
     """Tune a model, and write it if the report is `accepted`. The arguments are those of `Trainer`."""
     with ExitStack() as stack:
@@ -58,6 +60,7 @@ def tune(
                 follows_adapter=follows_adapter,
                 checkpoint=checkpoint,
                 spent_s=spent_s,
+                dictionary=dictionary,
             )
             stack.enter_context(trainer)
             for example in examples:
@@ -85,6 +88,8 @@ class Trainer:
         checkpoint: a file in which to keep the run's state. The same job, cancelled or killed, goes on from
             it and ends with the same weights. It is deleted once there is a report.
         spent_s: seconds of the `time_budget` that are gone already. The rest starts to run now.
+        dictionary: the words in the keyboard's personal dictionary. The model is trained and judged with
+            them before its prompts, as the keyboard will put them.
     """
 
     def __init__(
@@ -102,14 +107,16 @@ class Trainer:
         follows_adapter: StrPath | None = None,
         checkpoint: StrPath | None = None,
         spent_s: float = 0.0,
+        dictionary: Iterable[str] = (),
     ) -> None:
         settings = settings_from(settings)
+        self._dictionary = dictionary_words(dictionary)
         self._emit = on_event or ignore
         self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
         self._checkpoint = optional_path(checkpoint)
         with ExitStack() as stack:
             self._model = stack.enter_context(open_model(model))
-            self._recipe = within_memory(self._model, make_recipe(settings, self._model.shape))
+            self._recipe = within_memory(self._model, make_recipe(settings, self._model))
             self._output = self._recipe.output(self._model, Path(output), optional_path(adapter))
             self._output.check(self._checkpoint)
             if self._output.adapter_path:
@@ -119,11 +126,14 @@ class Trainer:
                 self._output, optional_path(follows), optional_path(follows_adapter), phrases
             )
             screen = Screen([*self._previous.forgotten, *phrases], keep_secrets)
+            self._dictionary = [word for word in self._dictionary if not screen.reason(Example(word))]
             self._corpus = Corpus(self._model.tokenizer, self._model.keyboard, screen)
             self._resources = stack.pop_all()
         self._closed = False
         self.new_words: list[str] = []
         """After `train`, the words that were taught. They are the person's text, so no report has them."""
+        self.passed_over: dict[str, str] = {}
+        """Likewise, the words that the model lacks and that were not taught, each with the reason."""
 
     def __enter__(self) -> Self:
         return self
@@ -167,13 +177,14 @@ class Trainer:
                 self._recipe,
                 self._corpus,
                 entries,
+                self._dictionary,
                 self._previous,
                 self._output,
                 self._clock,
                 checkpoint,
                 self._emit,
             )
-            report, self.new_words = run(job)
+            report, self.new_words, self.passed_over = run(job)
         self._emit(DoneEvent.of_report(report))
         checkpoint.discard()
         return report
@@ -186,4 +197,6 @@ class Trainer:
         text = ascii(parts).replace("max_steps=", "most_steps=")
         if recipe.gate and any(entry.copy_of is not None for entry in entries):
             text += " copies"
+        if recipe.app_prompts or recipe.gate:
+            text += ascii((recipe.app_prompts, recipe.max_general_loss, self._dictionary))
         return hashlib.sha256(text.encode()).hexdigest()

@@ -7,15 +7,20 @@ import numpy as np
 
 from keytune.data.corpus import Entry
 from keytune.data.split import Split
-from keytune.evaluation.evaluator import Evaluator
-from keytune.events import EvalEvent
+from keytune.evaluation.evaluator import Evaluator, mean
+from keytune.evaluation.gate import GENERAL_LIMIT
+from keytune.events import EvalEvent, Metric
 from keytune.training.fit import NOISE
 from keytune.training.plan import SCALES_TRIED
 from keytune.training.setup import Setup
 
-GENERAL_BUDGET = 0.023
-"""The rise in general loss that a scale may cost. New words and rounding add a little."""
-_STRANGE = 1.3  # times the base's loss on its own lines
+_BUDGET = 0.77
+"""The share of the limit on general loss that a scale may cost. New words and rounding add a little."""
+_FAR_LIMIT = 0.05
+_NEAR = 1.3  # the base's loss on a person's text, as a multiple of that on its own lines
+_FAR = 1.6
+_LANGUAGE_TOP3 = 0.04  # what the base reaches on any text in its language, however much slang it has
+_SAMPLE = 200  # examples
 _MIN_SCALE = 0.25
 
 
@@ -30,8 +35,7 @@ class Validator:
         self._base_loss, seconds = setup.clock.timed(evaluator.loss, split.validation or split.train)
         self.seconds = seconds if split.validation else 0
         self._base_general, self.general_seconds = setup.clock.timed(evaluator.loss, general)
-        # Text that is nothing like the base's language harms real text more than the base's lines show.
-        self._budget = GENERAL_BUDGET * min(1, _STRANGE * self._base_general / self._base_loss)
+        self.general_limit, self._budget = self._limits(split)
 
     def validate(self, step: int) -> EvalEvent:
         loss = self._loss(self._own, self._setup.recipe.scale)
@@ -53,6 +57,22 @@ class Validator:
                 break
             scale *= 0.99 * math.sqrt(self._budget / rise)  # the rise grows about as the square
         return round(scale, 3)
+
+    def _limits(self, split: Split) -> tuple[float, float]:
+        """By how much the general loss may rise at the gate, and by how much for the scale's sake.
+
+        Someone who writes far from the base's text has more to gain, and seldom types what is given up.
+        But noise or another language harms real text more than the base's own lines show.
+        """
+        limit = self._setup.recipe.max_general_loss
+        if limit:
+            return limit, _BUDGET * limit
+        scores = self._evaluator.scores(split.train[-_SAMPLE:])
+        distance = mean(scores[Metric.LOSS]) / self._base_general
+        if split.test and Metric.TOP3 in scores and mean(scores[Metric.TOP3]) >= _LANGUAGE_TOP3:
+            limit = round(float(np.interp(distance, (_NEAR, _FAR), (GENERAL_LIMIT, _FAR_LIMIT))), 3)
+            return limit, _BUDGET * limit
+        return GENERAL_LIMIT, _BUDGET * GENERAL_LIMIT * min(1, _NEAR / distance)
 
     def _loss(self, entries: Sequence[Entry], scale: float) -> float:
         network = self._setup.network
