@@ -3,11 +3,11 @@
 import pytest
 import sentencepiece
 import torch
+from keytune.evaluation.prompt import prompt_of
 
 import keytune
 from factory import STRING, TOKENIZER, random_llama
 from keytune.data.lines import trim_context
-from keytune.evaluation.prompt import prompt_of
 from keytune.model import open_model
 from references import llama_cpp_logits
 

@@ -194,8 +194,10 @@ class Client:
     def roll_back(self, session: str, version: int) -> Session:
         return self.call(Session, "POST", f"/v1/sessions/{session}/rollback", {"version": version})
 
-    def predict(self, session: str, context: str, typed: str = "") -> list[Suggestion]:
-        body = {"context": context, "typed": typed}
+    def predict(
+        self, session: str, context: str, typed: str = "", dictionary: Iterable[str] = ()
+    ) -> list[Suggestion]:
+        body = {"context": context, "typed": typed, "dictionary": list(dictionary)}
         return self.call(Suggestions, "POST", f"/v1/sessions/{session}/predict", body).suggestions
 
     def download(self, session: str, path: str | os.PathLike[str], version: int | None = None) -> None:

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
 from keytune import Predictor, Suggestion
+from keytune.evaluation.app import Query
 from keytune.heap import return_freed_memory
 from keytune_service.store.store import Store
 
@@ -23,10 +24,10 @@ class Predicting:
         """By their files' digests."""
         self._timer: threading.Timer | None = None
 
-    def submit(self, session: str, version: int | None, context: str, typed: str) -> Future[list[Suggestion]]:
-        return self._thread.submit(self._predict, session, version, context, typed)
+    def submit(self, session: str, version: int | None, query: Query) -> Future[list[Suggestion]]:
+        return self._thread.submit(self._predict, session, version, query)
 
-    def _predict(self, session: str, version: int | None, context: str, typed: str) -> list[Suggestion]:
+    def _predict(self, session: str, version: int | None, query: Query) -> list[Suggestion]:
         model = self._store.served(session, version)
         with self._lock:
             if self._timer:
@@ -38,7 +39,8 @@ class Predicting:
                 if len(self._loaded) == _KEPT_MODELS:
                     self._unload()
                 self._loaded[model.sha256] = self._resources.enter_context(Predictor(model.path))
-            return self._loaded[model.sha256].predict(context, typed=typed)
+            predictor = self._loaded[model.sha256]
+            return predictor.predict(query.context, typed=query.typed, dictionary=query.dictionary)
 
     def _unload(self) -> None:
         with self._lock:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
@@ -16,6 +16,7 @@ from keytune.data.typos import INSISTED, WORD, less_one_letter
 
 _MIN_USES = 3
 _MIN_WORTH = 24  # nats, over all its uses
+_USUAL_TOKENS = 1.6  # a word that the model knows costs it less than so many tokens drawn at random
 _MAX_CANDIDATES = 1024
 _MAX_FITS = 3
 FIRST_LETTERS = 3
@@ -113,14 +114,15 @@ def choose_words(
     tokenizer: Tokenizer,
     typist: Typist,
     surprises: Callable[[list[str]], Iterable[float]],
+    known: Collection[str],
     most: int,
 ) -> WordChoice:
     """Of the words that the model lacks, first those that are most used and most surprising.
 
-    `surprises` gives the model's loss on each of some words, in nats.
+    `surprises` gives the model's loss on each of some words, in nats. The `known` ones it does not lack.
     """
     counts = WordCounts(entries)
-    lacked = _lacked(counts, tokenizer, surprises)
+    lacked = _lacked(counts, tokenizer, surprises, known)
     secret = _in_secrets({text.lower() for text in lacked}, entries)
     words: list[NewWord] = []
     passed_over = {}
@@ -143,16 +145,19 @@ def choose_words(
 
 
 def _lacked(
-    counts: WordCounts, tokenizer: Tokenizer, surprises: Callable[[list[str]], Iterable[float]]
+    counts: WordCounts,
+    tokenizer: Tokenizer,
+    surprises: Callable[[list[str]], Iterable[float]],
+    known: Collection[str],
 ) -> list[str]:
-    """A word is known if it costs the model less than two tokens drawn at random."""
-    spellings = (counts.spelling(word) for word in counts.frequent)
+    """A word counts by its cheaper spelling, so that shouting it does not make it new."""
+    spellings = (counts.spelling(word) for word in counts.frequent if word not in known)
     texts = (text if _is_plain(text, tokenizer) else text.lower() for text in spellings)
     spelled = [text for text in texts if len(tokenizer.encode(text)) > 2][:_MAX_CANDIDATES]
-    known = 2 * math.log(len(tokenizer.pieces))
+    costs = map(min, surprises(spelled), surprises([text.lower() for text in spelled]))
+    usual = _USUAL_TOKENS * math.log(len(tokenizer.pieces))
     worth = {
-        text: counts.uses[text.lower()] * (nats - known)
-        for text, nats in zip(spelled, surprises(spelled), strict=True)
+        text: counts.uses[text.lower()] * (nats - usual) for text, nats in zip(spelled, costs, strict=True)
     }
     return sorted((text for text in worth if worth[text] > _MIN_WORTH), key=worth.__getitem__, reverse=True)
 

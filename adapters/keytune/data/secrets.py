@@ -6,6 +6,7 @@ Every repeat in these patterns is bounded, or consumes its whole run once, which
 import re
 from enum import StrEnum
 
+from keytune.data.addresses import holds_address
 from keytune.data.folding import plain
 
 
@@ -16,13 +17,15 @@ class SecretKind(StrEnum):
     CARD = "card"
     PHONE = "phone"
     EMAIL = "email"
+    ADDRESS = "address"
 
 
 def secret_in(text: str) -> SecretKind | None:
     """The kind of the surest secret in the text."""
     text = plain(text)
     lower = text.lower()
-    return _announced(lower) or _by_shape(text, lower)
+    secret = _announced(lower) or _by_shape(text, lower)
+    return secret or (SecretKind.ADDRESS if holds_address(lower) else None)
 
 
 # Secrets that the words around them give away. These patterns see lower case.

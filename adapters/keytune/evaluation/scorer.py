@@ -17,7 +17,8 @@ from keytune.model import Model, open_model
 
 GENERAL_LINES = 320
 """How many of the base's own lines stand in for general text."""
-TYPED_WORDS = 600
+TYPED_WORDS = 500
+_NEXT_WORDS = 4  # for each word that is typed. They take one question each, and change the least
 _MIN_GENERAL_WORDS = 100
 _MADE_UP_DICTIONARY = "Amara", "Lindqvist", "kombucha", "Oaxaca", "ttyl"
 _WITH_DICTIONARY = {
@@ -78,8 +79,10 @@ class Scorer:
             yield model, evaluator, App(network, model.tokenizer, self.typist, self.check_cancel)
 
     def _typed(self, app: App) -> Scores:
-        spots = sample([*spots_in(self.own)], self.words)
+        every = [*spots_in(self.own)]
+        spots = sample(every, self.words)
         simulation = Simulation(app, len(self.own))
+        simulation.await_next_word(sample(every, _NEXT_WORDS * self.words))
         simulation.pick_suggestions(spots)
         simulation.mistype(spots)
         simulation.type_well(spots)

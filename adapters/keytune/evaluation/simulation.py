@@ -61,29 +61,30 @@ class Simulation:
     def scores(self) -> Scores:
         return {metric: tally for metric, tally in self._tallies.items() if tally[:, 1].any()}
 
-    def pick_suggestions(self, spots: Sequence[Spot]) -> None:
-        """Type each word a key at a time, and pick it as soon as it is offered."""
+    def await_next_word(self, spots: Sequence[Spot]) -> None:
+        """Look at the suggestions before the first key of each word."""
         offers = self._app.offers(Query(spot.context, "", self._dictionary) for spot in spots)
-        waiting = []
         for spot, offer in zip(spots, offers, strict=True):
             self._count(Metric.TOP1, spot, spot.word in offer.words[:1])
             self._count(Metric.TOP3, spot, spot.word in offer.words)
-            if self._app.typist:
-                # Picking a word takes a tap, and types its space.
-                saved = len(spot.word) if spot.word in offer.words else 0
-                self._count(Metric.KEYSTROKES_SAVED, spot, saved, len(spot.word) + 1)
-            if spot.word not in offer.words:
-                waiting.append(spot)
-        waiting = self._typable(waiting)
-        for keys in range(1, _MAX_LETTERS + 1):
+
+    def pick_suggestions(self, spots: Sequence[Spot]) -> None:
+        """Type each word a key at a time, and pick it as soon as it is offered. That types its space too."""
+        if not self._app.typist:
+            return
+        for spot in spots:
+            self._count(Metric.KEYSTROKES_SAVED, spot, 0, out_of=len(spot.word) + 1)
+        waiting = spots
+        for keys in range(_MAX_LETTERS + 1):
             asked = [spot for spot in waiting if keys < len(spot.word)]
             offers = self._app.offers(Query(s.context, s.word[:keys], self._dictionary) for s in asked)
-            waiting = []
+            missed = []
             for spot, offer in zip(asked, offers, strict=True):
                 if spot.word in offer.words:
-                    self._count(Metric.KEYSTROKES_SAVED, spot, len(spot.word) - keys, 0)
+                    self._count(Metric.KEYSTROKES_SAVED, spot, len(spot.word) - keys, out_of=0)
                 else:
-                    waiting.append(spot)
+                    missed.append(spot)
+            waiting = self._typable(missed)
 
     def mistype(self, spots: Sequence[Spot]) -> None:
         """Type each word of three letters or more in a hurry, or as its correction recorded it."""

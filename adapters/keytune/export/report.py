@@ -1,5 +1,6 @@
 """A job's report, with what only its written model can tell."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -8,12 +9,19 @@ from typing import Any
 from keytune.engine.learner import Learner
 from keytune.evaluation.compatibility import keyboard_problems
 from keytune.events import Report
+from keytune.export.merged_model import written_tensors
+from keytune.export.spec import OutputSpec
+from keytune.files.llama import kind_of
 from keytune.ggml.kernels import kernels_name
 from keytune.model import open_model
 
 _NO_KEYBOARD = (
     "This is not a keyboard's model, so do not import it into one. "
     "Typos, completions and new words were neither taught nor measured."
+)
+_COARSE = (
+    "Its weights have under 6 bits, and rounding to those can undo half of what it learned. "
+    "For all of the gain, in a larger file, tune with --output-type q6_k."
 )
 _NOTHING_DONE: dict[str, Any] = {
     **dict.fromkeys(("held_out", "examples", "skipped", "new_words", "tokens", "steps"), 0),
@@ -32,6 +40,12 @@ def training_fields(learner: Learner, losses: Sequence[float], tokens: int, seco
         last_tenth = losses[-max(1, len(losses) // 10) :]
         fields.update(first_loss=losses[0], last_loss=fmean(last_tenth), tokens_per_s=tokens / seconds)
     return fields
+
+
+def rounding_notes(output: OutputSpec) -> list[str]:
+    tensors = written_tensors(output.base, output.adapter.changes_head, output.output_type)
+    trained = (info for info in tensors if kind_of(info.name) in output.adapter.targets)
+    return [_COARSE] if any(8 * info.nbytes < 6 * math.prod(info.shape) for info in trained) else []
 
 
 def report_on(written: Path | None, **fields: Any) -> Report:

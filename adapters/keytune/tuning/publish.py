@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from keytune.data.new_words import WordChoice
 from keytune.data.spans import Spans
 from keytune.events import Report
-from keytune.export.report import report_on, training_fields
+from keytune.export.report import report_on, rounding_notes, training_fields
 from keytune.export.resume_point import ResumePoint
 from keytune.files.record import Record
 from keytune.training.state import TrainState
@@ -38,6 +38,7 @@ def publish(
     fields = training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
     fields.update(held_out=len(prepared.split.test), stopped=state.stopped)
     fields.update(continued=state.plan.continues, cut_short=cut_short)
+    fields["notes"] += rounding_notes(job.output)
     kept = verdict.kept
     if not kept:
         return Result(report_on(None, **_job_fields(job, verdict) | fields, settings=settings), [], {})

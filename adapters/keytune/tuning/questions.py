@@ -20,6 +20,7 @@ _FIRST_LETTERS = 1, 1, 1, 2, 2, 3  # how many, to draw from
 _WELL_TYPED = 3  # known words on each of the base's lines
 _WELL_TYPED_ANCHOR = 0.75
 _WELL_TYPED_WEIGHT = 4.0
+_FAVOUR_LIKELY = 2.0  # the power of a uniform draw that picks one of them by its rank
 
 # Average sizes, by which a run is planned.
 _QUESTION_TOKENS = 9
@@ -37,7 +38,7 @@ class AskedLine(NamedTuple):
 
 
 class Questions:
-    """`fragile` are words that the base only just finds when they are typed correctly."""
+    """`fragile` are words that the base only just finds when they are typed correctly, likeliest first."""
 
     def __init__(
         self,
@@ -114,7 +115,7 @@ class Questions:
             return []
         questions = []
         for _ in range(_WELL_TYPED):
-            word = self._fragile[int(rng.integers(len(self._fragile)))]
+            word = self._fragile[int(len(self._fragile) * rng.random() ** _FAVOUR_LIKELY)]
             question = self._typist.well_typed(starts[rng.integers(len(starts))], word, rng).to_word_end()
             questions.append(question._replace(anchor=_WELL_TYPED_ANCHOR, weight=_WELL_TYPED_WEIGHT))
         return questions

@@ -38,7 +38,9 @@ class WordTeacher:
         own_lines = [entries[i].lines[0].tokens for i in self._rng.permutation(len(entries))[:_KEPT_LINES]]
         self._lines = own_lines + prepared.replay[:_KEPT_LINES]
         most = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
-        self.choice = choose_words(entries, self._tokenizer, typist, prepared.evaluator.surprises, most)
+        known = set(prepared.lexicon.words(prepared.practised_words))
+        surprises = prepared.evaluator.surprises
+        self.choice = choose_words(entries, self._tokenizer, typist, surprises, known, most)
 
     def head_update(self, choice: WordChoice) -> Factors:
         """What teaches those words to the network as it is now."""

@@ -24,14 +24,19 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _LABELS = {
-    Metric.LOSS: "loss",
-    Metric.TOP1: "next word, top 1",
-    Metric.TOP3: "next word, top 3",
     Metric.KEYSTROKES_SAVED: "keystrokes saved",
-    Metric.AUTOCORRECT: "autocorrect",
+    Metric.AUTOCORRECT: "typos repaired",
+    Metric.REPLACED: "good words replaced",
+    Metric.TOP3: "next word, top 3",
+    Metric.TOP1: "next word, top 1",
+    Metric.LOSS: "loss",
+    Metric.DICTIONARY_KEYSTROKES_SAVED: "dictionary: keystrokes",
+    Metric.DICTIONARY_AUTOCORRECT: "dictionary: repaired",
+    Metric.GENERAL_AUTOCORRECT: "general: repaired",
+    Metric.GENERAL_REPLACED: "general: replaced",
     Metric.GENERAL_LOSS: "general loss",
-    Metric.GENERAL_AUTOCORRECT: "general autocorrect",
 }
+_WORDS_A_REASON = 8
 
 
 def printable(text: str) -> str:
@@ -43,16 +48,31 @@ def say(console: Console, message: str) -> None:
     console.print(printable(message), soft_wrap=True)
 
 
-def show_report(report: Report, new_words: Sequence[str], output: Path, adapter: Path | None) -> None:
+def show_report(
+    report: Report,
+    new_words: Sequence[str],
+    passed_over: Mapping[str, str],
+    output: Path,
+    adapter: Path | None,
+) -> None:
     words = f", {report.new_words} new words" if report.new_words else ""
     _show_training(report, f"Tuned on {report.examples:,} examples ({report.tokens:,} tokens{words})")
     if report.figures:
         _show_figures(f"{report.held_out:,} held out" if report.held_out else "", report.figures)
-    if new_words and out.is_terminal:  # they are the person's text, and a pipe may lead to a log
-        say(out, f"New words: {', '.join(new_words)}.")
+    if out.is_terminal:  # they are the person's text, and a pipe may lead to a log
+        _show_words(new_words, passed_over)
     _show_verdict(report, f"{output} and {adapter}" if adapter else str(output))
     if report.accepted and report.cut_short:
         say(out, "The time budget cut it short. To go on from here, run it again with --continue.")
+
+
+def _show_words(taught: Sequence[str], passed_over: Mapping[str, str]) -> None:
+    if taught:
+        say(out, f"New words: {', '.join(taught)}.")
+    for reason in dict.fromkeys(passed_over.values()):
+        words = [word for word, why in passed_over.items() if why == reason]
+        more = " and more" if len(words) > _WORDS_A_REASON else ""
+        say(out, f"Not taught ({reason}): {', '.join(words[:_WORDS_A_REASON])}{more}.")
 
 
 def show_new_model(report: Report, output: Path) -> None:
@@ -102,7 +122,7 @@ def show_evaluation(result: Evaluation) -> None:
     for metric, label in _LABELS.items():
         value = getattr(result, metric, None)
         if value is not None:
-            say(out, f"{label:<17}{_value(metric, value):>7}")
+            say(out, f"{label:<23}{_value(metric, value):>7}")
 
 
 def _show_figures(title: str, figures: Mapping[Metric, Change]) -> None:
@@ -193,4 +213,5 @@ def show_qr(modules: Iterable[Iterable[int]]) -> None:
 
 def show_suggestions(suggestions: Sequence[Suggestion]) -> None:
     for suggestion in suggestions:
-        say(out, f"{suggestion.probability:6.1%}  {suggestion.word}")
+        mark = "  (the space bar puts this in)" if suggestion.autocorrects else ""
+        say(out, f"{suggestion.probability:6.1%}  {suggestion.word}{mark}")

@@ -10,7 +10,14 @@ import typer
 import keytune
 from keytune.files.output_types import FILE_TYPES
 from keytune_service.cli import display
-from keytune_service.cli.options import JsonOption, ModelOption, SenderOption, exit_status
+from keytune_service.cli.options import (
+    DictionaryOption,
+    JsonOption,
+    ModelOption,
+    SenderOption,
+    exit_status,
+    words_in,
+)
 
 _TYPES = "|".join(FILE_TYPES)
 
@@ -22,11 +29,13 @@ def evaluate(
         Path | None, typer.Option(metavar="GGUF", help="The model to compare with. By default, the starter.")
     ] = None,
     sender: SenderOption = None,
+    dictionary: DictionaryOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure how well a model predicts, completes and corrects your messages."""
     with exit_status():
-        result = keytune.evaluate(keytune.read_examples(file, sender=sender), model=model, against=against)
+        examples = keytune.read_examples(file, sender=sender)
+        result = keytune.evaluate(examples, model=model, against=against, dictionary=words_in(dictionary))
     if as_json:
         typer.echo(json.dumps(result.model_dump(mode="json")))
     else:
@@ -54,11 +63,15 @@ def predict(
     typed: Annotated[
         str, typer.Option(metavar="LETTERS", help="The word so far, to complete or correct.")
     ] = "",
+    dictionary: DictionaryOption = None,
+    threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads to use.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show the words that the keyboard would suggest."""
     with exit_status():
-        suggestions = keytune.predict(text, model=model, typed=typed)
+        suggestions = keytune.predict(
+            text, model=model, typed=typed, dictionary=words_in(dictionary), threads=threads
+        )
     if as_json:
         typer.echo(json.dumps({"suggestions": [suggestion.model_dump() for suggestion in suggestions]}))
     else:

@@ -9,13 +9,21 @@ from typing import Annotated
 import typer
 
 import keytune
+from keytune.sources.dictionary import read_dictionary
 from keytune_service.cli import display
 
 ModelOption = Annotated[
     Path | None, typer.Option("--model", metavar="GGUF", help="By default, the bundled starter.")
 ]
 SenderOption = Annotated[str | None, typer.Option(metavar="NAME", help="Whose messages to take from a chat.")]
+DictionaryOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The keyboard's personal dictionary, a word on each line.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def words_in(dictionary: Path | None) -> list[str]:
+    return read_dictionary(dictionary) if dictionary else []
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from keytune.settings import TUNING_ONLY
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
 from keytune_service.cli.kept import Start, kept_for
-from keytune_service.cli.options import ModelOption, SenderOption, exit_status
+from keytune_service.cli.options import DictionaryOption, ModelOption, SenderOption, exit_status, words_in
 from keytune_service.cli.progress import following
 from keytune_service.cli.stopping import stopping_between_steps
 
@@ -23,6 +23,10 @@ VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print a li
 SecretsOption = Annotated[
     bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
 ]
+_STARTER = (
+    "keytune: no --model was given, so this is the bundled starter, which is far smaller than "
+    "FUTO Keyboard's own model. For your phone, export that one from the app and give it as --model."
+)
 _STARTING_AGAIN = (
     "keytune: going on cannot remove a phrase that the output may have learned, "
     "so this run starts again from the base."
@@ -41,6 +45,7 @@ def tune(
         Path | None, typer.Option(metavar="OUT-lora.gguf", help="Save the adapter too: a LoRA for llama.cpp.")
     ] = None,
     sender: SenderOption = None,
+    dictionary: DictionaryOption = None,
     forget: Annotated[
         list[str] | None,
         typer.Option(
@@ -84,6 +89,7 @@ def tune(
                     follows_adapter=start.adapter if start.follows else None,
                     checkpoint=start.kept.checkpoint,
                     spent_s=time.process_time(),  # starting Python
+                    dictionary=words_in(dictionary),
                 )
                 stack.enter_context(trainer)
                 for file in files:
@@ -93,7 +99,9 @@ def tune(
             report = trainer.train()
         start.after(report)
     if not as_json:
-        display.show_report(report, trainer.new_words, output, adapter)
+        display.show_report(report, trainer.new_words, trainer.passed_over, output, adapter)
+    if report.accepted and not model:
+        display.say(display.err, _STARTER)
     if start.may_know_phrase and not report.accepted and output.exists():
         display.say(display.err, f"keytune: {output} is unchanged, and may know what was to be forgotten.")
     if not report.accepted:

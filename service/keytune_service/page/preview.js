@@ -10,6 +10,7 @@ const KINDS = {
   card: "card or account number",
   phone: "phone number",
   email: "email address",
+  address: "postal address",
   forgotten: "forgotten phrase",
 };
 

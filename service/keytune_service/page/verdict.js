@@ -5,17 +5,23 @@ import { watch } from "./state.js";
 import { count, number, percent } from "./words.js";
 
 const FIGURES = {
-  top3: "Next word suggested",
   keystrokes_saved: "Keystrokes saved",
-  autocorrect: "Typos corrected",
+  autocorrect: "Typos repaired",
+  replaced: "Good words replaced",
+  top3: "Next word suggested",
   top1: "Next word suggested first",
   loss: "Loss on your messages",
+  dictionary_keystrokes_saved: "Keystrokes saved with a personal dictionary",
+  dictionary_autocorrect: "Typos repaired with a personal dictionary",
+  general_autocorrect: "Typos repaired in general text",
+  general_replaced: "Good words replaced in general text",
   general_loss: "Loss on general text",
-  general_autocorrect: "Typos corrected in general text",
 };
-const HEADLINE_FIGURES = ["top3", "keystrokes_saved", "autocorrect"];
+// The first three that a report has. A model without autocorrect has only the last.
+const HEADLINE_FIGURES = ["keystrokes_saved", "autocorrect", "replaced", "top3"];
 
 const isLoss = (name) => name.endsWith("loss");
+const lowerIsBetter = (name) => isLoss(name) || name.endsWith("replaced");
 const shown = (name, value, digits) => (isLoss(name) ? value.toFixed(3) : percent(value, digits));
 
 export function setUpVerdict() {
@@ -32,9 +38,9 @@ export function setUpVerdict() {
 
 function verdictOf(report) {
   const [headline, explanation] = inWords(report);
-  const tiles = HEADLINE_FIGURES.filter((name) => report.figures[name]).map((name) =>
-    tile(name, report.figures[name]),
-  );
+  const tiles = HEADLINE_FIGURES.filter((name) => report.figures[name])
+    .slice(0, 3)
+    .map((name) => tile(name, report.figures[name]));
   const remarks = [
     ...report.notes,
     report.cut_short && "It ran out of time before it had learned everything.",
@@ -71,7 +77,7 @@ function inWords({ figures, held_out: heldOut, finetuning_count: runs, settings 
 function trend(name, { low, high }) {
   if (low <= 0 && high >= 0) return "no clear change";
   const rose = low > 0;
-  return rose === isLoss(name) ? "worse" : "better";
+  return rose === lowerIsBetter(name) ? "worse" : "better";
 }
 
 function tile(name, figure) {
