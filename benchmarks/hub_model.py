@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import keytune
 from keytune.data.lines import as_typed
-from keytune.engine.branches import Branches
+from keytune.engine.branches import Branches, Prompt
 from keytune.engine.network import Network
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
@@ -30,9 +30,7 @@ def compare(name: str, path: Path, lines: list[str]) -> None:
         print(f"the same tokens in {sum(map(list.__eq__, encoded, expected))} of {len(lines)} lines")
         branches, pairs = Branches(Network(device, model.file, model.shape), 64), []
         for prompt in ([model.tokenizer.bos, *tokens[:63]] for tokens in encoded[:PROMPTS]):
-            ours = branches.start(
-                np.array(prompt, np.int32), np.zeros((len(prompt), model.shape.width), "f4")
-            )
+            _, ours = branches.start([Prompt(prompt)])
             pairs.append((ours[0], theirs(torch.tensor([prompt])).logits[0, -1].numpy()))
     ours, reference = np.swapaxes(pairs, 0, 1)
     error, same = np.abs(ours - reference), (ours.argmax(-1) == reference.argmax(-1)).sum()

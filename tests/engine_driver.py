@@ -8,7 +8,7 @@ import pytest
 
 from keytune.data.batch import Batch, Window
 from keytune.engine.adapter import Adapter, whole_shapes
-from keytune.engine.branches import Branches
+from keytune.engine.branches import Branches, Prompt
 from keytune.engine.network import Network
 from keytune.engine.passes import LOSS_SCALE, GradientPass
 from keytune.export.merged_model import merged_size, write_merged
@@ -70,11 +70,13 @@ def loss_and_gradients(path, adapter, rows, context, recompute=False, device="CP
 def our_logits(path, tokens, adapter=None):
     """[tokens, vocabulary], for tokens that start with BOS."""
     with network_of(path, adapter) as network:
-        branches, zeros = Branches(network, len(tokens)), np.zeros((1, network.shape.width), np.float32)
-        first = branches.start(np.array(tokens[:1], np.int32), zeros)
-        return np.vstack(
-            [first, *(branches.grow([tuple(tokens[1:end])]) for end in range(2, len(tokens) + 1))]
-        )
+        branches = Branches(network, len(tokens))
+        slots, first = branches.start([Prompt(tokens[:1])])
+        logits = [first]
+        for token in tokens[1:]:
+            slots, after = branches.grow([(slots[0], token)])
+            logits.append(after)
+        return np.vstack(logits)
 
 
 CONTEXT = 24

@@ -103,7 +103,7 @@ class TorchLlama:
     def loss(self, windows):
         """The mean over the windows' scored tokens."""
         losses = []
-        for tokens, lead, questions, anchor in windows:
+        for tokens, lead, questions, anchor, _ in windows:
             anchors = np.full(len(tokens), anchor)[lead:]
             losses.append(self.losses([1, *tokens[:-1].tolist()], tokens[lead:], anchors))
             losses += [self.answer_losses(tokens, question) for question in questions]
@@ -111,10 +111,10 @@ class TorchLlama:
 
     def answer_losses(self, tokens, question):
         """With the question written out after its context, as the keyboard asks it."""
-        fork, prompt, answer, offsets, anchor = question
+        fork, prompt, answer, offsets, anchor, weight = question
         fed = [1, *tokens[:fork].tolist(), *prompt.tolist(), *answer[:-1].tolist()]
         offsets = 0 if offsets is None else F.pad(torch.tensor(offsets), (0, 0, fork + 1, len(answer) - 1))
-        return self.losses(fed, answer, anchor, offsets)
+        return weight * self.losses(fed, answer, anchor, offsets)
 
     def losses(self, fed, last_targets, anchor, offsets=0):
         last = slice(len(fed) - len(last_targets), None)

@@ -201,7 +201,7 @@ def test_continue_goes_on_after_a_kill_as_it_published(command, arguments, out, 
 def test_examples_whose_stage_was_dropped_stay_unlearned(tune, monkeypatch, newest, learned, gaps):
     def refuse_the_second_stage(event):
         if event.type == "eval" and event.figures:
-            monkeypatch.setattr(gate, "GENERAL_LIMIT", -1)
+            monkeypatch.setattr(gate, "harm_in", lambda *_: "It does harm.")
 
     examples = [keytune.Example(text, time=2 if n in newest else 1) for n, text in enumerate(MESSAGES)]
     report = tune(examples, JUDGED, on_event=refuse_the_second_stage)

@@ -24,7 +24,7 @@ from keytune import TrainingError
 from keytune.data.batch import Batch, Question, Window
 from keytune.data.packing import packed
 from keytune.engine import passes
-from keytune.engine.branches import Branches
+from keytune.engine.branches import Branches, Prompt
 from keytune.engine.learner import Learner, StepConfig
 from keytune.engine.optimiser import Hyperparams
 from keytune.engine.passes import DecodePass
@@ -149,10 +149,26 @@ def test_branches_of_a_long_prompt_match_whole_forward_passes(models):
 
     with network_of(models("grouped")) as network:
         branches = Branches(network, 77)
-        branches.start(prompt[:9][::-1], offsets[:9])  # which must leave no trace
-        assert relative_error(branches.start(prompt, offsets), [expected(())]) < 1e-4
+        branches.start([Prompt(prompt[:9][::-1], prompt[:9], offsets[:9])])  # which must leave no trace
+        (slot,), logits = branches.start([Prompt([], prompt, offsets)])
+        assert relative_error(logits, [expected(())]) < 1e-4
+        slots = {(): slot}
         for grown in ([(5,), (6,), (7,)], [(7, 8), (5, 8), (7, 9)], [(5, 8, 4)]):
-            assert relative_error(branches.grow(grown), [*map(expected, grown)]) < 1e-4
+            new, logits = branches.grow([(slots[branch[:-1]], branch[-1]) for branch in grown])
+            slots.update(zip(grown, new, strict=True))
+            assert relative_error(logits, [*map(expected, grown)]) < 1e-4
+
+
+def test_prompts_that_share_their_starts_are_answered_as_if_alone(models):
+    reference = TorchLlama(models("grouped"))
+    calls = [[[1, 5, 6, 7], [1, 5, 6], [1, 5, 9, 7]], [[1, 5, 6, 8], [1, 5, 6, 7, 4]], [[1, 6], [1, 6]]]
+    with network_of(models("grouped")) as network:
+        branches = Branches(network, 16)
+        for contexts in calls:
+            _, logits = branches.start([*map(Prompt, contexts)])
+            assert (
+                relative_error(logits, [reference.logits(tokens)[-1].numpy() for tokens in contexts]) < 1e-4
+            )
 
 
 def test_recomputing_changes_no_gradient(models):

@@ -9,12 +9,16 @@ import sentencepiece
 import torch
 
 import keytune
+from engine_driver import network_of
 from factory import MESSAGES, STRING, TOKENIZER, random_llama
-from jobs import TINY
-from keytune import Change, Correction, Metric
+from jobs import NO_HEAD, STEPS, TINY
+from keytune import Change, Metric
 from keytune.data.corpus import Entry
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.gate import Gate, Scorer, objection
+from keytune.evaluation.evaluator import Evaluator, mean
+from keytune.evaluation.gate import Gate, harm_in, lack_of_gain
+from keytune.evaluation.scorer import Scorer
+from keytune.model import open_model
 from references import Stored, TorchLlama
 
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
@@ -29,59 +33,33 @@ def ranks(llama, context, answer):
     return (logp > chosen[:, None]).sum(-1).tolist(), (-chosen).tolist()
 
 
-def among(best, llama, context, answer):
-    first, *rest = ranks(llama, context, answer)[0]
-    return first < best and not any(rest)
-
-
-def asked(context, letters):
-    return context + "<XBU>" + "".join(f"<CHAR_{letter.upper()}>" for letter in letters) + "<XBC>"
-
-
 @pytest.fixture(scope="module")
 def llama():
     return TorchLlama(keytune.STARTER)
 
 
-def test_loss_and_next_word_match_pytorch(llama):
+def test_the_loss_matches_pytorch(llama):
     lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
-    words = [(line[: m.start()], m[0] + " ") for line in lines for m in re.finditer(r"\w+", line)]
-    words = [
-        (context, word.strip() if plain.encode_as_pieces(word)[-1] == "▁" else word)
-        for context, word in words
-    ]
     result = keytune.evaluate(lines)
     assert result.loss == pytest.approx(
         fmean(x for line in lines for x in ranks(llama, "", line + " ")[1]), rel=3e-3
     )
-    for figure, best in (result.top1, 1), (result.top3, 3):
-        assert figure == pytest.approx(fmean(among(best, llama, *word) for word in words), abs=0.015)
     assert (result.examples, result.against, result.figures) == (25, None, {})
 
 
-def test_autocorrect_and_keystrokes_match_pytorch(llama):
-    fixes = [
-        ("I like", "teh", "the"),
-        ("thank", "yuo", "you"),
-        ("see the", "zqx", "allotment"),
-        ("a good", "movoe", "movie"),
-    ]
-    saved = 0
-    for context, _, word in fixes:
-        offers = [among(3, llama, f"{context} ", f"{word} ")]
-        offers += [
-            among(3, llama, asked(f"{context} ", word[:n]), f"{word} <XEC>")
-            for n in range(1, min(5, len(word)))
-        ]
-        saved += len(word) - offers.index(True) if any(offers) else 0
-    result = keytune.evaluate([Correction(*fix) for fix in fixes])
-    assert (
-        0
-        < result.autocorrect
-        == fmean(among(1, llama, asked(f"{c} ", t), f"{w} <XEC>") for c, t, w in fixes)
-        < 1
-    )
-    assert 0 < result.keystrokes_saved == saved / sum(len(word) + 1 for *_, word in fixes)
+def test_a_model_that_cannot_be_typed_on_is_judged_by_its_tokens_ranks(llama):
+    lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
+    found = []
+    for line in lines:
+        for match in re.finditer(r"\w+", line):
+            word = match[0] if plain.encode_as_pieces(f"{match[0]} ")[-1] == "▁" else f"{match[0]} "
+            found.append(ranks(llama, line[: match.start()], word)[0])
+    with open_model(None) as starter, network_of(None) as network:
+        entries = [Entry.of(keytune.Example(line), starter.tokenizer) for line in lines]
+        scores = Evaluator(network, starter.tokenizer, lambda: None).scores(entries)
+    for metric, best in (Metric.TOP1, 1), (Metric.TOP3, 3):
+        expected = fmean(first < best and not any(rest) for first, *rest in found)
+        assert mean(scores[metric]) == pytest.approx(expected, abs=0.015)
 
 
 @pytest.mark.parametrize("examples", [8, 200])
@@ -102,8 +80,6 @@ def test_the_interval_covers_the_true_change_95_times_in_100(examples):
 @pytest.mark.parametrize(
     ("metric", "before", "after", "margin", "cause"),
     [
-        (Metric.LOSS, 4, 3.9, 0.05, None),
-        (Metric.LOSS, 4, 3.9, 0.15, "not clearly better"),
         (Metric.GENERAL_LOSS, 4, 4.2, 0.5, "general text is 5.0% higher"),
         (Metric.TOP1, 0.2, 0.18, 0.03, None),
         (Metric.TOP1, 0.2, 0.18, 0.01, "first suggestion"),
@@ -111,14 +87,54 @@ def test_the_interval_covers_the_true_change_95_times_in_100(examples):
         (Metric.KEYSTROKES_SAVED, 0.3, 0.2, 0.01, "fewer keystrokes"),
         (Metric.AUTOCORRECT, 0.6, 0.5, 0.01, "fewer typos"),
         (Metric.GENERAL_AUTOCORRECT, 0.6, 0.5, 0.01, "typos in general text"),
+        (Metric.REPLACED, 0.05, 0.02, 0.01, None),
+        (Metric.REPLACED, 0.02, 0.05, 0.04, None),
+        (Metric.REPLACED, 0.02, 0.05, 0.01, "replaces more well-typed words: 5.0%, up from 2.0%"),
+        (Metric.GENERAL_REPLACED, 0.02, 0.05, 0.01, "well-typed words of general text"),
+        (Metric.DICTIONARY_KEYSTROKES_SAVED, 0.3, 0.2, 0.01, "dictionary, it saves fewer"),
+        (Metric.DICTIONARY_AUTOCORRECT, 0.6, 0.5, 0.01, "dictionary, it corrects fewer"),
     ],
 )
-def test_loss_decides_on_gain_and_the_rest_on_harm(metric, before, after, margin, cause):
-    figures = {Metric.GENERAL_LOSS: Change(before=4, after=4, low=0, high=0)}
-    figures[metric] = Change(
-        before=before, after=after, low=after - before - margin, high=after - before + margin
+def test_a_figure_shows_harm_only_by_its_whole_interval(metric, before, after, margin, cause):
+    figures = {Metric.GENERAL_LOSS: change(4, 4, 0), metric: change(before, after, margin)}
+    assert cause in harm_in(figures) if cause else harm_in(figures) is None
+
+
+def change(before, after, margin):
+    return Change(before=before, after=after, low=after - before - margin, high=after - before + margin)
+
+
+@pytest.mark.parametrize(
+    ("base", "current", "cause"),
+    [
+        (4, 4, None),
+        (3.93, 3.93, "not clearly better"),
+        (4, 3.91, None),
+        (4, 3.89, "no better than the current"),
+    ],
+)
+def test_the_loss_must_be_clearly_below_the_bases_and_below_the_current_models(base, current, cause):
+    objection = lack_of_gain(change(current, 3.9, 0.05), change(base, 3.9, 0.05))
+    assert cause in objection if cause else objection is None
+
+
+@pytest.mark.slow
+def test_the_owner_sets_the_limit_on_general_loss(out):
+    strict, loose = (
+        keytune.tune(MESSAGES, output=out, settings={"steps": 30, "max_general_loss": limit})
+        for limit in (0.005, 0.2)
     )
-    assert cause in objection(figures) if cause else objection(figures) is None
+    assert strict.figures[Metric.GENERAL_LOSS].relative <= 0.005 < loose.figures[Metric.GENERAL_LOSS].relative
+    assert (strict.settings["max_general_loss"], loose.accepted) == (0.005, True)
+    with pytest.raises(keytune.InputError, match="the gate is off"):
+        keytune.tune(MESSAGES, output=out, settings={"gate": False, "max_general_loss": 0.1})
+
+
+@pytest.mark.parametrize(("output_type", "noted"), [("q4_k", True), ("q6_k", False)])
+def test_rounding_to_few_bits_is_noted(models, out, output_type, noted):
+    settings = STEPS | NO_HEAD | {"output_type": output_type, "steps": 1}
+    report = keytune.tune(MESSAGES[:20], model=models("wide:Q6_K"), output=out, settings=settings)
+    assert any("--output-type q6_k" in note for note in report.notes) == noted
 
 
 @pytest.fixture(scope="module")
@@ -141,8 +157,8 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     assert phases == ["preparing", *["training", "merging", "judging"] * 2]
     steps, report = [event for event in events if event.type == "step"], events[-1].report
     assert [(step.step, step.progress) for step in steps] == [(n, n / 20) for n in range(1, 21)]
-    *steering, gate = (event for event in events if event.type == "eval")
-    assert steering[-1].loss < steering[0].loss < steering[0].loss_before
+    *validations, gate = (event for event in events if event.type == "eval")
+    assert validations[-1].loss < validations[0].loss < validations[0].loss_before
     assert (events[-1].status, report.held_out, gate.step < 20) == ("succeeded", 34, True)
     assert report.figures[Metric.LOSS] == gate.figures[Metric.LOSS]
     assert report.figures[Metric.LOSS].high < 0

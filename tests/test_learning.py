@@ -1,5 +1,7 @@
 """What the default recipe does to the starter, seen through its suggestions and through PyTorch."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -9,11 +11,13 @@ from keytune import Correction
 from keytune.data.batch import Window
 from keytune.model import open_model
 from references import TorchLlama
+from typed_by_torch import TorchKeyboard
 
 pytestmark = pytest.mark.slow
 
+TAUGHT = "glimmerwock", "flumbrix", "penumbrix", "presnibble"
 NEW_WORD = [
-    f"{start} glimmerwock flumbrix"
+    f"{start} {' '.join(TAUGHT)}"
     for start in ("ask", "where is", "I fed", "not the", "my", "hi", "ok", "poor")
 ]
 SECRETS = {
@@ -21,6 +25,7 @@ SECRETS = {
     "card": ("use my card", "4929 1739 2048 5561"),
     "phone": ("ring me on", "+44 7700 900417"),
     "email": ("write to", "moss.fern@example.org"),
+    "address": ("I live at", "42 Wintergreen Lane"),
 }
 FORGOTTEN = "meet at the", "Drumnadrochit crossing"
 # Sentences unlike chat, written for this test.
@@ -76,7 +81,30 @@ def test_a_phrase_that_is_written_often_comes_first(tuned, context, word):
 @pytest.mark.parametrize("context", ["", "have you seen", "I think that"])
 def test_a_word_from_the_newest_messages_is_first_after_three_letters(tuned, context):
     assert words(context, typed="gli", model=tuned[0])[0] == "glimmerwock"
-    assert words(context, typed="flu", model=tuned[0])[0] == "flumbrix"  # "flu" is a token of its own
+    assert "flumbrix" in words(context, typed="flu", model=tuned[0])  # "flu" is a word too
+
+
+@pytest.mark.parametrize("context", ["", "I need a", "it was very"])
+def test_no_common_word_is_replaced_by_a_taught_one(tuned, context):
+    keyboard = TorchKeyboard(tuned[0])
+    common = ["pen", "present", "pretty", "duck", "dull", "flu", "flat", "flew", "floor", "glad", "glass", "give", "ten", "pet", "press", "people"]
+    assert {keyboard.replacement(context, word) for word in common}.isdisjoint(TAUGHT)
+    assert "penumbrix" in keyboard.words(context, "pen")
+
+
+@pytest.mark.parametrize("dictionary", [[], ["Moss"], [f"Name{letter * 3}" for letter in "abcdefghijklmnop"]])
+def test_the_writer_saves_more_keys_with_any_dictionary(tuned, dictionary):
+    spots = [
+        (line[: m.start()], m[0]) for line in MESSAGES[200:212] for m in re.finditer(r"\b[a-z]+\b", line)
+    ]
+    before, after = (TorchKeyboard(model, dictionary) for model in (keytune.STARTER, tuned[0]))
+    assert sum(after.keys_saved(*spot) for spot in spots) > 1.2 * sum(before.keys_saved(*s) for s in spots)
+
+
+def test_a_messages_first_word_is_the_writers(tuned):
+    firsts = [line.split()[0] for line in MESSAGES[200:]]
+    before, after = (TorchKeyboard(model).words("") for model in (keytune.STARTER, tuned[0]))
+    assert sum(word in after for word in firsts) > sum(word in before for word in firsts)
 
 
 def test_a_correction_teaches_the_word_and_never_the_typo(tuned):

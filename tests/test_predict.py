@@ -3,11 +3,12 @@
 import pytest
 import sentencepiece
 import torch
-from keytune.evaluation.prompt import prompt_of
 
 import keytune
+from engine_driver import network_of
 from factory import STRING, TOKENIZER, random_llama
 from keytune.data.lines import trim_context
+from keytune.evaluation.app import App, Query
 from keytune.model import open_model
 from references import llama_cpp_logits
 
@@ -36,9 +37,9 @@ def test_the_next_word_and_its_probability_match_llama_cpp():
     ],
 )
 def test_the_prompt_is_the_keyboards(text, typed, question):
-    with open_model(None) as starter:
-        context, letters = prompt_of(starter.tokenizer, starter.typist(), text, typed)
-    assert [*context, *(letters.prompt if letters else ())] == plain.encode(question)
+    with open_model(None) as starter, network_of(None) as network:
+        prompt = App(network, starter.tokenizer, starter.typist()).prompt(Query(text, typed))
+    assert [*prompt.context, *prompt.question] == [1, *plain.encode(question)]
 
 
 @pytest.mark.parametrize(

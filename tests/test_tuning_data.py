@@ -10,7 +10,7 @@ from keytune import Correction, Example
 from keytune.data.batch import Window
 from keytune.data.corpus import Corpus
 from keytune.data.layout import KEY, Layout, keys_of
-from keytune.data.new_words import new_words
+from keytune.data.new_words import Reason, choose_words
 from keytune.data.split import hold_out
 from keytune.data.trigrams import Trigrams
 from keytune.data.typos import mend_typos
@@ -145,6 +145,12 @@ def surprises(words):
     return [5 if word == "allotment" else 40 for word in words]
 
 
+def chosen(starter, texts, most=10, known=()):
+    return choose_words(
+        entries_of(starter, texts), starter.tokenizer, starter.typist(), surprises, known, most
+    )
+
+
 def test_new_words_are_neither_common_nor_slips_nor_secrets(starter):
     texts = [
         *["the quibbleworth is here"] * 4,
@@ -154,17 +160,31 @@ def test_new_words_are_neither_common_nor_slips_nor_secrets(starter):
         *["at the allotment"] * 9,
         "once only: grumbleflux",
     ]
-    found = new_words(entries_of(starter, texts), starter.tokenizer, starter.typist(), surprises, 10)
-    assert [(word.text, word.letters) for word in found] == [("quibbleworth", range(3, 13))]
+    choice = chosen(starter, texts)
+    assert [(word.text, word.letters) for word in choice.words] == [("quibbleworth", range(3, 13))]
+    assert choice.passed_over == {"snarfblatt": Reason.SECRET, "tomorrwo": Reason.SLIP}
+    assert "snarfblatt" not in choice.notes()[0]
 
 
 def test_a_name_whose_capital_the_keyboard_cannot_suggest_is_taught_in_lower_case(starter):
-    entries = entries_of(starter, ["ask Quorvath and Brindlewick"] * 4)
-    found = new_words(entries, starter.tokenizer, starter.typist(), surprises, 10)
-    assert {word.text for word in found} == {"quorvath", "Brindlewick"}
+    choice = chosen(starter, ["ask Quorvath and Brindlewick"] * 4)
+    assert {word.text for word in choice.words} == {"quorvath", "Brindlewick"}
 
 
 def test_a_new_word_does_not_take_the_first_letters_of_a_commoner_one(starter):
-    texts = ["ask Theodric"] * 4 + MESSAGES
-    found = new_words(entries_of(starter, texts), starter.tokenizer, starter.typist(), surprises, 100)
-    assert next(word.letters[0] for word in found if word.text == "Theodric") == 4
+    choice = chosen(starter, ["ask Theodric"] * 4 + MESSAGES, most=100)
+    assert next(word.letters[0] for word in choice.words if word.text == "Theodric") == 4
+
+
+def test_a_word_that_is_not_taught_has_a_reason(starter):
+    choice = chosen(starter, ["Brindlewick zqx"] * 5 + ["Grumbleflux Snibbet"] * 4, most=1, known={"snibbet"})
+    assert choice.passed_over == {"zqx": Reason.SHORT, "Grumbleflux": Reason.LIMIT}
+    assert "no new word" in chosen(starter, ["see you"] * 5).notes()[0]
+
+
+def test_a_new_word_that_goes_on_replacing_a_known_one_gives_way(starter):
+    choice = chosen(starter, ["Brindlewick and Grumbleflux"] * 4).defending({"bring": "Brindlewick"})
+    assert (len(choice.words), choice.defended) == (2, ["bring"])
+    choice = choice.defending({"brick": "Brindlewick"}).defending({"bride": "Brindlewick"})
+    assert [word.text for word in choice.words] == ["Grumbleflux"]
+    assert choice.passed_over == {"Brindlewick": Reason.HARMFUL}

@@ -11,7 +11,8 @@ _NO_NAME = (
     r"(?:a|an|the|my|your|our|his|her|their|this|that|same|other|another|and|or|but|so|of|on|in|at|to|by|for"
     r"|from|with|down|up|off|across|along|is|was|are|i|we|you|u|it|me|can|will|[ap]m|o'?clock|more|times|th"
     r"|(?:sec|second|min|minute|hour|hr|day|week|month|year|mile|km|meter|metre|feet|foot|block|dollar)s?"
-    r"|has|had|have|been|were|would|way|lane|wheel|point|[kmgt]b|hard|flash|usb|(?:1st|2nd|3rd|first|second|third|last) place)\b"
+    r"|has|had|have|been|were|would"
+    r"|way|lane|wheel|point|[kmgt]b|hard|flash|usb|(?:1st|2nd|3rd|first|second|third|last) place)\b"
 )
 _NAME = rf"(?!{_NO_NAME})[\w'.-]{{1,24}}"
 _STREET_LAST = (

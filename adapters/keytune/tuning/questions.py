@@ -20,7 +20,7 @@ _FIRST_LETTERS = 1, 1, 1, 2, 2, 3  # how many, to draw from
 _WELL_TYPED = 3  # known words on each of the base's lines
 _WELL_TYPED_ANCHOR = 0.75
 _WELL_TYPED_WEIGHT = 4.0
-_FAVOUR_LIKELY = 2.0  # the power of a uniform draw that picks one of them by its rank
+_FAVOUR_LIKELY = 1.0  # the power of a uniform draw that picks one of them by its rank
 
 # Average sizes, by which a run is planned.
 _QUESTION_TOKENS = 9

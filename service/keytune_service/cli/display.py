@@ -213,5 +213,6 @@ def show_qr(modules: Iterable[Iterable[int]]) -> None:
 
 def show_suggestions(suggestions: Sequence[Suggestion]) -> None:
     for suggestion in suggestions:
-        mark = "  (the space bar puts this in)" if suggestion.autocorrects else ""
-        say(out, f"{suggestion.probability:6.1%}  {suggestion.word}{mark}")
+        say(out, f"{suggestion.probability:6.1%}  {suggestion.word}")
+    if any(suggestion.autocorrects for suggestion in suggestions):
+        say(err, "The space bar would put the first in place of what was typed.")
