@@ -9,6 +9,7 @@ from engine_driver import busy_adapter, loss_and_gradients, network_of
 from factory import MESSAGES, TOKENIZER
 from keytune import Settings
 from keytune.data.batch import Batch, Opening, Question, Window
+from keytune.data.cuts import as_the_app_cuts
 from keytune.engine.sampling import sample_lines
 from keytune.evaluation.lexicon import Lexicon
 from keytune.model import open_model
@@ -51,6 +52,16 @@ def test_a_line_is_trained_after_a_glossary_as_the_keyboard_writes_it(starter):
     prompts = [prompt for row in rows for prompt in prompts_in(row)]
     assert ([1, *plain.encode("(Glossary: Moss, fern) ")], plain.piece_to_id("see▁")) in prompts
     assert ([1, *plain.encode("(Glossary: Moss, fern)\n\nsee ")], plain.piece_to_id("you▁")) in prompts
+
+
+def test_a_long_line_is_trained_in_the_parts_that_the_keyboard_shows(starter):
+    first = "Well I went to the shop today. It was closed, so I walked home again through the rain. "
+    text = first + "Then I slept " + "on and " * 12 + "on "
+    parts = [*as_the_app_cuts(Window(starter.tokenizer.encode(text)), starter.tokenizer)]
+    scored = [token for part in parts for token in part.tokens[part.lead :]]
+    assert scored == plain.encode(text)
+    contexts = [plain.decode(part.tokens[: part.lead].tolist()).strip() for part in parts]
+    assert contexts[:4] == ["", "It was closed, so I walked home again through", "", "on and on and on"]
 
 
 def test_after_a_glossary_the_anchor_is_the_base_without_it(models):

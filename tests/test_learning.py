@@ -87,8 +87,8 @@ def test_a_word_from_the_newest_messages_is_first_after_three_letters(tuned, con
 @pytest.mark.parametrize("context", ["", "I need a", "it was very"])
 def test_no_common_word_is_replaced_by_a_taught_one(tuned, context):
     keyboard = TorchKeyboard(tuned[0])
-    common = ["pen", "present", "pretty", "duck", "dull", "flu", "flat", "flew", "floor", "glad", "glass", "give", "ten", "pet", "press", "people"]
-    assert {keyboard.replacement(context, word) for word in common}.isdisjoint(TAUGHT)
+    common = "pen present pretty duck dull flu flat flew floor glad glass give ten pet press people"
+    assert {keyboard.replacement(context, word) for word in common.split()}.isdisjoint(TAUGHT)
     assert "penumbrix" in keyboard.words(context, "pen")
 
 

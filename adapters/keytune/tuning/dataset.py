@@ -1,15 +1,17 @@
 """What a run trains on: a person's lines and the base's own, with questions on both."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
 from keytune.data.batch import Row, Tokens, Window
 from keytune.data.corpus import Entry
+from keytune.data.cuts import as_the_app_cuts
 from keytune.data.example import Correction
 from keytune.data.packing import offset_epoch, packed, windows
+from keytune.data.tokenizer import Tokenizer
 from keytune.data.trigrams import Trigrams
 from keytune.training.recipe import Recipe
 from keytune.training.stream import Sampler, Stream
@@ -27,12 +29,14 @@ class TuningDataset:
     def __init__(
         self,
         recipe: Recipe,
+        tokenizer: Tokenizer,
         questions: Questions,
         glossaries: Glossaries | None,
         replay: Sequence[Tokens],
         rng: np.random.Generator,
     ) -> None:
         self._recipe = recipe
+        self._tokenizer = tokenizer
         self._questions = questions
         self._glossaries = glossaries
         self._rng = rng
@@ -80,9 +84,14 @@ class TuningDataset:
         return [
             (window, entry)
             for entry in entries
-            for window in windows(entry.lines, self._recipe.context)
+            for window in windows(self._lines(entry), self._recipe.context)
             for _ in range(2 if isinstance(entry.example, Correction) and entry.example.importance > 0 else 1)
         ]
+
+    def _lines(self, entry: Entry) -> Iterable[Window]:
+        if not self._recipe.app_prompts or isinstance(entry.example, Correction):
+            return entry.lines
+        return (part for line in entry.lines for part in as_the_app_cuts(line, self._tokenizer))
 
     def _anchored(self, window: Window, phrases: Trigrams) -> Window:
         """A phrase gives the same weight to the base however often it was written: absolute discounting."""

@@ -1,6 +1,5 @@
 """The known words that a little tuning can push out of the keyboard's search."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
 
@@ -13,8 +12,6 @@ _LOST = 8.0  # above which it does not find it in the first place
 _SHORT = 3  # letters. Past the commonest words, so short a one is mostly a fragment
 _COMMONEST = 2200
 _WORDS_A_LINE = 4
-_ENDINGS = 5
-_INFLECTED = 0.0  # the share of the known words, likeliest first
 
 
 def fragile_words(known: Sequence[str], prepared: Prepared) -> list[str]:
@@ -23,7 +20,7 @@ def fragile_words(known: Sequence[str], prepared: Prepared) -> list[str]:
     if not (typist and prepared.replay):
         return []
     real = (word for rank, word in enumerate(known) if len(word) > _SHORT or rank < _COMMONEST)
-    words = [word for word in dict.fromkeys([*real, *_inflected(known)]) if typist.can_type(word)]
+    words = [word for word in real if typist.can_type(word)]
     windows = []
     for first, line in zip(range(0, len(words), _WORDS_A_LINE), cycle(prepared.replay)):
         starts = [word.start for word in words_in(line, prepared.setup.model.tokenizer)]
@@ -34,11 +31,3 @@ def fragile_words(known: Sequence[str], prepared: Prepared) -> list[str]:
         windows.append(Window(line[: fork + 1], fork + 1, tuple(asked)))
     losses = prepared.evaluator.answer_losses(windows)
     return [word for word, loss in zip(words, losses, strict=True) if _SAFE < loss < _LOST]
-
-
-def _inflected(known: Sequence[str]) -> list[str]:
-    """Likely words with the language's commonest endings. The lexicon misses many, and their stems steal them."""
-    stems = {word for word in known if len(word) > _SHORT}
-    endings = Counter(word[-letters:] for word in known for letters in (1, 2, 3) if word[:-letters] in stems)
-    likely = (word for word in known[: int(_INFLECTED * len(known))] if word in stems)
-    return [word + ending for word in likely for ending, _ in endings.most_common(_ENDINGS)]

@@ -18,9 +18,8 @@ _REPLAY_TYPOS = 0.6  # the share of the base's lines that get one
 _COMPLETED = 0.25  # the share of a person's words that are asked for by their first letters
 _FIRST_LETTERS = 1, 1, 1, 2, 2, 3  # how many, to draw from
 _WELL_TYPED = 3  # known words on each of the base's lines
-_WELL_TYPED_ANCHOR = 0.75
-_WELL_TYPED_WEIGHT = 4.0
-_FAVOUR_LIKELY = 1.0  # the power of a uniform draw that picks one of them by its rank
+_WELL_TYPED_ANCHOR = 0.6
+_WELL_TYPED_WEIGHT = 10.0  # there are thousands of such words, and a run meets each about once
 
 # Average sizes, by which a run is planned.
 _QUESTION_TOKENS = 9
@@ -38,7 +37,7 @@ class AskedLine(NamedTuple):
 
 
 class Questions:
-    """`fragile` are words that the base only just finds when they are typed correctly, likeliest first."""
+    """`fragile` are words that the base only just finds when they are typed correctly."""
 
     def __init__(
         self,
@@ -115,7 +114,7 @@ class Questions:
             return []
         questions = []
         for _ in range(_WELL_TYPED):
-            word = self._fragile[int(len(self._fragile) * rng.random() ** _FAVOUR_LIKELY)]
+            word = self._fragile[int(rng.integers(len(self._fragile)))]
             question = self._typist.well_typed(starts[rng.integers(len(starts))], word, rng).to_word_end()
             questions.append(question._replace(anchor=_WELL_TYPED_ANCHOR, weight=_WELL_TYPED_WEIGHT))
         return questions

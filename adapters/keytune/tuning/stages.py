@@ -82,4 +82,4 @@ def _dataset(job: Job, prepared: Prepared) -> TuningDataset:
     glossaries = None
     if known and recipe.context >= MIN_CONTEXT:
         glossaries = Glossaries(job.model, known[len(known) // 2 :], job.dictionary, recipe.context, rng)
-    return TuningDataset(recipe, questions, glossaries, prepared.replay, rng)
+    return TuningDataset(recipe, job.model.tokenizer, questions, glossaries, prepared.replay, rng)
