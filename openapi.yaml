@@ -932,6 +932,93 @@ paths:
                 - detail
                 title: Problem
                 type: object
+    get:
+      tags:
+      - examples
+      summary: List Examples
+      description: What is stored, from the last to arrive backwards.
+      operationId: list_examples
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      - name: q
+        in: query
+        required: false
+        schema:
+          type: string
+          maxLength: 1000
+          description: Only those that hold it, in any case.
+          default: ''
+          title: Q
+        description: Only those that hold it, in any case.
+      - name: before
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 9007199254740991
+          minimum: 1
+          description: A page's `next`.
+          default: 9007199254740991
+          title: Before
+        description: A page's `next`.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 200
+          minimum: 1
+          default: 50
+          title: Limit
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ExamplePage'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
     delete:
       tags:
       - examples
@@ -1012,6 +1099,72 @@ paths:
                 - detail
                 title: Problem
                 type: object
+  /v1/sessions/{session_id}/examples/{number}:
+    delete:
+      tags:
+      - examples
+      summary: Delete Example
+      description: The versions stay as they are.
+      operationId: delete_example
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: number
+        in: path
+        required: true
+        schema:
+          type: integer
+          maximum: 9007199254740991
+          minimum: 1
+          title: Number
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Deleted'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
   /v1/sessions/{session_id}/imports:
     post:
       tags:
@@ -1029,15 +1182,16 @@ paths:
         schema:
           type: string
           title: Session Id
-      - name: sender
+      - name: name
         in: query
         required: false
         schema:
           type: string
-          description: Whose messages to take from a chat.
+          maxLength: 255
+          description: The file's, as a hint to its format.
           default: ''
-          title: Sender
-        description: Whose messages to take from a chat.
+          title: Name
+        description: The file's, as a hint to its format.
       - name: dry_run
         in: query
         required: false
@@ -1065,6 +1219,15 @@ paths:
           default: false
           title: Keep Secrets
         description: Store what looks like a secret, unless it is forgotten.
+      - name: sender
+        in: query
+        required: false
+        schema:
+          type: string
+          description: Whose messages to take from a chat. It may be repeated.
+          default: ''
+          title: Sender
+        description: Whose messages to take from a chat. It may be repeated.
       responses:
         '200':
           description: Successful Response
@@ -1111,6 +1274,131 @@ paths:
         required: true
         content:
           application/octet-stream: {}
+    get:
+      tags:
+      - examples
+      summary: List Imports
+      description: The newest first. An import is listed for as long as any of its
+        examples is stored.
+      operationId: list_imports
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Import'
+                title: Response List Imports
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
+  /v1/sessions/{session_id}/imports/{import_id}:
+    delete:
+      tags:
+      - examples
+      summary: Undo Import
+      description: Delete the examples that it added. The versions stay as they are.
+      operationId: undo_import
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: import_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Import Id
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Deleted'
+        default:
+          description: What went wrong.
+          content:
+            application/problem+json:
+              schema:
+                properties:
+                  type:
+                    default: about:blank
+                    description: urn:keytune:quota-full until something is deleted,
+                      and urn:keytune:try-again where waiting will do.
+                    title: Type
+                    type: string
+                  title:
+                    title: Title
+                    type: string
+                  status:
+                    title: Status
+                    type: integer
+                  detail:
+                    title: Detail
+                    type: string
+                  senders:
+                    anyOf:
+                    - additionalProperties:
+                        type: integer
+                      type: object
+                    - type: 'null'
+                    description: Whom to choose from, when an import needs one.
+                    title: Senders
+                required:
+                - title
+                - status
+                - detail
+                title: Problem
+                type: object
   /v1/sessions/{session_id}/forget:
     post:
       tags:
@@ -2273,6 +2561,80 @@ components:
       required:
       - examples
       title: ExampleBatch
+    ExamplePage:
+      properties:
+        examples:
+          items:
+            $ref: '#/components/schemas/StoredExample'
+          type: array
+          title: Examples
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Next
+          description: The `before` of the next page. Null on the last.
+      type: object
+      required:
+      - examples
+      - next
+      title: ExamplePage
+    FileSummary:
+      properties:
+        name:
+          type: string
+          title: Name
+        format:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Format
+        encoding:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Encoding
+        senders:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Senders
+        chosen:
+          items:
+            type: string
+          type: array
+          title: Chosen
+        marks_sent:
+          type: boolean
+          title: Marks Sent
+        used:
+          type: integer
+          title: Used
+        others:
+          type: integer
+          title: Others
+        untyped:
+          type: integer
+          title: Untyped
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Problem
+      type: object
+      required:
+      - name
+      - format
+      - encoding
+      - senders
+      - chosen
+      - marks_sent
+      - used
+      - others
+      - untyped
+      - problem
+      title: FileSummary
+      description: What became of one file. It holds none of its messages.
     ForgetRequest:
       properties:
         phrase:
@@ -2310,6 +2672,42 @@ components:
       - versions_deleted
       - run
       title: Forgotten
+    Import:
+      properties:
+        id:
+          type: string
+          title: Id
+        created:
+          type: string
+          format: date-time
+          title: Created
+        name:
+          type: string
+          title: Name
+          description: The file's. Empty if none was given, or it held a forgotten
+            phrase.
+        format:
+          type: string
+          title: Format
+        senders:
+          items:
+            type: string
+          type: array
+          title: Senders
+          description: Whose messages were taken.
+        examples:
+          type: integer
+          title: Examples
+          description: How many of those that it added are still stored.
+      type: object
+      required:
+      - id
+      - created
+      - name
+      - format
+      - senders
+      - examples
+      title: Import
     ImportReceipt:
       properties:
         added:
@@ -2329,6 +2727,12 @@ components:
           type: object
           title: Private
           description: How many of the skipped were private, by kind.
+        id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Id
+          description: The import's, to take it back by. Null if it adds nothing.
         senders:
           additionalProperties:
             type: integer
@@ -2341,6 +2745,27 @@ components:
           - type: 'null'
           title: Format
           description: What the file was read as. Null while a sender must be chosen.
+        files:
+          items:
+            $ref: '#/components/schemas/FileSummary'
+          type: array
+          title: Files
+          description: What became of the file, or of each in a zip file.
+          default: []
+        languages:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Languages
+          description: 'With a preview: the added examples by language.'
+          default: {}
+        unknown_languages:
+          items:
+            type: string
+          type: array
+          title: Unknown Languages
+          description: Those of `languages` that the session's base lacks.
+          default: []
         preview:
           anyOf:
           - $ref: '#/components/schemas/Preview'
@@ -2497,7 +2922,8 @@ components:
         new_examples:
           type: integer
           title: New Examples
-          description: Examples that the current version has not been through.
+          description: Examples that the current version has not been through, but
+            for those whose `locale` its base lacks.
         active_run:
           anyOf:
           - type: string
@@ -2878,6 +3304,14 @@ components:
           type: object
           title: Left Out
           description: Examples with a secret or a forgotten phrase, by kind.
+        languages:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Languages
+          description: Examples by the code of their language, those skipped without
+            a `locale` included.
+          default: {}
         new_words:
           type: integer
           title: New Words
@@ -3339,6 +3773,12 @@ components:
           title: Anchor
           description: 'Distillation: the base''s share in each target. It is less
             in a repeated phrase.'
+        keep_languages:
+          type: boolean
+          title: Keep Languages
+          description: Train also on text that seems to be in a language which the
+            model lacks.
+          default: false
         layout:
           type: string
           enum:
@@ -3454,7 +3894,8 @@ components:
         new_examples:
           type: integer
           title: New Examples
-          description: Examples that the current version has not been through.
+          description: Examples that the current version has not been through, but
+            for those whose `locale` its base lacks.
         active_run:
           anyOf:
           - type: string
@@ -3775,6 +4216,12 @@ components:
           title: Anchor
           description: 'Distillation: the base''s share in each target. It is less
             in a repeated phrase.'
+        keep_languages:
+          type: boolean
+          title: Keep Languages
+          description: Train also on text that seems to be in a language which the
+            model lacks.
+          default: false
         layout:
           type: string
           enum:
@@ -3990,6 +4437,40 @@ components:
       - run
       title: StepEvent
       description: An update was made.
+    StoredExample:
+      properties:
+        number:
+          type: integer
+          title: Number
+          description: Rises with each example that arrives.
+        text:
+          type: string
+          title: Text
+          description: Of a correction, its context and the committed word.
+        time:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Time
+        locale:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Locale
+        import_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Import Id
+      type: object
+      required:
+      - number
+      - text
+      - time
+      - locale
+      - import_id
+      title: StoredExample
     StoredModel:
       properties:
         name:

@@ -20,6 +20,12 @@ OWNER_TOKEN = "the-owners-token"
 PATIENCE = 120  # only a hang takes this long
 # Without the head among the targets, no time goes on new words.
 QUICK = {"steps": 2, "batch": 1, "context": 16, "replay": 0, "gate": False, "targets": ["attn_v"]}
+DIVERGING = QUICK | {
+    "steps": 50,
+    "lr": 1,
+    "alpha": 1024,
+    "targets": ["ffn_gate", "ffn_up", "ffn_down", "output"],
+}
 ENDLESS = QUICK | {"steps": 1_000_000}
 
 

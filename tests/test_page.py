@@ -12,8 +12,9 @@ from playwright.sync_api import Error, expect
 
 import keytune
 from browser import chromium, drop, press, reach, session_of, stored, tab
+from exported import GERMAN, chat, zipped
 from factory import MESSAGES, STRING, random_llama
-from live_server import OWNER_TOKEN, QUICK, files_of, on_disk, serving
+from live_server import DIVERGING, OWNER_TOKEN, QUICK, files_of, on_disk, serving
 
 PHONE = {"viewport": {"width": 320, "height": 640}, "color_scheme": "dark"}
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -36,10 +37,6 @@ def page(browser, server):
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
-
-
-def chat(*lines):
-    return "\n".join(f"31/01/2026, {10 + n // 60}:{n % 60:02} - {line}" for n, line in enumerate(lines))
 
 
 def suggested(session, version, **prompt):
@@ -297,6 +294,108 @@ def test_dropped_files_take_turns_and_their_text_stays_text(page, server):
     assert session.get().json()["example_count"] == 2
 
 
+def stored_texts(session):
+    return [example["text"] for example in reversed(session.get("/examples?limit=200").json()["examples"])]
+
+
+def test_a_files_name_is_sent_and_its_import_can_be_taken_back(page, server):
+    session = session_of(page, server)
+    drop(page, {"sheet.csv": "Kuka,Mitä\nMe,hi\nTomas,hello", "mine.csv": '"on my way"\n"bread, milk"'})
+    expect(page.locator("#messages .error")).to_contain_text("Put a header above")
+    expect(button(page, "Try again")).to_be_hidden()
+    button(page, "Discard").click()
+    button(page, "Add 2 messages").click()
+    expect(page.locator("#imports")).to_contain_text("2 messages")
+    assert stored_texts(session) == ["on my way", "bread, milk"]
+    button(page, "Undo mine.csv").click()
+    button(page, "Take it back").click()
+    expect(page.locator("#imports-part")).to_be_hidden()
+    assert stored_texts(session) == []
+
+
+def test_a_lone_sender_of_another_name_must_be_ticked_and_no_sender_is_out_of_sight(page, server):
+    session_of(page, server)
+    page.set_viewport_size(PHONE["viewport"])
+    drop(page, {"group.txt": chat(*(f"Alto {letter}: hello" for letter in "ABCDEFGH"))})
+    expect(page.locator("#senders").get_by_role("radio")).to_have_count(6)
+    assert page.locator("#senders").evaluate("(list) => list.scrollHeight <= list.clientHeight")
+    button(page, "Show 2 more names").click()
+    page.get_by_role("radio", name="Alto H").check()
+    button(page, "Add 1 message").click()
+    expect(page.locator("#imports")).to_contain_text("by Alto H")
+
+    page.reload()
+    session_of(page, server)
+    drop(page, {"theirs.txt": chat("Tomas: are you there", "Tomas: hello?")})
+    expect(page.locator("#draft-summary")).to_contain_text("Only Tomas wrote in this file.")
+    expect(page.get_by_role("radio", name="Tomas")).not_to_be_checked()
+    expect(page.locator("#draft-add")).to_be_hidden()
+    page.get_by_role("radio", name="Tomas").check()
+    expect(button(page, "Add 2 messages")).to_be_visible()
+
+
+def test_a_zip_takes_several_names_and_tells_of_what_it_leaves_out(page, server, tmp_path):
+    session = session_of(page, server)
+    files = {
+        "one.txt": chat(*(f"Nora: {text}" for text in MESSAGES[:30]), "Tomas: hi"),
+        "two.txt": chat(*(f"N. Vale: {text}" for text in GERMAN), "Ida: hallo"),
+        "scan.pdf": "%PDF-1.7",
+    }
+    (tmp_path / "chats.zip").write_bytes(zipped(files))
+    page.set_input_files("#messages-file", tmp_path / "chats.zip")
+    page.get_by_role("radio", name="Nora").check()
+    expect(page.locator("#draft-preview")).to_contain_text("2 files left out")
+    page.get_by_role("checkbox", name="N. Vale").check()
+    expect(page.locator("#draft-preview")).to_contain_text("The model does not know German.")
+    button(page, "Add 50 messages").click()
+    page.get_by_label("Languages").select_option("All my languages")
+    with page.expect_response("**/train") as started:
+        button(page, "Start training").click()
+    session.run(started.value.json()["id"], "cancel")
+    assert started.value.json()["settings"]["keep_languages"] is True
+    assert stored_texts(session) == [*MESSAGES[:30], *GERMAN]
+
+
+def test_stored_messages_are_paged_searched_and_removed(page, server):
+    session = session_of(page, server)
+    session.add([f"the door word is Wombatine {MARKUP}", *MESSAGES[:44]])
+    page.reload()
+    page.get_by_text("Search your stored messages").click()
+    shown = page.locator("#stored-list span")
+    expect(shown).to_have_text(MESSAGES[43:23:-1])
+    button(page, "Next page").click()
+    expect(shown).to_have_text(MESSAGES[23:3:-1])
+    button(page, "Previous page").click()
+    expect(shown).to_have_text(MESSAGES[43:23:-1])
+    page.get_by_label("Words to search for").fill("wombat")
+    expect(shown).to_have_text([f"the door word is Wombatine {MARKUP}"])
+    button(page, "Remove").click()
+    button(page, "Remove it").click()
+    expect(page.locator("#stored-status")).to_have_text("No message holds that.")
+    assert (stored_texts(session), on_disk(server, "wombatine")) == (MESSAGES[:44], False)
+
+
+def test_discard_overtakes_a_slow_add_and_a_cut_off_preview_can_be_tried_again(page, server):
+    session = session_of(page, server)
+    page.context.set_offline(True)
+    drop(page, {"mine.txt": "meet me by the snorkelwood"})
+    expect(page.locator("#messages .error")).to_contain_text("try again")
+    page.context.set_offline(False)
+    button(page, "Try again").click()
+    expect(button(page, "Add 1 message")).to_be_visible()
+    expect(page.locator("#messages .error")).to_be_empty()
+
+    held = []
+    page.route(re.compile(r"/imports\?"), lambda route: held.append(route))
+    with page.expect_request(re.compile(r"/imports\?")):
+        button(page, "Add 1 message").click()
+    button(page, "Discard").click()
+    expect(page.locator("#draft-summary")).to_have_text("Discarding…")
+    held[0].continue_()
+    expect(page.locator("#draft")).to_be_hidden()
+    assert (stored_texts(session), on_disk(server, "snorkelwood")) == ([], False)
+
+
 @pytest.mark.slow
 def test_a_run_that_fails_or_is_rejected_says_why(page, server):
     session = session_of(page, server)
@@ -304,12 +403,12 @@ def test_a_run_that_fails_or_is_rejected_says_why(page, server):
     button(page, "Add 1 message").click()
     page.get_by_label("Time limit").select_option("At most a minute")
     button(page, "Start training").click()
-    expect(page.locator("#run-outcome")).to_contain_text("Training failed")
-    (failed,) = session.get("/runs").json()
-    assert failed["settings"]["time_budget"] == 60
-    expect(page.locator("#run-outcome")).to_contain_text(failed["error"])
+    expect(page.locator("#run-outcome")).to_contain_text("a language that the model lacks")
+    assert session.get("/runs").json()[0]["settings"]["time_budget"] == 60
 
     session.add(MESSAGES[:20])
+    failed = session.follow(session.train(**DIVERGING))[-1]
+    expect(page.locator("#run-outcome")).to_contain_text(f"nothing has changed.{failed['error']}")
     session.tuned(**QUICK)
     expect(page.locator("#train-advice")).to_contain_text("add at least 100 more messages")
     expect(button(page, "Train again")).to_be_hidden()

@@ -15,6 +15,7 @@ from factory import MESSAGES
 from keytune.data.batch import Window
 from keytune.model import open_model
 from live_server import (
+    DIVERGING,
     ENDLESS,
     KEYTUNE,
     OWNER_TOKEN,
@@ -158,10 +159,10 @@ def test_cancel_stops_a_running_or_queued_run_and_changes_nothing(server):
 
 
 def test_a_failed_run_says_why_and_changes_nothing(server):
-    session = server.session([{"text": "guten Morgen", "locale": "de"}])
-    done = session.follow(run := session.train())[-1]
+    session = server.session(MESSAGES[:20])
+    done = session.follow(run := session.train(**DIVERGING))[-1]
     assert done["status"] == "failed"
-    assert "language that the model lacks" in done["error"] == session.get(f"/v1/runs/{run}").json()["error"]
+    assert "not finite" in done["error"] == session.get(f"/v1/runs/{run}").json()["error"]
     assert session.get().json()["current_version"] == 0
 
 

@@ -9,30 +9,14 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from keytune import Correction, Example, InputError, SenderError, parse_examples, read_examples
-from keytune.sources import reading
+from exported import parse, texts, zipped
+from keytune import Correction, Example, InputError, SenderError, read_examples
+from keytune.sources import limits
 from live_server import KEYTUNE, PATIENCE
 
 TEXT = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll", "bis später, naïve £5"]
 EVE = datetime(2025, 12, 24, 18, 30, tzinfo=UTC).timestamp()
 MARK = "\N{LEFT-TO-RIGHT MARK}"
-
-
-def parse(content, **options):
-    """Of bytes, text, or a value to write as JSON."""
-    content = content if isinstance(content, str | bytes) else json.dumps(content, indent=1)
-    return parse_examples(content if isinstance(content, bytes) else content.encode(), **options)
-
-
-def texts(content, **options):
-    return [example.text for example in parse(content, **options).examples]
-
-
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    with zipfile.ZipFile(data := io.BytesIO(), "w", method) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return data.getvalue()
 
 
 # Any format
@@ -46,7 +30,9 @@ SAME_MESSAGES = {
 
 
 @pytest.mark.parametrize("kind", SAME_MESSAGES)
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252", "mac_roman"]
+)
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " \n\n"])
 def test_encodings_and_line_ends_give_the_same_examples(kind, encoding, line_end):
     parsed = parse(line_end.join(SAME_MESSAGES[kind]).encode(encoding))
@@ -58,6 +44,19 @@ def test_encodings_and_line_ends_give_the_same_examples(kind, encoding, line_end
 )
 def test_short_utf8_is_never_taken_for_another_encoding(text):
     assert texts(text) == [text]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "lines"),
+    [
+        ("cp1251", ["привет, как дела", "буду дома в шесть вечера"]),
+        ("cp1250", ["přijdu v šest, ještě něco koupím", "děkuju, těším se na zítřek"]),
+        ("cp932", ["今日は少し遅くなります", "駅で待っています"]),
+    ],
+)
+def test_an_old_code_page_is_read_even_if_its_letters_come_late(encoding, lines):
+    assert texts("\n".join(lines).encode(encoding)) == lines
+    assert texts("\n".join(["ok"] * 70_000 + lines * 20).encode(encoding))[-2:] == lines
 
 
 def test_untidy_utf8_is_never_taken_for_another_encoding():
@@ -88,15 +87,19 @@ def test_an_empty_file_has_no_examples(content):
     [
         (np.random.default_rng(0).bytes(900), "not text"),
         ("I\N{RIGHT SINGLE QUOTATION MARK}m here\n".encode() * 50 + b"\xf0\x9f", "Save it as UTF-8"),
-        ("привет, как дела\n".encode("cp1251") * 9, "Save it as UTF-8"),
-        ("hello there\n".encode("utf-16-le"), "NUL bytes"),
+        ("hello there\n" * 20 + "\0", "NUL bytes"),
+        (
+            b"\x83\x01\x08\x01\x1a\x12" + bytes(range(18)) + b"\n\t2.25.4.77\xff",
+            "WhatsApp backup.*Export chat",
+        ),
+        (b"SQLite format 3\0tulip", "database"),
         (b"%PDF-1.7\n\xe2\xe3", "PDF. Save its messages as plain text"),
         (r"{\rtf1\ansi tulip}", "RTF"),
         ("<!DOCTYPE html>\n<p>tulip", "HTML.*choose JSON"),
         ('<?xml version="1.0"?><sms body="tulip"/>', "XML"),
         ('<smses>\n<sms body="tulip"/>\n</smses>\n', "XML"),
         (zipped({"word/document.xml": "tulip"}), "office document"),
-        (zipped({"_chat.txt": "tulip"}, zipfile.ZIP_BZIP2), "not one WhatsApp chat"),
+        (zipped({"_chat.txt": "tulip"}, zipfile.ZIP_BZIP2), "Unpack the zip file"),
         (zipped({"_chat.txt": "tulip"})[:-9], "damaged"),
         ("[" * 100_000, "nested too deeply"),
         ('{"a":' * 100_000, "nested too deeply"),
@@ -110,8 +113,11 @@ def test_an_empty_file_has_no_examples(content):
         ("2025-12-24,Anna,tulip\n2025-12-25,Ben,hi", "Put a header above"),
         ("text,from\nhi,Anna\nwell, tulip,Anna", "line 3 has more cells"),
         ('from,text\nAnna,hi\nAnna,"tulip\nAnna,hi', "line 3 has a stray quote"),
-        ("time,text\n24/12/2025,hi\ntulip,hi", "time in line 3 is unclear"),
-        ("time,text\n24/12/2025,hi\n12/24/2025,tulip", "time in line 3 is unclear"),
+        ("address,body\n+15550100,tulip", "not who wrote each message"),
+        ("name,phone,type,body\nBen,5550100,X,tulip", "not who wrote each message"),
+        ('<smses><sms type="2" body="tulip"/>', "ends in the middle"),
+        ('<!DOCTYPE x [<!ENTITY a "tulip">]><smses><sms type="2" body="&a;"/></smses>', "XML"),
+        ('<smses><sms type="2" body="&tulip;"/></smses>', "broken at message 1"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "",
 )
@@ -131,8 +137,8 @@ def test_an_unreadable_file_is_refused_with_its_cause_and_without_its_text(conte
     ids=["bytes", "unpacked bytes", "messages"],
 )
 def test_size_is_limited(monkeypatch, content, cause):
-    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 1000)
-    monkeypatch.setattr(reading, "MAX_EXAMPLES", 3)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_EXAMPLES", 3)
     with pytest.raises(InputError, match=cause):
         parse(content)
 
@@ -178,6 +184,8 @@ def test_no_choice_is_needed_or_heeded_without_several_senders():
         ['"never" is a long time', 'he said "no'],
         ["[laughs] no way", "{hugs}"],
         ["<3 you", "Anna: hello"],
+        ["see you at 10:30", "11:00 is fine too", "or 24.12.2025", "ok 11:15 then"],
+        ["ps: bring soup", "note: not the red one", "fine ;)", "for you:", "import duty is so high"],
         ["24/12/2025, 18:30 - went home", "slept"],
         ["look at this", "24/12/2025, 18:30 - Anna: hi", "so odd"],
     ],
@@ -191,6 +199,47 @@ def test_commas_without_spaces_make_a_table_only_by_the_files_name():
     assert texts("yes,ok\nno,thanks\nwell,fine") == ["yes,ok", "no,thanks", "well,fine"]
     with pytest.raises(InputError, match="Put a header above"):
         parse("yes,ok\nno,thanks\nwell,fine", name="EXPORT.CSV")
+
+
+NOT_PROSE = {
+    "a log": [
+        "Mar  4 10:00:00 box sshd[12]: tulip\nMar  4 10:00:09 box cron[7]: done",
+        "[2025-03-04 10:00:00] INFO: tulip\n[2025-03-04 10:00:01] ERROR: failed",
+        '127.0.0.1 - - [04/Mar/2025:10:00:00 +0000] "GET /tulip"\n' * 2,
+        "(10:00:01) nora: tulip\n(10:00:09) tomas: hi",
+        "10:00 <nora> tulip\n10:01 <tomas> hi",
+        "[3/4/2025 10:00 AM] nora\ntulip\n\n[3/4/2025 10:01 AM] tomas\nhi",
+        "nora — Today at 10:00\ntulip\ntomas — Today at 10:01\nhi",
+        "Nora Vale\n  10:00 AM\ntulip\nTomas Reed\n  10:01 AM\nhi",
+        "1\n00:00:01,000 --> 00:00:03,000\ntulip\n\n2\n00:00:04,000 --> 00:00:05,000\nhi",
+    ],
+    "same few names": [
+        "Nora: tulip\nTomas: hi\nNora: bye",
+        "Nora:\ntulip\n\nTomas:\nhi\n\nNora:\nbye",
+        "<nora> tulip\n<tomas> hi\n<nora> bye",
+        "Me\ttulip\nTomas\thi\nMe\tbye",
+        "Оля: tulip\nИван: hi\nОля: bye",
+    ],
+    "mail": [
+        "From: Nora\nSent: Tuesday\nTo: Tomas\nSubject: tulip\n\nhello",
+        "BEGIN:VCARD\nVERSION:3.0\nFN:tulip\nEND:VCARD",
+    ],
+    "code": [
+        "import os\n\ndef tulip(path):\n    return os.stat(path)",
+        "function tulip(a) {\n  console.log(a);\n}",
+        "[tulip]\nport = 80\nhost = here",
+        "SELECT * FROM tulip;\nDELETE FROM rose WHERE id = 1;",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", ["upload", "upload.csv"])
+@pytest.mark.parametrize(("cause", "content"), [(key, text) for key in NOT_PROSE for text in NOT_PROSE[key]])
+def test_text_that_is_not_understood_is_refused_unless_it_has_a_header(cause, content, name):
+    with pytest.raises(InputError, match=f"{cause}|a table" if name.endswith(".csv") else cause) as caught:
+        parse(content, name=name, sender="nora")
+    assert "tulip" not in str(caught.value)
+    assert len(texts(f"text\n{content}")) == len([*filter(None, content.split("\n"))])
 
 
 # Tables
@@ -209,6 +258,42 @@ def test_a_table_is_read_whatever_its_separator_and_title(separator, title):
 @pytest.mark.parametrize("content", ['Text\n"well, yes"\nno, sir\n', '"text"\n"well, yes"\n"no, sir"\n'])
 def test_a_single_column_loses_its_header_and_quotes(content, name):
     assert texts(content, name=name) == ["well, yes", "no, sir"]
+
+
+def test_a_single_column_needs_neither_a_header_nor_a_name():
+    assert texts('hi\n"bread, milk"\n"a ""maybe"""\n') == ["hi", "bread, milk", 'a "maybe"']
+
+
+@pytest.mark.parametrize(
+    ("header", "sent", "received"),
+    [
+        ("Type", "2", "1"),
+        ("msg_box", "2.0", "1.0"),
+        ("Type", "Sent", "Received"),
+        ("Direction", "OUT", "IN"),
+        ("is_from_me", "1", "0"),
+        ("Incoming", "false", "true"),
+        ("Art", "Gesendet", "Empfangen"),
+    ],
+)
+@pytest.mark.parametrize("sender", [None, "Ben"])
+def test_where_a_column_says_what_was_sent_the_name_is_the_other_partys(header, sent, received, sender):
+    rows = [(sent, "mine"), (received, "his"), (sent, "Loved “his”"), ("draft", "half"), (sent, "mine too")]
+    records = [{"Name": "Ben", header: way, "Message": text} for way, text in rows]
+    table = "\n".join([f"Name;{header};Message", *(f"Ben;{way};{text}" for way, text in rows)])
+    assert texts(table, sender=sender) == texts(records, sender=sender) == ["mine", "mine too"]
+
+
+def test_a_status_or_a_kind_is_no_direction():
+    with pytest.raises(SenderError):
+        parse("from,status,type,text\nAnna,Sent,text,hi\nBen,Sent,text,hello")
+
+
+def test_the_owner_may_have_no_name_or_an_unknown_column():
+    table = "sender,text\n,mine\nBen,his\nBen,his too"
+    with pytest.raises(SenderError):
+        parse(table)
+    assert texts(table, sender="(no name)") == texts("kuka,text\nMe,mine\nBen,his", sender="me") == ["mine"]
 
 
 def test_tabs_need_no_quoting():
@@ -274,6 +359,22 @@ def test_a_date_and_a_clock_may_have_a_column_each(cells):
 def test_the_whole_file_tells_the_day_from_the_month(stamps, first):
     time = parse([{"text": "hi", "time": stamp} for stamp in stamps]).examples[0].time
     assert f"{datetime.fromtimestamp(time, UTC):%m-%d %H}" == first
+
+
+@pytest.mark.parametrize(
+    "odd", ["tulip", "24 Dec 18:30", "1-Mar", "yesterday", "31/02/2025", "24/12/2568", "7"]
+)
+def test_a_time_that_cannot_be_read_is_unknown_and_spoils_no_other(odd):
+    parsed = parse(f"time,text\n24/12/2025 18:30,one\n{odd},two")
+    assert parsed.examples == [Example("one", time=EVE), Example("two")]
+
+
+@pytest.mark.parametrize(
+    ("clock", "hour"), [("12:05 AM", 0), ("12:05 PM", 12), ("0:05", 0), ("11:05 PM", 23)]
+)
+def test_noon_and_midnight(clock, hour):
+    time = parse(f"time,text\n12/24/2025 {clock},hi").examples[0].time
+    assert time == datetime(2025, 12, 24, hour, 5, tzinfo=UTC).timestamp()
 
 
 # JSON
@@ -388,12 +489,41 @@ ANNAS = ["plan: two things\n1. pack - now", "the view", "<3 see example.org (rea
         "2025/12/24 下午6:30",
         "2025. 12. 24. 오후 6:30",
         "18:30, 24/12/2025",
+        "25. 12. 24. 오후 6:30",
+        "24 Dec 2025, 18:30",
+        "2025-12-24, 18 h 30 min 00 s",
+        "٢٤\u200f/١٢\u200f/٢٠٢٥، ٦:٣٠ م",
     ],
 )
 def test_whatsapp_gives_what_the_sender_wrote(chat, stamp):
     parsed = parse(chat.replace("@", stamp), sender="Anna")
     assert parsed.examples == [Example(text, time=EVE) for text in ANNAS]
     assert (parsed.format, parsed.senders) == ("whatsapp", {"Anna": 3, "+44 20 7946 0958": 1})
+
+
+@pytest.mark.parametrize("chat", [ANDROID, IOS], ids=["android", "ios"])
+@pytest.mark.parametrize(
+    "stamp", ["29/2/2567 BE 21:40", "۱۴۰۳/۱۲/۳۰، ۱۰:۰۰", "令和7/03/04 10:00", "民國114/3/4 上午10:00"]
+)
+def test_another_calendar_gives_the_messages_without_their_times(chat, stamp):
+    assert parse(chat.replace("@", stamp), sender="Anna").examples == list(map(Example, ANNAS))
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "Ta wiadomość została usunięta",
+        "Bu mesajı sildiniz",
+        "这条消息已被删除。",
+        "Appel vidéo manqué",
+        "<Без медиафайлов>",
+        "Rechnung 7.pdf (bestand bijgevoegd)",
+        "ubicación: https://maps.google.com/?q=1,2",
+    ],
+)
+def test_whatsapps_notices_are_known_in_many_languages(notice):
+    lines = [notice, "ok <Wiadomość została edytowana>", "fine <sigh>"]
+    assert texts("\n".join(f"24.12.25, 18:30 - Anna: {line}" for line in lines)) == ["ok", "fine <sigh>"]
 
 
 @pytest.mark.parametrize("name", ["_chat.txt", "WhatsApp Chat with Ben.txt"])

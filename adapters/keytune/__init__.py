@@ -40,7 +40,7 @@ from keytune.files.record import Record
 from keytune.manual import ManualTrainer
 from keytune.pretraining.job import pretrain
 from keytune.settings import Settings
-from keytune.sources import Parsed, parse_examples, read_examples
+from keytune.sources import FileSummary, Parsed, parse_examples, read_examples, read_files
 from keytune.starter import STARTER
 from keytune.tuning.trainer import Trainer, tune
 
@@ -58,6 +58,7 @@ __all__ = [
     "Evaluation",
     "Event",
     "Example",
+    "FileSummary",
     "InputError",
     "KeytuneError",
     "ManualTrainer",
@@ -89,5 +90,6 @@ __all__ = [
     "pretrain",
     "pull",
     "read_examples",
+    "read_files",
     "tune",
 ]

@@ -70,6 +70,9 @@ class Report(_Value):
     examples: int = Field(description="Examples used.")
     skipped: int = Field(description="Examples that are blank, or in a language that the model lacks.")
     left_out: dict[str, int] = Field(description="Examples with a secret or a forgotten phrase, by kind.")
+    languages: dict[str, int] = Field(
+        {}, description="Examples by the code of their language, those skipped without a `locale` included."
+    )
     new_words: int = Field(description="Words of the person's own that were taught on purpose.")
     tokens: int = Field(description="Tokens in the examples used.")
     steps: int = Field(description="Updates made.")

@@ -11,6 +11,7 @@ Target = Literal["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_u
 
 LORA_ONLY = frozenset({"rank", "head_rank", "alpha"})
 TUNING_ONLY = LORA_ONLY | {"preset", "method", "targets", "scale", "replay", "anchor", "gate"}
+TUNING_ONLY |= {"keep_languages"}
 
 
 def _split_commas(value: object) -> object:
@@ -96,6 +97,9 @@ class Settings(BaseModel):
         ge=0,
         le=0.9,
         description="Distillation: the base's share in each target. It is less in a repeated phrase.",
+    )
+    keep_languages: bool = Field(
+        False, description="Train also on text that seems to be in a language which the model lacks."
     )
     layout: Literal["auto", "qwerty", "qwertz", "azerty"] = Field(
         "auto", description="The keys on which typos are made. auto is the language's usual layout."

@@ -39,7 +39,10 @@ class Session(BaseModel):
     created: datetime
     model: str = Field(description="The base model's id.")
     example_count: int
-    new_examples: int = Field(description="Examples that the current version has not been through.")
+    new_examples: int = Field(
+        description="Examples that the current version has not been through, but for those whose `locale` "
+        "its base lacks."
+    )
     active_run: str | None = Field(description="The id of the run that is queued, running or paused.")
     current_version: int = Field(description="0 is the base.")
     bytes_used: int = Field(description="Its text, versions and private models.")
@@ -61,6 +64,23 @@ class Receipt(BaseModel):
     total: int
     skipped: list[Skipped]
     private: dict[str, int] = Field(description="How many of the skipped were private, by kind.")
+
+
+class Import(BaseModel):
+    id: str
+    created: datetime
+    name: str = Field(description="The file's. Empty if none was given, or it held a forgotten phrase.")
+    format: str
+    senders: list[str] = Field(description="Whose messages were taken.")
+    examples: int = Field(description="How many of those that it added are still stored.")
+
+
+class StoredExample(BaseModel):
+    number: int = Field(description="Rises with each example that arrives.")
+    text: str = Field(description="Of a correction, its context and the committed word.")
+    time: datetime | None
+    locale: str | None
+    import_id: str | None
 
 
 class Run(BaseModel):

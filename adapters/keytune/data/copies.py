@@ -7,7 +7,7 @@ soon" again and again, and predicting that is a real gain.
 from bisect import bisect
 from collections.abc import Sequence
 
-from keytune.data.example import Correction, Example
+from keytune.data.example import Correction, Example, final_text
 from keytune.data.folding import folded
 
 _SHORT_BYTES = 24  # of UTF-8. Of five writers' longer messages, under 2 % repeat an earlier one
@@ -19,7 +19,7 @@ def find_copies(examples: Sequence[Example | Correction]) -> dict[int, int]:
 
     A long example that repeats an earlier one is a copy. A short one is, only if a long one near it is.
     """
-    texts = [_text(example) for example in examples]
+    texts = [folded(final_text(example)) for example in examples]
     first: dict[str, int] = {}
     originals = [first.setdefault(text, index) for index, text in enumerate(texts)]
     long = [index for index, text in enumerate(texts) if len(text.encode()) > _SHORT_BYTES]
@@ -31,9 +31,3 @@ def find_copies(examples: Sequence[Example | Correction]) -> dict[int, int]:
 
     repeats = (index for index, original in enumerate(originals) if original != index)
     return {index: originals[index] for index in repeats if is_among_copies(index)}
-
-
-def _text(example: Example | Correction) -> str:
-    if isinstance(example, Example):
-        return folded(example.text)
-    return folded(f"{example.context} {example.committed}")

@@ -10,6 +10,7 @@ import numpy as np
 from keytune.data.batch import Tokens, Window
 from keytune.data.copies import find_copies
 from keytune.data.example import Correction, Example
+from keytune.data.languages import languages_of
 from keytune.data.lines import split_lines, trim_context
 from keytune.data.privacy import Screen
 from keytune.data.tokenizer import Tokenizer
@@ -65,6 +66,10 @@ class Corpus:
         self.given = 0
         """Every example so far, used or not."""
         self.skipped = 0
+        self.other_locales = 0
+        """Those of the skipped whose `locale` is none of the model's."""
+        self.languages: dict[str, int] = {}
+        self.notes: list[str] = []
         self.left_out = Counter[str]()
         """What the screen refused, by kind."""
         self.tokens = 0
@@ -82,10 +87,23 @@ class Corpus:
         entry = self._keyboard.knows(example.locale) and Entry.of(example, self._tokenizer, learned)
         if not (entry and entry.lines):
             self.skipped += 1
+            self.other_locales += not entry
             return False
         self.entries.append(entry._replace(place=self.given - 1))
         self.tokens += entry.tokens
         return True
+
+    def sort_out_languages(self, keep: bool) -> None:
+        """Once all examples are there, skip those that prove to be in a language which the model lacks."""
+        languages = languages_of([entry.example for entry in self.entries], self._keyboard.languages)
+        foreign = languages.left_out(keep)
+        self.languages = languages.counts
+        self.notes = list(filter(None, [languages.note(keep)]))
+        if foreign:
+            self.entries = [entry for index, entry in enumerate(self.entries) if index not in foreign]
+            self.skipped += len(foreign)
+            self.tokens = sum(entry.tokens for entry in self.entries)
+            self.digest.update(ascii(list(foreign)).encode())
 
     def require_examples(self, purpose: str) -> None:
         if self.entries:

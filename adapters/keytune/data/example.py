@@ -26,3 +26,8 @@ class Correction:
     """-1 typed as it is, 0 corrected automatically, 1 a picked suggestion, 3 the typed word insisted on."""
     locale: str | None = None
     time: float | None = None
+
+
+def final_text(example: Example | Correction) -> str:
+    """What stood there in the end."""
+    return example.text if isinstance(example, Example) else f"{example.context} {example.committed}".strip()

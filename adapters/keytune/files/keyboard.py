@@ -1,5 +1,6 @@
 """The `keyboardlm.*` keys that make a Llama a keyboard model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -54,9 +55,7 @@ class Keyboard:
 
     def knows(self, locale: str | None) -> bool:
         """Whether text in this locale (`en`, `en-GB`, `en_US`) is for this model. Unlabelled text is."""
-        if not locale or not self.languages:
-            return True
-        return language_of(locale) in map(language_of, self.languages)
+        return is_among(locale, self.languages)
 
 
 def read_keyboard(file: GgufFile) -> Keyboard:
@@ -77,6 +76,10 @@ def read_keyboard(file: GgufFile) -> Keyboard:
 def _history_line(started: datetime, deed: str, tokens: int, seconds: float) -> str:
     when = f"{started.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
     return f"{when}: {deed} ({tokens} tokens), took {seconds / 60:.2f} minutes"
+
+
+def is_among(locale: str | None, languages: Sequence[str]) -> bool:
+    return not locale or not languages or language_of(locale) in map(language_of, languages)
 
 
 def language_of(locale: str) -> str:

@@ -1,9 +1,10 @@
 """From a person's own files to examples.
 
-Each format's reader returns None for text that is not its own, and else yields entries. Its errors are
-the second half of a sentence that `reading` begins with the file's name.
+`bundles` opens folders and zip files, `formats` finds each file's reader, and `reading` keeps one person's
+messages. A reader's errors are the second half of a sentence that `reading` begins with the file's name.
 """
 
-from keytune.sources.reading import MAX_FILE_BYTES, Parsed, parse_examples, read_examples
+from keytune.sources.limits import MAX_FILE_BYTES
+from keytune.sources.reading import FileSummary, Parsed, parse_examples, read_examples, read_files
 
-__all__ = ["MAX_FILE_BYTES", "Parsed", "parse_examples", "read_examples"]
+__all__ = ["MAX_FILE_BYTES", "FileSummary", "Parsed", "parse_examples", "read_examples", "read_files"]

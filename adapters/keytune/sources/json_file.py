@@ -1,12 +1,16 @@
-"""JSON and JSON Lines: strings, the API's examples, the typing log, and Telegram's exports."""
+"""JSON and JSON Lines: strings, the API's examples, the typing log, and the apps' exports."""
 
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from keytune.errors import InputError
-from keytune.sources import telegram
+from keytune.sources import limits
+from keytune.sources.apps import discord, google_chat, meta, signal, slack, telegram
+from keytune.sources.apps.values import list_at
+from keytune.sources.direction import SAMPLE_RECORDS, direction_in
 from keytune.sources.message import Message, Source
 from keytune.sources.records import columns_of, entry_of, field_of
 
@@ -15,15 +19,32 @@ _START = re.compile(r"""\s*+(?:\[{3}|\[\s*+(?:[\[\s]*+[{"]|\]\s*+\Z|\Z)|\{\s*+(?
 _STRINGS = re.compile(r'(?:\s*+"(?:[^"\\\n]|\\.)*+"[ \t]*+(?:\n|\Z))++')
 _SPACE = re.compile(r"[\s\ufeff]*")
 _LISTS = ("examples", "messages")
+_APPS = {
+    "telegram": (telegram.wrote, telegram.message_in),
+    "messenger": (meta.wrote, meta.message_in),
+    "discord": (discord.wrote, discord.message_in),
+    "slack": (slack.wrote, slack.message_in),
+    "google-chat": (google_chat.wrote, google_chat.message_in),
+    "signal": (signal.wrote, signal.message_in),
+}
+_RECOGNISED_WITHIN = 20_000  # Signal lists every contact first
+_BYTES_IN_MEMORY = {"{": 190, "[": 90, ",": 50, "\n": 8}
+"""About what each of these characters takes, as the value that it starts."""
 
 
 def read_json(text: str, suffix: str) -> Source | None:
     if not (_START.match(text) or suffix in (".json", ".jsonl", ".ndjson") or _is_json_lines(text, suffix)):
         return None
-    values = list(_values(text))
-    if len(values) == 1 and (chats := telegram.chats_in(values[0])) is not None:
-        return Source("telegram", _entries(list(telegram.messages_in(chats))))
+    if sum(size * text.count(mark) for mark, size in _BYTES_IN_MEMORY.items()) > limits.MAX_JSON_MEMORY:
+        raise InputError("its JSON has too many values to hold. Export fewer chats at once, or split it.")
+    values = list(islice(_values(text), limits.MAX_EXAMPLES + 1))
     items = [item for value in values for item in _items(value)]
+    if len(items) > limits.MAX_EXAMPLES:
+        raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
+    records = [item for item in items if isinstance(item, dict)]
+    for app, (wrote, message_in) in _APPS.items():
+        if any(map(wrote, records[:_RECOGNISED_WITHIN])):
+            return Source(app, map(message_in, records))
     is_log = any(isinstance(item, dict) and "committedWord" in item for item in items[:1])
     return Source("typing-log" if is_log else "jsonl" if len(values) > 1 else "json", _entries(items))
 
@@ -54,13 +75,18 @@ def _values(text: str) -> Iterator[Any]:
 
 
 def _items(value: Any) -> list[Any]:
+    chats = telegram.chats_in(value)
+    if chats:
+        return [item for chat in chats for item in list_at(chat, "messages")]
     if isinstance(value, dict):
         value = next((value[key] for key in _LISTS if isinstance(value.get(key), list)), value)
     return value if isinstance(value, list) else [value]
 
 
-def _entries(items: list[Any]) -> Iterator[Message]:
+def _entries(items: list[Any]) -> Iterator[Message | None]:
     understood = not items
+    sample = [item for item in items[:SAMPLE_RECORDS] if isinstance(item, dict)]
+    direction = direction_in([item for item in sample if "text" in map(field_of, item)])
     for number, item in enumerate(items, 1):
         place = f"item {number}"
         if isinstance(item, dict):
@@ -73,7 +99,6 @@ def _entries(items: list[Any]) -> Iterator[Message]:
         if "text" in fields or "committed" in fields:
             understood = True
             entry = entry_of(fields, place)
-            if entry:
-                yield entry
+            yield direction.applied(entry, item) if direction and isinstance(item, dict) else entry
     if not understood:
         raise InputError('its JSON has no messages. Give a list of strings, or of objects with a "text".')

@@ -1,103 +1,164 @@
-"""Telling a file's format from its content, and taking one person's examples from it."""
+"""Taking one person's examples from their files."""
 
+import io
 import os
-import re
 import sys
 from collections import Counter
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path, PurePath
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from keytune.data.example import Correction, Example
-from keytune.data.folding import folded, plain
-from keytune.errors import InputError, SenderError
-from keytune.sources.decoding import text_of
-from keytune.sources.json_file import read_json
-from keytune.sources.message import Message, Source, as_typed
-from keytune.sources.table import read_table
-from keytune.sources.times import unix_times
-from keytune.sources.whatsapp import read_whatsapp
+from keytune.errors import InputError
+from keytune.sources.loading import LoadedFile, Loader
+from keytune.sources.senders import Senders, sender_error
+from keytune.sources.times import date_order, unix_times
 
-MAX_FILE_BYTES = 64 << 20
-MAX_EXAMPLES = 2_000_000  # a file of one-letter lines would take a hundred times its size in memory
-_LISTED_SENDERS = 50
+Choice = str | Iterable[str] | None
+
+
+@dataclass(frozen=True, slots=True)
+class FileSummary:
+    """What became of one file. It holds none of its messages."""
+
+    name: str
+    format: str | None
+    """Null if it was not read."""
+    encoding: str | None
+    senders: dict[str, int]
+    """Everyone's number of messages, the largest first. Empty if it names nobody, or marks what was sent."""
+    chosen: list[str]
+    """The senders whose messages were taken."""
+    marks_sent: bool
+    """It says which messages its owner sent, and those were taken."""
+    used: int
+    """Messages taken."""
+    others: int
+    """Messages by other people."""
+    untyped: int
+    """Notices, attachments, reactions and the like."""
+    problem: str | None
+    """Why the whole file was left out."""
 
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
     examples: list[Example | Correction]
     senders: dict[str, int]
-    """Everyone's number of messages, the largest first. Empty if the file names nobody."""
+    """Everyone's number of messages, the largest first. Empty if the files name nobody."""
     format: str
-    """`text`, `csv`, `json`, `jsonl`, `typing-log`, `whatsapp` or `telegram`."""
+    """Such as `text`, `csv`, `json` or `whatsapp`; `mixed` for files of several formats."""
+    files: list[FileSummary] = field(default_factory=list)
+    """In the order of their examples."""
+    missing: list[str] = field(default_factory=list)
+    """The chosen senders that no file has."""
 
 
-def read_examples(path: str | os.PathLike[str], *, sender: str | None = None) -> list[Example | Correction]:
-    """The examples in a file, or in standard input for `-`. See `parse_examples`."""
-    piped = os.fspath(path) == "-"
-    name = "standard input" if piped else os.fspath(path)
-    try:
-        with nullcontext(sys.stdin.buffer) if piped else Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
-    return parse_examples(data, sender=sender, name=name).examples
+def read_examples(path: str | os.PathLike[str], *, sender: Choice = None) -> list[Example | Correction]:
+    """The examples in a file, a folder or a zip file, or in standard input for `-`. See `parse_examples`."""
+    return read_files([path], sender=sender).examples
 
 
-def parse_examples(data: bytes, *, sender: str | None = None, name: str | None = None) -> Parsed:
+def read_files(paths: Iterable[str | os.PathLike[str]], *, sender: Choice = None) -> Parsed:
+    """Like `read_examples` for several paths, and with a summary of each file."""
+    loader = Loader()
+    groups = []
+    for path in map(Path, paths):
+        name = "standard input" if str(path) == "-" else str(path)
+        with _named(name):
+            groups.append((name, _load(loader, path, name)))
+    return _select(groups, sender)
+
+
+def parse_examples(data: bytes, *, sender: Choice = None, name: str | None = None) -> Parsed:
     """The examples in a file's bytes, in the file's order.
 
     Args:
-        sender: whose messages to take. A file that names nobody is taken whole.
+        sender: whose messages to take: a name, or all that one person goes by. A file that marks what
+            was sent gives that, and one that names nobody is taken whole.
         name: the file's, for errors. Its suffix counts only where the content leaves doubt.
 
     Raises:
-        SenderError: the file has several senders and none was chosen, or it lacks the chosen one.
+        SenderError: there are several senders and none was chosen, or nothing is by a chosen one.
     """
     name = name or "the file"
+    with _named(name):
+        files = Loader().file(io.BytesIO(data), name)
+    return _select([(name, files)], sender)
+
+
+@contextmanager
+def _named(name: str) -> Iterator[None]:
     try:
-        source = _source(text_of(data, MAX_FILE_BYTES), PurePath(name).suffix.lower())
-        entries = list(islice(source.entries, MAX_EXAMPLES + 1))
-        if len(entries) > MAX_EXAMPLES:
-            raise InputError(f"it has over {MAX_EXAMPLES:,} messages. Keep the newest of them.")
-        times = unix_times(entries)
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
     except InputError as error:
         raise InputError(f"Cannot read {name}: {error}") from None
-    senders, spellings = _choose(Counter(entry.sender for entry in entries), sender, name)
-    examples = [
-        entry.example if time is None else replace(entry.example, time=time)
-        for entry, time in zip(entries, times, strict=True)
-        if entry.sender in spellings
+
+
+def _load(loader: Loader, path: Path, name: str) -> list[LoadedFile]:
+    if str(path) == "-":
+        return loader.file(sys.stdin.buffer, name)
+    if path.is_dir():
+        return loader.folder(path)
+    with path.open("rb") as file:
+        return loader.file(file, name)
+
+
+def _select(groups: Sequence[tuple[str, list[LoadedFile]]], choice: Choice) -> Parsed:
+    """A group is the files of one path. With no choice, each group may have one sender."""
+    choices = [name for name in ([choice] if isinstance(choice, str) else choice or ()) if name]
+    people = Senders(file.messages for _, files in groups for file in files)
+    chosen = people.matching(choices) if choices else None
+    examples: list[Example | Correction] = []
+    summaries = []
+    everyone = Counter[str]()
+    for name, files in groups:
+        in_group = Counter(sender for file in files for sender in people.of(file.messages) if sender)
+        if not choices and len(in_group) > 1:
+            raise sender_error(in_group, choices, name)
+        everyone.update(in_group)
+        for file in files:
+            taken, summary = _take(file, people.of(file.messages), chosen)
+            examples += taken
+            summaries.append(summary)
+    if everyone and not examples:
+        raise sender_error(everyone, choices, groups[0][0] if len(groups) == 1 else "these files")
+    formats = {summary.format for summary in summaries if summary.format}
+    kind = formats.pop() if len(formats) == 1 else "mixed"
+    missing = [name for name in choices if everyone and not people.matching([name])]
+    return Parsed(examples, dict(everyone.most_common()), kind, summaries, missing)
+
+
+def _take(
+    file: LoadedFile, names: list[str], chosen: set[str] | None
+) -> tuple[list[Example | Correction], FileSummary]:
+    senders = dict(Counter(filter(None, names)).most_common())
+    taken = [sender for sender in senders if chosen is None or sender in chosen]
+    own_names = set(taken) if senders else {""}
+    own = [
+        message
+        for message, name in zip(file.messages, names, strict=True)
+        if (name in own_names if message.sent is None else message.sent)
     ]
-    return Parsed(examples, senders, source.format)
-
-
-def _source(text: str, suffix: str) -> Source:
-    return read_whatsapp(text) or read_json(text, suffix) or read_table(text, suffix) or _read_plain(text)
-
-
-def _read_plain(text: str) -> Source:
-    lines = (line for match in re.finditer(".+", text) for line in as_typed(match[0]).splitlines())
-    return Source("text", (Message(Example(line)) for line in lines))
-
-
-def _choose(counts: Counter[str], choice: str | None, name: str) -> tuple[dict[str, int], set[str]]:
-    """The messages by sender, and the ways in which the file spells the chosen one."""
-    people: dict[str, list[str]] = {}
-    for spelling, _ in counts.most_common():
-        key = folded(spelling)
-        if key:
-            people.setdefault(key, []).append(spelling)
-    if not people:
-        return {}, set(counts)
-    totals = Counter({plain(same[0]): sum(counts[one] for one in same) for same in people.values()})
-    senders = dict(totals.most_common())
-    if not choice and len(people) == 1:
-        choice = next(iter(senders))
-    if choice and (chosen := people.get(folded(choice))):
-        return senders, set(chosen)
-    listed = ", ".join(f"{person!r} ({count:,})" for person, count in totals.most_common(_LISTED_SENDERS))
-    more = f" and {len(senders) - _LISTED_SENDERS:,} more" if len(senders) > _LISTED_SENDERS else ""
-    problem = f"There is no sender {choice!r}" if choice else "There are several senders"
-    raise SenderError(f"{problem} in {name}. Choose the sender from: {listed}{more}.", senders)
+    order = date_order(message.stamp for message in file.messages if own)
+    times = unix_times([message.stamp for message in own], order)
+    examples = [
+        message.example if time is None else replace(message.example, time=time)
+        for message, time in zip(own, times, strict=True)
+    ]
+    problem = "none of its messages is by a chosen sender." if senders and not taken else file.problem
+    return examples, FileSummary(
+        name=file.name,
+        format=file.format,
+        encoding=file.encoding,
+        senders=senders,
+        chosen=taken,
+        marks_sent=any(message.sent is not None for message in file.messages),
+        used=len(own),
+        others=len(file.messages) - len(own),
+        untyped=file.untyped,
+        problem=problem,
+    )

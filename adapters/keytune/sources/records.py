@@ -15,11 +15,13 @@ from keytune.sources.message import Message, as_typed
 # Each field's usual names, the surest first. The typing log's are among them.
 _NAMES = {
     "text": "text message body content msg messagetext messagebody messagecontent contents messages texts "
-    "fulltext tweet sentence nachricht inhalt texte texto mensaje mensagem messaggio testo bericht",
+    "fulltext tweet sentence nachricht inhalt texte texto mensaje mensagem messaggio testo bericht "
+    "сообщение текст",
     "sender": "sender sendername from fromname author authorname absender von expéditeur remitente "
-    "isfromme direction speaker role username user name",
+    "isfromme direction speaker role username user who wer person participant writer nick nickname "
+    "sentby autor auteur remetente mittente afzender отправитель автор name",
     "date": "timestamp timestampms datetime date createdat created sentat datesent messagedate ts "
-    "zeitstempel datum fecha",
+    "zeitstempel datum fecha дата",
     "time": "time uhrzeit zeit heure hora",
     "locale": "locale language lang sprache langue idioma",
     "context": "context priorcontext ngramcontext",
@@ -52,11 +54,11 @@ class _Record(BaseModel):
 
 
 def field_of(name: str) -> str | None:
-    return _FIELDS.get(_bare(name))
+    return _FIELDS.get(bare_name(name))
 
 
 @lru_cache(maxsize=1024)
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     """`Time stamp (UTC)` is `timestamp`."""
     return re.sub(r"\(.*|[\W_]|(?<=[ _])utc$", "", folded(name[:64]))
 
@@ -64,7 +66,7 @@ def _bare(name: str) -> str:
 def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
     """Where each field is among the names."""
     known = sorted(
-        (_RANKS[bare], index, bare) for index, bare in enumerate(map(_bare, names)) if bare in _RANKS
+        (_RANKS[bare], index, bare) for index, bare in enumerate(map(bare_name, names)) if bare in _RANKS
     )
     texts = [bare for _, _, bare in known if _FIELDS[bare] == "text"]
     if len(texts) > 1:
@@ -99,7 +101,7 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
         example = Example(text, locale)
     else:
         return None
-    return Message(example, record.sender, _stamp(record.date, record.time), place)
+    return Message(example, record.sender, _stamp(record.date, record.time))
 
 
 def _stamp(date: str, time: str) -> str:

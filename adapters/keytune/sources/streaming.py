@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from keytune.errors import InputError
-from keytune.sources.decoding import decoded, without_controls
+from keytune.sources.decoding import encoding_of, without_controls
 from keytune.sources.message import as_typed
+from keytune.sources.refusals import refuse_binary, refuse_markup
 
 LONGEST_LINE = 1000
 """In characters. A longer one comes in parts."""
 _HEAD_BYTES = 1 << 20
-_MAX_ACCENTS = 0.3  # of the characters, in any language that cp1252 can spell
 
 
 def lines_in(path: Path) -> Iterator[str]:
@@ -34,11 +34,12 @@ def lines_in(path: Path) -> Iterator[str]:
 def _encoding(head: bytes) -> str:
     if head.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh9", b"\xfd7zXZ")):
         raise InputError("it is compressed. Unpack it, or save it as plain text.")
-    if len(head) == _HEAD_BYTES and b"\0" not in head:
-        head = head[:-4] + head[-4:].rstrip(bytes(range(0x80, 0xC0)))[:-1]  # half a character is not UTF-8
-    text, encoding = decoded(head)
-    if encoding == "cp1252" and sum(not c.isascii() for c in text) > _MAX_ACCENTS * len(text):
-        raise InputError("it is in an old code page, and it is unclear which. Save it as UTF-8.")
+    refuse_binary(head, "")
+    encoding = encoding_of(head)
+    text = head.decode(encoding, errors="replace")  # it may end in half a character
+    if "\0" in text:
+        raise InputError("it is not text, or it holds NUL bytes. Remove them, or save it as UTF-8.")
+    refuse_markup(text.lstrip("\ufeff"))
     return encoding
 
 

@@ -5,12 +5,16 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from keytune.errors import InputError
+from keytune.sources import limits
+from keytune.sources.apps import discord
+from keytune.sources.direction import SAMPLE_RECORDS, direction_in
 from keytune.sources.message import Message, Source
 from keytune.sources.records import columns_of, entry_of, field_of
+from keytune.sources.refusals import refuse_unless_prose
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\0"
@@ -19,6 +23,8 @@ _SAMPLE_ROWS = 60
 _TITLE_ROWS = 10
 _STAMP = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}[\d :.+TZAPM-]*|\d{10}|\d{13}")
 _QUOTED = re.compile(r'"[^"]*"')
+_COLUMN_LINE = re.compile(r'"(?=.*(?:,|""))(?:[^"]|"")++"|[^",]*')
+_MYSELF = frozenset(("me", "you", "self", "ich", "moi", "yo", "eu", "io", "ik", "я"))
 _NAME_IT = "Put a header above the rows, in which the column of messages is called `text`."
 
 
@@ -40,7 +46,7 @@ def read_table(text: str, suffix: str) -> Source | None:
     ]
     if guesses:
         *_, line, separator = max(guesses)
-        return Source("csv", _entries(_rows(text, separator), -line))
+        return _read_rows(_rows(text, separator), -line)
     if any(_is_grid(rows, named) for rows in samples.values()):
         raise InputError(f"it is a table, but not one with known columns. {_NAME_IT}")
     return _read_column(text, named)
@@ -80,8 +86,10 @@ def _read_column(text: str, named: bool) -> Source | None:
     top = _sample(text, _NO_SEPARATOR)[: _TITLE_ROWS if named else 1]
     headers = (line for line, (cell,), _ in top if cell.strip().isidentifier() and field_of(cell) == "text")
     header = next(headers, 0)
-    if not header and not named:
-        return None
+    if not header:
+        if not named and not _is_quoted_as_a_column(text):
+            return None
+        refuse_unless_prose(text)
     try:
         deque(_rows(text, _NO_SEPARATOR), maxlen=0)
     except InputError:
@@ -91,11 +99,27 @@ def _read_column(text: str, named: bool) -> Source | None:
     return Source("csv", filter(None, entries))
 
 
+def _is_quoted_as_a_column(text: str) -> bool:
+    """Some lines are in quotes, and they are exactly those that a spreadsheet would have to quote."""
+    lines = text[:_SAMPLE_CHARACTERS].split("\n")[:_SAMPLE_ROWS]
+    return any(line.startswith('"') for line in lines) and all(map(_COLUMN_LINE.fullmatch, lines))
+
+
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     # Many programs write tabs with no quoting, and a message may then start with a quote of its own.
     stray_quote = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?:[^"]|"")*+(?!"(?:\t|$))', text)
+    row_length = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal row_length
+        for found in re.finditer(r".*\n|.+", text):
+            row_length += len(found[0])
+            if row_length > limits.MAX_RECORD:
+                raise csv.Error
+            yield found[0]
+
     reader = csv.reader(
-        io.StringIO(text),
+        lines(),
         delimiter=separator,
         quoting=csv.QUOTE_NONE if stray_quote else csv.QUOTE_MINIMAL,
         skipinitialspace=True,
@@ -105,6 +129,7 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     try:
         for row in reader:
             line = reader.line_num
+            row_length = 0
             cells = [cell.strip() for cell in row]
             if any(cells):
                 yield line, cells
@@ -115,14 +140,46 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         ) from None
 
 
-def _entries(rows: Iterator[tuple[int, list[str]]], header_line: int) -> Iterator[Message]:
+def _read_rows(rows: Iterator[tuple[int, list[str]]], header_line: int) -> Source:
     header = next((cells for line, cells in rows if line >= header_line), [])
     columns = columns_of(header, "its header")
     if "text" not in columns and "committed" not in columns:
         raise InputError("its header has no column of messages. Call that column `text`.")
+    body = _below(header, rows)
+    if discord.wrote(dict.fromkeys(header)):
+        return Source("discord", (discord.message_in(_record(header, cells)) for _, cells in body))
+    return Source("csv", _entries(header, columns, body))
+
+
+def _below(header: list[str], rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(f"line {line} has more cells than the header. Put its message in quotes.")
+        if cells != header:
+            yield line, cells
+
+
+def _entries(
+    header: list[str], columns: dict[str, int], rows: Iterator[tuple[int, list[str]]]
+) -> Iterator[Message | None]:
+    first_rows = list(islice(rows, min(SAMPLE_RECORDS, limits.MAX_RECORD // len(header))))
+    direction = direction_in([_record(header, cells) for _, cells in first_rows])
+    if not direction and "sender" not in columns:
+        columns = columns | _unnamed_sender([cells for _, cells in first_rows], columns)
+    for line, cells in chain(first_rows, rows):
         fields = {field: cells[index] for field, index in columns.items() if index < len(cells)}
-        if cells != header and (entry := entry_of(fields, f"line {line}")):
-            yield entry
+        entry = entry_of(fields, f"line {line}")
+        yield direction.applied(entry, _record(header, cells)) if direction else entry
+
+
+def _unnamed_sender(rows: list[list[str]], columns: dict[str, int]) -> dict[str, int]:
+    """A column that says "Me" tells who wrote, whatever its header."""
+    for cells in rows:
+        for index, cell in enumerate(cells):
+            if cell.casefold() in _MYSELF and index not in columns.values():
+                return {"sender": index}
+    return {}
+
+
+def _record(header: list[str], cells: list[str]) -> dict[str, str]:
+    return dict(zip(header, cells, strict=False))

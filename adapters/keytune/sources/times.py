@@ -1,122 +1,118 @@
-"""Dates and times, however a file spells them."""
+"""Dates and times. They only order the messages, so one that cannot be read is simply unknown."""
 
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from itertools import pairwise
+from datetime import UTC, date, datetime
+from functools import lru_cache
+from itertools import islice, pairwise
 
-from keytune.errors import InputError
-from keytune.sources.message import Message
-
-# The beginnings of their English, German, French, Spanish, Portuguese, Italian and Dutch names.
-_MONTHS = (
-    "jan|jän|ene|gen", "f[eé][bv]", "m[aä]r|maa|mrz|mrt", "a[pbv]r", "ma[yig]|mei", "jun|juin|giu",
-    "jul|juil|lug", "aug|ao[uû]|ago", "se[pt]", "o[ckut]t", "nov", "d[eéi][cz]",
-)  # fmt: skip
-_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[^\W\d]{{0,7}})"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
-_NAMED_DATES = (
-    re.compile(
-        rf"(?<![\d:]){_DAY}[ ./-]{{0,2}}(?:de )?{_MONTH}[ .,/-]{{0,3}}(?:de )?(?P<year>(?:\d\d){{1,2}})"
-    ),
-    re.compile(rf"{_MONTH}\.? {_DAY},? (?P<year>\d{{4}})"),
-)
-_DATE = re.compile(r"(?<![\d:])(\d{4}|\d\d?)([./年-]) ?(\d\d?)[./月-] ?(\d{4}|\d\d?)(?!\d)")
-_CLOCK = re.compile(r"(\d\d?)(?::|\.| ?h ?)(\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?")
-_MORNING = re.compile(r"(?<![a-z])a\.? ?m\b|vorm|上午|凌晨|午前|오전|ص")
-_AFTERNOON = re.compile(r"(?<![a-z])p\.? ?m\b|nachm|abends|下午|晚上|午後|오후|م")
-_ZONE = re.compile(r"([+-])(\d\d?):?(\d\d)?\b")
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:e\+?\d\d?)?")
-_NO_TIME = re.compile(r"|-|n/?a|null|none|nan|\d\d?:\d\d(?::\d\d)? ?(?:[ap]m)?")
+_LANGUAGES = "en de fr es pt it nl pl cs ru uk tr sv da nb fi hu ro el id vi th ar fa he hi zh ja ko"
+_DATE = re.compile(r"(?<![\d:])(\d{1,4})([./-]) ?(\d\d?)[./-] ?(\d{1,4})(?!\d)")
+_CLOCK = re.compile(r"(?<![\d+])(\d\d?)(?:[:.]| ?h ?)(\d\d)(?:(?:[:.]| min )(\d\d(?:\.\d+)?)(?: s\b)?)?")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
+_EAST_ASIAN = re.compile(r"[\u4e00-\ud7a3]")
 _DAY_S = 86_400
 _SPREADSHEET_EPOCH = 25_569
+_EARLIEST = datetime(1990, 1, 1, tzinfo=UTC).timestamp()
+_LONGEST_STAMP = 64
+# dateparser takes milliseconds for a stamp, and ten times that to give up on one.
+_MAX_DAYS = 20_000
+_MAX_UNREADABLE = 100
 
 
-def unix_times(entries: Sequence[Message]) -> list[float | None]:
-    """One for each entry. Day and month are taken in the same order throughout."""
-    stamps = [" ".join(entry.stamp.lower().split()) for entry in entries]
-    doubtful = next((date for date in map(_DATE.search, stamps) if date and len(date[1]) < 4), None)
-    # Only Americans put the month first. They write slashes and a 12-hour clock, and never dots.
-    american = bool(doubtful and doubtful[2] == "/" and _half_of_day(doubtful.string) is not None)
-    readings = []
-    faults = []
-    for month_first in (american, not american):
-        times: list[float | None] = []
-        try:
-            for stamp in stamps:
-                times.append(None if _NO_TIME.fullmatch(stamp) else _unix_time(stamp, month_first))
-        except ValueError:
-            faults.append(len(times))
-            continue
-        if not doubtful or doubtful[2] == ".":
-            return times
-        readings.append(times)
-    if not readings:
-        place = entries[max(faults)].place
-        raise InputError(
-            f"the time in {place} is unclear. Write times like 2025-12-24 18:30, or remove them."
-        )
-    return min(readings, key=_distance)
+def unix_times(stamps: Sequence[str], order: str) -> list[float | None]:
+    """One for each stamp. A time before 1990 or years from now is of another calendar, and so unknown."""
+    latest = time.time() + 366 * _DAY_S
+    reader = _Reader(order)
+    times = (reader.read(stamp) if 0 < len(stamp) <= _LONGEST_STAMP else None for stamp in stamps)
+    return [seconds if seconds and _EARLIEST < seconds < latest else None for seconds in times]
 
 
-def _distance(times: list[float | None]) -> float:
-    """With day and month swapped, messages of neighbouring days lie a month apart."""
-    return round(sum(abs(after - before) for before, after in pairwise(filter(None, times))))
+def date_order(stamps: Iterable[str]) -> str:
+    """DMY, MDY or YMD: the one that makes most dates valid, and puts neighbouring messages closest."""
+    days = {found[0]: found for stamp in stamps if (found := _DATE.search(stamp[:_LONGEST_STAMP]))}
+    dates = list(islice(days.values(), _MAX_DAYS))
+    return min(_usual_orders(dates[0]), key=lambda order: _misfit(dates, order)) if dates else "DMY"
 
 
-def _unix_time(stamp: str, month_first: bool) -> float:
-    if len(stamp) > 64:
-        raise ValueError
-    is_number = _NUMBER.fullmatch(stamp)
-    if not is_number or len(stamp) == len("20251224"):
+def _usual_orders(found: re.Match[str]) -> list[str]:
+    """The likeliest first. Only Americans start with the month, and they write no dots."""
+    if _EAST_ASIAN.search(found.string):
+        return ["YMD", "DMY"]
+    if found[2] == ".":
+        return ["DMY", "YMD"]
+    if found[2] == "/" and re.search(r"(?i)(?<![a-z])[ap]m\b", found.string):
+        return ["MDY", "DMY", "YMD"]
+    return ["DMY", "MDY", "YMD"]
+
+
+def _misfit(dates: list[re.Match[str]], order: str) -> tuple[int, int]:
+    """How many dates are impossible in this order, and how many days lie between the others."""
+    valid = []
+    for found in dates:
+        numbers = dict(zip(order, map(int, found.group(1, 3, 4)), strict=True))
         with suppress(ValueError):
-            moment = datetime.fromisoformat(stamp.upper())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if is_number:
-        return _from_number(float(stamp.replace(",", ".")))
-    for pattern in _NAMED_DATES:
-        stamp = pattern.sub(_numbered, stamp)
-    date = _DATE.search(stamp)
-    if not date:
-        raise ValueError
-    year, month, day = map(int, date.group(1, 3, 4))
-    if len(date[1]) < 4:
-        year, month, day = (day, year, month) if month_first else (day, month, year)
-    midnight = datetime(year + 2000 * (year < 100), month, day, tzinfo=UTC).timestamp()
-    return midnight + _seconds(f"{stamp[: date.start()]} {stamp[date.end() :]}")
+            day = date(numbers["Y"] + 2000 * (numbers["Y"] < 100), numbers["M"], numbers["D"])
+            if day.year <= date.today().year + 1:
+                valid.append(day)
+    return len(dates) - len(valid), sum(abs(after - before).days for before, after in pairwise(valid))
+
+
+class _Reader:
+    """A chat has a hundred stamps a day, so the clock is set aside and the library is asked once for all."""
+
+    def __init__(self, order: str) -> None:
+        self._order = order
+        self._days: dict[str, float | None] = {}
+        self._unreadable = 0
+
+    def read(self, stamp: str) -> float | None:
+        stamp = " ".join(stamp.split())
+        if _NUMBER.fullmatch(stamp) and len(stamp) != len("20251224"):
+            return _from_number(float(stamp.replace(",", ".")))
+        with suppress(ValueError):
+            return _seconds(datetime.fromisoformat(stamp))
+        clock = _CLOCK.search(_DATE.sub(lambda found: " " * len(found[0]), stamp, count=1))
+        if not clock:
+            return self._ask(stamp)
+        hour = int(clock[1])
+        anchor = 12 if hour == 12 else 1  # AM and PM move every other hour alike
+        start = self._ask(f"{stamp[: clock.start()]}{anchor}:00{stamp[clock.end() :]}")
+        return start and start + 3600 * (hour - anchor) + 60 * int(clock[2]) + float(clock[3] or 0)
+
+    def _ask(self, stamp: str) -> float | None:
+        if stamp not in self._days and len(self._days) < _MAX_DAYS and self._unreadable < _MAX_UNREADABLE:
+            self._days[stamp] = _parsed(stamp, self._order)
+            self._unreadable += self._days[stamp] is None
+        return self._days.get(stamp)
+
+
+@lru_cache(maxsize=_MAX_DAYS)  # the files of a folder share their days
+def _parsed(stamp: str, order: str) -> float | None:
+    import dateparser
+
+    moment = dateparser.parse(
+        stamp.replace(". m.", ".m."),  # Spanish writes "p. m."
+        languages=_LANGUAGES.split(),
+        settings={
+            "DATE_ORDER": order,
+            "STRICT_PARSING": True,
+            "PARSERS": ["absolute-time"],
+            "SKIP_TOKENS": ["t", "kl", "klo"],
+        },
+    )
+    return _seconds(moment) if moment else None
+
+
+def _seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _from_number(number: float) -> float:
-    if 30_000 < number < 80_000:  # a spreadsheet's days, from 1982 on
+    if number < 80_000:  # a spreadsheet's days
         return round((number - _SPREADSHEET_EPOCH) * _DAY_S, 0)
     while number > 1e11:  # milliseconds, or finer
         number /= 1000
     return number
-
-
-def _numbered(date: re.Match[str]) -> str:
-    month = next(number for number, start in enumerate(_MONTHS, 1) if re.match(start, date["month"]))
-    return f"{date['year']:0>4}-{month}-{date['day']}"
-
-
-def _seconds(stamp: str) -> float:
-    """Since midnight in UTC, for what is left of a stamp without its date."""
-    clock = _CLOCK.search(stamp)
-    if not clock:
-        return 0
-    hour = int(clock[1])
-    minute = int(clock[2])
-    second = float((clock[3] or "0").replace(",", "."))
-    if hour > 24 or minute > 59:
-        raise ValueError
-    if hour <= 12 and (half := _half_of_day(stamp)) is not None:
-        hour = hour % 12 + 12 * half
-    zone = _ZONE.search(stamp, clock.end())
-    if zone:
-        minute -= int(zone[1] + "1") * (60 * int(zone[2]) + int(zone[3] or 0))
-    return 3600 * hour + 60 * minute + second
-
-
-def _half_of_day(stamp: str) -> int | None:
-    return 1 if _AFTERNOON.search(stamp) else 0 if _MORNING.search(stamp) else None

@@ -34,6 +34,7 @@ def publish(
     fields = training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
     fields.update(held_out=len(prepared.split.test), stopped=state.stopped)
     fields.update(continued=state.plan.continues, cut_short=cut_short)
+    fields["notes"] += job.corpus.notes
     kept = verdict.kept
     if not kept:
         return Result(report_on(None, **_job_fields(job, verdict) | fields, settings=settings), [])
@@ -65,6 +66,8 @@ def _job_fields(job: Job, verdict: Verdict) -> dict[str, Any]:
         "examples": len(job.corpus.entries),
         "skipped": job.corpus.skipped,
         "left_out": job.corpus.left_out,
+        "languages": job.corpus.languages,
+        "notes": job.corpus.notes,
         "tokens": job.corpus.tokens,
         "seconds": job.clock.seconds,
         "finetuning_count": job.previous.lineage.count,

@@ -18,6 +18,8 @@ from keytune.tuning.stages import plan_stages
 def run(job: Job) -> Result:
     try:
         job.clock.tick()
+        if job.corpus.other_locales and not job.entries:
+            return reject(job, Verdict("Each example's `locale` is a language that the model lacks."))
         job.corpus.require_examples("train on")
         return _run(job)
     except OutOfTime:  # before its first step

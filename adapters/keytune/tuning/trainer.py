@@ -107,6 +107,7 @@ class Trainer:
         self._emit = on_event or ignore
         self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
         self._checkpoint = optional_path(checkpoint)
+        self._keep_languages = settings.keep_languages
         with ExitStack() as stack:
             self._model = stack.enter_context(open_model(model))
             self._recipe = within_memory(self._model, make_recipe(settings, self._model.shape))
@@ -161,6 +162,7 @@ class Trainer:
         with failure_reported(self._emit):
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
+            self._corpus.sort_out_languages(self._keep_languages)
             entries = self._corpus.oldest_first()
             checkpoint = Checkpoint(self._checkpoint, self._identity(entries) if self._checkpoint else "")
             job = Job(

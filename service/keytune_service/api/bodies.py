@@ -7,14 +7,17 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, QueryParams
 from starlette.exceptions import HTTPException
-from starlette.types import Message, Receive
+from starlette.types import Message, Receive, Scope
 
-from keytune.sources.reading import MAX_FILE_BYTES
+from keytune.sources import MAX_FILE_BYTES
+from keytune.sources.apps.sms import PictureFilter
 
 MAX_JSON_BYTES = 16 << 20
 MAX_MODEL_BYTES = 1 << 30
+MAX_BACKUP_BYTES = 16 << 30
+"""Of an SMS backup, whose pictures are dropped as they arrive."""
 MAX_PUBLIC_BYTES = 1 << 10
 MAX_NESTING = 32
 MAX_HELD_BYTES = MAX_FILE_BYTES + MAX_JSON_BYTES
@@ -50,28 +53,27 @@ class Bodies:
         self._stall_s = stall_s
 
     @contextmanager
-    def limited(
-        self, receive: Receive, path: str, caller: Hashable | None, headers: Headers
-    ) -> Iterator[Receive]:
-        """`caller` is None on a public route."""
+    def limited(self, receive: Receive, scope: Scope) -> Iterator[Receive]:
+        path = scope["path"]
+        caller = scope.get("caller")  # None on a public route
         to_disk = path == "/v1/models"
         is_file = path.endswith("/imports")
         limit = MAX_MODEL_BYTES if to_disk else MAX_FILE_BYTES if is_file else MAX_JSON_BYTES
         limit = limit if caller else MAX_PUBLIC_BYTES
         nesting = None if to_disk or is_file else Nesting()
-        declared = int(headers.get("content-length", 0))
+        name = QueryParams(scope["query_string"]).get("name", "")
+        pictures = PictureFilter() if caller and is_file and name.lower().endswith(".xml") else None
+        limit_as_sent = MAX_BACKUP_BYTES if pictures else limit
+        declared = int(Headers(scope=scope).get("content-length", 0))
+        sent = 0
         received = 0
         held = 0
 
         patience: float | None = self._stall_s
 
-        def check_size(size: int) -> None:
-            if size > limit:
-                raise HTTPException(413, f"The body is over the limit of {_spelled(limit)}.")
-
         async def receive_within_limits() -> Message:
-            nonlocal received, held, patience
-            check_size(declared)
+            nonlocal sent, received, held, patience
+            _check_size(declared, limit_as_sent)
             try:
                 async with asyncio.timeout(patience):
                     message = await receive()
@@ -79,8 +81,13 @@ class Bodies:
                 raise HTTPException(408, "The body stopped arriving.", {"Connection": "close"}) from None
             patience = patience if message.get("more_body") else None
             piece = message.get("body", b"")
-            received = received + len(piece)
-            check_size(received)
+            sent += len(piece)
+            _check_size(sent, limit_as_sent)
+            if pictures:
+                piece = pictures.feed(piece, last=not message.get("more_body"))
+                message["body"] = piece
+            received += len(piece)
+            _check_size(received, limit)
             if nesting and nesting.deepest(piece) > MAX_NESTING:
                 raise HTTPException(400, f"The JSON is nested more than {MAX_NESTING} deep.")
             if piece and not to_disk:
@@ -95,6 +102,11 @@ class Bodies:
         finally:
             if held:
                 self._held -= Counter({caller: held})
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise HTTPException(413, f"The body is over the limit of {_spelled(limit)}.")
 
 
 def _spelled(size: int) -> str:

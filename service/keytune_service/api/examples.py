@@ -1,19 +1,22 @@
-"""Posting what a person typed, and deleting it by time."""
+"""Posting what a person typed, looking through it, and deleting it."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
 from keytune import InputError
 from keytune.settings import explain
-from keytune_service.api.dependencies import OwnSession, TheService, TheStore
+from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheService, TheStore
 from keytune_service.api.posted import PostedCorrection, PostedText, Time, read_entry
+from keytune_service.api.service import Service
+from keytune_service.store.imports import Origin
 from keytune_service.store.store import Store
-from keytune_service.wire import Receipt, Skipped
+from keytune_service.wire import Receipt, Skipped, StoredExample
 
 MAX_EXAMPLES_A_POST = 100_000
 PRIVATE = "private: "
@@ -44,12 +47,39 @@ class Deleted(BaseModel):
     total: int
 
 
+class ExamplePage(BaseModel):
+    examples: list[StoredExample]
+    next: int | None = Field(description="The `before` of the next page. Null on the last.")
+
+
 @router.post("/examples")
 def add_examples(
     session: OwnSession, body: ExampleBatch, store: TheStore, keep_secrets: KeepSecrets = False
 ) -> Receipt:
     """Answers once the examples are on disk. With ids, sending a batch again is safe."""
-    return receive(store, session, body.examples, keep_secrets=keep_secrets)
+    receipt, _ = receive(store, session, body.examples, keep_secrets=keep_secrets)
+    return receipt
+
+
+@router.get("/examples")
+def list_examples(
+    session: OwnSession,
+    store: TheStore,
+    q: Annotated[str, Query(max_length=1000, description="Only those that hold it, in any case.")] = "",
+    before: Annotated[int, Query(ge=1, le=MAX_INTEGER, description="A page's `next`.")] = MAX_INTEGER,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> ExamplePage:
+    """What is stored, from the last to arrive backwards."""
+    found = list(islice(store.examples.search(session, q, before), limit + 1))
+    return ExamplePage(examples=found[:limit], next=found[limit - 1].number if found[limit:] else None)
+
+
+@router.delete("/examples/{number}")
+def delete_example(
+    session: OwnSession, number: Annotated[int, Path(ge=1, le=MAX_INTEGER)], service: TheService
+) -> Deleted:
+    """The versions stay as they are."""
+    return deleting(service, session, lambda: service.store.examples.delete_one(session, number))
 
 
 @router.delete("/examples")
@@ -59,16 +89,28 @@ def delete_examples(session: OwnSession, period: Annotated[Period, Query()], ser
     end = period.end.timestamp() if period.end else math.inf
     if start > end:
         raise InputError("from: It must not be later than to.")
+    return deleting(service, session, lambda: service.store.examples.delete_between(session, start, end))
+
+
+def deleting(service: Service, session: str, delete: Callable[[], int]) -> Deleted:
+    """Answers once the text is wiped from the disk."""
     store = service.store
     store.make_room_to_delete()
-    deleted = store.examples.delete_between(session, start, end)
+    deleted = delete()
     service.janitor.scrub()
     return Deleted(deleted=deleted, total=store.sessions.example_count(session))
 
 
 def receive(
-    store: Store, session: str, items: Iterable[object], *, keep_secrets: bool, dry_run: bool = False
-) -> Receipt:
+    store: Store,
+    session: str,
+    items: Iterable[object],
+    *,
+    keep_secrets: bool,
+    dry_run: bool = False,
+    origin: Origin | None = None,
+) -> tuple[Receipt, str | None]:
+    """With an `origin`, the second is the import's id."""
     valid = {}
     reasons = {}
     for index, item in enumerate(items):
@@ -76,12 +118,15 @@ def receive(
             valid[index] = read_entry(item)
         except ValidationError as error:
             reasons[index] = explain(error.errors())
-    private, repeated, total = store.examples.add(session, valid, keep_secrets=keep_secrets, dry_run=dry_run)
+    private, repeated, total, import_id = store.examples.add(
+        session, valid, keep_secrets=keep_secrets, dry_run=dry_run, origin=origin
+    )
     reasons |= {index: PRIVATE + kind for index, kind in private.items()}
     reasons |= dict.fromkeys(repeated, REPEATED)
-    return Receipt(
+    receipt = Receipt(
         added=len(valid) - len(private) - len(repeated),
         total=total,
         skipped=[Skipped(index=index, reason=reason) for index, reason in sorted(reasons.items())],
         private=Counter(private.values()),
     )
+    return receipt, import_id

@@ -57,7 +57,7 @@ class Guard:
                 scope["caller"] = await self._identify(headers, scope.get("subprotocols", ()))
             if scope["type"] == "websocket":
                 return await self._app(scope, receive, send)
-            with self._bodies.limited(receive, path, scope.get("caller"), headers) as limited:
+            with self._bodies.limited(receive, scope) as limited:
                 await self._app(scope, self._while_valid(scope.get("caller"), limited), send)
         except ClientDisconnect:
             pass

@@ -1,8 +1,8 @@
-"""Importing a person's own file: a chat export, a typing log, a table or plain text."""
+"""Importing a person's own file, listing what was imported, and taking an import back."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 from typing import Annotated
@@ -10,15 +10,19 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field
 
-from keytune import Correction, Example, InputError, SenderError, parse_examples
-from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheStore
-from keytune_service.api.examples import PRIVATE, REPEATED, KeepSecrets, receive
-from keytune_service.wire import Receipt
+from keytune import Correction, Example, FileSummary, InputError, Parsed, SenderError, parse_examples
+from keytune.data.example import final_text
+from keytune.data.languages import languages_of
+from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheService, TheStore
+from keytune_service.api.examples import PRIVATE, REPEATED, Deleted, KeepSecrets, deleting, receive
+from keytune_service.store.imports import Origin
+from keytune_service.wire import Import, Receipt
 
 MAX_EXAMPLES_A_FILE = 1_000_000
 _USED_SHOWN = 20
 _PRIVATE_SHOWN = 100
 _CHARACTERS_SHOWN = 300
+_SENDERS_KEPT = 20
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
@@ -37,8 +41,14 @@ class Preview(BaseModel):
 
 
 class ImportReceipt(Receipt):
+    id: str | None = Field(None, description="The import's, to take it back by. Null if it adds nothing.")
     senders: dict[str, int] = Field(description="Who wrote in the file, and how many messages each.")
     format: str | None = Field(description="What the file was read as. Null while a sender must be chosen.")
+    files: list[FileSummary] = Field([], description="What became of the file, or of each in a zip file.")
+    languages: dict[str, int] = Field({}, description="With a preview: the added examples by language.")
+    unknown_languages: list[str] = Field(
+        [], description="Those of `languages` that the session's base lacks."
+    )
     preview: Preview | None = Field(None, description="If it was asked for, and no sender must be chosen.")
 
 
@@ -49,56 +59,92 @@ async def _body(request: Request) -> bytes:
     return data
 
 
+async def _senders(
+    request: Request,
+    sender: Annotated[str, Query(description="Whose messages to take from a chat. It may be repeated.")] = "",
+) -> list[str]:
+    """The schema has a string, as clients were promised, and not a list."""
+    return [name for name in request.query_params.getlist("sender") if name]
+
+
 @router.post("/imports", openapi_extra=RAW_BODY)
 def import_file(
     session: OwnSession,
     data: Annotated[bytes, Depends(_body)],
     store: TheStore,
-    sender: Annotated[str, Query(description="Whose messages to take from a chat.")] = "",
+    senders: Annotated[list[str], Depends(_senders)],
+    name: Annotated[str, Query(max_length=255, description="The file's, as a hint to its format.")] = "",
     dry_run: Annotated[bool, Query(description="Answer as usual, but store nothing.")] = False,
     preview: Annotated[bool, Query(description="Quote some of what is used and left out.")] = False,
     keep_secrets: KeepSecrets = False,
 ) -> ImportReceipt:
     """A file as raw bytes. Importing it again, or a longer export of the same chat, adds only what is new."""
     try:
-        parsed = parse_examples(data, sender=sender or None)
+        parsed = parse_examples(data, sender=senders, name=name or None)
     except SenderError as error:
-        if sender or not dry_run:
+        if senders or not dry_run:
             raise
         total = store.sessions.example_count(session)
         return ImportReceipt(added=0, total=total, skipped=[], private={}, senders=error.senders, format=None)
     if len(parsed.examples) > MAX_EXAMPLES_A_FILE:
         raise InputError(f"The file has over {MAX_EXAMPLES_A_FILE:,} examples. Import its newest part.")
-    receipt = receive(store, session, _with_ids(parsed.examples), keep_secrets=keep_secrets, dry_run=dry_run)
-    quoted = _preview(parsed.examples, receipt) if preview else None
-    return ImportReceipt(senders=parsed.senders, format=parsed.format, preview=quoted, **dict(receipt))
+    chosen = list(dict.fromkeys(sender[:255] for file in parsed.files for sender in file.chosen))
+    origin = Origin(name, parsed.format, chosen[:_SENDERS_KEPT])
+    receipt, import_id = receive(
+        store, session, _with_ids(parsed), keep_secrets=keep_secrets, dry_run=dry_run, origin=origin
+    )
+    answer = ImportReceipt(
+        id=import_id, senders=parsed.senders, format=parsed.format, files=parsed.files, **dict(receipt)
+    )
+    if preview:
+        _add_preview(answer, parsed.examples, store.sessions.languages(session))
+    return answer
 
 
-def _preview(examples: Sequence[Example | Correction], receipt: Receipt) -> Preview:
-    reasons = {skipped.index: skipped.reason for skipped in receipt.skipped}
-    used = (_quoted(example) for index, example in enumerate(examples) if index not in reasons)
+@router.get("/imports")
+def list_imports(session: OwnSession, store: TheStore) -> list[Import]:
+    """The newest first. An import is listed for as long as any of its examples is stored."""
+    return store.imports.all(session)
+
+
+@router.delete("/imports/{import_id}")
+def undo_import(session: OwnSession, import_id: str, service: TheService) -> Deleted:
+    """Delete the examples that it added. The versions stay as they are."""
+    return deleting(service, session, lambda: service.store.examples.delete_import(session, import_id))
+
+
+def _add_preview(
+    answer: ImportReceipt, examples: Sequence[Example | Correction], known: Sequence[str]
+) -> None:
+    reasons = {skipped.index: skipped.reason for skipped in answer.skipped}
+    used = [example for index, example in enumerate(examples) if index not in reasons]
     private = (
         Withheld(text=_quoted(examples[index]), kind=reason.removeprefix(PRIVATE))
         for index, reason in reasons.items()
         if reason.startswith(PRIVATE)
     )
-    return Preview(
-        used=list(islice(used, _USED_SHOWN)),
+    answer.preview = Preview(
+        used=list(map(_quoted, used[:_USED_SHOWN])),
         private=list(islice(private, _PRIVATE_SHOWN)),
         repeated=sum(reason == REPEATED for reason in reasons.values()),
     )
+    languages = languages_of(used, known)
+    answer.languages = languages.counts
+    answer.unknown_languages = sorted(set(languages.foreign.values()))
 
 
 def _quoted(example: Example | Correction) -> str:
-    text = example.text if isinstance(example, Example) else f"{example.context} {example.committed}".strip()
+    text = final_text(example)
     cut = text if len(text) <= _CHARACTERS_SHOWN else text[: _CHARACTERS_SHOWN - 1] + "…"
     return cut.encode(errors="replace").decode()  # a file's JSON can spell half of a surrogate pair
 
 
-def _with_ids(examples: Iterable[Example | Correction]) -> Iterator[dict[str, object]]:
-    """An id is the content, its time included, and how often the file has had it: "ok" twice stays two."""
-    occurrences = Counter[str]()
-    for fields in map(asdict, examples):
-        content = hashlib.sha256(ascii(list(fields.values())).encode()).hexdigest()
-        occurrences[content] += 1
-        yield fields | {"id": f"{content}:{occurrences[content]}"}
+def _with_ids(parsed: Parsed) -> Iterator[dict[str, object]]:
+    """An id is the content, its time included, and how often its file has had it: "ok" twice stays two."""
+    examples = iter(parsed.examples)
+    for file in parsed.files:
+        occurrences = Counter[str]()
+        for fields in map(asdict, islice(examples, file.used)):
+            content = hashlib.sha256(ascii(list(fields.values())).encode()).hexdigest()
+            occurrences[content] += 1
+            yield fields | {"id": f"{content}:{occurrences[content]}"}

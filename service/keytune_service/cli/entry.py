@@ -11,6 +11,7 @@ To start, run `keytune serve` for the page, or `keytune tune FILE -o tuned.gguf`
 
 Your model:
   tune      Train on your messages, and write the model if it proves better.
+  read      Show what in your files would be trained on, and what would not.
   predict   Show the words that the keyboard would suggest.
   eval      Measure how well a model predicts, completes and corrects your messages.
   inspect   Check a model file, and show its shape and history.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from keytune_service.cli import model_commands, server_commands, train_commands
+from keytune_service.cli import model_commands, reading, server_commands, train_commands
 
 app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -14,6 +14,7 @@ app = typer.Typer(
 
 _EXAMPLES = {
     "tune": "keytune tune chat.txt --sender NAME -o tuned.gguf",
+    "read": "keytune read chats.zip --sender NAME --sender NICKNAME",
     "predict": 'keytune predict "see you at the" --model tuned.gguf',
     "eval": "keytune eval tuned.gguf later-messages.txt",
     "pretrain": "keytune pretrain text.txt -o de.gguf --language de",
@@ -23,6 +24,7 @@ _EXAMPLES = {
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "tune": train_commands.tune,
+    "read": reading.read,
     "predict": model_commands.predict,
     "eval": model_commands.evaluate,
     "inspect": model_commands.inspect,

@@ -14,7 +14,19 @@ from keytune_service.cli import display
 ModelOption = Annotated[
     Path | None, typer.Option("--model", metavar="GGUF", help="By default, the bundled starter.")
 ]
-SenderOption = Annotated[str | None, typer.Option(metavar="NAME", help="Whose messages to take from a chat.")]
+FilesArgument = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE", help="A chat's export, text, CSV or JSON, or a folder or zip. - is stdin."
+    ),
+]
+SenderOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Your name in a chat. Repeat it for each that you have."),
+]
+SecretsOption = Annotated[
+    bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -14,15 +14,13 @@ from keytune.settings import TUNING_ONLY
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
 from keytune_service.cli.kept import Start, kept_for
-from keytune_service.cli.options import ModelOption, SenderOption, exit_status
+from keytune_service.cli.options import FilesArgument, ModelOption, SecretsOption, SenderOption, exit_status
 from keytune_service.cli.progress import following
+from keytune_service.cli.reading import show_files
 from keytune_service.cli.stopping import stopping_between_steps
 
 EventsOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print a line for each step.")]
-SecretsOption = Annotated[
-    bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
-]
 _STARTING_AGAIN = (
     "keytune: going on cannot remove a phrase that the output may have learned, "
     "so this run starts again from the base."
@@ -31,10 +29,7 @@ _STARTING_AGAIN = (
 
 @with_settings_flags()
 def tune(
-    files: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE", help="Text, CSV, JSON, or a WhatsApp or Telegram export. - is stdin."),
-    ],
+    files: FilesArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The tuned model.")],
     model: ModelOption = None,
     adapter: Annotated[
@@ -86,9 +81,10 @@ def tune(
                     spent_s=time.process_time(),  # starting Python
                 )
                 stack.enter_context(trainer)
-                for file in files:
-                    for example in keytune.read_examples(file, sender=sender):
-                        trainer.add_example(example)
+                parsed = keytune.read_files(files, sender=sender)
+                show_files(parsed, quiet=as_json or not parsed.examples)
+                for example in parsed.examples:
+                    trainer.add_example(example)
             start.before_training()
             report = trainer.train()
         start.after(report)

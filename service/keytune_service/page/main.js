@@ -7,12 +7,14 @@ import { setUpDrop } from "./drop.js";
 import { setUpMessages } from "./messages.js";
 import { setUpModel } from "./model.js";
 import { showSignIn, signIn } from "./sign-in.js";
+import { setUpStored } from "./stored.js";
 import { setUpTraining } from "./training.js";
 import { setUpUndo } from "./undo.js";
 import { setUpVerdict } from "./verdict.js";
 
 setUpModel();
 setUpMessages();
+setUpStored();
 setUpDrop();
 setUpTraining();
 setUpVerdict();

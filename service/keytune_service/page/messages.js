@@ -2,16 +2,18 @@
 
 import { complain, onPick, onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
-import { $, el, fill, say } from "./dom.js";
+import { $, fill, say } from "./dom.js";
 import { previewOf, summaryOf } from "./preview.js";
+import { forgetNames, hideSenders, ownNames, setUpSenders, showSenders } from "./senders.js";
 import { change, watch } from "./state.js";
 import { count, number } from "./words.js";
 
 const TYPING_PAUSE_MS = 300;
+const PASSING_FAULTS = [0, 408, 429];
+const MAYBE_ADDED = "The messages may have been stored. If they are under What you have added, undo that.";
 
-/** Each is `{name, data, pasted?, sender?}`. The first is the one shown. */
+/** Each is `{name, data, pasted?, senders?, adding?, discarded?}`. The first is the one shown. */
 let drafts = [];
-let lastSender = "";
 let newestCheck = null;
 
 export function setUpMessages() {
@@ -23,16 +25,13 @@ export function setUpMessages() {
     timer = setTimeout(offerPasted, TYPING_PAUSE_MS);
   });
   onPick($("messages-choose"), $("messages-file"), offerFiles);
-  $("senders").addEventListener("change", ({ target }) => {
-    lastSender = drafts[0].sender = target.value;
+  setUpSenders((names) => {
+    drafts[0].senders = names;
     check(drafts[0]);
   });
-  onPress($("draft-add"), async () => {
-    const [draft] = drafts;
-    await change("POST", importPath(draft), draft.data);
-    dismiss(draft);
-  });
-  onPress($("draft-discard"), () => dismiss(drafts[0]));
+  onPress($("draft-add"), add);
+  onPress($("draft-retry"), () => check(drafts[0]));
+  onPress($("draft-discard"), discard);
   watch(({ session }) => [session.example_count, session.new_examples], showTotal);
 }
 
@@ -44,7 +43,8 @@ export function offerFiles(files) {
 
 export function discardDrafts() {
   drafts = [];
-  lastSender = $("paste").value = "";
+  $("paste").value = "";
+  forgetNames();
   showFirst();
 }
 
@@ -68,8 +68,7 @@ function showFirst() {
   const [draft, ...others] = drafts;
   newestCheck = null;
   $("draft").hidden = !draft;
-  $("draft-senders").hidden = true;
-  fill($("senders"));
+  hideSenders();
   fill($("draft-preview"));
   complain($("messages"), "");
   say($("draft-name"), draft ? draft.name + (others.length ? ` (${others.length} more to come)` : "") : "");
@@ -78,8 +77,9 @@ function showFirst() {
 
 async function check(draft) {
   const thisCheck = (newestCheck = Symbol());
-  $("draft-add").hidden = true;
+  $("draft-add").hidden = $("draft-retry").hidden = true;
   fill($("draft-preview"));
+  complain($("messages"), "");
   say($("draft-summary"), "Reading…");
   let receipt;
   try {
@@ -88,42 +88,65 @@ async function check(draft) {
   } catch (error) {
     if (thisCheck !== newestCheck) return;
     say($("draft-summary"), "");
+    $("draft-retry").hidden = !(PASSING_FAULTS.includes(error.status) || error.status >= 500);
     const tooLarge = "This file is too large. Export the chat without media, or split the file.";
     return complain($("messages"), error.status === 413 ? tooLarge : error.message);
   }
   if (thisCheck !== newestCheck) return;
-  if (!receipt.preview && Object.hasOwn(receipt.senders, lastSender)) {
-    draft.sender = lastSender;
+  const known = Object.keys(receipt.senders).filter((name) => ownNames().includes(name));
+  if (!receipt.preview && !draft.senders && known.length) {
+    draft.senders = known;
     return check(draft);
   }
-  if ($("draft-senders").hidden) showSenders(receipt.senders, draft.sender);
-  say($("draft-summary"), receipt.preview ? summaryOf(receipt) : "");
-  fill($("draft-preview"), receipt.preview && previewOf(receipt));
+  showDraft(draft, receipt, known);
+}
+
+function showDraft(draft, receipt, known) {
+  // A file's only sender may be the other side of a chat, so a new name must be ticked.
+  const lone = receipt.preview && !draft.senders ? Object.keys(receipt.senders) : [];
+  const isStranger = lone.length > 0 && !known.length && ownNames().length > 0;
+  const isReady = receipt.preview && !isStranger;
+  const doubt = isStranger ? `Only ${lone[0]} wrote in this file. If that is you too, tick the name.` : "";
+  showSenders(receipt, draft.senders ?? (isStranger ? [] : lone));
+  say($("draft-summary"), isReady ? summaryOf(receipt) : doubt);
+  fill($("draft-preview"), isReady && previewOf(receipt));
   say($("draft-add"), `Add ${count(receipt.added, "message")}`);
-  $("draft-add").hidden = !receipt.added;
+  $("draft-add").hidden = !(isReady && receipt.added);
 }
 
-function showSenders(senders, chosen) {
-  const people = Object.entries(senders).sort((a, b) => b[1] - a[1]);
-  // A lone sender is shown too, since it may be the other side of a chat.
-  const choice = ([name, messages]) =>
-    el(
-      "label",
-      {},
-      el("input", {
-        type: "radio",
-        name: "sender",
-        value: name,
-        checked: name === chosen || people.length === 1,
-      }),
-      el("span", {}, el("b", {}, name), el("small", {}, count(messages, "message"))),
-    );
-  fill($("senders"), people.map(choice));
-  $("draft-senders").hidden = !people.length;
+async function add() {
+  const [draft] = drafts;
+  draft.adding = change("POST", importPath(draft), draft.data);
+  try {
+    await draft.adding;
+  } finally {
+    draft.adding = null;
+  }
+  if (!draft.discarded) dismiss(draft);
 }
 
-function importPath({ sender = "" }, options = {}) {
-  return sessionPath(`/imports?${new URLSearchParams({ sender, ...options })}`);
+/** A request that is on its way cannot be called back, so what it stores is deleted again. */
+async function discard() {
+  const [draft] = drafts;
+  if (draft.adding) {
+    draft.discarded = true;
+    say($("draft-summary"), "Discarding…");
+    try {
+      const { id } = await draft.adding;
+      if (id) await change("DELETE", sessionPath(`/imports/${id}`));
+    } catch (error) {
+      dismiss(draft);
+      if (error.status === 0 || error.status >= 500) throw new Error(MAYBE_ADDED);
+      return;
+    }
+  }
+  dismiss(draft);
+}
+
+function importPath({ name, pasted, senders = [] }, options = {}) {
+  const query = new URLSearchParams({ name: pasted ? "" : name, ...options });
+  for (const sender of senders) query.append("sender", sender);
+  return sessionPath(`/imports?${query}`);
 }
 
 function showTotal({ session: { example_count: total, new_examples: fresh } }) {

@@ -1,8 +1,24 @@
 // An import's receipt in words: what would be used, and what is left out and why.
 
-import { el } from "./dom.js";
-import { count, number } from "./words.js";
+import { callout, el } from "./dom.js";
+import { count, language, list, number } from "./words.js";
 
+const FILES_SHOWN = 100;
+const FORMATS = {
+  text: "plain text",
+  csv: "a table",
+  json: "JSON",
+  jsonl: "JSON",
+  "typing-log": "the keyboard's typing log",
+  whatsapp: "a WhatsApp chat",
+  telegram: "a Telegram chat",
+  messenger: "a Messenger or Instagram chat",
+  signal: "a Signal chat",
+  discord: "a Discord chat",
+  slack: "a Slack chat",
+  "google-chat": "a Google Chat",
+  sms: "an SMS backup",
+};
 const KINDS = {
   password: "password",
   key: "key or token",
@@ -34,16 +50,47 @@ export function previewOf(receipt) {
   const secretLines = secrets.map(({ text, kind }) =>
     el("li", {}, el("span", { class: "tag" }, KINDS[kind] ?? kind), " ", el("bdi", {}, text)),
   );
+  const unread = receipt.files.filter(({ problem }) => problem);
+  const unreadLines = unread
+    .slice(0, FILES_SHOWN)
+    .map(({ name, problem }) => el("li", {}, el("b", {}, name), `: ${problem}`));
   return [
+    el("p", { class: "quiet" }, readingOf(receipt)),
+    languagesOf(receipt),
     sample("Will be used", usedLines, receipt.added, true),
+    sample(`${count(unread.length, "file")} left out`, unreadLines, unread.length, false),
     sample("Left out as secret, and never stored", secretLines, secretsIn(receipt), false),
     receipt.added > 0 &&
       el(
         "p",
         { class: "quiet" },
-        "A password that looks like a word can slip through. If one does, use Forget, below.",
+        "A password that looks like a word can slip through. Once these are added, you can search them all " +
+          "and remove any.",
       ),
   ];
+}
+
+function readingOf({ files, format }) {
+  const read = files.filter(({ problem }) => !problem);
+  const sum = (key) => read.reduce((total, file) => total + file[key], 0);
+  const rest = [
+    sum("others") && `${count(sum("others"), "message")} by others`,
+    sum("untyped") && `${number(sum("untyped"))} that nobody typed, such as notices and attachments`,
+  ].filter(Boolean);
+  const what = read.length > 1 ? count(read.length, "file") : `as ${FORMATS[read[0]?.format] ?? format}`;
+  return `Read ${what}.${rest.length ? ` Not used: ${list(rest)}.` : ""}`;
+}
+
+function languagesOf({ languages, unknown_languages: unknown }) {
+  if (!unknown.length) return false;
+  const counts = Object.entries(languages).map(([code, some]) => `${number(some)} in ${language(code)}`);
+  return callout(
+    "warn",
+    `The model does not know ${list(unknown.map(language))}.`,
+    `Of these messages, it looks as if there are ${list(counts)}.`,
+    "Training leaves out other languages, unless you choose All my languages in step 3 or have nothing else. " +
+      "To learn one well, upload your keyboard's model for it in step 1, and train that too.",
+  );
 }
 
 const secretsIn = (receipt) => Object.values(receipt.private).reduce((sum, some) => sum + some, 0);

@@ -3,7 +3,15 @@
 import { call, sessionPath } from "./api.js";
 
 /** `model` is the session's base. `version` is the current one, and null while the base is served. */
-export const state = { session: null, models: [], model: null, versions: [], version: null, run: null };
+export const state = {
+  session: null,
+  imports: [],
+  models: [],
+  model: null,
+  versions: [],
+  version: null,
+  run: null,
+};
 
 const watchers = [];
 let turn = Promise.resolve();
@@ -42,12 +50,13 @@ async function read() {
   const session = await call("GET", sessionPath());
   // In this order, a run that has succeeded always has its version.
   const [run = null] = await call("GET", sessionPath("/runs?limit=1"));
-  const [versions, models] = await Promise.all([
+  const [versions, models, imports] = await Promise.all([
     call("GET", sessionPath("/versions")),
     call("GET", "/v1/models"),
+    call("GET", sessionPath("/imports")),
   ]);
   const model = models.find(({ id }) => id === session.model) ?? state.model;
   const version = versions.find(({ current }) => current) ?? null;
-  Object.assign(state, { session, models, model, versions, version, run });
+  Object.assign(state, { session, imports, models, model, versions, version, run });
   watchers.forEach((watcher) => watcher());
 }

@@ -31,7 +31,9 @@ const isPending = (run) => ["queued", "running", "paused"].includes(run?.status)
 export function setUpTraining() {
   onPress($("train"), async () => {
     const seconds = Number($("time-limit").value);
-    await change("POST", sessionPath("/train"), seconds ? { time_budget: seconds } : {});
+    const settings = seconds ? { time_budget: seconds } : {};
+    if ($("languages").value === "all") settings.keep_languages = true;
+    await change("POST", sessionPath("/train"), settings);
     $("pause").focus();
   });
   onPress($("pause"), () => move(state.run.status === "paused" ? "resume" : "pause"));
@@ -54,7 +56,7 @@ function showControls({ run, session, version }) {
   const wasFollowing = !pending && $("run-controls").contains(document.activeElement);
   $("train-controls").hidden = pending || (Boolean(version) && !possible);
   $("run-controls").hidden = !pending;
-  $("train").disabled = $("time-limit").disabled = !possible;
+  $("train").disabled = $("time-limit").disabled = $("languages").disabled = !possible;
   say($("train"), version ? "Train again" : "Start training");
   say($("pause"), run?.status === "paused" ? "Resume" : "Pause");
   say($("train-advice"), pending ? "You can close this page meanwhile, and come back to it." : advice);

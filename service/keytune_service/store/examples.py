@@ -6,22 +6,30 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from threading import Lock
 from typing import NamedTuple
 
 from keytune import Correction, Example
+from keytune.data.example import final_text
+from keytune.data.folding import folded
+from keytune.data.overlap import already_stored
 from keytune.data.privacy import Phrase, Screen
+from keytune_service.errors import NotFound
 from keytune_service.store.database import Database
+from keytune_service.store.imports import Imports, Origin, without_forgotten
 from keytune_service.store.quota import Quota
 from keytune_service.store.sessions import Sessions
+from keytune_service.wire import StoredExample
 
 _PAGE = 1000
 _DAY = 86_400
 _EXPIRY_SLACK = 0.01  # of the time that text is kept, so that it goes in batches
 _INSERT = """
-INSERT INTO examples (session, id_sha256, arrived, time, locale, text, typed, committed, taps, importance)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO examples
+    (session, id_sha256, arrived, time, locale, text, typed, committed, taps, importance, import_id)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
 
 
@@ -34,23 +42,34 @@ class Intake(NamedTuple):
     private: dict[int, str]
     """The keys that the screen refused, each with its kind."""
     repeated: list[int]
-    """The keys whose id was already there."""
+    """The keys that were already there."""
     total: int
+    import_id: str | None
 
 
 class Examples:
-    def __init__(self, db: Database, sessions: Sessions, quota: Quota) -> None:
+    def __init__(self, db: Database, sessions: Sessions, imports: Imports, quota: Quota) -> None:
         self._db = db
         self._sessions = sessions
+        self._imports = imports
         self._quota = quota
         # Screening is too slow to hold the database for, yet no post may slip past a phrase being forgotten.
         self._screening = defaultdict[str, Lock](Lock)
 
     def add(
-        self, session: str, entries: Mapping[int, Incoming], *, keep_secrets: bool, dry_run: bool
+        self,
+        session: str,
+        entries: Mapping[int, Incoming],
+        *,
+        keep_secrets: bool,
+        dry_run: bool,
+        origin: Origin | None = None,
     ) -> Intake:
+        """With an `origin` they are an import, whose times may be those of another zone."""
         with self._screening[session]:
-            screen = Screen(self._forgotten(session), keep_secrets=keep_secrets)
+            forgotten = self._forgotten(session)
+            screen = Screen(forgotten, keep_secrets=keep_secrets)
+            overlap = self._overlap(session, entries) if origin else set()
             private = {}
             repeated = []
             rows = []
@@ -61,31 +80,49 @@ class Examples:
                 kind = screen.reason(example)
                 if kind:
                     private[key] = kind
-                elif digest and (digest in seen or self._has(session, digest)):
+                elif key in overlap or (digest and (digest in seen or self._has(session, digest))):
                     repeated.append(key)
                 else:
-                    seen.add(digest)
                     rows.append((session, digest, arrived, example.time, example.locale, *_columns(example)))
+                if not kind:
+                    seen.add(digest)
             size = sum(len(column.encode()) for row in rows for column in row[5:9] if isinstance(column, str))
             with self._db.transaction() as db:
                 total = self._sessions.example_count(session) + len(rows)
+                import_id = self._imports.next_id(session) if origin and rows else None
                 if rows:
                     self._quota.admit_text(session, len(rows), size)
-                if not dry_run:
-                    db.executemany(_INSERT, rows)
-            return Intake(private, repeated, total)
+                if rows and not dry_run:
+                    db.executemany(_INSERT, ((*row, import_id) for row in rows))
+                    if origin:
+                        self._imports.add(session, without_forgotten(origin, Screen(forgotten, True)))
+            return Intake(private, repeated, total, import_id)
+
+    def search(self, session: str, text: str, before: int) -> Iterator[StoredExample]:
+        """The examples that hold a text, whatever its case, from the last to arrive backwards."""
+        wanted = folded(text)
+        query = "SELECT * FROM examples WHERE session = ? AND arrival < ? ORDER BY arrival DESC LIMIT ?"
+        while page := self._db.rows(query, session, before, _PAGE):
+            for row in page:
+                said = final_text(_example(row))
+                if wanted in folded(said):
+                    yield _stored(row, said)
+            before = page[-1]["arrival"]
 
     def delete_between(self, session: str, start: float, end: float) -> int:
-        with self._db.transaction() as db:
-            deleted = db.execute(
-                "DELETE FROM examples WHERE session = :session "
-                "AND coalesce(time, arrived) >= :start AND coalesce(time, arrived) < :end",
-                {"session": session, "start": start, "end": end},
-            ).rowcount
-            if deleted:
-                db.execute("UPDATE sessions SET deletions = deletions + 1 WHERE id = ?", (session,))
-                self._db.owe_scrub()
-        return deleted
+        return self._delete(
+            session, "coalesce(time, arrived) >= ? AND coalesce(time, arrived) < ?", start, end
+        )
+
+    def delete_import(self, session: str, import_id: str) -> int:
+        with self._db.transaction():
+            self._imports.require(session, import_id)
+            return self._delete(session, "import_id = ?", import_id)
+
+    def delete_one(self, session: str, arrival: int) -> int:
+        if not self._delete(session, "arrival = ?", arrival):
+            raise NotFound("There is no such example.")
+        return 1
 
     def expire(self) -> float | None:
         """Delete what has been kept long enough. Give the seconds until it should be done again, if ever."""
@@ -114,6 +151,7 @@ class Examples:
                 if not Screen(self._forgotten(session), keep_secrets=True).reason(Example(text)):
                     self._quota.admit_phrase(session)
                     db.execute("INSERT INTO forgotten VALUES (?, ?)", (session, phrase.dump()))
+                self._imports.forget(session, screen)
                 self._db.owe_scrub()
                 yield db.executemany("DELETE FROM examples WHERE arrival = ?", matching).rowcount
 
@@ -135,6 +173,22 @@ class Examples:
             yield from ((row["arrival"], _example(row)) for row in page)
             after = page[-1]["arrival"]
 
+    def _delete(self, session: str, condition: str, *parameters: object) -> int:
+        with self._db.transaction() as db:
+            query = f"DELETE FROM examples WHERE session = ? AND {condition}"
+            deleted = db.execute(query, (session, *parameters)).rowcount
+            if deleted:
+                db.execute("UPDATE sessions SET deletions = deletions + 1 WHERE id = ?", (session,))
+                self._db.owe_scrub()
+        return deleted
+
+    def _overlap(self, session: str, entries: Mapping[int, Incoming]) -> set[int]:
+        keys = [key for key, entry in entries.items() if entry.example.time is not None]
+        if not keys:
+            return set()
+        stored = (example for _, example in self.up_to(session, self.last_arrival(session)))
+        return {keys[index] for index in already_stored([entries[key].example for key in keys], stored)}
+
     def _has(self, session: str, digest: bytes) -> bool:
         query = "SELECT 1 FROM examples WHERE session = ? AND id_sha256 = ?"
         return bool(self._db.rows(query, session, digest))
@@ -149,6 +203,16 @@ def _columns(example: Example | Correction) -> tuple[object, ...]:
         return example.text, None, None, None, None
     taps = json.dumps(example.taps) if example.taps else None
     return example.context, example.typed, example.committed, taps, example.importance
+
+
+def _stored(row: sqlite3.Row, text: str) -> StoredExample:
+    stored = StoredExample(
+        number=row["arrival"], text=text, time=None, locale=row["locale"], import_id=row["import_id"]
+    )
+    if row["time"] is not None:
+        with suppress(OverflowError):  # a posted zone can push a time past the calendar's ends
+            stored.time = datetime.fromtimestamp(0, UTC) + timedelta(seconds=row["time"])
+    return stored
 
 
 def _example(row: sqlite3.Row) -> Example | Correction:

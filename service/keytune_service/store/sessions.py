@@ -1,8 +1,11 @@
 """A session: one person's examples, base model and tuned versions."""
 
 import hashlib
+import json
 import secrets
+import sqlite3
 
+from keytune.files.keyboard import is_among
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.home import STARTER_ID
 from keytune_service.store.database import Database, new_id, now
@@ -10,19 +13,27 @@ from keytune_service.store.models import Models
 from keytune_service.store.quota import Quota
 from keytune_service.wire import NewSession, Session
 
-_SELECT = """
+_COUNT_NEW = """
+    (SELECT count(*) FROM examples WHERE {which} AND arrival < v.first_arrival)
+    + (SELECT count(*) FROM examples WHERE {which} AND arrival > v.last_arrival)
+    + (SELECT count(*) FROM json_each(v.unlearned) AS gap CROSS JOIN examples WHERE {which}
+        AND arrival >= json_extract(gap.value, '$[0]') AND arrival < json_extract(gap.value, '$[1]'))
+"""
+_WITH_VERSION = "sessions AS s LEFT JOIN versions AS v ON v.session = s.id AND v.number = s.current_version"
+_SELECT = f"""
 SELECT id, created, model, current_version, example_count, keep_days, revoked,
     (SELECT id FROM runs WHERE session = s.id AND pending) AS active_run,
-    iif(v.number IS NULL, example_count,
-        (SELECT count(*) FROM examples WHERE session = s.id AND arrival < v.first_arrival)
-        + (SELECT count(*) FROM examples WHERE session = s.id AND arrival > v.last_arrival)
-        + (SELECT count(*) FROM json_each(v.unlearned) AS gap CROSS JOIN examples WHERE session = s.id
-            AND arrival >= json_extract(gap.value, '$[0]') AND arrival < json_extract(gap.value, '$[1]'))
-    ) AS new_examples,
+    iif(v.number IS NULL, example_count, {_COUNT_NEW.format(which="session = s.id")}) AS new_examples,
     (SELECT bytes_used FROM usage WHERE session = s.id) AS bytes_used
-FROM sessions AS s LEFT JOIN versions AS v ON v.session = s.id AND v.number = s.current_version
+FROM {_WITH_VERSION}
 """
-_OUTLIVE_CLEARING = "id, token_sha256, revoked, page, created, keep_days, last_version, last_seq"
+_IN_LOCALES = "session = s.id AND locale NOT NULL AND locale IN (SELECT value FROM json_each(?1))"
+_NEW_IN_LOCALES = f"""
+SELECT iif(v.number IS NULL, (SELECT count(*) FROM examples WHERE {_IN_LOCALES}),
+    {_COUNT_NEW.format(which=_IN_LOCALES)})
+FROM {_WITH_VERSION} WHERE s.id = ?2
+"""
+_OUTLIVE_CLEARING = "id, token_sha256, revoked, page, created, keep_days, last_version, last_seq, last_import"
 
 
 def token_digest(token: str) -> str:
@@ -59,12 +70,18 @@ class Sessions:
             return NewSession(token=token, **dict(self.get(session_id)))
 
     def all(self) -> list[Session]:
-        return [Session(**row) for row in self._db.rows(f"{_SELECT} ORDER BY s.rowid")]
+        with self._db.transaction():
+            return list(map(self._session, self._db.rows(f"{_SELECT} ORDER BY s.rowid")))
 
     def get(self, session_id: str) -> Session:
         with self._db.transaction():
             self.require(session_id)
-            return Session(**self._db.rows(f"{_SELECT} WHERE id = ?", session_id)[0])
+            return self._session(self._db.rows(f"{_SELECT} WHERE id = ?", session_id)[0])
+
+    def languages(self, session_id: str) -> list[str]:
+        """Its base's."""
+        with self._db.transaction():
+            return self._models.get(str(self._column(session_id, "model"))).languages
 
     def require(self, session_id: str) -> None:
         self.example_count(session_id)
@@ -120,6 +137,17 @@ class Sessions:
             query = f"INSERT INTO sessions (model, {_OUTLIVE_CLEARING}) VALUES (?{', ?' * len(kept)})"
             self._db.rows(query, STARTER_ID, *kept)
         return files
+
+    def _session(self, row: sqlite3.Row) -> Session:
+        """No run will learn an example whose locale the base lacks, so it is not new."""
+        session = Session(**row)
+        query = "SELECT DISTINCT locale FROM examples WHERE session = ? AND locale NOT NULL"
+        locales = [locale for (locale,) in self._db.rows(query, session.id)]
+        known = self.languages(session.id) if locales else []
+        unusable = [locale for locale in locales if not is_among(locale, known)]
+        if unusable:
+            session.new_examples -= self._db.rows(_NEW_IN_LOCALES, json.dumps(unusable), session.id)[0][0]
+        return session
 
     def _column(self, session_id: str, column: str) -> int | str:
         for row in self._db.rows(f"SELECT {column} FROM sessions WHERE id = ?", session_id):

@@ -12,6 +12,7 @@ from keytune_service.home import Home
 from keytune_service.store.database import Database
 from keytune_service.store.events import Events
 from keytune_service.store.examples import Examples
+from keytune_service.store.imports import Imports
 from keytune_service.store.models import Models
 from keytune_service.store.quota import Quota
 from keytune_service.store.runs import MOVES, Runs
@@ -36,7 +37,8 @@ class Store:
         self.quota = Quota(db, home, limits)
         self.models = Models(db, self.quota)
         self.sessions = Sessions(db, self.models, self.quota)
-        self.examples = Examples(db, self.sessions, self.quota)
+        self.imports = Imports(db)
+        self.examples = Examples(db, self.sessions, self.imports, self.quota)
         self.events = Events(db, limits.keep_events)
         self.runs = Runs(db, self.events, limits.keep_runs)
         self.versions = Versions(db, limits.keep_versions)

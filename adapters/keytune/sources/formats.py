@@ -1,0 +1,58 @@
+"""Telling a file's format from its content."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import IO
+
+from keytune.data.example import Example
+from keytune.errors import InputError
+from keytune.sources import limits
+from keytune.sources.apps import signal, sms, telegram, whatsapp
+from keytune.sources.decoding import encoding_of, text_of
+from keytune.sources.json_file import read_json
+from keytune.sources.message import Message, Source, as_typed
+from keytune.sources.refusals import refuse_binary, refuse_markup, refuse_unless_prose
+from keytune.sources.table import read_table
+
+GENERAL_FORMATS = ("text", "csv", "json", "jsonl")
+"""The others are each one app's."""
+HEAD_BYTES = 1 << 12
+_CHUNK = 1 << 16
+
+
+def source_of(head: bytes, file: IO[bytes], suffix: str) -> tuple[Source, str]:
+    """The messages and the encoding of a file whose head is read. It must stay open for the messages."""
+    if sms.is_backup(head):
+        return sms.read_backup(chain([head], iter(partial(file.read, _CHUNK), b""))), "utf-8"
+    refuse_binary(head, suffix)
+    data = head + file.read(max(0, limits.MAX_FILE_BYTES + 1 - len(head)))
+    encoding = encoding_of(data)
+    return _read_text(text_of(data, limits.MAX_FILE_BYTES, encoding), suffix), encoding
+
+
+def _read_text(text: str, suffix: str) -> Source:
+    if sms.is_backup(text[:HEAD_BYTES].encode()):  # an editor has saved it in another encoding
+        return sms.read_backup(text[start : start + _CHUNK].encode() for start in range(0, len(text), _CHUNK))
+    refuse_markup(text)
+    return (
+        signal.read_markdown(text, suffix)
+        or whatsapp.read_chat(text)
+        or telegram.read_copied(text)
+        or read_json(text, suffix)
+        or read_table(text, suffix)
+        or _read_plain(text)
+    )
+
+
+def _read_plain(text: str) -> Source:
+    refuse_unless_prose(text)
+    if next(islice(_lines(text), limits.MAX_EXAMPLES, None), None):
+        raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
+    lines = (line for found in _lines(text) for line in as_typed(found[0]).splitlines())
+    return Source("text", (Message(Example(line)) for line in lines))
+
+
+def _lines(text: str) -> Iterator[re.Match[str]]:
+    return re.finditer(r"\S.*", text)

@@ -1,0 +1,135 @@
+"""The `read` command, and what other commands say of the files that they read."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+import keytune
+from keytune import FileSummary, Parsed
+from keytune.data.example import final_text
+from keytune.data.languages import name_of
+from keytune.data.privacy import Screen
+from keytune.data.review import Review, review
+from keytune_service.cli.display import err, out, say
+from keytune_service.cli.options import (
+    FilesArgument,
+    JsonOption,
+    ModelOption,
+    SecretsOption,
+    SenderOption,
+    exit_status,
+)
+
+_FILES_SHOWN = 30
+_MESSAGES_SHOWN = 10
+
+
+def read(
+    files: FilesArgument,
+    sender: SenderOption = None,
+    model: ModelOption = None,
+    keep_secrets: SecretsOption = False,
+    keep_languages: Annotated[
+        bool, typer.Option("--keep-languages", help="Keep text in languages that the model lacks.")
+    ] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every file and message, and those left out as secret.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what in your files would be trained on, and what would not."""
+    with exit_status():
+        known = keytune.inspect(model).languages
+        parsed = keytune.read_files(files, sender=sender)
+        result = review(parsed.examples, known, Screen(keep_secrets=keep_secrets), keep_languages)
+    texts = list(map(final_text, parsed.examples))
+    used = [text for index, text in enumerate(texts) if index not in result.left_out]
+    note = result.languages.note(keep_languages)
+    if as_json:
+        answer: dict[str, Any] = {
+            "files": list(map(asdict, parsed.files)),
+            "senders": parsed.senders,
+            "languages": result.languages.counts,
+            "used": used,
+            "left_out": [{"text": texts[index], "reason": why} for index, why in result.left_out.items()],
+            "notes": [note] if note else [],
+        }
+        typer.echo(json.dumps(answer))
+        return
+    show_files(parsed, everything=everything)
+    _show_totals(len(used), result)
+    if note:
+        say(out, note)
+    _show_messages("Would be used", used, everything)
+    if everything:
+        left_out = [f"[{why}] {texts[index]}" for index, why in result.left_out.items()]
+        _show_messages("Would be left out", left_out, everything)
+
+
+def show_files(parsed: Parsed, *, everything: bool = False, quiet: bool = False) -> None:
+    """A line for each file. What was left out goes to standard error, and is all that `quiet` shows."""
+    most = None if everything else _FILES_SHOWN
+    taken = [file for file in parsed.files if not (file.problem or quiet)]
+    refused = [file for file in parsed.files if file.problem]
+    for file in taken[:most]:
+        say(out, _in_a_line(file))
+    if most and taken[most:]:
+        messages = _counted(sum(file.used for file in taken[most:]), "message")
+        say(out, f"{_counted(len(taken) - most, 'more file')}: {messages}. `keytune read --all` lists them.")
+    for file in refused[:most]:
+        say(err, f"keytune: left out {file.name}: {file.problem}{_whose(file)}")
+    if most and refused[most:]:
+        say(err, f"keytune: left out {_counted(len(refused) - most, 'more file')}.")
+    for name in parsed.missing:
+        say(err, f"keytune: no file has a sender {name!r}.")
+
+
+def _in_a_line(file: FileSummary) -> str:
+    kind = (
+        file.format
+        if (file.encoding or "").lower().startswith("utf")
+        else f"{file.format} in {file.encoding}"
+    )
+    whose = ", as it names nobody"
+    if file.chosen:
+        whose = f" by {' and '.join(file.chosen)}"
+    elif file.marks_sent:
+        whose = " sent by you"
+    rest = [f"{file.others:,} by others"] if file.others else []
+    if file.untyped:
+        rest.append(f"{file.untyped:,} not typed, such as notices and attachments")
+    left_out = f" Left out: {'; '.join(rest)}." if rest else ""
+    return f"{file.name}: {kind}, {_counted(file.used, 'message')}{whose}.{left_out}"
+
+
+def _whose(file: FileSummary) -> str:
+    return f" It has {', '.join(map(repr, list(file.senders)[:5]))}." if file.senders else ""
+
+
+def _show_totals(used: int, result: Review) -> None:
+    say(out, f"{_counted(used, 'message')} would be trained on.")
+    if result.left_out:
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in Counter(result.left_out.values()).items())
+        say(out, f"Left out of your own: {kinds}.")
+    if result.languages.counts:
+        counts = ", ".join(f"{name_of(code)} {count:,}" for code, count in result.languages.counts.items())
+        say(out, f"Languages: {counts}.")
+
+
+def _show_messages(title: str, texts: Sequence[str], everything: bool) -> None:
+    if not texts:
+        return
+    shown = texts if everything else texts[:_MESSAGES_SHOWN]
+    out.print(f"\n{title}:")
+    for text in shown:
+        say(out, "  " + text.replace("\n", " / "))
+    if len(shown) < len(texts):
+        say(out, f"  and {len(texts) - len(shown):,} more, which --all lists")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

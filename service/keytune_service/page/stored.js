@@ -1,0 +1,99 @@
+// Step 2, afterwards: the imports, each of which can be taken back, and a search through the stored messages.
+
+import { act, ask, complain, onPress } from "./actions.js";
+import { call, sessionPath } from "./api.js";
+import { $, el, fill, say } from "./dom.js";
+import { checkDraftAgain } from "./messages.js";
+import { change, state, watch } from "./state.js";
+import { count, list, moment } from "./words.js";
+
+const PAGE = 20;
+const TYPING_PAUSE_MS = 300;
+const LEARNED = "A model that has learned from it keeps that until you train again, or use Forget.";
+
+/** The `before` of each page up to the one shown, and that of the next. */
+let pages = [null];
+let next = null;
+let newestSearch = null;
+
+export function setUpStored() {
+  let timer;
+  $("stored-search").addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => turnTo([null]), TYPING_PAUSE_MS);
+  });
+  $("stored").addEventListener("toggle", () => turnTo([null]));
+  onPress($("stored-next"), () => turnTo([...pages, next]));
+  onPress($("stored-previous"), () => turnTo(pages.slice(0, -1)));
+  onPress($("stored-retry"), () => turnTo(pages));
+  watch(({ imports }) => imports, showImports);
+  watch(
+    ({ session }) => session.example_count,
+    ({ session }) => {
+      $("stored").hidden = !session.example_count;
+      turnTo(session.example_count ? pages : [null]);
+    },
+  );
+}
+
+function showImports({ imports }) {
+  function row({ id, name, created, examples, senders }) {
+    const title = name || "Pasted text";
+    const about = [moment(created), count(examples, "message"), senders.length && `by ${list(senders)}`];
+    const click = ({ target }) => act(target, () => undo(id, title, examples));
+    return el(
+      "li",
+      {},
+      el("span", {}, el("b", {}, title), el("small", {}, about.filter(Boolean).join(" · "))),
+      el("button", { click, "aria-label": `Undo ${title}` }, "Undo"),
+    );
+  }
+  $("imports-part").hidden = !imports.length;
+  fill($("imports"), imports.map(row));
+}
+
+async function undo(id, title, examples) {
+  const text = `This deletes the ${count(examples, "message")} that it added.`;
+  if (!(await ask(`Take back “${title}”?`, withWarning(text), "Take it back"))) return;
+  await change("DELETE", sessionPath(`/imports/${id}`));
+  checkDraftAgain();
+}
+
+async function remove(number) {
+  if (!(await ask("Remove this message?", withWarning("It is deleted for good."), "Remove it"))) return;
+  await change("DELETE", sessionPath(`/examples/${number}`));
+}
+
+const withWarning = (text) => (state.versions.length ? `${text} ${LEARNED}` : text);
+
+/** Nothing is fetched, or left on the page, while the list is folded away. */
+async function turnTo(wanted) {
+  const thisSearch = (newestSearch = Symbol());
+  if (!$("stored").open || $("stored").hidden) return fill($("stored-list"));
+  const query = new URLSearchParams({ q: $("stored-search").value.trim(), limit: PAGE });
+  if (wanted.at(-1)) query.set("before", wanted.at(-1));
+  const page = await call("GET", sessionPath(`/examples?${query}`)).catch((error) => ({ error }));
+  if (thisSearch !== newestSearch) return;
+  if (page.error || !$("stored-retry").hidden) complain($("messages"), page.error?.message ?? "");
+  $("stored-retry").hidden = !page.error;
+  if (page.error) return;
+  if (!page.examples.length && wanted.length > 1) return turnTo(wanted.slice(0, -1));
+  pages = wanted;
+  next = page.next;
+  showPage(page.examples);
+}
+
+function showPage(examples) {
+  function row({ number, text }) {
+    const click = ({ target }) => act(target, () => remove(number));
+    const id = `stored-${number}`;
+    const button = el("button", { click, class: "plain", "aria-describedby": id }, "Remove");
+    return el("li", {}, el("span", { id, dir: "auto" }, text), button);
+  }
+  const first = (pages.length - 1) * PAGE;
+  const range = `${first + 1} to ${first + examples.length}, the last added first.`;
+  fill($("stored-list"), examples.map(row));
+  say($("stored-status"), examples.length ? range : "No message holds that.");
+  $("stored-previous").hidden = pages.length === 1;
+  $("stored-next").hidden = !next;
+}

@@ -1,0 +1,63 @@
+"""Which file each imported example came from, so that an import can be taken back."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from keytune import Example
+from keytune.data.privacy import Screen
+from keytune_service.errors import NotFound
+from keytune_service.store.database import Database, now
+from keytune_service.wire import Import
+
+_LIST = """
+SELECT id, created, name, format, senders, (SELECT count(*) FROM examples WHERE import_id = i.id) AS examples
+FROM imports AS i WHERE session = ? ORDER BY rowid DESC
+"""
+
+
+class Origin(NamedTuple):
+    name: str
+    format: str
+    senders: list[str]
+
+
+class Imports:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def next_id(self, session: str) -> str:
+        """It follows from the session's count, so that a dry run can answer as the import will."""
+        made = self._db.rows("SELECT last_import FROM sessions WHERE id = ?", session)[0][0]
+        return hashlib.sha256(f"{session}:{made}".encode()).hexdigest()[:24]
+
+    def add(self, session: str, origin: Origin) -> None:
+        """In the transaction that stores its examples under `next_id`."""
+        self._db.rows(
+            "INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?)",
+            *(self.next_id(session), session, now(), origin.name, origin.format, json.dumps(origin.senders)),
+        )
+        self._db.rows("UPDATE sessions SET last_import = last_import + 1 WHERE id = ?", session)
+
+    def all(self, session: str) -> list[Import]:
+        rows = self._db.rows(_LIST, session)
+        return [Import.model_validate(dict(row) | {"senders": json.loads(row["senders"])}) for row in rows]
+
+    def require(self, session: str, import_id: str) -> None:
+        if not self._db.rows("SELECT 1 FROM imports WHERE session = ? AND id = ?", session, import_id):
+            raise NotFound("There is no such import.")
+
+    def forget(self, session: str, screen: Screen) -> None:
+        """Take a forgotten phrase out of the names of files and senders."""
+        for row in self._db.rows("SELECT * FROM imports WHERE session = ?", session):
+            origin = without_forgotten(Origin(row["name"], row["format"], json.loads(row["senders"])), screen)
+            query = "UPDATE imports SET name = ?, senders = ? WHERE id = ?"
+            self._db.rows(query, origin.name, json.dumps(origin.senders), row["id"])
+
+
+def without_forgotten(origin: Origin, screen: Screen) -> Origin:
+    def is_forgotten(name: str) -> bool:
+        return any(screen.reason(Example(form)) for form in (name, name.replace("_", " ")))
+
+    senders = [sender for sender in origin.senders if not is_forgotten(sender)]
+    return Origin("" if is_forgotten(origin.name) else origin.name, origin.format, senders)
