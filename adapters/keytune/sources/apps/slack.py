@@ -9,6 +9,7 @@ from keytune.sources.message import Message, message_of
 _TYPED = ("", "thread_broadcast", "me_message", "file_share")
 _QUOTE = re.compile(r"^&gt;&gt;&gt;[\s\S]*|^&gt;.*", re.MULTILINE)
 _REFERENCE = re.compile(r"<(?P<target>[^<>|]*)(?:\|(?P<label>[^<>]*))?>")
+_ADDRESSED = re.compile(r"^<@[^<>]*>[:,]", re.MULTILINE)
 _UPLOAD = re.compile(r"<@[^<>]*> (?:uploaded|shared) a file")
 
 
@@ -20,7 +21,8 @@ def message_in(record: Record) -> Message | None:
     text = text_at(record, "text")
     if text_at(record, "subtype") not in _TYPED or record.get("bot_id") or _UPLOAD.match(text):
         return None
-    text = without_markup(_REFERENCE.sub(_shown, _QUOTE.sub("", text)))
+    text = _ADDRESSED.sub("", _QUOTE.sub("", text))
+    text = without_markup(_REFERENCE.sub(_shown, text))
     text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
     name = text_at(record, "user_profile", "real_name") or text_at(record, "user_profile", "name")
     return message_of(text, name, text_at(record, "ts"), account=text_at(record, "user"))

@@ -62,6 +62,7 @@ _STARTS = re.compile(
 
 ATTACHMENT = re.compile(
     r"(?:<[^\W\d][^<>\n]*>|(?:image|video|audio|sticker|GIF|Contact card|.*\bdocument) omitted"
+    r"|(?:Bild|Video|Audio|Sticker|GIF|Videonachricht|.*\bDokument) weggelassen"
     r"|[A-Z]{3}-\d{8}-WA\d+\.\w+ \(.*\)"
     r"|.*\.(?:jpe?g|png|webp|gif|mp[34]|m4a|opus|pdf|vcf|docx?|xlsx?|pptx?|txt|zip) [(<][^\d()<>\n]{4,30}[)>]"
     r"|.*\((?:file attached|Datei angehängt|fichier joint|archivo adjunto|arquivo anexado)\))$",
