@@ -65,6 +65,10 @@ def test_untidy_utf8_is_never_taken_for_another_encoding():
     assert texts("ok¯\\_(ツ)_/¯\nso£é") == ["ok¯\\_(ツ)_/¯", "so£é"]
 
 
+def test_a_fence_around_pasted_text_and_excels_first_line_are_no_messages():
+    assert texts('```csv\nsep=,\nhi\n"well, yes"\n```\n', name="a.csv") == ["hi", "well, yes"]
+
+
 def test_marks_that_nobody_types_are_removed():
     assert texts("\x1b[32mhi\x1b[0m @\u2068Ben\u2069\ufeff\n\x1a") == ["hi @Ben"]
 

@@ -35,6 +35,7 @@ def source_of(head: bytes, file: IO[bytes], suffix: str) -> tuple[Source, str]:
 def _read_text(text: str, suffix: str) -> Source:
     if sms.is_backup(text[:HEAD_BYTES].encode()):  # an editor has saved it in another encoding
         return sms.read_backup(text[start : start + _CHUNK].encode() for start in range(0, len(text), _CHUNK))
+    text = _without_fence(text)
     refuse_markup(text)
     return (
         signal.read_markdown(text, suffix)
@@ -44,6 +45,12 @@ def _read_text(text: str, suffix: str) -> Source:
         or read_table(text, suffix)
         or _read_plain(text)
     )
+
+
+def _without_fence(text: str) -> str:
+    """Text that was copied out of a chat or a note may be a block of Markdown."""
+    fenced = re.fullmatch(r"\s*+```\w*\n(.*)\n```\s*+", text, re.DOTALL)
+    return fenced[1] if fenced else text
 
 
 def _read_plain(text: str) -> Source:

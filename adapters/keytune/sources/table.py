@@ -94,8 +94,9 @@ def _read_column(text: str, named: bool) -> Source | None:
         deque(_rows(text, _NO_SEPARATOR), maxlen=0)
     except InputError:
         return None  # its quotes are the writer's own
+    skipped = header or int(bool(re.match(r"sep=.\n", text)))  # a line that only Excel reads
     rows = _rows(text, _NO_SEPARATOR)
-    entries = (entry_of({"text": cell}, f"line {line}") for line, (cell,) in rows if line > header)
+    entries = (entry_of({"text": cell}, f"line {line}") for line, (cell,) in rows if line > skipped)
     return Source("csv", filter(None, entries))
 
 

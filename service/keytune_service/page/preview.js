@@ -78,7 +78,9 @@ function readingOf({ files, format }) {
     sum("untyped") && `${number(sum("untyped"))} that nobody typed, such as notices and attachments`,
   ].filter(Boolean);
   const what = read.length > 1 ? count(read.length, "file") : `as ${FORMATS[read[0]?.format] ?? format}`;
-  return `Read ${what}.${rest.length ? ` Not used: ${list(rest)}.` : ""}`;
+  const old = new Set(read.map(({ encoding }) => encoding).filter((encoding) => !/^utf/i.test(encoding)));
+  const guess = old.size ? `, in the encoding ${list(old)}` : "";
+  return `Read ${what}${guess}.${rest.length ? ` Not used: ${list(rest)}.` : ""}`;
 }
 
 function languagesOf({ languages, unknown_languages: unknown }) {

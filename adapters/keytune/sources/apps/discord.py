@@ -8,7 +8,7 @@ from keytune.sources.message import Message, message_of
 
 _PACKAGE_KEYS = frozenset(("ID", "Timestamp", "Contents"))
 _TABLE_KEYS = frozenset(("AuthorID", "Author", "Content"))
-_TYPED = ("Default", "Reply", "0", "19")
+_TYPED = ("default", "reply", "0", "19")
 _MENTION = re.compile(r"<(?:@[!&]?|#|a?:\w+:|t:)\d+(?::\w)?>")
 # The exporter's table has no column for a message's type.
 _NOTICE = re.compile(
@@ -34,7 +34,7 @@ def message_in(record: Record) -> Message | None:
         if _NOTICE.fullmatch(text):
             return None
         return message_of(_typed(text), text_at(record, "Author"), text_at(record, "Date"))
-    if text_at(record, "type") not in _TYPED or value_at(record, "author", "isBot"):
+    if text_at(record, "type").lower() not in _TYPED or value_at(record, "author", "isBot"):
         return None
     sender = text_at(record, "author", "name") or text_at(record, "author", "username")
     return message_of(_typed(text_at(record, "content")), sender, text_at(record, "timestamp"))

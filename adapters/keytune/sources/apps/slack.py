@@ -14,7 +14,7 @@ _UPLOAD = re.compile(r"<@[^<>]*> (?:uploaded|shared) a file")
 
 
 def wrote(record: Record) -> bool:
-    return record.get("type") == "message" and "ts" in record
+    return "ts" in record and (record.get("type") == "message" or record.keys() >= {"type", "user", "subtype"})
 
 
 def message_in(record: Record) -> Message | None:
