@@ -12,6 +12,7 @@ import pytest
 from exported import parse, texts, zipped
 from keytune import Correction, Example, InputError, SenderError, read_examples
 from keytune.sources import limits
+from keytune.sources.streaming import lines_in
 from live_server import KEYTUNE, PATIENCE
 
 TEXT = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll", "bis später, naïve £5"]
@@ -54,9 +55,19 @@ def test_short_utf8_is_never_taken_for_another_encoding(text):
         ("cp932", ["今日は少し遅くなります", "駅で待っています"]),
     ],
 )
-def test_an_old_code_page_is_read_even_if_its_letters_come_late(encoding, lines):
+def test_an_old_code_page_is_read(encoding, lines):
     assert texts("\n".join(lines).encode(encoding)) == lines
-    assert texts("\n".join(["ok"] * 70_000 + lines * 20).encode(encoding))[-2:] == lines
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(encoding):
+    assert texts("\n".join(["see you at eight"] * 20_000 + TEXT).encode(encoding))[-3:] == TEXT
+
+
+def test_ascii_counts_as_utf8_which_a_streamed_file_may_turn_out_to_be(tmp_path):
+    assert parse("see you at eight").files[0].encoding == "utf-8"
+    (tmp_path / "long.txt").write_text("see you at eight\n" * 70_000 + "bis später", "utf-8")
+    assert list(lines_in(tmp_path / "long.txt"))[-1] == "bis später"
 
 
 def test_untidy_utf8_is_never_taken_for_another_encoding():

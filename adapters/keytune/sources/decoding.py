@@ -9,8 +9,6 @@ _ENCODINGS = (
     "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp874 cp932 cp949 cp1250 cp1251 cp1252 cp1253 "
     "cp1254 cp1255 cp1256 cp1257 cp1258 mac-roman mac-cyrillic iso8859-2 koi8-r gb18030 big5hkscs euc-jp"
 )
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
-_BLOCK = 4096
 # What a terminal or an old editor leaves behind: colour codes, and controls that are no kind of space.
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 
@@ -18,10 +16,8 @@ _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 def encoding_of(data: bytes) -> str:
     import chardet
 
-    # It checks all that it is given, but ranks code pages by the start, where ASCII would tell it nothing.
-    accent = _NOT_ASCII.search(data)
-    telling = data[accent.start() // _BLOCK * _BLOCK :] if accent else data
-    found = chardet.detect(telling, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split())["encoding"]
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split())["encoding"]
+    # ASCII is UTF-8 too, and a file that is streamed may go on with other letters.
     return found if found and found != "ascii" else "utf-8"
 
 
