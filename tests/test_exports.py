@@ -118,6 +118,11 @@ def test_discord_loses_quotes_markup_bots_and_notices():
     assert texts("\n".join(["AuthorID,Author,Date,Content,Attachments,Reactions", *rows])) == DISCORD_TYPED
 
 
+def test_discord_loses_a_mention_that_its_exporter_has_spelled_out():
+    said = {"type": "Default", "content": "hey @Tomas Reed come @ eight", "isPinned": False}
+    assert texts([said | {"mentions": [{"name": "tomas", "nickname": "Tomas Reed"}]}]) == ["hey come @ eight"]
+
+
 def test_discords_own_package_is_all_the_owners():
     record = {"ID": 1, "Timestamp": "2025-03-04 10:00:00", "Contents": DISCORD, "Attachments": ""}
     archive = zipped({"README.txt": "Welcome", "messages/c1/messages.json": json.dumps([record])})
@@ -136,6 +141,15 @@ def test_slack_knows_a_person_by_name_or_id_across_files(sender):
     parsed = parse(zipped({name: json.dumps(value) for name, value in files.items()}), sender=sender)
     assert [example.text for example in parsed.examples] == ["bread & this <3", "later"]
     assert parsed.senders == {"Nora Vale": 2}
+
+
+def test_slack_takes_a_name_from_its_list_of_people_where_a_message_has_none():
+    users = [{"id": "U01", "team_id": "T1", "name": "nora", "profile": {"real_name": "Nora Vale"}}]
+    said = {"type": "message", "ts": "1741082400.000100"}
+    messages = [said | {"user": "U01", "text": "mine"}, said | {"user": "U02", "text": "his"}]
+    archive = zipped({"users.json": json.dumps(users), "soup/1.json": json.dumps(messages)})
+    assert texts(archive, sender="Nora Vale") == texts(archive, sender="U01") == ["mine"]
+    assert parse(archive, sender="U01").senders == {"Nora Vale": 1, "U02": 1}
 
 
 def test_google_chat_leaves_out_the_quoted_message():

@@ -45,6 +45,9 @@ def read_json(text: str, suffix: str) -> Source | None:
     for app, (wrote, message_in) in _APPS.items():
         if any(map(wrote, records[:_RECOGNISED_WITHIN])):
             return Source(app, map(message_in, records))
+    people = slack.people_in(records)
+    if people:
+        return Source("slack", iter(()), people)
     is_log = any(isinstance(item, dict) and "committedWord" in item for item in items[:1])
     return Source("typing-log" if is_log else "jsonl" if len(values) > 1 else "json", _entries(items))
 

@@ -1,7 +1,7 @@
 """Everyone's messages in a file, a folder or a zip file."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO
@@ -24,6 +24,7 @@ class LoadedFile:
     format: str | None = None
     encoding: str | None = None
     messages: list[Message] = field(default_factory=list)
+    people: Mapping[str, str] = field(default_factory=dict)
     untyped: int = 0
     problem: str | None = None
 
@@ -51,7 +52,7 @@ class Loader:
 
     def _single(self, head: bytes, file: IO[bytes], name: str) -> LoadedFile:
         source, encoding = source_of(head, file, PurePath(name).suffix.lower())
-        loaded = LoadedFile(name, source.format, encoding)
+        loaded = LoadedFile(name, source.format, encoding, people=source.people)
         for entry in source.entries:
             if entry:
                 loaded.messages.append(entry)

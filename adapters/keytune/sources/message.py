@@ -1,7 +1,7 @@
 """What every format's reader yields."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from keytune.data.example import Correction, Example
@@ -29,6 +29,8 @@ class Source(NamedTuple):
     format: str
     entries: Iterator[Message | None]
     """None stands for something that nobody typed, such as a notice or an attachment."""
+    people: Mapping[str, str] = {}
+    """Names by account, where an export lists them apart from its messages."""
 
 
 def message_of(

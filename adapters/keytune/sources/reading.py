@@ -110,7 +110,7 @@ def _load(loader: Loader, path: Path, name: str) -> list[LoadedFile]:
 def _select(groups: Sequence[tuple[str, list[LoadedFile]]], choice: Choice) -> Parsed:
     """A group is the files of one path. With no choice, each group may have one sender."""
     choices = [name for name in ([choice] if isinstance(choice, str) else choice or ()) if name]
-    people = Senders(file.messages for _, files in groups for file in files)
+    people = Senders([file for _, files in groups for file in files])
     chosen = people.matching(choices) if choices else None
     examples: list[Example | Correction] = []
     summaries = []

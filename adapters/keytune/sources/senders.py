@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from keytune.data.folding import folded, plain
 from keytune.errors import SenderError
+from keytune.sources.loading import LoadedFile
 from keytune.sources.message import Message
 
 NO_NAME = "(no name)"
@@ -14,11 +15,12 @@ _LISTED = 50
 class Senders:
     """Everyone who wrote in some files, each under one spelling of their name."""
 
-    def __init__(self, files: Iterable[Sequence[Message]]) -> None:
+    def __init__(self, files: Sequence[LoadedFile]) -> None:
         signatures = Counter[tuple[str, str]]()
-        for messages in files:
-            signatures.update((message.sender, message.account) for message in messages)
         by_account: dict[str, str] = {}
+        for file in files:
+            signatures.update((message.sender, message.account) for message in file.messages)
+            by_account.update(file.people)
         spellings: dict[str, str] = {}
         for (sender, account), _ in signatures.most_common():
             if sender and account:

@@ -3,13 +3,14 @@
 import re
 
 from keytune.sources.apps.markup import without_markup
-from keytune.sources.apps.values import Record, text_at, value_at
+from keytune.sources.apps.values import Record, list_at, text_at, value_at
 from keytune.sources.message import Message, message_of
 
 _PACKAGE_KEYS = frozenset(("ID", "Timestamp", "Contents"))
 _TABLE_KEYS = frozenset(("AuthorID", "Author", "Content"))
 _TYPED = ("default", "reply", "0", "19")
 _MENTION = re.compile(r"<(?:@[!&]?|#|a?:\w+:|t:)\d+(?::\w)?>")
+_MAX_MENTIONS = 100
 # The exporter's table has no column for a message's type.
 _NOTICE = re.compile(
     r"(?:Started a (?:call that lasted [\d,]+ minutes|thread)|Pinned a message|Joined the server"
@@ -37,7 +38,17 @@ def message_in(record: Record) -> Message | None:
     if text_at(record, "type").lower() not in _TYPED or value_at(record, "author", "isBot"):
         return None
     sender = text_at(record, "author", "name") or text_at(record, "author", "username")
-    return message_of(_typed(text_at(record, "content")), sender, text_at(record, "timestamp"))
+    return message_of(_typed(_without_named_mentions(record)), sender, text_at(record, "timestamp"))
+
+
+def _without_named_mentions(record: Record) -> str:
+    """The exporter spells a mention as a name, and lists the people beside the text."""
+    text = text_at(record, "content")
+    for person in list_at(record, "mentions")[:_MAX_MENTIONS]:
+        name = text_at(person, "nickname") or text_at(person, "name")
+        if name:
+            text = text.replace(f"@{name}", "")
+    return text
 
 
 def _typed(text: str) -> str:

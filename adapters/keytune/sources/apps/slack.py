@@ -14,7 +14,9 @@ _UPLOAD = re.compile(r"<@[^<>]*> (?:uploaded|shared) a file")
 
 
 def wrote(record: Record) -> bool:
-    return "ts" in record and (record.get("type") == "message" or record.keys() >= {"type", "user", "subtype"})
+    return "ts" in record and (
+        record.get("type") == "message" or record.keys() >= {"type", "user", "subtype"}
+    )
 
 
 def message_in(record: Record) -> Message | None:
@@ -26,6 +28,14 @@ def message_in(record: Record) -> Message | None:
     text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
     name = text_at(record, "user_profile", "real_name") or text_at(record, "user_profile", "name")
     return message_of(text, name, text_at(record, "ts"), account=text_at(record, "user"))
+
+
+def people_in(records: list[Record]) -> dict[str, str]:
+    """The names in `users.json`. In older exports, a message has only its sender's id."""
+    users = [record for record in records if record.keys() >= {"id", "team_id", "profile"}]
+    return {
+        text_at(user, "id"): text_at(user, "profile", "real_name") or text_at(user, "name") for user in users
+    }
 
 
 def _shown(reference: re.Match[str]) -> str:
