@@ -130,6 +130,9 @@ def test_an_empty_file_has_no_examples(content):
         ('from,text\nAnna,hi\nAnna,"tulip\nAnna,hi', "line 3 has a stray quote"),
         ("address,body\n+15550100,tulip", "not who wrote each message"),
         ("name,phone,type,body\nBen,5550100,X,tulip", "not who wrote each message"),
+        ("name,tyyppi,message\nBen,Lähetetty,hi\nBen,Vastaanotettu,tulip", "not who wrote each message"),
+        ("address,display name,body\n+15550100,Ben,tulip", "not who wrote each message"),
+        ("handle,text\nben,tulip\nnora,hi", "not who wrote each message"),
         ('<smses><sms type="2" body="tulip"/>', "ends in the middle"),
         ('<!DOCTYPE x [<!ENTITY a "tulip">]><smses><sms type="2" body="&a;"/></smses>', "XML"),
         ('<smses><sms type="2" body="&tulip;"/></smses>', "broken at message 1"),
@@ -221,6 +224,8 @@ NOT_PROSE = {
         "Mar  4 10:00:00 box sshd[12]: tulip\nMar  4 10:00:09 box cron[7]: done",
         "[2025-03-04 10:00:00] INFO: tulip\n[2025-03-04 10:00:01] ERROR: failed",
         '127.0.0.1 - - [04/Mar/2025:10:00:00 +0000] "GET /tulip"\n' * 2,
+        "4 Mar 10:00 - Nora: tulip\n4 Mar 10:01 - Tomas: hi",
+        "I0304 10:00:00.123 main.go:12] tulip\nI0304 10:00:01.456 main.go:14] done",
         "(10:00:01) nora: tulip\n(10:00:09) tomas: hi",
         "10:00 <nora> tulip\n10:01 <tomas> hi",
         "[3/4/2025 10:00 AM] nora\ntulip\n\n[3/4/2025 10:01 AM] tomas\nhi",
@@ -230,6 +235,7 @@ NOT_PROSE = {
     ],
     "same few names": [
         "Nora: tulip\nTomas: hi\nNora: bye",
+        "Nora: tulip\nTomas: hi",
         "Nora:\ntulip\n\nTomas:\nhi\n\nNora:\nbye",
         "<nora> tulip\n<tomas> hi\n<nora> bye",
         "Me\ttulip\nTomas\thi\nMe\tbye",
@@ -237,6 +243,8 @@ NOT_PROSE = {
     ],
     "mail": [
         "From: Nora\nSent: Tuesday\nTo: Tomas\nSubject: tulip\n\nhello",
+        "From: nora@example.org\nSubject: tulip\n\nhello",
+        "yes\n\nOn Tuesday, Tomas wrote:\n> a tulip\n> or a rose?",
         "BEGIN:VCARD\nVERSION:3.0\nFN:tulip\nEND:VCARD",
     ],
     "code": [
@@ -255,6 +263,11 @@ def test_text_that_is_not_understood_is_refused_unless_it_has_a_header(cause, co
         parse(content, name=name, sender="nora")
     assert "tulip" not in str(caught.value)
     assert len(texts(f"text\n{content}")) == len([*filter(None, content.split("\n"))])
+
+
+def test_a_script_is_known_by_its_name_where_its_lines_could_be_prose():
+    with pytest.raises(InputError, match="code"):
+        parse("set -e\ncd build\nmake all", name="build.sh")
 
 
 # Tables
@@ -289,6 +302,8 @@ def test_a_single_column_needs_neither_a_header_nor_a_name():
         ("is_from_me", "1", "0"),
         ("Incoming", "false", "true"),
         ("Art", "Gesendet", "Empfangen"),
+        ("Kind", "Sent SMS", "MMS received"),
+        ("Type", "To", "From"),
     ],
 )
 @pytest.mark.parametrize("sender", [None, "Ben"])
@@ -302,6 +317,11 @@ def test_where_a_column_says_what_was_sent_the_name_is_the_other_partys(header, 
 def test_a_status_or_a_kind_is_no_direction():
     with pytest.raises(SenderError):
         parse("from,status,type,text\nAnna,Sent,text,hi\nBen,Sent,text,hello")
+
+
+@pytest.mark.parametrize("header", ["sender_id", "userId", "Display Name", "From Number"])
+def test_a_sender_may_be_an_id_or_a_number(header):
+    assert texts(f"{header},text\n555,his\n556,mine", sender="556") == ["mine"]
 
 
 def test_the_owner_may_have_no_name_or_an_unknown_column():

@@ -10,6 +10,7 @@ from keytune.sources.message import Message
 from keytune.sources.records import bare_name, field_of
 
 SAMPLE_RECORDS = 1000
+_MAX_COLUMNS = 100
 _SENT = (
     "sent send outgoing outbound outbox out gesendet ausgehend ausgang envoyé envoyés sortant enviado "
     "enviada enviados saliente inviato inviati verzonden uitgaand wysłane wychodząca отправлено исходящее "
@@ -24,6 +25,8 @@ _WORDS = dict.fromkeys(_SENT.split(), True) | dict.fromkeys(_RECEIVED.split(), F
 _YES = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
 _NO = {value: not is_sent for value, is_sent in _YES.items()}
 _ANDROID_BOXES = {"1": False, "2": True}
+_TO_AND_FROM = {"to": True, "from": False}
+_MEDIUM_WORDS = ("sms", "mms", "rcs", "imessage", "message", "text")
 
 _KIND_NAMES = ("type", "direction", "messagetype", "smstype", "msgbox", "box", "folder", "typ", "richtung")
 _SENT_NAMES = (
@@ -38,7 +41,17 @@ _SENT_NAMES = (
     "outgoing",
 )
 _RECEIVED_NAMES = ("isincoming", "incoming", "received")
-_PARTY_NAMES = ("address", "phone", "phonenumber", "contact", "contactname", "telefonnummer", "kontakt")
+_PARTY_NAMES = (
+    "address",
+    "phone",
+    "phonenumber",
+    "contact",
+    "contactname",
+    "handle",
+    "telefonnummer",
+    "kontakt",
+)
+_ANYONES_NAMES = frozenset(("name", "displayname"))  # the writer's, or the other party's
 
 
 class Direction(NamedTuple):
@@ -60,7 +73,7 @@ def direction_in(sample: Sequence[Mapping[str, Any]]) -> Direction | None:
     names = set(columns.values())
     has_party = not names.isdisjoint(_PARTY_NAMES)
     has_boxes = has_party or not names.isdisjoint({"number", "threadid", "name", "body"})
-    candidates = [column for column in columns if field_of(column) != "text"][:100]
+    candidates = [column for column in columns if field_of(column) != "text"][:_MAX_COLUMNS]
     for column in sorted(candidates, key=lambda column: columns[column] not in _KIND_NAMES + _SENT_NAMES):
         is_sent = _meanings(columns[column], has_boxes)
         found = [is_sent.get(_value(record[column])) for record in sample if column in record]
@@ -68,12 +81,25 @@ def direction_in(sample: Sequence[Mapping[str, Any]]) -> Direction | None:
         is_named = columns[column] in _KIND_NAMES + _SENT_NAMES + _RECEIVED_NAMES
         if found.count(None) < len(found) / 2 and (is_named or {True, False} <= set(found)):
             return Direction(column, is_sent)
-    if has_party and not any(field_of(name) == "sender" for name in names - {"name"}):
+    names_writers = any(field_of(name) == "sender" for name in names - _ANYONES_NAMES)
+    if not names_writers and (has_party or _has_one_name_and_two_sides(sample, columns)):
         raise InputError(
-            "it names the other party, but not who wrote each message. Add a column `direction` with `sent` "
-            "or `received`. If you wrote them all, delete the column of contacts."
+            "it seems to name the other party, but not who wrote each message. Add a column `direction` with "
+            "`sent` or `received`. If you wrote them all, delete the column of names or contacts."
         )
     return None
+
+
+def _has_one_name_and_two_sides(sample: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> bool:
+    """Such is a conversation with one person, whose direction is in words or signs that are not known."""
+
+    def count_values(column: str) -> int:
+        return len({_value(record.get(column)) for record in sample} - {""})
+
+    if not any(count_values(column) == 1 for column, name in columns.items() if name in _ANYONES_NAMES):
+        return False
+    unknown = [column for column in columns if not field_of(column)]
+    return any(count_values(column) == 2 for column in unknown[:_MAX_COLUMNS])
 
 
 def _meanings(name: str, has_boxes: bool) -> Mapping[str, bool]:
@@ -82,9 +108,13 @@ def _meanings(name: str, has_boxes: bool) -> Mapping[str, bool]:
     if name in _RECEIVED_NAMES:
         return _WORDS | _NO
     if name in _KIND_NAMES and name != "direction" and has_boxes:
-        return _WORDS | _ANDROID_BOXES
-    return _WORDS
+        return _WORDS | _TO_AND_FROM | _ANDROID_BOXES
+    return _WORDS | _TO_AND_FROM
 
 
 def _value(cell: Any) -> str:
-    return folded(str(cell)[:20]).removesuffix(".0") if isinstance(cell, str | int | float) else ""
+    """`Sent SMS` is `sent`, and a spreadsheet's `2.0` is `2`."""
+    if not isinstance(cell, str | int | float):
+        return ""
+    words = folded(str(cell)[:30]).removesuffix(".0").split()
+    return " ".join(word for word in words if word not in _MEDIUM_WORDS)

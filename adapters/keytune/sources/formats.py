@@ -43,7 +43,7 @@ def _read_text(text: str, suffix: str) -> Source:
         or telegram.read_copied(text)
         or read_json(text, suffix)
         or read_table(text, suffix)
-        or _read_plain(text)
+        or _read_plain(text, suffix)
     )
 
 
@@ -53,8 +53,8 @@ def _without_fence(text: str) -> str:
     return fenced[1] if fenced else text
 
 
-def _read_plain(text: str) -> Source:
-    refuse_unless_prose(text)
+def _read_plain(text: str, suffix: str) -> Source:
+    refuse_unless_prose(text, suffix)
     if next(islice(_lines(text), limits.MAX_EXAMPLES, None), None):
         raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
     lines = (line for found in _lines(text) for line in as_typed(found[0]).splitlines())

@@ -19,7 +19,8 @@ _NAMES = {
     "сообщение текст",
     "sender": "sender sendername from fromname author authorname absender von expéditeur remitente "
     "isfromme direction speaker role username user who wer person participant writer nick nickname "
-    "sentby autor auteur remetente mittente afzender отправитель автор name",
+    "sentby autor auteur remetente mittente afzender отправитель автор name displayname screenname "
+    "fromnumber sendernumber senderid fromid authorid userid",
     "date": "timestamp timestampms datetime date createdat created sentat datesent messagedate ts "
     "zeitstempel datum fecha дата",
     "time": "time uhrzeit zeit heure hora",

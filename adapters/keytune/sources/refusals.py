@@ -44,9 +44,12 @@ _STAMPED = re.compile(
     rf"|^\W{{0,3}}(?:\w{{3}},? +\d\d? )?(?:\d\d?:\d\d:\d\d|\d{{10,13}}\b)"
     rf"|^\W{{0,3}}(?:{_DATE}|{_CLOCK})(?:\t| ?[-\u2013|<\]]| [^:]{{1,30}}: )"
     r"|^\d\d?:\d\d\s[AP]M$"
+    r"|^.{0,24}\d:\d\d.{0,16} [-\u2013|] [^:]{1,30}: "  # a stamp of any kind, then a name
+    r"|^.{0,20}\d:\d\d[.,]\d{3}"  # milliseconds
     rf"|^[^:]{{1,40}}(?:  | [\u2014\u2013-] (?:\w+ at )?|, ){_CLOCK}$"  # a name above each message
 )
 _NAMED = re.compile(r"(?:> )?(<[^<>]{1,30}>|[^\W\d][\w .'+-]{0,30}(?::(?:\s|$)|\t|[,;|](?=\S)))")
+_SPEAKER = re.compile(r"[^\W\d][\w .'-]{0,30}: ")
 _MAIL_HEADER = re.compile(
     r"(from|to|cc|subject|date|sent|received|message-id|mime-version|content-type|von|an|betreff): \S"
     r"|(begin|version|uid|dtstart|fn):\S",
@@ -61,6 +64,7 @@ _CODE = re.compile(
     r"|.*\s\{$|[})\]]+[;,]?$|.*\w\(.*\);$|</?[a-z]\w*(?: [^<>]*)?>.*>$"
     r"|at [\w.$]+\(.*\)|File \".*\", line \d|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR)[\]: ]"
 )
+_CODE_SUFFIXES = ".c .cpp .css .go .h .ini .java .js .kt .php .py .rb .rs .sh .sql .toml .ts .yaml .yml"
 _SAMPLE_BLOCKS = 16
 _BLOCK = 4096
 _LINE_START = 160
@@ -87,13 +91,14 @@ def refuse_markup(text: str) -> None:
             raise InputError(problem)
 
 
-def refuse_unless_prose(text: str) -> None:
+def refuse_unless_prose(text: str, suffix: str = "") -> None:
     """People type times, colons and brackets too, so it takes a good share of the lines."""
     lines = _sample(text)
     headers = {found[0].partition(":")[0].lower() for found in map(_MAIL_HEADER.match, lines[:40]) if found}
-    if len(headers) >= 3:
+    quoted = sum(line.startswith("> ") for line in lines)
+    if len(headers) >= 3 or headers >= {"from", "subject"} or quoted >= max(2, len(lines) / 4):
         raise InputError(
-            "it looks like mail, contacts or a calendar, with headers and other people's words. "
+            "it looks like mail, contacts or a calendar, with headers or other people's words. "
             f"Copy what you wrote to a text file. {_IF_OWN}"
         )
     stamped = sum(bool(_STAMPED.search(line)) for line in lines)
@@ -104,12 +109,14 @@ def refuse_unless_prose(text: str) -> None:
         )
     names = Counter(found[1] for found in map(_NAMED.match, lines) if found)
     recurring = sum(count for count in names.values() if count > 1)
-    if recurring >= max(2, len(lines) / 3) and names.total() >= 3:
+    is_dialogue = len(lines) > 1 and all(_SPEAKER.match(line) and line[0].isupper() for line in lines)
+    if is_dialogue or (recurring >= max(2, len(lines) / 3) and names.total() >= 3):
         raise InputError(
             "it looks like a chat or a table, since many lines start with the same few names. Save it as CSV "
             f"with the columns `sender` and `text`. {_IF_OWN}"
         )
-    if sum(bool(_CODE.match(line)) for line in lines) >= max(2, len(lines) / 4):
+    code = sum(bool(_CODE.match(line)) for line in lines)
+    if code >= max(2, len(lines) / 4) or suffix in _CODE_SUFFIXES.split():
         raise InputError(f"it looks like a program's code, settings or log. {_IF_OWN}")
 
 
