@@ -38,6 +38,11 @@ def test_each_model_takes_its_own_part_of_a_mixed_text():
     assert languages(mixed, ["en", "de"]).foreign == languages(mixed, []).foreign == {}
 
 
+def test_two_languages_that_take_turns_are_both_found_in_a_long_text():
+    mixed = [text for pair in zip(MESSAGES[:20], GERMAN, strict=True) for text in pair] * 60
+    assert languages(mixed).counts == {"en": 1200, "de": 1200}
+
+
 def test_short_messages_in_the_models_language_are_not_outvoted_by_a_few_clear_ones():
     found = languages([*RUSSIAN, *["see you soon", "on my way"] * 10])
     assert (found.counts, list(found.left_out(keep=False))) == ({"en": 20, "ru": 3}, [0, 1, 2])

@@ -7,6 +7,7 @@ languages are there, and a message is given only one of those.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from random import Random
 
 from keytune.data.example import Correction, Example, final_text
 from keytune.files.keyboard import language_of
@@ -69,7 +70,7 @@ def languages_of(examples: Sequence[Example | Correction], known: Sequence[str])
     """`known` are the model's, and a model that names none knows all. An example's `locale` is trusted."""
     own = list(map(_code, known))
     alike = {code: language for language in own for code in _alike(language)}
-    present = _present(examples[:: 1 + len(examples) // _SAMPLE], alike)
+    present = _present(_sample(examples), alike)
     possible = list(dict.fromkeys([*present, *own]))
     guesses = [_likeliest(example, possible, alike) for example in examples]
 
@@ -91,6 +92,13 @@ def _code(locale: str) -> str:
 
 def _alike(language: str) -> list[str]:
     return next((codes for codes in map(str.split, _ALIKE) if language in codes), [language])
+
+
+def _sample(examples: Sequence[Example | Correction]) -> Sequence[Example | Correction]:
+    """Drawn by chance, since every second one would miss a language that takes turns with another."""
+    if len(examples) <= _SAMPLE:
+        return examples
+    return Random(0).sample(examples, _SAMPLE)
 
 
 def _present(sample: Sequence[Example | Correction], alike: dict[str, str]) -> list[str]:
