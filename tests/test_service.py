@@ -246,7 +246,9 @@ def test_every_route_but_the_public_ones_needs_a_token_that_opens_it(server):
     owners = "/v1/sessions", "/v1/invitations", "/v1/sessions/{session_id}/revoke"
     assert len(routes) > 20
     for method, route in routes:
-        path = route.format(session_id=mine.id, run_id=run, model_id="starter", version=1)
+        path = route.format(
+            session_id=mine.id, run_id=run, model_id="starter", version=1, number=1, import_id="any"
+        )
         for header in ("", "Bearer", "Bearer wrong", f"Basic {OWNER_TOKEN}", b"Bearer \xff"):
             assert_problem(server.owner.request(method, path, headers={"Authorization": header}), 401)
         if not path.startswith("/v1/models"):
