@@ -128,7 +128,7 @@ def test_blank_and_foreign_examples_are_skipped(tune):
     ("examples", "settings", "cause"),
     [
         ([], {}, "no examples to train on"),
-        (["", Example("hallo", "de")], {}, "all 2 are blank or in a language"),
+        (["", " "], {}, "all 2 are blank"),
         ("one string", {}, "list of strings"),
         ({"text": "hello"}, {}, "not dict"),
         (Path("messages.txt"), {}, "use read_examples"),

@@ -70,6 +70,12 @@ def test_a_run_reports_its_languages(out, texts, keep, used, counts, says):
     assert says in note
 
 
+def test_a_run_with_only_other_locales_is_rejected_and_writes_nothing(out):
+    report = keytune.tune(["", Example("hallo", "de")], output=out, settings=QUICK)
+    assert (report.accepted, report.skipped, out.exists()) == (False, 2, False)
+    assert "`locale`" in report.reason
+
+
 def test_examples_with_another_locale_are_never_new_and_fail_no_run(server):
     foreign = [
         {"text": text, "locale": locale} for text, locale in zip(GERMAN, ["de", "??"] * 10, strict=True)

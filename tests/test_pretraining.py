@@ -272,7 +272,7 @@ def test_a_long_line_comes_in_parts_with_whole_words(tmp_path):
     [
         (b"too\nlittle", {}, "too little text: 2 different lines"),
         ("\n".join(map(str, range(300))).encode(), {}, "the keyboard needs 562"),
-        (bytes(range(256)) * 9, {}, "Save it as UTF-8"),
+        (bytes(range(256)) * 9, {}, "not text"),
         (b"plain\n" * 200_000 + b"caf\xe9 au lait", {}, "encoding changes"),
         (b"\x1f\x8b\x08", {}, "compressed"),
         (b"<html><body>", {}, "HTML"),
