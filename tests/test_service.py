@@ -15,6 +15,7 @@ from factory import MESSAGES
 from keytune.data.batch import Window
 from keytune.model import open_model
 from live_server import (
+    DIVERGING,
     ENDLESS,
     KEYTUNE,
     OWNER_TOKEN,
@@ -158,10 +159,10 @@ def test_cancel_stops_a_running_or_queued_run_and_changes_nothing(server):
 
 
 def test_a_failed_run_says_why_and_changes_nothing(server):
-    session = server.session([{"text": "guten Morgen", "locale": "de"}])
-    done = session.follow(run := session.train())[-1]
+    session = server.session(MESSAGES[:20])
+    done = session.follow(run := session.train(**DIVERGING))[-1]
     assert done["status"] == "failed"
-    assert "language that the model lacks" in done["error"] == session.get(f"/v1/runs/{run}").json()["error"]
+    assert "not finite" in done["error"] == session.get(f"/v1/runs/{run}").json()["error"]
     assert session.get().json()["current_version"] == 0
 
 
@@ -245,7 +246,9 @@ def test_every_route_but_the_public_ones_needs_a_token_that_opens_it(server):
     owners = "/v1/sessions", "/v1/invitations", "/v1/sessions/{session_id}/revoke"
     assert len(routes) > 20
     for method, route in routes:
-        path = route.format(session_id=mine.id, run_id=run, model_id="starter", version=1)
+        path = route.format(
+            session_id=mine.id, run_id=run, model_id="starter", version=1, number=1, import_id="any"
+        )
         for header in ("", "Bearer", "Bearer wrong", f"Basic {OWNER_TOKEN}", b"Bearer \xff"):
             assert_problem(server.owner.request(method, path, headers={"Authorization": header}), 401)
         if not path.startswith("/v1/models"):

@@ -10,8 +10,8 @@ from keytune.errors import InputError
 Target = Literal["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down", "output"]
 
 LORA_ONLY = frozenset({"rank", "head_rank", "alpha"})
-_GATE = {"gate", "max_general_loss"}
-TUNING_ONLY = LORA_ONLY | _GATE | {"preset", "method", "targets", "scale", "replay", "anchor"}
+TUNING_ONLY = LORA_ONLY | {"preset", "method", "targets", "scale", "replay", "anchor", "gate"}
+TUNING_ONLY |= {"max_general_loss", "keep_languages"}
 
 
 def _split_commas(value: object) -> object:
@@ -97,6 +97,9 @@ class Settings(BaseModel):
         ge=0,
         le=0.9,
         description="Distillation: the base's share in each target. It is less in a repeated phrase.",
+    )
+    keep_languages: bool = Field(
+        False, description="Train also on text that seems to be in a language which the model lacks."
     )
     layout: Literal["auto", "qwerty", "qwertz", "azerty"] = Field(
         "auto", description="The keys on which typos are made. auto is the language's usual layout."

@@ -14,17 +14,23 @@ from keytune.settings import TUNING_ONLY
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
 from keytune_service.cli.kept import Start, kept_for
-from keytune_service.cli.options import DictionaryOption, ModelOption, SenderOption, exit_status, words_in
+from keytune_service.cli.options import (
+    DictionaryOption,
+    FilesArgument,
+    ModelOption,
+    SecretsOption,
+    SenderOption,
+    exit_status,
+    words_in,
+)
 from keytune_service.cli.progress import following
+from keytune_service.cli.reading import show_files
 from keytune_service.cli.stopping import stopping_between_steps
 
 EventsOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print a line for each step.")]
-SecretsOption = Annotated[
-    bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
-]
 _STARTER = (
-    "keytune: no --model was given, so this is the bundled starter, which is far smaller than "
+    "No --model was given, so this is the bundled starter, which is far smaller than "
     "FUTO Keyboard's own model. For your phone, export that one from the app and give it as --model."
 )
 _STARTING_AGAIN = (
@@ -35,10 +41,7 @@ _STARTING_AGAIN = (
 
 @with_settings_flags()
 def tune(
-    files: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE", help="Text, CSV, JSON, or a WhatsApp or Telegram export. - is stdin."),
-    ],
+    files: FilesArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The tuned model.")],
     model: ModelOption = None,
     adapter: Annotated[
@@ -92,16 +95,17 @@ def tune(
                     dictionary=words_in(dictionary),
                 )
                 stack.enter_context(trainer)
-                for file in files:
-                    for example in keytune.read_examples(file, sender=sender):
-                        trainer.add_example(example)
+                parsed = keytune.read_files(files, sender=sender)
+                show_files(parsed, quiet=as_json or not parsed.examples)
+                for example in parsed.examples:
+                    trainer.add_example(example)
             start.before_training()
             report = trainer.train()
         start.after(report)
     if not as_json:
         display.show_report(report, trainer.new_words, trainer.passed_over, output, adapter)
-    if report.accepted and not model:
-        display.say(display.err, _STARTER)
+        if not model:
+            display.say(display.out, _STARTER)
     if start.may_know_phrase and not report.accepted and output.exists():
         display.say(display.err, f"keytune: {output} is unchanged, and may know what was to be forgotten.")
     if not report.accepted:
