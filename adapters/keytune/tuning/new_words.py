@@ -5,7 +5,7 @@ letters, and leave every other prediction as it is. Training the whole adapter o
 times as much loss on the person's text, and still misses words.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -51,13 +51,13 @@ class _Places(NamedTuple):
 class NewWordFitter:
     """No prediction may change on `lines`, nor where one of the `neighbours` is typed.
 
-    Those are the known words that the new ones could be taken for.
+    Those are the known words that each new one could be taken for.
     """
 
     def __init__(
         self,
         choice: WordChoice,
-        neighbours: Sequence[str],
+        neighbours: Mapping[str, Sequence[str]],
         lines: Sequence[Tokens],
         tokenizer: Tokenizer,
         typist: Typist,
@@ -70,10 +70,11 @@ class NewWordFitter:
         self._typist = typist
         self._rng = rng
         texts = [word.text for word in choice.words]
-        prefixes = [known for known in neighbours if any(text.lower().startswith(known) for text in texts)]
+        near = {known for text in texts for known in neighbours[text]}
+        prefixes = [known for known in near if any(text.lower().startswith(known) for text in texts)]
         self._defended = sorted({*prefixes, *choice.defended})
         # The keyboard puts the typed letters first wherever its search finds them, however unlikely.
-        bare = {word.text[: word.letters[0]].lower() for word in choice.words}.difference(neighbours)
+        bare = {word.text[: word.letters[0]].lower() for word in choice.words} - near
         rivals = self._tokens_of([*bare, *map(str.title, bare)])
         self._tokens = np.unique([*rivals, *self._tokens_of([*texts, *self._defended])])
         self._is_rival = np.isin(self._tokens, rivals)
@@ -81,12 +82,11 @@ class NewWordFitter:
     def head_update(self, network: Network, check_cancel: Callable[[], None]) -> Factors:
         """What to add to the head of the network as it is now."""
         windows = [self._kept(start) for start in self._starts]
-        for first in range(0, len(self._neighbours), _NEIGHBOURS_A_LINE):
-            windows.append(self._well_typed(self._neighbours[first : first + _NEIGHBOURS_A_LINE], anchor=1))
         for known in self._defended:
-            windows += (self._well_typed([known], anchor=0) for _ in range(_PROMPTS_A_DEFENDED_WORD))
+            windows += (self._well_typed(known) for _ in range(_PROMPTS_A_DEFENDED_WORD))
         for word in self._words:
             windows += (self._prompt(word) for _ in range(_PROMPTS_A_WORD))
+            windows += self._not_leading_to(word)
         batches = self._measured(network, [w for w in windows if w.size <= _CONTEXT], check_cancel)
         rows = _solve(_Places(*map(np.concatenate, zip(*batches, strict=True))), check_cancel)
         one_hot = self._tokens[:, None] == np.arange(network.shape.vocabulary)
@@ -106,10 +106,19 @@ class NewWordFitter:
         fork = int(self._rng.choice([0, *(word.start for word in words_in(line, self._tokenizer))]))
         return Window(line[: fork + 1], lead=fork + 1), fork
 
-    def _well_typed(self, words: Sequence[str], anchor: float) -> Window:
+    def _well_typed(self, known: str) -> Window:
         window, fork = self._context()
-        asked = (self._typist.well_typed(fork, word, self._rng).to_word_end() for word in words)
-        return window._replace(questions=tuple(question._replace(anchor=anchor) for question in asked))
+        return window._replace(questions=(self._typist.well_typed(fork, known, self._rng).to_word_end(),))
+
+    def _not_leading_to(self, word: NewWord) -> Iterator[Window]:
+        """After a neighbour's letters, each of the new word's tokens must stay as unlikely as it is."""
+        others = [known for known in self._neighbours[word.text] if not word.text.lower().startswith(known)]
+        others += [known for known in others if known in self._defended] * _PROMPTS_A_DEFENDED_WORD
+        for first in range(0, len(others), _NEIGHBOURS_A_LINE):
+            window, fork = self._context()
+            typed = (keys_of(known) for known in others[first : first + _NEIGHBOURS_A_LINE])
+            asked = (self._typist.question(fork, keys, word.text, None).to_word_end() for keys in typed)
+            yield window.asking((question._replace(anchor=1) for question in asked), _CONTEXT)
 
     def _prompt(self, word: NewWord) -> Window:
         """The word's first letters, and a near miss that must not lead to it."""

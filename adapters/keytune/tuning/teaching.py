@@ -51,10 +51,11 @@ class WordTeacher:
 
     def replaced_in(self, path: Path, choice: WordChoice) -> dict[str, str]:
         """The known words that the space bar replaces by a new one on this model, each with that one."""
+        near = [*dict.fromkeys(known for word in choice.words for known in self._neighbours[word.text])]
         queries: list[Query] = []
-        for first in range(0, len(self._neighbours), _WORDS_A_CONTEXT):
+        for first in range(0, len(near), _WORDS_A_CONTEXT):
             context = self._any_context()
-            queries += (Query(context, word) for word in self._neighbours[first : first + _WORDS_A_CONTEXT])
+            queries += (Query(context, known) for known in near[first : first + _WORDS_A_CONTEXT])
         with open_model(path) as model, Device(self._setup.recipe.threads) as device:
             network = Network(device, model.file, model.shape)
             offers = App(network, model.tokenizer, self._typist, self._setup.clock.tick).offers(queries)
@@ -66,14 +67,14 @@ class WordTeacher:
         }
 
     @cached_property
-    def _neighbours(self) -> list[str]:
-        """The base's words and the person's that a new word could be taken for."""
+    def _neighbours(self) -> dict[str, list[str]]:
+        """The base's words and the person's that each new word could be taken for."""
         counts = WordCounts(self._entries)
         own = (word for word in counts.frequent if len(word) > 1 and not counts.is_slip(word))
-        new = [word.text.lower() for word in self.choice.words]
-        known = [word for word in dict.fromkeys([*own, *self._lexicon.words()]) if word not in new]
-        near = (word for text in new for word in _nearest(text, known))
-        return [word for word in dict.fromkeys(near) if self._typist.can_type(word)]
+        new = {word.text.lower() for word in self.choice.words}
+        every = dict.fromkeys([*own, *self._lexicon.words()])
+        known = [word for word in every if word not in new and self._typist.can_type(word)]
+        return {word.text: _nearest(word.text.lower(), known) for word in self.choice.words}
 
     def _any_context(self) -> str:
         line = self._lines[self._rng.integers(len(self._lines))]
