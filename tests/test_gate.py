@@ -100,6 +100,16 @@ def test_a_figure_shows_harm_only_by_its_whole_interval(metric, before, after, m
     assert cause in harm_in(figures) if cause else harm_in(figures) is None
 
 
+@pytest.mark.parametrize(("margin", "excused"), [(0.01, True), (0.03, False)])
+def test_next_words_may_fall_only_if_keystrokes_saved_clearly_rise(margin, excused):
+    figures = {
+        Metric.GENERAL_LOSS: change(4, 4, 0),
+        Metric.TOP3: change(0.23, 0.2, 0.01),
+        Metric.KEYSTROKES_SAVED: change(0.3, 0.32, margin),
+    }
+    assert (harm_in(figures) is None) == excused
+
+
 def change(before, after, margin):
     return Change(before=before, after=after, low=after - before - margin, high=after - before + margin)
 

@@ -18,6 +18,8 @@ _MUST_NOT_FALL = {
     Metric.DICTIONARY_KEYSTROKES_SAVED: "With a personal dictionary, it saves fewer keystrokes",
     Metric.DICTIONARY_AUTOCORRECT: "With a personal dictionary, it corrects fewer typos",
 }
+_PART_OF_KEYSTROKES = Metric.TOP1, Metric.TOP3
+"""Keystrokes saved counts the next words too. Where that is clearly higher, these may be lower."""
 _MUST_NOT_RISE = {
     Metric.REPLACED: "It replaces more well-typed words",
     Metric.GENERAL_REPLACED: "It replaces more well-typed words of general text",
@@ -70,8 +72,10 @@ def harm_in(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | Non
     typos = figures.get(Metric.GENERAL_AUTOCORRECT)
     if typos and typos.high < -_GENERAL_AUTOCORRECT_SLACK:
         return f"It corrects fewer typos in general text: {typos.after:.1%}, down from {typos.before:.1%}."
+    keys = figures.get(Metric.KEYSTROKES_SAVED)
+    excused = _PART_OF_KEYSTROKES if keys and keys.low > 0 else ()
     for metric, figure in figures.items():
-        if metric in _MUST_NOT_FALL and figure.high < 0:
+        if metric in _MUST_NOT_FALL and metric not in excused and figure.high < 0:
             return f"{_MUST_NOT_FALL[metric]}: {figure.after:.1%}, down from {figure.before:.1%}."
         if metric in _MUST_NOT_RISE and figure.low > 0:
             return f"{_MUST_NOT_RISE[metric]}: {figure.after:.1%}, up from {figure.before:.1%}."
