@@ -2895,14 +2895,19 @@ components:
     Metric:
       type: string
       enum:
-      - loss
-      - top1
-      - top3
       - keystrokes_saved
       - autocorrect
-      - general_loss
+      - replaced
+      - top3
+      - top1
+      - loss
+      - dictionary_keystrokes_saved
+      - dictionary_autocorrect
       - general_autocorrect
+      - general_replaced
+      - general_loss
       title: Metric
+      description: 'In the order in which they are shown: first what a person feels.'
     NewSession:
       properties:
         id:
@@ -3157,6 +3162,15 @@ components:
           - type: 'null'
           title: Typed
           description: Letters to complete or correct.
+        dictionary:
+          items:
+            type: string
+            maxLength: 64
+          type: array
+          maxItems: 1000
+          title: Dictionary
+          description: The personal dictionary, which goes before the prompt.
+          default: []
         version:
           anyOf:
           - type: integer
@@ -3859,6 +3873,15 @@ components:
           - type: 'null'
           title: Gate
           description: Whether held-out text must approve the model.
+        max_general_loss:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Max General Loss
+          description: The share by which the loss on general text may rise. By default
+            from 0.03 to 0.05, the more the further the person's text is from it.
       additionalProperties: false
       type: object
       title: RunRequest
@@ -4300,6 +4323,15 @@ components:
           - type: 'null'
           title: Gate
           description: Whether held-out text must approve the model.
+        max_general_loss:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Max General Loss
+          description: The share by which the loss on general text may rise. By default
+            from 0.03 to 0.05, the more the further the person's text is from it.
       additionalProperties: false
       type: object
       title: Settings
@@ -4584,6 +4616,11 @@ components:
         probability:
           type: number
           title: Probability
+        autocorrects:
+          type: boolean
+          title: Autocorrects
+          description: Whether the space bar puts it in place of the typed word.
+          default: false
       type: object
       required:
       - word

@@ -47,7 +47,8 @@ def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
 def test_a_pipe_gets_the_result_alone_unless_it_asks_for_each_step(out):
     result = run("tune", MESSAGES_FILE, "-o", out, *QUICK)
     assert (result.stderr, "\x1b" in result.stdout) == ("", False)
-    assert result.stdout.endswith(f"Wrote {out}\n")
+    assert f"Wrote {out}\n" in result.stdout
+    assert "this is the bundled starter" in result.stdout
     steps = invoke("tune", MESSAGES_FILE, "-o", out, *QUICK, "-v").stderr.splitlines()
     assert [line.split()[1] for line in steps] == ["1/3", "2/3", "3/3"]
 

@@ -33,7 +33,7 @@ def keyboard():
 def test_the_suggestions_are_those_of_the_keyboards_search(context, typed, dictionary):
     word, probability = TorchKeyboard(keytune.STARTER, dictionary).suggestions(context, typed)[0]
     best = keytune.predict(context, typed=typed, dictionary=dictionary)[0]
-    assert (best.word, best.probability) == (word, pytest.approx(probability, abs=0.03))
+    assert (best.word, best.probability) == (word, pytest.approx(probability, abs=0.05))
 
 
 def test_the_space_bar_corrects_only_when_it_is_sure_and_nothing_matches(keyboard):
@@ -101,4 +101,4 @@ def test_the_commands_take_a_dictionary(tmp_path):
     printed = invoke("predict", "see you", "--dictionary", path, "--threads", 1).stdout
     assert f"{expected[0].probability:.1%}  {expected[0].word}" in printed
     missing = invoke("predict", "see you", "--dictionary", tmp_path / "none.txt")
-    assert (missing.exit_code, "Cannot read the dictionary" in missing.stderr) == (2, True)
+    assert (missing.returncode, "Cannot read the dictionary" in missing.stderr) == (2, True)

@@ -27,7 +27,7 @@ _STREET_ENDING = (
     r"(?:stra(?:ss|ß)e|str\.?|gasse|allee|platz|\w{3}(?:weg|damm|ufer)|straat|laan|gracht|gatan|vägen|veien"
     r"|vej|gade|katu)"
 )
-_NO_TIME = r"(?![.:]\d| ?(?:[ap]m|h|uhr)\b)"
+_NO_TIME = r"(?![.:]\d| ?(?:[ap]m|h|uhr)\b| ?[%€])"
 _LAYOUTS = (
     rf"{_HOUSE},? (?:{_NAME} ){{1,3}}{_STREET_LAST}",
     rf"{_HOUSE}(?: bis)?,? {_STREET_FIRST} \w",

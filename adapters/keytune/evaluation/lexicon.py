@@ -22,7 +22,8 @@ _LONGEST_CONTEXT = 6  # tokens
 _DRAWS = 2  # of a context, for each first token
 _STEMS = 1.25, 0.5, 0.125
 """For each word wanted, how many unfinished ones are continued at their second, third and fourth token."""
-_FAINT = 8
+_FAINT = 8  # by Zipf's law, none of n words is much less likely than this over n²
+_KEPT = 3  # stems of each length, for each word wanted
 _AT_ONCE = 48
 
 
@@ -98,13 +99,18 @@ def _first_tokens(roots: Sequence[_Stem], p: Floats) -> list[_Stem]:
 
 
 def _longer(stems: Sequence[_Stem], next_tokens: Iterable[Floats], count: int) -> list[_Stem]:
-    """By one token. Among `count` words, by Zipf's law, none is far less likely than one in its square."""
+    """The likeliest of those that are one token longer."""
     faint = _FAINT / count**2
-    return [
-        _Stem(stem.probability * float(p[token]), stem.context, (*stem.tokens, token))
-        for stem, p in zip(stems, next_tokens, strict=True)
-        for token in np.flatnonzero(p * stem.probability > faint).tolist()
-    ]
+    options = [np.empty((3, 0))]
+    for place, (stem, p) in enumerate(zip(stems, next_tokens, strict=True)):
+        tokens = np.flatnonzero(p > faint / stem.probability)
+        options.append(np.array([stem.probability * p[tokens], np.full(len(tokens), place), tokens]))
+    probabilities, places, tokens = np.hstack(options)
+    longer = []
+    for i in np.argsort(-probabilities, kind="stable")[: _KEPT * count]:
+        stem = stems[int(places[i])]
+        longer.append(_Stem(float(probabilities[i]), stem.context, (*stem.tokens, int(tokens[i]))))
+    return longer
 
 
 def _spelled(found: dict[tuple[int, ...], float], tokenizer: Tokenizer, count: int) -> list[str]:

@@ -103,9 +103,9 @@ def tune(
             report = trainer.train()
         start.after(report)
     if not as_json:
-        display.show_report(report, trainer.new_words, trainer.passed_over, output, adapter)
         if not model:
             display.say(display.out, _STARTER)
+        display.show_report(report, trainer.new_words, trainer.passed_over, output, adapter)
     if start.may_know_phrase and not report.accepted and output.exists():
         display.say(display.err, f"keytune: {output} is unchanged, and may know what was to be forgotten.")
     if not report.accepted:
