@@ -1,34 +1,32 @@
 """What tuning with the defaults does for a writer, on the written file.
 
-usage: python benchmarks/quality.py {writers,full,word,noise,nightly} --general GENERAL.txt FILE...
+usage: python benchmarks/quality.py {writers,word,noise,nightly} --general GENERAL.txt FILE...
 
 writers  each WRITER.train.txt is tuned on, and measured on the WRITER.test.txt beside it
-full     the same, with every weight trained
 word     a made-up word is put into the writer's newest 8 messages
 noise    each file, and random characters, is tuned on in place of a person's text
-nightly  the writer's messages come 100 at a time, with a run after each 100
+nightly  the writer's messages come some at a time, with a run after each lot
 """
 
 import argparse
 import random
 import string
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
-import llama_cpp
-import numpy as np
-
 import keytune
-from keytune.evaluation.evaluator import MAX_TOKENS
+from keytune.engine.network import Network
+from keytune.evaluation.app import App, Offer, Query, letters_of
+from keytune.evaluation.simulation import spots_of
+from keytune.ggml.device import Device
+from keytune.machine import usable_threads
 from keytune.model import open_model
 
-OWN = "loss", "top1", "top3", "keystrokes_saved", "autocorrect"
-CORPUS = "loss", "top3", "autocorrect"
-CORPUS_COLUMNS = [f"corpus {metric}" for metric in CORPUS]
+OWN = "keystrokes_saved", "autocorrect", "replaced", "top3", "loss", "dictionary_keystrokes_saved"
+COMMON_WORDS = 3000
 MESSAGES = 2000
-NIGHT = 100
 WORDS = "flumbrix", "Quorvath", "snibbet"
 CONTEXTS = "", "have you seen", "I think that", "we went to the"
 
@@ -52,46 +50,48 @@ def changes(model: Path, text: list[str], *metrics: str) -> list[str]:
     return [f"{figures[keytune.Metric(metric)].relative:+.1%}" for metric in metrics]
 
 
-def llama_cpp_loss(model: Path, text: list[str], lora: Path | None = None) -> float:
-    with open_model(model) as opened:
-        bos, encoded = opened.tokenizer.bos, [opened.tokenizer.encode(line)[:MAX_TOKENS] for line in text]
-    losses, options = [], {"n_ctx": MAX_TOKENS, "logits_all": True, "verbose": False}
-    with closing(llama_cpp.Llama(str(model), lora_path=lora and str(lora), **options)) as llama:
-        for tokens in encoded:
-            llama.reset()
-            llama.eval([bos, *tokens[:-1].tolist()])
-            losses.extend(-llama.logits_to_logprobs(llama.scores[: len(tokens)])[range(len(tokens)), tokens])
-    return float(np.mean(losses))
+def common_words(general: list[str]) -> list[Query]:
+    """The commonest, each typed where it first follows other words."""
+    spots = [s for line in general for s in spots_of(0, line) if s.word.isalpha() and s.word.islower()]
+    first = {spot.word: Query(spot.context, spot.word) for spot in reversed(spots) if spot.context}
+    counts = Counter(spot.word for spot in spots if len(spot.word) > 1 and spot.word.isascii())
+    return [first[word] for word, _ in counts.most_common(COMMON_WORDS) if word in first]
 
 
-def writers(files: list[Path], general: list[str], folder: Path) -> Rows:
-    yield ["writer", *OWN, *CORPUS_COLUMNS, "rounding"]
-    for train in files:
-        tuned, lora, test = folder / f"{name(train)}.gguf", folder / "lora.gguf", later(train)
-        report = keytune.tune(lines(train), output=tuned, adapter=lora)
+def offers(model: Path, queries: list[Query]) -> list[Offer]:
+    with open_model(model) as opened, Device(usable_threads()) as device:
+        network = Network(device, opened.file, opened.shape)
+        return App(network, opened.tokenizer, opened.typist()).offers(queries)
+
+
+def writers(options: argparse.Namespace, general: list[str], folder: Path) -> Rows:
+    yield ["writer", *OWN, "stolen", "corpus loss", "corpus top3"]
+    common = common_words(general)
+    kept = [
+        query
+        for query, offer in zip(common, offers(keytune.STARTER, common), strict=True)
+        if query.typed in map(letters_of, offer.words[:1])
+    ]
+    for train in options.files:
+        tuned = folder / f"{name(train)}.gguf"
+        report = keytune.tune(
+            lines(train)[: options.messages], output=tuned, settings={"method": options.method}
+        )
         if not report.accepted:
             yield [name(train), report.reason]
             continue
-        rounding = llama_cpp_loss(tuned, test[:200]) / llama_cpp_loss(keytune.STARTER, test[:200], lora) - 1
-        figures = *changes(tuned, test, *OWN), *changes(tuned, general, *CORPUS)
-        yield [name(train), *figures, f"{rounding:+.2%}"]
+        stolen = sum(offer.autocorrects for offer in offers(tuned, kept))
+        yield [
+            name(train),
+            *changes(tuned, later(train), *OWN),
+            stolen,
+            *changes(tuned, general, "loss", "top3"),
+        ]
 
 
-def full(files: list[Path], general: list[str], folder: Path) -> Rows:
-    yield ["writer", *OWN, *CORPUS_COLUMNS]
-    for train in files:
-        tuned = folder / f"{name(train)}-full.gguf"
-        report = keytune.tune(lines(train), output=tuned, settings={"method": "full"})
-        yield (
-            [name(train), *changes(tuned, later(train), *OWN), *changes(tuned, general, *CORPUS)]
-            if report.accepted
-            else [name(train), report.reason]
-        )
-
-
-def word(files: list[Path], _: list[str], folder: Path) -> Rows:
+def word(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
     yield ["writer", *WORDS]
-    for train in files:
+    for train in options.files:
         text, tuned = lines(train)[:MESSAGES], folder / f"{name(train)}-word.gguf"
         text[-8:] = (f"{line} {' and '.join(WORDS)}" for line in text[-8:])
         keytune.tune(text, output=tuned)
@@ -105,11 +105,11 @@ def word(files: list[Path], _: list[str], folder: Path) -> Rows:
         ]
 
 
-def noise(files: list[Path], general: list[str], folder: Path) -> Rows:
+def noise(options: argparse.Namespace, general: list[str], folder: Path) -> Rows:
     yield ["text", "verdict", "corpus loss"]
     rng = random.Random(0)
     texts = {"random": ["".join(rng.choices(string.ascii_lowercase + " " * 5, k=20)) for _ in range(500)]}
-    for label, text in (texts | {name(path): lines(path)[:500] for path in files}).items():
+    for label, text in (texts | {name(path): lines(path)[:500] for path in options.files}).items():
         report = keytune.tune(text, output=(tuned := folder / f"noise-{label}.gguf"))
         yield (
             [label, "accepted", *changes(tuned, general, "loss")]
@@ -118,42 +118,48 @@ def noise(files: list[Path], general: list[str], folder: Path) -> Rows:
         )
 
 
-def nightly(files: list[Path], general: list[str], folder: Path) -> Rows:
-    yield [
-        "writer",
-        "messages",
-        "runs accepted",
-        "loss",
-        "autocorrect",
-        "corpus loss",
-        "corpus autocorrect",
-    ]
-    for train in files:
-        text, tuned, learned, accepted = lines(train)[:MESSAGES], folder / f"{name(train)}-nightly.gguf", 0, 0
-        for count in range(NIGHT, len(text) + 1, NIGHT):
-            with keytune.Trainer(output=tuned, follows=tuned if accepted else None) as trainer:
+def nightly(options: argparse.Namespace, general: list[str], folder: Path) -> Rows:
+    yield ["writer", "messages", "accepted", "rejected", "keystrokes_saved", "top1", "loss", "corpus loss"]
+    for train in options.files:
+        text = lines(train)[: options.messages]
+        tuned = folder / f"{name(train)}-nightly.gguf"
+        learned = 0
+        verdicts = Counter[bool]()
+        for night, count in enumerate(range(options.night, len(text) + 1, options.night), 1):
+            with keytune.Trainer(output=tuned, follows=tuned if learned else None) as trainer:
                 for place, line in enumerate(text[:count]):
                     trainer.add_example(line, learned=place < learned)
-                if trainer.train().accepted:
-                    learned, accepted = count, accepted + 1
-            if accepted and count % (5 * NIGHT) == 0:
-                figures = (
-                    c for t in (later(train), general) for c in changes(tuned, t, "loss", "autocorrect")
-                )
-                yield [name(train), count, accepted, *figures]
+                report = trainer.train()
+            if report.steps:  # otherwise it waits for more messages
+                verdicts[report.accepted] += 1
+            if report.accepted:
+                learned = count
+            if learned and night % 5 == 0:
+                own = changes(tuned, later(train), "keystrokes_saved", "top1", "loss")
+                yield [
+                    name(train),
+                    count,
+                    verdicts[True],
+                    verdicts[False],
+                    *own,
+                    *changes(tuned, general, "loss"),
+                ]
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (writers, full, word, noise, nightly)}
+    checks = {check.__name__: check for check in (writers, word, noise, nightly)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("check", choices=checks)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--general", required=True, type=Path, help="a corpus by nobody in particular")
+    parser.add_argument("--messages", type=int, help="how many of each writer's, from the first")
+    parser.add_argument("--method", default="lora", help="for writers")
+    parser.add_argument("--night", type=int, default=100, help="the messages in a lot")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the tuned models")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
-        for row in checks[arguments.check](arguments.files, lines(arguments.general), folder):
+        for row in checks[arguments.check](arguments, lines(arguments.general), folder):
             print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
