@@ -26,6 +26,7 @@ from keytune.model import open_model
 
 OWN = "keystrokes_saved", "autocorrect", "replaced", "top3", "loss", "dictionary_keystrokes_saved"
 COMMON_WORDS = 3000
+COMMON_LINES = 60_000
 MESSAGES = 2000
 WORDS = "flumbrix", "Quorvath", "snibbet"
 CONTEXTS = "", "have you seen", "I think that", "we went to the"
@@ -66,7 +67,7 @@ def offers(model: Path, queries: list[Query]) -> list[Offer]:
 
 def writers(options: argparse.Namespace, general: list[str], folder: Path) -> Rows:
     yield ["writer", *OWN, "stolen", "corpus loss", "corpus top3"]
-    common = common_words(general)
+    common = common_words(lines(options.common)[:COMMON_LINES] if options.common else general)
     kept = [
         query
         for query, offer in zip(common, offers(keytune.STARTER, common), strict=True)
@@ -152,6 +153,7 @@ def main() -> None:
     parser.add_argument("check", choices=checks)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--general", required=True, type=Path, help="a corpus by nobody in particular")
+    parser.add_argument("--common", type=Path, help="a larger corpus, for its commonest words")
     parser.add_argument("--messages", type=int, help="how many of each writer's, from the first")
     parser.add_argument("--method", default="lora", help="for writers")
     parser.add_argument("--night", type=int, default=100, help="the messages in a lot")
