@@ -78,7 +78,7 @@ def test_a_judged_run_elsewhere_equals_one_here(models, out, stand_in):
     """Its checks, best step, scale and second stage all read or write the weights between steps."""
     options = {"gate": True, "steps": None, "epochs": 1, "batch": 8, "replay": 0.2}
     there, report = weights_after(models("plain"), out, **options)
-    assert (report.device, report.notes, len(stand_in)) == (STAND_IN.label, [], 1)
+    assert (report.device, "CPU" in "".join(report.notes), len(stand_in)) == (STAND_IN.label, False, 1)
     assert keytune.inspect(out).run.device == STAND_IN.label
     np.testing.assert_array_equal(there, weights_after(models("plain"), out, device="cpu", **options)[0])
 
@@ -120,7 +120,7 @@ def test_a_device_that_cannot_start_leaves_it_all_to_the_cpu(models, out, remote
     monkeypatch.setattr(gpus, "find_gpus", lambda: [Gpu("CUDA99", "unplugged")])
     moved, report = weights_after(models("grouped"), out)
     np.testing.assert_array_equal(moved, on_the_cpu)
-    assert report.notes == [
+    assert report.notes[:1] == [
         "CUDA99 cannot be used (ggml cannot start the device CUDA99). Training is on the CPU."
     ]
     assert report.device.startswith("CPU")

@@ -112,11 +112,10 @@ def test_a_run_that_its_budget_cut_short_is_continued(answers):
 
 
 @pytest.mark.slow
-def test_an_interrupted_run_goes_on_from_its_checkpoint(answers):
-    """Once the recipe has changed it may start again instead, and only its success is left to assert."""
+def test_an_interrupted_run_of_an_older_recipe_starts_again_and_succeeds(answers):
     move_kept_file(".checkpoint.gguf", "interrupted.gguf")
     result = invoke(*answers["commands"]["interrupted"])
     events = [json.loads(line) for line in result.stdout.splitlines()]
     steps = [event["step"] for event in events if event["type"] == "step"]
-    assert (result.returncode, events[0]["phase"]) == (0, "resuming")
-    assert 1 < steps[0] < steps[-1] == 60
+    assert (result.returncode, events[0]["phase"]) == (0, "preparing")
+    assert (steps[0], steps[-1], events[-1]["status"]) == (1, 60, "succeeded")

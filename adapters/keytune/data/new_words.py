@@ -65,7 +65,7 @@ class WordChoice:
             counts = ", ".join(
                 f"{n} {reason}" for reason, n in Counter(self.passed_over.values()).most_common()
             )
-            return [f"Words that the model lacks and that were not taught on purpose: {counts}."]
+            return [f"Some words that the model lacks were not taught: {counts}."]
         if not self.words:
             return [f"There was no new word to teach: none that the model lacks is in {_MIN_USES} messages."]
         return []

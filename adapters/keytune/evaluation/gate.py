@@ -9,6 +9,7 @@ from keytune.events import Change, Metric
 
 GENERAL_LIMIT = 0.03
 """By how much the loss on general text may exceed the base's, unless the text or its owner says more."""
+_SLACK = 0.005  # with eight noisy figures, one would else fall by chance in every sixth run
 _GENERAL_AUTOCORRECT_SLACK = 0.03
 _MUST_NOT_FALL = {
     Metric.KEYSTROKES_SAVED: "It saves fewer keystrokes",
@@ -20,10 +21,6 @@ _MUST_NOT_FALL = {
 }
 _PART_OF_KEYSTROKES = Metric.TOP1, Metric.TOP3
 """Keystrokes saved counts the next words too. Where that is clearly higher, these may be lower."""
-_MUST_NOT_RISE = {
-    Metric.REPLACED: "It replaces more well-typed words",
-    Metric.GENERAL_REPLACED: "It replaces more well-typed words of general text",
-}
 
 Figures = dict[Metric, Change]
 
@@ -66,20 +63,37 @@ class Gate:
 
 def harm_in(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | None:
     """The typing figures are noisy, so they need only show no harm."""
-    general = figures[Metric.GENERAL_LOSS].relative
-    if general > general_limit:
-        return f"Its loss on general text is {general:.1%} higher; the limit is {general_limit:.1%}."
+    return general_harm_in(figures, general_limit) or _own_harm_in(figures)
+
+
+def general_harm_in(figures: Figures, limit: float) -> str | None:
+    loss = figures[Metric.GENERAL_LOSS].relative
+    if loss > limit:
+        return f"Its loss on general text is {loss:.1%} higher; the limit is {limit:.1%}."
     typos = figures.get(Metric.GENERAL_AUTOCORRECT)
     if typos and typos.high < -_GENERAL_AUTOCORRECT_SLACK:
-        return f"It corrects fewer typos in general text: {typos.after:.1%}, down from {typos.before:.1%}."
+        return f"It corrects fewer typos in general text: {_from_to(typos)}."
+    replaced = figures.get(Metric.GENERAL_REPLACED)
+    if replaced and replaced.low > _SLACK:
+        return f"It replaces more well-typed words of general text: {_from_to(replaced)}."
+    return None
+
+
+def _own_harm_in(figures: Figures) -> str | None:
+    replaced = figures.get(Metric.REPLACED)
+    if replaced and replaced.low > _SLACK:
+        return f"It replaces more well-typed words: {_from_to(replaced)}."
     keys = figures.get(Metric.KEYSTROKES_SAVED)
     excused = _PART_OF_KEYSTROKES if keys and keys.low > 0 else ()
-    for metric, figure in figures.items():
-        if metric in _MUST_NOT_FALL and metric not in excused and figure.high < 0:
-            return f"{_MUST_NOT_FALL[metric]}: {figure.after:.1%}, down from {figure.before:.1%}."
-        if metric in _MUST_NOT_RISE and figure.low > 0:
-            return f"{_MUST_NOT_RISE[metric]}: {figure.after:.1%}, up from {figure.before:.1%}."
+    for metric, harm in _MUST_NOT_FALL.items():
+        figure = figures.get(metric)
+        if figure and figure.high < -_SLACK and metric not in excused:
+            return f"{harm}: {_from_to(figure)}."
     return None
+
+
+def _from_to(figure: Change) -> str:
+    return f"{figure.after:.1%}, {'up' if figure.after > figure.before else 'down'} from {figure.before:.1%}"
 
 
 def lack_of_gain(from_current: Change, from_base: Change) -> str | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from keytune.data.new_words import Reason
 from keytune.data.split import MIN_TO_JUDGE
-from keytune.evaluation.gate import Figures
+from keytune.evaluation.gate import Figures, general_harm_in
 from keytune.events import EvalEvent, Metric, Phase, StatusEvent
 from keytune.training.clock import OutOfTime
 from keytune.training.state import TrainState
@@ -25,11 +25,17 @@ class Gatekeeper:
             approved = Candidate(1, setup.network.adapter(state.best), state.approval.scale, state.scale)
             return _accepted(approved, state.approval.figures)
         try:
-            candidate = self._candidate(state)
+            trained = self._trained(state)
+            candidate = self._taught(trained, state)
             if not setup.recipe.gate:
                 self.drafts.of(candidate, state)
                 return Verdict("It was not judged, since the gate is off.", kept=candidate)
             figures, objection = self._examine(candidate, state)
+            # The scale was chosen by losses alone. Typing may show that general text needs a lower one.
+            if not setup.recipe.fixed_scale and general_harm_in(figures, self.prepared.gate.general_limit):
+                lower = round(trained.scale / 2, 3)
+                candidate = self._taught(replace(trained, scale=lower, best_scale=lower), state)
+                figures, objection = self._examine(candidate, state)
         except OutOfTime:
             return Verdict(setup.clock.complaint, out_of_time=True)
         setup.emit(EvalEvent.of_figures(state.step, figures))
@@ -38,7 +44,7 @@ class Gatekeeper:
     def judge_second(self, state: TrainState, first: Verdict) -> Verdict:
         """If this stage did harm, or there is no time to tell, the first one's model is kept."""
         try:
-            candidate = self._candidate(state)
+            candidate = self._taught(self._trained(state), state)
             figures, objection = self._examine(candidate, state)
         except OutOfTime:
             reason = f"{first.reason} There was no time left to learn them."
@@ -50,24 +56,23 @@ class Gatekeeper:
         general = {metric: change for metric, change in figures.items() if metric.startswith("general")}
         return Verdict(first.reason, first.figures | general, candidate)
 
-    def _candidate(self, state: TrainState) -> Candidate:
+    def _trained(self, state: TrainState) -> Candidate:
         setup = self.prepared.setup
         validator = None if setup.recipe.fixed_scale else self.prepared.validator
-        is_last = state.stage.number == 2 or not state.plan.second_steps
-        if is_last:
+        if _is_last(state):
             setup.learner.finish()
         best_scale = state.scale
         if validator and state.stage.number == 1 and self.prepared.split.validation:
             best_scale = validator.best_scale()
         scale = validator.harmless_scale(best_scale) if validator else best_scale
-        candidate = Candidate(state.stage.number, setup.network.adapter(), scale, best_scale)
-        return (
-            self._taught(candidate, self.teacher, state) if is_last and self.teacher and scale else candidate
-        )
+        return Candidate(state.stage.number, setup.network.adapter(), scale, best_scale)
 
-    def _taught(self, candidate: Candidate, teacher: WordTeacher, state: TrainState) -> Candidate:
+    def _taught(self, candidate: Candidate, state: TrainState) -> Candidate:
         """Fit the new words, and again until the written model replaces no known word by one of them."""
         setup = self.prepared.setup
+        teacher = self.teacher
+        if not (teacher and _is_last(state) and candidate.scale):
+            return candidate
         setup.network.write(candidate.adapter, candidate.scale)  # as it will be merged
         choice = teacher.choice
         while choice.words:
@@ -85,6 +90,10 @@ class Gatekeeper:
         draft = self.drafts.of(candidate, state)
         self.prepared.setup.emit(StatusEvent.of(Phase.JUDGING))
         return self.prepared.gate.examine(draft.file.path)
+
+
+def _is_last(state: TrainState) -> bool:
+    return state.stage.number == 2 or not state.plan.second_steps
 
 
 def _accepted(candidate: Candidate, figures: Figures) -> Verdict:

@@ -27,11 +27,12 @@ from keytune.ggml.formats import Floats
 _PROMPTS_A_WORD = 24
 _PROMPTS_A_DEFENDED_WORD = 12
 _NEIGHBOURS_A_LINE = 4
+_START_TOKENS = 2
 _LINE_TOKENS = 12
 _QUESTIONS_A_LINE = 3
 _ROWS = 4
 _CONTEXT = 128
-_TAUGHT_WEIGHT = 0.18  # of a place, beside one whose prediction must stay
+_TAUGHT_WEIGHT = 0.3  # of a place, beside one whose prediction must stay
 _SHORT_ANSWER = 5  # tokens. Each of a longer one's weighs more, as all of them must be likely
 _TEXT_STIFFNESS = 10  # how much more a change of a logit costs in plain text than in a question
 _MARGIN = 100  # times by which the fit overrates a token that spells the bare letters
@@ -63,7 +64,6 @@ class NewWordFitter:
         typist: Typist,
         rng: np.random.Generator,
     ) -> None:
-        self._words = choice.words
         self._neighbours = neighbours
         self._starts = [line[:_LINE_TOKENS] for line in lines]
         self._tokenizer = tokenizer
@@ -73,8 +73,9 @@ class NewWordFitter:
         near = {known for text in texts for known in neighbours[text]}
         prefixes = [known for known in near if any(text.lower().startswith(known) for text in texts)]
         self._defended = sorted({*prefixes, *choice.defended})
+        self._words = [_past_known_starts(word, prefixes) for word in choice.words]
         # The keyboard puts the typed letters first wherever its search finds them, however unlikely.
-        bare = {word.text[: word.letters[0]].lower() for word in choice.words} - near
+        bare = [word.text[: word.letters[0]].lower() for word in self._words]
         rivals = self._tokens_of([*bare, *map(str.title, bare)])
         self._tokens = np.unique([*rivals, *self._tokens_of([*texts, *self._defended])])
         self._is_rival = np.isin(self._tokens, rivals)
@@ -82,11 +83,12 @@ class NewWordFitter:
     def head_update(self, network: Network, check_cancel: Callable[[], None]) -> Factors:
         """What to add to the head of the network as it is now."""
         windows = [self._kept(start) for start in self._starts]
-        for known in self._defended:
-            windows += (self._well_typed(known) for _ in range(_PROMPTS_A_DEFENDED_WORD))
         for word in self._words:
             windows += (self._prompt(word) for _ in range(_PROMPTS_A_WORD))
+        for word in self._words:
             windows += self._not_leading_to(word)
+        for known in self._defended:
+            windows += (self._well_typed(known) for _ in range(_PROMPTS_A_DEFENDED_WORD))
         batches = self._measured(network, [w for w in windows if w.size <= _CONTEXT], check_cancel)
         rows = _solve(_Places(*map(np.concatenate, zip(*batches, strict=True))), check_cancel)
         one_hot = self._tokens[:, None] == np.arange(network.shape.vocabulary)
@@ -111,20 +113,25 @@ class NewWordFitter:
         return window._replace(questions=(self._typist.well_typed(fork, known, self._rng).to_word_end(),))
 
     def _not_leading_to(self, word: NewWord) -> Iterator[Window]:
-        """After a neighbour's letters, each of the new word's tokens must stay as unlikely as it is."""
+        """After a neighbour's letters, the new word's start must stay as unlikely as it is.
+
+        Its end follows from its start whatever was typed, so that is held down only for a defended word.
+        """
         others = [known for known in self._neighbours[word.text] if not word.text.lower().startswith(known)]
-        others += [known for known in others if known in self._defended] * _PROMPTS_A_DEFENDED_WORD
-        for first in range(0, len(others), _NEIGHBOURS_A_LINE):
-            window, fork = self._context()
-            typed = (keys_of(known) for known in others[first : first + _NEIGHBOURS_A_LINE])
-            asked = (self._typist.question(fork, keys, word.text, None).to_word_end() for keys in typed)
-            yield window.asking((question._replace(anchor=1) for question in asked), _CONTEXT)
+        defended = [known for known in others if known in self._defended] * _PROMPTS_A_DEFENDED_WORD
+        for typed, tokens in (others, _START_TOKENS), (defended, -1):
+            for first in range(0, len(typed), _NEIGHBOURS_A_LINE):
+                window, fork = self._context()
+                some = typed[first : first + _NEIGHBOURS_A_LINE]
+                asked = (self._typist.question(fork, keys_of(known), word.text, None) for known in some)
+                yield window.asking((q._replace(answer=q.answer[:tokens], anchor=1) for q in asked), _CONTEXT)
 
     def _prompt(self, word: NewWord) -> Window:
         """The word's first letters, and a near miss that must not lead to it."""
         rng = self._rng
         window, fork = self._context()
-        letters = word.letters[0] if rng.random() < 0.6 else int(rng.choice(word.letters))
+        free = [n for n in word.letters if word.text[:n].lower() not in self._defended]
+        letters = free[0] if rng.random() < 0.6 else int(rng.choice(free))
         questions = [self._typist.begun(fork, word.text, letters, rng if rng.random() < TAPPED else None)]
         keys = keys_of(word.text)
         right = keys[: rng.integers(1, word.letters[0])]
@@ -154,6 +161,14 @@ class NewWordFitter:
             weights = np.where(taught, _TAUGHT_WEIGHT * lengths, 1).astype(np.float32)[:, None]
             yield _Places(forward.states()[scored], now, wanted, others, weights, in_text)
         forward.close()
+
+
+def _past_known_starts(word: NewWord, known: Sequence[str]) -> NewWord:
+    """The search keeps only one of two words that share their first token, and `pen` must stay `pen`."""
+    letters = word.letters
+    while len(letters) > 1 and word.text[: letters[0]].lower() in known:
+        letters = letters[1:]
+    return word._replace(letters=letters)
 
 
 def _solve(places: _Places, check_cancel: Callable[[], None]) -> Floats:

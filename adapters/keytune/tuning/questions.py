@@ -20,6 +20,7 @@ _FIRST_LETTERS = 1, 1, 1, 2, 2, 3  # how many, to draw from
 _WELL_TYPED = 3  # known words on each of the base's lines
 _WELL_TYPED_ANCHOR = 0.6
 _WELL_TYPED_WEIGHT = 10.0  # there are thousands of such words, and a run meets each about once
+_FIX_WEIGHT = 5.0  # so that a real correction is not lost among those
 
 # Average sizes, by which a run is planned.
 _QUESTION_TOKENS = 9
@@ -72,7 +73,8 @@ class Questions:
         whole = len(window.tokens) == len(entry.lines[0].tokens)
         if self._typist and whole and (_is_fix(entry) or self._rng.random() < recipe.questions):
             question = self._typist.recorded(window.lead, entry.example)
-            return [question] if question else []
+            weight = _FIX_WEIGHT if _is_fix(entry) and recipe.app_prompts else 1
+            return [question._replace(weight=weight)] if question else []
         return []
 
     def on_replayed(self, window: Window) -> list[Question]:

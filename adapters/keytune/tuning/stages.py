@@ -42,7 +42,9 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
     setup = prepared.setup
     rng = prepared.rng
     dataset = _dataset(job, prepared)
-    can_teach = bool(prepared.typist and recipe.teaches_words and recipe.adapter.changes_head)
+    can_teach = bool(
+        prepared.typist and recipe.app_prompts and recipe.teaches_words and recipe.adapter.changes_head
+    )
     planner = StagePlanner(prepared.split, dataset, recipe, rng, teaches_words=can_teach)
     plan = saved.state.plan if saved else planner.plan(prepared.costs, job.clock.left, job.previous)
 

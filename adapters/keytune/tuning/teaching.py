@@ -18,11 +18,11 @@ from keytune.tuning.new_words import NewWordFitter
 from keytune.tuning.prepare import Prepared
 
 _KEPT_LINES = 256  # of the person's and of the base's, on which nothing may change
-_MIN_WORDS = 4
+_MIN_WORDS = 5
 _MAX_WORDS = 24
 _EXAMPLES_A_WORD = 400
 _NEIGHBOURS_A_WORD = 120
-_WORDS_A_CONTEXT = 8
+_CONTEXTS = 12
 
 
 class WordTeacher:
@@ -44,18 +44,13 @@ class WordTeacher:
 
     def head_update(self, choice: WordChoice) -> Factors:
         """What teaches those words to the network as it is now."""
-        fitter = NewWordFitter(
-            choice, self._neighbours, self._lines, self._tokenizer, self._typist, self._rng
-        )
+        rng = np.random.default_rng(self._setup.recipe.seed)  # so that a second fit differs only as it must
+        fitter = NewWordFitter(choice, self._neighbours, self._lines, self._tokenizer, self._typist, rng)
         return fitter.head_update(self._setup.network, self._setup.clock.tick)
 
     def replaced_in(self, path: Path, choice: WordChoice) -> dict[str, str]:
         """The known words that the space bar replaces by a new one on this model, each with that one."""
-        near = [*dict.fromkeys(known for word in choice.words for known in self._neighbours[word.text])]
-        queries: list[Query] = []
-        for first in range(0, len(near), _WORDS_A_CONTEXT):
-            context = self._any_context()
-            queries += (Query(context, known) for known in near[first : first + _WORDS_A_CONTEXT])
+        queries = [query for word in choice.words for query in self._queries[word.text]]
         with open_model(path) as model, Device(self._setup.recipe.threads) as device:
             network = Network(device, model.file, model.shape)
             offers = App(network, model.tokenizer, self._typist, self._setup.clock.tick).offers(queries)
@@ -75,6 +70,20 @@ class WordTeacher:
         every = dict.fromkeys([*own, *self._lexicon.words()])
         known = [word for word in every if word not in new and self._typist.can_type(word)]
         return {word.text: _nearest(word.text.lower(), known) for word in self.choice.words}
+
+    @cached_property
+    def _queries(self) -> dict[str, list[Query]]:
+        """Each new word's neighbours, typed in some context, and those that it starts with in several."""
+        queries: dict[str, list[Query]] = {}
+        for text, neighbours in self._neighbours.items():
+            contexts = [self._any_context() for _ in range(_CONTEXTS)]
+            starts = [known for known in neighbours if text.lower().startswith(known)]
+            queries[text] = sorted(
+                Query(context, known)
+                for number, context in enumerate(contexts)
+                for known in {*starts, *neighbours[number::_CONTEXTS]}
+            )
+        return queries
 
     def _any_context(self) -> str:
         line = self._lines[self._rng.integers(len(self._lines))]
