@@ -85,7 +85,7 @@ def test_held_out_examples_stay_new_wherever_they_arrived(server, models):
     session = server.session(
         [{"text": text, "time": time} for text, time in zip(MESSAGES, times, strict=True)], model=model
     )
-    report = session.follow(session.train(**TINY, time_budget=240))[-1]["report"]
+    report = session.follow(session.train(**TINY, time_budget=800))[-1]["report"]
     assert report["unlearned"] == [[100, 150]]
     assert session.get().json()["new_examples"] == report["learned"][0] + 50
     later = session.follow(session.train(**TINY))[-1]["report"]

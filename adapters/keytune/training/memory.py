@@ -17,7 +17,7 @@ from keytune.training.setup import gpu_for
 
 _FLOAT = 4
 _COPIES_IN_TRANSIT = 12  # values and two moments, as arrays and as a message, at both ends
-_PROCESS = 80 << 20
+_PROCESS = 115 << 20  # 35 of them are the tables that tell encodings and languages
 _A_TOKEN = 700  # in the tokenizer
 _EVALUATED_PLACES = 384
 _SAMPLED_ROWS = 128

@@ -30,9 +30,10 @@ _REPLAYED_SHARE = 0.25
 _MIN_REPLAY_LINES = 128
 _MAX_REPLAY_LINES = 1024
 _TOKENS_A_KNOWN_WORD = 4  # a short run has no time to practise many
+_BUDGET_A_KNOWN_WORD = 100  # tokens that a time budget could train on. Finding the words takes a tenth
 _MIN_KNOWN_WORDS = 200
-_TOKENS_A_TYPED_WORD = 1200  # of those that a time budget could train on. The gate then takes a seventh
-_MIN_TYPED_WORDS = 30
+_BUDGET_A_TYPED_WORD = 2500  # likewise. The gate then takes about a fifth
+_MIN_TYPED_WORDS = 16
 _TRIAL_SHARE = 0.02  # of the time left, for timing steps
 _MAX_TRIALS = 8
 
@@ -85,12 +86,13 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
     evaluator = Evaluator(network, model.tokenizer, job.clock.tick)
     general_entries = [Entry.sampled(line) for line in general]
     validator = Validator(setup, evaluator, split, general_entries) if recipe.gate else None
-    typed = int(np.clip(affordable_tokens / _TOKENS_A_TYPED_WORD, _MIN_TYPED_WORDS, TYPED_WORDS))
+    typed = int(np.clip(affordable_tokens / _BUDGET_A_TYPED_WORD, _MIN_TYPED_WORDS, TYPED_WORDS))
     scorer = Scorer(
         split.test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed
     )
     limit = validator.general_limit if validator else GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
+    practised = min(tokens / _TOKENS_A_KNOWN_WORD, affordable_tokens / _BUDGET_A_KNOWN_WORD)
     return Prepared(
         setup=setup,
         split=split,
@@ -98,7 +100,7 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
         replay=replay,
         general=general,
         lexicon=Lexicon(network.without_adapter(), model.tokenizer, samples, job.clock.tick),
-        practised_words=int(np.clip(tokens / _TOKENS_A_KNOWN_WORD, _MIN_KNOWN_WORDS, MAX_WORDS)),
+        practised_words=int(np.clip(practised, _MIN_KNOWN_WORDS, MAX_WORDS)),
         evaluator=evaluator,
         validator=validator,
         gate=gate,
