@@ -28,7 +28,7 @@ ggml: install
 test: $(VENV)/.with-test
 	$(PYTEST) -m "not slow"
 
-test-slow: $(VENV)/.with-test
+test-slow: $(VENV)/.with-test $(VENV)/generator
 	$(PYTEST) -m slow
 
 test-all: test test-slow
@@ -59,3 +59,8 @@ $(VENV)/.with-%: $(VENV)/.base
 	@echo "Installing the $* tools."
 	@$(INSTALL) ".[$*]"
 	@touch $@
+
+# The generator of API clients needs an older typer than keytune does, so it lives apart.
+$(VENV)/generator: | $(VENV)/.base
+	@$(PYTHON) -m venv $@
+	@$@/bin/python -m pip install --quiet --disable-pip-version-check "openapi-python-client>=0.29,<0.30"
