@@ -1,6 +1,20 @@
 openapi: 3.1.0
 info:
   title: keytune
+  description: 'Post what a person typed to their session, ask for a run, follow it,
+    and download the tuned model.
+
+
+    A route needs `Authorization: Bearer TOKEN` unless it says otherwise. **The owner''s
+    token** opens everything. It is `KEYTUNE_TOKEN`, or else in the file `token` that
+    `keytune serve` names when it starts. **A session''s token** opens that session
+    alone, and is the one for an app to hold. It is shown once: in the answer to `POST
+    /v1/sessions`, or to `POST /v1/pair` with a code from `keytune pair`.
+
+
+    Errors are RFC 9457 problem documents, whose `detail` names the cause.
+
+    '
   version: 0.1.0.dev0
 paths:
   /health:
@@ -20,40 +34,11 @@ paths:
                 type: object
                 title: Response Health
         default:
-          description: What went wrong.
-          content:
+          description: Any other fault.
+          content: &id001
             application/problem+json:
               schema:
-                properties:
-                  type:
-                    type: string
-                    title: Type
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    default: about:blank
-                  title:
-                    type: string
-                    title: Title
-                  status:
-                    type: integer
-                    title: Status
-                  detail:
-                    type: string
-                    title: Detail
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    title: Senders
-                    description: Whom to choose from, when an import needs one.
-                type: object
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
+                $ref: '#/components/schemas/Problem'
   /v1/pair:
     post:
       tags:
@@ -74,41 +59,21 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/NewSession'
+        '403':
+          description: The code is wrong, used or too old.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    type: string
-                    title: Type
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    default: about:blank
-                  title:
-                    type: string
-                    title: Title
-                  status:
-                    type: integer
-                    title: Status
-                  detail:
-                    type: string
-                    title: Detail
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    title: Senders
-                    description: Whom to choose from, when an import needs one.
-                type: object
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
+          description: Any other fault.
+          content: *id001
   /v1/downloads/{link}:
     get:
       tags:
@@ -131,53 +96,37 @@ paths:
           title: If-None-Match
       responses:
         '200':
-          description: Successful Response
+          description: The file.
           content:
             application/octet-stream:
               schema:
                 type: string
-        default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+                format: binary
         '206':
           description: The `Range` asked for.
           content:
-            application/octet-stream: {}
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
             multipart/byteranges: {}
         '304':
           description: The ETag, which is the file's SHA-256, is among those known.
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: The stored file no longer matches its digest.
+          content: *id001
+        '416':
+          description: The `Range` is outside the file.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
   /v1/models:
     get:
       tags:
@@ -185,64 +134,47 @@ paths:
       summary: List Models
       description: The starter, the owner's models, and the caller's own.
       operationId: list_models
+      security:
+      - HTTPBearer: []
       responses:
         '200':
           description: Successful Response
           content:
             application/json:
               schema:
+                type: array
                 items:
                   $ref: '#/components/schemas/StoredModel'
-                type: array
                 title: Response List Models
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    type: string
-                    title: Type
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    default: about:blank
-                  title:
-                    type: string
-                    title: Title
-                  status:
-                    type: integer
-                    title: Status
-                  detail:
-                    type: string
-                    title: Detail
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    title: Senders
-                    description: Whom to choose from, when an import needs one.
-                type: object
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-      security:
-      - HTTPBearer: []
+          description: Any other fault.
+          content: *id001
     post:
       tags:
       - models
       summary: Upload Model
-      description: A GGUF as raw bytes. One sent with a session's token is private
+      description: 'A GGUF as raw bytes. One sent with a session''s token is private
         to that session.
+
+
+        The same bytes are stored once: sending them again gives the same model.'
       operationId: upload_model
-      requestBody:
-        content:
-          application/octet-stream: {}
-        required: true
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: name
+        in: query
+        required: false
+        schema:
+          type: string
+          maxLength: 255
+          description: The file's, to tell uploads apart by.
+          default: ''
+          title: Name
+        description: The file's, to tell uploads apart by.
       responses:
         '201':
           description: Successful Response
@@ -250,43 +182,34 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/StoredModel'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '409':
+          description: A quota is full.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '429':
+          description: This token is uploading another model.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    type: string
-                    title: Type
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    default: about:blank
-                  title:
-                    type: string
-                    title: Title
-                  status:
-                    type: integer
-                    title: Status
-                  detail:
-                    type: string
-                    title: Detail
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    title: Senders
-                    description: Whom to choose from, when an import needs one.
-                type: object
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-      security:
-      - HTTPBearer: []
+          description: Any other fault.
+          content: *id001
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
   /v1/models/{model_id}:
     get:
       tags:
@@ -309,41 +232,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/StoredModel'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
     delete:
       tags:
       - models
@@ -361,41 +261,27 @@ paths:
       responses:
         '204':
           description: Successful Response
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '403':
+          description: A shared model needs the owner's token.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: A session uses it.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions:
     get:
       tags:
@@ -412,47 +298,25 @@ paths:
                   $ref: '#/components/schemas/Session'
                 type: array
                 title: Response List Sessions
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '403':
+          description: It needs the owner's token.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    type: string
-                    title: Type
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    default: about:blank
-                  title:
-                    type: string
-                    title: Title
-                  status:
-                    type: integer
-                    title: Status
-                  detail:
-                    type: string
-                    title: Detail
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    title: Senders
-                    description: Whom to choose from, when an import needs one.
-                type: object
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
+          description: Any other fault.
+          content: *id001
       security:
       - HTTPBearer: []
+      x-owner-only: true
+      description: Needs the owner's token.
     post:
       tags:
       - sessions
       summary: Create Session
+      description: Needs the owner's token. A session holds one person's examples,
+        words and versions. The answer has its token.
       operationId: create_session
       requestBody:
         content:
@@ -469,43 +333,30 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/NewSession'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '403':
+          description: It needs the owner's token.
+          content: *id001
+        '409':
+          description: There are as many sessions as may be.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    type: string
-                    title: Type
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    default: about:blank
-                  title:
-                    type: string
-                    title: Title
-                  status:
-                    type: integer
-                    title: Status
-                  detail:
-                    type: string
-                    title: Detail
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    title: Senders
-                    description: Whom to choose from, when an import needs one.
-                type: object
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
+          description: Any other fault.
+          content: *id001
       security:
       - HTTPBearer: []
+      x-owner-only: true
   /v1/sessions/{session_id}:
     get:
       tags:
@@ -528,41 +379,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Session'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
     patch:
       tags:
       - sessions
@@ -592,46 +420,33 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Session'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: A run is pending.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
     delete:
       tags:
       - sessions
       summary: Delete Session
-      description: Stop its run, and delete its text, versions and private models.
+      description: Stop its run, and delete its text, words, versions and private
+        models.
       operationId: delete_session
       security:
       - HTTPBearer: []
@@ -645,41 +460,21 @@ paths:
       responses:
         '204':
           description: Successful Response
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/clear:
     post:
       tags:
@@ -704,48 +499,28 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Session'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/invitations:
     post:
       tags:
       - pairing
       summary: Invite
-      description: A single-use code, with all else that a phone needs to reach the
-        server.
+      description: Needs the owner's token. A single-use code, with all else that
+        a phone needs to reach the server.
       operationId: invite
       requestBody:
         content:
@@ -762,50 +537,31 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Invitation'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '403':
+          description: It needs the owner's token.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    type: string
-                    title: Type
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    default: about:blank
-                  title:
-                    type: string
-                    title: Title
-                  status:
-                    type: integer
-                    title: Status
-                  detail:
-                    type: string
-                    title: Detail
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    title: Senders
-                    description: Whom to choose from, when an import needs one.
-                type: object
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
+          description: Any other fault.
+          content: *id001
       security:
       - HTTPBearer: []
+      x-owner-only: true
   /v1/sessions/{session_id}/revoke:
     post:
       tags:
       - pairing
       summary: Revoke
-      description: End the session's token, links and websockets. Its text and versions
-        stay, for pairing again.
+      description: Needs the owner's token. End the session's token, links and websockets.
+        Its text and versions stay, for pairing again.
       operationId: revoke
       security:
       - HTTPBearer: []
@@ -823,41 +579,25 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Session'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '403':
+          description: It needs the owner's token.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
+      x-owner-only: true
   /v1/sessions/{session_id}/examples:
     post:
       tags:
@@ -897,41 +637,27 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Receipt'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: A quota is full.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
     get:
       tags:
       - examples
@@ -984,47 +710,27 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ExamplePage'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
     delete:
       tags:
       - examples
       summary: Delete Examples
-      description: By each example's time, or else by when it arrived. The versions
+      description: 'By each example''s time, or else by when it arrived. The versions
         stay as they are.
+
+
+        **With neither `from` nor `to`, it deletes every example of the session.**'
       operationId: delete_examples
       security:
       - HTTPBearer: []
@@ -1064,41 +770,21 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Deleted'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/examples/{number}:
     delete:
       tags:
@@ -1130,41 +816,21 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Deleted'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/imports:
     post:
       tags:
@@ -1235,45 +901,34 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ImportReceipt'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: A quota is full.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
       requestBody:
         required: true
         content:
-          application/octet-stream: {}
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
     get:
       tags:
       - examples
@@ -1300,41 +955,18 @@ paths:
                 items:
                   $ref: '#/components/schemas/Import'
                 title: Response List Imports
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/imports/{import_id}:
     delete:
       tags:
@@ -1364,49 +996,90 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Deleted'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/forget:
     post:
       tags:
       - examples
       summary: Forget
-      description: Delete the examples that hold the phrase and every version, block
-        the phrase, and queue a rebuild.
+      description: 'Delete the examples that hold the phrase, in any letter case,
+        and leave it out from now on.
+
+
+        If a version may have learned it, **every version is deleted**, and a rebuild
+        is queued.'
       operationId: forget
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      - name: dry_run
+        in: query
+        required: false
+        schema:
+          type: boolean
+          description: Say what would go, and change nothing.
+          default: false
+          title: Dry Run
+        description: Say what would go, and change nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ForgetRequest'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Forgotten'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+  /v1/sessions/{session_id}/allow:
+    post:
+      tags:
+      - examples
+      summary: Allow
+      description: Accept a forgotten phrase in later examples again. Those that were
+        deleted do not come back.
+      operationId: allow
       security:
       - HTTPBearer: []
       parameters:
@@ -1421,49 +1094,251 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/ForgetRequest'
+              $ref: '#/components/schemas/AllowRequest'
       responses:
         '200':
           description: Successful Response
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Forgotten'
+                $ref: '#/components/schemas/Allowed'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
+          description: Any other fault.
+          content: *id001
+  /v1/sessions/{session_id}/words:
+    get:
+      tags:
+      - words
+      summary: Get Words
+      operationId: get_words
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
           content:
-            application/problem+json:
+            application/json:
               schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+                $ref: '#/components/schemas/Words'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+    put:
+      tags:
+      - words
+      summary: Put Words
+      description: 'Replace all three lists. The answer has what is stored, which
+        is no secret and no forgotten phrase.
+
+
+        The next run applies them. If `teach` or `block` has changed, that run needs
+        no new examples.'
+      operationId: put_words
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WordsRequest'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Words'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+  /v1/sessions/{session_id}/versions:
+    get:
+      tags:
+      - versions
+      summary: List Versions
+      description: Those that are kept, oldest first.
+      operationId: list_versions
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Version'
+                title: Response List Versions
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+  /v1/sessions/{session_id}/rollback:
+    post:
+      tags:
+      - versions
+      summary: Roll Back
+      description: Serve that version, and let the next run follow it. The later ones
+        stay.
+      operationId: roll_back
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rollback'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: A run is pending, or the version is damaged or has lost its
+            base.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+  /v1/sessions/{session_id}/versions/{version}:
+    delete:
+      tags:
+      - versions
+      summary: Delete Version
+      operationId: delete_version
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: version
+        in: path
+        required: true
+        schema:
+          type: integer
+          maximum: 9007199254740991
+          minimum: 1
+          title: Version
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '204':
+          description: Successful Response
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: It is the current one.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/train:
     post:
       tags:
@@ -1496,41 +1371,31 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: There is nothing to learn, a quota is full, or a stored model
+            is damaged.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '429':
+          description: The queue is full.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/runs:
     get:
       tags:
@@ -1566,41 +1431,18 @@ paths:
                 items:
                   $ref: '#/components/schemas/Run'
                 title: Response List Runs
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/runs/{run_id}:
     get:
       tags:
@@ -1623,41 +1465,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/runs/{run_id}/cancel:
     post:
       tags:
@@ -1682,41 +1501,21 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/runs/{run_id}/pause:
     post:
       tags:
@@ -1741,41 +1540,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: It has ended.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/runs/{run_id}/resume:
     post:
       tags:
@@ -1799,41 +1581,27 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: It has ended.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '429':
+          description: The queue is full.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/events:
     get:
       tags:
@@ -1845,7 +1613,11 @@ paths:
         As a **websocket**, this address sends each of them as a text message, and
         then follows. A browser
 
-        offers the subprotocols `keytune` and `bearer.TOKEN` in place of the header.'
+        offers the subprotocols `keytune` and `bearer.TOKEN` in place of the header.
+        With `changes=true`, it also
+
+        sends `{"type": "changed"}`, without a `seq`, when a request or expiry may
+        have changed the session.'
       operationId: list_events
       security:
       - HTTPBearer: []
@@ -1890,228 +1662,18 @@ paths:
                       notice: '#/components/schemas/NoticeEvent'
                       done: '#/components/schemas/DoneEvent'
                 title: Response List Events
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
-  /v1/sessions/{session_id}/versions:
-    get:
-      tags:
-      - versions
-      summary: List Versions
-      description: Those that are kept, oldest first.
-      operationId: list_versions
-      security:
-      - HTTPBearer: []
-      parameters:
-      - name: session_id
-        in: path
-        required: true
-        schema:
-          type: string
-          title: Session Id
-      responses:
-        '200':
-          description: Successful Response
-          content:
-            application/json:
-              schema:
-                type: array
-                items:
-                  $ref: '#/components/schemas/Version'
-                title: Response List Versions
-        default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
-  /v1/sessions/{session_id}/rollback:
-    post:
-      tags:
-      - versions
-      summary: Roll Back
-      description: Serve that version, and let the next run follow it. The later ones
-        stay.
-      operationId: roll_back
-      security:
-      - HTTPBearer: []
-      parameters:
-      - name: session_id
-        in: path
-        required: true
-        schema:
-          type: string
-          title: Session Id
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/Rollback'
-      responses:
-        '200':
-          description: Successful Response
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Session'
-        default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
-  /v1/sessions/{session_id}/versions/{version}:
-    delete:
-      tags:
-      - versions
-      summary: Delete Version
-      operationId: delete_version
-      security:
-      - HTTPBearer: []
-      parameters:
-      - name: version
-        in: path
-        required: true
-        schema:
-          type: integer
-          maximum: 9007199254740991
-          minimum: 1
-          title: Version
-      - name: session_id
-        in: path
-        required: true
-        schema:
-          type: string
-          title: Session Id
-      responses:
-        '204':
-          description: Successful Response
-        default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/model:
     get:
       tags:
@@ -2150,53 +1712,40 @@ paths:
           title: If-None-Match
       responses:
         '200':
-          description: Successful Response
+          description: The file.
           content:
             application/octet-stream:
               schema:
                 type: string
-        default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+                format: binary
         '206':
           description: The `Range` asked for.
           content:
-            application/octet-stream: {}
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
             multipart/byteranges: {}
         '304':
           description: The ETag, which is the file's SHA-256, is among those known.
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: The stored file no longer matches its digest.
+          content: *id001
+        '416':
+          description: The `Range` is outside the file.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/adapter:
     get:
       tags:
@@ -2235,53 +1784,40 @@ paths:
           title: If-None-Match
       responses:
         '200':
-          description: Successful Response
+          description: The file.
           content:
             application/octet-stream:
               schema:
                 type: string
-        default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+                format: binary
         '206':
           description: The `Range` asked for.
           content:
-            application/octet-stream: {}
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
             multipart/byteranges: {}
         '304':
           description: The ETag, which is the file's SHA-256, is among those known.
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: The stored file no longer matches its digest.
+          content: *id001
+        '416':
+          description: The `Range` is outside the file.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/links:
     post:
       tags:
@@ -2314,41 +1850,21 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Link'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
   /v1/sessions/{session_id}/predict:
     post:
       tags:
@@ -2379,43 +1895,55 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Suggestions'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: The stored model is damaged.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
         default:
-          description: What went wrong.
-          content:
-            application/problem+json:
-              schema:
-                properties:
-                  type:
-                    default: about:blank
-                    description: urn:keytune:quota-full until something is deleted,
-                      and urn:keytune:try-again where waiting will do.
-                    title: Type
-                    type: string
-                  title:
-                    title: Title
-                    type: string
-                  status:
-                    title: Status
-                    type: integer
-                  detail:
-                    title: Detail
-                    type: string
-                  senders:
-                    anyOf:
-                    - additionalProperties:
-                        type: integer
-                      type: object
-                    - type: 'null'
-                    description: Whom to choose from, when an import needs one.
-                    title: Senders
-                required:
-                - title
-                - status
-                - detail
-                title: Problem
-                type: object
+          description: Any other fault.
+          content: *id001
 components:
   schemas:
+    AllowRequest:
+      properties:
+        phrase:
+          type: string
+          maxLength: 1000
+          minLength: 1
+          title: Phrase
+          examples:
+          - Marisol
+      additionalProperties: false
+      type: object
+      required:
+      - phrase
+      title: AllowRequest
+    Allowed:
+      properties:
+        was_forgotten:
+          type: boolean
+          title: Was Forgotten
+          description: Whether just this phrase was among the forgotten.
+        allowed:
+          type: boolean
+          title: Allowed
+          description: False if a part of it is still forgotten.
+      type: object
+      required:
+      - was_forgotten
+      - allowed
+      title: Allowed
     Change:
       properties:
         before:
@@ -2557,6 +2085,11 @@ components:
           type: array
           maxItems: 100000
           title: Examples
+          examples:
+          - - see you at the gym
+            - id: m1
+              text: on my way
+              time: '2026-01-31T18:04:05Z'
       type: object
       required:
       - examples
@@ -2642,6 +2175,20 @@ components:
           maxLength: 1000
           minLength: 1
           title: Phrase
+          examples:
+          - Marisol
+        also:
+          items:
+            type: string
+            maxLength: 1000
+            minLength: 1
+            examples:
+            - Marisol
+          type: array
+          maxItems: 20
+          title: Also
+          description: More to forget with it, as from `near`.
+          default: []
       additionalProperties: false
       type: object
       required:
@@ -2664,13 +2211,38 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Run'
           - type: 'null'
-          description: The rebuild, if any example remains.
+          description: The rebuild, if one is queued.
+        words_deleted:
+          type: integer
+          title: Words Deleted
+          description: Entries of the session's `words` that held it.
+        sample:
+          items:
+            type: string
+          type: array
+          title: Sample
+          description: The last few of those examples. A long one is cut short.
+        near:
+          items:
+            type: string
+          type: array
+          title: Near
+          description: 'Spellings that stay: with other accents, an ending, or one
+            slip.'
+        base_may_know:
+          type: boolean
+          title: Base May Know
+          description: The base was tuned before, and keeps what it learned then.
       type: object
       required:
       - deleted
       - total
       - versions_deleted
       - run
+      - words_deleted
+      - sample
+      - near
+      - base_may_know
       title: Forgotten
     Import:
       properties:
@@ -2953,6 +2525,24 @@ components:
           type: boolean
           title: Revoked
           description: No token opens it but the owner's, until it is paired again.
+        words_pending:
+          type: boolean
+          title: Words Pending
+          description: Whether the words to teach or to block are not those of the
+            current version.
+          default: false
+        forgotten_phrases:
+          type: integer
+          title: Forgotten Phrases
+          description: How many phrases it leaves out.
+          default: 0
+        next_displaced:
+          items:
+            type: integer
+          type: array
+          title: Next Displaced
+          description: The versions that one more would delete to make room.
+          default: []
         token:
           type: string
           title: Token
@@ -3003,6 +2593,8 @@ components:
           type: string
           maxLength: 64
           title: Code
+          examples:
+          - 7M2K-Q0VD-X4HB-9RTC
       additionalProperties: false
       type: object
       required:
@@ -3155,13 +2747,34 @@ components:
           maxLength: 10000
           title: Context
           description: The text before the word.
+          examples:
+          - see you at
         typed:
           anyOf:
           - type: string
             maxLength: 64
           - type: 'null'
           title: Typed
-          description: Letters to complete or correct.
+          description: The word so far. Without any of the letters a to z, the model
+            has no suggestion.
+          examples:
+          - teh
+        taps:
+          anyOf:
+          - items:
+              items:
+                type: number
+                maximum: 1.0
+                minimum: 0.0
+              type: array
+              maxItems: 2
+              minItems: 2
+            type: array
+            maxItems: 64
+          - type: 'null'
+          title: Taps
+          description: An [x, y] for each typed character, from 0 to 1 and from the
+            top left.
         dictionary:
           items:
             type: string
@@ -3171,6 +2784,12 @@ components:
           title: Dictionary
           description: The personal dictionary, which goes before the prompt.
           default: []
+        distinct:
+          type: boolean
+          title: Distinct
+          description: Search further than FUTO Keyboard, for three different words.
+            One is the typed.
+          default: false
         version:
           anyOf:
           - type: integer
@@ -3268,6 +2887,11 @@ components:
             $ref: '#/components/schemas/Metric'
           type: object
           title: Figures
+        listed_words:
+          type: integer
+          title: Listed Words
+          description: How many words it was told to teach or to block.
+          default: 0
       type: object
       required:
       - job
@@ -3304,10 +2928,32 @@ components:
           type: object
           title: Figures
           description: Each figure that could be measured.
+        against:
+          anyOf:
+          - type: string
+            enum:
+            - base
+            - previous
+          - type: 'null'
+          title: Against
+          description: The model to be replaced, which is a figure's `before`. Null
+            in older reports.
+        words_only:
+          type: boolean
+          title: Words Only
+          description: Whether it only applied new lists of words to the last adapter.
+            The general figures are then against the model to be replaced too.
+          default: false
         examples:
           type: integer
           title: Examples
           description: Examples used.
+        examples_learned:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Examples Learned
+          description: How many of them the written model has been through.
         skipped:
           type: integer
           title: Skipped
@@ -3330,6 +2976,11 @@ components:
           type: integer
           title: New Words
           description: Words of the person's own that were taught on purpose.
+        listed_words:
+          type: integer
+          title: Listed Words
+          description: Words that it was told to teach or to block.
+          default: 0
         tokens:
           type: integer
           title: Tokens
@@ -3481,6 +3132,8 @@ components:
           minimum: 0.0
           title: Version
           description: 0 is the base.
+          examples:
+          - 0
       additionalProperties: false
       type: object
       required:
@@ -3530,6 +3183,20 @@ components:
           type: integer
           title: After Seq
           description: The `after` that replays its events from the first.
+        against:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Against
+          description: The version that it is judged against; 0 is the base. Null
+            if an earlier release made it.
+        displaced:
+          items:
+            type: integer
+          type: array
+          title: Displaced
+          description: The versions that were deleted to make room for its own.
+          default: []
       type: object
       required:
       - id
@@ -3943,6 +3610,24 @@ components:
           type: boolean
           title: Revoked
           description: No token opens it but the owner's, until it is paired again.
+        words_pending:
+          type: boolean
+          title: Words Pending
+          description: Whether the words to teach or to block are not those of the
+            current version.
+          default: false
+        forgotten_phrases:
+          type: integer
+          title: Forgotten Phrases
+          description: How many phrases it leaves out.
+          default: 0
+        next_displaced:
+          items:
+            type: integer
+          type: array
+          title: Next Displaced
+          description: The versions that one more would delete to make room.
+          default: []
       type: object
       required:
       - id
@@ -4584,6 +4269,18 @@ components:
           - type: string
           - type: 'null'
           title: Session
+        file_name:
+          type: string
+          title: File Name
+          description: The name that it was uploaded under, if one was given.
+          default: ''
+        created:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Created
+          description: When it was uploaded, if that is known.
       type: object
       required:
       - name
@@ -4673,6 +4370,13 @@ components:
           title: New Words
           description: Words of the person's own that it was taught. Deleting any
             example empties the list.
+        against:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Against
+          description: The version that it is judged against; 0 is the base. Null
+            if an earlier release made it.
       type: object
       required:
       - version
@@ -4699,6 +4403,122 @@ components:
       - text
       - kind
       title: Withheld
+    Words:
+      properties:
+        teach:
+          items:
+            type: string
+            maxLength: 65
+          type: array
+          maxItems: 100
+          title: Teach
+          description: To offer after their first letters, whether or not an example
+            has them.
+          default: []
+          examples:
+          - - Marisol
+        block:
+          items:
+            type: string
+            maxLength: 65
+          type: array
+          maxItems: 500
+          title: Block
+          description: Not to offer unless they are typed out. A `*` at the end stands
+            for any ending.
+          default: []
+          examples:
+          - - damn*
+        dictionary:
+          items:
+            type: string
+            maxLength: 65
+          type: array
+          maxItems: 1000
+          title: Dictionary
+          description: The keyboard's personal dictionary. Runs train and judge with
+            it before the prompts.
+          default: []
+          examples:
+          - - Oaxaca
+      type: object
+      title: Words
+      description: They are the person's text, so no report or event has them.
+    WordsRequest:
+      properties:
+        teach:
+          items:
+            type: string
+            maxLength: 65
+          type: array
+          maxItems: 100
+          title: Teach
+          description: To offer after their first letters, whether or not an example
+            has them.
+          default: []
+          examples:
+          - - Marisol
+        block:
+          items:
+            type: string
+            maxLength: 65
+          type: array
+          maxItems: 500
+          title: Block
+          description: Not to offer unless they are typed out. A `*` at the end stands
+            for any ending.
+          default: []
+          examples:
+          - - damn*
+        dictionary:
+          items:
+            type: string
+            maxLength: 65
+          type: array
+          maxItems: 1000
+          title: Dictionary
+          description: The keyboard's personal dictionary. Runs train and judge with
+            it before the prompts.
+          default: []
+          examples:
+          - - Oaxaca
+      additionalProperties: false
+      type: object
+      title: WordsRequest
+      description: A list that is left out is emptied.
+    Problem:
+      properties:
+        type:
+          default: about:blank
+          description: urn:keytune:quota-full until something is deleted, urn:keytune:try-again
+            where waiting will do, and urn:keytune:damaged for a stored file that
+            has changed.
+          title: Type
+          type: string
+        title:
+          title: Title
+          type: string
+        status:
+          title: Status
+          type: integer
+        detail:
+          title: Detail
+          type: string
+        senders:
+          anyOf:
+          - additionalProperties:
+              type: integer
+            type: object
+          - type: 'null'
+          default: null
+          description: Whom to choose from, when an import needs one.
+          title: Senders
+      required:
+      - title
+      - status
+      - detail
+      title: Problem
+      type: object
   securitySchemes:
     HTTPBearer:
       type: http

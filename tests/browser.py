@@ -1,4 +1,4 @@
-"""Headless Chromium, and a tab on a live server that fails its test if the page misbehaves."""
+"""Headless Chromium and Firefox, and a tab on a live server that fails its test if the page misbehaves."""
 
 import shutil
 from contextlib import contextmanager
@@ -25,13 +25,38 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 
 @contextmanager
-def chromium():
+def chromium(playwright):
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium on PATH")
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
-    ):
+    with playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def playwright():
+    with sync_playwright() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    with chromium(playwright) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, server):
+    """Signed in to a session of its own."""
+    with tab(browser, f"{server.url}/#code={server.owner.post('/v1/invitations').json()['code']}") as opened:
+        yield opened
+
+
+@contextmanager
+def firefox(playwright):
+    """The ordinary one, over WebDriver BiDi, and not Playwright's own build."""
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("needs firefox on PATH")
+    with playwright.firefox.launch(channel="moz-firefox", executable_path=program) as browser:
         yield browser
 
 
@@ -48,6 +73,10 @@ def tab(browser, address, **options):
         page.goto(address)
         yield page
     assert faults == []
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
 
 
 def stored(page):

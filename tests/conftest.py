@@ -2,6 +2,7 @@ from functools import cache
 
 import pytest
 
+from browser import browser, page, playwright  # noqa: F401 (they are fixtures)
 from factory import quantised, random_llama
 from kernel_builds import built, kernels  # noqa: F401 (they are fixtures)
 from keytune import STARTER

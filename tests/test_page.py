@@ -1,9 +1,12 @@
-"""The page in headless Chromium, against a real server."""
+"""The page in headless Chromium, and its main way in Firefox too, against a real server."""
 
 import json
 import math
+import os
 import re
+import shutil
 import sqlite3
+import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
@@ -11,7 +14,7 @@ import segno
 from playwright.sync_api import Error, expect
 
 import keytune
-from browser import chromium, drop, press, reach, session_of, stored, tab
+from browser import button, chromium, drop, firefox, press, reach, session_of, stored, tab
 from exported import GERMAN, chat, zipped
 from factory import MESSAGES, STRING, random_llama
 from live_server import DIVERGING, OWNER_TOKEN, QUICK, files_of, on_disk, serving
@@ -22,21 +25,10 @@ LONG = QUICK | {"steps": 1_000_000, "accumulate": 16}
 SECRET = "the wifi password is Xk9#mQ2vLp"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
+@pytest.fixture(params=[chromium, firefox])
+def each_browser(request, playwright):
+    with request.param(playwright) as running:
         yield running
-
-
-@pytest.fixture
-def page(browser, server):
-    """Signed in to a session of its own."""
-    with tab(browser, f"{server.url}/#code={server.owner.post('/v1/invitations').json()['code']}") as opened:
-        yield opened
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def suggested(session, version, **prompt):
@@ -49,11 +41,12 @@ def fits_its_width(page):
 
 
 @pytest.mark.slow
-def test_the_whole_way_by_keyboard_on_a_dark_phone(browser, server, tmp_path):
+def test_the_whole_way_by_keyboard_on_a_dark_phone(each_browser, server, tmp_path):
     export = tmp_path / "WhatsApp Chat.txt"
     export.write_text(chat(*(f"Me: {text}" for text in [*MESSAGES, SECRET]), "Choir: bring the quillfeather"))
     before = files_of(server)
-    with tab(browser, server.greeting[-1], **PHONE) as page:
+    code = server.owner.post("/v1/invitations", json={"page": True}).json()["code"]
+    with tab(each_browser, f"{server.url}/#code={code}", **PHONE) as page:
         session = session_of(page, server)
         expect(button(page, "Start training")).to_be_disabled()
         with page.expect_file_chooser() as chooser:
@@ -74,7 +67,7 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(browser, server, tmp_path):
         with page.expect_response("**/train") as started:
             press(button(page, "Start training"))
         events = session.follow(started.value.json()["id"])
-        expect(page.locator("#verdict")).to_contain_text("predicts your writing better")
+        expect(page.locator("#verdict")).to_contain_text("predicts your writing better than the original")
         expect(page.locator("#result-title")).to_be_focused()
         (version,) = session.get("/versions").json()
         checks = [event for event in events if event["type"] == "eval" and not event["figures"]]
@@ -87,13 +80,13 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(browser, server, tmp_path):
             ["Loss on your messages", f"{loss['before']:.3f}", f"{loss['after']:.3f}", "better"]
         )
 
-        expect(page.locator(".chip")).to_have_text(version["new_words"])
+        expect(page.locator("#new-words .chip")).to_have_text(version["new_words"])
         press(page.locator(".chip", has_text="sourdough"))
         expect(page.locator("#try")).to_have_value("sou")
         expect(page.locator("#tuned-words")).to_contain_text("sourdough")
         page.keyboard.press("Control+a")
         page.keyboard.type("see you at the ")
-        old, new = (suggested(session, number, context="see you at the ") for number in (0, 1))
+        old, new = (suggested(session, number, context="see you at the ") for number in (0, None))
         assert ("allotment" in old, "allotment" in new) == (False, True)
         expect(page.locator("#old-words button")).to_have_text(old)
         expect(page.locator("#tuned-words button")).to_have_text(new)
@@ -103,14 +96,14 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(browser, server, tmp_path):
                 press(button(page, "Download"))
             return download.value.path().read_bytes()
 
-        assert downloaded() == session.get("/model?version=1").content
+        assert downloaded() == session.get("/model").content
         press(button(page, "Show a QR code for the phone"))
         expect(page.locator("#phone")).to_contain_text("keytune serve --lan")
         assert (page.locator("#phone svg").count(), fits_its_width(page)) == (0, True)
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 20)"
 
         press(button(page, "Use Original"))
-        expect(page.locator("#verdict")).to_have_text("The original model is in use.")
+        expect(page.locator("#verdict")).to_have_text("The original is in use.")
         assert downloaded() == keytune.STARTER.read_bytes()
 
         reach(page.get_by_label("Forget a word or phrase"))
@@ -188,7 +181,7 @@ def test_a_run_is_followed_across_a_reload_and_a_restart_and_its_qr_code_leaves_
         expect(button(page, "Pause")).to_be_visible()
         button(page, "Cancel").click()
         button(page, "Cancel training").click()
-        expect(page.locator("#run-outcome")).to_have_text("Training was cancelled, and nothing has changed.")
+        expect(page.locator("#run-outcome")).to_have_text("Training was cancelled. Version 1 is in use.")
         assert session.run(run)["status"] == "cancelled"
 
         page.clock.install()
@@ -244,7 +237,7 @@ def test_a_model_that_the_keyboard_cannot_load_is_named_as_text_and_warned_of(pa
 
     session.add(MESSAGES[:20])
     session.tuned(**QUICK)
-    expect(page.locator("#verdict")).to_contain_text("The new model was not tested.")
+    expect(page.locator("#verdict")).to_contain_text("Version 1 was not tested.")
     refusal = session.post("/predict", json={"context": "", "typed": "a"}).json()["detail"]
     page.get_by_label("Try it").fill("a")
     expect(page.locator("#try-problem")).to_have_text(f"There are no suggestions. {refusal}")
@@ -408,12 +401,12 @@ def test_a_run_that_fails_or_is_rejected_says_why(page, server):
 
     session.add(MESSAGES[:20])
     failed = session.follow(session.train(**DIVERGING))[-1]
-    expect(page.locator("#run-outcome")).to_contain_text(f"nothing has changed.{failed['error']}")
+    expect(page.locator("#run-outcome")).to_contain_text(f"Training failed.{failed['error']}")
     session.tuned(**QUICK)
     expect(page.locator("#train-advice")).to_contain_text("add at least 100 more messages")
-    expect(button(page, "Train again")).to_be_hidden()
+    expect(button(page, "Train again")).to_be_disabled()
     report = session.follow(session.train())[-1]["report"]
-    expect(page.locator("#run-outcome")).to_contain_text(f"so nothing has changed.{report['reason']}")
+    expect(page.locator("#run-outcome")).to_contain_text(f"no new version.{report['reason']}")
 
 
 @pytest.mark.slow
@@ -452,6 +445,16 @@ def test_the_reference_has_every_route_and_the_policy_stops_markup(browser, serv
             "[...document.querySelectorAll('main a')].every((a) => document.querySelector(a.hash))"
         )
         assert fits_its_width(page)
+        expect(page.locator("#tokens")).to_contain_text("KEYTUNE_TOKEN")
+        listing = page.locator("article", has_text="GET /v1/sessions owner's token")
+        expect(listing.get_by_label("Errors")).to_contain_text("403It needs the owner's token.")
+        expect(page.locator("#examples")).to_contain_text("it deletes every example of the session")
+        session = server.session()
+        sample = page.locator("#words pre", has_text="PUT").inner_text()
+        variables = {"TOKEN": session.token, "SESSION_ID": session.id, "PATH": os.environ["PATH"]}
+        if shutil.which("curl"):
+            subprocess.run(sample, shell=True, env=variables, check=True, capture_output=True)
+            assert session.get("/words").json()["teach"] == ["Marisol"]
     with browser.new_page() as page:
         page.goto(server.url)
         with pytest.raises(Error, match="TrustedHTML"):

@@ -97,3 +97,21 @@ def test_what_cannot_be_asked_is_refused(tmp_path):
     path = random_llama(tmp_path / "m.gguf", metadata={"keyboardlm.features": ("inverted_space", STRING)})
     with pytest.raises(keytune.InputError, match="no autocorrect"):
         keytune.predict("hello", model=path, typed="abc")
+
+
+def test_what_has_no_letters_gets_no_suggestion_and_none_is_no_letters():
+    with keytune.Predictor() as predictor:
+        assert [predictor.predict("at", typed=typed) for typed in ("42", "🙂", "да")] == [[], [], []]
+        assert predictor.predict("at", typed=None) == predictor.predict("at") != []
+
+
+def test_distinct_gives_three_words_with_the_typed_among_them_and_the_apps_choice_first():
+    fewer = 0
+    with keytune.Predictor() as predictor:
+        for typed in ["", "t", "I", "the", "teh", "people", "Tomorrow", "because", "xqzt", "don't"]:
+            plain = predictor.predict("and then", typed=typed)
+            distinct = predictor.predict("and then", typed=typed, distinct=True)
+            words = {suggestion.word.lower() for suggestion in distinct}
+            assert (len(words), not typed or typed.lower() in words, distinct[0]) == (3, True, plain[0])
+            fewer += len({suggestion.word.lower() for suggestion in plain}) < 3
+    assert fewer

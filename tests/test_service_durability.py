@@ -1,9 +1,7 @@
 """Stopping, killing, pausing and a full disk cost nobody their text or their run."""
 
-import os
 import sqlite3
-import subprocess
-from contextlib import closing, suppress
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,6 +11,7 @@ import keytune_service.store
 from factory import MESSAGES
 from live_server import ENDLESS, QUICK, Session, assert_problem, eventually, files_of, read_until, serving
 from references import Stored
+from small_disk import fill_disk, small_disk
 
 LONG = QUICK | {"steps": 60, "targets": ["attn_v", "ffn_down"]}
 SLOW = LONG | {"cpu_share": 0.15}
@@ -134,41 +133,26 @@ def test_a_run_that_loses_examples_while_paused_is_seen_to_start_again(server):
 
 
 @pytest.fixture
-def small_disk(tmp_path):
-    """A server on 80 MiB of its own."""
-    (home := tmp_path / "home").mkdir()
-    mount = f'mount -t tmpfs -o size=80m disk {home} && exec "$@"'
-    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if subprocess.run(["env", *wrapper, "true"], capture_output=True).returncode:
-        pytest.skip("a small disk cannot be mounted here")
-    with serving(home, wrapper=wrapper, min_free="1MiB") as server:
+def cramped(tmp_path):
+    with small_disk(tmp_path / "home") as server:
         yield server
 
 
-def fill_disk(server, but=0):
-    filler = Path(f"/proc/{server.process.pid}/root{server.home}/filler")
-    with suppress(OSError), filler.open("wb", buffering=0) as out:
-        while out.write(bytes(1 << 16)):
-            pass
-    os.truncate(filler, filler.stat().st_size - but)
-    return filler
-
-
 @pytest.mark.slow
-def test_a_wipe_that_has_no_room_takes_none(small_disk):
-    session, doomed = small_disk.session(["la " * 30_000] * 100), small_disk.session(["hi"])
-    small_disk.session().request("DELETE")  # which empties the log
-    fill_disk(small_disk, but=5 << 20)
+def test_a_wipe_that_has_no_room_takes_none(cramped):
+    session, doomed = cramped.session(["la " * 30_000] * 100), cramped.session(["hi"])
+    cramped.session().request("DELETE")  # which empties the log
+    fill_disk(cramped, but=5 << 20)
     assert_problem(doomed.request("DELETE"), 507, "It is deleted")
     assert session.add(["there is still room for this"])["added"] == 1
 
 
 @pytest.mark.slow
-def test_a_full_disk_fails_the_run_and_loses_nothing(small_disk):
-    session, doomed = small_disk.session(MESSAGES), small_disk.session(MESSAGES)
+def test_a_full_disk_fails_the_run_and_loses_nothing(cramped):
+    session, doomed = cramped.session(MESSAGES), cramped.session(MESSAGES)
     model = session.tuned(**QUICK)
     session.follow(run := session.train(**ENDLESS), until="step")
-    filler = fill_disk(small_disk)
+    filler = fill_disk(cramped)
     done = session.follow(run)[-1]
     assert (done["status"], "space" in done["error"]) == ("failed", True)
     assert_problem(session.post("/train"), 507)

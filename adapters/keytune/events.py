@@ -73,13 +73,25 @@ class Report(_Value):
     reason: str = Field(description="Why, or why not.")
     held_out: int = Field(description="Examples that it was judged on, and had not seen by then.")
     figures: dict[Metric, Change] = Field(description="Each figure that could be measured.")
+    against: Literal["base", "previous"] | None = Field(
+        None, description="The model to be replaced, which is a figure's `before`. Null in older reports."
+    )
+    words_only: bool = Field(
+        False,
+        description="Whether it only applied new lists of words to the last adapter. The general figures "
+        "are then against the model to be replaced too.",
+    )
     examples: int = Field(description="Examples used.")
+    examples_learned: int | None = Field(
+        None, description="How many of them the written model has been through."
+    )
     skipped: int = Field(description="Examples that are blank, or in a language that the model lacks.")
     left_out: dict[str, int] = Field(description="Examples with a secret or a forgotten phrase, by kind.")
     languages: dict[str, int] = Field(
         {}, description="Examples by the code of their language, those skipped without a `locale` included."
     )
     new_words: int = Field(description="Words of the person's own that were taught on purpose.")
+    listed_words: int = Field(0, description="Words that it was told to teach or to block.")
     tokens: int = Field(description="Tokens in the examples used.")
     steps: int = Field(description="Updates made.")
     first_loss: float | None = Field(description="Training loss at the first step, before any update.")

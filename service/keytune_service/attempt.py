@@ -4,24 +4,31 @@ import json
 import threading
 from array import array
 from collections.abc import Callable
+from pathlib import Path
 
 import keytune
 from keytune import DoneEvent, Event, Report, Settings, StepEvent
 from keytune_service.errors import Conflict
 from keytune_service.store.database import new_id
-from keytune_service.store.models import file_sha256
+from keytune_service.store.digests import file_sha256, is_intact
 from keytune_service.store.store import Store
 from keytune_service.store.versions import Tuned
 from keytune_service.wire import Run
 
 
+def has_something_to_learn(store: Store, session_id: str) -> bool:
+    session = store.sessions.get(session_id)
+    return bool(session.example_count or session.words_pending)
+
+
 def disk_needed(store: Store, session_id: str, settings: Settings) -> int:
     """For a run's version. Settings that could only fail are refused here."""
-    if not store.sessions.example_count(session_id):
+    if not has_something_to_learn(store, session_id):
         raise Conflict("There are no examples to train on. Post some first.")
     home = store.home
     name = new_id()
-    base = home.model(store.sessions.get(session_id).model)
+    base = store.served(session_id, 0).checked().path
+    store.served(session_id, None).checked()
     with keytune.Trainer(
         model=base, output=home.model(name), adapter=home.adapter(name), settings=_limited(store, settings)
     ) as trial:
@@ -48,6 +55,8 @@ class Attempt:
             # Neither of these two can change while a run is pending.
             self._base = store.sessions.get(run.session).model
             self._current = store.versions.current(run.session)
+            self._words = store.words.get(run.session)
+            self._lists = store.words.lists(run.session)
             self._deletions = store.sessions.deletions(run.session)
             self._last_arrival = store.runs.last_arrival(run.id, store.examples.last_arrival(run.session))
 
@@ -55,13 +64,13 @@ class Attempt:
         home = self._store.home
         run = self._run
         current = self._current
-        # An adapter that has learned text which was deleted since is not built on.
-        continuable = current if current and current.deletions == self._deletions else None
+        base = self._store.served(run.session, 0).checked().path
+        self._store.served(run.session, None).checked()
         learned = current.learned if current else ()
         with keytune.Trainer(
-            model=home.model(self._base),
+            model=base,
             follows=home.model(current.run) if current else None,
-            follows_adapter=home.adapter(continuable.run) if continuable else None,
+            follows_adapter=self._adapter_to_follow(),
             output=home.model(run.id),
             adapter=home.adapter(run.id),
             checkpoint=home.checkpoint(run.id),
@@ -69,11 +78,22 @@ class Attempt:
             on_event=self._on_event,
             cancel=self._stop,
             keep_secrets=True,  # the store has screened them, as each request asked
+            teach=self._words.teach,
+            block=self._words.block,
+            dictionary=self._words.dictionary,
         ) as self._trainer:
             for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
                 self._arrivals.append(arrival)
                 self._trainer.add_example(example, learned=arrival in learned)
             self._trainer.train()
+
+    def _adapter_to_follow(self) -> Path | None:
+        """One that is damaged, or has learned text which was deleted since, is not built on."""
+        current = self._current
+        if not current or current.deletions != self._deletions:
+            return None
+        adapter = self._store.home.adapter(current.run)
+        return adapter if is_intact(adapter, current.adapter_sha256) else None
 
     def _on_event(self, event: Event) -> None:
         if not isinstance(event, DoneEvent):
@@ -97,7 +117,8 @@ class Attempt:
     def _new_words(self) -> list[str]:
         """None are kept if text was deleted during the run, since they may have come from it."""
         remaining = self._store.examples.count_up_to(self._run.session, self._last_arrival)
-        return self._trainer.new_words if remaining == len(self._arrivals) else []
+        has_lost_words = not set(self._words.teach) <= set(self._store.words.get(self._run.session).teach)
+        return [] if remaining < len(self._arrivals) or has_lost_words else self._trainer.new_words
 
     def _tuned(self, start: int, stop: int, gaps: list[tuple[int, int]]) -> Tuned:
         model = self._store.home.model(self._run.id)
@@ -108,8 +129,9 @@ class Attempt:
             model_sha256=file_sha256(model),
             adapter_sha256=file_sha256(adapter),
             bytes=model.stat().st_size + adapter.stat().st_size,
-            first_arrival=self._arrivals[start],
-            last_arrival=self._arrivals[stop - 1],
+            first_arrival=self._arrivals[start] if stop else 0,
+            last_arrival=self._arrivals[stop - 1] if stop else 0,
             unlearned=json.dumps([(self._arrivals[first], self._arrivals[end]) for first, end in gaps]),
             deletions=self._deletions,
+            word_lists=self._lists.fingerprint(),
         )

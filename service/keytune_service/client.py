@@ -11,7 +11,7 @@ import os
 import secrets
 import ssl
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
@@ -27,6 +27,7 @@ from keytune import KeytuneError, RunStatus, Settings, Suggestion
 from keytune.files.draft import replacing
 from keytune_service.wire import (
     Event,
+    Forgotten,
     Invitation,
     NewSession,
     Problem,
@@ -35,6 +36,7 @@ from keytune_service.wire import (
     Session,
     Suggestions,
     Version,
+    Words,
 )
 
 _T = TypeVar("_T")
@@ -194,10 +196,34 @@ class Client:
     def roll_back(self, session: str, version: int) -> Session:
         return self.call(Session, "POST", f"/v1/sessions/{session}/rollback", {"version": version})
 
+    def words(self, session: str) -> Words:
+        return self.call(Words, "GET", f"/v1/sessions/{session}/words")
+
+    def put_words(self, session: str, words: Words) -> Words:
+        """Replace the words to teach and to block, and the personal dictionary. The next run applies them."""
+        return self.call(Words, "PUT", f"/v1/sessions/{session}/words", words.model_dump())
+
+    def forget(self, session: str, phrase: str, *, dry_run: bool = False) -> Forgotten:
+        path = f"/v1/sessions/{session}/forget{'?dry_run=true' if dry_run else ''}"
+        return self.call(Forgotten, "POST", path, {"phrase": phrase}, once=not dry_run)
+
     def predict(
-        self, session: str, context: str, typed: str = "", dictionary: Iterable[str] = ()
+        self,
+        session: str,
+        context: str,
+        typed: str | None = "",
+        dictionary: Iterable[str] = (),
+        *,
+        taps: Sequence[tuple[float, float]] | None = None,
+        distinct: bool = False,
     ) -> list[Suggestion]:
-        body = {"context": context, "typed": typed, "dictionary": list(dictionary)}
+        body = {
+            "context": context,
+            "typed": typed,
+            "dictionary": list(dictionary),
+            "taps": taps,
+            "distinct": distinct,
+        }
         return self.call(Suggestions, "POST", f"/v1/sessions/{session}/predict", body).suggestions
 
     def download(self, session: str, path: str | os.PathLike[str], version: int | None = None) -> None:

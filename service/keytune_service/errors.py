@@ -15,6 +15,10 @@ class QuotaFull(Conflict):
     """Trying again will not help until something is deleted."""
 
 
+class Damaged(Conflict):
+    """A stored file no longer matches its digest."""
+
+
 class Busy(KeytuneError):
     """The same request may succeed in a moment."""
 

@@ -15,7 +15,7 @@ from keytune_service.errors import Conflict
 
 STARTER_ID = "starter"
 _OURS = re.compile(rf"[0-9a-f]{{24}}(\.\w+)?\.gguf|{re.escape(TEMPORARY_PREFIX)}.*")
-_RESERVE_BYTES = 2 << 20
+_RESERVE_BYTES = 4 << 20  # twice what the database's log may hold back
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,25 @@ class Home:
                 path.unlink(missing_ok=True)
 
     def remove_all_but(self, wanted: Collection[Path]) -> None:
-        """A crash can leave files that nothing names. Those that the server did not make stay."""
+        """A crash can leave files that nothing names. Orphans stay, as does what the server did not make."""
+        orphans = set(self.orphans()) - set(wanted)
         for path in [*self._files.iterdir(), *self.root.glob(f"{TEMPORARY_PREFIX}*")]:
-            if _OURS.fullmatch(path.name) and path not in wanted:
+            if _OURS.fullmatch(path.name) and path not in wanted and path not in orphans:
                 path.unlink()
+        if not orphans:
+            self._orphan_list.unlink(missing_ok=True)
+
+    def keep_orphans(self) -> None:
+        """Call it before a new database is made, which would name none of the models that are here."""
+        names = [path.name for path in self._files.glob("*.gguf") if _OURS.fullmatch(path.name)]
+        if names:
+            with replacing(self._orphan_list) as out:
+                out.write("".join(f"{name}\n" for name in sorted(names)).encode())
+
+    def orphans(self) -> list[Path]:
+        """The files of a database that was lost."""
+        names = self._orphan_list.read_text().split() if self._orphan_list.exists() else []
+        return [self._files / name for name in names if (self._files / name).exists()]
 
     def stored_token(self) -> str:
         """The owner's token, made the first time it is asked for."""
@@ -84,7 +99,10 @@ class Home:
 
     def hold_reserve(self) -> None:
         """Space to give back on a full disk, so that a failure can be recorded and a session deleted."""
-        if not self._reserve.exists() and self.free_bytes > 4 * _RESERVE_BYTES:
+        with suppress(FileNotFoundError):
+            if self._reserve.stat().st_size == _RESERVE_BYTES:
+                return
+        if self.free_bytes > 2 * _RESERVE_BYTES:
             with suppress(WriteError), replacing(self._reserve) as out:
                 out.write(secrets.token_bytes(_RESERVE_BYTES))  # zeros may take no space
 
@@ -94,6 +112,8 @@ class Home:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.free_bytes < _RESERVE_BYTES:  # starting writes a little too
+            self.release_reserve()
         self._files.mkdir(mode=0o700, exist_ok=True)
         lock_file = self.root / "lock"
         lock_file.touch(mode=0o600)
@@ -115,6 +135,10 @@ class Home:
     @property
     def _files(self) -> Path:
         return self.root / "gguf"
+
+    @property
+    def _orphan_list(self) -> Path:
+        return self.root / "orphans.txt"
 
     @property
     def _reserve(self) -> Path:

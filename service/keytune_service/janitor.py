@@ -45,7 +45,7 @@ class Janitor:
     def _work(self) -> None:
         while not self._stopping:
             try:
-                wait = self._store.examples.expire()
+                wait = self._store.examples.expire(self._store.changes.announce)
                 self._store.scrub()  # also one that a crash cut short
             except Exception as error:
                 if not isinstance(error, WriteError):

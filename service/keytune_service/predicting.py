@@ -2,16 +2,18 @@
 
 import gc
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
 from keytune import Predictor, Suggestion
-from keytune.evaluation.app import Query
 from keytune.heap import return_freed_memory
 from keytune_service.store.store import Store
 
 _KEPT_SECONDS = 10.0
 _KEPT_MODELS = 2  # an old and a new one, side by side
+
+Ask = Callable[[Predictor], list[Suggestion]]
 
 
 class Predicting:
@@ -24,10 +26,10 @@ class Predicting:
         """By their files' digests."""
         self._timer: threading.Timer | None = None
 
-    def submit(self, session: str, version: int | None, query: Query) -> Future[list[Suggestion]]:
-        return self._thread.submit(self._predict, session, version, query)
+    def submit(self, session: str, version: int | None, ask: Ask) -> Future[list[Suggestion]]:
+        return self._thread.submit(self._predict, session, version, ask)
 
-    def _predict(self, session: str, version: int | None, query: Query) -> list[Suggestion]:
+    def _predict(self, session: str, version: int | None, ask: Ask) -> list[Suggestion]:
         model = self._store.served(session, version)
         with self._lock:
             if self._timer:
@@ -38,9 +40,8 @@ class Predicting:
             if model.sha256 not in self._loaded:
                 if len(self._loaded) == _KEPT_MODELS:
                     self._unload()
-                self._loaded[model.sha256] = self._resources.enter_context(Predictor(model.path))
-            predictor = self._loaded[model.sha256]
-            return predictor.predict(query.context, typed=query.typed, dictionary=query.dictionary)
+                self._loaded[model.sha256] = self._resources.enter_context(Predictor(model.checked().path))
+            return ask(self._loaded[model.sha256])
 
     def _unload(self) -> None:
         with self._lock:

@@ -73,6 +73,7 @@ def serve(
         def greet() -> None:
             announce(f"Serving on {' and '.join(address().urls)}")
             announce(f"The owner's token is in {source}")
+            _tell_of_orphans(home, announce)
             if fingerprint:
                 announce(f"The certificate's SHA-256 is {fingerprint}. To let a phone in, run: keytune pair")
             elif not hosts.is_loopback:
@@ -108,6 +109,16 @@ def serve(
             ws_per_message_deflate=False,  # each subscriber would have its own compressor
         )
         QuietServer(config, greet, worker.stop).run([listener])
+
+
+def _tell_of_orphans(home: Home, announce: Callable[[str], None]) -> None:
+    orphans = home.orphans()
+    if orphans:
+        announce(
+            f"The database {home.database} was found missing or empty, so its sessions and text are lost. "
+            f"The model files are kept: {len(orphans)} in {orphans[0].parent}. With a backup of the "
+            "database, stop the server and put it back. Otherwise, copy out what you want and delete them."
+        )
 
 
 def _certificate(home: Home, hosts: Hosts, certfile: Path | None, keyfile: Path | None) -> tuple[Path, str]:

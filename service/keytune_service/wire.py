@@ -7,15 +7,20 @@ from pydantic import BaseModel, ConfigDict, Field
 
 import keytune
 from keytune import Phase, Report, RunStatus, Settings
+from keytune.data.word_lists import MAX_BLOCKED, MAX_LENGTH, MAX_TAUGHT
 
 QUOTA_FULL = "urn:keytune:quota-full"
+DAMAGED = "urn:keytune:damaged"
 TRY_AGAIN = "urn:keytune:try-again"
+MAX_DICTIONARY = 1000
+_AGAINST = "The version that it is judged against; 0 is the base. Null if an earlier release made it."
 
 
 class Problem(BaseModel):
     type: str = Field(
         "about:blank",
-        description=f"{QUOTA_FULL} until something is deleted, and {TRY_AGAIN} where waiting will do.",
+        description=f"{QUOTA_FULL} until something is deleted, {TRY_AGAIN} where waiting will do, "
+        f"and {DAMAGED} for a stored file that has changed.",
     )
     title: str
     status: int
@@ -28,6 +33,8 @@ class StoredModel(keytune.ModelInfo):
     sha256: str
     session: str | None
     """The session that it is private to."""
+    file_name: str = Field("", description="The name that it was uploaded under, if one was given.")
+    created: datetime | None = Field(None, description="When it was uploaded, if that is known.")
 
     def serves(self, session: str | None) -> bool:
         """Whether a session may see and use it. The owner, given as None, sees every model."""
@@ -48,6 +55,11 @@ class Session(BaseModel):
     bytes_used: int = Field(description="Its text, versions and private models.")
     keep_days: float | None = Field(description="For how long an example is kept after it arrives.")
     revoked: bool = Field(description="No token opens it but the owner's, until it is paired again.")
+    words_pending: bool = Field(
+        False, description="Whether the words to teach or to block are not those of the current version."
+    )
+    forgotten_phrases: int = Field(0, description="How many phrases it leaves out.")
+    next_displaced: list[int] = Field([], description="The versions that one more would delete to make room.")
 
 
 class NewSession(Session):
@@ -95,6 +107,8 @@ class Run(BaseModel):
     report: Report | None
     error: str | None
     after_seq: int = Field(description="The `after` that replays its events from the first.")
+    against: int | None = Field(None, description=_AGAINST)
+    displaced: list[int] = Field([], description="The versions that were deleted to make room for its own.")
 
 
 class Version(BaseModel):
@@ -109,6 +123,44 @@ class Version(BaseModel):
     new_words: list[str] = Field(
         description="Words of the person's own that it was taught. Deleting any example empties the list."
     )
+    against: int | None = Field(None, description=_AGAINST)
+
+
+_Word = Annotated[str, Field(max_length=MAX_LENGTH + 1)]
+
+
+class Words(BaseModel):
+    """They are the person's text, so no report or event has them."""
+
+    teach: list[_Word] = Field(
+        [],
+        max_length=MAX_TAUGHT,
+        description="To offer after their first letters, whether or not an example has them.",
+        examples=[["Marisol"]],
+    )
+    block: list[_Word] = Field(
+        [],
+        max_length=MAX_BLOCKED,
+        description="Not to offer unless they are typed out. A `*` at the end stands for any ending.",
+        examples=[["damn*"]],
+    )
+    dictionary: list[_Word] = Field(
+        [],
+        max_length=MAX_DICTIONARY,
+        description="The keyboard's personal dictionary. Runs train and judge with it before the prompts.",
+        examples=[["Oaxaca"]],
+    )
+
+
+class Forgotten(BaseModel):
+    deleted: int = Field(description="Examples that held the phrase.")
+    total: int = Field(description="Examples that remain.")
+    versions_deleted: int
+    run: Run | None = Field(description="The rebuild, if one is queued.")
+    words_deleted: int = Field(description="Entries of the session's `words` that held it.")
+    sample: list[str] = Field(description="The last few of those examples. A long one is cut short.")
+    near: list[str] = Field(description="Spellings that stay: with other accents, an ending, or one slip.")
+    base_may_know: bool = Field(description="The base was tuned before, and keeps what it learned then.")
 
 
 class Suggestions(BaseModel):

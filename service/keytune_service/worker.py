@@ -11,7 +11,7 @@ from typing import Self
 
 from keytune import Cancelled, DoneEvent, KeytuneError, Phase, RunStatus, Settings, StatusEvent, WriteError
 from keytune.heap import return_freed_memory
-from keytune_service.attempt import Attempt, disk_needed
+from keytune_service.attempt import Attempt, disk_needed, has_something_to_learn
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.log import log_unexpected
 from keytune_service.store.runs import MOVES, QUEUED
@@ -83,7 +83,7 @@ class Worker:
     def start_over(self, session_id: str, like: str | None) -> Run | None:
         """Queue a judged run `like` an earlier one. The pending run must have been ended."""
         store = self._store
-        if not store.sessions.example_count(session_id):
+        if not has_something_to_learn(store, session_id):
             return None
         settings = store.runs.get(like).settings if like else Settings()
         return self._queue(session_id, settings.model_copy(update={"gate": True}))

@@ -160,5 +160,5 @@ def as_example(example: str | Example | Correction) -> Example | Correction:
         taps = example.taps
         on_keyboard = all(len(tap) == 2 and 0 <= tap[0] <= 1 and 0 <= tap[1] <= 1 for tap in taps)
         if not on_keyboard or len(taps) != len(example.typed):
-            raise InputError("A correction's taps must be one (x, y), from 0 to 1, for each typed letter.")
+            raise InputError("taps must be one (x, y), from 0 to 1, for each typed letter.")
     return example

@@ -33,6 +33,7 @@ class Reason(StrEnum):
     LIMIT = "over this run's limit"
     HARMFUL = "replacing a common word"
     NO_TIME = "left for lack of time"
+    BLOCKED = "blocked"
 
 
 class NewWord(NamedTuple):
@@ -48,6 +49,13 @@ class WordChoice:
     defended: Sequence[str] = ()
     """Known words that an earlier fit replaced."""
     fits: int = 0
+
+    def named_first(self, named: "WordChoice") -> Self:
+        """With the words that the person has named, which take the place of their other spellings."""
+        taken = {text.lower() for text in (*(word.text for word in named.words), *named.passed_over)}
+        words = [word for word in self.words if word.text.lower() not in taken]
+        passed_over = {text: reason for text, reason in self.passed_over.items() if text.lower() not in taken}
+        return replace(self, words=[*named.words, *words], passed_over={**named.passed_over, **passed_over})
 
     def without(self, texts: Iterable[str], reason: Reason) -> Self:
         dropped = dict.fromkeys(texts, reason)
@@ -74,7 +82,8 @@ class WordChoice:
 class WordCounts:
     """In how many examples each word is, in lower case, and how it is spelled there."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
         self.uses = Counter[str]()
         self._spellings = defaultdict[str, Counter[str]](Counter)
         for entry in entries:
@@ -104,31 +113,49 @@ class WordCounts:
     def clear_after(self, word: str) -> range:
         """The numbers of its first letters with which no far commoner word starts."""
         for letters in range(FIRST_LETTERS, len(word)):
-            if self._commonest_start[word[:letters]] <= 2 * self.uses[word]:
+            if self._commonest_start[word[:letters]] <= 2 * max(self.uses[word], _MIN_USES):
                 return range(letters, len(word) + 1)
         return range(0)
 
 
+def named_words(texts: Iterable[str], counts: WordCounts, tokenizer: Tokenizer, typist: Typist) -> WordChoice:
+    """All that can be typed, however seldom they were. Each is due once no other shares its letters."""
+    spellings = [text if _is_plain(text, tokenizer) else text.lower() for text in texts]
+    words = []
+    passed_over = {}
+    for text in spellings:
+        if not (typist.can_type(text) and _is_plain(text, tokenizer)):
+            passed_over[text] = Reason.UNTYPABLE
+            continue
+        letters = max(FIRST_LETTERS, counts.clear_after(text.lower()).start)
+        others = [other.lower() for other in spellings if other != text]
+        while letters < len(text) and any(other.startswith(text[:letters].lower()) for other in others):
+            letters += 1
+        words.append(NewWord(text, range(min(letters, len(text)), len(text) + 1)))
+    return WordChoice(words, passed_over)
+
+
 def choose_words(
-    entries: Sequence[Entry],
+    counts: WordCounts,
     tokenizer: Tokenizer,
     typist: Typist,
     surprises: Callable[[list[str]], Iterable[float]],
     known: Collection[str],
     most: int,
+    is_blocked: Callable[[str], bool],
 ) -> WordChoice:
     """Of the words that the model lacks, first those that are most used and most surprising.
 
     `surprises` gives the model's loss on each of some words, in nats. The `known` ones it does not lack.
     """
-    counts = WordCounts(entries)
     lacked = _lacked(counts, tokenizer, surprises, known)
-    secret = _in_secrets({text.lower() for text in lacked}, entries)
+    secret = _in_secrets({text.lower() for text in lacked}, counts.entries)
     words: list[NewWord] = []
     passed_over = {}
     for text in lacked:
         word = text.lower()
         objections = {
+            Reason.BLOCKED: is_blocked(text),
             Reason.SECRET: word in secret,
             Reason.SHORT: len(word) <= FIRST_LETTERS,
             Reason.SLIP: counts.is_slip(word),
@@ -142,6 +169,17 @@ def choose_words(
         else:
             words.append(NewWord(text, counts.clear_after(word)))
     return WordChoice(words, passed_over)
+
+
+def nearest(new: str, known: Sequence[str], count: int) -> list[str]:
+    """Those that it could be taken for. The model goes by the first letters, and forgives a slip there."""
+
+    def likeness(word: str) -> int:
+        same = [a == b for a, b in zip(new, word, strict=False)]
+        shifted = word[1 : FIRST_LETTERS + 1] == new[:FIRST_LETTERS] or word.startswith(new[1:FIRST_LETTERS])
+        return 2 * sum(same[:FIRST_LETTERS]) + sum(same[:1]) + sum(same[FIRST_LETTERS:]) + 3 * shifted
+
+    return sorted(known, key=likeness, reverse=True)[:count]
 
 
 def _lacked(

@@ -38,6 +38,10 @@ class Phrase:
         salt = os.urandom(16)
         return cls(len(pieces), sum(map(len, pieces)), salt, _digest(pieces, salt))
 
+    def is_of(self, text: str) -> bool:
+        """Of the whole of it."""
+        return _digest(_PIECE.findall(folded(text)), self.salt) == self.digest
+
     def dump(self) -> str:
         return f"blake2b:{self.pieces}:{self.characters}:{self.salt.hex()}:{self.digest.hex()}"
 

@@ -8,6 +8,7 @@ from keytune.data.corpus import Entry
 
 MIN_TO_JUDGE = 100
 """Examples that the current model has not seen."""
+MIN_HELD_OUT = 50
 MAX_HELD_OUT_TOKENS = 8000
 _SHARE = 0.12
 
@@ -34,14 +35,19 @@ def unseen(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.copy_of is None and entry.place not in seen]
 
 
-def hold_out(entries: Sequence[Entry], max_tokens: float = MAX_HELD_OUT_TOKENS) -> Split:
-    """The newest unseen examples, but at most half of them: the rest is what the run can gain by."""
+def hold_out(
+    entries: Sequence[Entry], max_tokens: float = MAX_HELD_OUT_TOKENS, needed: int = MIN_TO_JUDGE
+) -> Split:
+    """The newest unseen examples, if there are as many as `needed`.
+
+    Past the first 50, it takes at most half: the rest is what the run can gain by.
+    """
     fresh = unseen(entries)
-    if len(fresh) < MIN_TO_JUDGE:
+    if len(fresh) < needed or len(entries) < MIN_TO_JUDGE:
         return Split(list(entries))
     originals = sum(entry.copy_of is None for entry in entries)
     affordable = sum(total <= max_tokens for total in accumulate(entry.tokens for entry in reversed(fresh)))
-    count = max(MIN_TO_JUDGE // 2, min(int(_SHARE * originals), affordable, len(fresh) // 2))
+    count = max(MIN_HELD_OUT, min(int(_SHARE * originals), affordable, len(fresh) // 2))
     held = fresh[-count:]
     places = {entry.place for entry in held}
     train = [entry for entry in entries if entry.original not in places]

@@ -14,6 +14,8 @@ from keytune.data.tokenizer import Tokenizer
 from keytune.data.words import Word
 from keytune.ggml.formats import Floats
 
+Taps = Sequence[tuple[float, float]]
+
 LETTERS = [f"<CHAR_{letter}>" for letter in string.ascii_uppercase]
 CONTROLS = "<XBU>", "<XBC>", "<XEC>"
 LONGEST_WORD = 20
@@ -104,13 +106,15 @@ class Typist:
         """A real correction, if the example is one that the keyboard could make."""
         if not isinstance(example, Correction):
             return None
-        typed = example.typed
         word = example.committed.strip()
-        taps = example.taps
-        keys = keys_of(typed)
-        if not self.can_type(word) or not 0 < len(keys) <= LONGEST_WORD:
+        if not self.can_type(word) or not 0 < len(keys_of(example.typed)) <= LONGEST_WORD:
             return None
-        on_letters = [tap for tap, c in zip(taps or (), typed, strict=False) if keys_of(c)]
+        return self.tapped(fork, example.typed, example.taps or (), word)
+
+    def tapped(self, fork: int, typed: str, taps: Taps, word: str) -> Question:
+        """Real taps, one for each character typed. Without those, the letters are fed plain."""
+        keys = keys_of(typed)
+        on_letters = [tap for tap, c in zip(taps, typed, strict=False) if keys_of(c)]
         if len(on_letters) != len(keys):
             return self.question(fork, keys, word, None)
         points = np.array(on_letters, np.float64)

@@ -4,19 +4,23 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 from keytune.data.glossary import GAP, glossary_of
 from keytune.data.layout import keys_of
 from keytune.data.lines import trim_context
 from keytune.data.tokenizer import Tokenizer
-from keytune.data.typist import Typist
+from keytune.data.typist import LONGEST_ANSWER, Typist
 from keytune.engine.branches import Branches, Prompt
 from keytune.engine.network import Network
 from keytune.errors import InputError
-from keytune.evaluation.search import SEARCH_TOKENS, Beam, LeadingSpaceRules, Rules, WordRules, search
+from keytune.evaluation.search import BEAM, Beam, LeadingSpaceRules, Rules, WordRules, search
+from keytune.ggml.device import Device
 from keytune.ggml.formats import Floats
+from keytune.model import open_model
 
 MAX_TYPED = 48
 _CONFIDENT = 4  # times as likely as the second suggestion, for autocorrect to fire
@@ -42,6 +46,7 @@ class Offer(NamedTuple):
     probabilities: list[float]
     autocorrects: bool
     """Whether the space bar puts the first word in place of other letters than its own."""
+    tokens: list[tuple[int, ...]]
 
 
 class App:
@@ -63,18 +68,21 @@ class App:
         self._leading_rules = cache(partial(LeadingSpaceRules, tokenizer))
         self._encode = lru_cache(64)(tokenizer.encode)
 
-    def offers(self, queries: Iterable[Query]) -> list[Offer]:
-        """Neighbours share what their prompts have in common, so ask in the order of the text."""
+    def offers(self, queries: Iterable[Query], width: int = BEAM) -> list[Offer]:
+        """Neighbours share what their prompts have in common, so ask in the order of the text.
+
+        A `width` above the app's own shows the words that come next.
+        """
         self._network.catch_up()
         offers: list[Offer] = []
-        for group, tokens in self._groups(queries):
+        for group, tokens in self._groups(queries, width * (LONGEST_ANSWER - 1)):
             self._check_cancel()
             if not self._branches or self._branches.room < tokens:
                 self.close()
                 self._branches = Branches(self._network, max(_MIN_ROOM, tokens + tokens // 4))
             prompts = [prompt for _, prompt in group]
             rules = [self._rules(*asked) for asked in group]
-            found = search(self._branches, prompts, rules, len(self._tokenizer.pieces))
+            found = search(self._branches, prompts, rules, len(self._tokenizer.pieces), width)
             offers += map(self._offer, (query.typed for query, _ in group), found, rules)
         return offers
 
@@ -101,21 +109,23 @@ class App:
         offsets = question.offsets if query.offsets is None else query.offsets
         return Prompt(context, question.prompt.tolist(), offsets)
 
-    def _groups(self, queries: Iterable[Query]) -> Iterator[tuple[list[tuple[Query, Prompt]], int]]:
-        """Each with the most tokens that its searches can take."""
+    def _groups(
+        self, queries: Iterable[Query], search_tokens: int
+    ) -> Iterator[tuple[list[tuple[Query, Prompt]], int]]:
+        """Each with the most tokens that it can take, if a search feeds so many besides its prompt."""
         group: list[tuple[Query, Prompt]] = []
         first = 0
         later = 0
         for query in queries:
             prompt = self.prompt(query)
-            cost = prompt.tokens_beyond(group[-1][1] if group else None) + SEARCH_TOKENS
+            cost = prompt.tokens_beyond(group[-1][1] if group else None) + search_tokens
             if group and later + cost > _GROUP_TOKENS:
                 yield group, first + later
                 group = []
             if group:
                 later += cost
             else:
-                first = prompt.tokens_beyond(None) + SEARCH_TOKENS
+                first = prompt.tokens_beyond(None) + search_tokens
                 later = 0
             group.append((query, prompt))
         if group:
@@ -137,7 +147,16 @@ class App:
         p = [found[i].probability for i in order]
         is_sure = len(p) > 1 and p[0] > _CONFIDENT * p[1]
         autocorrects = is_sure and not any(exact) and 2 <= len(typed) <= 2 * len(words[0])
-        return Offer(words, p, autocorrects)
+        return Offer(words, p, autocorrects, [found[i].tokens for i in order])
+
+
+@contextmanager
+def open_app(
+    path: Path, typist: Typist | None, threads: int, check_cancel: Callable[[], None] = lambda: None
+) -> Iterator[App]:
+    """On a model exactly as it is stored."""
+    with open_model(path) as model, Device(threads) as device:
+        yield App(Network(device, model.file, model.shape), model.tokenizer, typist, check_cancel)
 
 
 def letters_of(word: str) -> str:

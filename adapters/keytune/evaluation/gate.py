@@ -32,7 +32,7 @@ class Gate:
         self, scorer: Scorer, base: Path, current: Path, general_limit: float = GENERAL_LIMIT
     ) -> None:
         self.general_limit = general_limit
-        self._scorer = scorer
+        self.scorer = scorer
         self._base = base
         self._current = current
         self._before: Scores | None = None
@@ -42,21 +42,21 @@ class Gate:
         """The scores to beat. Finding them, once, takes about as long as examining a candidate."""
         if self._before is None:
             if self._current != self._base:
-                self._base_loss = self._scorer.own_loss(self._base)
-            own = self._scorer.scores(self._current, general=False)
-            self._before = own | self._scorer.scores(self._base, own=False)
+                self._base_loss = self.scorer.own_loss(self._base)
+            own = self.scorer.scores(self._current, general=False)
+            self._before = own | self.scorer.scores(self._base, own=False)
         return self._before
 
     def examine(self, candidate: Path) -> tuple[Figures, str | None]:
         """The figures, and why the model may not replace the current one, if it may not."""
         before = self.before()
-        after = self._scorer.scores(candidate)
+        after = self.scorer.scores(candidate)
         figures = compare(before, after)
         reason = harm_in(figures, self.general_limit)
         if not reason and Metric.LOSS in figures:
             from_base = compare(self._base_loss or before, after)[Metric.LOSS]
             reason = lack_of_gain(figures[Metric.LOSS], from_base)
-        if not reason and not self._scorer.suggests(candidate) and self._scorer.suggests(self._current):
+        if not reason and not self.scorer.suggests(candidate) and self.scorer.suggests(self._current):
             reason = "It leaves the keyboard without suggestions."
         return figures, reason
 
@@ -97,10 +97,12 @@ def _from_to(figure: Change) -> str:
 
 
 def lack_of_gain(from_current: Change, from_base: Change) -> str | None:
-    """Loss is the least noisy figure. It must be clearly below the base's, and below the current model's.
+    """Loss is the least noisy figure. It must be below the current model's, and clearly below one of the two.
 
-    A few days' messages add too little to a tuned model for that step alone to be clear.
+    A few days' messages mostly add too little to a tuned model for that step alone to be clear.
     """
+    if from_current.high < 0:
+        return None
     if from_base.high >= 0:
         return (
             "It is not clearly better on the newest examples: "

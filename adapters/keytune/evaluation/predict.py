@@ -6,13 +6,20 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
+from keytune.data.corpus import as_example
+from keytune.data.example import Correction
 from keytune.data.glossary import dictionary_words
+from keytune.data.layout import keys_of
+from keytune.data.typist import Taps
 from keytune.engine.network import Network
 from keytune.errors import InputError, ModelError
-from keytune.evaluation.app import App, Query
+from keytune.evaluation.app import App, Offer, Query
+from keytune.evaluation.search import BEAM
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import StrPath, open_model
+
+_WIDE_BEAM = 12
 
 
 class Suggestion(BaseModel):
@@ -25,16 +32,23 @@ def predict(
     text: str,
     *,
     model: StrPath | None = None,
-    typed: str = "",
+    typed: str | None = "",
     dictionary: Iterable[str] = (),
     threads: int | None = None,
+    taps: Taps | None = None,
+    distinct: bool = False,
 ) -> list[Suggestion]:
-    """Up to three words to follow `text`, best first. With `typed`, they complete or correct it.
+    """Up to three words to follow `text`, best first.
 
-    `dictionary` is the personal dictionary, which the keyboard puts before every prompt.
+    Args:
+        typed: the word so far, to complete or correct. If it has none of the letters a to z, as digits
+            and emoji have not, the model is not asked.
+        dictionary: the personal dictionary, which the keyboard puts before every prompt.
+        taps: an (x, y) for each character of `typed`, from 0 to 1 across the keyboard and down from its top.
+        distinct: search further than FUTO Keyboard does, for three different words. One is then the typed.
     """
     with Predictor(model, threads=threads) as predictor:
-        return predictor.predict(text, typed=typed, dictionary=dictionary)
+        return predictor.predict(text, typed=typed, dictionary=dictionary, taps=taps, distinct=distinct)
 
 
 class Predictor:
@@ -60,15 +74,53 @@ class Predictor:
         self._app = None
         self._resources.close()
 
-    def predict(self, text: str, *, typed: str = "", dictionary: Iterable[str] = ()) -> list[Suggestion]:
-        if not self._app:
+    def predict(
+        self,
+        text: str,
+        *,
+        typed: str | None = "",
+        dictionary: Iterable[str] = (),
+        taps: Taps | None = None,
+        distinct: bool = False,
+    ) -> list[Suggestion]:
+        app = self._app
+        if not app:
             raise InputError("This Predictor is closed. Call predict() inside its `with` block.")
-        (offer,) = self._app.offers([Query(text, typed, dictionary_words(dictionary))])
-        found: dict[str, float] = {}
-        for word, probability in zip(offer.words, offer.probabilities, strict=True):
-            if word:
-                found[word] = found.get(word, 0) + probability
-        return [
-            Suggestion(word=word, probability=probability, autocorrects=offer.autocorrects and place == 0)
-            for place, (word, probability) in enumerate(found.items())
-        ]
+        typed = typed or ""
+        as_example(Correction(text, typed, "", tuple(taps) if taps else None))  # which checks them
+        query = Query(text, typed, dictionary_words(dictionary))
+        if typed and not keys_of(typed):
+            return _with_typed([], typed) if distinct else []
+        if taps and app.typist and typed:
+            query = query._replace(offsets=app.typist.tapped(0, typed, taps, "").offsets)
+        suggestions = _suggestions(app.offers([query])[0])
+        return _with_typed(_filled(suggestions, app, query), typed) if distinct else suggestions
+
+
+def _suggestions(offer: Offer) -> list[Suggestion]:
+    found: dict[str, float] = {}
+    for word, probability in zip(offer.words, offer.probabilities, strict=True):
+        if word:
+            found[word] = found.get(word, 0) + probability
+    return [
+        Suggestion(word=word, probability=probability, autocorrects=offer.autocorrects and place == 0)
+        for place, (word, probability) in enumerate(found.items())
+    ]
+
+
+def _filled(suggestions: list[Suggestion], app: App, query: Query) -> list[Suggestion]:
+    """Three that differ in more than their capitals. The app's own stay first."""
+    different: dict[str, Suggestion] = {}
+    for suggestion in suggestions:
+        different.setdefault(suggestion.word.lower(), suggestion)
+    if len(different) < BEAM:
+        for more in _suggestions(app.offers([query], _WIDE_BEAM)[0]._replace(autocorrects=False)):
+            different.setdefault(more.word.lower(), more)
+    return list(different.values())[:BEAM]
+
+
+def _with_typed(suggestions: list[Suggestion], typed: str) -> list[Suggestion]:
+    """If the model has not found it, it takes the last place."""
+    if not typed or typed.lower() in (suggestion.word.lower() for suggestion in suggestions):
+        return suggestions
+    return [*suggestions[: BEAM - 1], Suggestion(word=typed, probability=0)]

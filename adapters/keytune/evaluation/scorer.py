@@ -20,7 +20,7 @@ GENERAL_LINES = 320
 TYPED_WORDS = 500
 _NEXT_WORDS = 4  # for each word that is typed. They take one question each, and change the least
 _MIN_GENERAL_WORDS = 100
-_MADE_UP_DICTIONARY = "Amara", "Lindqvist", "kombucha", "Oaxaca", "ttyl"
+MADE_UP_DICTIONARY = "Amara", "Lindqvist", "kombucha", "Oaxaca", "ttyl"
 _WITH_DICTIONARY = {
     Metric.KEYSTROKES_SAVED: Metric.DICTIONARY_KEYSTROKES_SAVED,
     Metric.AUTOCORRECT: Metric.DICTIONARY_AUTOCORRECT,
@@ -90,7 +90,7 @@ class Scorer:
 
     def _typed_with_dictionary(self, app: App) -> Scores:
         spots = sample([*spots_in(self.own)], self.words // 2)
-        simulation = Simulation(app, len(self.own), self.dictionary or _MADE_UP_DICTIONARY)
+        simulation = Simulation(app, len(self.own), self.dictionary or MADE_UP_DICTIONARY)
         simulation.pick_suggestions(spots)
         simulation.mistype(spots)
         return simulation.scores

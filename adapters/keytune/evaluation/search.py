@@ -13,8 +13,6 @@ from keytune.errors import ModelError
 from keytune.ggml.formats import Floats
 
 BEAM = 3
-SEARCH_TOKENS = BEAM * (LONGEST_ANSWER - 1)
-"""The most that one search feeds, besides its prompt."""
 _PUNCTUATION = set('.!@#$%^&*()_=?/,\\][{};:"><+`~|\r\n\t\v\f')
 
 
@@ -86,15 +84,16 @@ class WordRules:
 
 
 class _Search:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, width: int) -> None:
         self._rules = rules
+        self._width = width
         self.growing = [Beam(1.0, (), 0)]
         self.finished: list[Beam] = []
 
     def advance(self, slots: Sequence[int], probabilities: Floats) -> None:
         """By one token, from the slot of each growing beam and the probabilities there."""
         rules = self._rules
-        room = BEAM - len(self.finished)
+        room = self._width - len(self.finished)
         longer = []
         for beam, slot, p in zip(self.growing, slots, probabilities, strict=True):
             rules.restrict(p, beam.tokens)
@@ -112,10 +111,10 @@ class _Search:
 
 
 def search(
-    branches: Branches, prompts: Sequence[Prompt], rules: Sequence[Rules], pieces: int
+    branches: Branches, prompts: Sequence[Prompt], rules: Sequence[Rules], pieces: int, width: int = BEAM
 ) -> list[list[Beam]]:
     """The likeliest words after each prompt, by its own rules. `pieces` is the tokenizer's size."""
-    searches = [_Search(each) for each in rules]
+    searches = [_Search(each, width) for each in rules]
     slots, logits = branches.start(prompts)
     while True:
         p = softmax(logits)[:, :pieces]

@@ -20,13 +20,14 @@ from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats
 
+_ALPHA = "adapter.lora.alpha"
 _BYTES_PER_ENTRY = 256
-_NEW_WORD_ROWS = 400  # more than teaching new words adds to the head's factors
+_RELEASED_WORD_ROWS = 400  # that release a49e99f could add to the head's factors. Now it is the width
 
 
 def adapter_size(shape: Architecture, config: AdapterConfig) -> int:
     """At least as many bytes as such an adapter will take."""
-    new_words = _NEW_WORD_ROWS * (shape.vocabulary + shape.width)
+    new_words = shape.width * (shape.vocabulary + shape.width)
     return 4 * (config.size(shape) + new_words) + 2 * _BYTES_PER_ENTRY * len(shape.tensors())
 
 
@@ -36,7 +37,7 @@ def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, resume_point: R
         "general.architecture": Value.string("llama"),
         "general.type": Value.string("adapter"),
         "adapter.type": Value.string("full" if adapter.whole else "lora"),
-        "adapter.lora.alpha": Value.of(ValueType.FLOAT32, adapter.alpha * scale),
+        _ALPHA: Value.of(ValueType.FLOAT32, adapter.alpha * scale),
         RESUME_POINT: Value.string(resume_point.model_dump_json()),
     }
     arrays = dict(adapter.whole)
@@ -54,6 +55,12 @@ def read_parameters(path: Path, shape: Architecture, config: AdapterConfig) -> l
         return list(read(file, shape, config))
 
 
+def read_scale(path: Path, config: AdapterConfig) -> float:
+    """At which it was merged."""
+    with GgufFile(path) as file:
+        return round(file.real(_ALPHA) / (1 if config.full else config.alpha), 6)
+
+
 def _tensors(file: GgufFile, shape: Architecture, config: AdapterConfig) -> Iterator[Floats]:
     for name, sides in whole_shapes(shape, config.targets).items():
         if file.tensors.get(name) != TensorInfo(name, TensorType.F32, sides):
@@ -67,7 +74,8 @@ def _factors(file: GgufFile, shape: Architecture, config: AdapterConfig) -> Iter
     for name, (rows, outputs, inputs) in shapes.items():
         a = file.tensors.get(f"{name}.lora_a")
         b = file.tensors.get(f"{name}.lora_b")
-        fits = a and b and a.type == b.type == TensorType.F32 and rows <= a.rows <= rows + _NEW_WORD_ROWS
+        most = rows + max(_RELEASED_WORD_ROWS, inputs)
+        fits = a and b and a.type == b.type == TensorType.F32 and rows <= a.rows <= most
         if not (a and b and fits and (a.shape, b.shape) == ((a.rows, inputs), (outputs, a.rows))):
             raise ModelError(f"The adapter {file.path} is damaged: its factors do not fit {name}.")
         yield read_floats(file, a.name, range(rows))

@@ -33,6 +33,7 @@ class Record(BaseModel):
     verdict: Verdict = Field(description="Whether held-out text showed a gain, only no harm, or neither.")
     reason: str
     figures: dict[Metric, Change]
+    listed_words: int = Field(0, description="How many words it was told to teach or to block.")
 
     @classmethod
     def of(cls, job: Literal["tune", "pretrain"], report: Report) -> Self:
@@ -48,6 +49,7 @@ class Record(BaseModel):
             verdict="better" if Metric.LOSS in figures else "harmless" if figures else "unjudged",
             reason=report.reason,
             figures=figures,
+            listed_words=report.listed_words,
         )
 
     def encoded(self) -> bytes:

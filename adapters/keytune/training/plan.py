@@ -81,12 +81,12 @@ class Plan(Stored):
             return self.first_steps
         return min(self.first_steps, int((seconds - self.reserve(1)) / self.costs.step))
 
-    def within(self, seconds: float, epoch_steps: float) -> Self:
+    def within(self, seconds: float, epoch_steps: float, *, keep_words: bool = False) -> Self:
         """Second epochs are cut first, then all that follows the gate, then text."""
         if self.affordable(seconds) >= min(self.first_steps, epoch_steps):
             return self
         cuts = {"first_steps": self.first_steps + self.second_steps, "second_steps": 0}
-        short = self.model_copy(update=cuts | {"teaches_words": False, "curtailed": True})
+        short = self.model_copy(update=cuts | {"teaches_words": keep_words, "curtailed": True})
         steps = short.affordable(seconds)
         if steps < 1:
             raise OutOfTime

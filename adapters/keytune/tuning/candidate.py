@@ -1,14 +1,15 @@
 """What a stage ends with: a model that may be published, its file, and the verdict on it."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from keytune.data.new_words import WordChoice
 from keytune.engine.adapter import Adapter
 from keytune.evaluation.gate import Figures
 from keytune.events import Phase, StatusEvent
 from keytune.export.model_draft import ModelDraft, merge
-from keytune.training.state import TrainState
 from keytune.tuning.job import Job
 
 
@@ -21,6 +22,8 @@ class Candidate:
     """For the person's text, before general text had its say."""
     new_words: WordChoice | None = None
     """None if teaching them was no part of it."""
+    still_offered: Sequence[str] = ()
+    """Blocked words that the last search found."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,19 @@ class Verdict:
 class Drafts:
     """The candidates' merged files. Only one at a time is on disk."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, started: datetime) -> None:
         self._job = job
+        self._started = started
         self._files = ExitStack()
         self._last: ModelDraft | None = None
 
-    def of(self, candidate: Candidate, state: TrainState) -> ModelDraft:
+    def of(self, candidate: Candidate) -> ModelDraft:
         job = self._job
         if not (self._last and self._last.adapter is candidate.adapter):
             self.close()
             job.emit(StatusEvent.of(Phase.MERGING))
             size = len(job.corpus.entries), job.corpus.tokens
-            lineage = job.previous.lineage.after(state.started, *size, job.clock.seconds)
+            lineage = job.previous.lineage.after(self._started, *size, job.clock.seconds)
             merging = merge(job.output, candidate.adapter, candidate.scale, lineage, job.clock.tick)
             self._last = self._files.enter_context(merging)
         return self._last

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from keytune.data.new_words import Reason
 from keytune.data.split import MIN_TO_JUDGE
-from keytune.evaluation.gate import Figures, general_harm_in
+from keytune.evaluation.gate import Figures, general_harm_in, harm_in
 from keytune.events import EvalEvent, Metric, Phase, StatusEvent
 from keytune.training.clock import OutOfTime
 from keytune.training.state import TrainState
 from keytune.tuning.candidate import Candidate, Drafts, Verdict
+from keytune.tuning.job import Job
 from keytune.tuning.prepare import Prepared
 from keytune.tuning.teaching import WordTeacher
 
 
 @dataclass(frozen=True)
 class Gatekeeper:
+    job: Job
     prepared: Prepared
     teacher: WordTeacher | None
     drafts: Drafts
@@ -28,14 +29,14 @@ class Gatekeeper:
             trained = self._trained(state)
             candidate = self._taught(trained, state)
             if not setup.recipe.gate:
-                self.drafts.of(candidate, state)
+                self.drafts.of(candidate)
                 return Verdict("It was not judged, since the gate is off.", kept=candidate)
-            figures, objection = self._examine(candidate, state)
+            figures, objection = self._examine(candidate)
             # The scale was chosen by losses alone. Typing may show that general text needs a lower one.
             if not setup.recipe.fixed_scale and general_harm_in(figures, self.prepared.gate.general_limit):
                 lower = round(trained.scale / 2, 3)
                 candidate = self._taught(replace(trained, scale=lower, best_scale=lower), state)
-                figures, objection = self._examine(candidate, state)
+                figures, objection = self._examine(candidate)
         except OutOfTime:
             return Verdict(setup.clock.complaint, out_of_time=True)
         setup.emit(EvalEvent.of_figures(state.step, figures))
@@ -45,16 +46,28 @@ class Gatekeeper:
         """If this stage did harm, or there is no time to tell, the first one's model is kept."""
         try:
             candidate = self._taught(self._trained(state), state)
-            figures, objection = self._examine(candidate, state)
+            figures, objection = self._examine(candidate)
         except OutOfTime:
             reason = f"{first.reason} There was no time left to learn them."
-            return Verdict(reason, first.figures, first.kept, out_of_time=True)
+            return self._fall_back(Verdict(reason, first.figures, first.kept, out_of_time=True), state)
         if objection:
             reason = f"{first.reason} They are left unlearned, as learning them did harm. {objection}"
-            return Verdict(reason, first.figures, first.kept)
-        # Its figures on examples that it has now learned would flatter it. The general ones do not.
-        general = {metric: change for metric, change in figures.items() if metric.startswith("general")}
-        return Verdict(first.reason, first.figures | general, candidate)
+            return self._fall_back(Verdict(reason, first.figures, first.kept), state)
+        return Verdict(first.reason, first.figures | _general(figures), candidate)
+
+    def _fall_back(self, first: Verdict, state: TrainState) -> Verdict:
+        """The first stage's model has been taught no word. It may go without, but not without the owner's."""
+        if not (first.kept and self.teacher and self.job.words):
+            return first
+        try:
+            candidate = self._taught(first.kept, state)
+            figures, _ = self._examine(candidate)
+        except OutOfTime:
+            return Verdict(self.job.clock.complaint, out_of_time=True)
+        objection = harm_in(figures, self.prepared.gate.general_limit)
+        if objection:
+            return Verdict(f"With the words to teach and to block, it does harm. {objection}", figures)
+        return replace(first, figures=first.figures | _general(figures), kept=candidate)
 
     def _trained(self, state: TrainState) -> Candidate:
         setup = self.prepared.setup
@@ -68,32 +81,23 @@ class Gatekeeper:
         return Candidate(state.stage.number, setup.network.adapter(), scale, best_scale)
 
     def _taught(self, candidate: Candidate, state: TrainState) -> Candidate:
-        """Fit the new words, and again until the written model replaces no known word by one of them."""
-        setup = self.prepared.setup
-        teacher = self.teacher
-        if not (teacher and _is_last(state) and candidate.scale):
+        if not (self.teacher and _is_last(state) and candidate.scale):
             return candidate
-        setup.network.write(candidate.adapter, candidate.scale)  # as it will be merged
-        choice = teacher.choice
-        while choice.words:
-            adapter = candidate.adapter.with_head_update(teacher.head_update(choice), candidate.scale)
-            taught = replace(candidate, adapter=adapter, new_words=choice)
-            replaced = teacher.replaced_in(self.drafts.of(taught, state).file.path, choice)
-            if not replaced:
-                return taught
-            choice = choice.defending(replaced)
-            if setup.clock.left < state.plan.reserve(stage=2):
-                choice = choice.without((word.text for word in choice.words), Reason.NO_TIME)
-        return replace(candidate, new_words=choice)
+        return self.teacher.teach(candidate, self.drafts, state.plan.reserve(stage=2))
 
-    def _examine(self, candidate: Candidate, state: TrainState) -> tuple[Figures, str | None]:
-        draft = self.drafts.of(candidate, state)
+    def _examine(self, candidate: Candidate) -> tuple[Figures, str | None]:
+        draft = self.drafts.of(candidate)
         self.prepared.setup.emit(StatusEvent.of(Phase.JUDGING))
         return self.prepared.gate.examine(draft.file.path)
 
 
 def _is_last(state: TrainState) -> bool:
     return state.stage.number == 2 or not state.plan.second_steps
+
+
+def _general(figures: Figures) -> Figures:
+    """A model's figures on examples that it has since learned would flatter it. These do not."""
+    return {metric: change for metric, change in figures.items() if metric.startswith("general")}
 
 
 def _accepted(candidate: Candidate, figures: Figures) -> Verdict:

@@ -1,8 +1,11 @@
 """All that a run is given, once the caller's arguments have been checked and its examples read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from keytune.data.corpus import Corpus, Entry
+from keytune.data.example import final_text
+from keytune.data.word_lists import WordLists
 from keytune.events import OnEvent
 from keytune.export.spec import OutputSpec
 from keytune.model import Model
@@ -20,6 +23,7 @@ class Job:
     """The corpus's, oldest first."""
     dictionary: list[str]
     """The words of the personal dictionary that the keyboard puts before its prompts."""
+    words: WordLists
     previous: PreviousRun
     output: OutputSpec
     clock: Clock
@@ -29,3 +33,20 @@ class Job:
     @property
     def model(self) -> Model:
         return self.output.base
+
+    @property
+    def has_other_words(self) -> bool:
+        """To teach or to block, than the model that it follows."""
+        if not self.words:
+            return self.previous.had_word_lists
+        return not self.words.matches(self.previous.resume_point.word_lists)
+
+    def without_blocked(self, entries: list[Entry]) -> list[Entry]:
+        """To judge by, since a model is not the worse for doing as it was told."""
+        allowed = [entry for entry in entries if not self.words.blocks_any(final_text(entry.example))]
+        return allowed if 2 * len(allowed) >= len(entries) else entries
+
+    def from_the_base(self) -> Self:
+        """As if no model had come before, but for its history."""
+        entries = [entry._replace(learned=False) for entry in self.entries]
+        return replace(self, entries=entries, previous=PreviousRun(self.previous.lineage))

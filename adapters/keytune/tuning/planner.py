@@ -1,6 +1,7 @@
 """Which examples each stage of a run trains on, and for how long."""
 
 import math
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,14 @@ from keytune.tuning.dataset import TuningDataset
 from keytune.tuning.previous import PreviousRun
 
 _MIN_RECENT = 50  # examples
+
+
+class Words(Enum):
+    """Whether a run fits single words."""
+
+    NEVER = auto()
+    IF_THERE_IS_TIME = auto()
+    ALWAYS = auto()
 
 
 class Selection(NamedTuple):
@@ -29,10 +38,10 @@ class StagePlanner:
         recipe: Recipe,
         rng: np.random.Generator,
         *,
-        teaches_words: bool,
+        words: Words,
     ) -> None:
         self._recipe = recipe
-        self._teaches_words = teaches_words
+        self._words = words
         self._older = split.train
         self._dataset = dataset
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
@@ -59,19 +68,20 @@ class StagePlanner:
         """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
         plan, epoch = self._unhurried(Scope.ALL, costs)
         fits = plan.affordable(seconds) == plan.first_steps
-        if previous.parameters and (previous.resume_point.cut_short or not fits):
+        is_unfinished = previous.resume_point.cut_short and len(self._new(Scope.UNLEARNED)) >= _MIN_RECENT
+        if previous.parameters and (is_unfinished or not fits):
             plan, epoch = self._unhurried(Scope.UNLEARNED, costs)
             # A part of the old text alone would pull the adapter away from how the person writes now.
             if plan.within(seconds, epoch).portion < 1 and len(self._new(Scope.RECENT)) >= _MIN_RECENT:
                 plan, epoch = self._unhurried(Scope.RECENT, costs)
-        return plan.within(seconds, epoch)
+        return plan.within(seconds, epoch, keep_words=self._words == Words.ALWAYS)
 
     def _unhurried(self, scope: Scope, costs: Costs | None) -> tuple[Plan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
         rows = self._dataset.rows_in_epoch(self.first(scope).entries)
         later_rows = self._dataset.rows_in_epoch(self.second.entries) if self.second.entries else 0
         first, second = self._recipe.stage_steps(rows, later_rows)
-        words = self._teaches_words
+        words = self._words != Words.NEVER
         plan = Plan(first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs)
         return plan, max(1, rows / self._recipe.step_rows)
 

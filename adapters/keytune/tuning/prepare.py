@@ -73,11 +73,12 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
 
     entries = mend_typos(job.entries, model.tokenizer)
     held_out_tokens = min(MAX_HELD_OUT_TOKENS, _HELD_OUT_SHARE * affordable_tokens)
-    split = hold_out(entries, held_out_tokens) if recipe.gate else Split(entries)
+    needed = job.previous.examples_to_judge
+    split = hold_out(entries, held_out_tokens, needed) if recipe.gate else Split(entries)
 
     tokens = min(sum(entry.tokens for entry in split.train), _REPLAYED_SHARE * affordable_tokens)
     wanted = int(np.clip(recipe.replay * tokens / SAMPLE_TOKENS, _MIN_REPLAY_LINES, _MAX_REPLAY_LINES))
-    replayed = wanted if recipe.replay else 0
+    replayed = wanted if recipe.replay or not entries else 0
     samples = _base_lines(setup, replayed + (GENERAL_LINES if recipe.gate else 0), sampling_rng, saved)
     replay = samples[:replayed]
     general = samples[replayed:]
@@ -85,11 +86,10 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
     typist = model.typist(job.corpus.locale, recipe.layout)
     evaluator = Evaluator(network, model.tokenizer, job.clock.tick)
     general_entries = [Entry.sampled(line) for line in general]
-    validator = Validator(setup, evaluator, split, general_entries) if recipe.gate else None
+    validator = Validator(setup, evaluator, split, general_entries) if recipe.gate and entries else None
     typed = int(np.clip(affordable_tokens / _BUDGET_A_TYPED_WORD, _MIN_TYPED_WORDS, TYPED_WORDS))
-    scorer = Scorer(
-        split.test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed
-    )
+    test = job.without_blocked(split.test)
+    scorer = Scorer(test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed)
     limit = validator.general_limit if validator else GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
     practised = min(tokens / _TOKENS_A_KNOWN_WORD, affordable_tokens / _BUDGET_A_KNOWN_WORD)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from keytune.data.phrase import Phrase
+from keytune.data.split import MIN_HELD_OUT, MIN_TO_JUDGE
 from keytune.errors import InputError
-from keytune.export.adapter_file import read_parameters
+from keytune.export.adapter_file import read_parameters, read_scale
 from keytune.export.model_draft import finish_publishing
 from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint, read_resume_point
 from keytune.export.spec import OutputSpec
 from keytune.files.keyboard import Lineage
+from keytune.files.record import read_record
 from keytune.ggml.formats import Floats
 from keytune.model import open_model
 
@@ -25,6 +27,15 @@ class PreviousRun:
     resume_point: ResumePoint = NO_RESUME_POINT
     parameters: list[Floats] = field(default_factory=list)
     """Its adapter's, if this run may go on from them."""
+    scale: float = 1.0
+    """At which they were merged."""
+    had_word_lists: bool = False
+    """Which they were, only its adapter can tell."""
+
+    @property
+    def examples_to_judge(self) -> int:
+        """How many unseen ones a run needs. One that was cut short has left unseen what it was judged on."""
+        return MIN_HELD_OUT if self.resume_point.cut_short else MIN_TO_JUDGE
 
 
 def read_previous(
@@ -39,6 +50,8 @@ def read_previous(
         if model.tokenizer.identity != base.tokenizer.identity:
             raise InputError(f"{follows} has another tokenizer, so it is not from this base.")
         previous = PreviousRun(model.keyboard.lineage, follows, model.file.sha256)
+        record = read_record(model.file)
+        previous = replace(previous, had_word_lists=bool(record and record.listed_words))
     if adapter is None:
         return previous
 
@@ -53,4 +66,5 @@ def read_previous(
         return previous
     if point.forgotten is not None and not point.has_left_out(forget):
         return replace(previous, identity=f"{previous.identity} afresh")
-    return replace(previous, parameters=read_parameters(adapter, base.shape, output.adapter))
+    parameters = read_parameters(adapter, base.shape, output.adapter)
+    return replace(previous, parameters=parameters, scale=read_scale(adapter, output.adapter))

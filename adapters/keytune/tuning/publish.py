@@ -1,7 +1,9 @@
 """A run's report, and handing over the model that its verdict keeps."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from keytune.data.corpus import Entry
 from keytune.data.new_words import WordChoice
 from keytune.data.spans import Spans
 from keytune.events import Report
@@ -9,22 +11,24 @@ from keytune.export.report import report_on, rounding_notes, training_fields
 from keytune.export.resume_point import ResumePoint
 from keytune.files.record import Record
 from keytune.training.state import TrainState
-from keytune.tuning.candidate import Drafts, Verdict
+from keytune.tuning.candidate import Candidate, Drafts, Verdict
 from keytune.tuning.job import Job
 from keytune.tuning.prepare import Prepared
 from keytune.tuning.stages import Stages
+from keytune.tuning.teaching import CANNOT_TEACH
 
 
 class Result(NamedTuple):
     report: Report
-    new_words: list[str]
-    passed_over: dict[str, str]
+    new_words: Sequence[str] = ()
+    passed_over: Sequence[tuple[str, str]] = ()
+    still_offered: Sequence[str] = ()
 
 
 def reject(job: Job, verdict: Verdict) -> Result:
-    """Before any training."""
+    """Without any training."""
     settings = job.recipe.options() | {"steps": 0}
-    return Result(report_on(None, **_job_fields(job, verdict), settings=settings), [], {})
+    return Result(report_on(None, **_job_fields(job, verdict), settings=settings))
 
 
 def publish(
@@ -35,42 +39,71 @@ def publish(
     settings = job.recipe.options() | {"steps": state.step, "lr": state.lr}
     if job.recipe.gate:
         settings["max_general_loss"] = prepared.gate.general_limit
-    fields = training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
-    fields.update(held_out=len(prepared.split.test), stopped=state.stopped)
+    fields = _job_fields(job, verdict)
+    fields |= training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
+    fields.update(held_out=len(prepared.split.test), stopped=state.stopped, settings=settings)
     fields.update(continued=state.plan.continues, cut_short=cut_short)
     fields["notes"] += job.corpus.notes + rounding_notes(job.output)
     kept = verdict.kept
     if not kept:
-        return Result(report_on(None, **_job_fields(job, verdict) | fields, settings=settings), [], {})
-
+        return Result(report_on(None, **fields))
     known = stages.known + (prepared.split.held_out if kept.stage == 2 else [])
+    runs = 1 + (job.previous.resume_point.runs if state.plan.continues else 0)
+    return _hand_over(job, kept, drafts, known, runs, fields)
+
+
+def publish_reworded(job: Job, verdict: Verdict, drafts: Drafts) -> Result:
+    fields = _job_fields(job, verdict) | {"words_only": True, "settings": job.recipe.options() | {"steps": 0}}
+    if not verdict.kept:
+        return Result(report_on(None, **fields))
+    point = job.previous.resume_point
+    fields.update(continued=bool(job.previous.parameters), cut_short=point.cut_short)
+    known = [entry for entry in job.entries if entry.learned]
+    return _hand_over(job, verdict.kept, drafts, known, point.runs, fields)
+
+
+def _hand_over(
+    job: Job, kept: Candidate, drafts: Drafts, known: list[Entry], runs: int, fields: dict[str, Any]
+) -> Result:
     used = (entry.place for entry in job.entries)
-    learned = Spans.of({entry.place for entry in known}, used, job.corpus.given)
-    fields.update(learned=(learned.start, learned.stop), unlearned=learned.gaps)
+    learned = Spans.of({entry.place for entry in known}, used, job.corpus.given) if known else Spans(0, 0, [])
     choice = kept.new_words or WordChoice()
-    fields.update(settings=settings | {"scale": kept.scale}, new_words=len(choice.words))
-    if kept.new_words:
-        fields["notes"] += choice.notes()
-    draft = drafts.of(kept, state)
-    report = report_on(draft.file.path, **_job_fields(job, verdict) | fields)
+    draft = drafts.of(kept)
+    fields.update(learned=(learned.start, learned.stop), unlearned=learned.gaps, examples_learned=len(known))
+    fields.update(settings=fields["settings"] | {"scale": kept.scale}, new_words=len(choice.words))
+    fields.update(notes=fields["notes"] + _word_notes(job, kept), seconds=job.clock.seconds)
+    report = report_on(draft.file.path, **fields)
     resume_point = ResumePoint(
         kind=job.output.adapter_kind if job.output.adapter_path else "",
         learned=(learned.start, learned.stop),
         unlearned=tuple(learned.gaps),
-        runs=1 + (job.previous.resume_point.runs if state.plan.continues else 0),
-        cut_short=cut_short,
+        runs=runs,
+        cut_short=report.cut_short,
         forgotten=tuple(phrase.dump() for phrase in job.corpus.screen.phrases),
+        word_lists=job.words.fingerprint() if kept.new_words else "",
     )
     draft.publish(Record.of("tune", report), resume_point)
-    return Result(report, [word.text for word in choice.words], dict(choice.passed_over))
+    taught = [word.text for word in choice.words]
+    return Result(report, taught, list(choice.passed_over.items()), kept.still_offered)
+
+
+def _word_notes(job: Job, kept: Candidate) -> list[str]:
+    if not kept.new_words:
+        return [CANNOT_TEACH] if job.words else []
+    notes = kept.new_words.notes() if kept.new_words.passed_over or not job.words else []
+    if kept.still_offered:
+        notes.append(f"Of the blocked words, {len(kept.still_offered)} may still be offered now and then.")
+    return notes
 
 
 def _job_fields(job: Job, verdict: Verdict) -> dict[str, Any]:
     return {
         "reason": verdict.reason,
         "figures": verdict.figures,
+        "against": "previous" if job.previous.path else "base",
         "cut_short": verdict.out_of_time,
         "examples": len(job.corpus.entries),
+        "listed_words": len(job.words.teach) + len(job.words.block),
         "skipped": job.corpus.skipped,
         "left_out": job.corpus.left_out,
         "languages": job.corpus.languages,

@@ -15,10 +15,10 @@ from keytune.tuning.dataset import TuningDataset
 from keytune.tuning.fragile_words import fragile_words
 from keytune.tuning.glossaries import MIN_CONTEXT, Glossaries
 from keytune.tuning.job import Job
-from keytune.tuning.planner import StagePlanner
+from keytune.tuning.planner import StagePlanner, Words
 from keytune.tuning.prepare import Prepared
 from keytune.tuning.questions import Questions
-from keytune.tuning.teaching import WordTeacher
+from keytune.tuning.teaching import WordTeacher, can_teach
 
 _LATER_LR = 0.35  # of the learning rate, for an adapter that has been trained already
 
@@ -42,13 +42,10 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
     setup = prepared.setup
     rng = prepared.rng
     dataset = _dataset(job, prepared)
-    can_teach = bool(
-        prepared.typist and recipe.app_prompts and recipe.teaches_words and recipe.adapter.changes_head
-    )
-    planner = StagePlanner(prepared.split, dataset, recipe, rng, teaches_words=can_teach)
+    planner = StagePlanner(prepared.split, dataset, recipe, rng, words=_words(job, prepared))
     plan = saved.state.plan if saved else planner.plan(prepared.costs, job.clock.left, job.previous)
 
-    teacher = WordTeacher(prepared, prepared.typist) if plan.teaches_words and prepared.typist else None
+    teacher = WordTeacher(job, prepared, prepared.typist) if plan.teaches_words and prepared.typist else None
     if plan.continues and job.previous.parameters:
         setup.network.write(setup.network.adapter(job.previous.parameters))
         rng.random(job.previous.resume_point.runs)  # or the same text would come in the same order again
@@ -73,6 +70,14 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
     if state.stage.number != (2 if is_approved else 1) or (plan.second_steps and not prepared.split.held_out):
         raise TrainingError("The checkpoint's stage does not fit this run. Start it again.")
     return stages, state
+
+
+def _words(job: Job, prepared: Prepared) -> Words:
+    if not can_teach(job, prepared.typist):
+        return Words.NEVER
+    if job.words:
+        return Words.ALWAYS
+    return Words.IF_THERE_IS_TIME if job.recipe.teaches_words else Words.NEVER
 
 
 def _dataset(job: Job, prepared: Prepared) -> TuningDataset:

@@ -1,20 +1,21 @@
-"""Teaching a person's new words, and proving by typing that they take no known word's place."""
+"""Teaching a person's new words and blocking those they do not want, with the proof by typing."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
-from keytune.data.new_words import FIRST_LETTERS, WordChoice, WordCounts, choose_words
+from keytune.data.new_words import Reason, WordChoice, WordCounts, choose_words, named_words, nearest
 from keytune.data.typist import Typist
 from keytune.data.words import words_in
-from keytune.engine.adapter import Factors
-from keytune.engine.network import Network
-from keytune.evaluation.app import App, Query, letters_of
-from keytune.ggml.device import Device
-from keytune.model import open_model
-from keytune.tuning.new_words import NewWordFitter
+from keytune.evaluation.app import App, Query, letters_of, open_app
+from keytune.evaluation.scorer import MADE_UP_DICTIONARY
+from keytune.evaluation.simulation import spots_in
+from keytune.tuning.blocked_words import Faults, WordBlocker
+from keytune.tuning.candidate import Candidate, Drafts
+from keytune.tuning.head_fit import fit_head
+from keytune.tuning.job import Job
+from keytune.tuning.new_words import NewWordLessons
 from keytune.tuning.prepare import Prepared
 
 _KEPT_LINES = 256  # of the person's and of the base's, on which nothing may change
@@ -23,53 +24,127 @@ _MAX_WORDS = 24
 _EXAMPLES_A_WORD = 400
 _NEIGHBOURS_A_WORD = 120
 _CONTEXTS = 12
+_BLOCKING_CONTEXTS = 256
+_MAX_BLOCKING_FITS = 3
+CANNOT_TEACH = (
+    "No word was taught or blocked: that takes a keyboard's model with autocorrect, "
+    "and `output` among the targets."
+)
+
+
+def can_teach(job: Job, typist: Typist | None) -> bool:
+    return bool(typist and job.model.suits_the_app and job.recipe.adapter.changes_head)
 
 
 class WordTeacher:
     """Make it while the adapter is still fresh, so that it finds the words that the base lacks."""
 
-    def __init__(self, prepared: Prepared, typist: Typist) -> None:
+    def __init__(self, job: Job, prepared: Prepared, typist: Typist) -> None:
+        self._job = job
         self._setup = prepared.setup
-        self._tokenizer = prepared.setup.model.tokenizer
+        self._tokenizer = job.model.tokenizer
         self._lexicon = prepared.lexicon
         self._typist = typist
-        self._entries = entries = prepared.split.train + prepared.split.held_out
-        self._rng = np.random.default_rng(prepared.setup.recipe.seed)
+        entries = prepared.split.train + prepared.split.held_out
+        self._counts = WordCounts(entries)
+        self._rng = np.random.default_rng(job.recipe.seed)
         own_lines = [entries[i].lines[0].tokens for i in self._rng.permutation(len(entries))[:_KEPT_LINES]]
-        self._lines = own_lines + prepared.replay[:_KEPT_LINES]
-        most = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
-        known = set(prepared.lexicon.words(prepared.practised_words))
-        surprises = prepared.evaluator.surprises
-        self.choice = choose_words(entries, self._tokenizer, typist, surprises, known, most)
+        lines = own_lines + (prepared.replay or prepared.general)[:_KEPT_LINES]
+        unblocked = [
+            line for line in lines if not job.words.blocks_any(self._tokenizer.decode(line.tolist()))
+        ]
+        self._lines = unblocked or lines
+        found = WordChoice()
+        if job.recipe.teaches_words:
+            most = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
+            known = set(prepared.lexicon.words(prepared.practised_words))
+            surprises = prepared.evaluator.surprises
+            found = choose_words(
+                self._counts, self._tokenizer, typist, surprises, known, most, job.words.blocks
+            )
+        self._choice = found.named_first(named_words(job.words.teach, self._counts, self._tokenizer, typist))
 
-    def head_update(self, choice: WordChoice) -> Factors:
-        """What teaches those words to the network as it is now."""
-        rng = np.random.default_rng(self._setup.recipe.seed)  # so that a second fit differs only as it must
-        fitter = NewWordFitter(choice, self._neighbours, self._lines, self._tokenizer, self._typist, rng)
-        return fitter.head_update(self._setup.network, self._setup.clock.tick)
+    def teach(self, plain: Candidate, drafts: Drafts, reserve: float) -> Candidate:
+        """Fit the head, type on the written file, and fit again until that finds no fault.
 
-    def replaced_in(self, path: Path, choice: WordChoice) -> dict[str, str]:
-        """The known words that the space bar replaces by a new one on this model, each with that one."""
+        There is no further fit once fewer than `reserve` seconds are left.
+        """
+        setup = self._setup
+        setup.network.write(plain.adapter, plain.scale)  # as it will be merged
+        choice = self._choice
+        blocker = self._blocker()
+        if blocker:
+            blocker.search(App(setup.network, self._tokenizer, self._typist, setup.clock.tick))
+        fits = 0
+        while True:
+            candidate = self._fitted(plain, choice, blocker)
+            fits += 1
+            written = drafts.of(candidate).file.path
+            with open_app(written, self._typist, setup.recipe.threads, setup.clock.tick) as app:
+                replaced = self._replaced_in(app, choice)
+                faults = blocker.search(app) if blocker else Faults(set(), set())
+            is_late = setup.clock.left < reserve
+            if not replaced and (not any(faults) or is_late or fits >= _MAX_BLOCKING_FITS):
+                return replace(candidate, still_offered=sorted(faults.offered))
+            if replaced:
+                choice = choice.defending(replaced)
+            if replaced and is_late:
+                choice = choice.without((word.text for word in choice.words), Reason.NO_TIME)
+
+    def _fitted(self, plain: Candidate, choice: WordChoice, blocker: WordBlocker | None) -> Candidate:
+        rng = np.random.default_rng(self._job.recipe.seed)  # so that a second fit differs only as it must
+        neighbours = self._neighbours
+        lessons = NewWordLessons(
+            choice, neighbours, self._lines, self._tokenizer, self._typist, rng
+        ).lessons()
+        if blocker:
+            lessons += blocker.lessons
+        if not (choice.words or lessons.banned):
+            return replace(plain, new_words=choice)
+        update = fit_head(self._setup.network, self._tokenizer.bos, lessons, self._setup.clock.tick)
+        return replace(plain, adapter=plain.adapter.with_head_update(update, plain.scale), new_words=choice)
+
+    def _blocker(self) -> WordBlocker | None:
+        job = self._job
+        if not job.words.block:
+            return None
+        return WordBlocker(
+            job.words,
+            spots_in(self._counts.entries),
+            [*self._known, *job.words.teach],
+            [self._any_context() for _ in range(_BLOCKING_CONTEXTS)],
+            job.dictionary or MADE_UP_DICTIONARY,
+            self._tokenizer,
+            self._typist,
+            self._rng,
+        )
+
+    def _replaced_in(self, app: App, choice: WordChoice) -> dict[str, str]:
+        """The known words that the space bar replaces by a new one, each with that one."""
         queries = [query for word in choice.words for query in self._queries[word.text]]
-        with open_model(path) as model, Device(self._setup.recipe.threads) as device:
-            network = Network(device, model.file, model.shape)
-            offers = App(network, model.tokenizer, self._typist, self._setup.clock.tick).offers(queries)
         taught = {letters_of(word.text): word.text for word in choice.words}
         return {
             query.typed: taught[letters_of(offer.words[0])]
-            for query, offer in zip(queries, offers, strict=True)
+            for query, offer in zip(queries, app.offers(queries), strict=True)
             if offer.autocorrects and letters_of(offer.words[0]) in taught
         }
 
     @cached_property
+    def _known(self) -> list[str]:
+        """The person's words and the base's."""
+        own = (word for word in self._counts.frequent if len(word) > 1 and not self._counts.is_slip(word))
+        return list(dict.fromkeys([*own, *self._lexicon.words()]))
+
+    @cached_property
     def _neighbours(self) -> dict[str, list[str]]:
-        """The base's words and the person's that each new word could be taken for."""
-        counts = WordCounts(self._entries)
-        own = (word for word in counts.frequent if len(word) > 1 and not counts.is_slip(word))
-        new = {word.text.lower() for word in self.choice.words}
-        every = dict.fromkeys([*own, *self._lexicon.words()])
-        known = [word for word in every if word not in new and self._typist.can_type(word)]
-        return {word.text: _nearest(word.text.lower(), known) for word in self.choice.words}
+        """The known words that each new word could be taken for."""
+        if not self._choice.words:
+            return {}
+        new = {word.text.lower() for word in self._choice.words}
+        known = [word for word in self._known if word not in new and self._typist.can_type(word)]
+        return {
+            word.text: nearest(word.text.lower(), known, _NEIGHBOURS_A_WORD) for word in self._choice.words
+        }
 
     @cached_property
     def _queries(self) -> dict[str, list[Query]]:
@@ -89,14 +164,3 @@ class WordTeacher:
         line = self._lines[self._rng.integers(len(self._lines))]
         starts = [0, *(word.start for word in words_in(line, self._tokenizer))]
         return self._tokenizer.decode(line[: self._rng.choice(starts)].tolist())
-
-
-def _nearest(new: str, known: Sequence[str]) -> list[str]:
-    """The model goes mostly by the first letters, and forgives a slip among them."""
-
-    def likeness(word: str) -> int:
-        same = [a == b for a, b in zip(new, word, strict=False)]
-        shifted = word[1 : FIRST_LETTERS + 1] == new[:FIRST_LETTERS] or word.startswith(new[1:FIRST_LETTERS])
-        return 2 * sum(same[:FIRST_LETTERS]) + sum(same[:1]) + sum(same[FIRST_LETTERS:]) + 3 * shifted
-
-    return sorted(known, key=likeness, reverse=True)[:_NEIGHBOURS_A_WORD]

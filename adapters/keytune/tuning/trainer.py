@@ -12,6 +12,7 @@ from keytune.data.corpus import Corpus, Entry, require_list
 from keytune.data.example import Correction, Example
 from keytune.data.glossary import dictionary_words
 from keytune.data.privacy import Phrase, Screen
+from keytune.data.word_lists import WordLists
 from keytune.errors import InputError
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.model_draft import finish_publishing
@@ -42,6 +43,8 @@ def tune(
     checkpoint: StrPath | None = None,
     spent_s: float = 0.0,
     dictionary: Iterable[str] = (),
+    teach: Iterable[str] = (),
+    block: Iterable[str] = (),
 ) -> Report:
     """Tune a model, and write it if the report is `accepted`. The arguments are those of `Trainer`."""
     with ExitStack() as stack:
@@ -61,6 +64,8 @@ def tune(
                 checkpoint=checkpoint,
                 spent_s=spent_s,
                 dictionary=dictionary,
+                teach=teach,
+                block=block,
             )
             stack.enter_context(trainer)
             for example in examples:
@@ -90,6 +95,10 @@ class Trainer:
         spent_s: seconds of the `time_budget` that are gone already. The rest starts to run now.
         dictionary: the words in the keyboard's personal dictionary. The model is trained and judged with
             them before its prompts, as the keyboard will put them.
+        teach: words to offer after their first letters, whether or not an example has them.
+        block: words not to offer unless they are typed out. `damn*` stands for damn with any ending.
+            Give both lists whole each time. If they are not those of `follows_adapter`, the run does not
+            wait for new examples.
     """
 
     def __init__(
@@ -108,9 +117,12 @@ class Trainer:
         checkpoint: StrPath | None = None,
         spent_s: float = 0.0,
         dictionary: Iterable[str] = (),
+        teach: Iterable[str] = (),
+        block: Iterable[str] = (),
     ) -> None:
         settings = settings_from(settings)
         self._dictionary = dictionary_words(dictionary)
+        words = WordLists.of(teach, block)
         self._emit = on_event or ignore
         self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
         self._checkpoint = optional_path(checkpoint)
@@ -128,6 +140,8 @@ class Trainer:
             )
             screen = Screen([*self._previous.forgotten, *phrases], keep_secrets)
             self._dictionary = [word for word in self._dictionary if not screen.reason(Example(word))]
+            teach = (word for word in words.teach if not screen.reason(Example(word)))
+            self._words = WordLists(tuple(teach), words.block)
             self._corpus = Corpus(self._model.tokenizer, self._model.keyboard, screen)
             self._resources = stack.pop_all()
         self._closed = False
@@ -135,6 +149,8 @@ class Trainer:
         """After `train`, the words that were taught. They are the person's text, so no report has them."""
         self.passed_over: dict[str, str] = {}
         """Likewise, the words that the model lacks and that were not taught, each with the reason."""
+        self.still_offered: list[str] = []
+        """Likewise, the blocked words that the written model was last seen to offer."""
 
     def __enter__(self) -> Self:
         return self
@@ -180,16 +196,20 @@ class Trainer:
                 self._corpus,
                 entries,
                 self._dictionary,
+                self._words,
                 self._previous,
                 self._output,
                 self._clock,
                 checkpoint,
                 self._emit,
             )
-            report, self.new_words, self.passed_over = run(job)
-        self._emit(DoneEvent.of_report(report))
+            result = run(job)
+        self.new_words = list(result.new_words)
+        self.passed_over = dict(result.passed_over)
+        self.still_offered = list(result.still_offered)
+        self._emit(DoneEvent.of_report(result.report))
         checkpoint.discard()
-        return report
+        return result.report
 
     def _identity(self, entries: list[Entry]) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
@@ -201,4 +221,6 @@ class Trainer:
             text += " copies"
         if recipe.app_prompts or recipe.gate:
             text += ascii((recipe.app_prompts, recipe.max_general_loss, self._dictionary))
+        if self._words:
+            text += ascii(self._words)
         return hashlib.sha256(text.encode()).hexdigest()

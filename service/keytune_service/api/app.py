@@ -20,11 +20,13 @@ from keytune_service.api import (
     runs,
     sessions,
     versions,
+    words,
 )
+from keytune_service.api.dependencies import announce_change
+from keytune_service.api.description import OVERVIEW, add_errors
 from keytune_service.api.guard import Guard
-from keytune_service.api.problems import MEDIA_TYPE, handle_errors
+from keytune_service.api.problems import handle_errors
 from keytune_service.api.service import Service
-from keytune_service.wire import Problem
 
 _health = APIRouter()
 
@@ -32,6 +34,13 @@ _health = APIRouter()
 @_health.get("/health", tags=["service"])
 async def health() -> dict[str, str]:
     return {"status": "ok"}
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        if not self.openapi_schema:
+            add_errors(super().openapi())
+        return super().openapi()
 
 
 def create_app(service: Service, owner_token: str, hosts: Hosts) -> FastAPI:
@@ -44,8 +53,9 @@ def create_app(service: Service, owner_token: str, hosts: Hosts) -> FastAPI:
 def routes() -> FastAPI:
     """The API with nothing behind it, which is enough to describe it."""
     # The stock reference pages load their scripts from a CDN, so /docs is a page of our own.
-    app = FastAPI(
+    app = _Api(
         title="keytune",
+        description=OVERVIEW,
         version=version("keytune"),
         docs_url=None,
         redoc_url=None,
@@ -54,27 +64,11 @@ def routes() -> FastAPI:
     )
     handle_errors(app)
     app.include_router(page.router)
-    problems: dict[int | str, dict[str, Any]] = {
-        "default": {
-            "description": "What went wrong.",
-            "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
-        }
-    }
     for router in (_health, pairing.public_router, downloads.public_router, events.socket_router):
-        app.include_router(router, responses=problems)
+        app.include_router(router)
     documented_token = Depends(HTTPBearer(auto_error=False))  # the guard is what checks it
-    for module in (
-        models,
-        sessions,
-        pairing,
-        examples,
-        imports,
-        forget,
-        runs,
-        events,
-        versions,
-        downloads,
-        predict,
-    ):
-        app.include_router(module.router, dependencies=[documented_token], responses=problems)
+    for module in (models, sessions, pairing, examples, imports, forget, words, versions):
+        app.include_router(module.router, dependencies=[documented_token, Depends(announce_change)])
+    for module in (runs, events, downloads, predict):
+        app.include_router(module.router, dependencies=[documented_token])
     return app

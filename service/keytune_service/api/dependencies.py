@@ -1,8 +1,9 @@
 """What a route can ask for. Asking for a session or a run is what checks the caller's right to it."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Depends, HTTPException
+from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel, ConfigDict
 from starlette.requests import HTTPConnection
 
@@ -14,7 +15,8 @@ from keytune_service.wire import Run
 from keytune_service.worker import Worker
 
 MAX_INTEGER = 2**53 - 1
-RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
+BYTES = {"schema": {"type": "string", "format": "binary"}}
+RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": BYTES}}}
 
 
 class Body(BaseModel):
@@ -50,6 +52,15 @@ TheCaller = Annotated[Caller, Depends(_caller)]
 async def owner_only(caller: TheCaller) -> None:
     if caller.session:
         raise HTTPException(403, "This needs the owner's token.")
+
+
+async def announce_change(request: Request, caller: TheCaller, store: TheStore) -> AsyncIterator[None]:
+    """After a refusal too, since a request can fail halfway, as when there is no room to wipe."""
+    try:
+        yield
+    finally:
+        if request.method not in ("GET", "HEAD") and "dry_run=true" not in request.url.query:
+            store.changes.announce(request.path_params.get("session_id", caller.session))
 
 
 def _session_id(session_id: str, caller: TheCaller, store: TheStore) -> str:

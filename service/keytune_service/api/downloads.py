@@ -10,7 +10,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from keytune_service.access.hosts import for_another_device
 from keytune_service.access.links import Target
-from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService, TheStore
+from keytune_service.api.dependencies import BYTES, MAX_INTEGER, Body, OwnSession, TheService, TheStore
 from keytune_service.errors import NotFound
 from keytune_service.store.store import Served
 from keytune_service.wire import Link
@@ -45,11 +45,14 @@ KnownTags = Annotated[str, Header(alias="If-None-Match")]
 _FILE: dict[str, Any] = {
     "response_class": GgufResponse,
     "responses": {
+        200: {"description": "The file.", "content": {GgufResponse.media_type: BYTES}},
         206: {
             "description": "The `Range` asked for.",
-            "content": {GgufResponse.media_type: {}, "multipart/byteranges": {}},
+            "content": {GgufResponse.media_type: BYTES, "multipart/byteranges": {}},
         },
         304: {"description": "The ETag, which is the file's SHA-256, is among those known."},
+        409: {"description": "The stored file no longer matches its digest."},
+        416: {"description": "The `Range` is outside the file."},
     },
 }
 
@@ -101,7 +104,7 @@ def _download(served: Served, known: str) -> Response:
     if headers["ETag"] in known:
         return Response(status_code=304, headers=headers)
     try:
-        found = served.path.stat()
+        found = served.checked().path.stat()
     except FileNotFoundError:
         raise NotFound("The file has just been deleted.") from None
     return GgufResponse(

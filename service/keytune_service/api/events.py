@@ -10,6 +10,7 @@ from keytune import InputError
 from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheCaller, TheService, TheStore
 from keytune_service.api.feed import Feed, Place
 from keytune_service.errors import Denied, NotFound
+from keytune_service.store.changes import Changes
 from keytune_service.wire import Event
 
 PROTOCOL = "keytune"
@@ -38,21 +39,39 @@ def list_events(start: Start, store: TheStore) -> Response:
     """The next events, up to 256.
 
     As a **websocket**, this address sends each of them as a text message, and then follows. A browser
-    offers the subprotocols `keytune` and `bearer.TOKEN` in place of the header.
+    offers the subprotocols `keytune` and `bearer.TOKEN` in place of the header. With `changes=true`, it also
+    sends `{"type": "changed"}`, without a `seq`, when a request or expiry may have changed the session.
     """
     page = store.events.after(start.session, start.seq)
     return Response(f"[{','.join(body for _, body in page)}]", media_type="application/json")
 
 
 @socket_router.websocket(_PATH)
-async def follow_events(socket: WebSocket, start: Start, service: TheService) -> None:
+async def follow_events(socket: WebSocket, start: Start, service: TheService, changes: bool = False) -> None:
     with service.feed.subscribed(start.session):
         await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
         async with asyncio.TaskGroup() as tasks:
-            sending = tasks.create_task(_send(socket, service.feed, start))
+            sending = [tasks.create_task(_send(socket, service.feed, start))]
+            if changes:
+                sending.append(tasks.create_task(_send_changes(socket, service.store.changes, start.session)))
             while (await socket.receive())["type"] != "websocket.disconnect":
                 pass  # clients have nothing to say, but their leaving shows only here
-            sending.cancel()
+            for task in sending:
+                task.cancel()
+
+
+async def _send_changes(socket: WebSocket, changes: Changes, session: str) -> None:
+    """The first is sent at once, for what happened while the socket was opening."""
+    loop = asyncio.get_running_loop()
+    changed = asyncio.Event()
+    with (
+        changes.watch(session, lambda: loop.call_soon_threadsafe(changed.set)),
+        suppress(WebSocketDisconnect, RuntimeError),
+    ):
+        while True:
+            await socket.send_json({"type": "changed"})
+            await changed.wait()
+            changed.clear()
 
 
 async def _send(socket: WebSocket, feed: Feed, place: Place) -> None:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationErr
 from keytune import InputError
 from keytune.settings import explain
 from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheService, TheStore
+from keytune_service.api.description import refusals
 from keytune_service.api.posted import PostedCorrection, PostedText, Time, read_entry
 from keytune_service.api.service import Service
 from keytune_service.store.imports import Origin
@@ -31,7 +32,8 @@ _Other = Annotated[Any, Field(description="Anything else is skipped, with the re
 class ExampleBatch(BaseModel):
     # Each item is validated by itself, since one bad item must not fail the batch.
     examples: list[Annotated[str | PostedText | PostedCorrection | _Other, SkipValidation]] = Field(
-        max_length=MAX_EXAMPLES_A_POST
+        max_length=MAX_EXAMPLES_A_POST,
+        examples=[["see you at the gym", {"id": "m1", "text": "on my way", "time": "2026-01-31T18:04:05Z"}]],
     )
 
 
@@ -52,7 +54,7 @@ class ExamplePage(BaseModel):
     next: int | None = Field(description="The `before` of the next page. Null on the last.")
 
 
-@router.post("/examples")
+@router.post("/examples", responses=refusals(conflict="A quota is full."))
 def add_examples(
     session: OwnSession, body: ExampleBatch, store: TheStore, keep_secrets: KeepSecrets = False
 ) -> Receipt:
@@ -84,7 +86,10 @@ def delete_example(
 
 @router.delete("/examples")
 def delete_examples(session: OwnSession, period: Annotated[Period, Query()], service: TheService) -> Deleted:
-    """By each example's time, or else by when it arrived. The versions stay as they are."""
+    """By each example's time, or else by when it arrived. The versions stay as they are.
+
+    **With neither `from` nor `to`, it deletes every example of the session.**
+    """
     start = period.start.timestamp() if period.start else -math.inf
     end = period.end.timestamp() if period.end else math.inf
     if start > end:

@@ -1,39 +1,60 @@
-"""Forgetting a phrase: the text that holds it, and everything that was made from that text."""
+"""Forgetting a phrase, with a look first, and allowing it again."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from keytune_service.api.dependencies import Body, OwnSession, TheService
-from keytune_service.wire import Run
+from keytune import Example
+from keytune.data.privacy import Screen
+from keytune_service.api.dependencies import Body, OwnSession, TheService, TheStore
+from keytune_service.forgetting import MAX_NEAR, Forgetting
+from keytune_service.wire import Forgotten
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
+_Phrase = Annotated[str, Field(min_length=1, max_length=1000, examples=["Marisol"])]
+
 
 class ForgetRequest(Body):
-    phrase: str = Field(min_length=1, max_length=1000)
+    phrase: _Phrase
+    also: list[_Phrase] = Field(
+        [], max_length=MAX_NEAR, description="More to forget with it, as from `near`."
+    )
 
 
-class Forgotten(BaseModel):
-    deleted: int = Field(description="Examples that held the phrase.")
-    total: int = Field(description="Examples that remain.")
-    versions_deleted: int
-    run: Run | None = Field(description="The rebuild, if any example remains.")
+class AllowRequest(Body):
+    phrase: _Phrase
+
+
+class Allowed(BaseModel):
+    was_forgotten: bool = Field(description="Whether just this phrase was among the forgotten.")
+    allowed: bool = Field(description="False if a part of it is still forgotten.")
 
 
 @router.post("/forget")
-def forget(session: OwnSession, body: ForgetRequest, service: TheService) -> Forgotten:
-    """Delete the examples that hold the phrase and every version, block the phrase, and queue a rebuild."""
-    store = service.store
-    worker = service.worker
-    store.make_room_to_delete()
-    with store.examples.forgetting(session, body.phrase) as deleted:
-        # Even with no match, a version may have learned the phrase from examples that were deleted since.
-        versions = store.versions.delete_all(session)
-        store.runs.delete_reports(session)
-        store.events.delete_all(session)
-        stopped = worker.end(session)
-        rebuild = worker.start_over(session, like=versions[-1] if versions else None)
-        total = store.sessions.example_count(session)
-    worker.clear_away(*stopped, *versions)
+def forget(
+    session: OwnSession,
+    body: ForgetRequest,
+    service: TheService,
+    dry_run: Annotated[bool, Query(description="Say what would go, and change nothing.")] = False,
+) -> Forgotten:
+    """Delete the examples that hold the phrase, in any letter case, and leave it out from now on.
+
+    If a version may have learned it, **every version is deleted**, and a rebuild is queued.
+    """
+    forgetting = Forgetting(service.store, service.worker, session, [body.phrase, *body.also])
+    if dry_run:
+        return forgetting.preview()
+    service.store.make_room_to_delete()
+    forgotten = forgetting.carry_out()
     service.janitor.scrub()
-    return Forgotten(deleted=deleted, total=total, versions_deleted=len(versions), run=rebuild)
+    return forgotten
+
+
+@router.post("/allow")
+def allow(session: OwnSession, body: AllowRequest, store: TheStore) -> Allowed:
+    """Accept a forgotten phrase in later examples again. Those that were deleted do not come back."""
+    was_forgotten = store.phrases.remove(session, body.phrase)
+    screen = Screen(store.phrases.all(session), keep_secrets=True)
+    return Allowed(was_forgotten=was_forgotten, allowed=not screen.reason(Example(body.phrase)))

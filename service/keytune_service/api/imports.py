@@ -14,6 +14,7 @@ from keytune import Correction, Example, FileSummary, InputError, Parsed, Sender
 from keytune.data.example import final_text
 from keytune.data.languages import languages_of
 from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheService, TheStore
+from keytune_service.api.description import refusals
 from keytune_service.api.examples import PRIVATE, REPEATED, Deleted, KeepSecrets, deleting, receive
 from keytune_service.store.imports import Origin
 from keytune_service.wire import Import, Receipt
@@ -67,7 +68,7 @@ async def _senders(
     return [name for name in request.query_params.getlist("sender") if name]
 
 
-@router.post("/imports", openapi_extra=RAW_BODY)
+@router.post("/imports", openapi_extra=RAW_BODY, responses=refusals(conflict="A quota is full."))
 def import_file(
     session: OwnSession,
     data: Annotated[bytes, Depends(_body)],

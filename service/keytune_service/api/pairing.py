@@ -5,10 +5,11 @@ from pydantic import Field
 
 from keytune import InputError
 from keytune_service.api.dependencies import Body, OwnSession, TheService, owner_only
+from keytune_service.api.description import OWNER_ONLY, refusals
 from keytune_service.api.sessions import SessionRequest
 from keytune_service.wire import Invitation, NewSession, Session
 
-router = APIRouter(prefix="/v1", tags=["pairing"], dependencies=[Depends(owner_only)])
+router = APIRouter(prefix="/v1", tags=["pairing"], dependencies=[Depends(owner_only)], responses=OWNER_ONLY)
 public_router = APIRouter(prefix="/v1", tags=["pairing"])
 
 
@@ -18,7 +19,7 @@ class InvitationRequest(SessionRequest):
 
 
 class PairRequest(Body):
-    code: str = Field(max_length=64)
+    code: str = Field(max_length=64, examples=["7M2K-Q0VD-X4HB-9RTC"])
 
 
 @router.post("/invitations", status_code=201)
@@ -36,7 +37,9 @@ def invite(service: TheService, body: InvitationRequest | None = None) -> Invita
     return Invitation(code=code, expires=expires, **dict(service.address()))
 
 
-@public_router.post("/pair", status_code=201)
+@public_router.post(
+    "/pair", status_code=201, responses=refusals(denied="The code is wrong, used or too old.")
+)
 def pair(body: PairRequest, service: TheService) -> NewSession:
     """Exchange a code for a session and its token."""
     session = service.pairing.redeem(body.code)

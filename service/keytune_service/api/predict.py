@@ -6,28 +6,52 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field
 
-from keytune.evaluation.app import Query
+from keytune import Predictor, Suggestion
 from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService
+from keytune_service.api.description import refusals
 from keytune_service.api.posted import MAX_CONTEXT, MAX_WORD
-from keytune_service.wire import Suggestions
-
-_MAX_DICTIONARY = 1000
+from keytune_service.wire import MAX_DICTIONARY, Suggestions
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["suggestions"])
 
 
+_Tap = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
+
+
 class Prompt(Body):
-    context: str = Field(max_length=MAX_CONTEXT, description="The text before the word.")
-    typed: str | None = Field(None, max_length=MAX_WORD, description="Letters to complete or correct.")
+    context: str = Field(
+        max_length=MAX_CONTEXT, description="The text before the word.", examples=["see you at"]
+    )
+    typed: str | None = Field(
+        None,
+        max_length=MAX_WORD,
+        description="The word so far. Without any of the letters a to z, the model has no suggestion.",
+        examples=["teh"],
+    )
+    taps: list[_Tap] | None = Field(
+        None,
+        max_length=MAX_WORD,
+        description="An [x, y] for each typed character, from 0 to 1 and from the top left.",
+    )
     dictionary: list[Annotated[str, Field(max_length=MAX_WORD)]] = Field(
-        [], max_length=_MAX_DICTIONARY, description="The personal dictionary, which goes before the prompt."
+        [], max_length=MAX_DICTIONARY, description="The personal dictionary, which goes before the prompt."
+    )
+    distinct: bool = Field(
+        False, description="Search further than FUTO Keyboard, for three different words. One is the typed."
     )
     version: int | None = Field(None, ge=0, le=MAX_INTEGER, description="By default the current one.")
 
 
-@router.post("/predict")
+@router.post("/predict", responses=refusals(conflict="The stored model is damaged."))
 async def predict(session: OwnSession, body: Prompt, service: TheService) -> Suggestions:
     """The words that the keyboard would offer, best first. It does not wait for a run."""
-    query = Query(body.context, body.typed or "", body.dictionary)
-    answer = service.predicting.submit(session, body.version, query)
+
+    taps = [(x, y) for x, y in body.taps or ()]
+
+    def ask(predictor: Predictor) -> list[Suggestion]:
+        return predictor.predict(
+            body.context, typed=body.typed, dictionary=body.dictionary, taps=taps, distinct=body.distinct
+        )
+
+    answer = service.predicting.submit(session, body.version, ask)
     return Suggestions(suggestions=await asyncio.wrap_future(answer))

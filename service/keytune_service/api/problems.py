@@ -12,8 +12,8 @@ from starlette.routing import Match
 
 from keytune import DestinationError, InputError, KeytuneError, SenderError, WriteError
 from keytune.settings import explain
-from keytune_service.errors import Busy, Conflict, Denied, NotFound, QuotaFull
-from keytune_service.wire import QUOTA_FULL, TRY_AGAIN, Problem
+from keytune_service.errors import Busy, Conflict, Damaged, Denied, NotFound, QuotaFull
+from keytune_service.wire import DAMAGED, QUOTA_FULL, TRY_AGAIN, Problem
 
 MEDIA_TYPE = "application/problem+json"
 _RETRY_SECONDS = 5
@@ -53,6 +53,8 @@ def problem_of(error: Exception) -> JSONResponse:
         return problem(status, str(error), senders=error.senders)
     if isinstance(error, QuotaFull):
         return problem(status, str(error), type=QUOTA_FULL)
+    if isinstance(error, Damaged):
+        return problem(status, str(error), type=DAMAGED)
     return problem(status, str(error))
 
 

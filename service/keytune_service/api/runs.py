@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 
 from keytune import RunStatus, Settings
 from keytune_service.api.dependencies import Body, OwnRun, OwnSession, TheStore, TheWorker
+from keytune_service.api.description import refusals
 from keytune_service.wire import Run
 
 router = APIRouter(prefix="/v1", tags=["runs"])
@@ -15,7 +16,14 @@ class RunRequest(Settings, Body):
     __doc__ = Settings.__doc__
 
 
-@router.post("/sessions/{session_id}/train", status_code=202)
+@router.post(
+    "/sessions/{session_id}/train",
+    status_code=202,
+    responses=refusals(
+        conflict="There is nothing to learn, a quota is full, or a stored model is damaged.",
+        busy="The queue is full.",
+    ),
+)
 def train(session: OwnSession, worker: TheWorker, settings: RunRequest | None = None) -> Run:
     """Queue a run on all the session's examples. With a run pending, paused too, the answer is that run."""
     return worker.submit(session, settings or Settings())
@@ -40,13 +48,13 @@ def cancel_run(run: OwnRun, worker: TheWorker) -> Run:
     return worker.move(run.id, RunStatus.CANCELLED)
 
 
-@router.post("/runs/{run_id}/pause")
+@router.post("/runs/{run_id}/pause", responses=refusals(conflict="It has ended."))
 def pause_run(run: OwnRun, worker: TheWorker) -> Run:
     """It stops within a step, frees the worker, and stays paused across restarts."""
     return worker.move(run.id, RunStatus.PAUSED)
 
 
-@router.post("/runs/{run_id}/resume")
+@router.post("/runs/{run_id}/resume", responses=refusals(conflict="It has ended.", busy="The queue is full."))
 def resume_run(run: OwnRun, worker: TheWorker) -> Run:
     """It joins the end of the queue, and goes on from where it stopped."""
     return worker.move(run.id, RunStatus.QUEUED)

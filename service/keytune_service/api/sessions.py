@@ -5,7 +5,9 @@ from collections.abc import Callable
 from fastapi import APIRouter, Depends
 from pydantic import Field
 
+from keytune import WriteError
 from keytune_service.api.dependencies import Body, OwnSession, TheService, TheStore, owner_only
+from keytune_service.api.description import OWNER_ONLY, refusals
 from keytune_service.api.service import Service
 from keytune_service.home import STARTER_ID
 from keytune_service.wire import NewSession, Session
@@ -29,15 +31,21 @@ class SessionRequest(_Expiry):
     model: str = Field(STARTER_ID, max_length=64, description="A base model's id.")
 
 
-@router.post("", status_code=201, dependencies=[Depends(owner_only)])
+@router.post(
+    "",
+    status_code=201,
+    dependencies=[Depends(owner_only)],
+    responses=OWNER_ONLY | refusals(conflict="There are as many sessions as may be."),
+)
 def create_session(service: TheService, body: SessionRequest | None = None) -> NewSession:
+    """A session holds one person's examples, words and versions. The answer has its token."""
     body = body or SessionRequest()
     session = service.store.sessions.create(body.model, body.keep_days)
     service.janitor.wake()
     return session
 
 
-@router.get("", dependencies=[Depends(owner_only)])
+@router.get("", dependencies=[Depends(owner_only)], responses=OWNER_ONLY)
 def list_sessions(store: TheStore) -> list[Session]:
     return store.sessions.all()
 
@@ -47,7 +55,7 @@ def get_session(session: OwnSession, store: TheStore) -> Session:
     return store.sessions.get(session)
 
 
-@router.patch("/{session_id}")
+@router.patch("/{session_id}", responses=refusals(conflict="A run is pending."))
 def change_session(session: OwnSession, body: SessionChange, service: TheService) -> Session:
     """A new base is served until the next run. The examples and the old versions stay."""
     sessions = service.store.sessions
@@ -62,7 +70,7 @@ def change_session(session: OwnSession, body: SessionChange, service: TheService
 
 @router.delete("/{session_id}", status_code=204)
 def delete_session(session: OwnSession, service: TheService) -> None:
-    """Stop its run, and delete its text, versions and private models."""
+    """Stop its run, and delete its text, words, versions and private models."""
     _wipe(session, service, service.store.sessions.delete)
 
 
@@ -75,10 +83,19 @@ def clear_session(session: OwnSession, service: TheService) -> Session:
 
 def _wipe(session: str, service: Service, delete: Callable[[str], list[str]]) -> None:
     store = service.store
+
+    def at_once() -> list[str]:
+        with store.transaction():
+            service.worker.end(session)
+            return delete(session)
+
     store.make_room_to_delete()
-    with store.transaction():
-        service.worker.end(session)
-        files = delete(session)
+    try:
+        files = at_once()
+    except WriteError:  # the disk has no room to log it all, so the bulk goes first
+        store.examples.delete_all(session)
+        store.events.delete_all(session)
+        files = at_once()
     store.events.wake(session)
     service.worker.clear_away(*files)
     service.janitor.scrub()

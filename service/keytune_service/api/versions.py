@@ -6,13 +6,14 @@ from fastapi import APIRouter, Path
 from pydantic import Field
 
 from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheStore
+from keytune_service.api.description import refusals
 from keytune_service.wire import Session, Version
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["versions"])
 
 
 class Rollback(Body):
-    version: int = Field(ge=0, le=MAX_INTEGER, description="0 is the base.")
+    version: int = Field(ge=0, le=MAX_INTEGER, description="0 is the base.", examples=[0])
 
 
 @router.get("/versions")
@@ -21,14 +22,17 @@ def list_versions(session: OwnSession, store: TheStore) -> list[Version]:
     return store.versions.all(session)
 
 
-@router.post("/rollback")
+@router.post(
+    "/rollback",
+    responses=refusals(conflict="A run is pending, or the version is damaged or has lost its base."),
+)
 def roll_back(session: OwnSession, body: Rollback, store: TheStore) -> Session:
     """Serve that version, and let the next run follow it. The later ones stay."""
     store.roll_back(session, body.version)
     return store.sessions.get(session)
 
 
-@router.delete("/versions/{version}", status_code=204)
+@router.delete("/versions/{version}", status_code=204, responses=refusals(conflict="It is the current one."))
 def delete_version(
     session: OwnSession, version: Annotated[int, Path(ge=1, le=MAX_INTEGER)], store: TheStore
 ) -> None:

@@ -17,6 +17,7 @@ from keytune import (
     Record,
     Report,
     Suggestion,
+    Trainer,
 )
 from keytune.evaluation.compatibility import NOT_A_KEYBOARDS
 
@@ -48,27 +49,27 @@ def say(console: Console, message: str) -> None:
     console.print(printable(message), soft_wrap=True)
 
 
-def show_report(
-    report: Report,
-    new_words: Sequence[str],
-    passed_over: Mapping[str, str],
-    output: Path,
-    adapter: Path | None,
-) -> None:
+def show_report(report: Report, trainer: Trainer, output: Path, adapter: Path | None) -> None:
     words = f", {report.new_words} new words" if report.new_words else ""
-    _show_training(report, f"Tuned on {report.examples:,} examples ({report.tokens:,} tokens{words})")
+    part = (
+        f"{report.examples_learned:,} of " if report.examples_learned not in (None, report.examples) else ""
+    )
+    _show_training(report, f"Tuned on {part}{report.examples:,} examples ({report.tokens:,} tokens{words})")
     if report.figures:
         _show_figures(f"{report.held_out:,} held out" if report.held_out else "", report.figures)
     if out.is_terminal:  # they are the person's text, and a pipe may lead to a log
-        _show_words(new_words, passed_over)
+        _show_words(trainer)
     _show_verdict(report, f"{output} and {adapter}" if adapter else str(output))
     if report.accepted and report.cut_short:
         say(out, "The time budget cut it short. To go on from here, run it again with --continue.")
 
 
-def _show_words(taught: Sequence[str], passed_over: Mapping[str, str]) -> None:
-    if taught:
-        say(out, f"New words: {', '.join(taught)}.")
+def _show_words(trainer: Trainer) -> None:
+    passed_over = trainer.passed_over
+    if trainer.new_words:
+        say(out, f"New words: {', '.join(trainer.new_words)}.")
+    if trainer.still_offered:
+        say(out, f"Blocked, but still offered now and then: {', '.join(trainer.still_offered)}.")
     for reason in dict.fromkeys(passed_over.values()):
         words = [word for word, why in passed_over.items() if why == reason]
         more = " and more" if len(words) > _WORDS_A_REASON else ""

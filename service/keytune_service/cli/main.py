@@ -5,6 +5,7 @@ from collections.abc import Callable
 import typer
 
 from keytune_service.cli import model_commands, reading, server_commands, train_commands
+from keytune_service.cli.help_groups import GroupedCommand
 
 app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -41,4 +42,5 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 
 for name, command in _COMMANDS.items():
-    app.command(name, epilog=f"Example: {_EXAMPLES[name]}" if name in _EXAMPLES else None)(command)
+    epilog = f"Example: {_EXAMPLES[name]}" if name in _EXAMPLES else None
+    app.command(name, epilog=epilog, cls=GroupedCommand if name in ("tune", "pretrain") else None)(command)

@@ -64,13 +64,21 @@ def predict(
         str, typer.Option(metavar="LETTERS", help="The word so far, to complete or correct.")
     ] = "",
     dictionary: DictionaryOption = None,
+    distinct: Annotated[
+        bool, typer.Option("--distinct", help="Search further, for three different words. One is the typed.")
+    ] = False,
     threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads to use.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show the words that the keyboard would suggest."""
     with exit_status():
         suggestions = keytune.predict(
-            text, model=model, typed=typed, dictionary=words_in(dictionary), threads=threads
+            text,
+            model=model,
+            typed=typed,
+            dictionary=words_in(dictionary),
+            threads=threads,
+            distinct=distinct,
         )
     if as_json:
         typer.echo(json.dumps({"suggestions": [suggestion.model_dump() for suggestion in suggestions]}))

@@ -25,6 +25,10 @@ SenderOption = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Your name in a chat. Repeat it for each that you have."),
 ]
+ForgetOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PHRASE", help="Leave out messages that hold it. Repeatable."),
+]
 SecretsOption = Annotated[
     bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
 ]

@@ -12,11 +12,13 @@ import keytune
 from keytune import FileSummary, Parsed
 from keytune.data.example import final_text
 from keytune.data.languages import name_of
-from keytune.data.privacy import Screen
+from keytune.data.near_spellings import near_spellings
+from keytune.data.privacy import FORGOTTEN, Screen
 from keytune.data.review import Review, review
 from keytune_service.cli.display import err, out, say
 from keytune_service.cli.options import (
     FilesArgument,
+    ForgetOption,
     JsonOption,
     ModelOption,
     SecretsOption,
@@ -32,6 +34,7 @@ def read(
     files: FilesArgument,
     sender: SenderOption = None,
     model: ModelOption = None,
+    forget: ForgetOption = None,
     keep_secrets: SecretsOption = False,
     keep_languages: Annotated[
         bool, typer.Option("--keep-languages", help="Keep text in languages that the model lacks.")
@@ -45,7 +48,7 @@ def read(
     with exit_status():
         known = keytune.inspect(model).languages
         parsed = keytune.read_files(files, sender=sender)
-        result = review(parsed.examples, known, Screen(keep_secrets=keep_secrets), keep_languages)
+        result = review(parsed.examples, known, Screen(forget or (), keep_secrets), keep_languages)
     texts = list(map(final_text, parsed.examples))
     used = [text for index, text in enumerate(texts) if index not in result.left_out]
     note = result.languages.note(keep_languages)
@@ -57,6 +60,7 @@ def read(
             "used": used,
             "left_out": [{"text": texts[index], "reason": why} for index, why in result.left_out.items()],
             "notes": [note] if note else [],
+            "near": _near(used, forget or []),
         }
         typer.echo(json.dumps(answer))
         return
@@ -64,7 +68,12 @@ def read(
     _show_totals(len(used), result)
     if note:
         say(out, note)
-    _show_messages("Would be used", used, everything)
+    if forget and not everything:
+        forgotten = [texts[index] for index, why in result.left_out.items() if why == FORGOTTEN]
+        _show_messages("Would be forgotten", forgotten, everything)
+    else:
+        _show_messages("Would be used", used, everything)
+    _show_near(_near(used, forget or []))
     if everything:
         left_out = [f"[{why}] {texts[index]}" for index, why in result.left_out.items()]
         _show_messages("Would be left out", left_out, everything)
@@ -86,6 +95,21 @@ def show_files(parsed: Parsed, *, everything: bool = False, quiet: bool = False)
         say(err, f"keytune: left out {_counted(len(refused) - most, 'more file')}.")
     for name in parsed.missing:
         say(err, f"keytune: no file has a sender {name!r}.")
+
+
+def show_near_spellings(parsed: Parsed, forget: Sequence[str]) -> None:
+    if out.is_terminal:  # they are the person's text, and a pipe may lead to a log
+        screen = Screen(forget, keep_secrets=True)
+        _show_near(_near([final_text(e) for e in parsed.examples if not screen.reason(e)], forget))
+
+
+def _near(texts: Sequence[str], forget: Sequence[str]) -> list[str]:
+    return [spelling for phrase in forget for spelling in near_spellings(phrase, texts)[:_MESSAGES_SHOWN]]
+
+
+def _show_near(spellings: Sequence[str]) -> None:
+    if spellings:
+        say(out, f"These spellings stay, unless each gets a --forget too: {', '.join(spellings)}.")
 
 
 def _in_a_line(file: FileSummary) -> str:

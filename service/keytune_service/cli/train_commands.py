@@ -17,6 +17,7 @@ from keytune_service.cli.kept import Start, kept_for
 from keytune_service.cli.options import (
     DictionaryOption,
     FilesArgument,
+    ForgetOption,
     ModelOption,
     SecretsOption,
     SenderOption,
@@ -24,7 +25,7 @@ from keytune_service.cli.options import (
     words_in,
 )
 from keytune_service.cli.progress import following
-from keytune_service.cli.reading import show_files
+from keytune_service.cli.reading import show_files, show_near_spellings
 from keytune_service.cli.stopping import stopping_between_steps
 
 EventsOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
@@ -48,13 +49,15 @@ def tune(
         Path | None, typer.Option(metavar="OUT-lora.gguf", help="Save the adapter too: a LoRA for llama.cpp.")
     ] = None,
     sender: SenderOption = None,
-    dictionary: DictionaryOption = None,
-    forget: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="PHRASE", help="Leave out messages that hold it, with --continue too. Repeatable."
-        ),
+    teach: Annotated[
+        list[str] | None, typer.Option(metavar="WORD", help="Learn it, though no message has it. Repeatable.")
     ] = None,
+    block: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD", help="Do not suggest it. 'damn*' takes any ending. Repeatable."),
+    ] = None,
+    dictionary: DictionaryOption = None,
+    forget: ForgetOption = None,
     keep_secrets: SecretsOption = False,
     go_on: Annotated[
         bool,
@@ -93,10 +96,14 @@ def tune(
                     checkpoint=start.kept.checkpoint,
                     spent_s=time.process_time(),  # starting Python
                     dictionary=words_in(dictionary),
+                    teach=teach or (),
+                    block=block or (),
                 )
                 stack.enter_context(trainer)
                 parsed = keytune.read_files(files, sender=sender)
                 show_files(parsed, quiet=as_json or not parsed.examples)
+                if forget and not as_json:
+                    show_near_spellings(parsed, forget)
                 for example in parsed.examples:
                     trainer.add_example(example)
             start.before_training()
@@ -105,7 +112,7 @@ def tune(
     if not as_json:
         if not model:
             display.say(display.out, _STARTER)
-        display.show_report(report, trainer.new_words, trainer.passed_over, output, adapter)
+        display.show_report(report, trainer, output, adapter)
     if start.may_know_phrase and not report.accepted and output.exists():
         display.say(display.err, f"keytune: {output} is unchanged, and may know what was to be forgotten.")
     if not report.accepted:

@@ -1,6 +1,7 @@
 // What surrounds a press of a button: no second press meanwhile, the error beside it, and a question before harm.
 
-import { $, say } from "./dom.js";
+import { SILENCE } from "./api.js";
+import { $, fill, say } from "./dom.js";
 
 /** Runs `work` for a control, and shows in the control's section why it failed. */
 export async function act(control, work) {
@@ -44,17 +45,24 @@ export function complain(section, message) {
   say(section.querySelector(".error"), message);
 }
 
-/** Resolves to whether the person agreed. */
-export function ask(title, text, yes) {
+/** Once the server is back, that it did not answer is no longer news. */
+export function withdrawSilence() {
+  for (const place of document.querySelectorAll(".error, #try-problem"))
+    if (place.textContent.includes(SILENCE)) say(place, "");
+}
+
+/** Resolves to whether the person agreed. `details` are elements to show below the text. */
+export function ask(title, text, yes, ...details) {
   const dialog = $("question");
   say($("question-title"), title);
   say($("question-text"), text);
   say($("question-yes"), yes);
+  fill($("question-details"), details);
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }),
-  );
+  ).finally(() => fill($("question-details")));
 }
 
 function focusIsLost() {

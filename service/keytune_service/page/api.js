@@ -1,6 +1,7 @@
 // Requests to the service, and the session's token that they carry.
 
 const STORED = "keytune.session";
+export const SILENCE = "keytune did not answer.";
 
 /** The server said no, or with status 0 said nothing. */
 export class Problem extends Error {
@@ -30,7 +31,7 @@ export async function call(method, path, body, token = credentials()?.token) {
     if (response.ok) return response.status === 204 ? null : await response.json();
   } catch {
     const orFile = body instanceof File ? ", and that the file can still be opened" : "";
-    throw new Problem(0, `keytune did not answer. Check that it is running${orFile}, and try again.`);
+    throw new Problem(0, `${SILENCE} Check that it is running${orFile}, and try again.`);
   }
   const problem = await response.json().catch(() => ({})); // a proxy's answer may be anything
   throw new Problem(response.status, problem.detail ?? `The server answered with status ${response.status}.`);

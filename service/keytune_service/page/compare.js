@@ -1,8 +1,11 @@
 // Step 4: the words that were learned, and a box that shows the original's suggestions beside the tuned model's.
 
+import { act } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, el, fill, say } from "./dom.js";
+import { addWords } from "./lists.js";
 import { state, watch } from "./state.js";
+import { startTraining } from "./training.js";
 import { percent } from "./words.js";
 
 const LAST_WORD = /(?<!\p{L})\p{L}[\p{L}\p{M}'’]*$/u;
@@ -12,11 +15,15 @@ let asking = false;
 
 export function setUpCompare() {
   $("try").addEventListener("input", suggest);
-  watch(({ version }) => [version?.version, version?.new_words], showNewWords);
+  watch(
+    ({ version, words, story }) => [version?.version, version?.new_words, words.block, story.lists],
+    showNewWords,
+  );
   watch(
     ({ version }) => version?.version,
     ({ version }) => {
       $("compare").hidden = !version;
+      say($("new-title"), version ? `Version ${version.version}` : "");
       $("try").value = "";
       showSuggestions([], []);
       suggest();
@@ -24,22 +31,32 @@ export function setUpCompare() {
   );
 }
 
-function showNewWords({ version }) {
+function showNewWords({ version, words: { block }, story }) {
   if (!version?.report.new_words) return fill($("new-words"));
-  const chip = (word) =>
-    el("button", { class: "chip", click: () => enter([...word].slice(0, FIRST_LETTERS).join("")) }, word);
-  const words = version.new_words;
+  const rows = version.new_words.map((word) => wordRow(word, block.includes(word)));
+  const hint = "Press one to try its first letters.";
+  const wiped = "Their list is no longer kept, though the model still knows them.";
+  const click = ({ target }) => act(target, startTraining);
+  const canApply = story.lists.canApply && version.new_words.some((word) => block.includes(word));
   fill(
     $("new-words"),
     el("h3", {}, "Words it learned"),
-    words.length
-      ? el(
-          "div",
-          { class: "row" },
-          words.map(chip),
-          el("span", { class: "quiet" }, "Press one to try its first letters."),
-        )
-      : el("p", { class: "quiet" }, "Their list is no longer kept, though the model still knows them."),
+    el("p", { class: "quiet" }, rows.length ? hint : wiped),
+    el("ul", { class: "learned" }, rows),
+    canApply && el("div", { class: "row" }, el("button", { click }, "Make a version without them")),
+  );
+}
+
+function wordRow(word, isBlocked) {
+  const tryIt = () => enter([...word].slice(0, FIRST_LETTERS).join(""));
+  const click = ({ target }) => act(target, () => addWords("block", [word]));
+  return el(
+    "li",
+    {},
+    el("button", { class: "chip", click: tryIt }, word),
+    isBlocked
+      ? el("span", { class: "tag" }, "to be blocked")
+      : el("button", { class: "plain", click, "aria-label": `Don't suggest ${word}` }, "Don't suggest"),
   );
 }
 

@@ -1,5 +1,6 @@
 // Keeps the page in step with the server: follows the session's events, and comes back after any break.
 
+import { withdrawSilence } from "./actions.js";
 import { credentials, sessionPath } from "./api.js";
 import { $, say } from "./dom.js";
 import { showSignIn } from "./sign-in.js";
@@ -17,6 +18,7 @@ export async function stayConnected() {
       await follow(() => {
         wait = FIRST_WAIT_MS;
         say($("connection"), "");
+        withdrawSilence();
       });
     } catch (error) {
       if (error.status === 401) {
@@ -33,7 +35,7 @@ export async function stayConnected() {
 /** Resolves when the socket is lost. */
 function follow(onOpen) {
   const after = Math.max(trace.seq, state.run?.after_seq ?? 0);
-  const address = `${location.origin.replace("http", "ws")}${sessionPath(`/events?after=${after}`)}`;
+  const address = `${location.origin.replace("http", "ws")}${sessionPath(`/events?after=${after}&changes=true`)}`;
   const socket = new WebSocket(address, ["keytune", `bearer.${credentials().token}`]);
   const listening = new AbortController();
   const on = (target, type, listener) =>
@@ -49,8 +51,8 @@ function follow(onOpen) {
     on(socket, "close", end);
     on(socket, "message", ({ data }) => {
       const event = JSON.parse(data);
-      record(event);
-      if (event.type === "status" || event.type === "done") refresh().catch(end);
+      if (event.type !== "changed") record(event);
+      if (["status", "done", "changed"].includes(event.type)) refresh().catch(end);
     });
     // A socket can die unnoticed while a phone sleeps or changes its network.
     on(window, "online", end);

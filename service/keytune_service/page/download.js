@@ -17,18 +17,15 @@ export function setUpDownload() {
     el("a", { href: new URL((await newLink()).url).pathname, download: "" }).click();
   });
   onPress($("download-qr"), async () => showLink(await newLink()));
-  watch(({ version, versions, model }) => [version?.version, versions.length > 0, model.id], showDownload);
+  watch(({ story, model }) => [story.download, model.id], showDownload);
 }
 
 const newLink = () => call("POST", sessionPath("/links"), { version: state.version?.version ?? 0 });
 
-function showDownload({ version, versions, model }) {
+function showDownload({ version, story, model }) {
   const problems = (version?.report ?? model).keyboard_problems;
-  const what = version
-    ? `This is your tuned model, version ${version.version}.`
-    : "This is the original, untuned.";
-  say($("download-what"), versions.length ? what : "After training, you can download the model here.");
-  $("download-ready").hidden = !versions.length;
+  say($("download-what"), story.download.what);
+  $("download-ready").hidden = !story.download.ready;
   $("import-steps").hidden = problems.length > 0;
   fill(
     $("download-warnings"),

@@ -4,6 +4,8 @@ import { setUpCompare } from "./compare.js";
 import { stayConnected } from "./connection.js";
 import { setUpDownload } from "./download.js";
 import { setUpDrop } from "./drop.js";
+import { setUpForget } from "./forget.js";
+import { setUpLists } from "./lists.js";
 import { setUpMessages } from "./messages.js";
 import { setUpModel } from "./model.js";
 import { showSignIn, signIn } from "./sign-in.js";
@@ -20,7 +22,9 @@ setUpTraining();
 setUpVerdict();
 setUpCompare();
 setUpDownload();
+setUpLists();
 setUpUndo();
+setUpForget();
 
 if (await signIn()) stayConnected();
 else showSignIn();

@@ -4,7 +4,7 @@ import { act, onPick, onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, callout, el, fill, say } from "./dom.js";
 import { change, state, watch } from "./state.js";
-import { count, language, list, megabytes } from "./words.js";
+import { count, language, list, megabytes, moment } from "./words.js";
 
 export function setUpModel() {
   onPick($("model-upload"), $("model-file"), ([file]) => file && uploadModel(file));
@@ -27,7 +27,8 @@ export function uploadModel(file) {
   return act($("model-upload"), async () => {
     say($("model-status"), `Checking ${file.name}…`);
     try {
-      await choose((await call("POST", "/v1/models", file)).id);
+      const query = new URLSearchParams({ name: file.name.slice(-255) });
+      await choose((await call("POST", `/v1/models?${query}`, file)).id);
     } catch (error) {
       throw error.status === 422 ? new Error(`keytune cannot use ${file.name}. ${error.message}`) : error;
     } finally {
@@ -41,7 +42,8 @@ export function keyboardWarning(problems, advice) {
   return problems.length > 0 && callout("bad", title, `That is because ${list(problems)}.`, advice);
 }
 
-export const nameOf = (model) => (model.id === "starter" ? "The starter" : model.name || "Unnamed model");
+export const nameOf = (model) =>
+  model.id === "starter" ? "The starter" : model.file_name || model.name || "Unnamed model";
 
 /** Uploads that neither the session nor any of its versions rests on. */
 function unused({ session, models, versions }) {
@@ -75,9 +77,11 @@ function showModels({ models }) {
 
 function describe(model) {
   const facts = [
+    model.file_name && model.name,
     list(model.languages.map(language)),
     megabytes(model.bytes),
     model.finetuning_count && `tuned ${count(model.finetuning_count, "time")}`,
+    model.created && `uploaded ${moment(model.created)}`,
     model.id === "starter" && "good for a first try, but much smaller than FUTO Keyboard's own",
   ];
   return facts.filter(Boolean).join(" · ");

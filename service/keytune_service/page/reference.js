@@ -54,9 +54,28 @@ function contentOf(content = {}) {
   return kinds.length ? joined(kinds, " | ") : ["no body"];
 }
 
-function route({ method, path, description, parameters = [], requestBody, responses, security }) {
+/** A command to try it, with the examples that the schema gives. */
+function sample({ method, path, requestBody, security }, types) {
+  const json = requestBody?.content["application/json"]?.schema;
+  const name = (json?.anyOf?.[0] ?? json)?.$ref?.split("/").at(-1);
+  const fields = Object.entries(types[name]?.properties ?? {}).filter(([, { examples }]) => examples);
+  const body = JSON.stringify(Object.fromEntries(fields.map(([key, { examples }]) => [key, examples[0]])));
+  const address = location.origin + path.replace(/{(\w+)}/g, (_, part) => `$${part.toUpperCase()}`);
+  const parts = [
+    `curl -X ${method.toUpperCase()} "${address}"`,
+    security && '-H "Authorization: Bearer $TOKEN"',
+    requestBody && (json ? `--json '${body}'` : "--data-binary @FILE"),
+  ];
+  return el("pre", {}, el("code", {}, parts.filter(Boolean).join(" \\\n  ")));
+}
+
+function route(operation, types) {
+  const { method, path, description, parameters = [], requestBody, responses, security } = operation;
   const asked = parameters.filter((parameter) => parameter.in !== "path");
   const answers = Object.entries(responses).filter(([status]) => status < 400);
+  const errors = Object.entries(responses)
+    .filter(([status]) => status >= 400)
+    .flatMap(([status, { description }]) => [el("dt", {}, status), el("dd", {}, prose(description))]);
   const entries = [
     ...asked.map(({ name, required, schema, description }) => field(name, required, schema, description)),
     requestBody ? entry(requestBody.required ? "body" : "body?", contentOf(requestBody.content)) : [],
@@ -73,7 +92,16 @@ function route({ method, path, description, parameters = [], requestBody, respon
     " ",
   );
   if (!security) title.append(el("span", { class: "tag" }, "no token"));
-  return el("article", {}, title, el("p", {}, prose(description)), el("dl", {}, entries.flat()));
+  if (operation["x-owner-only"]) title.append(el("span", { class: "tag" }, "owner's token"));
+  return el(
+    "article",
+    {},
+    title,
+    el("p", {}, prose(description)),
+    el("dl", {}, entries.flat()),
+    errors.length > 0 && el("dl", { class: "type", "aria-label": "Errors" }, errors),
+    sample(operation, types),
+  );
 }
 
 function type([name, schema]) {
@@ -84,14 +112,15 @@ function type([name, schema]) {
   return el("article", { id: name }, el("h3", {}, name), el("p", {}, prose(schema.description)), body);
 }
 
-function sectionsOf({ paths, components }) {
+function sectionsOf({ info, paths, components }) {
   const routes = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({ method, path, ...operation })),
   );
   const tags = new Set(routes.map(({ tags }) => tags[0]));
   const tagged = (tag) => routes.filter(({ tags }) => tags[0] === tag);
   return [
-    ...[...tags].map((tag) => [tag, tagged(tag).map(route)]),
+    ["tokens", info.description.split("\n\n").map((text) => el("p", {}, prose(text)))],
+    ...[...tags].map((tag) => [tag, tagged(tag).map((operation) => route(operation, components.schemas))]),
     ["types", Object.entries(components.schemas).map(type)],
   ];
 }

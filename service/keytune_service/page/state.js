@@ -1,6 +1,9 @@
 // What the server holds. The page keeps nothing of its own, which is why a reload loses nothing.
 
 import { call, sessionPath } from "./api.js";
+import { storyOf } from "./story.js";
+
+const MOST_READS = 5;
 
 /** `model` is the session's base. `version` is the current one, and null while the base is served. */
 export const state = {
@@ -11,6 +14,8 @@ export const state = {
   versions: [],
   version: null,
   run: null,
+  words: null,
+  story: null,
 };
 
 const watchers = [];
@@ -46,17 +51,26 @@ export async function change(method, path, body) {
   }
 }
 
+/** The session is read first and last. If it has changed in between, the parts may not belong together. */
 async function read() {
-  const session = await call("GET", sessionPath());
-  // In this order, a run that has succeeded always has its version.
-  const [run = null] = await call("GET", sessionPath("/runs?limit=1"));
-  const [versions, models, imports] = await Promise.all([
-    call("GET", sessionPath("/versions")),
-    call("GET", "/v1/models"),
-    call("GET", sessionPath("/imports")),
-  ]);
-  const model = models.find(({ id }) => id === session.model) ?? state.model;
-  const version = versions.find(({ current }) => current) ?? null;
-  Object.assign(state, { session, imports, models, model, versions, version, run });
-  watchers.forEach((watcher) => watcher());
+  let session = await call("GET", sessionPath());
+  for (let tries = MOST_READS; tries > 0; tries--) {
+    const before = session;
+    const [[run = null], versions, models, imports, words] = await Promise.all([
+      call("GET", sessionPath("/runs?limit=1")),
+      call("GET", sessionPath("/versions")),
+      call("GET", "/v1/models"),
+      call("GET", sessionPath("/imports")),
+      call("GET", sessionPath("/words")),
+    ]);
+    session = await call("GET", sessionPath());
+    if (tries > 1 && outline(session) !== outline(before)) continue;
+    const model = models.find(({ id }) => id === session.model) ?? state.model;
+    const version = versions.find(({ version }) => version === session.current_version) ?? null;
+    Object.assign(state, { session, imports, models, model, versions, version, run, words });
+    state.story = storyOf(state);
+    return watchers.forEach((watcher) => watcher());
+  }
 }
+
+const outline = (session) => String([session.model, session.current_version, session.active_run]);

@@ -9,7 +9,8 @@ import { count, list, moment } from "./words.js";
 
 const PAGE = 20;
 const TYPING_PAUSE_MS = 300;
-const LEARNED = "A model that has learned from it keeps that until you train again, or use Forget.";
+const LEARNED =
+  "The versions that have learned from it keep that, even after you train again. Forget deletes them too.";
 
 /** The `before` of each page up to the one shown, and that of the next. */
 let pages = [null];

@@ -1,17 +1,17 @@
-// Going back to a version, forgetting a phrase, and deleting everything.
+// Going back to a version, and deleting everything.
 
-import { act, ask, onPress, onSubmit } from "./actions.js";
+import { act, ask, onPress } from "./actions.js";
 import { sessionPath } from "./api.js";
 import { $, el, fill, say } from "./dom.js";
-import { checkDraftAgain, discardDrafts } from "./messages.js";
+import { discardDrafts } from "./messages.js";
 import { nameOf } from "./model.js";
 import { change, watch } from "./state.js";
+import { messagesLearned } from "./story.js";
 import { count, moment } from "./words.js";
 
-const ON_THE_PHONE = "A model that is on your phone stays as it is until you import another.";
+export const ON_THE_PHONE = "A model that is on your phone stays as it is until you import another.";
 
 export function setUpUndo() {
-  onSubmit($("forget-form"), forget);
   onPress($("delete-all"), deleteAll);
   watch(({ versions, model, session }) => [versions, model.id, session.active_run], showVersions);
   watch(
@@ -20,7 +20,7 @@ export function setUpUndo() {
   );
 }
 
-const tell = (text) => say($("undo-status"), text);
+export const tell = (text) => say($("undo-status"), text);
 
 function showVersions({ versions, version: current, model, models, session }) {
   function row(number, title, about) {
@@ -36,7 +36,7 @@ function showVersions({ versions, version: current, model, models, session }) {
   }
   function about({ created, report, model: baseId }) {
     const base = baseId !== model.id && models.find(({ id }) => id === baseId);
-    return [moment(created), count(report.examples, "message"), base && nameOf(base)]
+    return [moment(created), count(messagesLearned(report), "message"), base && nameOf(base)]
       .filter(Boolean)
       .join(" · ");
   }
@@ -50,23 +50,9 @@ async function rollBack(version, title) {
   tell(`${title} is in use. Download it in step 5. ${ON_THE_PHONE}`);
 }
 
-async function forget() {
-  const phrase = $("forget-phrase").value.trim();
-  const text =
-    "The messages that hold it are deleted, and it is left out from now on. " +
-    "Every tuned version is deleted too, and a new one is trained from the rest.";
-  if (!phrase || !(await ask(`Forget “${phrase}”?`, text, "Forget it"))) return;
-  tell("");
-  const { deleted, run } = await change("POST", sessionPath("/forget"), { phrase });
-  $("forget-phrase").value = "";
-  checkDraftAgain();
-  tell(
-    `Forgotten. ${count(deleted, "message")} held it. ${run ? "Training has started again. " : ""}${ON_THE_PHONE}`,
-  );
-}
-
 async function deleteAll() {
-  const text = "Your messages, uploaded models, tuned versions and forgotten phrases are deleted for good.";
+  const text =
+    "Your messages, words, uploaded models, tuned versions and forgotten phrases are deleted for good.";
   if (!(await ask("Delete everything?", text, "Delete everything"))) return;
   tell("");
   await change("POST", sessionPath("/clear"));

@@ -8,6 +8,8 @@ export const number = (value) => value.toLocaleString("en");
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 
 export const megabytes = (bytes) => `${(bytes / 1e6).toFixed(bytes < 1e7 ? 1 : 0)} MB`;

@@ -4,7 +4,7 @@ import secrets
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import RLock
@@ -18,11 +18,13 @@ _PRAGMAS = (
     "synchronous = FULL",
     "foreign_keys = ON",
     "secure_delete = ON",
+    "wal_autocheckpoint = 512",  # pages. On a full disk, the reserve must take them in
     "journal_size_limit = 8388608",  # or one large import would keep its room in the log for good
     "temp_store = MEMORY",  # or VACUUM would copy the text to the system's temporary folder
 )
 _EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 _PAGES = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+_LOTS = 2**62, 1024, 128, 16, 1
 
 
 def new_id() -> str:
@@ -31,6 +33,11 @@ def new_id() -> str:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def is_blank(path: Path) -> bool:
+    with closing(sqlite3.connect(path)) as db:
+        return not db.execute("PRAGMA user_version").fetchone()[0]
 
 
 class Database:
@@ -65,6 +72,27 @@ class Database:
     def rows(self, query: str, *parameters: object) -> list[sqlite3.Row]:
         with self._turn():
             return self._connection.execute(query, parameters).fetchall()
+
+    def in_lots(self, delete: Callable[[int], int]) -> int:
+        """`delete` is told the most rows that it may delete, and gives their number. This gives the sum.
+
+        Deleting writes to the log first. It is one transaction if the disk has room for that, and else many.
+        """
+        with self._lock:
+            if self._connection.in_transaction:  # all or nothing, with the rest of it
+                return delete(_LOTS[0])
+        total = 0
+        for lot in _LOTS:
+            with suppress(WriteError):
+                while True:
+                    with self.transaction():
+                        deleted = delete(lot)
+                    total += deleted
+                    if deleted < lot:
+                        return total
+                    self.rows(_EMPTY_LOG)
+            self.rows(_EMPTY_LOG)
+        raise WriteError("The server's disk has no room even to delete. Free some space.")
 
     def owe_scrub(self) -> None:
         """Call it in the transaction that deletes text, so that a crash cannot leave the text behind."""

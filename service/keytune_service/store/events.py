@@ -1,10 +1,9 @@
 """Each session's numbered log of events. Subscribers read it at their own pace, so none can slow a run."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 from keytune import Event
+from keytune_service.store.changes import Changes
 from keytune_service.store.database import Database
 
 PAGE = 256
@@ -14,7 +13,9 @@ class Events:
     def __init__(self, db: Database, keep: int) -> None:
         self._db = db
         self._keep = keep
-        self._watchers: dict[Callable[[], object], str] = {}
+        news = Changes()
+        self.watch = news.watch
+        self.wake = news.announce
 
     def append(self, session: str, run: str, event: Event) -> None:
         with self._db.transaction():
@@ -29,23 +30,15 @@ class Events:
         return self._db.rows("SELECT max(last_seq) FROM sessions WHERE id = ?", session)[0][0] or 0
 
     def delete_all(self, session: str) -> None:
-        self._db.rows("DELETE FROM events WHERE session = ?", session)
+        def delete(most: int) -> int:
+            lot = "SELECT seq FROM events WHERE session = ?1 LIMIT ?2"
+            query = f"DELETE FROM events WHERE session = ?1 AND seq IN ({lot})"
+            with self._db.transaction() as db:
+                return db.execute(query, (session, most)).rowcount
+
+        self._db.in_lots(delete)
 
     def after(self, session: str, seq: int) -> list[tuple[int, str]]:
         """The next page of (seq, JSON)."""
         query = "SELECT seq, body FROM events WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?"
         return [(row["seq"], row["body"]) for row in self._db.rows(query, session, seq, PAGE)]
-
-    @contextmanager
-    def watch(self, session: str, on_news: Callable[[], object]) -> Iterator[None]:
-        """`on_news` is called from any thread, and must not block."""
-        self._watchers[on_news] = session
-        try:
-            yield
-        finally:
-            del self._watchers[on_news]
-
-    def wake(self, session: str) -> None:
-        for on_news, watched in self._watchers.copy().items():
-            if watched == session:
-                on_news()

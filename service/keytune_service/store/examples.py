@@ -3,11 +3,11 @@
 import hashlib
 import json
 import sqlite3
-import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from threading import Lock
 from typing import NamedTuple
 
@@ -15,21 +15,22 @@ from keytune import Correction, Example
 from keytune.data.example import final_text
 from keytune.data.folding import folded
 from keytune.data.overlap import already_stored
-from keytune.data.privacy import Phrase, Screen
+from keytune.data.privacy import Screen
 from keytune_service.errors import NotFound
+from keytune_service.store.clock import DAY, Clock
 from keytune_service.store.database import Database
 from keytune_service.store.imports import Imports, Origin, without_forgotten
+from keytune_service.store.phrases import Phrases
 from keytune_service.store.quota import Quota
 from keytune_service.store.sessions import Sessions
 from keytune_service.wire import StoredExample
 
 _PAGE = 1000
-_DAY = 86_400
 _EXPIRY_SLACK = 0.01  # of the time that text is kept, so that it goes in batches
 _INSERT = """
 INSERT INTO examples
-    (session, id_sha256, arrived, time, locale, text, typed, committed, taps, importance, import_id)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    (session, id_sha256, time, locale, text, typed, committed, taps, importance, import_id, arrived, skew)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
 
 
@@ -48,11 +49,15 @@ class Intake(NamedTuple):
 
 
 class Examples:
-    def __init__(self, db: Database, sessions: Sessions, imports: Imports, quota: Quota) -> None:
+    def __init__(
+        self, db: Database, sessions: Sessions, imports: Imports, phrases: Phrases, quota: Quota
+    ) -> None:
+        self._phrases = phrases
         self._db = db
         self._sessions = sessions
         self._imports = imports
         self._quota = quota
+        self._clock = Clock(db)
         # Screening is too slow to hold the database for, yet no post may slip past a phrase being forgotten.
         self._screening = defaultdict[str, Lock](Lock)
 
@@ -67,14 +72,13 @@ class Examples:
     ) -> Intake:
         """With an `origin` they are an import, whose times may be those of another zone."""
         with self._screening[session]:
-            forgotten = self._forgotten(session)
+            forgotten = self._phrases.all(session)
             screen = Screen(forgotten, keep_secrets=keep_secrets)
             overlap = self._overlap(session, entries) if origin else set()
             private = {}
             repeated = []
             rows = []
             seen = set()
-            arrived = time.time()
             for key, (client_id, example) in entries.items():
                 digest = hashlib.sha256(client_id.encode()).digest() if client_id else None
                 kind = screen.reason(example)
@@ -83,17 +87,18 @@ class Examples:
                 elif key in overlap or (digest and (digest in seen or self._has(session, digest))):
                     repeated.append(key)
                 else:
-                    rows.append((session, digest, arrived, example.time, example.locale, *_columns(example)))
+                    rows.append((session, digest, example.time, example.locale, *_columns(example)))
                 if not kind:
                     seen.add(digest)
-            size = sum(len(column.encode()) for row in rows for column in row[5:9] if isinstance(column, str))
+            size = sum(len(column.encode()) for row in rows for column in row[4:8] if isinstance(column, str))
             with self._db.transaction() as db:
                 total = self._sessions.example_count(session) + len(rows)
                 import_id = self._imports.next_id(session) if origin and rows else None
                 if rows:
                     self._quota.admit_text(session, len(rows), size)
                 if rows and not dry_run:
-                    db.executemany(_INSERT, ((*row, import_id) for row in rows))
+                    now = self._clock.now()
+                    db.executemany(_INSERT, ((*row, import_id, now.wall, now.skew) for row in rows))
                     if origin:
                         self._imports.add(session, without_forgotten(origin, Screen(forgotten, True)))
             return Intake(private, repeated, total, import_id)
@@ -114,46 +119,42 @@ class Examples:
             session, "coalesce(time, arrived) >= ? AND coalesce(time, arrived) < ?", start, end
         )
 
+    def delete_all(self, session: str) -> int:
+        return self._delete(session, "true")
+
     def delete_import(self, session: str, import_id: str) -> int:
-        with self._db.transaction():
-            self._imports.require(session, import_id)
-            return self._delete(session, "import_id = ?", import_id)
+        self._imports.require(session, import_id)
+        return self._delete(session, "import_id = ?", import_id)
 
     def delete_one(self, session: str, arrival: int) -> int:
         if not self._delete(session, "arrival = ?", arrival):
             raise NotFound("There is no such example.")
         return 1
 
-    def expire(self) -> float | None:
+    def expire(self, on_deleted: Callable[[str], None]) -> float | None:
         """Delete what has been kept long enough. Give the seconds until it should be done again, if ever."""
         waits = []
-        with self._db.transaction() as db:
-            for session, days in self._db.rows("SELECT id, keep_days FROM sessions WHERE keep_days NOT NULL"):
-                keep = days * _DAY
-                query = "FROM examples WHERE session = ?"
-                cutoff = time.time() - keep
-                if db.execute(f"DELETE {query} AND arrived <= ?", (session, cutoff)).rowcount:
-                    self._db.owe_scrub()
-                oldest = self._db.rows(f"SELECT min(arrived) {query}", session)[0][0] or time.time()
-                waits.append(oldest - cutoff + _EXPIRY_SLACK * keep)
+        for session, days in self._db.rows("SELECT id, keep_days FROM sessions WHERE keep_days NOT NULL"):
+            keep = days * DAY
+            now = self._clock.now().steady
+            if self._db.in_lots(partial(self._delete_lot, session, "arrived - skew <= ?", (now - keep,))):
+                on_deleted(session)
+            query = "SELECT min(arrived - skew) FROM examples WHERE session = ?"
+            oldest = self._db.rows(query, session)[0][0] or now
+            waits.append(oldest + keep - now + _EXPIRY_SLACK * keep)
         return min(waits, default=None)
 
-    @contextmanager
-    def forgetting(self, session: str, text: str) -> Iterator[int]:
-        """Block a phrase, delete the examples that hold it, and give their number, in an open transaction."""
-        phrase = Phrase.of(text)
-        screen = Screen([phrase], keep_secrets=True)
-        with self._screening[session]:
-            stored = self.up_to(session, self.last_arrival(session))
-            matching = [(arrival,) for arrival, example in stored if screen.reason(example)]
-            with self._db.transaction() as db:
-                self._sessions.require(session)
-                if not Screen(self._forgotten(session), keep_secrets=True).reason(Example(text)):
-                    self._quota.admit_phrase(session)
-                    db.execute("INSERT INTO forgotten VALUES (?, ?)", (session, phrase.dump()))
-                self._imports.forget(session, screen)
-                self._db.owe_scrub()
-                yield db.executemany("DELETE FROM examples WHERE arrival = ?", matching).rowcount
+    def screening(self, session: str) -> AbstractContextManager[object]:
+        """While it is held, no example is added."""
+        return self._screening[session]
+
+    def forget(self, session: str, arrivals: Iterable[int], screen: Screen) -> None:
+        """Delete those examples, and what the screen refuses of the imports' names."""
+        with self._db.transaction() as db:
+            self._sessions.require(session)
+            db.executemany("DELETE FROM examples WHERE arrival = ?", ((arrival,) for arrival in arrivals))
+            self._imports.forget(session, screen)
+            self._db.owe_scrub()
 
     def last_arrival(self, session: str) -> int:
         return self._db.rows("SELECT max(arrival) FROM examples WHERE session = ?", session)[0][0] or 0
@@ -174,11 +175,22 @@ class Examples:
             after = page[-1]["arrival"]
 
     def _delete(self, session: str, condition: str, *parameters: object) -> int:
-        with self._db.transaction() as db:
-            query = f"DELETE FROM examples WHERE session = ? AND {condition}"
-            deleted = db.execute(query, (session, *parameters)).rowcount
+        """At the owner's wish, so that no later run builds on an adapter that has learned them."""
+
+        def delete(most: int) -> int:
+            deleted = self._delete_lot(session, condition, parameters, most)
             if deleted:
-                db.execute("UPDATE sessions SET deletions = deletions + 1 WHERE id = ?", (session,))
+                self._db.rows("UPDATE sessions SET deletions = deletions + 1 WHERE id = ?", session)
+            return deleted
+
+        return self._db.in_lots(delete)
+
+    def _delete_lot(self, session: str, condition: str, parameters: tuple[object, ...], most: int) -> int:
+        lot = f"SELECT arrival FROM examples WHERE session = ? AND {condition} LIMIT ?"
+        with self._db.transaction() as db:
+            query = f"DELETE FROM examples WHERE arrival IN ({lot})"
+            deleted = db.execute(query, (session, *parameters, most)).rowcount
+            if deleted:
                 self._db.owe_scrub()
         return deleted
 
@@ -192,10 +204,6 @@ class Examples:
     def _has(self, session: str, digest: bytes) -> bool:
         query = "SELECT 1 FROM examples WHERE session = ? AND id_sha256 = ?"
         return bool(self._db.rows(query, session, digest))
-
-    def _forgotten(self, session: str) -> list[Phrase]:
-        rows = self._db.rows("SELECT digest FROM forgotten WHERE session = ?", session)
-        return [Phrase.load(row["digest"]) for row in rows]
 
 
 def _columns(example: Example | Correction) -> tuple[object, ...]:

@@ -1,34 +1,40 @@
 """The base models: the starter, and those uploaded."""
 
-import hashlib
 import sqlite3
 from functools import cache
-from pathlib import Path
 
 import keytune
+from keytune.files.draft import rename
 from keytune_service.errors import Conflict, NotFound
-from keytune_service.home import STARTER_ID
-from keytune_service.store.database import Database
+from keytune_service.home import STARTER_ID, Home
+from keytune_service.store.database import Database, now
+from keytune_service.store.digests import file_sha256
 from keytune_service.store.quota import Quota
 from keytune_service.wire import StoredModel
 
 
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 class Models:
-    def __init__(self, db: Database, quota: Quota) -> None:
+    def __init__(self, db: Database, home: Home, quota: Quota) -> None:
         self._db = db
+        self._home = home
         self._quota = quota
 
-    def add(self, model_id: str, path: Path, session: str | None) -> StoredModel:
-        """Check an uploaded file and record it. A bad one raises `ModelError`."""
-        row = model_id, session, file_sha256(path), keytune.inspect(path).model_dump_json()
+    def add(self, model_id: str, session: str | None, file_name: str) -> StoredModel:
+        """Check an uploaded file and record it. A bad one raises `ModelError`.
+
+        If the same token has sent the same bytes before, they take that file's place, and it keeps its id.
+        """
+        path = self._home.model(model_id)
+        sha256 = file_sha256(path)
+        row = model_id, session, sha256, keytune.inspect(path).model_dump_json(), file_name, now()
         with self._db.transaction():
+            for (twin,) in self._db.rows(
+                "SELECT id FROM models WHERE session IS ? AND sha256 = ?", session, sha256
+            ):
+                rename(path, self._home.model(twin))
+                return self.get(twin)
             self._quota.admit_model(session, size := path.stat().st_size, written=size)
-            self._db.rows("INSERT INTO models VALUES (?, ?, ?, ?)", *row)
+            self._db.rows("INSERT INTO models VALUES (?, ?, ?, ?, ?, ?)", *row)
         return self.get(model_id)
 
     def all(self) -> list[StoredModel]:
@@ -54,7 +60,8 @@ class Models:
 
 def _model(row: sqlite3.Row) -> StoredModel:
     info = keytune.ModelInfo.model_validate_json(row["info"])
-    return StoredModel(id=row["id"], sha256=row["sha256"], session=row["session"], **dict(info))
+    stored = {column: row[column] for column in ("id", "sha256", "session", "file_name", "created")}
+    return StoredModel(**stored, **dict(info))
 
 
 @cache

@@ -31,7 +31,7 @@ class Quota:
 
     def admit_phrase(self, session: str) -> None:
         if self._count("forgotten WHERE session = ?", session) >= (most := self._limits.max_phrases):
-            raise QuotaFull(f"A session can forget at most {most:,} phrases. Delete the examples by time.")
+            raise QuotaFull(f"A session can forget at most {most:,} phrases. Allow one again.")
 
     def admit_model(self, session: str | None, size: int, *, written: int = 0) -> None:
         """Ask before an upload with the size that it claims, and again as it grows."""

@@ -48,8 +48,8 @@ class Runs:
         with self._db.transaction():
             self._db.rows(_PRUNE, session, self._keep)
             self._db.rows(
-                "INSERT INTO runs (id, session, created, settings, status, after_seq) "
-                "VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO runs (id, session, created, settings, status, after_seq, against) "
+                "VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT current_version FROM sessions WHERE id = ?2))",
                 *(run_id, session, now(), settings.model_dump_json(exclude_unset=True), RunStatus.PAUSED),
                 self._events.last_seq(session),
             )
@@ -130,6 +130,8 @@ class Runs:
             changes["turn"] = self._db.rows("SELECT max(turn) + 1 FROM runs WHERE pending")[0][0]
         if isinstance(event, StatusEvent):
             return changes | {"phase": event.phase}
+        if event.report and event.report.against == "base":
+            changes["against"] = 0
         return changes | {
             "phase": None,
             "error": event.error,
@@ -154,5 +156,7 @@ def _measured(event: StepEvent | EvalEvent, progress: float) -> dict[str, float]
 
 
 def _run(row: sqlite3.Row) -> Run:
-    parsed = {column: row[column] and json.loads(row[column]) for column in ("settings", "report")}
+    parsed = {
+        column: row[column] and json.loads(row[column]) for column in ("settings", "report", "displaced")
+    }
     return Run.model_validate(dict(row) | parsed)

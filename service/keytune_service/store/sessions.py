@@ -11,6 +11,8 @@ from keytune_service.home import STARTER_ID
 from keytune_service.store.database import Database, new_id, now
 from keytune_service.store.models import Models
 from keytune_service.store.quota import Quota
+from keytune_service.store.versions import Versions
+from keytune_service.store.words import SessionWords
 from keytune_service.wire import NewSession, Session
 
 _COUNT_NEW = """
@@ -24,7 +26,9 @@ _SELECT = f"""
 SELECT id, created, model, current_version, example_count, keep_days, revoked,
     (SELECT id FROM runs WHERE session = s.id AND pending) AS active_run,
     iif(v.number IS NULL, example_count, {_COUNT_NEW.format(which="session = s.id")}) AS new_examples,
-    (SELECT bytes_used FROM usage WHERE session = s.id) AS bytes_used
+    (SELECT bytes_used FROM usage WHERE session = s.id) AS bytes_used,
+    (SELECT count(*) FROM forgotten WHERE session = s.id) AS forgotten_phrases,
+    coalesce(v.word_lists, '') AS word_lists
 FROM {_WITH_VERSION}
 """
 _IN_LOCALES = "session = s.id AND locale NOT NULL AND locale IN (SELECT value FROM json_each(?1))"
@@ -42,8 +46,12 @@ def token_digest(token: str) -> str:
 
 
 class Sessions:
-    def __init__(self, db: Database, models: Models, quota: Quota) -> None:
+    def __init__(
+        self, db: Database, models: Models, versions: Versions, words: SessionWords, quota: Quota
+    ) -> None:
         self._db = db
+        self._versions = versions
+        self._words = words
         self._models = models
         self._quota = quota
 
@@ -92,6 +100,10 @@ class Sessions:
     def deletions(self, session_id: str) -> int:
         return int(self._column(session_id, "deletions"))
 
+    def knows_deleted(self, session_id: str) -> bool:
+        """Whether a version or a run may have learned text that is no longer stored."""
+        return bool(self._column(session_id, "knows_deleted"))
+
     def digest(self, session_id: str) -> str:
         """Of its token, so it changes when the session is revoked or paired again."""
         return str(self._column(session_id, "token_sha256"))
@@ -139,8 +151,10 @@ class Sessions:
         return files
 
     def _session(self, row: sqlite3.Row) -> Session:
-        """No run will learn an example whose locale the base lacks, so it is not new."""
         session = Session(**row)
+        session.words_pending = not self._words.lists(session.id).matches(row["word_lists"])
+        session.next_displaced = self._versions.next_displaced(session.id)
+        # No run will learn an example whose locale the base lacks, so it is not new.
         query = "SELECT DISTINCT locale FROM examples WHERE session = ? AND locale NOT NULL"
         locales = [locale for (locale,) in self._db.rows(query, session.id)]
         known = self.languages(session.id) if locales else []

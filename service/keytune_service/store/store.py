@@ -7,17 +7,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keytune_service.environment import Limits
-from keytune_service.errors import Conflict, NotFound
+from keytune_service.errors import Conflict, Damaged, NotFound
 from keytune_service.home import Home
-from keytune_service.store.database import Database
+from keytune_service.store.changes import Changes
+from keytune_service.store.database import Database, is_blank
+from keytune_service.store.digests import is_intact
 from keytune_service.store.events import Events
 from keytune_service.store.examples import Examples
 from keytune_service.store.imports import Imports
 from keytune_service.store.models import Models
+from keytune_service.store.phrases import Phrases
 from keytune_service.store.quota import Quota
 from keytune_service.store.runs import MOVES, Runs
 from keytune_service.store.sessions import Sessions
 from keytune_service.store.versions import Versions
+from keytune_service.store.words import SessionWords
 
 
 class Served(NamedTuple):
@@ -27,6 +31,17 @@ class Served(NamedTuple):
     name: str
     """For the downloaded file: its base, its version and the day."""
 
+    def checked(self) -> "Served":
+        """It reads the whole file, so do not hold the store meanwhile."""
+        if is_intact(self.path, self.sha256):
+            return self
+        if self.version:
+            raise Damaged(
+                f"The file of version {self.version} is damaged or gone. "
+                "Go back to another version or to the original, and train again."
+            )
+        raise Damaged("The file of the original model is damaged or gone. Upload it again.")
+
 
 class Store:
     def __init__(self, home: Home, db: Database, limits: Limits) -> None:
@@ -35,13 +50,16 @@ class Store:
         self.transaction = db.transaction
         self.scrub = db.scrub
         self.quota = Quota(db, home, limits)
-        self.models = Models(db, self.quota)
-        self.sessions = Sessions(db, self.models, self.quota)
+        self.models = Models(db, home, self.quota)
+        self.phrases = Phrases(db, self.quota)
+        self.words = SessionWords(db, self.phrases)
+        self.versions = Versions(db, limits.keep_versions)
+        self.sessions = Sessions(db, self.models, self.versions, self.words, self.quota)
         self.imports = Imports(db)
-        self.examples = Examples(db, self.sessions, self.imports, self.quota)
+        self.examples = Examples(db, self.sessions, self.imports, self.phrases, self.quota)
         self.events = Events(db, limits.keep_events)
         self.runs = Runs(db, self.events, limits.keep_runs)
-        self.versions = Versions(db, limits.keep_versions)
+        self.changes = Changes()
 
     def served(self, session_id: str, version: int | None, *, adapter: bool = False) -> Served:
         """The model or the adapter of a version, by default the current one. Version 0 is the base."""
@@ -61,6 +79,8 @@ class Store:
 
     def roll_back(self, session_id: str, version: int) -> None:
         """A version of an earlier base brings that base back."""
+        if version:
+            self.served(session_id, version).checked()
         with self.transaction():
             base = (
                 self.versions.get(session_id, version).base
@@ -96,8 +116,11 @@ class Store:
 
 @contextmanager
 def open_store(home: Home, limits: Limits) -> Iterator[Store]:
-    with home.claimed(), closing(Database(home.database, home.release_reserve)) as db:
-        store = Store(home, db, limits)
-        store.remove_strays()
-        home.hold_reserve()
-        yield store
+    with home.claimed():
+        if is_blank(home.database):
+            home.keep_orphans()
+        with closing(Database(home.database, home.release_reserve)) as db:
+            store = Store(home, db, limits)
+            store.remove_strays()
+            home.hold_reserve()
+            yield store

@@ -10,7 +10,7 @@ from keytune_service.wire import Version
 
 _LIST = """
 SELECT number AS version, number = current_version AS current, runs.created, run, base AS model,
-    model_sha256 AS sha256, bytes, report, coalesce(words, '[]') AS new_words
+    model_sha256 AS sha256, bytes, report, coalesce(words, '[]') AS new_words, against
 FROM versions JOIN runs ON runs.id = run JOIN sessions ON sessions.id = versions.session
     LEFT JOIN new_words ON new_words.session = versions.session AND new_words.version = number
 WHERE versions.session = ? ORDER BY number
@@ -32,6 +32,8 @@ class Tuned:
     first_arrival: int
     unlearned: str
     """JSON: the gaps between those two arrivals."""
+    word_lists: str
+    """The fingerprint of the words to teach and to block."""
 
     @property
     def learned(self) -> Spans:
@@ -47,18 +49,15 @@ class Versions:
     def add(self, session: str, tuned: Tuned, new_words: list[str]) -> list[str]:
         """Make it the current version, and give the runs of those that make room. Its forerunner stays."""
         with self._db.transaction():
-            surplus = self._db.rows(
-                "SELECT number FROM versions JOIN sessions ON session = id WHERE id = ? "
-                "ORDER BY number = current_version DESC, number DESC LIMIT -1 OFFSET ?",
-                *(session, self._keep - 1),
-            )
+            surplus = self.next_displaced(session)
+            self._db.rows("UPDATE runs SET displaced = ? WHERE id = ?", json.dumps(surplus), tuned.run)
             self._db.rows(
                 "UPDATE sessions SET last_version = last_version + 1, current_version = last_version + 1 "
                 "WHERE id = ?",
                 session,
             )
             self._db.rows(
-                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ?, ?, ? "
+                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
                 "FROM sessions WHERE id = ?",
                 *(*astuple(tuned), session),
             )
@@ -66,7 +65,16 @@ class Versions:
                 "INSERT INTO new_words SELECT id, last_version, ? FROM sessions WHERE id = ?",
                 *(json.dumps(new_words, ensure_ascii=False), session),
             )
-            return [self.delete(session, row["number"]) for row in surplus]
+            return [self.delete(session, number) for number in surplus]
+
+    def next_displaced(self, session: str) -> list[int]:
+        """Those that would make room for one more: the oldest, but never the current one."""
+        rows = self._db.rows(
+            "SELECT number FROM versions JOIN sessions ON session = id WHERE id = ? "
+            "ORDER BY number = current_version DESC, number DESC LIMIT -1 OFFSET ?",
+            *(session, self._keep - 1),
+        )
+        return sorted(row["number"] for row in rows)
 
     def delete(self, session: str, number: int) -> str:
         """Give the run behind it."""
@@ -82,7 +90,7 @@ class Versions:
         with self._db.transaction():
             rows = self._db.rows("SELECT run FROM versions WHERE session = ? ORDER BY number", session)
             self._db.rows("DELETE FROM versions WHERE session = ?", session)
-            self._db.rows("UPDATE sessions SET current_version = 0 WHERE id = ?", session)
+            self._db.rows("UPDATE sessions SET current_version = 0, knows_deleted = 0 WHERE id = ?", session)
         return [row["run"] for row in rows]
 
     def all(self, session: str) -> list[Version]:

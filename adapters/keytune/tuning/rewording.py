@@ -1,0 +1,40 @@
+"""A run that only applies new lists of words to the adapter that is there. It needs no new examples."""
+
+from dataclasses import replace
+
+from keytune.evaluation.comparison import compare
+from keytune.evaluation.gate import harm_in
+from keytune.events import EvalEvent, Metric, Phase, StatusEvent
+from keytune.tuning.candidate import Candidate, Drafts, Verdict
+from keytune.tuning.job import Job
+from keytune.tuning.prepare import Prepared
+from keytune.tuning.teaching import CANNOT_TEACH, WordTeacher, can_teach
+
+_GENERAL_LIMIT = 0.02  # over the current model's loss
+_TYPED_EXAMPLES = 200
+
+
+def reword(job: Job, prepared: Prepared, drafts: Drafts) -> Verdict:
+    """The adapter's gain was proved when it was trained, so the gate looks for harm alone."""
+    if not (prepared.typist and can_teach(job, prepared.typist)):
+        return Verdict(CANNOT_TEACH)
+    teacher = WordTeacher(job, prepared, prepared.typist)
+    previous = job.previous
+    adapter = prepared.setup.network.adapter(previous.parameters)
+    candidate = teacher.teach(Candidate(1, adapter, previous.scale, previous.scale), drafts, reserve=0)
+    if not job.recipe.gate:
+        return Verdict(
+            "Only its words have changed. It was not judged, since the gate is off.", kept=candidate
+        )
+
+    job.emit(StatusEvent.of(Phase.JUDGING))
+    own = job.without_blocked(job.entries[-_TYPED_EXAMPLES:])
+    scorer = replace(prepared.gate.scorer, own=own)
+    before = scorer.scores(previous.path or job.model.file.path)
+    figures = compare(before, scorer.scores(drafts.of(candidate).file.path))
+    figures.pop(Metric.LOSS, None)  # on text that it has learned, that shows nothing
+    job.emit(EvalEvent.of_figures(0, figures))
+    objection = harm_in(figures, job.recipe.max_general_loss or _GENERAL_LIMIT)
+    if objection:
+        return Verdict(objection, figures)
+    return Verdict("Only its words have changed, and that does no harm.", figures, candidate)

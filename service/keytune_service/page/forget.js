@@ -1,0 +1,91 @@
+// Forgetting a phrase, after a look at what would go, and allowing it again.
+
+import { ask, onPress, onSubmit } from "./actions.js";
+import { call, sessionPath } from "./api.js";
+import { $, callout, el, fill } from "./dom.js";
+import { checkDraftAgain } from "./messages.js";
+import { change, watch } from "./state.js";
+import { ON_THE_PHONE, tell } from "./undo.js";
+import { count } from "./words.js";
+
+const BASE_MAY_KNOW =
+  "The model that you uploaded was tuned before, and may still know it. To be sure, start from one that was not.";
+
+export function setUpForget() {
+  onSubmit($("forget-form"), forget);
+  onPress($("allow"), allow);
+  watch(
+    ({ session }) => session.forgotten_phrases,
+    ({ session }) => ($("allow").hidden = !session.forgotten_phrases),
+  );
+}
+
+const look = (body) => call("POST", sessionPath("/forget?dry_run=true"), body);
+
+async function forget() {
+  const phrase = $("forget-phrase").value.trim();
+  if (!phrase) return;
+  const first = await look({ phrase });
+  const effects = el("div", { role: "status" }, effectsOf(first));
+  const near = nearSpellings(first.near);
+  const ticked = () => [...near.querySelectorAll(":checked")].map(({ value }) => value);
+  near.addEventListener("change", async () => {
+    const also = ticked();
+    const shown = await look({ phrase, also }).then(effectsOf, (error) => callout("bad", "", error.message));
+    if (String(also) === String(ticked())) fill(effects, shown);
+  });
+  const text = "From now on, a message that holds it is left out, whatever its capitals.";
+  if (!(await ask(`Forget “${phrase}”?`, text, "Forget it", effects, near))) return;
+
+  tell("");
+  const done = await change("POST", sessionPath("/forget"), { phrase, also: ticked() });
+  $("forget-phrase").value = "";
+  checkDraftAgain();
+  const said = [
+    `Forgotten. ${count(done.deleted, "message")} held it.`,
+    done.run && "Training has started again.",
+    done.base_may_know && BASE_MAY_KNOW,
+    ON_THE_PHONE,
+  ];
+  tell(said.filter(Boolean).join(" "));
+}
+
+function effectsOf({ deleted, sample, words_deleted: words, versions_deleted: versions, total, ...rest }) {
+  const messages = deleted
+    ? `${count(deleted, "message")} will be deleted for good${deleted > sample.length ? ", such as these" : ""}:`
+    : "No stored message holds it. Check the spelling.";
+  const rebuild = total ? ", and a new one will be trained" : "";
+  return [
+    el("p", {}, el("b", {}, messages)),
+    sample.length > 0 &&
+      el(
+        "ul",
+        { class: "lines", tabindex: 0, "aria-label": "Will be deleted" },
+        sample.map((text) => el("li", { dir: "auto" }, text)),
+      ),
+    words > 0 && el("p", {}, `${count(words, "word")} will be taken off your lists.`),
+    versions > 0 && el("p", {}, `${count(versions, "tuned version")} will be deleted too${rebuild}.`),
+    rest.base_may_know && callout("warn", "", BASE_MAY_KNOW),
+  ];
+}
+
+function nearSpellings(spellings) {
+  const choice = (spelling) => el("label", {}, el("input", { type: "checkbox", value: spelling }), spelling);
+  return el(
+    "fieldset",
+    { class: "choices", hidden: !spellings.length },
+    el("legend", {}, "These spellings will stay, unless you tick them:"),
+    spellings.map(choice),
+  );
+}
+
+async function allow() {
+  const phrase = $("forget-phrase").value.trim();
+  if (!phrase) throw new Error("Type the phrase that was forgotten. keytune keeps no readable copy of it.");
+  const { was_forgotten: wasForgotten, allowed } = await change("POST", sessionPath("/allow"), { phrase });
+  checkDraftAgain();
+  if (!allowed) return tell(`A part of “${phrase}” is still forgotten. Allow that part too.`);
+  if (!wasForgotten) return tell(`“${phrase}” is not among the forgotten phrases.`);
+  $("forget-phrase").value = "";
+  tell(`“${phrase}” is allowed again. The messages that were deleted do not come back.`);
+}

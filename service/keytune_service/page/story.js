@@ -1,0 +1,223 @@
+// All that the page says of runs and versions. It follows from the state alone, so no two parts can disagree.
+
+import { isWorse, FIGURES } from "./figures.js";
+import { capitalised, count, duration, list, number } from "./words.js";
+
+const TO_JUDGE = 100; // as in keytune/data/split.py
+const TO_JUDGE_AGAIN = 50; // after a run that was cut short
+const PHASES = {
+  reading: "Reading your messages",
+  preparing: "Getting ready",
+  resuming: "Picking up where it was",
+  training: "Learning how you write",
+  merging: "Building the new model",
+  judging: "Testing the new model",
+};
+const STATUSES = {
+  queued: "Waiting for its turn",
+  paused: "Paused",
+  succeeded: "Finished",
+  rejected: "Finished",
+  failed: "Failed",
+  cancelled: "Cancelled",
+};
+
+export const isPending = (run) => ["queued", "running", "paused"].includes(run?.status);
+
+/** 0 is the original. Earlier releases did not record what a run was judged against. */
+export const nameOfVersion = (version) =>
+  version === 0 ? "the original" : version ? `version ${version}` : "the model before it";
+
+export function storyOf(state) {
+  return {
+    inUse: inUse(state),
+    training: training(state),
+    outcome: outcome(state),
+    chart: chart(state),
+    verdict: verdict(state),
+    download: download(state),
+    lists: lists(state),
+  };
+}
+
+/** `step` is the run's newest step event. Only learning has a share: the other phases cannot tell theirs. */
+export function progressOf(run, step) {
+  const share = Math.max(run.progress, step?.progress ?? 0);
+  const isLearning = run.phase === "training" && share < 1;
+  const phase = run.phase === "training" && !isLearning ? "Learning your own words" : PHASES[run.phase];
+  const seconds = isLearning && (step ?? run).eta_s;
+  return {
+    label: STATUSES[run.status] ?? phase ?? "Working",
+    share: isLearning || (run.status !== "running" && share < 1) ? Math.min(share, 0.99) : null,
+    left: seconds ? `about ${duration(seconds)} of learning left, then a test` : "",
+  };
+}
+
+const inUse = ({ session }) => `${capitalised(nameOfVersion(session.current_version))} is in use.`;
+
+const madeBy = ({ run, versions }) => versions.find((version) => version.run === run.id);
+
+const rivalOf = ({ against, report }) => nameOfVersion(against ?? (report.finetuning_count > 1 ? null : 0));
+
+const versionsNamed = (numbers) => `version${numbers.length > 1 ? "s" : ""} ${list(numbers.map(String))}`;
+
+function training(state) {
+  const { run, session, version } = state;
+  const pending = isPending(run);
+  const [possible, advice] = readiness(state);
+  const displaced = session.next_displaced;
+  const room =
+    displaced.length > 0 &&
+    (possible || pending) &&
+    `A new version will take the place of ${versionsNamed(displaced)}.`;
+  const meanwhile = "You can close this page meanwhile, and come back to it.";
+  return {
+    pending,
+    possible,
+    label: version ? "Train again" : "Start training",
+    advice: [pending ? meanwhile : advice, room].filter(Boolean).join(" "),
+  };
+}
+
+/** Whether a run makes sense now, and what to say of it. */
+function readiness({ session, version }) {
+  const { example_count: total, new_examples: fresh } = session;
+  const missing = (version?.report.cut_short ? TO_JUDGE_AGAIN : TO_JUDGE) - fresh;
+  const more = count(missing, "more message");
+  if (missing <= 0)
+    return [true, "The result is tested on messages that it has not seen, and kept only if it is better."];
+  if (session.words_pending && (version || !total))
+    return [true, "Your lists of words have changed. Training applies them, and needs no new messages."];
+  if (!total) return [false, "Add some messages first."];
+  if (version) return [false, `To train again, add at least ${more}, so that the result can be tested.`];
+  return [true, `You can train now, but it takes ${more} to test whether the result is better.`];
+}
+
+/** How the newest run ended, as `{tone, title, lines, details}`. */
+function outcome(state) {
+  const { run } = state;
+  const now = inUse(state);
+  if (run?.status === "cancelled") return { tone: "", lines: [`Training was cancelled. ${now}`] };
+  if (run?.status === "failed") return { tone: "bad", title: "Training failed.", lines: [run.error, now] };
+  if (!run?.report) return null; // it is pending, or its report was forgotten
+  if (run.status === "rejected") return rejection(run, now);
+  const made = madeBy(state);
+  const lines = [
+    made ? `This training made version ${made.version}.` : "This training's version has been deleted.",
+    run.displaced.length > 0 && `${capitalised(versionsNamed(run.displaced))} had to make room for it.`,
+    !made?.current && now,
+  ];
+  return { tone: "", lines: [lines.filter(Boolean).join(" ")] };
+}
+
+function rejection(run, now) {
+  const { report } = run;
+  const advice = report.cut_short ? "Try a longer time limit." : "More of your messages usually help.";
+  const cause = causeOfRejection(report);
+  const title = cause
+    ? `This training did not beat ${nameOfVersion(run.against)}, so it was not kept.`
+    : "This training made no new version.";
+  return {
+    tone: "warn",
+    title,
+    lines: [cause || report.reason, ...report.notes, report.words_only ? now : `${now} ${advice}`],
+    details: cause && report.reason,
+  };
+}
+
+/** In plain words. A run that was not tested has a plain reason of its own. */
+function causeOfRejection({ figures, reason, held_out: heldOut, words_only: wordsOnly }) {
+  if (!Object.keys(figures).length) return "";
+  if (reason.includes("general text")) return "It became too much worse at other people's writing.";
+  const worse = Object.keys(figures).filter((name) => !name.startsWith("general") && isWorse(name, figures[name]));
+  if (worse.length) return `On your messages, it did worse at: ${list(worse.map((name) => FIGURES[name].toLowerCase()))}.`;
+  if (wordsOnly || !heldOut) return "It did not pass the test for harm.";
+  return `It was not clearly better on ${number(heldOut)} of your newest messages.`;
+}
+
+function chart(state) {
+  const { run } = state;
+  if (!run || isPending(run)) return "This training";
+  const made = madeBy(state);
+  return made ? `The training of version ${made.version}` : "The last training, which left no version";
+}
+
+/** Of the version in use, or just `{waiting}`. */
+function verdict(state) {
+  const { version, versions, run } = state;
+  if (!version) {
+    const isFirst = !versions.length && (!run || isPending(run));
+    return { waiting: isFirst ? "The result appears here after training." : inUse(state) };
+  }
+  const { report } = version;
+  const name = `Version ${version.version}`;
+  const rival = rivalOf(version);
+  const [headline, explanation] = inWords(report, name, rival);
+  const remarks = [
+    ...report.notes,
+    report.cut_short && `Time ran out before it had learned everything. ${learnedFrom(report)}`,
+    report.skipped &&
+      `It skipped ${count(report.skipped, "message")} in a language that the model lacks, or blank.`,
+  ];
+  return {
+    name,
+    rival: capitalised(rival),
+    generalRival: capitalised(report.words_only ? rival : nameOfVersion(0)),
+    headline,
+    explanation,
+    remarks: remarks.filter(Boolean),
+    summary: `${learnedFrom(report)} ${report.reason}`,
+    figures: report.figures,
+  };
+}
+
+function inWords({ figures, held_out: heldOut, settings, words_only: wordsOnly }, name, rival) {
+  if (wordsOnly)
+    return [`${name} is ${rival} with your new lists of words.`, "It has learned no new messages."];
+  if (figures.loss) {
+    const price =
+      figures.general_loss.low > 0
+        ? " It is a little worse than the original at other people's writing."
+        : "";
+    return [
+      `${name} predicts your writing better than ${rival}.`,
+      `The two were tested on ${number(heldOut)} of your newest messages, which neither had seen.${price}`,
+    ];
+  }
+  if (settings.gate === false) return [`${name} was not tested.`, "Its run was started with testing off."];
+  return [
+    `${name} has learned from your messages.`,
+    "It is still good at general text, but there were too few messages to test whether it suits you better.",
+  ];
+}
+
+/** Earlier releases gave only the stretch that was learned. */
+export const messagesLearned = ({ examples, examples_learned: learned, learned: span }) =>
+  learned ?? Math.min(examples, span ? span[1] - span[0] : examples);
+
+function learnedFrom(report) {
+  const learned = messagesLearned(report);
+  const part = learned < report.examples ? `${number(learned)} of ` : "";
+  return `It has learned from ${part}${count(report.examples, "message")}.`;
+}
+
+/** The original can be had too, since forgetting a phrase may leave nothing else. */
+function download({ version, versions, run }) {
+  const isFirstRun = isPending(run) && !run.after_seq;
+  if (version) return { ready: true, what: `This is your tuned model, version ${version.version}.` };
+  if (versions.length || (run && !isFirstRun)) return { ready: true, what: "This is the original, untuned." };
+  return { ready: false, what: "After training, you can download the model here." };
+}
+
+/** Whether the words to teach and to block are in the model. */
+function lists({ session, version, words, run }) {
+  const name = nameOfVersion(session.current_version);
+  if (session.words_pending && isPending(run)) return { text: "Training is under way.", canApply: false };
+  if (session.words_pending) return { text: `These lists are not in ${name} yet.`, canApply: true };
+  if (!version || !(words.teach.length || words.block.length)) return { text: "", canApply: false };
+  const learned = version.new_words.map((word) => word.toLowerCase());
+  const isKnown = learned.length === version.report.new_words; // deleting a message wipes that list
+  const missed = isKnown ? words.teach.filter((word) => !learned.includes(word.toLowerCase())) : [];
+  const but = missed.length ? ` It could not learn ${list(missed)}; step 4 says why.` : "";
+  return { text: `${capitalised(name)} was made with these lists.${but}`, canApply: false };
+}

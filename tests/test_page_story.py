@@ -1,0 +1,175 @@
+"""The page says only what happened, and its owner controls their words there."""
+
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+import keytune
+from browser import button, session_of
+from factory import MESSAGES
+from live_server import ENDLESS, QUICK, on_disk
+
+WORSE = {"before": 0.3, "after": 0.2, "low": -0.15, "high": -0.05}
+LOWER = {"before": 4.0, "after": 3.5, "low": -0.6, "high": -0.4}
+
+
+def rewrite(server, run, status="succeeded", **report):
+    """A judged run takes a minute, so a quick one's record is made to look like it."""
+    with closing(sqlite3.connect(server.home / "keytune.sqlite3")) as db, db:
+        query = "UPDATE runs SET status = ?, report = json_patch(report, ?) WHERE id = ?"
+        db.execute(query, (status, json.dumps(report), run))
+
+
+def tuned(page, server, times=1):
+    session = session_of(page, server)
+    session.add(MESSAGES[:20])
+    for _ in range(times):
+        session.tuned(**QUICK)
+    expect(page.locator("#verdict")).to_contain_text(f"Version {times} was not tested.")
+    return session
+
+
+def test_after_forgetting_and_a_cancelled_rebuild_the_original_is_there(page, server):
+    session = tuned(page, server)
+    rebuild = session.post("/forget", json={"phrase": MESSAGES[0]}).json()["run"]["id"]
+    session.run(rebuild, "cancel")
+    expect(page.locator("#run-outcome")).to_have_text("Training was cancelled. The original is in use.")
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    assert download.value.path().read_bytes() == keytune.STARTER.read_bytes()
+
+
+def test_a_cancel_that_comes_too_late_says_so(page, server):
+    session = session_of(page, server)
+    session.add(MESSAGES[:20])
+    blocker = server.session(MESSAGES[:20])
+    endless = blocker.train(**ENDLESS)
+    run = session.train(**QUICK)
+    button(page, "Cancel").click()
+    blocker.run(endless, "cancel")
+    session.follow(run)
+    button(page, "Cancel training").click()
+    expect(page.locator("#run-late")).to_contain_text(
+        "so it was not cancelled.Version 1 is in use. To go back"
+    )
+
+
+def test_each_verdict_names_its_version_and_its_rival(page, server):
+    session = tuned(page, server, times=2)
+    second = session.get("/runs").json()[0]["id"]
+    figures = {"loss": LOWER, "general_loss": LOWER}
+    rewrite(server, second, figures=figures, held_out=40, cut_short=True, examples=500, examples_learned=440)
+    third = session.train()
+    session.follow(third)
+    rewrite(server, third, "rejected", figures={"autocorrect": WORSE}, reason="Jargon.", held_out=40)
+    session.add([f"one more, number {number}" for number in range(60)])
+    page.reload()
+    expect(page.locator("#run-outcome b")).to_have_text(
+        "This training did not beat version 2, so it was not kept."
+    )
+    expect(page.locator("#run-outcome")).to_contain_text(
+        "it did worse at: typos repaired.Version 2 is in use."
+    )
+    expect(page.locator(".headline")).to_have_text("Version 2 predicts your writing better than version 1.")
+    expect(page.locator("#verdict th")).to_have_text(
+        [
+            "Your writing",
+            "Version 1",
+            "Version 2",
+            "Change",
+            "Other people's",
+            "The original",
+            "Version 2",
+            "Change",
+        ]
+    )
+    expect(page.locator("#verdict .callout")).to_contain_text("It has learned from 440 of 500 messages.")
+    expect(button(page, "Train again")).to_be_enabled()
+
+
+def test_only_learning_shows_a_share(page):
+    def shown(phase, progress):
+        run = {"status": "running", "phase": phase, "progress": progress, "eta_s": 0}
+        return page.evaluate("async (run) => (await import('/page/story.js')).progressOf(run).share", run)
+
+    phases = [("preparing", 0), ("training", 0.5), ("judging", 0.8), ("training", 1), ("merging", 1)]
+    assert [shown(*phase) for phase in phases] == [None, 0.5, None, None, None]
+
+
+def test_it_follows_what_is_done_elsewhere_and_tells_of_a_version_that_goes(page, server):
+    session = tuned(page, server, times=5)
+    session.add([f"one more, number {number}" for number in range(100)])
+    expect(page.locator("#train-advice")).to_contain_text("will take the place of version 1.")
+    session.tuned(**QUICK)
+    expect(page.locator("#run-outcome")).to_contain_text("made version 6. Version 1 had to make room")
+    expect(page.locator("#chart-title")).to_have_text("The training of version 6.")
+    session.post("/rollback", json={"version": 3})
+    expect(page.locator("#verdict")).to_contain_text("Version 3 was not tested.")
+    session.post("/clear")
+    expect(page.locator("#verdict")).to_have_text("The result appears here after training.")
+
+
+def test_an_error_goes_once_the_server_is_back(page, server):
+    session_of(page, server).add(MESSAGES[:20])
+    expect(button(page, "Start training")).to_be_enabled()
+    page.context.set_offline(True)
+    button(page, "Start training").click()
+    expect(page.locator("#training .error")).to_contain_text("did not answer")
+    page.context.set_offline(False)
+    expect(page.locator("#training .error")).to_be_empty()
+
+
+def test_uploads_go_by_their_files_names_and_are_stored_once(page, server, models):
+    session = session_of(page, server)
+    for name in ("plain", "grouped", "plain"):
+        page.set_input_files("#model-file", models(name))
+        expect(page.get_by_role("radio", name=re.compile(f"^{name}.gguf"))).to_be_checked()
+    assert [model["file_name"] for model in session.get("/v1/models").json()] == [
+        "",
+        "plain.gguf",
+        "grouped.gguf",
+    ]
+
+
+def test_forgetting_shows_what_would_go_and_can_be_taken_back(page, server):
+    session = session_of(page, server)
+    session.add(["Marisol is late", "the Marisols came", "hello"])
+    page.get_by_label("Forget a word or phrase").fill("marisol")
+    button(page, "Forget").click()
+    expect(page.get_by_label("Will be deleted")).to_have_text("Marisol is late")
+    page.get_by_role("checkbox", name="Marisols").check()
+    expect(page.get_by_role("dialog")).to_contain_text("2 messages will be deleted")
+    assert session.get().json()["example_count"] == 3
+    button(page, "Forget it").click()
+    expect(page.locator("#undo-status")).to_contain_text("2 messages held it.")
+    assert not on_disk(server, "marisol")
+
+    page.get_by_label("Forget a word or phrase").fill("Marisol")
+    button(page, "Allow it again").click()
+    expect(page.locator("#undo-status")).to_contain_text("is allowed again")
+    assert session.add(["Marisol is back"])["added"] == 1
+    session.post("/clear")
+
+
+@pytest.mark.slow
+def test_a_word_is_taught_and_then_blocked(page, server):
+    session = session_of(page, server)
+    page.get_by_label("Words to learn", exact=True).fill("Marisol, quillfeather")
+    page.keyboard.press("Enter")
+    expect(page.locator("#lists-status")).to_have_text("These lists are not in the original yet.")
+    button(page, "Apply them now").click()
+    expect(page.locator(".headline")).to_have_text("Version 1 is the original with your new lists of words.")
+    button(page, "quillfeather").click()
+    expect(page.locator("#tuned-words")).to_contain_text("quillfeather")
+
+    button(page, "Don't suggest quillfeather").click()
+    button(page, "Make a version without them").click()
+    expect(page.locator("#lists-status")).to_have_text("Version 2 was made with these lists.")
+    assert session.get("/words").json() == {"teach": ["Marisol"], "block": ["quillfeather"], "dictionary": []}
+    page.get_by_label("Try it").fill("qui")
+    expect(page.locator("#tuned-words button").first).to_contain_text("qui")
+    expect(page.locator("#tuned-words")).not_to_contain_text("quillfeather")

@@ -1,0 +1,144 @@
+"""A lost database, a damaged file, a full disk and a clock that leaps lose nothing that could be kept."""
+
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+import keytune
+from factory import MESSAGES
+from live_server import QUICK, assert_problem, eventually, files_of, on_disk, serving
+from small_disk import fill_disk, small_disk
+
+DAY = 86_400
+_SHIFTED = """
+import time
+from keytune_service.cli.entry import main
+real = time.time
+time.time = lambda: real() + {}
+main()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loss", [os.remove, lambda path: os.truncate(path, 0)], ids=["missing", "empty"])
+def test_the_models_of_a_lost_database_are_kept_until_it_is_back(tmp_path, loss):
+    home = tmp_path / "home"
+    database = home / "keytune.sqlite3"
+    with serving(home) as server:
+        session = server.session(MESSAGES[:20])
+        model = session.tuned(**QUICK)
+        files = files_of(server)
+    shutil.copy(database, tmp_path / "backup")
+    loss(database)
+    for _ in range(2):
+        with serving(home) as server:
+            assert files_of(server) == files
+            assert any("missing or empty" in line and "kept: 2 in" in line for line in server.greeting)
+    shutil.copy(tmp_path / "backup", database)
+    with serving(home) as server:
+        assert server.again(session).get("/model").content == model
+        assert not any("missing" in line for line in server.greeting)
+
+
+def zero_a_block(path):
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size - 2048)
+        file.write(bytes(1024))
+
+
+def test_a_damaged_version_is_not_served_trained_on_or_gone_back_to(server):
+    session = server.session(MESSAGES[:20])
+    session.tuned(**QUICK)
+    (version,) = session.get("/versions").json()
+    zero_a_block(server.home / "gguf" / f"{version['run']}.gguf")
+    for refused in (
+        session.get("/model"),
+        session.post("/predict", json={"context": ""}),
+        session.post("/train"),
+    ):
+        assert_problem(refused, 409, "version 1 is damaged")
+        assert refused.json()["type"] == "urn:keytune:damaged"
+    assert session.post("/rollback", json={"version": 0}).status_code == 200
+    assert_problem(session.post("/rollback", json={"version": 1}), 409, "damaged")
+    assert session.tuned(**QUICK) != keytune.STARTER.read_bytes()
+
+
+def test_a_damaged_upload_is_mended_by_sending_it_again(server, models):
+    session = server.session(MESSAGES[:20])
+    data = models("plain").read_bytes()
+    model = session.post("/v1/models", content=data).json()["id"]
+    session.request("PATCH", json={"model": model})
+    zero_a_block(server.home / "gguf" / f"{model}.gguf")
+    assert_problem(session.get("/model"), 409, "Upload it again")
+    assert_problem(session.post("/train"), 409, "Upload it again")
+    assert session.post("/v1/models", content=data).json()["id"] == model
+    assert session.get("/model").content == data
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "path"), [("DELETE", ""), ("POST", "/clear"), ("DELETE", "/examples")])
+def test_a_large_session_can_be_deleted_on_a_full_disk(tmp_path, method, path):
+    with small_disk(tmp_path / "home") as server:
+        other = server.session(["stay"])
+        session = server.session()
+        for start in range(0, 20_000, 2000):
+            session.add([{"id": f"m{n}", "text": "wombatine " * 30} for n in range(start, start + 2000)])
+        fill_disk(server)
+        assert session.request(method, path).is_success
+        counts = {each["id"]: each["example_count"] for each in server.owner.get("/v1/sessions").json()}
+        assert (counts[other.id], counts.get(session.id, 0)) == (1, 0)
+
+
+@pytest.mark.slow
+def test_the_server_starts_on_a_full_disk(tmp_path):
+    with serving(tmp_path / "earlier") as server:
+        session = server.session(MESSAGES)
+    home = tmp_path / "home"
+    fill = f"cp -a {tmp_path}/earlier/. {home} && (cat /dev/zero > {home}/filler 2>/dev/null; true)"
+    with small_disk(home, then=fill) as server:
+        assert server.again(session).post("/clear").json()["example_count"] == 0
+
+
+@contextmanager
+def days_ahead(home, days):
+    """A server that has made its first round of expiry, which the passing session shows."""
+    with serving(home, program=[sys.executable, "-c", _SHIFTED.format(days * DAY)]) as server:
+        passing = server.session(["zyzzyva"])
+        passing.request("PATCH", json={"keep_days": 1e-9})
+        eventually(lambda: not on_disk(server, "zyzzyva"))
+        yield server
+
+
+def texts(server, session):
+    return [example["text"] for example in server.again(session).get("/examples").json()["examples"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("leap", [365, -365, -20_000])
+def test_a_clock_that_leaps_and_comes_back_neither_shortens_nor_lengthens_a_texts_days(tmp_path, leap):
+    home = tmp_path / "home"
+    with serving(home) as server:
+        session = server.session(["before"], keep_days=7)
+    with days_ahead(home, leap) as server:
+        server.again(session).add(["during"])
+        assert texts(server, session) == ["during", "before"]
+    with days_ahead(home, 6) as server:
+        assert texts(server, session) == ["during", "before"]
+    with days_ahead(home, 8) as server:
+        assert texts(server, session) == []
+
+
+@pytest.mark.slow
+def test_a_long_absence_counts_once_the_clock_has_kept_to_it_for_a_day(tmp_path):
+    home = tmp_path / "home"
+    with serving(home) as server:
+        session = server.session(["before"], keep_days=7)
+    with days_ahead(home, 100) as server:
+        server.again(session).add(["after"])
+    with days_ahead(home, 101.1) as server:
+        assert texts(server, session) == ["after"]
+    with days_ahead(home, 107.1) as server:
+        assert texts(server, session) == []

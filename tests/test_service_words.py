@@ -1,0 +1,154 @@
+"""The owner's lists of words, the look before forgetting, and suggestions for a keyboard."""
+
+import json
+
+import pytest
+
+from factory import MESSAGES
+from live_server import PATIENCE, QUICK, assert_problem, on_disk
+
+EMPTY = {"teach": [], "block": [], "dictionary": []}
+
+
+def put(session, **words):
+    return session.request("PUT", "/words", json=words)
+
+
+def test_the_lists_are_stored_tidied_and_wiped(server):
+    session = server.session()
+    assert (session.get("/words").json(), session.get().json()["words_pending"]) == (EMPTY, False)
+    given = {"teach": [" Snorkelwood", "snorkelwood", ""], "block": ["wombatine*"]}
+    stored = {"teach": ["Snorkelwood"], "block": ["wombatine*"], "dictionary": ["New Zyzzyva"]}
+    assert put(session, **given, dictionary=["New  Zyzzyva", "moss.fern@example.org"]).json() == stored
+    assert (session.get("/words").json(), session.get().json()["words_pending"]) == (stored, True)
+    assert server.session().get(f"/v1/sessions/{session.id}/words").status_code == 404
+    put(session, block=["wombatine*"])
+    assert [on_disk(server, word) for word in ("snorkelwood", "zyzzyva", "moss.fern", "wombatine")] == [
+        0,
+        0,
+        0,
+        1,
+    ]
+    session.post("/clear")
+    assert (session.get("/words").json(), on_disk(server, "wombatine")) == (EMPTY, False)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ({"teach": ["two words"]}, "teach: word 1 must be one word"),
+        ({"block": ["ok", "*"]}, "block: word 2 must be one word"),
+        ({"teach": ["Damned"], "block": ["damn*"]}, "blocked too"),
+        ({"teach": ["a"] * 101}, "at most 100"),
+        ({"taech": []}, "taech"),
+    ],
+)
+def test_bad_lists_change_nothing(server, words, cause):
+    session = server.session()
+    put(session, teach=["kept"])
+    assert_problem(put(session, **words), 422, cause)
+    assert session.get("/words").json()["teach"] == ["kept"]
+
+
+@pytest.mark.slow
+def test_new_lists_make_a_version_at_once_and_stay_out_of_its_records(server):
+    session = server.session(MESSAGES[:20])
+    session.tuned(steps=4)
+    put(session, teach=["Snorkelwood"], block=["tomorrow"], dictionary=["Zyzzyva"])
+    events = session.follow(session.train())
+    report = events[-1]["report"]
+    assert (report["accepted"], report["words_only"], report["steps"]) == (True, True, 0), report["reason"]
+
+    def offered(typed, version):
+        prompt = {"context": "see you", "typed": typed, "version": version}
+        return [each["word"] for each in session.post("/predict", json=prompt).json()["suggestions"]]
+
+    assert ("Snorkelwood" in offered("Sno", 1), "Snorkelwood" in offered("Sno", 2)) == (False, True)
+    assert ("tomorrow" in offered("tomor", 1), "tomorrow" in offered("tomor", 2)) == (True, False)
+    version = session.get("/versions").json()[1]
+    assert ("Snorkelwood" in version["new_words"], version["against"]) == (True, 1)
+    records = json.dumps(events).encode() + session.get("/model").content + session.get("/adapter").content
+    assert not any(word in records.lower() for word in (b"snorkelwood", b"zyzzyva"))
+    now = session.get().json()
+    assert (now["words_pending"], now["new_examples"]) == (False, 0)
+    assert "too few new examples" in session.follow(session.train())[-1]["report"]["reason"]
+    put(session)
+    assert not on_disk(server, "snorkelwood")
+
+
+def forget(session, phrase, **more):
+    return session.post("/forget", json={"phrase": phrase}, **more).json()
+
+
+def test_a_dry_run_shows_what_would_go_and_what_would_stay(server):
+    texts = ["Noémie is here", "ask NOÉMIE", "Noemie again", "the Noémies", "no enemy", "Noémei, sorry"]
+    session = server.session(texts)
+    session.tuned(**QUICK)
+    put(session, teach=["Noémie"])
+    before = session.get().json()
+    look = forget(session, "noémie", params={"dry_run": True})
+    assert (look["deleted"], look["sample"], look["near"]) == (2, texts[:2], ["Noemie", "Noémies", "Noémei"])
+    assert (look["versions_deleted"], look["words_deleted"], look["base_may_know"]) == (1, 1, False)
+    assert session.get().json() == before
+    done = forget(session, "noémie")
+    session.run(done["run"]["id"], "cancel")
+    assert (done | {"run": None}, session.get("/words").json()) == (look, EMPTY)
+    assert put(session, teach=["Noémie"]).json() == EMPTY
+
+
+def test_a_phrase_that_no_version_can_know_deletes_none(server):
+    session = server.session([*MESSAGES[:20], "hello Marisol"])
+    session.tuned(**QUICK)
+    typo = forget(session, "Marisl")
+    assert (typo["deleted"], typo["versions_deleted"], typo["run"], typo["near"]) == (0, 0, None, ["Marisol"])
+    assert len(session.get("/versions").json()) == 1
+    (example,) = session.get("/examples?q=marisol").json()["examples"]
+    session.request("DELETE", f"/examples/{example['number']}")
+    known = forget(session, "Marisol")
+    session.run(known["run"]["id"], "cancel")
+    assert (known["deleted"], known["versions_deleted"]) == (0, 1)
+
+
+def test_an_upload_that_was_tuned_may_still_know_a_phrase(server):
+    session = server.session(MESSAGES[:20])
+    upload = session.post("/v1/models", content=session.tuned(**QUICK)).json()["id"]
+    session.request("PATCH", json={"model": upload})
+    assert forget(session, "anything", params={"dry_run": True})["base_may_know"]
+
+
+def test_a_phrase_is_allowed_again_and_no_other_with_it(server):
+    session = server.session()
+    forget(session, "Will")
+    forget(session, "Will Harrow")
+
+    def allow(phrase):
+        return list(session.post("/allow", json={"phrase": phrase}).json().values())
+
+    assert (allow("Harrow"), allow("I will"), allow("will")) == ([False, True], [False, False], [True, True])
+    assert session.add(["I will come", "ask Will Harrow"])["private"] == {"forgotten": 1}
+
+
+def test_predict_serves_a_keyboard(server):
+    session = server.session()
+
+    def predict(**prompt):
+        return session.post("/predict", json={"context": "see you at"} | prompt)
+
+    def chances(**prompt):
+        return {each["word"]: each["probability"] for each in predict(**prompt).json()["suggestions"]}
+
+    assert chances(typed="42") == chances(typed="🙂") == {}
+    assert chances(typed="teh", dictionary=["Oaxaca"]) != chances(typed="teh")
+    assert chances(typed="t", taps=[[0.49, 0.125]]) != chances(typed="t", taps=[[0.45, 0.125]])
+    assert_problem(predict(typed="teh", taps=[[0.45, 0.1]]), 422, "for each typed letter")
+    assert list(chances(typed="xqzt", distinct=True))[2:] == ["xqzt"]
+
+
+def test_only_a_socket_that_asks_hears_of_changes(server):
+    session = server.session(["hello"])
+    with session.subscribe("0&changes=true") as asking, session.subscribe() as plain:
+        assert json.loads(asking.recv(PATIENCE)) == {"type": "changed"}
+        session.add(["again"])
+        assert json.loads(asking.recv(PATIENCE)) == {"type": "changed"}
+        session.train(**QUICK)
+        assert json.loads(plain.recv(PATIENCE))["seq"] == 1
