@@ -56,7 +56,9 @@ def firefox(playwright):
     """The ordinary one, over WebDriver BiDi, and not Playwright's own build."""
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("needs firefox on PATH")
-    with playwright.firefox.launch(channel="moz-firefox", executable_path=program) as browser:
+    preferences = {"browser.download.alwaysOpenPanel": False}  # which would take the keyboard
+    options = {"channel": "moz-firefox", "executable_path": program, "firefox_user_prefs": preferences}
+    with playwright.firefox.launch(**options) as browser:
         yield browser
 
 

@@ -167,7 +167,7 @@ def test_a_word_is_taught_and_then_blocked(page, server):
     expect(page.locator("#tuned-words")).to_contain_text("quillfeather")
 
     button(page, "Don't suggest quillfeather").click()
-    button(page, "Make a version without them").click()
+    button(page, "Block them now").click()
     expect(page.locator("#lists-status")).to_have_text("Version 2 was made with these lists.")
     assert session.get("/words").json() == {"teach": ["Marisol"], "block": ["quillfeather"], "dictionary": []}
     page.get_by_label("Try it").fill("qui")

@@ -93,7 +93,7 @@ def test_a_predictor_answers_each_prompt_as_if_it_were_the_first():
 
 def test_what_cannot_be_asked_is_refused(tmp_path):
     with pytest.raises(keytune.InputError, match="letters a to z"):
-        keytune.predict("hello", typed="123")
+        keytune.predict("hello", typed="a" * 49)
     path = random_llama(tmp_path / "m.gguf", metadata={"keyboardlm.features": ("inverted_space", STRING)})
     with pytest.raises(keytune.InputError, match="no autocorrect"):
         keytune.predict("hello", model=path, typed="abc")

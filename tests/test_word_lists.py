@@ -74,7 +74,7 @@ def offers(model, word, contexts=CONTEXTS):
 @pytest.mark.slow
 def test_new_lists_change_only_the_head_and_need_no_new_examples(first, out):
     model, adapter = first
-    lists = {"teach": ["Marisol", "brb"], "block": ["blast*", "allotment"]}
+    lists = {"teach": ["Marisol", "brb", "quillfeather"], "block": ["blast*", "allotment"]}
     report = keytune.tune(TEXT, output=out, follows=model, follows_adapter=adapter, **lists)
     assert (report.accepted, report.words_only, report.finetuning_count) == (True, True, 2), report.reason
     before, after = Stored(model).data, Stored(out).data
@@ -84,7 +84,8 @@ def test_new_lists_change_only_the_head_and_need_no_new_examples(first, out):
         assert (offers(model, word) > 5, offers(out, word)) == (True, 0)
         assert [keyboard.replacement(context, word) for context in CONTEXTS] == [None] * 3
     for context in CONTEXTS:
-        assert "Marisol" in keyboard.words(context, "Mar")
+        assert "Marisol" in keyboard.words(context, "Mari")
+        assert all("quillfeather" in keyboard.words(context, "quillfeather"[:n]) for n in range(3, 13))
         assert "brb" in keyboard.words(context, "brb")
         assert [keyboard.replacement(context, word) for word in ("black", "all", "Mary")] == [None] * 3
 
@@ -107,4 +108,4 @@ def test_the_first_stages_model_gets_the_lists_if_the_second_is_refused(out, mon
     monkeypatch.setattr(Gate, "examine", lambda *given: (examine(*given)[0], next(objections)))
     report = keytune.tune(TEXT, output=out, teach=["Marisol"])
     assert (report.accepted, "Refused." in report.reason) == (True, True)
-    assert "Marisol" in TorchKeyboard(out).words("", "Mar")
+    assert "Marisol" in TorchKeyboard(out).words("", "Mari")

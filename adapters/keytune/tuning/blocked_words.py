@@ -17,7 +17,7 @@ from keytune.data.typist import TAPPED, Typist
 from keytune.data.word_lists import ANY_ENDING, WordLists
 from keytune.evaluation.app import App, Query, letters_of
 from keytune.evaluation.simulation import Spot
-from keytune.tuning.head_fit import Lessons
+from keytune.tuning.head_fit import Lessons, window_of
 
 _WIDTH = 5  # of the search. The words just past the app's three come up in other contexts
 _FIRST_CONTEXTS = 3  # for each word, until it has been offered
@@ -157,7 +157,7 @@ class WordBlocker:
     def _teach_typed_out(self, app: App, query: Query, form: str) -> None:
         """It must then be found, or the space bar would put another word in its place."""
         tokens = self._tokenizer.encode(form.capitalize() if query.typed[0].isupper() else form).tolist()
-        self.lessons += Lessons([_window(app, query, (), tokens)], tokens=tokens)
+        self.lessons += Lessons([window_of(app, query, (), tokens)], tokens=tokens)
 
     def _cut(self, app: App, query: Query, tokens: tuple[int, ...]) -> Iterator[Window]:
         """At the first token that is neither on the way to an allowed word, nor just the typed letters."""
@@ -174,13 +174,4 @@ class WordBlocker:
         if tokens[cut] == ids[SPACE] and not typed:
             banned += [ids[piece] for stop in _STOPS for piece in (stop, stop + SPACE) if piece in ids]
         for token in banned:
-            yield _window(app, query, tokens[:cut], [token])
-
-
-def _window(app: App, query: Query, start: Sequence[int], answer: Sequence[int]) -> Window:
-    """The app's prompt and the start of a word, with the tokens that follow as its only targets."""
-    context, question, offsets = app.prompt(query)
-    prompt = np.array([*context[1:], *question, *start], np.int32)
-    if offsets is not None:
-        offsets = np.pad(offsets, ((len(context) - 1, len(start)), (0, 0)))
-    return Window(prompt[:1], lead=1, questions=(Question(0, prompt, np.array(answer, np.int32), offsets),))
+            yield window_of(app, query, tokens[:cut], [token])

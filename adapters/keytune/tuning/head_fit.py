@@ -13,11 +13,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keytune.data.batch import Batch, Window
+from keytune.data.batch import Batch, Question, Window
 from keytune.data.packing import packed
 from keytune.engine.adapter import Factors
 from keytune.engine.network import Network
 from keytune.engine.passes import ProbabilityPass
+from keytune.evaluation.app import App, Query
 from keytune.ggml.formats import Floats
 
 CONTEXT = 128
@@ -51,6 +52,15 @@ class Lessons:
             [*self.tokens, *other.tokens],
             [*self.rivals, *other.rivals],
         )
+
+
+def window_of(app: App, query: Query, start: Sequence[int], answer: Sequence[int]) -> Window:
+    """The app's prompt and the start of a word, with the tokens that follow as its only targets."""
+    context, question, offsets = app.prompt(query)
+    prompt = np.array([*context[1:], *question, *start], np.int32)
+    if offsets is not None:
+        offsets = np.pad(offsets, ((len(context) - 1, len(start)), (0, 0)))
+    return Window(prompt[:1], lead=1, questions=(Question(0, prompt, np.array(answer, np.int32), offsets),))
 
 
 class _Places(NamedTuple):

@@ -1,5 +1,6 @@
 """Teaching a person's new words and blocking those they do not want, with the proof by typing."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from keytune.evaluation.scorer import MADE_UP_DICTIONARY
 from keytune.evaluation.simulation import spots_in
 from keytune.tuning.blocked_words import Faults, WordBlocker
 from keytune.tuning.candidate import Candidate, Drafts
-from keytune.tuning.head_fit import fit_head
+from keytune.tuning.head_fit import Lessons, fit_head, window_of
 from keytune.tuning.job import Job
 from keytune.tuning.new_words import NewWordLessons
 from keytune.tuning.prepare import Prepared
@@ -25,7 +26,8 @@ _EXAMPLES_A_WORD = 400
 _NEIGHBOURS_A_WORD = 120
 _CONTEXTS = 12
 _BLOCKING_CONTEXTS = 256
-_MAX_BLOCKING_FITS = 3
+_MAX_FITS = 3  # unless a known word is still replaced
+_CONTEXTS_A_NAMED_WORD = 3
 CANNOT_TEACH = (
     "No word was taught or blocked: that takes a keyboard's model with autocorrect, "
     "and `output` among the targets."
@@ -75,30 +77,35 @@ class WordTeacher:
         blocker = self._blocker()
         if blocker:
             blocker.search(App(setup.network, self._tokenizer, self._typist, setup.clock.tick))
+        reminders: dict[str, Lessons] = defaultdict(Lessons)
         fits = 0
         while True:
-            candidate = self._fitted(plain, choice, blocker)
+            more = [reminders[word.text] for word in choice.words] + ([blocker.lessons] if blocker else [])
+            candidate = self._fitted(plain, choice, sum(more, Lessons()))
             fits += 1
             written = drafts.of(candidate).file.path
             with open_app(written, self._typist, setup.recipe.threads, setup.clock.tick) as app:
                 replaced = self._replaced_in(app, choice)
+                missed = self._missed_in(app, choice)
                 faults = blocker.search(app) if blocker else Faults(set(), set())
             is_late = setup.clock.left < reserve
-            if not replaced and (not any(faults) or is_late or fits >= _MAX_BLOCKING_FITS):
+            can_improve = (missed or any(faults)) and fits < _MAX_FITS and not is_late
+            if not (replaced or can_improve):
                 return replace(candidate, still_offered=sorted(faults.offered))
+            for text, lessons in missed.items():
+                reminders[text] += lessons
             if replaced:
                 choice = choice.defending(replaced)
             if replaced and is_late:
                 choice = choice.without((word.text for word in choice.words), Reason.NO_TIME)
 
-    def _fitted(self, plain: Candidate, choice: WordChoice, blocker: WordBlocker | None) -> Candidate:
+    def _fitted(self, plain: Candidate, choice: WordChoice, more: Lessons) -> Candidate:
         rng = np.random.default_rng(self._job.recipe.seed)  # so that a second fit differs only as it must
         neighbours = self._neighbours
         lessons = NewWordLessons(
             choice, neighbours, self._lines, self._tokenizer, self._typist, rng
         ).lessons()
-        if blocker:
-            lessons += blocker.lessons
+        lessons += more
         if not (choice.words or lessons.banned):
             return replace(plain, new_words=choice)
         update = fit_head(self._setup.network, self._tokenizer.bos, lessons, self._setup.clock.tick)
@@ -128,6 +135,23 @@ class WordTeacher:
             for query, offer in zip(queries, app.offers(queries), strict=True)
             if offer.autocorrects and letters_of(offer.words[0]) in taught
         }
+
+    def _missed_in(self, app: App, choice: WordChoice) -> dict[str, Lessons]:
+        """For each word that the owner has named, the prompts at which it is due and not offered."""
+        named = {text.lower() for text in self._job.words.teach}
+        missed = {}
+        for text, letters in (word for word in choice.words if word.text.lower() in named):
+            starts = [text[:count] for count in letters if text[:count].lower() not in self._neighbours[text]]
+            contexts = [self._any_context() for _ in range(_CONTEXTS_A_NAMED_WORD)]
+            queries = [Query(context, start) for context in contexts for start in starts]
+            tokens = self._tokenizer.encode(text).tolist()
+            answers = zip(queries, app.offers(queries), strict=True)
+            windows = [
+                window_of(app, query, (), tokens) for query, offer in answers if text not in offer.words
+            ]
+            if windows:
+                missed[text] = Lessons(windows)
+        return missed
 
     @cached_property
     def _known(self) -> list[str]:

@@ -37,13 +37,13 @@ function showNewWords({ version, words: { block }, story }) {
   const hint = "Press one to try its first letters.";
   const wiped = "Their list is no longer kept, though the model still knows them.";
   const click = ({ target }) => act(target, startTraining);
-  const canApply = story.lists.canApply && version.new_words.some((word) => block.includes(word));
+  const canApply = story.lists.canApply && block.length > 0;
   fill(
     $("new-words"),
     el("h3", {}, "Words it learned"),
     el("p", { class: "quiet" }, rows.length ? hint : wiped),
     el("ul", { class: "learned" }, rows),
-    canApply && el("div", { class: "row" }, el("button", { click }, "Make a version without them")),
+    canApply && el("div", { class: "row" }, el("button", { click }, "Block them now")),
   );
 }
 
