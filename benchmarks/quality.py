@@ -1,9 +1,10 @@
 """What tuning with the defaults does for a writer, on the written file.
 
-usage: python benchmarks/quality.py {writers,word,noise,nightly} --general GENERAL.txt FILE...
+usage: python benchmarks/quality.py {writers,word,block,noise,nightly} --general GENERAL.txt FILE...
 
 writers  each WRITER.train.txt is tuned on, and measured on the WRITER.test.txt beside it
 word     a made-up word is put into the writer's newest 8 messages
+block    words of the writer's are blocked after tuning, and then typed in their later messages
 noise    each file, and random characters, is tuned on in place of a person's text
 nightly  the writer's messages come some at a time, with a run after each lot
 """
@@ -17,10 +18,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import keytune
-from keytune.engine.network import Network
-from keytune.evaluation.app import App, Offer, Query, letters_of
+from keytune.evaluation.app import Offer, Query, letters_of, open_app
 from keytune.evaluation.simulation import spots_of
-from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import open_model
 
@@ -29,6 +28,7 @@ COMMON_WORDS = 3000
 COMMON_LINES = 60_000
 MESSAGES = 2000
 WORDS = "flumbrix", "Quorvath", "snibbet"
+BLOCKED_RANKS = slice(10, 110, 10)  # among the writer's words of four letters or more
 CONTEXTS = "", "have you seen", "I think that", "we went to the"
 
 Rows = Iterator[list[object]]
@@ -60,9 +60,8 @@ def common_words(general: list[str]) -> list[Query]:
 
 
 def offers(model: Path, queries: list[Query]) -> list[Offer]:
-    with open_model(model) as opened, Device(usable_threads()) as device:
-        network = Network(device, opened.file, opened.shape)
-        return App(network, opened.tokenizer, opened.typist()).offers(queries)
+    with open_model(model) as opened, open_app(model, opened.typist(), usable_threads()) as app:
+        return app.offers(queries)
 
 
 def writers(options: argparse.Namespace, general: list[str], folder: Path) -> Rows:
@@ -104,6 +103,31 @@ def word(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
             name(train),
             *(f"{first.count(w.lower())} of {len(first)}" for w, first in zip(WORDS, firsts, strict=True)),
         ]
+
+
+def block(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
+    yield ["writer", "prompts", "offered before", "offered after", "typed out", "replaced", "seconds"]
+    for train in options.files:
+        text = lines(train)[: options.messages]
+        tuned, adapter, blocked = (
+            folder / f"{name(train)}-{part}.gguf" for part in ("all", "lora", "blocked")
+        )
+        counts = Counter(s.word.lower() for line in text for s in spots_of(0, line) if s.word.isalpha())
+        words = [word for word, _ in counts.most_common() if len(word) > 3][BLOCKED_RANKS]
+        keytune.tune(text, output=tuned, adapter=adapter)
+        report = keytune.tune(text, output=blocked, follows=tuned, follows_adapter=adapter, block=words)
+        if not report.accepted:
+            yield [name(train), report.reason]
+            continue
+        spots = [s for line in later(train) for s in spots_of(0, line) if s.word.lower() in words]
+        begun = [Query(s.context, s.word[:letters]) for s in spots for letters in range(len(s.word))]
+        offered = (
+            sum(any(word.lower() in words for word in offer.words) for offer in offers(model, begun))
+            for model in (tuned, blocked)
+        )
+        typed_out = offers(blocked, [Query(s.context, s.word) for s in spots])
+        replaced = sum(offer.autocorrects for offer in typed_out)
+        yield [name(train), len(begun), *offered, len(spots), replaced, round(report.seconds)]
 
 
 def noise(options: argparse.Namespace, general: list[str], folder: Path) -> Rows:
@@ -148,7 +172,7 @@ def nightly(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (writers, word, noise, nightly)}
+    checks = {check.__name__: check for check in (writers, word, block, noise, nightly)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("check", choices=checks)
     parser.add_argument("files", nargs="+", type=Path)

@@ -56,7 +56,10 @@ def firefox(playwright):
     """The ordinary one, over WebDriver BiDi, and not Playwright's own build."""
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("needs firefox on PATH")
-    preferences = {"browser.download.alwaysOpenPanel": False}  # which would take the keyboard
+    preferences = {
+        "browser.download.alwaysOpenPanel": False,  # which would take the keyboard
+        "layout.css.prefers-color-scheme.content-override": 0,  # dark, which Playwright cannot set here
+    }
     options = {"channel": "moz-firefox", "executable_path": program, "firefox_user_prefs": preferences}
     with playwright.firefox.launch(**options) as browser:
         yield browser

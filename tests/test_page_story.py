@@ -171,5 +171,7 @@ def test_a_word_is_taught_and_then_blocked(page, server):
     expect(page.locator("#lists-status")).to_have_text("Version 2 was made with these lists.")
     assert session.get("/words").json() == {"teach": ["Marisol"], "block": ["quillfeather"], "dictionary": []}
     page.get_by_label("Try it").fill("qui")
-    expect(page.locator("#tuned-words button").first).to_contain_text("qui")
-    expect(page.locator("#tuned-words")).not_to_contain_text("quillfeather")
+    answer = session.post("/predict", json={"context": "", "typed": "qui"}).json()
+    offered = [suggestion["word"] for suggestion in answer["suggestions"]]
+    expect(page.locator("#tuned-words button")).to_have_text(offered)
+    assert "quillfeather" not in offered
