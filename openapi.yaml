@@ -1020,8 +1020,7 @@ paths:
         and leave it out from now on.
 
 
-        If a version may have learned it, **every version is deleted**, and a rebuild
-        is queued.'
+        **Every version is deleted** too, and a rebuild is queued.'
       operationId: forget
       security:
       - HTTPBearer: []
@@ -2189,6 +2188,11 @@ components:
           title: Also
           description: More to forget with it, as from `near`.
           default: []
+        spare:
+          type: boolean
+          title: Spare
+          description: Keep the versions if none can have learned it, as after a typo.
+          default: false
       additionalProperties: false
       type: object
       required:
@@ -2212,37 +2216,43 @@ components:
           - $ref: '#/components/schemas/Run'
           - type: 'null'
           description: The rebuild, if one is queued.
-        words_deleted:
-          type: integer
-          title: Words Deleted
-          description: Entries of the session's `words` that held it.
-        sample:
-          items:
-            type: string
-          type: array
-          title: Sample
-          description: The last few of those examples. A long one is cut short.
-        near:
-          items:
-            type: string
-          type: array
-          title: Near
-          description: 'Spellings that stay: with other accents, an ending, or one
-            slip.'
         base_may_know:
-          type: boolean
+          anyOf:
+          - type: boolean
+          - type: 'null'
           title: Base May Know
           description: The base was tuned before, and keeps what it learned then.
+            Only a dry run says so when it is false.
+        words_deleted:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Words Deleted
+          description: 'In a dry run: entries of the session''s `words` that hold
+            it.'
+        sample:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Sample
+          description: 'In a dry run: the last few of the examples, each cut short.'
+        near:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Near
+          description: 'In a dry run: spellings that would stay, with other accents,
+            an ending, or one slip.'
       type: object
       required:
       - deleted
       - total
       - versions_deleted
       - run
-      - words_deleted
-      - sample
-      - near
-      - base_may_know
       title: Forgotten
     Import:
       properties:

@@ -77,7 +77,7 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, out):
         (["tune", MESSAGES_FILE, "-o", out, "--rank", 0], "rank: Input should be greater"),
         (["tune", MESSAGES_FILE, "-o", out / "nowhere.gguf"], "Cannot write"),
         (["inspect", blank], "not a GGUF"),
-        (["predict", "hello", "--typed", "42"], "letters a to z"),
+        (["predict", "hello", "--typed", "a" * 49], "letters a to z"),
     ]:
         result = invoke(*arguments)
         assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)

@@ -10,7 +10,6 @@ import pytest
 import keytune
 from factory import MESSAGES, MESSAGES_FILE, quantised, random_llama
 from keytune import machine
-from keytune.evaluation.app import Query
 from keytune_service import predicting
 from keytune_service.environment import Limits
 from keytune_service.home import Home
@@ -106,7 +105,9 @@ def test_the_service_keeps_a_model_between_predictions_and_then_lets_it_go(tmp_p
         session, service = store.sessions.create("starter", None).id, predicting.Predicting(store)
 
         def loaded_after_a_prediction():
-            assert service.submit(session, None, Query("see you")).result() == keytune.predict("see you")
+            assert service.submit(
+                session, None, lambda loaded: loaded.predict("see you")
+            ).result() == keytune.predict("see you")
             return [*service._loaded.values()]
 
         assert loaded_after_a_prediction() == loaded_after_a_prediction() != []

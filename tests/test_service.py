@@ -119,7 +119,7 @@ def test_suggestions_come_from_the_version_asked_for_even_during_a_run(server, t
         )
     assert session.post(f"/v1/runs/{run}/cancel").json()["status"] in ("running", "cancelled")
     assert_problem(session.post("/predict", json={"context": "", "version": 2}), 404, "no version 2")
-    assert_problem(session.post("/predict", json={"context": "", "typed": "123"}), 422, "letters")
+    assert_problem(session.post("/predict", json={"context": "", "typed": "a" * 49}), 422, "letters")
     assert_problem(session.post("/predict", json={"typed": "a"}), 422, "context")
 
 

@@ -10,10 +10,11 @@ from keytune import Correction, Example
 from keytune.data.batch import Window
 from keytune.data.corpus import Corpus
 from keytune.data.layout import KEY, Layout, keys_of
-from keytune.data.new_words import Reason, choose_words
+from keytune.data.new_words import Reason, WordCounts, choose_words
 from keytune.data.split import hold_out
 from keytune.data.trigrams import Trigrams
 from keytune.data.typos import mend_typos
+from keytune.data.word_lists import WordLists
 from keytune.model import open_model
 from references import Stored
 
@@ -147,7 +148,13 @@ def surprises(words):
 
 def chosen(starter, texts, most=10, known=()):
     return choose_words(
-        entries_of(starter, texts), starter.tokenizer, starter.typist(), surprises, known, most
+        WordCounts(entries_of(starter, texts)),
+        starter.tokenizer,
+        starter.typist(),
+        surprises,
+        known,
+        most,
+        WordLists().blocks,
     )
 
 

@@ -1,14 +1,14 @@
 """Forgetting phrases: the text that holds them, and everything that was made from that text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
+from keytune import Correction, Example
 from keytune.data.example import final_text
 from keytune.data.near_spellings import near_spellings
 from keytune.data.privacy import Screen
 from keytune_service.store.store import Store
 from keytune_service.store.words import without
-from keytune_service.wire import Forgotten, Run
+from keytune_service.wire import Forgotten, Words
 from keytune_service.worker import Worker
 
 SAMPLE = 10
@@ -16,28 +16,38 @@ MAX_NEAR = 20
 _CHARACTERS_SHOWN = 300
 
 
-@dataclass(frozen=True)
-class _Found:
-    holding: dict[int, str]
-    """The examples that hold a phrase, by arrival."""
-    others: list[str]
-
-
 class Forgetting:
-    def __init__(self, store: Store, worker: Worker, session: str, phrases: Sequence[str]) -> None:
+    """With `spare`, the versions stay if none of them can have learned a phrase."""
+
+    def __init__(
+        self, store: Store, worker: Worker, session: str, phrases: Sequence[str], spare: bool
+    ) -> None:
         self._store = store
         self._worker = worker
         self._session = session
         self._phrases = phrases
+        self._spare = spare
         self._screen = Screen(phrases, keep_secrets=True)
 
     def preview(self) -> Forgotten:
-        found = self._find()
+        holding = []
+        staying = [word for _, words in self._words_that_stay() for word in words]
+        for _, example in self._examples():
+            texts = holding if self._screen.reason(example) else staying
+            texts.append(final_text(example))
+        near = near_spellings(self._phrases[0], staying)[:MAX_NEAR]
         with self._store.transaction():
-            versions = self._store.versions.all(self._session) if self._may_be_known(found) else []
-            total = self._store.sessions.example_count(self._session) - len(found.holding)
-            words = self._listed_words()
-        return self._answer(found, total, words, len(versions), None)
+            versions = self._store.versions.all(self._session) if self._takes_versions(len(holding)) else []
+            return Forgotten(
+                deleted=len(holding),
+                total=self._store.sessions.example_count(self._session) - len(holding),
+                versions_deleted=len(versions),
+                run=None,
+                base_may_know=self._base_may_know(),
+                words_deleted=self._words_that_go(),
+                sample=[text[:_CHARACTERS_SHOWN] for text in holding[-SAMPLE:]],
+                near=near,
+            )
 
     def carry_out(self) -> Forgotten:
         """Scrub afterwards."""
@@ -47,60 +57,47 @@ class Forgetting:
         stopped: list[str] = []
         rebuild = None
         with store.examples.screening(session):
-            found = self._find()
-            if self._may_be_known(found):
-                store.events.delete_all(session)  # apart, since a full disk has no room for it all at once
+            holding = [arrival for arrival, example in self._examples() if self._screen.reason(example)]
             with store.transaction():
-                words = self._listed_words()
-                may_be_known = self._may_be_known(found)
+                takes_versions = self._takes_versions(len(holding))
                 for phrase in self._phrases:
                     store.phrases.add(session, phrase)
-                store.examples.forget(session, found.holding, self._screen)
-                store.words.put(session, store.words.get(session))
-                if may_be_known:
+                store.examples.forget(session, holding, self._screen)
+                store.words.put(session, self._words_that_stay())
+                if takes_versions:
                     versions = store.versions.delete_all(session)
                     store.runs.delete_reports(session)
                     store.events.delete_all(session)
                     stopped = self._worker.end(session)
                     rebuild = self._worker.start_over(session, like=versions[-1] if versions else None)
-                total = store.sessions.example_count(session)
+                answer = Forgotten(
+                    deleted=len(holding),
+                    total=store.sessions.example_count(session),
+                    versions_deleted=len(versions),
+                    run=rebuild,
+                    base_may_know=self._base_may_know() or None,
+                )
         self._worker.clear_away(*stopped, *versions)
-        return self._answer(found, total, words, len(versions), rebuild)
+        return answer
 
-    def _find(self) -> _Found:
+    def _examples(self) -> Iterator[tuple[int, Example | Correction]]:
         examples = self._store.examples
-        found = _Found({}, [])
-        for arrival, example in examples.up_to(self._session, examples.last_arrival(self._session)):
-            if self._screen.reason(example):
-                found.holding[arrival] = final_text(example)
-            else:
-                found.others.append(final_text(example))
-        for _, words in without(self._store.words.get(self._session), self._screen):
-            found.others.extend(words)
-        return found
+        return examples.up_to(self._session, examples.last_arrival(self._session))
 
-    def _listed_words(self) -> int:
-        """Of the three lists, that hold a phrase."""
-        words = self._store.words.get(self._session)
-        return sum(len(some) for _, some in words) - sum(
-            len(some) for _, some in without(words, self._screen)
-        )
+    def _words_that_stay(self) -> Words:
+        return without(self._store.words.get(self._session), self._screen)
 
-    def _may_be_known(self, found: _Found) -> bool:
+    def _words_that_go(self) -> int:
+        return _count(self._store.words.get(self._session)) - _count(self._words_that_stay())
+
+    def _takes_versions(self, matches: int) -> bool:
         """With no match, a version can have learned the phrase only from text that was deleted since."""
-        return bool(
-            found.holding or self._listed_words() or self._store.sessions.knows_deleted(self._session)
-        )
+        may_be_known = matches or self._words_that_go() or self._store.sessions.knows_deleted(self._session)
+        return bool(may_be_known) or not self._spare
 
-    def _answer(self, found: _Found, total: int, words: int, versions: int, run: Run | None) -> Forgotten:
-        base = self._store.models.get(self._store.sessions.get(self._session).model)
-        return Forgotten(
-            deleted=len(found.holding),
-            total=total,
-            versions_deleted=versions,
-            run=run,
-            words_deleted=words,
-            sample=[text[:_CHARACTERS_SHOWN] for text in list(found.holding.values())[-SAMPLE:]],
-            near=near_spellings(self._phrases[0], found.others)[:MAX_NEAR],
-            base_may_know=base.finetuning_count > 0,
-        )
+    def _base_may_know(self) -> bool:
+        return self._store.models.get(self._store.sessions.get(self._session).model).finetuning_count > 0
+
+
+def _count(words: Words) -> int:
+    return sum(len(some) for _, some in words)

@@ -1,7 +1,7 @@
 """What the service answers with: the same types for the store, the routes and the client."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -152,15 +152,23 @@ class Words(BaseModel):
     )
 
 
+def _unless_null(description: str) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
 class Forgotten(BaseModel):
     deleted: int = Field(description="Examples that held the phrase.")
     total: int = Field(description="Examples that remain.")
     versions_deleted: int
     run: Run | None = Field(description="The rebuild, if one is queued.")
-    words_deleted: int = Field(description="Entries of the session's `words` that held it.")
-    sample: list[str] = Field(description="The last few of those examples. A long one is cut short.")
-    near: list[str] = Field(description="Spellings that stay: with other accents, an ending, or one slip.")
-    base_may_know: bool = Field(description="The base was tuned before, and keeps what it learned then.")
+    base_may_know: bool | None = _unless_null(
+        "The base was tuned before, and keeps what it learned then. Only a dry run says so when it is false."
+    )
+    words_deleted: int | None = _unless_null("In a dry run: entries of the session's `words` that hold it.")
+    sample: list[str] | None = _unless_null("In a dry run: the last few of the examples, each cut short.")
+    near: list[str] | None = _unless_null(
+        "In a dry run: spellings that would stay, with other accents, an ending, or one slip."
+    )
 
 
 class Suggestions(BaseModel):

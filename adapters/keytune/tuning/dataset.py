@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -68,6 +68,8 @@ class TuningDataset:
         anchored = bool(pieces and recipe.anchor)
         phrases = Trigrams(line for entry in known for line in entry.lines) if anchored else None
 
+        starts = [entry.lines[0] for entry in known if not entry.lines[0].lead] if recipe.app_prompts else []
+
         def block(number: int) -> Iterator[Row]:
             some = pieces[number % blocks :: blocks]
             if phrases:
@@ -75,7 +77,7 @@ class TuningDataset:
             if recipe.random_offsets:
                 asked = [w.asking(self._questions.on_own(w, entry), recipe.context) for w, entry in some]
                 return offset_epoch(asked, recipe.context, self._rng)
-            return self._epoch(some)
+            return self._epoch(some, starts)
 
         return Stream(block, self._sampler)
 
@@ -101,26 +103,31 @@ class TuningDataset:
             anchor[0] = max(anchor[0], _START_ANCHOR)
         return window._replace(anchor=anchor)
 
-    def _epoch(self, pieces: Sequence[_Piece]) -> Iterator[Row]:
+    def _epoch(self, pieces: Sequence[_Piece], starts: Sequence[Window]) -> Iterator[Row]:
+        """First words are asked of all the `starts` alike, since the latest habit foretells them worst."""
         context = self._recipe.context
         glossaries = self._glossaries
+        openers = (
+            (starts[place] for place in cycle(self._rng.permutation(len(starts)))) if starts else iter(())
+        )
         plain: list[_Piece] = []
         glossed: list[_Piece] = []
         for place in self._rng.permutation(len(pieces)):
             window, _ = pieces[place]
             part = glossed if glossaries and glossaries.takes(window) else plain
             part.append(pieces[place])
-        plain_rows = packed((line.in_one(context) for line in self._with_replay(plain)), context)
+        plain_rows = packed((line.in_one(context) for line in self._with_replay(plain, openers)), context)
         if not (glossaries and glossed):
             return plain_rows
         ratio = (_tokens_in(glossed) / glossaries.room) / (max(1, _tokens_in(plain)) / context)
-        return _mixed(plain_rows, glossaries.rows(self._with_replay(glossed)), ratio)
+        return _mixed(plain_rows, glossaries.rows(self._with_replay(glossed, openers)), ratio)
 
-    def _with_replay(self, pieces: Sequence[_Piece]) -> Iterator[AskedLine]:
+    def _with_replay(self, pieces: Sequence[_Piece], openers: Iterator[Window]) -> Iterator[AskedLine]:
         questions = self._questions
         owed = 0.0
         for window, entry in pieces:
-            yield AskedLine(window, questions.on_own(window, entry), questions.first_word(window))
+            opener = window if window.lead else next(openers, window)
+            yield AskedLine(window, questions.on_own(window, entry), questions.first_word(opener))
             owed += self._recipe.replay * (len(window.tokens) - window.lead)
             while self._replay and owed > 0:
                 general = self._replay[self._sampler.next_replay_line()]

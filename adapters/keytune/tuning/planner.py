@@ -13,6 +13,7 @@ from keytune.training.recipe import Recipe
 from keytune.tuning.dataset import TuningDataset
 from keytune.tuning.previous import PreviousRun
 
+_OLDER = 1
 _MIN_RECENT = 50  # examples
 
 
@@ -45,7 +46,7 @@ class StagePlanner:
         self._older = split.train
         self._dataset = dataset
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
-        newest = split.held_out * 2 + self._shuffled[: len(split.held_out)]
+        newest = split.held_out * 2 + self._shuffled[: _OLDER * len(split.held_out)]
         self.second = Selection(newest, split.train + split.held_out)
         """The held-out examples twice, among as many older ones."""
 
@@ -68,7 +69,9 @@ class StagePlanner:
         """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
         plan, epoch = self._unhurried(Scope.ALL, costs)
         fits = plan.affordable(seconds) == plan.first_steps
-        is_unfinished = previous.resume_point.cut_short and len(self._new(Scope.UNLEARNED)) >= _MIN_RECENT
+        # With hardly any left to learn, going on could not beat the last model.
+        can_gain = not self._recipe.gate or len(self._new(Scope.UNLEARNED)) >= _MIN_RECENT
+        is_unfinished = previous.resume_point.cut_short and can_gain
         if previous.parameters and (is_unfinished or not fits):
             plan, epoch = self._unhurried(Scope.UNLEARNED, costs)
             # A part of the old text alone would pull the adapter away from how the person writes now.

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from keytune import Example
+from keytune import Example, WriteError
 from keytune.data.privacy import Screen
 from keytune_service.api.dependencies import Body, OwnSession, TheService, TheStore
 from keytune_service.forgetting import MAX_NEAR, Forgetting
@@ -21,6 +21,7 @@ class ForgetRequest(Body):
     also: list[_Phrase] = Field(
         [], max_length=MAX_NEAR, description="More to forget with it, as from `near`."
     )
+    spare: bool = Field(False, description="Keep the versions if none can have learned it, as after a typo.")
 
 
 class AllowRequest(Body):
@@ -41,13 +42,17 @@ def forget(
 ) -> Forgotten:
     """Delete the examples that hold the phrase, in any letter case, and leave it out from now on.
 
-    If a version may have learned it, **every version is deleted**, and a rebuild is queued.
+    **Every version is deleted** too, and a rebuild is queued.
     """
-    forgetting = Forgetting(service.store, service.worker, session, [body.phrase, *body.also])
+    forgetting = Forgetting(service.store, service.worker, session, [body.phrase, *body.also], body.spare)
     if dry_run:
         return forgetting.preview()
     service.store.make_room_to_delete()
-    forgotten = forgetting.carry_out()
+    try:
+        forgotten = forgetting.carry_out()
+    except WriteError:  # the disk has no room to log it all, so the bulk goes first
+        service.store.events.delete_all(session)
+        forgotten = forgetting.carry_out()
     service.janitor.scrub()
     return forgotten
 

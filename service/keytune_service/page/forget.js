@@ -20,7 +20,7 @@ export function setUpForget() {
   );
 }
 
-const look = (body) => call("POST", sessionPath("/forget?dry_run=true"), body);
+const look = (body) => call("POST", sessionPath("/forget?dry_run=true"), { ...body, spare: true });
 
 async function forget() {
   const phrase = $("forget-phrase").value.trim();
@@ -38,7 +38,7 @@ async function forget() {
   if (!(await ask(`Forget “${phrase}”?`, text, "Forget it", effects, near))) return;
 
   tell("");
-  const done = await change("POST", sessionPath("/forget"), { phrase, also: ticked() });
+  const done = await change("POST", sessionPath("/forget"), { phrase, also: ticked(), spare: true });
   $("forget-phrase").value = "";
   checkDraftAgain();
   const said = [
