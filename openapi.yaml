@@ -1855,6 +1855,9 @@ paths:
         '404':
           description: There is no such thing, or none that this token opens.
           content: *id001
+        '409':
+          description: The stored file is damaged.
+          content: *id001
         '413':
           description: The body is too large.
           content: *id001
@@ -2897,11 +2900,13 @@ components:
             $ref: '#/components/schemas/Metric'
           type: object
           title: Figures
-        listed_words:
-          type: integer
-          title: Listed Words
-          description: How many words it was told to teach or to block.
-          default: 0
+        word_lists:
+          type: string
+          pattern: ^([0-9a-f]{32}:[0-9a-f]{32})?$
+          title: Word Lists
+          description: A salted digest of the lists of words to teach and to block,
+            if any were applied.
+          default: ''
       type: object
       required:
       - job
@@ -2986,11 +2991,6 @@ components:
           type: integer
           title: New Words
           description: Words of the person's own that were taught on purpose.
-        listed_words:
-          type: integer
-          title: Listed Words
-          description: Words that it was told to teach or to block.
-          default: 0
         tokens:
           type: integer
           title: Tokens

@@ -111,7 +111,7 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(each_browser, server, tmp_pat
         press(button(page, "Forget it"))
         holding = sum("sourdough" in text.lower() for text in MESSAGES)
         expect(page.locator("#undo-status")).to_contain_text(
-            f"{holding} messages held it. Training has started"
+            f"{holding} messages held it. 1 tuned version went with it."
         )
         assert not on_disk(server, "sourdough")
 

@@ -65,7 +65,14 @@ def test_each_verdict_names_its_version_and_its_rival(page, server):
     rewrite(server, second, figures=figures, held_out=40, cut_short=True, examples=500, examples_learned=440)
     third = session.train()
     session.follow(third)
-    rewrite(server, third, "rejected", figures={"autocorrect": WORSE}, reason="Jargon.", held_out=40)
+    rewrite(
+        server,
+        third,
+        "rejected",
+        figures={"autocorrect": WORSE, "loss": LOWER},
+        reason="Jargon.",
+        held_out=40,
+    )
     session.add([f"one more, number {number}" for number in range(60)])
     page.reload()
     expect(page.locator("#run-outcome b")).to_have_text(
@@ -160,7 +167,7 @@ def test_a_word_is_taught_and_then_blocked(page, server):
     session = session_of(page, server)
     page.get_by_label("Words to learn", exact=True).fill("Marisol, quillfeather")
     page.keyboard.press("Enter")
-    expect(page.locator("#lists-status")).to_have_text("These lists are not in the original yet.")
+    expect(page.locator("#lists-status")).to_contain_text("are not in the original yet.")
     button(page, "Apply them now").click()
     expect(page.locator(".headline")).to_have_text("Version 1 is the original with your new lists of words.")
     button(page, "quillfeather").click()
@@ -168,7 +175,7 @@ def test_a_word_is_taught_and_then_blocked(page, server):
 
     button(page, "Don't suggest quillfeather").click()
     button(page, "Block them now").click()
-    expect(page.locator("#lists-status")).to_have_text("Version 2 was made with these lists.")
+    expect(page.locator("#lists-status")).to_contain_text("Version 2 was made with these words")
     assert session.get("/words").json() == {"teach": ["Marisol"], "block": ["quillfeather"], "dictionary": []}
     page.get_by_label("Try it").fill("qui")
     answer = session.post("/predict", json={"context": "", "typed": "qui"}).json()

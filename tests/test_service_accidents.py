@@ -58,6 +58,7 @@ def test_a_damaged_version_is_not_served_trained_on_or_gone_back_to(server):
         session.get("/model"),
         session.post("/predict", json={"context": ""}),
         session.post("/train"),
+        session.post("/links"),
     ):
         assert_problem(refused, 409, "version 1 is damaged")
         assert refused.json()["type"] == "urn:keytune:damaged"
@@ -117,7 +118,7 @@ def texts(server, session):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("leap", [365, -365, -20_000])
+@pytest.mark.parametrize("leap", [365, -20, -20_000])
 def test_a_clock_that_leaps_and_comes_back_neither_shortens_nor_lengthens_a_texts_days(tmp_path, leap):
     home = tmp_path / "home"
     with serving(home) as server:

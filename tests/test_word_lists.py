@@ -109,3 +109,12 @@ def test_the_first_stages_model_gets_the_lists_if_the_second_is_refused(out, mon
     report = keytune.tune(TEXT, output=out, teach=["Marisol"])
     assert (report.accepted, "Refused." in report.reason) == (True, True)
     assert "Marisol" in TorchKeyboard(out).words("", "Mari")
+
+
+@pytest.mark.slow
+def test_the_lists_are_applied_though_the_messages_bring_no_gain(out):
+    report = keytune.tune(TEXT, output=out, block=["tomorrow"], settings={"steps": 2, "lr": 1e-12})
+    assert (report.accepted, report.words_only, report.examples_learned) == (True, True, 0)
+    assert (offers(keytune.STARTER, "tomorrow") > 5, offers(out, "tomorrow")) == (True, 0)
+    again = keytune.tune(FEW, output=out, follows=out, block=["Tomorrow"])
+    assert "too few new examples" in again.reason

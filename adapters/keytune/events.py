@@ -91,7 +91,6 @@ class Report(_Value):
         {}, description="Examples by the code of their language, those skipped without a `locale` included."
     )
     new_words: int = Field(description="Words of the person's own that were taught on purpose.")
-    listed_words: int = Field(0, description="Words that it was told to teach or to block.")
     tokens: int = Field(description="Tokens in the examples used.")
     steps: int = Field(description="Updates made.")
     first_loss: float | None = Field(description="Training loss at the first step, before any update.")

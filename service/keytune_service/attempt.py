@@ -56,7 +56,6 @@ class Attempt:
             self._base = store.sessions.get(run.session).model
             self._current = store.versions.current(run.session)
             self._words = store.words.get(run.session)
-            self._lists = store.words.lists(run.session)
             self._deletions = store.sessions.deletions(run.session)
             self._last_arrival = store.runs.last_arrival(run.id, store.examples.last_arrival(run.session))
 
@@ -123,6 +122,7 @@ class Attempt:
     def _tuned(self, start: int, stop: int, gaps: list[tuple[int, int]]) -> Tuned:
         model = self._store.home.model(self._run.id)
         adapter = self._store.home.adapter(self._run.id)
+        record = keytune.inspect(model).run
         return Tuned(
             run=self._run.id,
             base=self._base,
@@ -133,5 +133,5 @@ class Attempt:
             last_arrival=self._arrivals[stop - 1] if stop else 0,
             unlearned=json.dumps([(self._arrivals[first], self._arrivals[end]) for first, end in gaps]),
             deletions=self._deletions,
-            word_lists=self._lists.fingerprint(),
+            word_lists=record.word_lists if record else "",
         )

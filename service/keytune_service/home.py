@@ -71,19 +71,19 @@ class Home:
 
     def remove_all_but(self, wanted: Collection[Path]) -> None:
         """A crash can leave files that nothing names. Orphans stay, as does what the server did not make."""
-        orphans = set(self.orphans()) - set(wanted)
+        listed = self.orphans()
+        orphans = set(listed) - set(wanted)
         for path in [*self._files.iterdir(), *self.root.glob(f"{TEMPORARY_PREFIX}*")]:
             if _OURS.fullmatch(path.name) and path not in wanted and path not in orphans:
                 path.unlink()
-        if not orphans:
-            self._orphan_list.unlink(missing_ok=True)
+        if len(orphans) < len(listed):  # a backup of the database has been put back
+            self._list_orphans(orphans)
 
     def keep_orphans(self) -> None:
         """Call it before a new database is made, which would name none of the models that are here."""
-        names = [path.name for path in self._files.glob("*.gguf") if _OURS.fullmatch(path.name)]
-        if names:
-            with replacing(self._orphan_list) as out:
-                out.write("".join(f"{name}\n" for name in sorted(names)).encode())
+        found = [path for path in self._files.glob("*.gguf") if _OURS.fullmatch(path.name)]
+        if found:
+            self._list_orphans(found)
 
     def orphans(self) -> list[Path]:
         """The files of a database that was lost."""
@@ -131,6 +131,10 @@ class Home:
                 if path.exists() and (mode := path.stat().st_mode) & 0o077:
                     path.chmod(mode & 0o700)
             yield
+
+    def _list_orphans(self, paths: Collection[Path]) -> None:
+        with replacing(self._orphan_list) as out:
+            out.write("".join(sorted(f"{path.name}\n" for path in paths)).encode())
 
     @property
     def _files(self) -> Path:

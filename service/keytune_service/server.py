@@ -115,9 +115,10 @@ def _tell_of_orphans(home: Home, announce: Callable[[str], None]) -> None:
     orphans = home.orphans()
     if orphans:
         announce(
-            f"The database {home.database} was found missing or empty, so its sessions and text are lost. "
-            f"The model files are kept: {len(orphans)} in {orphans[0].parent}. With a backup of the "
-            "database, stop the server and put it back. Otherwise, copy out what you want and delete them."
+            f"The database {home.database} was found missing or empty. The model files that it named are "
+            f"kept: {len(orphans)} in {orphans[0].parent}, which orphans.txt lists. To have its sessions and "
+            "text back, stop the server and restore it from a backup. Otherwise, copy out what you want of "
+            "those files, and delete them."
         )
 
 

@@ -24,8 +24,6 @@ class ResumePoint(BaseModel, frozen=True):
     unlearned: tuple[tuple[int, int], ...] = ()
     forgotten: tuple[str, ...] | None = None
     """A salted digest of each phrase that was left out."""
-    word_lists: str = Field("", pattern=r"^([0-9a-f]{32}:[0-9a-f]{32})?$")
-    """The fingerprint of the words to teach and to block."""
     model_sha256: str | None = None
     """Of the model that it was merged into. Empty if that was never written."""
 

@@ -33,10 +33,14 @@ class Record(BaseModel):
     verdict: Verdict = Field(description="Whether held-out text showed a gain, only no harm, or neither.")
     reason: str
     figures: dict[Metric, Change]
-    listed_words: int = Field(0, description="How many words it was told to teach or to block.")
+    word_lists: str = Field(
+        "",
+        pattern=r"^([0-9a-f]{32}:[0-9a-f]{32})?$",
+        description="A salted digest of the lists of words to teach and to block, if any were applied.",
+    )
 
     @classmethod
-    def of(cls, job: Literal["tune", "pretrain"], report: Report) -> Self:
+    def of(cls, job: Literal["tune", "pretrain"], report: Report, word_lists: str = "") -> Self:
         figures = report.figures
         return cls(
             job=job,
@@ -49,7 +53,7 @@ class Record(BaseModel):
             verdict="better" if Metric.LOSS in figures else "harmless" if figures else "unjudged",
             reason=report.reason,
             figures=figures,
-            listed_words=report.listed_words,
+            word_lists=word_lists,
         )
 
     def encoded(self) -> bytes:

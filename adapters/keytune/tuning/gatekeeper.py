@@ -56,7 +56,7 @@ class Gatekeeper:
         return Verdict(first.reason, first.figures | _general(figures), candidate)
 
     def _fall_back(self, first: Verdict, state: TrainState) -> Verdict:
-        """The first stage's model has been taught no word. It may go without, but not without the owner's."""
+        """Words are fitted only in the last stage, so the first one's model has yet to get the owner's lists."""
         if not (first.kept and self.teacher and self.job.words):
             return first
         try:

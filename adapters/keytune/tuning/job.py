@@ -37,9 +37,7 @@ class Job:
     @property
     def has_other_words(self) -> bool:
         """To teach or to block, than the model that it follows."""
-        if not self.words:
-            return self.previous.had_word_lists
-        return not self.words.matches(self.previous.resume_point.word_lists)
+        return not self.words.matches(self.previous.word_lists)
 
     def without_blocked(self, entries: list[Entry]) -> list[Entry]:
         """To judge by, since a model is not the worse for doing as it was told."""

@@ -17,7 +17,7 @@ _OLDER = 1
 _MIN_RECENT = 50  # examples
 
 
-class Words(Enum):
+class WordFitting(Enum):
     """Whether a run fits single words."""
 
     NEVER = auto()
@@ -39,7 +39,7 @@ class StagePlanner:
         recipe: Recipe,
         rng: np.random.Generator,
         *,
-        words: Words,
+        words: WordFitting,
     ) -> None:
         self._recipe = recipe
         self._words = words
@@ -77,14 +77,14 @@ class StagePlanner:
             # A part of the old text alone would pull the adapter away from how the person writes now.
             if plan.within(seconds, epoch).portion < 1 and len(self._new(Scope.RECENT)) >= _MIN_RECENT:
                 plan, epoch = self._unhurried(Scope.RECENT, costs)
-        return plan.within(seconds, epoch, keep_words=self._words == Words.ALWAYS)
+        return plan.within(seconds, epoch, keep_words=self._words == WordFitting.ALWAYS)
 
     def _unhurried(self, scope: Scope, costs: Costs | None) -> tuple[Plan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
         rows = self._dataset.rows_in_epoch(self.first(scope).entries)
         later_rows = self._dataset.rows_in_epoch(self.second.entries) if self.second.entries else 0
         first, second = self._recipe.stage_steps(rows, later_rows)
-        words = self._words != Words.NEVER
+        words = self._words != WordFitting.NEVER
         plan = Plan(first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs)
         return plan, max(1, rows / self._recipe.step_rows)
 

@@ -29,8 +29,8 @@ class PreviousRun:
     """Its adapter's, if this run may go on from them."""
     scale: float = 1.0
     """At which they were merged."""
-    had_word_lists: bool = False
-    """Which they were, only its adapter can tell."""
+    word_lists: str = ""
+    """The fingerprint of the words that it was told to teach and to block."""
 
     @property
     def examples_to_judge(self) -> int:
@@ -51,7 +51,7 @@ def read_previous(
             raise InputError(f"{follows} has another tokenizer, so it is not from this base.")
         previous = PreviousRun(model.keyboard.lineage, follows, model.file.sha256)
         record = read_record(model.file)
-        previous = replace(previous, had_word_lists=bool(record and record.listed_words))
+        previous = replace(previous, word_lists=record.word_lists if record else "")
     if adapter is None:
         return previous
 

@@ -41,7 +41,7 @@ def publish(
         settings["max_general_loss"] = prepared.gate.general_limit
     fields = _job_fields(job, verdict)
     fields |= training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
-    fields.update(held_out=len(prepared.split.test), stopped=state.stopped, settings=settings)
+    fields.update(held_out=len(prepared.gate.scorer.own), stopped=state.stopped, settings=settings)
     fields.update(continued=state.plan.continues, cut_short=cut_short)
     fields["notes"] += job.corpus.notes + rounding_notes(job.output)
     kept = verdict.kept
@@ -52,8 +52,9 @@ def publish(
     return _hand_over(job, kept, drafts, known, runs, fields)
 
 
-def publish_reworded(job: Job, verdict: Verdict, drafts: Drafts) -> Result:
+def publish_reworded(job: Job, verdict: Verdict, drafts: Drafts, notes: list[str]) -> Result:
     fields = _job_fields(job, verdict) | {"words_only": True, "settings": job.recipe.options() | {"steps": 0}}
+    fields["notes"] = notes + job.corpus.notes
     if not verdict.kept:
         return Result(report_on(None, **fields))
     point = job.previous.resume_point
@@ -80,9 +81,9 @@ def _hand_over(
         runs=runs,
         cut_short=report.cut_short,
         forgotten=tuple(phrase.dump() for phrase in job.corpus.screen.phrases),
-        word_lists=job.words.fingerprint() if kept.new_words else "",
     )
-    draft.publish(Record.of("tune", report), resume_point)
+    applied = job.words.fingerprint() if kept.new_words else ""
+    draft.publish(Record.of("tune", report, applied), resume_point)
     taught = [word.text for word in choice.words]
     return Result(report, taught, list(choice.passed_over.items()), kept.still_offered)
 
@@ -103,7 +104,6 @@ def _job_fields(job: Job, verdict: Verdict) -> dict[str, Any]:
         "against": "previous" if job.previous.path else "base",
         "cut_short": verdict.out_of_time,
         "examples": len(job.corpus.entries),
-        "listed_words": len(job.words.teach) + len(job.words.block),
         "skipped": job.corpus.skipped,
         "left_out": job.corpus.left_out,
         "languages": job.corpus.languages,

@@ -33,20 +33,26 @@ def run(job: Job) -> Result:
 def _run(job: Job) -> Result:
     saved = job.checkpoint.load()
     job.emit(StatusEvent.of(Phase.RESUMING if saved else Phase.PREPARING))
+    can_reword = job.has_other_words and bool(job.previous.parameters or not job.previous.path)
+    if job.has_other_words and not can_reword:
+        job = job.from_the_base()  # the last adapter is not there to be given the new lists
+        if not job.entries:
+            return _reword(job, [])
+
     fresh = len(unseen(job.entries))
     needed = job.previous.examples_to_judge
+    notes = []
     if job.entries and (fresh >= needed or not (job.recipe.gate and job.previous.path)):
-        return _train(job, saved)
-    if not job.has_other_words:
-        reason = f"There are too few new examples to judge by: {fresh} of the {needed} needed."
-        return reject(
-            job, Verdict(f"{reason} They count toward the next run, but copies of earlier ones do not.")
-        )
-
-    # The owner's lists do not wait for new examples. Without the last adapter, it has to be made again.
-    if job.previous.parameters:
-        return _reword(job)
-    return _train(job.from_the_base(), saved) if job.entries else _reword(job.from_the_base())
+        result = _train(job, saved)
+        if result.report.accepted or result.report.cut_short or not can_reword:
+            return result
+        notes = [f"The new messages were not learned. {result.report.reason}"]
+    if can_reword:  # the owner's lists do not wait for a gain
+        return _reword(job, notes)
+    reason = f"There are too few new examples to judge by: {fresh} of the {needed} needed."
+    return reject(
+        job, Verdict(f"{reason} They count toward the next run, but copies of earlier ones do not.")
+    )
 
 
 def _train(job: Job, saved: Saved | None) -> Result:
@@ -70,7 +76,7 @@ def _train(job: Job, saved: Saved | None) -> Result:
             return publish(job, prepared, stages, state, verdict, drafts)
 
 
-def _reword(job: Job) -> Result:
+def _reword(job: Job, notes: list[str]) -> Result:
     with Device(job.recipe.threads) as device, closing(Drafts(job, datetime.now(UTC))) as drafts:
-        verdict = reword(job, prepare(job, device, None), drafts)
-        return publish_reworded(job, verdict, drafts)
+        prepared = prepare(job, device, None)
+        return publish_reworded(job, reword(job, prepared, drafts), drafts, notes)

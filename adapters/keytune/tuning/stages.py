@@ -15,7 +15,7 @@ from keytune.tuning.dataset import TuningDataset
 from keytune.tuning.fragile_words import fragile_words
 from keytune.tuning.glossaries import MIN_CONTEXT, Glossaries
 from keytune.tuning.job import Job
-from keytune.tuning.planner import StagePlanner, Words
+from keytune.tuning.planner import StagePlanner, WordFitting
 from keytune.tuning.prepare import Prepared
 from keytune.tuning.questions import Questions
 from keytune.tuning.teaching import WordTeacher, can_teach
@@ -72,12 +72,12 @@ def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stag
     return stages, state
 
 
-def _words(job: Job, prepared: Prepared) -> Words:
+def _words(job: Job, prepared: Prepared) -> WordFitting:
     if not can_teach(job, prepared.typist):
-        return Words.NEVER
+        return WordFitting.NEVER
     if job.words:
-        return Words.ALWAYS
-    return Words.IF_THERE_IS_TIME if job.recipe.teaches_words else Words.NEVER
+        return WordFitting.ALWAYS
+    return WordFitting.IF_THERE_IS_TIME if job.recipe.teaches_words else WordFitting.NEVER
 
 
 def _dataset(job: Job, prepared: Prepared) -> TuningDataset:

@@ -47,6 +47,7 @@ class WordTeacher:
         self._tokenizer = job.model.tokenizer
         self._lexicon = prepared.lexicon
         self._typist = typist
+        self._named = {text.lower() for text in job.words.teach}
         entries = prepared.split.train + prepared.split.held_out
         self._counts = WordCounts(entries)
         self._rng = np.random.default_rng(job.recipe.seed)
@@ -69,7 +70,7 @@ class WordTeacher:
     def teach(self, plain: Candidate, drafts: Drafts, reserve: float) -> Candidate:
         """Fit the head, type on the written file, and fit again until that finds no fault.
 
-        There is no further fit once fewer than `reserve` seconds are left.
+        Once fewer than `reserve` seconds are left, it fits again only so that no known word is replaced.
         """
         setup = self._setup
         setup.network.write(plain.adapter, plain.scale)  # as it will be merged
@@ -97,7 +98,8 @@ class WordTeacher:
             if replaced:
                 choice = choice.defending(replaced)
             if replaced and is_late:
-                choice = choice.without((word.text for word in choice.words), Reason.NO_TIME)
+                unnamed = (word.text for word in choice.words if word.text.lower() not in self._named)
+                choice = choice.without(unnamed, Reason.NO_TIME)
 
     def _fitted(self, plain: Candidate, choice: WordChoice, more: Lessons) -> Candidate:
         rng = np.random.default_rng(self._job.recipe.seed)  # so that a second fit differs only as it must
@@ -138,9 +140,8 @@ class WordTeacher:
 
     def _missed_in(self, app: App, choice: WordChoice) -> dict[str, Lessons]:
         """For each word that the owner has named, the prompts at which it is due and not offered."""
-        named = {text.lower() for text in self._job.words.teach}
         missed = {}
-        for text, letters in (word for word in choice.words if word.text.lower() in named):
+        for text, letters in (word for word in choice.words if word.text.lower() in self._named):
             starts = [text[:count] for count in letters if text[:count].lower() not in self._neighbours[text]]
             contexts = [self._any_context() for _ in range(_CONTEXTS_A_NAMED_WORD)]
             queries = [Query(context, start) for context in contexts for start in starts]

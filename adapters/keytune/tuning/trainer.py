@@ -97,8 +97,8 @@ class Trainer:
             them before its prompts, as the keyboard will put them.
         teach: words to offer after their first letters, whether or not an example has them.
         block: words not to offer unless they are typed out. `damn*` stands for damn with any ending.
-            Give both lists whole each time. If they are not those of `follows_adapter`, the run does not
-            wait for new examples.
+            Give both lists whole each time. If they are not those of `follows`, the run does not wait
+            for new examples.
     """
 
     def __init__(

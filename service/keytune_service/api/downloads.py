@@ -11,6 +11,7 @@ from starlette.types import Message, Receive, Scope, Send
 from keytune_service.access.hosts import for_another_device
 from keytune_service.access.links import Target
 from keytune_service.api.dependencies import BYTES, MAX_INTEGER, Body, OwnSession, TheService, TheStore
+from keytune_service.api.description import refusals
 from keytune_service.errors import NotFound
 from keytune_service.store.store import Served
 from keytune_service.wire import Link
@@ -75,13 +76,13 @@ def download_adapter(
     return _download(store.served(session, version, adapter=True), known)
 
 
-@router.post("/links", status_code=201)
+@router.post("/links", status_code=201, responses=refusals(conflict="The stored file is damaged."))
 def make_link(
     session: OwnSession, service: TheService, request: Request, body: LinkRequest | None = None
 ) -> Link:
     """A short-lived address of one file, for a browser, a download manager or a phone's camera."""
     body = body or LinkRequest()
-    served = service.store.served(session, body.version, adapter=body.file == "adapter")
+    served = service.store.served(session, body.version, adapter=body.file == "adapter").checked()
     link, expires = service.links.make(Target(session, served.version, body.file))
     url = request.url_for("download_by_link", link=link)
     phone_url = for_another_device([str(url), *(server + url.path for server in service.address().urls)])

@@ -43,7 +43,7 @@ async function forget() {
   checkDraftAgain();
   const said = [
     `Forgotten. ${count(done.deleted, "message")} held it.`,
-    done.run && "Training has started again.",
+    done.versions_deleted && `${count(done.versions_deleted, "tuned version")} went with it.`,
     done.base_may_know && BASE_MAY_KNOW,
     ON_THE_PHONE,
   ];
@@ -55,6 +55,7 @@ function effectsOf({ deleted, sample, words_deleted: words, versions_deleted: ve
     ? `${count(deleted, "message")} will be deleted for good${deleted > sample.length ? ", such as these" : ""}:`
     : "No stored message holds it. Check the spelling.";
   const rebuild = total ? ", and a new one will be trained" : "";
+  const why = deleted || words ? "" : " They may have learned it from text that is no longer here.";
   return [
     el("p", {}, el("b", {}, messages)),
     sample.length > 0 &&
@@ -64,7 +65,7 @@ function effectsOf({ deleted, sample, words_deleted: words, versions_deleted: ve
         sample.map((text) => el("li", { dir: "auto" }, text)),
       ),
     words > 0 && el("p", {}, `${count(words, "word")} will be taken off your lists.`),
-    versions > 0 && el("p", {}, `${count(versions, "tuned version")} will be deleted too${rebuild}.`),
+    versions > 0 && el("p", {}, `${count(versions, "tuned version")} will be deleted too${rebuild}.${why}`),
     rest.base_may_know && callout("warn", "", BASE_MAY_KNOW),
   ];
 }

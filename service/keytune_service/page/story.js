@@ -114,7 +114,7 @@ function rejection(run, now) {
   const { report } = run;
   const advice = report.cut_short ? "Try a longer time limit." : "More of your messages usually help.";
   const cause = causeOfRejection(report);
-  const title = cause
+  const title = report.figures.loss
     ? `This training did not beat ${nameOfVersion(run.against)}, so it was not kept.`
     : "This training made no new version.";
   return {
@@ -213,11 +213,11 @@ function download({ version, versions, run }) {
 function lists({ session, version, words, run }) {
   const name = nameOfVersion(session.current_version);
   if (session.words_pending && isPending(run)) return { text: "Training is under way.", canApply: false };
-  if (session.words_pending) return { text: `These lists are not in ${name} yet.`, canApply: true };
+  if (session.words_pending) return { text: `The words to learn and not to suggest are not in ${name} yet.`, canApply: true };
   if (!version || !(words.teach.length || words.block.length)) return { text: "", canApply: false };
   const learned = version.new_words.map((word) => word.toLowerCase());
   const isKnown = learned.length === version.report.new_words; // deleting a message wipes that list
   const missed = isKnown ? words.teach.filter((word) => !learned.includes(word.toLowerCase())) : [];
   const but = missed.length ? ` It could not learn ${list(missed)}; step 4 says why.` : "";
-  return { text: `${capitalised(name)} was made with these lists.${but}`, canApply: false };
+  return { text: `${capitalised(name)} was made with these words to learn and not to suggest.${but}`, canApply: false };
 }

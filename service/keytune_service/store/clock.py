@@ -1,7 +1,7 @@
 """A steady time for the age of text, since the machine's clock can leap.
 
 A clock that is a year ahead looks just like a server that was off for a year. So a long leap forward counts
-only once it has lasted a day, and a leap back never counts.
+only once it has lasted a day, and neither a step back nor the step that makes up for it counts.
 """
 
 import time
@@ -49,7 +49,8 @@ class Clock:
             if abs(gap) > _SLIGHT:
                 if record.doubted > 0 and wall - record.leapt >= DAY:
                     self._believe(record)
-                if not 0 < gap <= _LONGEST_GAP:
+                makes_up = 0 < -record.doubted <= gap
+                if makes_up or not 0 < gap <= _LONGEST_GAP:
                     self._doubt(record, gap)
                 record.seen = wall
                 query = "UPDATE clock SET (seen, skew, doubted, leapt, last_arrival) = (?, ?, ?, ?, ?)"
@@ -62,12 +63,12 @@ class Clock:
         record.leapt = record.seen + leap
         record.last_arrival = self._db.rows("SELECT max(arrival) FROM examples")[0][0] or 0
         together = record.doubted + leap
-        if abs(together) <= _LONGEST_GAP:  # what is left over has really passed
-            record.skew -= max(together, 0)
+        if 0 <= together <= _LONGEST_GAP:  # 365 days ahead and 362 back: three have really passed
+            record.skew -= together
             record.doubted = 0
-        elif together < 0 < leap:  # it has nothing to do with the earlier leap back
+        elif together < 0 < leap:  # 365 back and, much later, 60 ahead: the two are unrelated
             record.doubted = leap
-        else:
+        else:  # 365 ahead, or 20 back: time will tell
             record.doubted = together
 
     def _believe(self, record: _Record) -> None:

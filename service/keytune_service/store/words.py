@@ -36,9 +36,11 @@ class SessionWords:
             before = self.get(session)
             if words != before:
                 self._db.rows("REPLACE INTO word_lists VALUES (?, ?)", session, words.model_dump_json())
-            if any(set(old) - set(getattr(words, name)) for name, old in before):
-                self._drop_from_versions(session, set(map(folded, set(before.teach) - set(words.teach))))
+            untaught = set(before.teach) - set(words.teach)
+            if untaught or set(before.dictionary) - set(words.dictionary):
+                self._drop_from_versions(session, set(map(folded, untaught)))
                 self._db.rows(_KNOWS_DELETED, session)
+            if any(set(old) - set(getattr(words, name)) for name, old in before):
                 self._db.owe_scrub()
         return words
 
