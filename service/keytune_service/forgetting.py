@@ -30,7 +30,7 @@ class Forgetting:
         self._screen = Screen(phrases, keep_secrets=True)
 
     def preview(self) -> Forgotten:
-        holding = []
+        holding: list[str] = []
         staying = [word for _, words in self._words_that_stay() for word in words]
         for _, example in self._examples():
             texts = holding if self._screen.reason(example) else staying

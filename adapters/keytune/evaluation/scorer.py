@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from keytune.data.corpus import Entry
@@ -10,7 +11,7 @@ from keytune.data.typist import Typist
 from keytune.engine.network import Network
 from keytune.evaluation.app import App, Query
 from keytune.evaluation.evaluator import Evaluator, Scores
-from keytune.evaluation.simulation import Simulation, sample, spots_in, spots_of
+from keytune.evaluation.simulation import Simulation, Spot, sample, spots_in, spots_of
 from keytune.events import Metric
 from keytune.ggml.device import Device
 from keytune.model import Model, open_model
@@ -71,6 +72,10 @@ class Scorer:
             starts = (model.tokenizer.decode(e.lines[0].tokens[:4].tolist()) for e in self.general[:_PROBES])
             return all(any(offer.words) for offer in app.offers(map(Query, starts)))
 
+    @cached_property
+    def _spots(self) -> list[Spot]:
+        return list(spots_in(self.own))
+
     @contextmanager
     def _opened(self, path: Path) -> Iterator[tuple[Model, Evaluator, App]]:
         with open_model(path) as model, Device(self.threads) as device:
@@ -79,17 +84,16 @@ class Scorer:
             yield model, evaluator, App(network, model.tokenizer, self.typist, self.check_cancel)
 
     def _typed(self, app: App) -> Scores:
-        every = [*spots_in(self.own)]
-        spots = sample(every, self.words)
+        spots = sample(self._spots, self.words)
         simulation = Simulation(app, len(self.own))
-        simulation.await_next_word(sample(every, _NEXT_WORDS * self.words))
+        simulation.await_next_word(sample(self._spots, _NEXT_WORDS * self.words))
         simulation.pick_suggestions(spots)
         simulation.mistype(spots)
         simulation.type_well(spots)
         return simulation.scores
 
     def _typed_with_dictionary(self, app: App) -> Scores:
-        spots = sample([*spots_in(self.own)], self.words // 2)
+        spots = sample(self._spots, self.words // 2)
         simulation = Simulation(app, len(self.own), self.dictionary or MADE_UP_DICTIONARY)
         simulation.pick_suggestions(spots)
         simulation.mistype(spots)
@@ -100,8 +104,7 @@ class Scorer:
         lines = (model.tokenizer.decode(entry.lines[0].tokens.tolist()) for entry in self.general)
         spots = (spot for number, line in enumerate(lines) for spot in [*spots_of(number, line)][:-1])
         distinct = sorted({spot.word.lower(): spot for spot in spots}.values())
-        own_words = sum(1 for _ in spots_in(self.own))
-        chosen = sample(distinct, min(self.words, max(own_words, _MIN_GENERAL_WORDS)))
+        chosen = sample(distinct, min(self.words, max(len(self._spots), _MIN_GENERAL_WORDS)))
         simulation = Simulation(app, len(self.general))
         simulation.mistype(chosen)
         simulation.type_well(chosen)

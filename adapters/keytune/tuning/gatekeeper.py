@@ -56,7 +56,7 @@ class Gatekeeper:
         return Verdict(first.reason, first.figures | _general(figures), candidate)
 
     def _fall_back(self, first: Verdict, state: TrainState) -> Verdict:
-        """Words are fitted only in the last stage, so the first one's model has yet to get the owner's lists."""
+        """Words are fitted only in the last stage, so the first one's model still lacks the owner's."""
         if not (first.kept and self.teacher and self.job.words):
             return first
         try:
