@@ -13,7 +13,7 @@ from keytune.training.recipe import Recipe
 from keytune.tuning.dataset import TuningDataset
 from keytune.tuning.previous import PreviousRun
 
-_OLDER = 1
+_OLDER = 4  # in the second stage, for each held-out example. With fewer, more common words get replaced
 _MIN_RECENT = 50  # examples
 
 
@@ -48,7 +48,7 @@ class StagePlanner:
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
         newest = split.held_out * 2 + self._shuffled[: _OLDER * len(split.held_out)]
         self.second = Selection(newest, split.train + split.held_out)
-        """The held-out examples twice, among as many older ones."""
+        """The held-out examples twice, among older ones."""
 
     def first(self, scope: Scope, portion: float = 1.0) -> Selection:
         """The new examples, among as many that the last adapter has learned, so that it keeps them.
