@@ -2,12 +2,13 @@
 
 import ctypes
 import os
+import platform
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 from keytune.errors import InputError
-from keytune.ggml.builds import names_here, path_of
+from keytune.ggml.builds import names_for, path_of
 
 PORTABLE = "portable"
 
@@ -28,7 +29,7 @@ class Kernels:
 def usable_kernels() -> dict[str, Kernels]:
     """Those that were compiled and that this CPU can run, best first."""
     usable = {}
-    for name in names_here():
+    for name in names_for(platform.machine()):
         with suppress(OSError):
             library = ctypes.CDLL(str(path_of(name)))
             if library.runs_here():

@@ -1,18 +1,17 @@
-"""Loads the ggml and the llama.cpp inside llama-cpp-python, and declares the functions that keytune calls."""
+"""Loads ggml, and declares the functions that keytune calls."""
 
 import ctypes
 import os
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint8, c_void_p
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from keytune.errors import KeytuneError
+from keytune.ggml.providers import bundled_ggml, gpu_ggml_folder, llama_cpp_ggml
 
 
 class InitParams(ctypes.Structure):
@@ -31,17 +30,6 @@ class TypeTraits(ctypes.Structure):
     )
 
 
-class ModelParams(ctypes.Structure):
-    _fields_ = (
-        ("devices", c_void_p),
-        ("tensor_buft_overrides", c_void_p),
-        *((name, c_int) for name in ("n_gpu_layers", "split_mode", "load_mode", "lazy_mode", "main_gpu")),
-        *((name, c_void_p) for name in ("tensor_split", "progress", "progress_data", "kv_overrides")),
-        ("vocab_only", c_bool),
-        ("other_switches", c_bool * 5),
-    )
-
-
 SetThreads = ctypes.CFUNCTYPE(None, c_void_p, c_int)
 _SILENCE = ctypes.CFUNCTYPE(None, c_int, c_void_p, c_void_p)(lambda *_: None)
 # A run and a prediction may both be loading, and neither the log nor ggml's list of back ends has a lock.
@@ -54,6 +42,8 @@ _ROPE = (_P, _P, _P, _P, _P, c_int, c_int, c_int, *[c_float] * 6)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "init": (_P, InitParams),
     "free": (None, _P),
+    "log_get": (None, POINTER(_P), POINTER(_P)),
+    "log_set": (None, _P, _P),
     "tensor_overhead": (c_size_t,),
     "graph_overhead_custom": (c_size_t, c_size_t, c_bool),
     "new_graph_custom": (_P, _P, c_size_t, c_bool),
@@ -137,62 +127,52 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "custom_4d": (_P, _P, c_int, *[c_int64] * 4, _P, c_int, _P, c_int, _P),
     "opt_step_adamw": (_P, *[_P] * 6),
 }
-# and as in llama.h
-_LLAMA_SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "log_get": (None, POINTER(_P), POINTER(_P)),
-    "log_set": (None, _P, _P),
-    "model_default_params": (ModelParams,),
-    "model_load_from_file": (_P, c_char_p, ModelParams),
-    "model_free": (None, _P),
-    "model_get_vocab": (_P, _P),
-    "tokenize": (c_int, _P, c_char_p, c_int, _P, c_int, c_bool, c_bool),
-    "token_to_piece": (c_int, _P, c_int, _P, c_int, c_int, c_bool),
-}
 
 
 @cache
-def library() -> ctypes.CDLL:
-    """libllama, whose handle finds the symbols of the one ggml that it links.
-
-    The package holds each library under three names, and opening ggml by another than the linked
-    one would load a second copy. Its Python module is not imported: we use none of it, and it
-    refuses to load on Android.
-    """
-    spec = find_spec("llama_cpp")
-    if spec is None or spec.origin is None:
-        raise KeytuneError("llama-cpp-python is not installed. Install keytune again with pip.")
-    folder = Path(spec.origin).parent / "lib"
-    name = "libllama.dylib" if sys.platform == "darwin" else "libllama.so"
+def library() -> SimpleNamespace:
+    """ggml's functions, by their C names: those of a llama-cpp-python that has a GPU, or else our own."""
     # OpenMP's threads wait for each other thousands of times a step. By default they spin for
     # milliseconds, which makes a step many times slower once another program takes one of the cores.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "300")
+    folder = gpu_ggml_folder()
+    if not folder:
+        return _declared([bundled_ggml()])
     try:
-        handle = ctypes.CDLL(str(folder / name))
-        for prefix, signatures in ("ggml", _SIGNATURES), ("llama", _LLAMA_SIGNATURES):
-            for short_name, (result, *arguments) in signatures.items():
-                function = getattr(handle, f"{prefix}_{short_name}")
-                function.restype = result
-                function.argtypes = arguments
-    except (OSError, AttributeError) as error:
-        raise KeytuneError(f"Cannot load ggml from llama-cpp-python: {error}") from error
-    with silenced(handle):
-        # A portable build links no back end. It has one for each family of CPUs, and ggml picks the best.
+        lib = _declared(llama_cpp_ggml(folder))
+    except OSError as error:
+        raise KeytuneError(
+            f"Cannot load ggml from llama-cpp-python: {error}. Uninstall that to train on the CPU."
+        ) from error
+    with silenced(lib):
+        # A portable build links no back end, and has each in a file of its own.
         # The folder must be named, or ggml would run any library of the right name in the working directory.
-        if not handle.ggml_backend_dev_by_name(b"CPU"):
-            handle.ggml_backend_load_all_from_path(os.fsencode(folder))
-    return handle
+        if not lib.ggml_backend_dev_by_name(b"CPU"):
+            lib.ggml_backend_load_all_from_path(str(folder).encode(errors="surrogateescape"))
+    return lib
 
 
 @contextmanager
-def silenced(handle: ctypes.CDLL) -> Iterator[None]:
+def silenced(lib: SimpleNamespace) -> Iterator[None]:
     """Whatever is loaded announces itself on stderr. Another user of llama.cpp gets its own log back."""
     log = c_void_p()
     log_data = c_void_p()
     with _LOADING:
-        handle.llama_log_get(log, log_data)
-        handle.llama_log_set(_SILENCE, None)
+        lib.ggml_log_get(log, log_data)
+        lib.ggml_log_set(_SILENCE, None)
         try:
             yield
         finally:
-            handle.llama_log_set(log, log_data)
+            lib.ggml_log_set(log, log_data)
+
+
+def _declared(handles: list[ctypes.CDLL]) -> SimpleNamespace:
+    functions = {}
+    for short_name, (result, *arguments) in _SIGNATURES.items():
+        name = f"ggml_{short_name}"
+        function = next(getattr(handle, name) for handle in handles if hasattr(handle, name))
+        function.restype = result
+        function.argtypes = arguments
+        functions[name] = function
+    return SimpleNamespace(**functions)

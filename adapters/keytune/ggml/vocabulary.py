@@ -1,40 +1,38 @@
-"""A token list, loaded by llama.cpp."""
+"""A token list, loaded by llama.cpp's tokenizer."""
 
 import ctypes
-import os
-import tempfile
+import io
 import weakref
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
+from functools import cache
 
-from keytune.errors import ModelError, WriteError
-from keytune.files.container import Value
+from keytune.errors import ModelError
 from keytune.files.token_list import MAX_TOKEN_BYTES, TokenList
 from keytune.files.writer import write_gguf
-from keytune.ggml.library import library, silenced
+from keytune.ggml.providers import bundled
+
+# name: (result, *arguments), as in packaging/native/tokenizer.cpp and llama.h
+_SIGNATURES = {
+    "keytune_vocabulary_load": (c_void_p, c_char_p, c_size_t),
+    "keytune_vocabulary_free": (None, c_void_p),
+    "llama_tokenize": (c_int, c_void_p, c_char_p, c_int, c_void_p, c_int, c_bool, c_bool),
+    "llama_token_to_piece": (c_int, c_void_p, c_int, c_void_p, c_int, c_int, c_bool),
+}
 
 
 class Vocabulary:
-    """llama.cpp never sees the model's own file, but one that holds the checked list and nothing else."""
+    """llama.cpp never sees the model's own file, but a GGUF that holds the checked list and nothing else."""
 
     def __init__(self, tokens: TokenList) -> None:
-        lib = self._lib = library()
-        no_devices = ctypes.c_void_p()
-        options = lib.llama_model_default_params()
-        options.vocab_only = True
-        options.devices = ctypes.addressof(no_devices)
-        keys = {"general.architecture": Value.string("llama")} | tokens.metadata()
-        try:
-            with tempfile.NamedTemporaryFile(suffix=".gguf") as file, silenced(lib):
-                write_gguf(file.file, keys, [], lambda _: [])  # type: ignore[arg-type]
-                file.flush()
-                model = lib.llama_model_load_from_file(os.fsencode(file.name), options)
-        except OSError as error:
-            raise WriteError(f"This model's tokenizer needs a temporary file: {error.strerror}.") from error
-        if not model:
+        self._lib = _tokenizer()
+        gguf = io.BytesIO()
+        write_gguf(gguf, tokens.metadata(), [], lambda _: [])
+        self._vocabulary = self._lib.keytune_vocabulary_load(gguf.getvalue(), gguf.tell())
+        if not self._vocabulary:
             raise ModelError(
                 f"llama.cpp cannot load this model's tokenizer ({tokens.kind} {tokens.splitter!r})."
             )
-        weakref.finalize(self, lib.llama_model_free, model)
-        self._vocabulary = lib.llama_model_get_vocab(model)
+        weakref.finalize(self, self._lib.keytune_vocabulary_free, self._vocabulary)
 
     def tokens(self, text: bytes) -> list[int]:
         """Of valid UTF-8, with nothing added."""
@@ -47,3 +45,13 @@ class Vocabulary:
         room = ctypes.create_string_buffer(MAX_TOKEN_BYTES)
         count = self._lib.llama_token_to_piece(self._vocabulary, token, room, len(room), 0, False)
         return room.raw[: max(0, count)]
+
+
+@cache
+def _tokenizer() -> ctypes.CDLL:
+    handle = bundled("keytune-tokenizer")
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(handle, name)
+        function.restype = result
+        function.argtypes = arguments
+    return handle

@@ -3,7 +3,9 @@
 #include <sys/auxv.h>
 #endif
 
-__attribute__((visibility("default"))) int runs_here(void) {
+#include "export.h"
+
+EXPORT int runs_here(void) {
 #if defined(__x86_64__)
     __builtin_cpu_init();
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")

@@ -40,4 +40,4 @@ OP(dense_gradient) {
                      plain(row_of(op->x, t), op->x.columns), least(TOKENS, op->x.rows - t));
 }
 
-__attribute__((visibility("default"))) const whole dense_scratch = TOKENS * PITCH;
+EXPORT const whole dense_scratch = TOKENS * PITCH;

@@ -293,5 +293,5 @@ OP(linear) {
 }
 
 /* What the Python side must know of this build. */
-__attribute__((visibility("default"))) const whole linear_scratch = sizeof(rounded) / sizeof(float);
-__attribute__((visibility("default"))) const whole weight_bits = SATURATES ? 7 : 8;
+EXPORT const whole linear_scratch = sizeof(rounded) / sizeof(float);
+EXPORT const whole weight_bits = SATURATES ? 7 : 8;

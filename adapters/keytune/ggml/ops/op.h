@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "export.h"
+
 #if defined(__AVX512BW__)
 #define LANES 16
 #elif defined(__AVX2__)
@@ -38,8 +40,7 @@ void await_others(whole *arrivals, int threads);
 /* A ggml custom op. Every thread is called, and no result may depend on how many there are. */
 #define OP(name) \
     static void name##_share(int thread, int threads, const struct name *op); \
-    __attribute__((visibility("default"))) \
-    void name(void *node __attribute__((unused)), int thread, int threads, whole *arrivals) { \
+    EXPORT void name(void *node __attribute__((unused)), int thread, int threads, whole *arrivals) { \
         name##_share(thread, threads, (void *)(arrivals + 1)); \
         await_others(arrivals, threads); \
     } \
