@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,15 @@ def usable_threads(limit: int | None = None) -> int:
 
 def usable_memory() -> int:
     limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
-    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *(size for (size,) in limits)])
+    return min([_installed_memory(), *(size for (size,) in limits)])
+
+
+def _installed_memory() -> int:
+    if sys.platform == "win32":
+        import psutil  # only here, since it refuses Android
+
+        return psutil.virtual_memory().total
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:

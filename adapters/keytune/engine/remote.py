@@ -5,17 +5,17 @@ whatever computes on a GPU does it here.
 """
 
 import os
+import pickle
 import signal
-import socket
-import struct
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from keytune.engine.adapter import Adapter
@@ -32,8 +32,8 @@ FIRST_SECONDS = 600.0
 """How long an answer may take. Starting and the first step may have to compile shaders."""
 _SLOWDOWN = 10  # times the last step, on top
 _GRACE_SECONDS = 2  # in which even a cancelled run waits for its step
-_STALL = struct.pack("ll", 30, 0)  # a timeval, for a message that stops half way
 _LAST_BYTES = 400
+_GONE = object()  # in place of an answer
 
 
 class Start(NamedTuple):
@@ -49,41 +49,42 @@ class Remote:
     """`call` runs a method of `_Host` there. After a `DeviceError`, all that is left to do is `close`."""
 
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        for direction in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
-            ours.setsockopt(socket.SOL_SOCKET, direction, _STALL)
         environment = {"PYTHONPATH": os.pathsep.join(sys.path), "GGML_NO_BACKTRACE": "1"}
-        with ExitStack() as stack, theirs:
-            self._line = stack.enter_context(Connection(ours.detach()))
+        with ExitStack() as stack:
             self._log = stack.enter_context(tempfile.TemporaryFile())
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()})"],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=self._log,
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
                 stderr=self._log,
                 env=os.environ | environment,
-                start_new_session=True,  # Ctrl-C is for the run, which then still needs its state
+                # Ctrl-C is for the run, which then still needs its state. The second line is for Windows.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
             self._resources = stack.pop_all()
         self._step_seconds: float | None = None
+        self._requests = SimpleQueue[bytes | None]()
+        self._answers = SimpleQueue[object]()
+        threading.Thread(target=self._relay, name="keytune-gpu", daemon=True).start()
 
     def call(self, name: str, *arguments: object, waiting: Callable[[], None] = lambda: None) -> Any:
         """`waiting` is called now and then while an answer is late, and may raise."""
         start = time.monotonic()
         last = self._step_seconds
         limit = FIRST_SECONDS if last is None else LATER_SECONDS + _SLOWDOWN * last * (name == "step")
-        try:
-            self._line.send((name, arguments))
-            while not self._line.poll(0.1):
-                waited = time.monotonic() - start
-                if waited > limit:
-                    raise DeviceError(f"it gave no answer in {limit:.0f} s")
-                if waited > _GRACE_SECONDS:
-                    waiting()
-            answer = self._line.recv()
-        except (OSError, EOFError):
-            raise DeviceError(self._last_words()) from None
+        self._requests.put(pickle.dumps((name, arguments)))
+        while True:
+            with suppress(Empty):
+                answer = self._answers.get(timeout=0.1)
+                break
+            waited = time.monotonic() - start
+            if waited > limit:
+                raise DeviceError(f"it gave no answer in {limit:.0f} s")
+            if waited > _GRACE_SECONDS:
+                waiting()
+        if answer is _GONE:
+            raise DeviceError(self._last_words())
         if isinstance(answer, DeviceError):
             raise answer
         if name == "step":
@@ -92,9 +93,23 @@ class Remote:
 
     def close(self) -> None:
         self.process.kill()
+        self._requests.put(None)
         with suppress(subprocess.TimeoutExpired):  # a process that is stuck in a driver cannot be killed
             self.process.wait(5)
         self._resources.close()
+
+    def _relay(self) -> None:
+        """A pipe has no time limit, so a thread of its own does the waiting."""
+        requests = self.process.stdin
+        answers = self.process.stdout
+        assert requests is not None
+        assert answers is not None
+        with suppress(OSError, EOFError, pickle.UnpicklingError), requests, answers:
+            for request in iter(self._requests.get, None):
+                requests.write(request)
+                requests.flush()
+                self._answers.put(pickle.load(answers))
+        self._answers.put(_GONE)
 
     def _last_words(self) -> str:
         """They are ggml's or the driver's. That process sees tokens, and never text."""
@@ -124,17 +139,19 @@ class _Host:
         return [tensor.read() for tensor in self._learner.state]
 
 
-def serve(descriptor: int) -> None:
+def serve() -> None:
     """All that the second process does."""
     host = _Host()
-    line = Connection(descriptor)
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a driver prints is no answer
     with suppress(EOFError, ConnectionError):  # the run is gone
         while True:
-            name, arguments = line.recv()
+            name, arguments = pickle.load(sys.stdin.buffer)
             try:
                 answer = getattr(host, name)(*arguments)
             except NotFinite:  # if the run has truly diverged, the CPU will say so
                 answer = DeviceError("it found a loss or a gradient that is not finite")
             except KeytuneError as error:
                 answer = DeviceError(str(error))
-            line.send(answer)
+            pickle.dump(answer, answers)
+            answers.flush()

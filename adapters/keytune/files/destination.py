@@ -1,13 +1,12 @@
 """Where an output will go, checked before the work starts."""
 
 import shutil
-import tempfile
 from enum import StrEnum
 from pathlib import Path
 
 from keytune.errors import DestinationError, ModelError
 from keytune.files.container import MAGIC
-from keytune.files.draft import real_path, remove_abandoned
+from keytune.files.draft import check_writable, real_path, remove_abandoned
 from keytune.files.reader import GgufFile
 
 RESUME_POINT = "keytune.bookmark"
@@ -42,7 +41,7 @@ def check_destination(path: Path, size: int, kind: Kind = Kind.MODEL) -> None:
         if found and found not in _REPLACES[kind]:
             raise DestinationError(f"{path} exists and is {found}, so it is kept. Choose another name.")
         folder = real_path(path).parent
-        tempfile.TemporaryFile(dir=folder).close()
+        check_writable(folder)
         remove_abandoned(folder)
         free = shutil.disk_usage(folder).free
     except OSError as error:

@@ -4,16 +4,16 @@ A killed process cannot clean up. So a draft is locked for as long as its maker 
 writes to the folder deletes those that are not.
 """
 
-import fcntl
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from keytune.errors import WriteError
+from keytune.files.system import flush_to_disk, locked, replace
 
 TEMPORARY_PREFIX = ".keytune-"
 _SUFFIX = ".tmp"
@@ -32,14 +32,14 @@ class Draft:
         with _explained(self._destination), self.path.open("r+b") as out:
             yield out
             out.flush()
-            os.fsync(out.fileno())
+            flush_to_disk(out.fileno())
 
     def publish(self) -> None:
         rename(self.path, self._destination)
 
     def close(self) -> None:
-        self.path.unlink(missing_ok=True)
-        os.close(self._lock)
+        with self._lock:
+            self.path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -60,22 +60,24 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
         yield path
     finally:
         shutil.rmtree(path, ignore_errors=True)
-        os.close(lock)
+        lock.close()
 
 
 def rename(source: Path, destination: Path) -> None:
-    target = real_path(destination)
     with _explained(destination):
-        source.replace(target)
-    # Until its folder is on disk too, a power cut can undo the renaming. Not every file system can do it.
-    with suppress(OSError), _opened(target.parent) as folder:
-        os.fsync(folder)
+        replace(source, real_path(destination))
+
+
+def check_writable(folder: Path) -> None:
+    """Raises `OSError`. On Windows, `tempfile` would instead try other names for hours."""
+    path = _new_path(folder)
+    _new_file(path)
+    path.unlink(missing_ok=True)
 
 
 def remove_abandoned(folder: Path) -> None:
     for path in folder.glob(f"{TEMPORARY_PREFIX}*{_SUFFIX}"):
-        with suppress(OSError), _opened(path) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with suppress(OSError), locked(path):
             if path.is_dir():
                 shutil.rmtree(path)
             else:
@@ -87,35 +89,34 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _claim(folder: Path, create: Callable[[Path], Path]) -> tuple[Path, int]:
-    """A new file or folder, and the descriptor that holds its lock."""
+def _claim(folder: Path, create: Callable[[Path], None]) -> tuple[Path, ExitStack]:
+    """A new file or folder, and what holds its lock."""
     remove_abandoned(folder)
     while True:  # before it is locked, another process may take it for abandoned
-        path = create(folder)
-        with suppress(FileNotFoundError), _opened(path) as descriptor:
-            with suppress(OSError):  # on a file system without locks, nobody can delete it either
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if path.exists():
-                return path, os.dup(descriptor)
+        path = _new_path(folder)
+        create(path)
+        lock = ExitStack()
+        try:
+            lock.enter_context(locked(path))
+        except BlockingIOError:
+            continue
+        except OSError:
+            pass  # it is gone, or the file system has no locks, and then nobody can delete it either
+        if path.exists():
+            return path, lock
+        lock.close()
 
 
-def _new_file(folder: Path) -> Path:
-    descriptor, name = tempfile.mkstemp(_SUFFIX, TEMPORARY_PREFIX, folder)
-    os.close(descriptor)
-    return Path(name)
+def _new_path(folder: Path) -> Path:
+    return folder / f"{TEMPORARY_PREFIX}{secrets.token_hex(8)}{_SUFFIX}"
 
 
-def _new_folder(folder: Path) -> Path:
-    return Path(tempfile.mkdtemp(_SUFFIX, TEMPORARY_PREFIX, folder))
+def _new_file(path: Path) -> None:
+    path.touch(mode=0o600, exist_ok=False)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def _new_folder(path: Path) -> None:
+    path.mkdir(mode=0o700)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import hashlib
 import os
 import stat
 import struct
+import threading
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -46,6 +47,7 @@ class GgufFile:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
+        self._position_lock = threading.Lock()
         try:
             if not stat.S_ISREG(self.path.stat().st_mode):
                 raise ModelError(f"The model {self.path} is not a regular file.")
@@ -70,8 +72,9 @@ class GgufFile:
 
     @cached_property
     def sha256(self) -> str:
-        self._file.seek(0)
-        return hashlib.file_digest(self._file, "sha256").hexdigest()
+        with self._position_lock:
+            self._file.seek(0)
+            return hashlib.file_digest(self._file, "sha256").hexdigest()
 
     def text(self, key: str, default: str | None = None, limit: int = MAX_TEXT_BYTES) -> str:
         """The limit is in bytes. A text that is split into words takes thirty times its size."""
@@ -103,7 +106,9 @@ class GgufFile:
         """Some rows of a tensor, as they are stored. Safe to call from several threads."""
         row_bytes = self.tensors[name].row_bytes
         size = len(rows) * row_bytes
-        data = os.pread(self._file.fileno(), size, self._offsets[name] + rows.start * row_bytes)
+        with self._position_lock:
+            self._file.seek(self._offsets[name] + rows.start * row_bytes)
+            data = self._file.read(size)
         if len(data) != size:
             raise ModelError("The model file was cut short while it was in use.")
         return data

@@ -1,7 +1,6 @@
 """Loads ggml, and declares the functions that keytune calls."""
 
 import ctypes
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -132,10 +131,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 @cache
 def library() -> SimpleNamespace:
     """ggml's functions, by their C names: those of a llama-cpp-python that has a GPU, or else our own."""
-    # OpenMP's threads wait for each other thousands of times a step. By default they spin for
-    # milliseconds, which makes a step many times slower once another program takes one of the cores.
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "300")
     folder = gpu_ggml_folder()
     if not folder:
         return _declared([bundled_ggml()])

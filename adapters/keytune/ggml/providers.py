@@ -1,6 +1,7 @@
 """Where ggml comes from: keytune's own builds for the CPU, or a llama-cpp-python that was built for a GPU."""
 
 import ctypes
+import os
 import re
 import sys
 from importlib.metadata import PackageNotFoundError, version
@@ -16,13 +17,13 @@ _GPU_BACK_END = re.compile(r"(lib)?ggml-(cuda|hip|metal|musa|opencl|sycl|vulkan|
 def bundled(name: str) -> ctypes.CDLL:
     """One of the libraries that were compiled with the package."""
     try:
-        return ctypes.CDLL(str(LIBRARIES / f"{name}{SUFFIX}"))
+        return _load(LIBRARIES / f"{name}{SUFFIX}")
     except OSError as error:
         raise KeytuneError(f"Cannot load {name}: {error}. Install keytune again.") from error
 
 
 def bundled_ggml() -> ctypes.CDLL:
-    """There is one for each family of CPUs. Each scores how well it suits this one, with 0 if it cannot run."""
+    """Each family of CPUs has a build, which scores how well it suits this one: 0 if it cannot run."""
     builds = [bundled(path.stem) for path in LIBRARIES.glob(f"keytune-ggml-*{SUFFIX}")]
     if not builds:
         raise KeytuneError(f"There is no ggml in {LIBRARIES}. Install keytune again.")
@@ -57,4 +58,12 @@ def llama_cpp_ggml(folder: Path) -> list[ctypes.CDLL]:
         # It holds each library under three names, and opening ggml by another than the linked one would
         # load a second copy. libllama's handle finds the symbols of the one that it links.
         names = ["libllama.dylib" if sys.platform == "darwin" else "libllama.so"]
-    return [ctypes.CDLL(str(folder / name)) for name in names]
+    return [_load(folder / name) for name in names]
+
+
+def _load(path: Path) -> ctypes.CDLL:
+    # OpenMP's threads wait for each other thousands of times a step. By default they spin for
+    # milliseconds, which makes a step many times slower once another program takes one of the cores.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "300")
+    return ctypes.CDLL(str(path))

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from keytune import InputError, ModelError, Report
 from keytune.data.privacy import Phrase
 from keytune.export.model_draft import finish_publishing
 from keytune.export.resume_point import ResumePoint, read_resume_point
+from keytune.files.draft import check_writable
 from keytune_service.environment import read_environment
 
 _KEPT_SECONDS = 30 * 86_400
@@ -34,7 +34,7 @@ def kept_for(output: Path) -> Kept:
     try:
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        check_writable(folder)
     except OSError:
         return Kept(None, None)
     for path in folder.iterdir():  # they have learned from someone's text, so none is left for good

@@ -1,12 +1,18 @@
 """How a command that trains stops, so that the next can go on."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from keytune import Event, Phase, StatusEvent
 from keytune.events import OnEvent
+
+if sys.platform == "win32":
+    _STOP_SIGNALS = signal.SIGINT, signal.SIGBREAK  # Ctrl-Break is all that one program can send another
+else:
+    _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 @contextmanager
@@ -19,7 +25,7 @@ def stopping_between_steps(on_event: OnEvent) -> Iterator[tuple[OnEvent, threadi
         threading.Thread(target=stop.set).start()  # this thread may be inside stop.wait(), holding its lock
 
     def handle_with(handler: Callable[..., object]) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOP_SIGNALS:
             signal.signal(number, handler)
 
     def watch(event: Event) -> None:

@@ -1,0 +1,61 @@
+"""Locking, renaming and flushing a file, which each operating system does in its own way."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import lock_descriptor
+
+_BUSY_PAUSES = (0.01, 0.05, 0.2, 0.75, 2.0)  # seconds
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a file or a folder, until the block or the process ends. `BlockingIOError` if another holds it."""
+    with ExitStack() as stack:
+        if sys.platform == "win32":
+            # Windows renames no file that is open, and opens no folder. So the lock is on a file beside it.
+            marker = path.with_name(f"{path.name}.lock")
+            descriptor = os.open(marker, os.O_RDWR | os.O_CREAT)
+            stack.callback(_remove_unless_open, marker)
+        else:
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        stack.callback(os.close, descriptor)
+        if not lock_descriptor(descriptor, blocking=False):
+            raise BlockingIOError(f"{path} is in use.")
+        yield
+
+
+def replace(source: Path, target: Path) -> None:
+    """Rename, so that not even a power cut undoes it."""
+    if sys.platform == "win32":
+        # It fails while either file is open, and a virus scanner opens each new one for a moment.
+        for pause in _BUSY_PAUSES:
+            with suppress(PermissionError):
+                source.replace(target)
+                return
+            time.sleep(pause)
+        source.replace(target)
+    else:
+        source.replace(target)
+        with suppress(OSError), ExitStack() as stack:  # not every file system can flush a folder
+            folder = os.open(target.parent, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            flush_to_disk(folder)
+
+
+def flush_to_disk(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # where that leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # a network drive cannot
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def _remove_unless_open(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
