@@ -21,3 +21,7 @@ class Busy(KeytuneError):
 
 class Denied(KeytuneError):
     """A code or a link is wrong, used or too old."""
+
+
+class AlreadyRunning(Conflict):
+    """Another server has claimed the state folder."""
