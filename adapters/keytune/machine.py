@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+if sys.platform == "win32":
+    import psutil  # only there, since it refuses Android
+
 _GROUPS = Path("/sys/fs/cgroup")
 _OWN_GROUPS = Path("/proc/self/cgroup")
 
 
 def usable_threads(limit: int | None = None) -> int:
     """ggml's threads wait for each other, so more of them than cores only slows it."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
-    return min(limit or 8, cores, *(math.ceil(quota / period) for quota, period in quotas))
+    return min(limit or 8, _allowed_cores(), *(math.ceil(quota / period) for quota, period in quotas))
 
 
 def usable_memory() -> int:
@@ -23,10 +25,14 @@ def usable_memory() -> int:
     return min([_installed_memory(), *(size for (size,) in limits)])
 
 
+def _allowed_cores() -> int:
+    if sys.platform == "win32":
+        return len(psutil.Process().cpu_affinity())
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _installed_memory() -> int:
     if sys.platform == "win32":
-        import psutil  # only here, since it refuses Android
-
         return psutil.virtual_memory().total
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 

@@ -43,6 +43,11 @@ endif()
 
 add_subdirectory(${LLAMA_CPP}/ggml ggml EXCLUDE_FROM_ALL)
 find_package(Threads REQUIRED)
+set(links_of_base Threads::Threads ${CMAKE_DL_LIBS})
+if(GGML_OPENMP_ENABLED)
+    find_package(OpenMP)
+    list(APPEND links_of_base ${OpenMP_C_LIBRARIES})
+endif()
 add_custom_target(libraries)
 
 # Links ggml's base into a library, and installs that as keytune-NAME.
@@ -52,10 +57,26 @@ function(stand_alone library name)
     set_target_properties(${library} PROPERTIES LINK_LIBRARIES "${links}" PREFIX "" OUTPUT_NAME keytune-${name})
     target_sources(${library} PRIVATE $<TARGET_OBJECTS:ggml-base>)
     target_include_directories(${library} PRIVATE ${LLAMA_CPP}/ggml/include)
-    target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_libraries(${library} PRIVATE ${links_of_base})
     add_dependencies(libraries ${library})
     install(TARGETS ${library} DESTINATION . COMPONENT keytune)
 endfunction()
+
+# Debian 12's MinGW lacks these names. Those for a process have the same layout and the same values.
+if(MINGW)
+    include(CheckSymbolExists)
+    check_symbol_exists(THREAD_POWER_THROTTLING_CURRENT_VERSION windows.h has_thread_throttling)
+    if(NOT has_thread_throttling)
+        foreach(name STATE CURRENT_VERSION EXECUTION_SPEED)
+            list(APPEND missing_names THREAD_POWER_THROTTLING_${name}=PROCESS_POWER_THROTTLING_${name})
+        endforeach()
+    endif()
+endif()
+
+if(WIN32)
+    set_source_files_properties(${LLAMA_CPP}/ggml/src/ggml-cpu/ggml-cpu.c TARGET_DIRECTORY ggml-base
+        PROPERTIES COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/yielding.h")
+endif()
 
 add_library(registry OBJECT
     ${LLAMA_CPP}/ggml/src/ggml-backend-reg.cpp
@@ -67,6 +88,7 @@ foreach(variant IN LISTS variants)
     get_target_property(sources ggml-cpu-${variant} SOURCES)
     list(FILTER sources EXCLUDE REGEX "repack\\.cpp$")
     set_target_properties(ggml-cpu-${variant} PROPERTIES SOURCES "${sources};$<TARGET_OBJECTS:registry>")
+    target_compile_definitions(ggml-cpu-${variant} PRIVATE ${missing_names})
     stand_alone(ggml-cpu-${variant} ggml-${variant})
 endforeach()
 

@@ -1,5 +1,7 @@
 """Where the command starts. Its help and its version are shown before anything slow is imported."""
 
+import io
+import locale
 import os
 import sys
 
@@ -7,9 +9,10 @@ HELP = """\
 Usage: keytune COMMAND [OPTIONS]
 
 Tune a keyboard's language model on what its owner typed, on their own hardware.
-To start, run `keytune serve` for the page, or `keytune tune FILE -o tuned.gguf`.
+To start, run `keytune app` for the page, or `keytune tune FILE -o tuned.gguf`.
 
 Your model:
+  app       Open the page in your browser, and serve it.
   tune      Train on your messages, and write the model if it proves better.
   read      Show what in your files would be trained on, and what would not.
   predict   Show the words that the keyboard would suggest.
@@ -39,6 +42,8 @@ For more: keytune COMMAND --help"""
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        _use_utf8()
     arguments = sys.argv[1:]
     if arguments in ([], ["--help"], ["-h"]) and "_KEYTUNE_COMPLETE" not in os.environ:
         print(HELP)
@@ -51,3 +56,12 @@ def main() -> None:
     from keytune_service.cli.main import app
 
     app(prog_name="keytune")
+
+
+def _use_utf8() -> None:
+    """Windows' own code pages lack most letters."""
+    # For native libraries: fastText could not open its model in the folder of a user called Jörg.
+    locale.setlocale(locale.LC_CTYPE, ".UTF8")
+    for stream in (sys.stdout, sys.stderr):  # a console has it already, but not a pipe or a file
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)

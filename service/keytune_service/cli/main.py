@@ -23,6 +23,7 @@ _EXAMPLES = {
 }
 
 _COMMANDS: dict[str, Callable[..., None]] = {
+    "app": server_commands.app,
     "tune": train_commands.tune,
     "read": reading.read,
     "predict": model_commands.predict,

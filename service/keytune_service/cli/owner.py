@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from http import HTTPStatus
 from urllib.parse import urlencode
 
@@ -37,11 +38,21 @@ def show_sessions(as_json: bool) -> None:
         display.say(display.out, "There are no sessions. To let a phone in, run: keytune pair")
 
 
-def show_page_link() -> None:
+def is_server_running() -> bool:
+    return _address_of(_own_home()) is not None
+
+
+def new_page_link() -> tuple[str, datetime]:
+    """And when it expires."""
     with _own_server() as client:
         invitation = client.invite(page=True)
-    display.say(display.out, page_link(invitation.urls[0], invitation.code))
-    display.say(display.err, f"It works once, until {invitation.expires.astimezone():%H:%M}.")
+    return page_link(invitation.urls[0], invitation.code), invitation.expires
+
+
+def show_page_link() -> None:
+    link, expires = new_page_link()
+    display.say(display.out, link)
+    display.say(display.err, f"It works once, until {expires.astimezone():%H:%M}.")
 
 
 def revoke(session: str) -> None:
@@ -73,18 +84,28 @@ def _uri(invitation: Invitation) -> str:
     return f"keytune://pair?{urlencode({'url': invitation.urls} | fields, doseq=True, safe=':/')}"
 
 
-@contextmanager
-def _own_server() -> Iterator[Client]:
-    environment = read_environment()
-    home = Home(environment.home.expanduser())
+def _own_home() -> Home:
+    return Home(read_environment().home.expanduser())
+
+
+def _address_of(home: Home) -> Address | None:
     try:
         address = Address.model_validate_json(home.address_file.read_bytes())
-        stored = home.token_file.read_text() if home.token_file.exists() else ""
+        return address if home.is_claimed else None  # a server that was killed leaves its port to anyone
     except (OSError, ValidationError):
-        address = None
-    if not (address and home.is_claimed):  # a server that was killed leaves its port to anyone
+        return None
+
+
+@contextmanager
+def _own_server() -> Iterator[Client]:
+    home = _own_home()
+    address = _address_of(home)
+    if not address:
         raise KeytuneError(f"No server is running on {home.root}. Start one with: keytune serve")
-    token = environment.token.get_secret_value() if environment.token else stored
+    given = read_environment().token
+    token = given.get_secret_value() if given else ""
+    with suppress(OSError):  # the server then refuses, and that is explained below
+        token = token or home.token_file.read_text()
     with Client(address.urls[0], token.strip(), fingerprint=address.fingerprint, patience=0) as client:
         try:
             yield client

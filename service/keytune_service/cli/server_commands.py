@@ -9,6 +9,27 @@ import typer
 from keytune_service.cli import display
 from keytune_service.cli.options import JsonOption, exit_status
 
+_PORT = 8737
+_LanOption = Annotated[
+    bool, typer.Option("--lan", help="Serve the local network, over TLS with a self-signed certificate.")
+]
+
+
+def app(
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="If it is taken, a free one is used.")
+    ] = _PORT,
+    lan: _LanOption = False,
+) -> None:
+    """Open the page in your browser, and serve it.
+
+    If the server is running already, this only opens the page again.
+    """
+    from keytune_service.cli import browser  # as in serve
+
+    with exit_status(), suppress(KeyboardInterrupt):
+        browser.run_app(port, lan=lan)
+
 
 def serve(
     host: Annotated[
@@ -17,10 +38,8 @@ def serve(
             metavar="ADDRESS", help="By default 127.0.0.1, and with --lan every address.", show_default=False
         ),
     ] = None,
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8737,
-    lan: Annotated[
-        bool, typer.Option("--lan", help="Serve the local network, over TLS with a self-signed certificate.")
-    ] = False,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = _PORT,
+    lan: _LanOption = False,
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Answer to this name or address too. Repeatable.")
     ] = None,

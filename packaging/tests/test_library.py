@@ -1,0 +1,77 @@
+"""The parts that the command seldom reaches, run by the installed Python."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+TOKENIZE = """
+from keytune.files.token_list import MERGED, TokenList
+from keytune.ggml.vocabulary import Vocabulary
+
+texts = [b"<s>", b"a", b"b", "\\u0120".encode(), b"ab", "\\u0120ab".encode()]
+merges = [b"a b", "\\u0120 ab".encode()]
+for splitter in ("gpt-2", "no such splitter"):
+    try:
+        tokens = TokenList(MERGED, texts, [3, 1, 1, 1, 1, 1], {"bos": 0}, merges=merges, splitter=splitter)
+        print(Vocabulary(tokens).tokens(b"ab ab ba"))
+    except Exception as error:
+        print(type(error).__name__)
+"""
+# As in tests/test_devices.py, the stand-in for a GPU is the CPU, in the real second process.
+OFFLOAD = """
+import json, keytune
+from keytune.engine import offloaded, remote
+from keytune.ggml import gpus
+
+gpus.find_gpus = lambda: [gpus.Gpu("CPU", "a stand-in")]
+remotes = []
+offloaded.Remote = lambda: remotes.append(remote.Remote()) or remotes[-1]
+
+def kill_it(event):
+    if event.type == "step" and event.step == 2:
+        remotes[0].process.kill()
+
+settings = {"steps": 4, "batch": 1, "context": 16, "gate": False, "replay": 0, "targets": ["attn_v"]}
+settings["keep_languages"] = True
+report = keytune.tune(["see you at the allotment"], output="out.gguf", settings=settings, on_event=kill_it)
+print(json.dumps(report.device))
+"""
+DRAFTS = """
+import json
+from contextlib import closing
+from pathlib import Path
+from keytune.files.draft import Draft, remove_abandoned, scratch_folder
+
+Path(".keytune-abandoned.tmp").touch()
+with closing(Draft(Path("out"))) as draft, scratch_folder(Path("out")) as folder:
+    remove_abandoned(Path())
+    print(json.dumps([draft.path.exists(), folder.exists(), Path(".keytune-abandoned.tmp").exists()]))
+    draft.publish()
+"""
+FILES = """
+import json
+from importlib.metadata import files
+print(json.dumps([path.name for path in files("keytune") if path.locate().exists()]))
+"""
+
+
+def test_the_tokenizer_merges_and_its_errors_are_caught(keytune):
+    assert keytune.run_python(TOKENIZE).splitlines() == ["[4, 5, 3, 2, 1]", "ModelError"]
+
+
+def test_a_second_process_makes_steps_until_it_is_killed(keytune):
+    if keytune.emulator == "qemu":
+        pytest.skip("qemu-user does not follow into a second process")
+    assert json.loads(keytune.run_python(OFFLOAD)).startswith("CPU (a stand-in), then CPU")
+
+
+def test_drafts_in_use_stay_and_abandoned_ones_go(keytune):
+    assert json.loads(keytune.run_python(DRAFTS)) == [True, True, False]
+    assert [path.name for path in Path().iterdir()] == ["out"]
+
+
+def test_it_has_its_licences_and_its_types(keytune):
+    names = json.loads(keytune.run_python(FILES))
+    assert {"LICENSE", "CREDITS.md", "LICENSE-llama.cpp"} <= set(names)
+    assert names.count("py.typed") == 2
