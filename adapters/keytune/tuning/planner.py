@@ -1,6 +1,7 @@
 """Which examples each stage of a run trains on, and for how long."""
 
 import math
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,16 @@ from keytune.training.recipe import Recipe
 from keytune.tuning.dataset import TuningDataset
 from keytune.tuning.previous import PreviousRun
 
+_OLDER = 1
 _MIN_RECENT = 50  # examples
+
+
+class Words(Enum):
+    """Whether a run fits single words."""
+
+    NEVER = auto()
+    IF_THERE_IS_TIME = auto()
+    ALWAYS = auto()
 
 
 class Selection(NamedTuple):
@@ -29,14 +39,14 @@ class StagePlanner:
         recipe: Recipe,
         rng: np.random.Generator,
         *,
-        teaches_words: bool,
+        words: Words,
     ) -> None:
         self._recipe = recipe
-        self._teaches_words = teaches_words
+        self._words = words
         self._older = split.train
         self._dataset = dataset
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
-        newest = split.held_out * 2 + self._shuffled[: len(split.held_out)]
+        newest = split.held_out * 2 + self._shuffled[: _OLDER * len(split.held_out)]
         self.second = Selection(newest, split.train + split.held_out)
         """The held-out examples twice, among as many older ones."""
 
@@ -59,19 +69,22 @@ class StagePlanner:
         """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
         plan, epoch = self._unhurried(Scope.ALL, costs)
         fits = plan.affordable(seconds) == plan.first_steps
-        if previous.parameters and (previous.resume_point.cut_short or not fits):
+        # With hardly any left to learn, going on could not beat the last model.
+        can_gain = not self._recipe.gate or len(self._new(Scope.UNLEARNED)) >= _MIN_RECENT
+        is_unfinished = previous.resume_point.cut_short and can_gain
+        if previous.parameters and (is_unfinished or not fits):
             plan, epoch = self._unhurried(Scope.UNLEARNED, costs)
             # A part of the old text alone would pull the adapter away from how the person writes now.
             if plan.within(seconds, epoch).portion < 1 and len(self._new(Scope.RECENT)) >= _MIN_RECENT:
                 plan, epoch = self._unhurried(Scope.RECENT, costs)
-        return plan.within(seconds, epoch)
+        return plan.within(seconds, epoch, keep_words=self._words == Words.ALWAYS)
 
     def _unhurried(self, scope: Scope, costs: Costs | None) -> tuple[Plan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
         rows = self._dataset.rows_in_epoch(self.first(scope).entries)
         later_rows = self._dataset.rows_in_epoch(self.second.entries) if self.second.entries else 0
         first, second = self._recipe.stage_steps(rows, later_rows)
-        words = self._teaches_words
+        words = self._words != Words.NEVER
         plan = Plan(first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs)
         return plan, max(1, rows / self._recipe.step_rows)
 
