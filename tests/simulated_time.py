@@ -32,7 +32,9 @@ def simulate(set_attribute):
         return compute(*arguments)
 
     set_attribute(Graph, "run", timed)
-    set_attribute(clock, "time", SimpleNamespace(monotonic=machine.now, process_time=lambda: machine.worked))
+    set_attribute(
+        clock, "time", SimpleNamespace(perf_counter=machine.now, process_time=lambda: machine.worked)
+    )
     return machine
 
 

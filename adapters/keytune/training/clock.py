@@ -1,4 +1,7 @@
-"""A job's time: how much it has used, how much is left, and the rests that keep it to its CPU share."""
+"""A job's time: how much it has used, how much is left, and the rests that keep it to its CPU share.
+
+It reads `perf_counter`, since on Windows `monotonic` may not move at all during a step.
+"""
 
 import math
 import time
@@ -31,16 +34,16 @@ class Clock:
         self._cancel = cancel or Flag()
         self._budget = budget or math.inf
         self._share = share or 1.0
-        self._start = time.monotonic() - spent
+        self._start = time.perf_counter() - spent
         self._deadline = self._budget * _LIMIT
-        self._woke = time.monotonic(), time.process_time()
+        self._woke = time.perf_counter(), time.process_time()
         self._resting = Lock()
         self.waiting_is_work = False
         """As it is for a GPU."""
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._start
+        return time.perf_counter() - self._start
 
     @property
     def left(self) -> float:
@@ -53,7 +56,7 @@ class Clock:
         return f"A time budget of {self._budget:g} s is too short for this job here. Raise it."
 
     def set(self, seconds: float) -> None:
-        self._start = time.monotonic() - seconds
+        self._start = time.perf_counter() - seconds
 
     def tick(self) -> None:
         """Call it between pieces of work, from any thread. It rests, and stops a job that must stop."""
@@ -84,10 +87,10 @@ class Clock:
     def _rest(self) -> None:
         with self._resting:  # the other threads of a pool wait here too
             # Time spent waiting, as for the caller's next example, earns no rest.
-            worked = time.monotonic() - self._woke[0]
+            worked = time.perf_counter() - self._woke[0]
             if not self.waiting_is_work:
                 worked = min(worked, time.process_time() - self._woke[1])
             rest = worked * (1 / self._share - 1)
             if rest >= _SHORTEST_REST:
                 self._cancel.wait(min(rest, self._deadline - self.seconds))
-                self._woke = time.monotonic(), time.process_time()
+                self._woke = time.perf_counter(), time.process_time()
