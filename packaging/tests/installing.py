@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-PATIENCE = 600  # only a hang takes this long, even in emulation
+PATIENCE = 300  # only a hang takes this long, even in emulation
 ON_WINDOWS = sys.platform == "win32"
 FOLDER = "my keytune, größer"  # as an owner's folders are called
 QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "cortex-a76"]

@@ -20,10 +20,12 @@ for splitter in ("gpt-2", "no such splitter"):
 """
 # As in tests/test_devices.py, the stand-in for a GPU is the CPU, in the real second process.
 OFFLOAD = """
-import json, keytune
+import json, locale, sys, keytune
 from keytune.engine import offloaded, remote
 from keytune.ggml import gpus
 
+if sys.platform == "win32":
+    locale.setlocale(locale.LC_CTYPE, ".UTF8")  # as the command does
 gpus.find_gpus = lambda: [gpus.Gpu("CPU", "a stand-in")]
 remotes = []
 offloaded.Remote = lambda: remotes.append(remote.Remote()) or remotes[-1]
@@ -33,7 +35,6 @@ def kill_it(event):
         remotes[0].process.kill()
 
 settings = {"steps": 4, "batch": 1, "context": 16, "gate": False, "replay": 0, "targets": ["attn_v"]}
-settings["keep_languages"] = True
 report = keytune.tune(["see you at the allotment"], output="out.gguf", settings=settings, on_event=kill_it)
 print(json.dumps(report.device))
 """
@@ -48,6 +49,18 @@ with closing(Draft(Path("out"))) as draft, scratch_folder(Path("out")) as folder
     remove_abandoned(Path())
     print(json.dumps([draft.path.exists(), folder.exists(), Path(".keytune-abandoned.tmp").exists()]))
     draft.publish()
+"""
+DELETE_WHILE_OPEN = """
+import time
+from pathlib import Path
+from keytune_service.home import Home
+
+home = Home(Path("home"))
+with home.claimed():
+    with home.model("downloading").open("wb"):
+        home.remove("downloading")
+    while home.model("downloading").exists():
+        time.sleep(0.1)
 """
 FILES = """
 import json
@@ -69,6 +82,11 @@ def test_a_second_process_makes_steps_until_it_is_killed(keytune):
 def test_drafts_in_use_stay_and_abandoned_ones_go(keytune):
     assert json.loads(keytune.run_python(DRAFTS)) == [True, True, False]
     assert [path.name for path in Path().iterdir()] == ["out"]
+
+
+def test_a_model_that_is_deleted_while_it_is_open_goes_once_it_is_closed(keytune):
+    keytune.run_python(DELETE_WHILE_OPEN)
+    assert not any(Path("home/gguf").iterdir())
 
 
 def test_it_has_its_licences_and_its_types(keytune):

@@ -6,7 +6,6 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import pytest
 
 import keytune as checkout
@@ -66,17 +65,6 @@ def test_a_run_outlives_a_kill_and_its_model_is_downloaded(keytune):
         interrupt(process)
         assert process.wait(PATIENCE) == 0
     assert not Path("home/server.json").exists()
-
-
-def test_a_model_that_is_being_downloaded_can_be_deleted(keytune):
-    with serving(keytune) as (_, client):
-        session, run = trained(client, 2)
-        client.wait(run)
-        url = f"{client.url}/v1/sessions/{session}"
-        with httpx.Client(headers={"Authorization": f"Bearer {token()}"}, timeout=PATIENCE) as owner:
-            with owner.stream("GET", f"{url}/model"):
-                assert owner.delete(url).status_code == 204
-            eventually(lambda: not any(Path("home/gguf").iterdir()))
 
 
 def test_it_serves_over_tls(keytune):
