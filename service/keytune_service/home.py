@@ -1,21 +1,26 @@
 """`KEYTUNE_HOME`: the folder with all the service's state, for one server at a time."""
 
-import fcntl
 import re
 import secrets
 import shutil
+import sys
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from keytune import STARTER, WriteError
 from keytune.files.draft import TEMPORARY_PREFIX, replacing
-from keytune_service.errors import Conflict
+from keytune_service.errors import AlreadyRunning
 
 STARTER_ID = "starter"
 _OURS = re.compile(rf"[0-9a-f]{{24}}(\.\w+)?\.gguf|{re.escape(TEMPORARY_PREFIX)}.*")
 _RESERVE_BYTES = 4 << 20  # twice what the database's log may hold back
+_LOCK_SECONDS = 0.1  # a command that asks whether the folder is claimed holds the lock for a moment
+_RETRY_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,11 @@ class Home:
 
     @property
     def is_claimed(self) -> bool:
-        with suppress(FileNotFoundError), (self.root / "lock").open() as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-        return False
+        try:
+            with self._lock():
+                return False
+        except Timeout:
+            return True
 
     def model(self, file_id: str) -> Path:
         return STARTER if file_id == STARTER_ID else self._files / f"{file_id}.gguf"
@@ -67,7 +71,7 @@ class Home:
     def remove(self, *file_ids: str) -> None:
         for file_id in set(file_ids) - {STARTER_ID}:
             for path in (self.model(file_id), self.adapter(file_id), self.checkpoint(file_id)):
-                path.unlink(missing_ok=True)
+                _remove(path)
 
     def remove_all_but(self, wanted: Collection[Path]) -> None:
         """A crash can leave files that nothing names. Orphans stay, as does what the server did not make."""
@@ -115,15 +119,13 @@ class Home:
         if self.free_bytes < _RESERVE_BYTES:  # starting writes a little too
             self.release_reserve()
         self._files.mkdir(mode=0o700, exist_ok=True)
-        lock_file = self.root / "lock"
-        lock_file.touch(mode=0o600)
-        with lock_file.open() as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Conflict(
-                    f"Another server is using {self.root}. Stop it, or set KEYTUNE_HOME."
-                ) from None
+        try:
+            lock = self._lock().acquire()
+        except Timeout:
+            raise AlreadyRunning(
+                f"Another server is using {self.root}. Stop it, or set KEYTUNE_HOME."
+            ) from None
+        with lock:
             self.address_file.unlink(missing_ok=True)
             self.database.touch(mode=0o600)  # SQLite gives its log the same mode
             # A restored backup may have lost the modes. The folder itself may hold more, so it is left.
@@ -144,6 +146,21 @@ class Home:
     def _orphan_list(self) -> Path:
         return self.root / "orphans.txt"
 
+    def _lock(self) -> FileLock:
+        return FileLock(self.root / "lock", timeout=_LOCK_SECONDS, mode=0o600)
+
     @property
     def _reserve(self) -> Path:
         return self.root / "reserve"
+
+
+def _remove(path: Path) -> None:
+    """Windows deletes no file that is open, as one is during its download. It then goes once it is closed."""
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:
+        if sys.platform != "win32":
+            raise
+        retry = threading.Timer(_RETRY_SECONDS, _remove, [path])
+        retry.daemon = True
+        retry.start()

@@ -40,8 +40,12 @@ def serve(
     allowed_hosts: Sequence[str] = (),
     certfile: Path | None = None,
     keyfile: Path | None = None,
+    on_page: Callable[[str], None] | None = None,
 ) -> None:
-    """Serve until SIGINT or SIGTERM, which uvicorn then raises again."""
+    """Serve until SIGINT or SIGTERM, which uvicorn then raises again.
+
+    Once it serves, `on_page` gets a link that signs in a browser on this machine.
+    """
     if keyfile and not certfile:
         raise InputError("--keyfile needs --certfile.")
     share_one_heap()
@@ -85,6 +89,9 @@ def serve(
             announce(f"  {page_link(url, code)}")
             if certfile == home.certificate:
                 announce("A browser will warn about the certificate, since keytune made it itself.")
+            if on_page:
+                code, _ = service.pairing.invite_to_page()
+                on_page(page_link(local.urls[0], code))
 
         with replacing(home.address_file) as out:
             local = Address(urls=[url_of(scheme, hosts.local, port)], fingerprint=fingerprint)
@@ -97,7 +104,8 @@ def serve(
         service = Service(store, worker, janitor, token, address)
         config = uvicorn.Config(
             create_app(service, token, hosts),
-            loop="asyncio",
+            # Windows' default loop stops listening for good if a client hangs up while it is accepted.
+            loop="asyncio:SelectorEventLoop",
             lifespan="off",
             log_level=logging.ERROR,  # below that it logs addresses, and every stranger's bad request
             proxy_headers=False,

@@ -16,6 +16,7 @@ _MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
+    "fullfsync = ON",  # on macOS, a plain fsync leaves the data in the drive's cache
     "foreign_keys = ON",
     "secure_delete = ON",
     "wal_autocheckpoint = 512",  # pages. On a full disk, the reserve must take them in
