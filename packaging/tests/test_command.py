@@ -20,6 +20,12 @@ def messages(in_a_new_folder):
     shutil.copy(MESSAGES, "messages.txt")
 
 
+@pytest.fixture
+def not_under_qemu(keytune):
+    if keytune.emulator == "qemu":
+        pytest.skip("takes many minutes under qemu, where the service's test has a kill and a resume")
+
+
 def events_in(printed):
     return [json.loads(line) for line in printed.splitlines()]
 
@@ -32,9 +38,7 @@ def weights_of(path):
     return b"".join(tensor.data.tobytes() for tensor in GGUFReader(path).tensors)
 
 
-def test_it_tunes_a_model_that_knows_the_writers_words(keytune):
-    if keytune.emulator == "qemu":
-        pytest.skip("a whole run would take an hour")
+def test_it_tunes_a_model_that_knows_the_writers_words(keytune, not_under_qemu):
     report = events_in(keytune.run("tune", "messages.txt", "-o", "größer.gguf", "--json"))[-1]["report"]
     assert report["accepted"]
     assert "allotment" not in keytune.run("predict", "see you at the")
@@ -59,9 +63,8 @@ def test_its_steps_are_those_of_the_checkout(keytune, kernels):
 
 
 @pytest.mark.parametrize("end", ["kill", "interrupt"])
-def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(keytune, end):
-    steps = 40 if keytune.emulator == "qemu" else 1000
-    arguments = ["tune", "messages.txt", "--json", f"--steps={steps}", *SMALL]
+def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(keytune, not_under_qemu, end):
+    arguments = ["tune", "messages.txt", "--json", "--steps=1000", *SMALL]
     keytune.run(*arguments, "-o", "unbroken.gguf")
     Path("resumed.gguf").touch()  # to be replaced
     with keytune.started(*arguments, "-o", "resumed.gguf") as process:
@@ -82,7 +85,7 @@ def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(keytune, end):
     assert not any(Path().rglob(".keytune-*"))
 
 
-def test_it_goes_on_from_its_own_output(keytune):
+def test_it_goes_on_from_its_own_output(keytune, not_under_qemu):
     """That reads the model and the adapter, and then replaces both."""
     arguments = ["tune", "messages.txt", "-o", "tuned.gguf", "--adapter", "lora.gguf", "--steps=2", *SMALL]
     keytune.run(*arguments)

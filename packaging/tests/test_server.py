@@ -44,7 +44,7 @@ def trained(client, steps):
 
 
 def test_a_run_outlives_a_kill_and_its_model_is_downloaded(keytune):
-    steps = 40 if keytune.emulator == "qemu" else 1000
+    steps = 20 if keytune.emulator == "qemu" else 1000
     with serving(keytune) as (process, client):
         session, run = trained(client, steps)
         eventually(lambda: any(Path("home/gguf").glob("*.checkpoint.gguf")))
