@@ -76,7 +76,7 @@ class _Times:
 
 
 def _readings(time: int) -> list[int]:
-    with suppress(ValueError):
+    with suppress(ValueError, OSError):  # the second is Windows', for a time before 1970
         moment = datetime.fromtimestamp(time, UTC)
         return [time, int(moment.replace(month=moment.day, day=moment.month).timestamp())]
     return [time]
