@@ -11,6 +11,7 @@ import typer
 import keytune
 from keytune.sources.dictionary import read_dictionary
 from keytune_service.cli import display
+from keytune_service.cli.stopping import TERMINATE
 
 ModelOption = Annotated[
     Path | None, typer.Option("--model", metavar="GGUF", help="By default, the bundled starter.")
@@ -44,7 +45,7 @@ def words_in(dictionary: Path | None) -> list[str]:
 
 @contextmanager
 def exit_status() -> Iterator[None]:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    signal.signal(TERMINATE, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:
         yield
     except keytune.Cancelled:

@@ -10,9 +10,9 @@ from keytune import Event, Phase, StatusEvent
 from keytune.events import OnEvent
 
 if sys.platform == "win32":
-    _STOP_SIGNALS = signal.SIGINT, signal.SIGBREAK  # Ctrl-Break is all that one program can send another
+    TERMINATE = signal.SIGBREAK  # Ctrl-Break is all that one program can send another
 else:
-    _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+    TERMINATE = signal.SIGTERM
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def stopping_between_steps(on_event: OnEvent) -> Iterator[tuple[OnEvent, threadi
         threading.Thread(target=stop.set).start()  # this thread may be inside stop.wait(), holding its lock
 
     def handle_with(handler: Callable[..., object]) -> None:
-        for number in _STOP_SIGNALS:
+        for number in (signal.SIGINT, TERMINATE):
             signal.signal(number, handler)
 
     def watch(event: Event) -> None:
