@@ -21,7 +21,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parent
 BUILDS = runpy.run_path(str(ROOT / "adapters/keytune/ggml/builds.py"))  # the package cannot be imported yet
-OLDEST_MACOS = "13.0"
+OLDEST_MACOS = "14.0"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 #
 # Each library stands alone, and calls only its own functions. llama-cpp-python makes its symbols global,
 # so in a process that imports it, another version's ggml would otherwise take the place of ours.
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.18)
 project(keytune C CXX)
 
 set(CMAKE_CXX_STANDARD 17)
