@@ -7,6 +7,8 @@ LEAN := CMAKE_ARGS="-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDI
 INSTALL := $(LEAN) $(PIP) --editable
 # The tests start keytune many times, so it pays to keep its bytecode.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+# Compiled once for all clones, as pip would keep a wheel that it has built.
+export KEYTUNE_BUILD_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/keytune-build
 TUNED := build/demo.gguf
 TRY := $(BIN)/pytest -q packaging/tests
 SYSTEMS := linux-x86_64 linux-aarch64 windows-x86_64

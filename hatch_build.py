@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parent
@@ -69,6 +70,9 @@ class CompileLibraries(BuildHookInterface):
         target = chosen_target()
         work = Path(os.environ.get("KEYTUNE_BUILD_DIR", ROOT / "build/native")).absolute()
         work /= BUILDS["LLAMA_CPP_PYTHON"]
+        work.mkdir(parents=True, exist_ok=True)
+        self.lock = FileLock(work / "lock")  # two builds may share the folder
+        self.lock.acquire()
         libraries = BUILDS["LIBRARIES"] if version == "editable" else work / target.tag / "lib"
 
         tree = compile_ggml(target, work)
@@ -82,6 +86,9 @@ class CompileLibraries(BuildHookInterface):
         build_data["tag"] = f"py3-none-{target.tag}"
         if version != "editable":
             build_data["force_include"][str(libraries)] = "keytune/ggml/lib"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.lock.release()
 
     def compile_kernels(self, target: Target, libraries: Path) -> None:
         compiler = f"{target.compiler('gcc')} {target.flags} -s" if target.system else None
