@@ -149,7 +149,7 @@ def profile(model: str, threads: int) -> dict:
     from keytune.engine.learner import Learner, StepConfig
     from keytune.engine.network import Network
     from keytune.engine.optimiser import Hyperparams
-    from keytune.files.llama import LAYER_MAPS
+    from keytune.files.architecture import LAYER_MAPS
     from keytune.ggml.device import Device
     from keytune.model import open_model
 

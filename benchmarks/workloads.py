@@ -9,8 +9,8 @@ import gguf
 import numpy as np
 import sentencepiece
 
+from keytune.files.architecture import Architecture
 from keytune.files.container import TensorType
-from keytune.files.llama import Architecture
 from keytune.ggml.formats import quantise
 from keytune.pretraining.blank import SIZES
 

@@ -66,7 +66,26 @@ def byte_level(splitter):
     return tokenizer
 
 
-def hub_llama(folder, splitter="smollm", dtype=torch.float32, shard="1GB", **options):
+_ROLES = {"bos_token_id": 1, "eos_token_id": 2}
+FAMILIES = {
+    "llama": {},
+    "mistral": {"head_dim": 16},
+    "qwen2": _ROLES,
+    "qwen3": _ROLES | {"head_dim": 24},
+    "gemma3_text": _ROLES
+    | {
+        "head_dim": 20,
+        "query_pre_attn_scalar": 20,
+        "num_key_value_heads": 1,
+        "num_hidden_layers": 3,
+        "sliding_window": 9,
+        "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+    },
+}
+"""What makes a small model of each `model_type`."""
+
+
+def hub_llama(folder, splitter="smollm", dtype=torch.float32, shard="1GB", family="llama", **options):
     """It is saved in the folder, and given as it was saved."""
     sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 4}
     usual = {
@@ -76,9 +95,10 @@ def hub_llama(folder, splitter="smollm", dtype=torch.float32, shard="1GB", **opt
         "initializer_range": 0.15,
     }
     torch.manual_seed(0)
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes | usual | options))
+    config = transformers.AutoConfig.for_model(family, **sizes | usual | FAMILIES[family] | options)
+    model = transformers.AutoModelForCausalLM.from_config(config)
     for name, parameter in model.named_parameters():
-        if "norm" in name:
+        if "norm" in name or "bias" in name:
             parameter.data.uniform_(0.5, 1.5)
         parameter.data = parameter.data.to(dtype)
     model.save_pretrained(folder, max_shard_size=shard)

@@ -18,7 +18,7 @@ from factory import MESSAGES, MESSAGES_FILE
 from jobs import STEPS, weights_after
 from keytune import device_check
 from keytune.engine import offloaded, remote
-from keytune.files.llama import LAYER_MAPS
+from keytune.files.architecture import LAYER_MAPS
 from keytune.ggml import gpus
 from keytune.ggml.device import Device
 from keytune.ggml.gpus import Gpu, chosen_gpu

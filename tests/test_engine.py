@@ -29,7 +29,7 @@ from keytune.engine.learner import Learner, StepConfig
 from keytune.engine.optimiser import Hyperparams
 from keytune.engine.passes import DecodePass
 from keytune.engine.sampling import sample_lines
-from keytune.files.llama import LAYER_MAPS
+from keytune.files.architecture import LAYER_MAPS
 from keytune.ggml.kernels import chosen_kernels
 from keytune.ggml.library import library
 from keytune.model import open_model

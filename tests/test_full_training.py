@@ -24,7 +24,7 @@ from factory import MESSAGES, STRING, random_llama
 from jobs import Job, at_step
 from kernel_builds import on_other_builds
 from keytune.data.batch import Question
-from keytune.files.llama import LAYER_MAPS
+from keytune.files.architecture import LAYER_MAPS
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
 
 EVERYTHING = *ALL_TARGETS, "token_embd"

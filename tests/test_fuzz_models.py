@@ -23,8 +23,8 @@ from gguf import GGML_QUANT_SIZES
 from sentencepiece import SentencePieceNormalizer, set_min_log_level
 
 import keytune
+from keytune.files.architecture import Architecture
 from keytune.files.container import SCALARS, TensorType, ValueType
-from keytune.files.llama import Architecture
 from keytune.files.reader import GgufFile
 from keytune.ggml.formats import quantise
 from protobuf import (

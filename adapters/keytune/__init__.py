@@ -4,8 +4,10 @@ report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
 keytune.predict("see you at the", model="tuned.gguf")
 """
 
+from keytune.converting.adapters import export_adapter
 from keytune.converting.hub import pull
 from keytune.converting.llama2c import import_checkpoint
+from keytune.data.documents import Conversation, Document
 from keytune.data.example import Correction, Example
 from keytune.device_check import DeviceCheck, DeviceInfo, devices
 from keytune.engine.learner import StepResult
@@ -21,6 +23,7 @@ from keytune.errors import (
     WriteError,
 )
 from keytune.evaluation.evaluate import Evaluation, evaluate
+from keytune.evaluation.generation import Generation, generate
 from keytune.evaluation.inspection import ModelInfo, inspect
 from keytune.evaluation.predict import Predictor, Suggestion, predict
 from keytune.events import (
@@ -48,10 +51,12 @@ __all__ = [
     "STARTER",
     "Cancelled",
     "Change",
+    "Conversation",
     "Correction",
     "DestinationError",
     "DeviceCheck",
     "DeviceInfo",
+    "Document",
     "DoneEvent",
     "DownloadError",
     "EvalEvent",
@@ -59,6 +64,7 @@ __all__ = [
     "Event",
     "Example",
     "FileSummary",
+    "Generation",
     "InputError",
     "KeytuneError",
     "ManualTrainer",
@@ -83,6 +89,8 @@ __all__ = [
     "WriteError",
     "devices",
     "evaluate",
+    "export_adapter",
+    "generate",
     "import_checkpoint",
     "inspect",
     "parse_examples",

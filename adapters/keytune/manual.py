@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,14 +11,15 @@ from typing import Any, Self
 import numpy as np
 
 from keytune.data.batch import Batch
-from keytune.data.corpus import Corpus, Entry, require_list
-from keytune.data.example import Correction, Example
+from keytune.data.corpus import AnyExample, Corpus, Entry, require_list
+from keytune.data.documents import Document
 from keytune.data.packing import packed, windows
 from keytune.data.privacy import Screen
 from keytune.engine.learner import StepResult
 from keytune.errors import InputError
-from keytune.evaluation.evaluator import Evaluator
-from keytune.events import Report, ignore
+from keytune.evaluation.answers import AnswerEvaluator
+from keytune.evaluation.evaluator import Evaluator, mean
+from keytune.events import Metric, Report, ignore
 from keytune.export.model_draft import merge
 from keytune.export.report import report_on, training_fields
 from keytune.files.record import Record
@@ -30,7 +31,7 @@ from keytune.training.memory import within_memory
 from keytune.training.recipe import make_recipe
 from keytune.training.setup import create_learner, create_network
 
-Examples = Iterable[str | Example | Correction]
+Examples = Iterable[AnyExample]
 _SCHEDULED = {"steps", "epochs", "warmup", "schedule", "target_loss", "patience", "time_budget", "cpu_share"}
 _GUARDED = {"gate", "max_general_loss", "replay", "anchor"}
 
@@ -114,7 +115,11 @@ class ManualTrainer:
 
     def loss(self, examples: Examples) -> float:
         """In nats a token, as the model is now. Nothing is learned."""
-        return self._evaluator.loss(self._entries(examples, "measure"))
+        entries = self._entries(examples, "measure")
+        if not any(isinstance(entry.example, Document) for entry in entries):
+            return self._evaluator.loss(entries)
+        with closing(AnswerEvaluator(self._network, entries, self._clock.tick)) as evaluator:
+            return mean(evaluator.scores()[Metric.LOSS])
 
     def save(self, output: StrPath, *, adapter: StrPath | None = None) -> Report:
         """Write the model as it is now, unjudged. Training can go on."""
@@ -144,6 +149,12 @@ class ManualTrainer:
         for example in require_list(examples):
             corpus.add(example)
         corpus.require_examples(purpose)
+        if corpus.has_documents:
+            corpus.fit_documents(self._recipe.context)
+            if corpus.notes:
+                raise InputError(
+                    f"A conversation is longer than the context of {self._recipe.context}. Raise that."
+                )
         self._left_out += corpus.left_out
         return corpus.entries
 

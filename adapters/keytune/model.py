@@ -2,22 +2,22 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from keytune.data.chat_tokens import ChatTokenizer
 from keytune.data.keyboard_tokens import KeyboardTokenizer
 from keytune.data.layout import Layout, layout_named, usual_layout
-from keytune.data.llama_tokens import LlamaTokenizer
 from keytune.data.tokenizer import SPACE, Tokenizer
 from keytune.data.typist import CONTROLS, LETTERS, TapRows, Typist
 from keytune.engine.weights import read_floats
+from keytune.files.architecture import EMBEDDING, Architecture, read_architecture
 from keytune.files.keyboard import Keyboard, language_of, read_keyboard
-from keytune.files.llama import EMBEDDING, Architecture, read_architecture
 from keytune.files.reader import GgufFile
-from keytune.files.token_list import read_token_list
+from keytune.files.token_list import read_chat_keys, read_token_list
 from keytune.ggml.formats import Floats
 from keytune.starter import STARTER
 
@@ -83,6 +83,18 @@ def open_model(path: StrPath | None) -> Iterator[Model]:
         shape = read_architecture(file)
         keyboard = read_keyboard(file)
         if keyboard.tokenizer is None:
-            yield Model(file, shape, keyboard, LlamaTokenizer(read_token_list(file)))
+            with closing(_chat_tokenizer(file)) as tokenizer:
+                yield Model(file, shape, keyboard, tokenizer)
         else:
             yield Model(file, shape, keyboard, KeyboardTokenizer(keyboard.tokenizer, shape.vocabulary))
+
+
+def takes_chats(path: StrPath | None) -> bool:
+    """Whether a model is no keyboard's, and so learns from conversations and documents."""
+    with GgufFile(STARTER if path is None else path) as file:
+        return read_keyboard(file).tokenizer is None
+
+
+def _chat_tokenizer(file: GgufFile) -> ChatTokenizer:
+    tokens = read_token_list(file)
+    return ChatTokenizer(tokens, read_chat_keys(file, tokens))

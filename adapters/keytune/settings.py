@@ -9,6 +9,7 @@ from keytune.errors import InputError
 
 Target = Literal["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down", "output"]
 
+MAX_CONTEXT = 2048
 LORA_ONLY = frozenset({"rank", "head_rank", "alpha"})
 TUNING_ONLY = LORA_ONLY | {"preset", "method", "targets", "scale", "replay", "anchor", "gate"}
 TUNING_ONLY |= {"max_general_loss", "keep_languages"}
@@ -23,8 +24,10 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    preset: Literal["auto", "classic"] = Field(
-        "auto", description="auto is keytune's recipe, sized to the text; classic is the keyboard's own."
+    preset: Literal["auto", "classic", "chat"] = Field(
+        "auto",
+        description="auto is keytune's recipe, sized to the text; classic is the keyboard's own; "
+        "chat is for conversations and documents, for which auto takes it.",
     )
     method: Literal["lora", "full"] = Field(
         "lora", description="What is trained: an adapter, or every weight but the embeddings."
@@ -36,7 +39,7 @@ class Settings(BaseModel):
         None, gt=0, le=1000, description="Passes over the text, where steps is not given."
     )
     batch: int | None = Field(None, ge=1, le=256, description="Rows in a batch.")
-    context: int | None = Field(None, ge=8, le=2048, description="Tokens in a row.")
+    context: int | None = Field(None, ge=8, le=MAX_CONTEXT, description="Tokens in a row.")
     accumulate: int | None = Field(None, ge=1, le=1024, description="Batches averaged into one update.")
     rank: int | None = Field(None, ge=1, le=256, description="The adapter's rank.")
     head_rank: int | None = Field(

@@ -1,4 +1,4 @@
-"""A Llama in another format, and how it becomes a GGUF."""
+"""A model in another format, and how it becomes a GGUF."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -10,10 +10,10 @@ import numpy as np
 
 from keytune.engine.weights import require_finite
 from keytune.evaluation.inspection import inspect
+from keytune.files.architecture import HEAD, ROPE_FACTORS, Architecture
 from keytune.files.container import TensorInfo, TensorType, Value
 from keytune.files.destination import check_destination
 from keytune.files.draft import Draft
-from keytune.files.llama import HEAD, ROPE_FACTORS, Architecture
 from keytune.files.output_types import fitting_type, type_metadata
 from keytune.files.token_list import TokenList
 from keytune.files.writer import write_gguf
@@ -35,7 +35,7 @@ class Foreign:
             TensorInfo(name, fitting_type(sides, output_type, name == head), sides)
             for name, sides in shape.tensors().items()
         ]
-        if shape.rope_factors:
+        if shape.rope_factors and shape.family.rope_factor_tensor:
             tensors.append(TensorInfo(ROPE_FACTORS, TensorType.F32, (len(shape.rope_factors),)))
         keys = shape.metadata() | {"general.name": Value.string(self.name.encode(errors="replace"))}
         keys |= type_metadata(output_type) | self.tokens.metadata()

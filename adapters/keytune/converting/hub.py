@@ -50,7 +50,7 @@ def pull(
     output_type: str | None = None,
     revision: str | None = None,
 ) -> Path:
-    """Fetch a GGUF, or convert a Llama in safetensors, and give the path of the checked model.
+    """Fetch a GGUF, or convert a model in safetensors, and give the path of the checked model.
 
     Args:
         name: a repository such as `HuggingFaceTB/SmolLM2-135M`, or a local folder.

@@ -11,9 +11,18 @@ from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
 from keytune.converting.hub_config import Config
 from keytune.converting.pieces import read_sentencepiece
 from keytune.converting.reading import read_json, reading
+from keytune.data.tokenizer import SPACE
 from keytune.errors import ModelError
 from keytune.files.container import Value, ValueType
-from keytune.files.token_list import BYTES, MERGED, SCORED, TokenList
+from keytune.files.token_list import (
+    ADDS_BOS,
+    BYTES,
+    CHAT_TEMPLATE,
+    MAX_TEMPLATE_BYTES,
+    MERGED,
+    SCORED,
+    TokenList,
+)
 
 TOKENIZER_FILES = "tokenizer.json", "tokenizer.model", "tokenizer_config.json", "chat_template.jinja"
 _WORDS = (
@@ -28,7 +37,6 @@ _SPLITTERS = {
 }
 """llama.cpp's name for each list of steps."""
 _SENTENCEPIECE_STEPS = {"Prepend", "Replace", "Metaspace"}
-_MAX_TEMPLATE_BYTES = 1 << 20
 
 
 class _Step(BaseModel):
@@ -82,8 +90,13 @@ class _Named(BaseModel):
     content: str
 
 
+class _Template(BaseModel):
+    name: str
+    template: str
+
+
 class _Options(BaseModel):
-    chat_template: Any = None
+    chat_template: str | list[_Template] | None = None
     bos_token: _Named | str | None = None
     eos_token: _Named | str | None = None
 
@@ -132,6 +145,8 @@ def _converted(tokenizer: _Tokenizer, config: Config) -> TokenList:
     merges = [(merge if isinstance(merge, str) else " ".join(merge)).encode() for merge in bpe.merges]
     normalising = _steps(tokenizer.normalizer)
     splitting = _steps(tokenizer.pre_tokenizer)
+    if any(step.type == "Replace" for step in normalising):  # Gemma then splits at spaces, with none left
+        splitting = [step for step in splitting if step.pattern != {"String": " "}]
     if bpe.byte_fallback and {step.type for step in normalising + splitting} <= _SENTENCEPIECE_STEPS:
         ranks = {merge.replace(b" ", b""): rank for rank, merge in reversed([*enumerate(merges)])}
         space_first = any(
@@ -143,8 +158,8 @@ def _converted(tokenizer: _Tokenizer, config: Config) -> TokenList:
     splitter = _SPLITTERS.get(tuple(step.name for step in splitting))
     if not splitter or bpe.byte_fallback or any(step.type != "NFC" for step in normalising):
         raise ModelError(
-            "This tokenizer is not supported, only those that split text as GPT-2, SmolLM, Qwen 2 or a Llama "
-            "does. Convert the model with llama.cpp, or pull a GGUF of it."
+            "This tokenizer is not supported, only those that split text as GPT-2, SmolLM, Qwen, Gemma or a "
+            "Llama does. Convert the model with llama.cpp, or pull a GGUF of it."
         )
     return replace(tokens, merges=merges, splitter=splitter)
 
@@ -155,6 +170,9 @@ def _listed(tokenizer: _Tokenizer, config: Config) -> TokenList:
     bytes_ = set(BYTES if tokenizer.model.byte_fallback else ())
     types = {token: TokenType.BYTE if text in bytes_ else TokenType.NORMAL for token, text in texts.items()}
     for added in tokenizer.added_tokens:
+        is_spaces = added.id in texts and not added.content.strip(SPACE)  # they are decoded only if normal
+        if is_spaces or (added.special and added.id >= config.vocab_size):  # such as Gemma's for images
+            continue
         texts[added.id] = added.content.encode()
         types[added.id] = TokenType.CONTROL if added.special else TokenType.USER_DEFINED
     if max(texts, default=0) >= config.vocab_size:
@@ -167,7 +185,7 @@ def _listed(tokenizer: _Tokenizer, config: Config) -> TokenList:
         [texts.get(token) or _filler(token) for token in range(config.vocab_size)],
         [types.get(token, TokenType.UNUSED) for token in range(config.vocab_size)],
         {},
-        extras={"tokenizer.ggml.add_bos_token": Value.of(ValueType.BOOL, adds_bos)},
+        extras={ADDS_BOS: Value.of(ValueType.BOOL, adds_bos)},
     )
 
 
@@ -176,13 +194,14 @@ def _steps(step: _Step | None) -> list[_Step]:
 
 
 def _chat_template(folder: Path, options: _Options) -> dict[str, Value]:
-    """It is carried along for other programs. keytune never runs one."""
     template = options.chat_template
+    if isinstance(template, list):
+        template = next((each.template for each in template if each.name == "default"), None)
     path = folder / "chat_template.jinja"
     if path.exists():
         with reading(path) as file:
-            template = file.read(_MAX_TEMPLATE_BYTES)
-    return {"tokenizer.chat_template": Value.string(template)} if isinstance(template, str | bytes) else {}
+            return {CHAT_TEMPLATE: Value.string(file.read(MAX_TEMPLATE_BYTES))}
+    return {CHAT_TEMPLATE: Value.string(template)} if template else {}
 
 
 def _filler(token: int) -> bytes:

@@ -14,7 +14,8 @@ from keytune.converting.pieces import read_sentencepiece
 from keytune.converting.reading import read_bytes, reading
 from keytune.data.tokenizer import SPACE
 from keytune.errors import ModelError
-from keytune.files.llama import MAX_LAYERS, MAX_SIZE, Architecture, kind_of
+from keytune.files.architecture import MAX_SIZE, Architecture, kind_of
+from keytune.files.families import LLAMA
 from keytune.files.output_types import require_output_type
 from keytune.files.token_list import BYTES, MAX_TOKEN_BYTES, SCORED, TokenList
 from keytune.ggml.formats import Floats
@@ -93,7 +94,7 @@ def _read_layout(path: Path) -> tuple[Architecture, dict[str, int]]:
 
 def _architecture(path: Path, sizes: list[int], tied: bool) -> Architecture:
     for name, size in zip(_SIZE_NAMES, sizes, strict=True):
-        if not 1 <= size <= (limit := MAX_LAYERS if name == "n_layers" else MAX_SIZE):
+        if not 1 <= size <= (limit := LLAMA.max_layers if name == "n_layers" else MAX_SIZE):
             raise ModelError(
                 f"{path} is not a llama2.c checkpoint: its {name} is {size:,}, not 1 to {limit:,}."
             )

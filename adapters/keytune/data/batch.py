@@ -57,10 +57,30 @@ class Window(NamedTuple):
     anchor: float | Floats = 0.0
     """The share of the base's whole prediction in the targets, or in each. The rest is the next token."""
     opening: Opening | None = None
+    start: int | None = None
+    """The token that is fed first, if it is not BOS."""
+    answers: NDArray[np.bool_] | None = None
+    """In a conversation, the tokens that have a loss."""
 
     @property
     def size(self) -> int:
         return len(self.tokens) + sum(question.size for question in self.questions)
+
+    @property
+    def scored_tokens(self) -> int:
+        return len(self.tokens) - self.lead if self.answers is None else int(self.answers.sum())
+
+    def answer_ends(self) -> list[int]:
+        if self.answers is None:
+            return []
+        ends: list[int] = (np.flatnonzero(self.answers & ~np.append(self.answers[1:], False)) + 1).tolist()
+        return ends
+
+    def whole_answers(self, room: int) -> Self:
+        """A conversation up to the end of its last answer that fits, which may leave nothing."""
+        assert self.answers is not None
+        end = max((end for end in self.answer_ends() if end <= room), default=0)
+        return self._replace(tokens=self.tokens[:end], answers=self.answers[:end])
 
     def asking(self, questions: Iterable[Question], room: int) -> Self:
         """With those of the questions that fit in so many places."""
@@ -115,7 +135,9 @@ class Batch:
                 tokens[r, origin + 1 : end] = window.tokens[:-1]
                 positions[r, origin:end] = range(end - origin)
                 targets[r, origin:end] = window.tokens
-                scored[r, origin + window.lead : end] = True
+                scored[r, origin + window.lead : end] = True if window.answers is None else window.answers
+                if window.start is not None:
+                    tokens[r, origin] = window.start
                 starts[r, origin:end] = origin
                 anchors[r, origin:end] = window.anchor
                 for question in window.questions:

@@ -3,15 +3,17 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from keytune.data.batch import Tokens, Window
 from keytune.data.copies import find_copies
-from keytune.data.example import Correction, Example
+from keytune.data.documents import Conversation, Document, conversation_in, is_chat
+from keytune.data.example import Correction, Example, final_text
 from keytune.data.languages import languages_of
 from keytune.data.lines import split_lines, trim_context
+from keytune.data.packing import windows
 from keytune.data.privacy import Screen
 from keytune.data.tokenizer import Tokenizer
 from keytune.errors import InputError
@@ -19,6 +21,9 @@ from keytune.files.keyboard import Keyboard
 
 _CORRECTION_CONTEXT = 20  # tokens
 _KEEP_ALL = Screen(keep_secrets=True)
+
+AnyExample = str | Example | Correction | Mapping[str, Any]
+"""A mapping is a chat, as a line of a data set has it."""
 
 
 class Entry(NamedTuple):
@@ -34,7 +39,9 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, example: Example | Correction, tokenizer: Tokenizer, learned: bool = False) -> Self:
-        """Each line stands alone, as it does for the keyboard."""
+        """Each line of a message stands alone, as it does for the keyboard."""
+        if isinstance(example, Document):
+            return cls(example, tokenizer.encode_whole(example), learned)
         if isinstance(example, Example):
             lines = [Window(tokenizer.encode(line)) for line in split_lines(example.text)]
             return cls(example, [line for line in lines if len(line.tokens)], learned)
@@ -54,7 +61,7 @@ class Entry(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return sum(len(line.tokens) - line.lead for line in self.lines)
+        return sum(line.scored_tokens for line in self.lines)
 
 
 class Corpus:
@@ -75,7 +82,7 @@ class Corpus:
         self.tokens = 0
         self.digest = hashlib.sha256()
 
-    def add(self, example: str | Example | Correction, learned: bool = False) -> bool:
+    def add(self, example: AnyExample, learned: bool = False) -> bool:
         """Whether it will be used: not if it is blank, private, or in a language that the model lacks."""
         example = as_example(example)
         self.given += 1
@@ -98,12 +105,50 @@ class Corpus:
         languages = languages_of([entry.example for entry in self.entries], self._keyboard.languages)
         foreign = languages.left_out(keep)
         self.languages = languages.counts
-        self.notes = list(filter(None, [languages.note(keep)]))
+        self.notes = list(filter(None, [languages.note(keep), self._note_on_specials()]))
         if foreign:
             self.entries = [entry for index, entry in enumerate(self.entries) if index not in foreign]
             self.skipped += len(foreign)
             self.tokens = sum(entry.tokens for entry in self.entries)
             self.digest.update(ascii(list(foreign)).encode())
+
+    @property
+    def has_documents(self) -> bool:
+        return any(isinstance(entry.example, Document) for entry in self.entries)
+
+    def fit_documents(self, context: int) -> None:
+        """Make each example a document, in parts that fit a row. A note tells of longer conversations."""
+        fitted = []
+        shortened = 0
+        for entry in self.entries:
+            example = entry.example
+            if not isinstance(example, Document):
+                entry = entry._replace(lines=self._tokenizer.encode_whole(Document(final_text(example))))
+            lines = windows(entry.lines, context)
+            if lines and isinstance(example, Conversation):
+                shortened += sum(len(line.answer_ends()) for line in lines) < len(example.answers)
+            if lines:
+                fitted.append(entry._replace(lines=lines))
+        too_long = len(self.entries) - len(fitted)
+        if too_long and not fitted:
+            raise InputError(f"No conversation's first answer ends within {context:,} tokens, the context.")
+        if shortened or too_long:
+            self.notes.append(
+                f"Some conversations are longer than the context of {context:,} tokens: "
+                f"{shortened:,} lost their last answers, and {too_long:,} were left out."
+            )
+        self.entries = fitted
+        self.skipped += too_long
+        self.tokens = sum(entry.tokens for entry in fitted)
+
+    def _note_on_specials(self) -> str | None:
+        count = sum(self._tokenizer.has_special(final_text(entry.example)) for entry in self.entries)
+        if not count:
+            return None
+        return (
+            f"{count:,} of the examples spell one of the model's special tokens, which stays plain text. "
+            'Give a chat as {"messages": [...]}, and the model\'s own template will add them.'
+        )
 
     def require_examples(self, purpose: str) -> None:
         if self.entries:
@@ -135,7 +180,7 @@ class Corpus:
         return [entries[i] for i in np.argsort(times, kind="stable")]
 
 
-def require_list(examples: Iterable[str | Example | Correction]) -> Iterable[str | Example | Correction]:
+def require_list(examples: Iterable[AnyExample]) -> Iterable[AnyExample]:
     if isinstance(examples, str | bytes | Mapping) or not isinstance(examples, Iterable):
         raise InputError(
             f"examples must be a list of strings, not {type(examples).__name__}. "
@@ -144,12 +189,16 @@ def require_list(examples: Iterable[str | Example | Correction]) -> Iterable[str
     return examples
 
 
-def as_example(example: str | Example | Correction) -> Example | Correction:
+def as_example(example: AnyExample) -> Example | Correction:
     """Checked, since a caller's types may be anything."""
+    if is_chat(example):
+        example = conversation_in(example)
+    if isinstance(example, Mapping) and isinstance(example.get("text"), str):
+        example = Document(example["text"])
     if isinstance(example, Correction):
         texts = [example.context, example.typed, example.committed]
     else:
-        example = example if isinstance(example, Example) else Example(example)
+        example = example if isinstance(example, Example) else Example(cast(str, example))
         texts = [example.text]
     for text in texts:
         if not isinstance(text, str):

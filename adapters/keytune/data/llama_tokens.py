@@ -14,7 +14,7 @@ from keytune.ggml.vocabulary import Vocabulary
 _TAG = re.compile(rb"<.+>|\[.+\]")
 # llama.cpp splits words with std::regex, which overflows the stack on a long one. A cut before a space
 # changes no token, and any other falls between two characters.
-_STRETCH = re.compile(rb".{1,512}\Z|.{0,511}[^ ](?= )|.{1,512}(?![\x80-\xbf])", re.DOTALL)
+_STRETCH = re.compile(rb".{1,512}\Z|.{0,511}\S(?= )|.{1,512}(?![\x80-\xbf])", re.DOTALL)
 
 
 class LlamaTokenizer(Tokenizer):

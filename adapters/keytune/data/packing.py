@@ -16,10 +16,21 @@ def windows(lines: Iterable[Window], context: int) -> list[Window]:
     A long line's later windows repeat a little of the one before, so that they do not teach the
     model that a message starts in mid-sentence.
     """
+    return [window for line in lines for window in _parts(line, context)]
+
+
+def _parts(line: Window, context: int) -> list[Window]:
+    """An answer makes sense only after all that came before it, so a conversation has one part at most."""
+    if line.answers is not None:
+        part = line.whole_answers(context)
+        return [part] if part.size else []
     lead = max(1, context // 8)
     return [
-        Window(line.tokens[start : start + context], max(line.lead - start, lead if start else 0))
-        for line in lines
+        Window(
+            line.tokens[start : start + context],
+            max(line.lead - start, lead if start else 0),
+            start=int(line.tokens[start - 1]) if start and line.start is not None else line.start,
+        )
         for start in range(0, max(1, len(line.tokens) - lead), context - lead)
         if line.lead < start + context
     ]
@@ -52,7 +63,7 @@ def offset_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generato
         row = []
         room = context
         for place in count(first):
-            tokens, lead, questions, anchor, _ = window = pieces[order[place % len(order)]]
+            tokens, lead, questions, anchor, *_ = window = pieces[order[place % len(order)]]
             if questions and window.size <= room:  # a correction is of use only whole
                 row.append(window)
                 room = room - window.size

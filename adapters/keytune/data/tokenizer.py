@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from keytune.data.batch import Tokens
+from keytune.data.batch import Tokens, Window
+from keytune.data.documents import Document
 from keytune.data.lines import as_typed
+from keytune.errors import InputError
 
 SPACE = "▁"
 COMMON_WORDS = 4096
@@ -32,9 +34,33 @@ class Tokenizer(ABC):
 
     def encode(self, line: str, *, starts_line: bool = True) -> Tokens:
         """A person's text, trimmed and spaced as the model expects. It never holds a control token."""
+        return np.array(self._text_tokens(as_typed(line).strip(), starts_line=starts_line), np.int32)
+
+    def encode_whole(self, document: Document) -> list[Window]:
+        """With its line ends. A conversation's windows have a loss on its answers alone."""
+        raise InputError("A keyboard's model learns from messages, and not from conversations or documents.")
+
+    def has_special(self, text: str) -> bool:
+        """Whether it spells a token of a chat's format."""
+        return False
+
+    def prompt(self, text: str) -> list[int]:
+        """For the model to go on from."""
+        return [self.bos, *(self.encode(text).tolist() if text.strip() else ())]
+
+    @property
+    def stops(self) -> set[int]:
+        """The tokens that end a text."""
+        return set(self._spelled_out)
+
+    def written(self, tokens: list[int]) -> str:
+        """What the model wrote."""
+        return self.decode(tokens)
+
+    def _text_tokens(self, text: str, *, starts_line: bool) -> list[int]:
         # A keyboard can cut an emoji in half, and UTF-8 has no room for the lone surrogate.
-        tokens = self._tokens(as_typed(line).strip().encode(errors="ignore"), starts_line)
-        return np.array([part for t in tokens for part in self._spelled_out.get(t, (t,))], np.int32)
+        tokens = self._tokens(text.encode(errors="ignore"), starts_line)
+        return [part for token in tokens for part in self._spelled_out.get(token, (token,))]
 
     @abstractmethod
     def decode(self, tokens: list[int]) -> str: ...

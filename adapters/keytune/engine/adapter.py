@@ -1,16 +1,20 @@
 """What a run trains, apart from any device: a LoRA's factors, or whole tensors."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from keytune.engine.weights import read_whole
-from keytune.files.llama import HEAD, Architecture, kind_of
+from keytune.errors import ModelError
+from keytune.files.architecture import HEAD, Architecture, kind_of
 from keytune.files.reader import GgufFile
 from keytune.ggml.formats import Floats
+
+MAX_RANK = 4096
+"""Of an adapter that is read. A head's has more rows for new words than any run trains."""
 
 
 class Factors(NamedTuple):
@@ -47,6 +51,28 @@ class Adapter:
     def arrays(self) -> list[Floats]:
         """In the order of a network's parameters."""
         return [*(factor for pair in self.factors.values() for factor in pair), *self.whole.values()]
+
+    def padded(self, fresh: Self) -> Self:
+        """The same updates, in the shapes of a fresh adapter that has the same gain and room for them."""
+        factors = {}
+        for name, (a, b) in fresh.factors.items():
+            own = self.factors.get(name, Factors(a[:0], b[:0]))
+            rows = len(own.a)
+            factors[name] = Factors(np.vstack([own.a, a[rows:]]), np.vstack([own.b, b[rows:]]))
+        return replace(fresh, factors=factors)
+
+    @classmethod
+    def of_updates(cls, updates: Mapping[str, tuple[Factors, float]]) -> Self:
+        """From factors that each have their own rank and gain. It takes those of the layers' widest."""
+        if not updates:
+            raise ModelError("The adapter changes none of this model's weights.")
+        layers = [update for name, update in updates.items() if name != HEAD] or [updates[HEAD]]
+        widest, gain = max(layers, key=lambda update: len(update[0].a))
+        factors = {
+            name: Factors(a, np.ascontiguousarray(b * np.float32(own_gain / gain)))
+            for name, ((a, b), own_gain) in updates.items()
+        }
+        return cls(len(widest.a), gain * len(widest.a), factors)
 
     @classmethod
     def full(cls, file: GgufFile, shape: Architecture, names: Iterable[str]) -> Self:

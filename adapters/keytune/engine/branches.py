@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keytune.engine.inputs import Inputs, kv_tensors
+from keytune.engine.inputs import kv_tensors
 from keytune.engine.network import Network
 from keytune.files.container import TensorType
 from keytune.ggml.device import Tensor
@@ -14,7 +14,6 @@ from keytune.ggml.formats import Floats
 from keytune.ggml.stock import KVCache
 
 _WIDTHS = 8, 16, 32, 48
-"""The numbers of tokens for which there is a graph. Fewer are padded."""
 _ROOT = -1
 
 
@@ -42,7 +41,7 @@ class _Step:
         self, network: Network, kv_cache: list[tuple[Tensor, Tensor]], length: int, width: int, outputs: int
     ) -> None:
         device = network.device
-        self.inputs = Inputs(device, network.shape, 1, width, keys=length)
+        self.inputs = network.inputs(1, width, keys=length)
         self.slots = device.zeros((width,), TensorType.I32)
         self.wanted = device.zeros((outputs,), TensorType.I32)
         g = self.graph = network.graph()
@@ -53,10 +52,11 @@ class _Step:
 class Branches:
     """A tree of tokens in one KV cache. Each has a slot there, and sees its ancestors alone."""
 
-    def __init__(self, network: Network, room: int) -> None:
-        """`room` is the most tokens in the tree."""
+    def __init__(self, network: Network, room: int, widths: Sequence[int] = _WIDTHS) -> None:
+        """`room` is the most tokens in the tree. Tokens are fed in one of the `widths`, and padded to it."""
         self.room = room
-        length = room + _WIDTHS[-1]  # padding takes slots too
+        self._widths = widths
+        length = room + widths[-1]  # padding takes slots too
         self._network = network
         self._kv_cache = kv_tensors(network.device, network.shape, 1, length)
         self._steps: dict[tuple[int, int], _Step] = {}
@@ -112,7 +112,7 @@ class Branches:
         wanted, order = np.unique(ends, return_inverse=True)
         parts = []
         while self._fed < len(self._nodes):
-            slots = range(self._fed, min(self._fed + _WIDTHS[-1], len(self._nodes)))
+            slots = range(self._fed, min(self._fed + self._widths[-1], len(self._nodes)))
             parts.append(self._feed(slots, [slot - slots.start for slot in wanted.tolist() if slot in slots]))
             self._fed = slots.stop
         logits: Floats = np.concatenate(parts)[order]
@@ -120,8 +120,8 @@ class Branches:
 
     def _feed(self, slots: range, wanted: list[int]) -> Floats:
         """Padding repeats the last token, in slots that later ones take over."""
-        width = _padded(len(slots))
-        outputs = _padded(len(wanted))
+        width = self._padded(len(slots))
+        outputs = self._padded(len(wanted))
         if (width, outputs) not in self._steps:
             length = self._visible.shape[1]
             self._steps[width, outputs] = _Step(self._network, self._kv_cache, length, width, outputs)
@@ -139,10 +139,9 @@ class Branches:
         step.graph.run()
         return step.logits.read()[: len(wanted)]
 
+    def _padded(self, count: int) -> int:
+        return next(width for width in self._widths if width >= count)
+
 
 def _shared(first: Sequence[int], second: Sequence[int]) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
-
-
-def _padded(count: int) -> int:
-    return next(width for width in _WIDTHS if width >= count)

@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keytune.data.batch import Batch
+from keytune.engine.embedding import EmbeddingFile
+from keytune.files.architecture import Architecture
 from keytune.files.container import TensorType
-from keytune.files.llama import Architecture
 from keytune.ggml.device import Device, Tensor
+from keytune.ggml.formats import Floats
 from keytune.ggml.graph import Rope
 from keytune.ggml.stock import Goal, Places
 
@@ -15,17 +17,34 @@ class Inputs:
     """`keys` is how many places attention can look at, where a KV cache makes that more than `context`."""
 
     def __init__(
-        self, device: Device, shape: Architecture, rows: int, context: int, keys: int | None = None
+        self,
+        device: Device,
+        shape: Architecture,
+        rows: int,
+        context: int,
+        keys: int | None = None,
+        table: EmbeddingFile | None = None,
     ) -> None:
         self.rows = rows
         self.context = context
         self._shape = shape
+        self._table = table
         self.tokens = device.zeros((rows * context,), TensorType.I32)
+        self.embeddings = device.zeros((rows * context, shape.width)) if table else None
+        """Of the tokens, where the table is not on the device."""
         self.offsets = device.zeros((rows * context, shape.width))
         positions = device.zeros((rows * context,), TensorType.I32)
         mask = device.zeros((rows, 1, context, keys or context))
         factors = device.holding(np.array(shape.rope_factors, np.float32)) if shape.rope_factors else None
-        self.places = Places(positions, mask, shape.head_size, Rope(shape.rope_base, factors))
+        halves = shape.family.rope_halves
+        self._global = Places(positions, mask, shape.head_size, Rope(shape.rope_base, factors, halves))
+        if shape.window:
+            rope = Rope(shape.window.rope_base, None, halves)
+            self._local = Places(positions, device.zeros(mask.shape), shape.head_size, rope)
+
+    def places(self, layer: int) -> Places:
+        window = self._shape.window
+        return self._local if window and window.applies_to(layer) else self._global
 
     def feed(self, batch: Batch) -> None:
         if batch.tokens.shape != (self.rows, self.context):
@@ -38,9 +57,14 @@ class Inputs:
         self, tokens: NDArray[np.int32], positions: NDArray[np.int32], visible: NDArray[np.bool_]
     ) -> None:
         self.tokens.write(_checked(tokens, self._shape))
+        if self._table and self.embeddings:
+            self.embeddings.write(self._table.rows(tokens))
         self.offsets.clear()
-        self.places.positions.write(positions)
-        self.places.mask.write(np.where(visible, np.float32(0), np.float32(-np.inf)))
+        self._global.positions.write(positions)
+        self._global.mask.write(_mask(visible))
+        if self._shape.window:  # the keys that a place sees are in the order of their positions
+            distances = visible[..., ::-1].cumsum(-1, np.int32)[..., ::-1]
+            self._local.mask.write(_mask(visible & (distances <= self._shape.window.size)))
 
 
 class Targets:
@@ -59,6 +83,10 @@ def kv_tensors(device: Device, shape: Architecture, rows: int, length: int) -> l
     """Room for each layer's keys and values."""
     sides = rows, shape.kv_heads, length, shape.head_size
     return [(device.zeros(sides), device.zeros(sides)) for _ in range(shape.layers)]
+
+
+def _mask(visible: NDArray[np.bool_]) -> Floats:
+    return np.where(visible, np.float32(0), np.float32(-np.inf))
 
 
 def _checked(tokens: NDArray[np.int32], shape: Architecture) -> NDArray[np.int32]:

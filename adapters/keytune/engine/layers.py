@@ -1,4 +1,4 @@
-"""A Llama's layers, each with its forward and backward pass.
+"""A transformer's layers, each with its forward and backward pass.
 
 Both add operations to a graph and compute nothing. `forward` keeps what `backward` will need, so a
 `backward` belongs to the latest `forward`. What is cheap to find again is not kept. `learn` is the
@@ -7,40 +7,85 @@ backward pass of the lowest trained layer, where nothing needs dx.
 
 from functools import cache, partial
 
-from keytune.engine.linear import Input, Linear
+from keytune.engine.linear import Input, Linear, Vector
 from keytune.ggml.device import Tensor
-from keytune.ggml.stock import KVCache, Places, StockGraph
+from keytune.ggml.stock import Gating, KVCache, Places, StockGraph
 
 
 class Norm:
-    """y = weight * x / rms(x)"""
+    """y = weight * x / rms(x). If the weight is shorter than a row, each head is normalised by itself."""
 
-    def __init__(self, weight: Tensor, epsilon: float, gradient: Tensor | None = None) -> None:
-        self._weight = weight
+    def __init__(self, weight: Vector, epsilon: float) -> None:
+        self._weight, self._gradient = weight
         self._epsilon = epsilon
-        self._gradient = gradient
 
     def forward(self, g: StockGraph, x: Tensor) -> Tensor:
-        self._x = x
+        self.keep(g, x)
         return self.again(g)()
 
+    def keep(self, g: StockGraph, x: Tensor) -> None:
+        """As much of the forward pass as the backward pass needs."""
+        self._shape = x.shape
+        self._x = self._by_head(g, x)
+
     def again(self, g: StockGraph) -> Input:
-        return cache(partial(g.norm, self._x, self._weight, self._epsilon))
+        x = self._x
+        return cache(lambda: self._by_token(g, g.norm(x, self._weight, self._epsilon)))
 
     def backward(self, g: StockGraph, dy: Tensor, plus: Tensor | None = None) -> Tensor:
+        dy = self._by_head(g, dy)
         if self._gradient:
             g.accumulate_rows(self._gradient, g.multiply(g.rms_norm(self._x, self._epsilon), dy))
-        return g.norm_back(dy, self._x, self._weight, self._epsilon, plus)
+        return self._by_token(g, g.norm_back(dy, self._x, self._weight, self._epsilon, plus))
+
+    def _by_head(self, g: StockGraph, x: Tensor) -> Tensor:
+        size = self._weight.size
+        return x if x.shape[-1] == size else g.reshape(x, x.size // size, size)
+
+    def _by_token(self, g: StockGraph, x: Tensor) -> Tensor:
+        return x if x.shape == self._shape else g.reshape(x, *self._shape)
+
+
+class NormedLinear:
+    """y = plus + norm(linear(x)). It stands in for a `Linear` in the families that have such a norm."""
+
+    def __init__(self, linear: Linear, norm: Norm) -> None:
+        self._linear = linear
+        self._norm = norm
+        self.trained = linear.trained
+
+    def forward(self, g: StockGraph, x: Tensor, plus: Tensor | None = None) -> Tensor:
+        return g.plus(self._norm.forward(g, self._linear.forward(g, x)), plus)
+
+    def again(self, g: StockGraph, x: Input) -> None:
+        self._norm.keep(g, self._linear.forward(g, x()))
+
+    def result(self, g: StockGraph) -> Tensor:
+        """The forward pass's y without its `plus`, found again."""
+        return self._norm.again(g)()
+
+    def backward(self, g: StockGraph, dy: Tensor, x: Input, plus: Tensor | None = None) -> Tensor:
+        return self._linear.backward(g, self._norm.backward(g, dy), x, plus)
+
+    def learn(self, g: StockGraph, dy: Tensor, x: Input) -> None:
+        if self.trained:
+            self._linear.learn(g, self._norm.backward(g, dy), x)
+
+
+Projection = Linear | NormedLinear
 
 
 class FeedForward:
-    """y = x + down(silu(gate(h)) * up(h)), where h = norm(x)"""
+    """y = x + down(activation(gate(h)) * up(h)), where h = norm(x)"""
 
-    def __init__(self, norm: Norm, gate: Linear, up: Linear, down: Linear) -> None:
+    def __init__(
+        self, norm: Norm, gate: Projection, up: Projection, down: Projection, gating: Gating
+    ) -> None:
         self._norm = norm
         self._gate = gate
         self._up = up
         self._down = down
+        self._gating = gating
         self.trained = gate.trained or up.trained or down.trained
 
     def forward(self, g: StockGraph, x: Tensor) -> Tensor:
@@ -63,17 +108,18 @@ class FeedForward:
 
     def _inner(self, g: StockGraph, x: Tensor) -> Input:
         h = self._norm.forward(g, x)
-        self._saved = self._gate.forward(g, h), self._up.forward(g, h)  # [tokens, feed_forward]
-        return partial(g.swiglu, *self._saved)
+        gate = self._gate.forward(g, h)  # [tokens, feed_forward]
+        self._saved = gate, self._up.forward(g, h), self._gating
+        return partial(g.glu, *self._saved)
 
     def _inner_gradients(self, g: StockGraph, dy: Tensor) -> tuple[Tensor, Tensor]:
-        return g.swiglu_back(self._down.backward(g, dy, partial(g.swiglu, *self._saved)), *self._saved)
+        return g.glu_back(self._down.backward(g, dy, partial(g.glu, *self._saved)), *self._saved)
 
 
 class Attention:
     """y = x + out(attention(q(h), k(h), v(h))), where h = norm(x)"""
 
-    def __init__(self, norm: Norm, q: Linear, k: Linear, v: Linear, out: Linear) -> None:
+    def __init__(self, norm: Norm, q: Projection, k: Projection, v: Projection, out: Projection) -> None:
         self._norm = norm
         self._qkv = (q, k, v)
         self._out = out
@@ -82,7 +128,8 @@ class Attention:
     def forward(self, g: StockGraph, x: Tensor, at: Places, kv_cache: KVCache | None = None) -> Tensor:
         h = self._norm.forward(g, x)
         q, k, v = (linear.forward(g, h) for linear in self._qkv)
-        self._saved = (q, k, v, at)
+        self._saved = (q, k, v)
+        self._at = at
         self._mixed = g.attention(q, k, v, at, kv_cache)
         return self._out.forward(g, self._mixed, plus=x)
 
@@ -100,7 +147,13 @@ class Attention:
             linear.learn(g, d, h)
 
     def _inner_gradients(self, g: StockGraph, dy: Tensor) -> list[Tensor]:
-        return g.attention_back(self._out.backward(g, dy, lambda: self._mixed), *self._saved)
+        d_mixed = self._out.backward(g, dy, lambda: self._mixed)
+        # A norm keeps its input anyway, so its result need not be kept too.
+        q, k, v = (
+            linear.result(g) if isinstance(linear, NormedLinear) else saved
+            for linear, saved in zip(self._qkv, self._saved, strict=True)
+        )
+        return g.attention_back(d_mixed, q, k, v, self._at)
 
 
 class Block:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from keytune.engine.dense import DenseWeight
 from keytune.engine.parameter import Parameter
@@ -25,12 +26,21 @@ Input = Callable[[], Tensor]
 """Gives the forward pass's x. Only what learns asks, since ggml never frees a result that nothing reads."""
 
 
-class Linear:
-    """y = plus + x @ Wᵀ + gain * x @ aᵀ @ b"""
+class Vector(NamedTuple):
+    """A norm's weight, or a bias."""
 
-    def __init__(self, weight: Weight, lora: LowRank | None) -> None:
+    value: Tensor
+    gradient: Tensor | None = None
+    """If it is trained."""
+
+
+class Linear:
+    """y = plus + x @ Wᵀ + gain * x @ aᵀ @ b + bias"""
+
+    def __init__(self, weight: Weight, lora: LowRank | None, bias: Vector | None = None) -> None:
         self._weight = weight
         self._lora = lora
+        self._bias = bias
         self._there = LoraPair(lora.a.value, lora.b.value, lora.gain) if lora else None
         self._back = LoraPair(lora.b.value, lora.a.value, lora.gain) if lora else None
 
@@ -40,7 +50,7 @@ class Linear:
 
     def forward(self, g: StockGraph, x: Tensor, plus: Tensor | None = None) -> Tensor:
         y, self._u = self._weight.forward(g, x, self._there, plus)  # [tokens, outputs], [tokens, rank]
-        return y
+        return g.add(y, self._bias.value) if self._bias else y
 
     def again(self, g: StockGraph, x: Input) -> None:
         """As much of the forward pass as the backward pass needs."""
@@ -63,6 +73,8 @@ class Linear:
         self._add_gradients(g, dy, g.narrow(dy, self._back) if self._back else None, x)
 
     def _add_gradients(self, g: StockGraph, dy: Tensor, du: Tensor | None, x: Input) -> None:
+        if self._bias and self._bias.gradient:
+            g.accumulate_rows(self._bias.gradient, dy)
         if isinstance(self._weight, DenseWeight):
             g.add_dense_gradient(self._weight.parameter.gradient, dy, x())
         elif self._lora and self._u and du:

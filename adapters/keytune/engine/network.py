@@ -1,5 +1,6 @@
-"""A whole Llama on a device, with or without an adapter."""
+"""A whole model on a device, with or without an adapter."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
@@ -11,33 +12,49 @@ import numpy as np
 
 from keytune.engine.adapter import Adapter, Factors, blend
 from keytune.engine.dense import DenseWeight
+from keytune.engine.embedding import EmbeddingFile
 from keytune.engine.inputs import Inputs
-from keytune.engine.layers import Attention, Block, FeedForward, Head, Norm
-from keytune.engine.linear import Linear, LowRank, Weight
+from keytune.engine.layers import Attention, Block, FeedForward, Head, Norm, NormedLinear, Projection
+from keytune.engine.linear import Linear, LowRank, Vector, Weight
 from keytune.engine.parameter import Parameter, Treatment
 from keytune.engine.stored import StoredWeight
-from keytune.engine.tiled import TiledWeight
+from keytune.engine.tiled import TiledWeight, can_tile
 from keytune.engine.weights import load, read_whole
+from keytune.files.architecture import EMBEDDING, LAYER_MAPS, Architecture, kind_of
 from keytune.files.container import TensorType
-from keytune.files.llama import EMBEDDING, HEAD, LAYER_MAPS, Architecture
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.fused import new_graph
-from keytune.ggml.stock import KVCache, StockGraph
+from keytune.ggml.stock import GELU, SILU, KVCache, StockGraph
 from keytune.heap import return_freed_memory
 
-_OPERATIONS_PER_LAYER = 700
+LARGE_TABLE = 1 << 15
+"""Past this many tokens, training leaves the embeddings in their file."""
+_OPERATIONS_PER_LAYER = 900
+_GATINGS = {"silu": SILU, "gelu": GELU}
+_NORM_AFTER = {
+    "attn_q": "attn_q_norm",
+    "attn_k": "attn_k_norm",
+    "attn_output": "post_attention_norm",
+    "ffn_down": "post_ffw_norm",
+}
 
 
 class Network:
-    """The file must stay open until the last backward pass is built.
-
-    Without an adapter it computes with the weights exactly as they are stored, as the keyboard does.
+    """With an adapter, the file must stay open, and quantised weights are rounded to the kernels' int8.
+    With `round_floats`, float weights are too. Without an adapter it computes with the weights exactly as
+    they are stored, as the keyboard does.
     """
 
     def __init__(
-        self, device: Device, file: GgufFile, shape: Architecture, adapter: Adapter | None = None
+        self,
+        device: Device,
+        file: GgufFile,
+        shape: Architecture,
+        adapter: Adapter | None = None,
+        *,
+        round_floats: bool = False,
     ) -> None:
         self.device = device
         self.shape = shape
@@ -62,11 +79,16 @@ class Network:
         @cache
         def weight(name: str) -> Weight:
             info = file.tensors[name]
-            if device.kernels and (info.quantised if may_round else info.type == TensorType.Q6_K):
+            if device.kernels and (
+                can_tile(info, round_floats) if may_round else info.type == TensorType.Q6_K
+            ):
                 return TiledWeight(device, file, name, device.kernels.constant("weight_bits"))
             return StoredWeight(device, file, name, tensor(name))
 
         self._weight = weight
+        in_file = may_round and shape.vocabulary > LARGE_TABLE and EMBEDDING not in self.whole
+        self._table = EmbeddingFile(file) if in_file else None
+        self._embedding_scale = math.sqrt(shape.width) if shape.family.scaled_embeddings else None
         self._assemble()
         return_freed_memory()
 
@@ -79,29 +101,37 @@ class Network:
         return base
 
     def _assemble(self) -> None:
-        shape = self.shape
-        whole = self.whole
+        self._embedding = None if self._table else self._vector(EMBEDDING).value
+        self._blocks = [self._block(f"blk.{layer}") for layer in range(self.shape.layers)]
+        self.head = Head(self._norm("output_norm"), self._linear("output"))
 
-        def tensor(name: str) -> Tensor:
-            return whole[name].value if name in whole else self._tensor(name)
+    def _block(self, block: str) -> Block:
+        def projection(kind: str) -> Projection:
+            linear = self._linear(f"{block}.{kind}")
+            if _NORM_AFTER.get(kind) not in self.shape.layer_norms():
+                return linear
+            return NormedLinear(linear, self._norm(f"{block}.{_NORM_AFTER[kind]}"))
 
-        def norm(name: str) -> Norm:
-            return Norm(tensor(name), shape.rms_epsilon, whole[name].gradient if name in whole else None)
+        q, k, v, out, gate, up, down = map(projection, LAYER_MAPS)
+        attention = Attention(self._norm(f"{block}.attn_norm"), q, k, v, out)
+        gating = _GATINGS[self.shape.family.activation]
+        return Block(attention, FeedForward(self._norm(f"{block}.ffn_norm"), gate, up, down, gating))
 
-        def linear(name: str) -> Linear:
-            trained = whole.get(name) or whole.get(shape.stored_name(name))
-            if trained:
-                return Linear(DenseWeight(trained), None)
-            return Linear(self._weight(shape.stored_name(name)), self._loras.get(name))
+    def _linear(self, module: str) -> Linear:
+        name = f"{module}.weight"
+        stored = self.shape.stored_name(name)
+        bias = self._vector(f"{module}.bias") if kind_of(name) in self.shape.family.biased_maps else None
+        trained = self.whole.get(name) or self.whole.get(stored)
+        if trained:
+            return Linear(DenseWeight(trained), None, bias)
+        return Linear(self._weight(stored), self._loras.get(name), bias)
 
-        self._embedding = tensor(EMBEDDING)
-        self._blocks = list[Block]()
-        for layer in range(shape.layers):
-            q, k, v, out, gate, up, down = (linear(f"blk.{layer}.{name}.weight") for name in LAYER_MAPS)
-            attention = Attention(norm(f"blk.{layer}.attn_norm.weight"), q, k, v, out)
-            feed_forward = FeedForward(norm(f"blk.{layer}.ffn_norm.weight"), gate, up, down)
-            self._blocks.append(Block(attention, feed_forward))
-        self.head = Head(norm("output_norm.weight"), linear(HEAD))
+    def _norm(self, module: str) -> Norm:
+        return Norm(self._vector(f"{module}.weight"), self.shape.rms_epsilon)
+
+    def _vector(self, name: str) -> Vector:
+        trained = self.whole.get(name)
+        return Vector(trained.value, trained.gradient) if trained else Vector(self._tensor(name))
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -130,11 +160,16 @@ class Network:
         """An empty graph with room for three forward passes and a backward one."""
         return new_graph(self.device, (self.shape.layers + 3) * _OPERATIONS_PER_LAYER)
 
+    def inputs(self, rows: int, context: int, keys: int | None = None) -> Inputs:
+        return Inputs(self.device, self.shape, rows, context, keys, self._table)
+
     def forward(self, g: StockGraph, inputs: Inputs, kv_caches: Sequence[KVCache] = ()) -> Tensor:
         """From the tokens to what the head reads."""
-        x = g.add(g.take(self._embedding, inputs.tokens), inputs.offsets)  # [tokens, width]
+        x = g.take(self._embedding, inputs.tokens) if self._embedding else inputs.embeddings
+        assert x is not None
+        x = self._scaled(g, g.add(x, inputs.offsets))  # [tokens, width]
         for layer, block in enumerate(self._blocks):
-            x = block.forward(g, x, inputs.places, kv_caches[layer] if kv_caches else None)
+            x = block.forward(g, x, inputs.places(layer), kv_caches[layer] if kv_caches else None)
         return x
 
     def logits(self, g: StockGraph, inputs: Inputs, kv_caches: Sequence[KVCache] = ()) -> Tensor:
@@ -156,4 +191,7 @@ class Network:
         if not self.whole:
             blocks[0].learn(g, dx)
         elif embedding := self.whole.get(EMBEDDING):
-            g.accumulate_at(embedding.gradient, inputs.tokens, dx)
+            g.accumulate_at(embedding.gradient, inputs.tokens, self._scaled(g, dx))
+
+    def _scaled(self, g: StockGraph, x: Tensor) -> Tensor:
+        return g.scale(x, self._embedding_scale) if self._embedding_scale else x

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from keytune.files.llama import EMBEDDING, HEAD
+from keytune.files.architecture import EMBEDDING, HEAD
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats
 

@@ -22,7 +22,7 @@ from keytune.engine.adapter import Adapter
 from keytune.engine.learner import Learner, StepConfig
 from keytune.engine.network import Network
 from keytune.errors import DeviceError, KeytuneError, NotFinite
-from keytune.files.llama import read_architecture
+from keytune.files.architecture import read_architecture
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device
 from keytune.ggml.formats import Floats

@@ -9,9 +9,16 @@ from keytune.data.tokenizer import Tokenizer
 from keytune.engine.network import Network
 from keytune.engine.passes import DecodePass
 from keytune.errors import ModelError
+from keytune.files.architecture import Architecture
 
 SAMPLE_TOKENS = 12
 _ROWS = 128
+_MAX_PROBABILITIES = 1 << 23
+
+
+def sampled_rows(shape: Architecture) -> int:
+    """How many lines grow side by side."""
+    return min(_ROWS, _MAX_PROBABILITIES // shape.vocabulary)
 
 
 def sample_lines(
@@ -22,7 +29,7 @@ def sample_lines(
     check_cancel: Callable[[], None],
 ) -> list[Tokens]:
     """The starts of lines, without control tokens."""
-    rows = min(count, _ROWS)
+    rows = min(count, sampled_rows(network.shape))
     length = min(SAMPLE_TOKENS, network.shape.context)
     decoder = DecodePass(network, rows, length)
     lines = list[Tokens]()

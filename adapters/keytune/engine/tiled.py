@@ -1,4 +1,4 @@
-"""A quantised base weight as the int8 tiles that keytune's own product reads. linear.c has their layout."""
+"""A base weight as the int8 tiles that keytune's own product reads. linear.c has their layout."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, cast
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keytune.engine.weights import read_floats, require_finite
-from keytune.files.container import TensorType
+from keytune.files.container import TensorInfo, TensorType
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats, dequantise
@@ -26,6 +26,11 @@ _ROOMY_RMS = 14
 """Of 7-bit weights. Up to here, nine in ten tiles take the faster sum of int8.h."""
 
 
+def can_tile(info: TensorInfo, round_floats: bool) -> bool:
+    """A row must be whole panels, as a quantised one always is."""
+    return info.quantised or (round_floats and info.shape[-1] % _PANEL == 0)
+
+
 class TiledWeight:
     """Q6_K stays exact. Any other type is rounded again, to `bits` and a scale for every 16 weights."""
 
@@ -33,7 +38,7 @@ class TiledWeight:
         info = file.tensors[name]
         top = 2 ** (bits - 1) - 1
         exact = info.type == TensorType.Q6_K
-        outputs, inputs = info.shape  # a quantised row is whole panels already
+        outputs, inputs = info.shape
         height = _padded(outputs)
         band = _padded(max(1, _BAND_WEIGHTS // inputs))
         values = device.tensor((height, inputs), TensorType.I8)

@@ -6,8 +6,9 @@ Its import does not load the file, and overwrites the previous one, so this is t
 from collections.abc import Iterator
 
 from keytune.data.typist import CONTROLS, LETTERS
+from keytune.files.architecture import ROPE_FACTORS
 from keytune.files.container import TensorType
-from keytune.files.llama import ROPE_FACTORS
+from keytune.files.families import LLAMA
 from keytune.files.token_list import TOKEN_LIST
 from keytune.model import Model
 
@@ -31,6 +32,8 @@ def keyboard_problems(model: Model) -> list[str]:
 
 
 def _in_network(model: Model) -> Iterator[str]:
+    if model.shape.family != LLAMA:
+        yield "it is not a Llama"
     if model.shape.tied:
         yield "it has no output.weight"
     if model.shape.heads * model.shape.head_size != model.shape.width:

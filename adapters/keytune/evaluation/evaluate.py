@@ -1,24 +1,26 @@
 """A model's figures on a person's text, beside another model's."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from keytune.data.corpus import Corpus, Entry
-from keytune.data.example import Correction, Example
+from keytune.data.corpus import AnyExample, Corpus, Entry
 from keytune.data.glossary import dictionary_words
 from keytune.engine.network import Network
 from keytune.engine.sampling import sample_lines
 from keytune.errors import InputError
+from keytune.evaluation.answers import answer_scores
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.evaluator import mean
+from keytune.evaluation.evaluator import Scores, mean
 from keytune.evaluation.scorer import GENERAL_LINES, Scorer
 from keytune.events import Change, Metric
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
-from keytune.model import StrPath, open_model
+from keytune.model import Model, StrPath, open_model
+from keytune.settings import MAX_CONTEXT
 from keytune.starter import STARTER
 
 _TYPED_WORDS = 1500
@@ -38,10 +40,11 @@ class Evaluation(BaseModel):
     dictionary_autocorrect: float | None = None
     against: str | None = Field(description="The model that it was compared with, if any.")
     figures: dict[Metric, Change] = Field(description="From that model to this one.")
+    notes: list[str] = Field([], description="Such as that some conversations were too long.")
 
 
 def evaluate(
-    examples: Iterable[str | Example | Correction],
+    examples: Iterable[AnyExample],
     *,
     model: StrPath | None = None,
     against: StrPath | None = None,
@@ -53,7 +56,6 @@ def evaluate(
     """
     words = dictionary_words(dictionary)
     threads = usable_threads()
-    general = list[Entry]()
     with open_model(model) as opened, open_model(against) as other:
         corpus = Corpus(opened.tokenizer, opened.keyboard)
         for example in examples:
@@ -65,22 +67,29 @@ def evaluate(
         path = Path(opened.file.path)
         other_path = Path(other.file.path)
         compared = comparable and (against is not None or path.resolve() != STARTER.resolve())
-        if compared:
-            with Device(threads) as device:
-                network = Network(device, other.file, other.shape)
-                rng = np.random.default_rng(0)
-                general = [
-                    *map(Entry.sampled, sample_lines(network, other.tokenizer, GENERAL_LINES, rng, _go_on))
-                ]
-        typist = opened.typist(corpus.locale)
-        scorer = Scorer(corpus.entries, general, typist, threads, _go_on, words, _TYPED_WORDS)
-    scores = scorer.scores(path)
+        scores_of: Callable[[Path], Scores]
+        if corpus.has_documents:
+            corpus.fit_documents(max(8, min(opened.shape.context, MAX_CONTEXT)))
+            scores_of = partial(answer_scores, entries=corpus.entries, threads=threads, check_cancel=_go_on)
+        else:
+            general = _general_lines(other, threads) if compared else []
+            typist = opened.typist(corpus.locale)
+            scores_of = Scorer(corpus.entries, general, typist, threads, _go_on, words, _TYPED_WORDS).scores
+    scores = scores_of(path)
     return Evaluation(
         examples=len(corpus.entries),
         **{name.value: mean(tally) for name, tally in scores.items() if name in Evaluation.model_fields},
         against=("the starter" if against is None else str(against)) if compared else None,
-        figures=compare(scorer.scores(other_path), scores) if compared else {},
+        figures=compare(scores_of(other_path), scores) if compared else {},
+        notes=corpus.notes,
     )
+
+
+def _general_lines(model: Model, threads: int) -> list[Entry]:
+    with Device(threads) as device:
+        network = Network(device, model.file, model.shape)
+        lines = sample_lines(network, model.tokenizer, GENERAL_LINES, np.random.default_rng(0), _go_on)
+    return [Entry.sampled(line) for line in lines]
 
 
 def _go_on() -> None:

@@ -16,14 +16,14 @@ from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import TAPPED, Typist
 from keytune.data.words import Word, words_in
 from keytune.engine.network import Network
-from keytune.engine.passes import ProbabilityPass
+from keytune.engine.passes import ScorePass
 from keytune.events import Metric
+from keytune.ggml.formats import Floats
 
 MAX_TOKENS = 128
 """Of a line. The keyboard never shows its model more."""
 _ROWS = 2
 _CONTEXT = 192
-_FLOAT32 = np.finfo(np.float32)
 
 Tally = NDArray[np.float64]
 """[examples, 2]: a figure's sum in each example, and the count that it is divided by."""
@@ -44,7 +44,7 @@ class Evaluator:
     """Scores a network as it is at the time. The same entries get the same questions, so scores pair up."""
 
     def __init__(self, network: Network, tokenizer: Tokenizer, check_cancel: Callable[[], None]) -> None:
-        self._pass = ProbabilityPass(network, _ROWS, _CONTEXT)
+        self._pass = ScorePass(network, _ROWS, _CONTEXT)
         self._tokenizer = tokenizer
         self._check_cancel = check_cancel
         self._most_tokens = min(MAX_TOKENS, network.shape.context)
@@ -87,9 +87,7 @@ class Evaluator:
                     window = window.asking([typo], _CONTEXT)
                 yield _Case(example, window, words)
 
-    def _answers(
-        self, cases: Iterable[_Case]
-    ) -> Iterator[tuple[_Case, NDArray[np.float32], NDArray[np.intp]]]:
+    def _answers(self, cases: Iterable[_Case]) -> Iterator[tuple[_Case, Floats, Floats]]:
         """Each case, with the loss and the rank of the target at each of its places."""
         waiting: dict[int, _Case] = {}
         windows = (waiting.setdefault(id(case.window), case).window for case in cases)
@@ -97,11 +95,7 @@ class Evaluator:
         while some := list(islice(rows, _ROWS)):
             self._check_cancel()
             batch = Batch.of(some, _CONTEXT, self._tokenizer.bos, _ROWS)
-            p = self._pass.run(batch)
-            chosen = np.take_along_axis(p, batch.targets.reshape(-1, 1), -1)
-            # NaN is the worst there is. No loss is quite zero, since changes are given as shares of one.
-            losses = -np.log(np.fmin(np.fmax(chosen[:, 0], _FLOAT32.tiny), 1 - _FLOAT32.eps))
-            ranks = p.shape[-1] - np.count_nonzero(p <= chosen, axis=-1)
+            losses, ranks = self._pass.run(batch)
             for r, row in enumerate(some):
                 end = r * _CONTEXT
                 for window in row:
@@ -110,9 +104,7 @@ class Evaluator:
                     yield waiting.pop(id(window)), losses[start:end], ranks[start:end]
 
 
-def _score(
-    case: _Case, loss: NDArray[np.float32], rank: NDArray[np.intp]
-) -> Iterator[tuple[Metric, float, int]]:
+def _score(case: _Case, loss: Floats, rank: Floats) -> Iterator[tuple[Metric, float, int]]:
     def among(best: int, start: int, end: int) -> bool:
         return bool(rank[start] < best and not rank[start + 1 : end].any())
 

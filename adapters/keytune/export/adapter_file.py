@@ -9,32 +9,36 @@ from typing import BinaryIO
 
 import numpy as np
 
-from keytune.engine.adapter import Adapter, AdapterConfig, factor_shapes, whole_shapes
+from keytune.engine.adapter import MAX_RANK, Adapter, AdapterConfig, Factors, factor_shapes, whole_shapes
 from keytune.engine.weights import read_floats, read_whole
 from keytune.errors import ModelError
 from keytune.export.resume_point import ResumePoint
+from keytune.files.architecture import MATRIX_TYPES, Architecture
 from keytune.files.container import TensorInfo, TensorType, Value, ValueType
 from keytune.files.destination import RESUME_POINT
-from keytune.files.llama import Architecture
+from keytune.files.families import Family
 from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats
 
 _ALPHA = "adapter.lora.alpha"
+_MAX_ALPHA = 1e6
 _BYTES_PER_ENTRY = 256
 _RELEASED_WORD_ROWS = 400  # that release a49e99f could add to the head's factors. Now it is the width
 
 
 def adapter_size(shape: Architecture, config: AdapterConfig) -> int:
     """At least as many bytes as such an adapter will take."""
-    new_words = shape.width * (shape.vocabulary + shape.width)
+    new_words = shape.width * (shape.vocabulary + shape.width) if config.changes_head else 0
     return 4 * (config.size(shape) + new_words) + 2 * _BYTES_PER_ENTRY * len(shape.tensors())
 
 
-def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, resume_point: ResumePoint) -> None:
+def write_adapter(
+    out: BinaryIO, adapter: Adapter, family: Family, scale: float, resume_point: ResumePoint
+) -> None:
     """The merge scale goes into alpha, so that llama.cpp at its default strength gives the merged model."""
     metadata = {
-        "general.architecture": Value.string("llama"),
+        "general.architecture": Value.string(family.name),
         "general.type": Value.string("adapter"),
         "adapter.type": Value.string("full" if adapter.whole else "lora"),
         _ALPHA: Value.of(ValueType.FLOAT32, adapter.alpha * scale),
@@ -46,6 +50,34 @@ def write_adapter(out: BinaryIO, adapter: Adapter, scale: float, resume_point: R
         arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b.T * (len(a) / adapter.rank)}
     tensors = [TensorInfo(name, TensorType.F32, array.shape) for name, array in arrays.items()]
     write_gguf(out, metadata, tensors, lambda info: [arrays[info.name].tobytes()])
+
+
+def read_lora(path: Path, shape: Architecture) -> Adapter:
+    """Any LoRA for llama.cpp, as that applies it at its default strength."""
+    with GgufFile(path) as file:
+        if file.text("adapter.type", "") != "lora":
+            raise ModelError(
+                f"{path} is not a LoRA. Give the file that `tune --adapter` wrote, or PEFT's folder."
+            )
+        if file.text("general.architecture") != shape.family.name:
+            raise ModelError(f"The adapter {path} was made for another family than {shape.family.title}.")
+        alpha = file.real(_ALPHA, 0.0)
+        if not 0 <= alpha <= _MAX_ALPHA:
+            raise ModelError(f"The adapter {path} is damaged: its alpha is {alpha}.")
+        left = dict(file.tensors)
+        updates = {}
+        for name, (outputs, inputs) in shape.linear_maps().items():
+            a, b = (left.pop(f"{name}.lora_{part}", None) for part in "ab")
+            if a is None and b is None:
+                continue
+            fits = a and b and {a.type, b.type} <= set(MATRIX_TYPES) and a.rows <= MAX_RANK
+            if not (a and b and fits and (a.shape, b.shape) == ((a.rows, inputs), (outputs, a.rows))):
+                raise ModelError(f"The adapter {path} does not fit this model's {name}. Is it another's?")
+            factors = Factors(read_whole(file, a.name), read_whole(file, b.name).T)
+            updates[name] = factors, alpha / a.rows if alpha else 1.0
+    if left:
+        raise ModelError(f"The adapter's {min(left)} is no LoRA on a linear map of this model.")
+    return Adapter.of_updates(updates)
 
 
 def read_parameters(path: Path, shape: Architecture, config: AdapterConfig) -> list[Floats]:

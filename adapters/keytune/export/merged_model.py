@@ -12,8 +12,8 @@ import numpy as np
 from keytune.engine.adapter import Adapter, blend
 from keytune.engine.weights import read_floats
 from keytune.errors import TrainingError
+from keytune.files.architecture import EMBEDDING, HEAD
 from keytune.files.container import TensorInfo, Value
-from keytune.files.llama import EMBEDDING, HEAD
 from keytune.files.output_types import fitting_type, type_metadata
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import dequantise, quantise

@@ -42,7 +42,7 @@ class ModelDraft:
         waiting = _waiting_path(self.spec.adapter_path)
         with closing(Draft(self.spec.adapter_path)) as adapter_file:
             with adapter_file.writing() as out:
-                write_adapter(out, self.adapter, self.scale, resume_point)
+                write_adapter(out, self.adapter, self.spec.base.shape.family, self.scale, resume_point)
             rename(adapter_file.path, waiting)
         try:
             self.file.publish()
@@ -68,7 +68,7 @@ def merge(
             # The adapter is small, and holds all that was learned. Being unjudged, it may replace no other.
             if spec.adapter_path and not spec.adapter_path.exists():
                 with replacing(spec.adapter_path) as out:
-                    write_adapter(out, adapter, scale, NO_RESUME_POINT)
+                    write_adapter(out, adapter, spec.base.shape.family, scale, NO_RESUME_POINT)
             raise
         yield ModelDraft(spec, adapter, scale, file, offsets[RECORD])
 

@@ -11,7 +11,7 @@ from keytune.evaluation.compatibility import keyboard_problems
 from keytune.events import Report
 from keytune.export.merged_model import written_tensors
 from keytune.export.spec import OutputSpec
-from keytune.files.llama import kind_of
+from keytune.files.architecture import kind_of
 from keytune.ggml.kernels import kernels_name
 from keytune.model import open_model
 
@@ -55,6 +55,6 @@ def report_on(written: Path | None, **fields: Any) -> Report:
             fields["finetuning_count"] = lineage.count
             fields["history_line"] = lineage.history.split("\n")[-1]
             fields["keyboard_problems"] = keyboard_problems(model)
-            if model.keyboard.tokenizer is None:
+            if model.keyboard.tokenizer is None and fields.get("settings", {}).get("preset") != "chat":
                 fields["notes"] = [*fields.get("notes", ()), _NO_KEYBOARD]
     return Report(**_NOTHING_DONE | fields, accepted=written is not None, kernels=kernels_name())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from gguf import TokenType
@@ -14,7 +14,10 @@ from keytune.files.container import SCALARS, Value, ValueType
 from keytune.files.reader import GgufFile
 
 TOKEN_LIST = "tokenizer.ggml.tokens"
+CHAT_TEMPLATE = "tokenizer.chat_template"
+ADDS_BOS = "tokenizer.ggml.add_bos_token"
 MAX_TOKEN_BYTES = 1024
+MAX_TEMPLATE_BYTES = 1 << 20
 SCORED, MERGED = "llama", "gpt2"
 """llama.cpp's names for SentencePiece's BPE, and for byte-level BPE."""
 BYTES = [f"<0x{byte:02X}>".encode() for byte in range(256)]
@@ -45,6 +48,7 @@ SPLITTERS = (
     *("command-r", "stablelm2", "dbrx", "smaug-bpe", "exaone", "viking", "poro-chat"),
 )
 """Those that are tested. llama.cpp has more, of which one aborts on two spaces."""
+_SPLITTERS_WITH_BOS = "llama-bpe", "llama3", "llama-v3", "falcon3", "tekken", "pixtral"
 _NO_BYTE = re.compile("[^!-~\xa1-\xac\xae-\u0143]")
 _MAX_SWELLING = 1 << 20
 _KEY = "tokenizer.ggml.{}".format
@@ -102,6 +106,22 @@ class TokenList:
             scores=[*map(pieces.get_score, tokens)],
             space_first=space_first,
         )
+
+
+class ChatKeys(NamedTuple):
+    template: str
+    """Empty if the model has none."""
+    adds_bos: bool
+    """Before a text that no template has formed."""
+
+
+def read_chat_keys(file: GgufFile, tokens: TokenList) -> ChatKeys:
+    """Any other use of a model works without a template, so one that is no string counts as none."""
+    template = file.metadata.get(CHAT_TEMPLATE)
+    is_usable = template and template.type == ValueType.STRING and len(template.encoded) <= MAX_TEMPLATE_BYTES
+    usual = Value.of(ValueType.BOOL, tokens.kind == SCORED or tokens.splitter in _SPLITTERS_WITH_BOS)
+    adds_bos = file.metadata.get(ADDS_BOS, usual) == Value.of(ValueType.BOOL, True)
+    return ChatKeys(template.text if template and is_usable else "", adds_bos)
 
 
 def read_token_list(file: GgufFile) -> TokenList:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.kernels import Kernels
-from keytune.ggml.stock import Goal, KVCache, LoraPair, Mapped, Places, StockGraph
+from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
 
 _ALIGNMENT = 16  # floats
 _QUERIES = 32  # as in attention.c
@@ -51,7 +51,7 @@ class FusedGraph(StockGraph):
     def __init__(self, device: Device, capacity: int, kernels: Kernels) -> None:
         super().__init__(device, capacity)
         self._kernels = kernels
-        self._turns = dict[Tensor, Tensor]()
+        self._turns = dict[Places, Tensor]()
         self._calls: list[tuple[ctypes.Array[ctypes.c_char], list[_Argument]]] = []
 
     def norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
@@ -60,11 +60,11 @@ class FusedGraph(StockGraph):
     def norm_back(self, dy: Tensor, x: Tensor, weight: Tensor, epsilon: float, plus: Tensor | None) -> Tensor:
         return self._call("norm_back", [x.shape], dy, x, weight, plus, float(epsilon))[0]
 
-    def swiglu(self, gate: Tensor, x: Tensor) -> Tensor:
-        return self._call("swiglu", [x.shape], gate, x)[0]
+    def glu(self, gate: Tensor, up: Tensor, gating: Gating) -> Tensor:
+        return self._call("glu", [up.shape], gate, up, *gating)[0]
 
-    def swiglu_back(self, dy: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
-        d_gate, d_up = self._call("swiglu_back", [gate.shape, up.shape], dy, gate, up)
+    def glu_back(self, dy: Tensor, gate: Tensor, up: Tensor, gating: Gating) -> tuple[Tensor, Tensor]:
+        d_gate, d_up = self._call("glu_back", [gate.shape, up.shape], dy, gate, up, *gating)
         return d_gate, d_up
 
     def narrow(self, x: Tensor, lora: LoraPair) -> Tensor:
@@ -121,13 +121,13 @@ class FusedGraph(StockGraph):
         self._call("muon", [], args, scratch, *constants, len(each), lasting=[*chain(*each)])
 
     def _places(self, at: Places) -> list[_Argument]:
-        if at.positions not in self._turns:
+        base, factors, halves = at.rope
+        if at not in self._turns:
             shape = at.positions.size, 2 * at.head_size
-            base, factors = at.rope
-            self._turns[at.positions] = self._call("turns", [shape], at.positions, factors, float(base))[0]
+            self._turns[at] = self._call("turns", [shape], at.positions, factors, float(base), halves)[0]
         *_, context, keys = at.mask.shape
         scratch = _Scratch(2 * (context * at.head_size + _QUERIES * keys))
-        return [at.mask, self._turns[at.positions], scratch, at.head_size, context]
+        return [at.mask, self._turns[at], scratch, at.head_size, context, halves]
 
     def _linear(
         self,

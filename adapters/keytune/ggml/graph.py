@@ -16,6 +16,7 @@ from keytune.ggml.library import InitParams, library
 
 _FLOAT_BYTES = 4
 _FLOAT32_SUMS = 10  # GGML_PREC_F32
+_ROPE_HALVES = 2  # GGML_ROPE_TYPE_NEOX
 _THIN = 24  # columns, past which copying into a transpose pays
 
 
@@ -23,6 +24,8 @@ class Rope(NamedTuple):
     base: float
     factors: Tensor | None
     """By which each pair turns slower."""
+    halves: bool = False
+    """Whether the pairs are from the two halves of a head, and not neighbours."""
 
 
 class Graph:
@@ -206,6 +209,10 @@ class Graph:
     def sign(self, x: Tensor) -> Tensor:
         return self._op("sgn", x.shape, x)
 
+    def step(self, x: Tensor) -> Tensor:
+        """1 where x > 0, and else 0."""
+        return self._op("step", x.shape, x)
+
     def dot(self, x: Tensor, y: Tensor) -> Tensor:
         return self._op("sum", (1,), self.multiply(x, y))
 
@@ -243,6 +250,9 @@ class Graph:
         """silu(gate) * x"""
         return self._op("swiglu_split", x.shape, gate, x)
 
+    def sigmoid(self, x: Tensor) -> Tensor:
+        return self._op("sigmoid", x.shape, x)
+
     def silu_back(self, dy: Tensor, x: Tensor) -> Tensor:
         return self._op("silu_back", x.shape, dy, x)
 
@@ -270,7 +280,7 @@ class Graph:
         return self.scale(self.multiply(self.subtract(dy, self.row_sums(self.multiply(dy, y))), y), scale)
 
     def rope(self, x: Tensor, positions: Tensor, rope: Rope) -> Tensor:
-        """Rotate the interleaved pairs of x [tokens, heads, size] by each token's position."""
+        """Rotate the pairs of x [tokens, heads, size] by each token's position."""
         return self._op("rope_ext", x.shape, x, positions, *_rope_options(x, rope))
 
     def rope_back(self, dy: Tensor, positions: Tensor, rope: Rope) -> Tensor:
@@ -286,5 +296,6 @@ class Graph:
 
 
 def _rope_options(x: Tensor, rope: Rope) -> tuple[Tensor | float | None, ...]:
-    """Whole heads, interleaved pairs, and no scaling but the factors."""
-    return rope.factors, x.shape[-1], 0, 0, rope.base, 1.0, 0.0, 1.0, 0.0, 0.0
+    """Whole heads, and no scaling but the factors."""
+    mode = _ROPE_HALVES if rope.halves else 0
+    return rope.factors, x.shape[-1], mode, 0, rope.base, 1.0, 0.0, 1.0, 0.0, 0.0

@@ -110,6 +110,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "div": (_P, _P, _P, _P),
     "sqrt": (_P, _P, _P),
     "sum_rows": (_P, _P, _P),
+    "step": (_P, _P, _P),
+    "sigmoid": (_P, _P, _P),
     "sgn": (_P, _P, _P),
     "sum": (_P, _P, _P),
     "mul_mat": (_P, _P, _P, _P),

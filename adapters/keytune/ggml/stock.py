@@ -1,9 +1,10 @@
-"""A Llama's functions and their derivatives, composed of ggml's own operations, which any device has.
+"""A transformer's functions and their derivatives, composed of ggml's own operations, which any device has.
 
 Activations are [tokens, width], with the rows of a batch one after another. A derivative takes the
 function's inputs again, so nothing else is kept for it. Where there is a `plus`, it is added.
 """
 
+import math
 from typing import NamedTuple
 
 from keytune.ggml.device import Tensor
@@ -16,6 +17,18 @@ class LoraPair(NamedTuple):
     down: Tensor
     up: Tensor
     gain: float
+
+
+class Gating(NamedTuple):
+    """The activation x * sigmoid(linear * x + cubic * x³)."""
+
+    linear: float
+    cubic: float
+
+
+SILU = Gating(1.0, 0.0)
+GELU = Gating(math.sqrt(8 / math.pi), 0.044715 * math.sqrt(8 / math.pi))
+"""Its tanh form. ggml's own operation reads it from a table of float16."""
 
 
 class Mapped(NamedTuple):
@@ -59,8 +72,24 @@ class StockGraph(Graph):
     def norm_back(self, dy: Tensor, x: Tensor, weight: Tensor, epsilon: float, plus: Tensor | None) -> Tensor:
         return self.plus(self.rms_norm_back(self.multiply(dy, weight), x, epsilon), plus)
 
-    def swiglu_back(self, dy: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
-        return self.silu_back(self.multiply(dy, up), gate), self.swiglu(gate, dy)
+    def glu(self, gate: Tensor, up: Tensor, gating: Gating) -> Tensor:
+        """activation(gate) * up"""
+        if gating == SILU:
+            return self.swiglu(gate, up)
+        return self.multiply(self.multiply(self._opening(gate, gating), gate), up)
+
+    def glu_back(self, dy: Tensor, gate: Tensor, up: Tensor, gating: Gating) -> tuple[Tensor, Tensor]:
+        """d_gate and d_up."""
+        if gating == SILU:
+            return self.silu_back(self.multiply(dy, up), gate), self.swiglu(gate, dy)
+        opening = self._opening(gate, gating)
+        slope = self.scale(self.multiply(gate, gate), 3 * gating.cubic, gating.linear)
+        growth = self.scale(self.multiply(self.multiply(slope, gate), self.scale(opening, -1, 1)), 1, 1)
+        d = self.multiply(dy, opening)
+        return self.multiply(self.multiply(growth, d), up), self.multiply(d, gate)
+
+    def _opening(self, x: Tensor, gating: Gating) -> Tensor:
+        return self.sigmoid(self.multiply(self.scale(self.multiply(x, x), gating.cubic, gating.linear), x))
 
     def narrow(self, x: Tensor, lora: LoraPair) -> Tensor:
         """Its u."""

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
+from keytune.files.architecture import EMBEDDING, HEAD, Architecture, kind_of
 from keytune.files.container import TensorInfo, TensorType, Value
 from keytune.files.draft import replacing
 from keytune.files.keyboard import Keyboard
-from keytune.files.llama import EMBEDDING, HEAD, Architecture, kind_of
 from keytune.files.token_list import TokenList
 from keytune.files.writer import write_gguf
 

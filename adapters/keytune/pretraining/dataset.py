@@ -11,7 +11,7 @@ from keytune.data.tokenizer import SPACE, Tokenizer
 from keytune.data.typist import LETTERS, TapRows, Typist
 from keytune.data.words import words_in
 from keytune.engine.network import Network
-from keytune.files.llama import EMBEDDING
+from keytune.files.architecture import EMBEDDING
 from keytune.ggml.formats import Floats
 from keytune.pretraining.script import Script
 from keytune.pretraining.text import Text

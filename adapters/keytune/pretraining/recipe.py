@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from keytune.errors import InputError
-from keytune.files.llama import LAYER_MAPS, Architecture
+from keytune.files.architecture import LAYER_MAPS, Architecture
 from keytune.settings import TUNING_ONLY, Settings
 from keytune.training.recipe import PRESETS, Recipe
 

@@ -1,7 +1,7 @@
 """Telling a file's format from its content."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import IO
@@ -10,41 +10,48 @@ from keytune.data.example import Example
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.apps import signal, sms, telegram, whatsapp
+from keytune.sources.chats import CHATS, read_chats
 from keytune.sources.decoding import encoding_of, text_of
 from keytune.sources.json_file import read_json
 from keytune.sources.message import Message, Source, as_typed
 from keytune.sources.refusals import refuse_binary, refuse_markup, refuse_unless_prose
 from keytune.sources.table import read_table
 
-GENERAL_FORMATS = ("text", "csv", "json", "jsonl")
+GENERAL_FORMATS = ("text", "csv", "json", "jsonl", CHATS)
 """The others are each one app's."""
 HEAD_BYTES = 1 << 12
 _CHUNK = 1 << 16
 
+Reader = Callable[[str, str], Source | None]
+"""From a file's text and its suffix. None if it is of another format."""
+MESSAGE_READERS: Sequence[Reader] = (
+    signal.read_markdown,
+    lambda text, _: whatsapp.read_chat(text),
+    lambda text, _: telegram.read_copied(text),
+    read_json,
+    read_table,
+)
+CHAT_READERS: Sequence[Reader] = (read_chats, *MESSAGE_READERS)
+"""For a model that is no keyboard's."""
 
-def source_of(head: bytes, file: IO[bytes], suffix: str) -> tuple[Source, str]:
+
+def source_of(head: bytes, file: IO[bytes], suffix: str, readers: Sequence[Reader]) -> tuple[Source, str]:
     """The messages and the encoding of a file whose head is read. It must stay open for the messages."""
     if sms.is_backup(head):
         return sms.read_backup(chain([head], iter(partial(file.read, _CHUNK), b""))), "utf-8"
     refuse_binary(head, suffix)
     data = head + file.read(max(0, limits.MAX_FILE_BYTES + 1 - len(head)))
     encoding = encoding_of(data)
-    return _read_text(text_of(data, limits.MAX_FILE_BYTES, encoding), suffix), encoding
+    return _read_text(text_of(data, limits.MAX_FILE_BYTES, encoding), suffix, readers), encoding
 
 
-def _read_text(text: str, suffix: str) -> Source:
+def _read_text(text: str, suffix: str, readers: Sequence[Reader]) -> Source:
     if sms.is_backup(text[:HEAD_BYTES].encode()):  # an editor has saved it in another encoding
         return sms.read_backup(text[start : start + _CHUNK].encode() for start in range(0, len(text), _CHUNK))
     text = _without_fence(text)
     refuse_markup(text)
-    return (
-        signal.read_markdown(text, suffix)
-        or whatsapp.read_chat(text)
-        or telegram.read_copied(text)
-        or read_json(text, suffix)
-        or read_table(text, suffix)
-        or _read_plain(text, suffix)
-    )
+    sources = (read(text, suffix) for read in readers)
+    return next(filter(None, sources), None) or _read_plain(text, suffix)
 
 
 def _without_fence(text: str) -> str:

@@ -1,7 +1,7 @@
 """Everyone's messages in a file, a folder or a zip file."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO
@@ -9,7 +9,7 @@ from typing import IO
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.bundles import DAMAGED, TEXT_SUFFIXES, ZIP_ERRORS, ZIP_START, Member, Unzipper, in_folder
-from keytune.sources.formats import GENERAL_FORMATS, HEAD_BYTES, source_of
+from keytune.sources.formats import GENERAL_FORMATS, HEAD_BYTES, Reader, source_of
 from keytune.sources.message import Message
 from keytune.sources.refusals import why_not_read
 
@@ -36,7 +36,8 @@ class _TooMany(InputError):
 class Loader:
     """It counts the messages of all that it loads against one limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, readers: Sequence[Reader]) -> None:
+        self._readers = readers
         self._room = limits.MAX_EXAMPLES
 
     def folder(self, folder: Path) -> list[LoadedFile]:
@@ -51,7 +52,7 @@ class Loader:
         return _readable(self._bundle(unzipper.members(file, name), unzipper), name)
 
     def _single(self, head: bytes, file: IO[bytes], name: str) -> LoadedFile:
-        source, encoding = source_of(head, file, PurePath(name).suffix.lower())
+        source, encoding = source_of(head, file, PurePath(name).suffix.lower(), self._readers)
         loaded = LoadedFile(name, source.format, encoding, people=source.people)
         for entry in source.entries:
             if entry:

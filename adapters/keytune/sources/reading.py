@@ -11,6 +11,7 @@ from pathlib import Path
 
 from keytune.data.example import Correction, Example
 from keytune.errors import InputError
+from keytune.sources.formats import CHAT_READERS, MESSAGE_READERS
 from keytune.sources.loading import LoadedFile, Loader
 from keytune.sources.senders import Senders, sender_error
 from keytune.sources.times import date_order, unix_times
@@ -48,21 +49,25 @@ class Parsed:
     senders: dict[str, int]
     """Everyone's number of messages, the largest first. Empty if the files name nobody."""
     format: str
-    """Such as `text`, `csv`, `json` or `whatsapp`; `mixed` for files of several formats."""
+    """Such as `text`, `csv`, `json`, `whatsapp` or `chats`; `mixed` for files of several formats."""
     files: list[FileSummary] = field(default_factory=list)
     """In the order of their examples."""
     missing: list[str] = field(default_factory=list)
     """The chosen senders that no file has."""
 
 
-def read_examples(path: str | os.PathLike[str], *, sender: Choice = None) -> list[Example | Correction]:
+def read_examples(
+    path: str | os.PathLike[str], *, sender: Choice = None, chats: bool = False
+) -> list[Example | Correction]:
     """The examples in a file, a folder or a zip file, or in standard input for `-`. See `parse_examples`."""
-    return read_files([path], sender=sender).examples
+    return read_files([path], sender=sender, chats=chats).examples
 
 
-def read_files(paths: Iterable[str | os.PathLike[str]], *, sender: Choice = None) -> Parsed:
+def read_files(
+    paths: Iterable[str | os.PathLike[str]], *, sender: Choice = None, chats: bool = False
+) -> Parsed:
     """Like `read_examples` for several paths, and with a summary of each file."""
-    loader = Loader()
+    loader = _loader(sender, chats)
     groups = []
     for path in map(Path, paths):
         name = "standard input" if str(path) == "-" else str(path)
@@ -71,21 +76,29 @@ def read_files(paths: Iterable[str | os.PathLike[str]], *, sender: Choice = None
     return _select(groups, sender)
 
 
-def parse_examples(data: bytes, *, sender: Choice = None, name: str | None = None) -> Parsed:
+def parse_examples(
+    data: bytes, *, sender: Choice = None, name: str | None = None, chats: bool = False
+) -> Parsed:
     """The examples in a file's bytes, in the file's order.
 
     Args:
         sender: whose messages to take: a name, or all that one person goes by. A file that marks what
             was sent gives that, and one that names nobody is taken whole.
         name: the file's, for errors. Its suffix counts only where the content leaves doubt.
+        chats: read a data set's JSON as conversations and documents, for a model that is no keyboard's.
+            With a `sender`, that one's messages are taken as ever.
 
     Raises:
         SenderError: there are several senders and none was chosen, or nothing is by a chosen one.
     """
     name = name or "the file"
     with _named(name):
-        files = Loader().file(io.BytesIO(data), name)
+        files = _loader(sender, chats).file(io.BytesIO(data), name)
     return _select([(name, files)], sender)
+
+
+def _loader(sender: Choice, chats: bool) -> Loader:
+    return Loader(CHAT_READERS if chats and not sender else MESSAGE_READERS)
 
 
 @contextmanager

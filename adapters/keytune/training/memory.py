@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from gguf import GGML_QUANT_SIZES
 
+from keytune.engine.network import LARGE_TABLE
 from keytune.engine.passes import head_places
+from keytune.engine.sampling import sampled_rows
+from keytune.engine.tiled import can_tile
 from keytune.errors import InputError
+from keytune.files.architecture import EMBEDDING
 from keytune.files.container import TensorType
-from keytune.files.llama import EMBEDDING
 from keytune.ggml.kernels import chosen_kernels
 from keytune.machine import usable_memory
 from keytune.model import Model
@@ -20,7 +23,6 @@ _COPIES_IN_TRANSIT = 12  # values and two moments, as arrays and as a message, a
 _PROCESS = 115 << 20  # 35 of them are the tables that tell encodings and languages
 _A_TOKEN = 700  # in the tokenizer
 _EVALUATED_PLACES = 384
-_SAMPLED_ROWS = 128
 _NEW_WORD_PLACES = 512
 
 
@@ -53,6 +55,7 @@ def _on_one_device(model: Model, recipe: Recipe, *, fused: bool) -> int:
     places = recipe.pass_rows * recipe.context
     attention = (shape.heads + shape.kv_heads) * 2 * shape.head_size
     layer = 2 * shape.width + attention + 2 * shape.feed_forward + 7 * recipe.rank
+    layer += 2 * shape.width * shape.family.post_norms
     scores = 0 if fused else 4 * shape.heads * recipe.context
     kept = shape.layers * (shape.width if recipe.recompute else layer)
     logits = shape.vocabulary * (1 + recipe.step_config.anchored) * (1 if fused else 2)
@@ -65,20 +68,33 @@ def _on_one_device(model: Model, recipe: Recipe, *, fused: bool) -> int:
     if recipe.adapter.full:
         floats += (2 + moments) * trained  # the start, a checkpoint and the result are each held whole
 
-    forward = 2 * shape.vocabulary + 2 * layer  # a place's probabilities, on the device and read from it
-    sampling = _SAMPLED_ROWS * (forward + shape.vocabulary + shape.layers * attention * 12)
-    floats += _EVALUATED_PLACES * forward * (recipe.teaches_words + recipe.gate)
-    teaching = _NEW_WORD_PLACES * (forward + 40 * shape.width)
-    floats += max(sampling * (recipe.gate or recipe.replay > 0), teaching * recipe.teaches_words)
+    weights = _weight_bytes(model, recipe, fused=fused)
+    tokenizer = _A_TOKEN * shape.vocabulary
+    if recipe.preset == "chat":  # it validates a row at a time, and frees all this before its gate
+        validation = recipe.context * 3 * layer + 2 * head_places(shape, recipe.context) * shape.vocabulary
+        return _PROCESS + tokenizer + weights + _FLOAT * (floats + validation * recipe.gate)
 
-    weights = model.file.tensors[EMBEDDING].nbytes
-    for info in (model.file.tensors[shape.stored_name(name)] for name in shape.linear_maps()):
-        count = info.rows * info.shape[-1]
-        tiled = fused and info.quantised
-        weights += 11 * count // 10 if tiled else info.nbytes + max(info.nbytes, 3 * count // 2)
+    forward = 2 * shape.vocabulary + 2 * layer  # a place's probabilities, on the device and read from it
+    sampling = sampled_rows(shape) * (forward + shape.vocabulary + shape.layers * attention * 12)
+    judging = 2 * (head_places(shape, _EVALUATED_PLACES) * shape.vocabulary + _EVALUATED_PLACES * layer)
+    teaches = recipe.teaches_words and model.suits_the_app
+    floats += judging * recipe.gate + _EVALUATED_PLACES * forward * teaches
+    teaching = _NEW_WORD_PLACES * (forward + 40 * shape.width)
+    floats += max(sampling * (recipe.gate or recipe.replay > 0), teaching * teaches)
+
     written = model.file.size
     if recipe.output_type:
         block, size = GGML_QUANT_SIZES[TensorType[recipe.output_type.upper()]]
         written = sum(map(math.prod, shape.tensors().values())) * size // block
     judged = written * 3 // 2 * recipe.gate  # the gate loads the written file too
-    return _PROCESS + _A_TOKEN * shape.vocabulary * (1 + recipe.gate) + weights + judged + _FLOAT * floats
+    return _PROCESS + tokenizer * (1 + recipe.gate) + weights + judged + _FLOAT * floats
+
+
+def _weight_bytes(model: Model, recipe: Recipe, *, fused: bool) -> int:
+    shape = model.shape
+    size = model.file.tensors[EMBEDDING].nbytes if shape.vocabulary <= LARGE_TABLE else 0
+    for info in (model.file.tensors[shape.stored_name(name)] for name in shape.linear_maps()):
+        count = info.rows * info.shape[-1]
+        tiled = fused and can_tile(info, recipe.rounds_floats)
+        size += 11 * count // 10 if tiled else info.nbytes + max(info.nbytes, 3 * count // 2)
+    return size

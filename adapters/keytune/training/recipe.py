@@ -10,7 +10,7 @@ from keytune.engine.learner import StepConfig
 from keytune.engine.optimiser import Hyperparams
 from keytune.errors import InputError
 from keytune.export.spec import OutputSpec
-from keytune.files.llama import LAYER_MAPS
+from keytune.files.architecture import LAYER_MAPS
 from keytune.machine import usable_threads
 from keytune.model import Model
 from keytune.settings import LORA_ONLY, Settings
@@ -72,6 +72,8 @@ class Recipe:
     """The share of lines that get a made-up typo or completion."""
     app_prompts: bool = field(default=False, repr=False)
     """Train on all that the keyboard asks: first words, completions, well-typed words and glossaries."""
+    rounds_floats: bool = field(default=False, repr=False)
+    """Train beside an int8 copy of a float base, which is several times as fast. The merge has the floats."""
     teaches_words: bool = False
     """Only where the head is a target."""
     max_steps: int = 1_000_000
@@ -226,9 +228,32 @@ PRESETS = {
         decay_steps=1000,
         floor=0.1,
     ),
+    "chat": Recipe(
+        preset="chat",
+        epochs=2,
+        batch=1,
+        context=256,
+        accumulate=1,
+        rank=16,
+        alpha=16,
+        targets=[*LAYER_MAPS],
+        head_rank=16,
+        optimiser="adamw",
+        lr=1e-3,
+        warmup=5,
+        weight_decay=0.1,
+        clip=1,
+        scale=1,
+        gate=True,
+        replay=0,
+        anchor=0,
+        rounds_floats=True,
+        repeat_to=1500,
+        stretch_to=20,
+    ),
 }
 FULL: dict[str, Any] = {"optimiser": "adamw", "lr": 3e-4, "weight_decay": 0.0, "warmup": 10}
-"""What full training changes in either preset."""
+"""What full training changes in any preset."""
 
 
 def make_recipe(settings: Settings, model: Model) -> Recipe:
@@ -241,6 +266,12 @@ def make_recipe(settings: Settings, model: Model) -> Recipe:
     recipe = replace(preset, **fitted | (FULL if settings.method == "full" else {})).overridden(settings)
     if recipe.context > shape.context:
         raise InputError(f"context: {recipe.context} is more than this model's limit of {shape.context}.")
+    if recipe.preset == "chat":
+        if model.keyboard.tokenizer is not None:
+            raise InputError("preset: chat is for a model that is no keyboard's.")
+        settings.refuse(
+            {"replay", "max_general_loss"}, "a run on chats neither replays nor measures other text"
+        )
     if not recipe.gate:
         settings.refuse({"max_general_loss"}, "it is the gate's limit, and the gate is off")
     return recipe

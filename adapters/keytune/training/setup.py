@@ -1,12 +1,13 @@
 """What a recipe trains, what trains it, and the state that it starts from."""
 
+import statistics
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from keytune.data.batch import Tokens
+from keytune.data.batch import Batch, Tokens, Window
 from keytune.engine.learner import Fallback, Learner
 from keytune.engine.network import Network
 from keytune.engine.offloaded import OffloadedLearner
@@ -22,6 +23,9 @@ from keytune.training.recipe import Recipe
 from keytune.training.state import StageState, TrainState
 from keytune.training.stream import Stream
 
+_TRIAL_SHARE = 0.02  # of the time left, for timing steps
+_MAX_TRIALS = 8
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -34,6 +38,22 @@ class Setup:
     clock: Clock
     checkpoint: Checkpoint
     emit: OnEvent
+
+    def time_a_step(self) -> float:
+        """In seconds, from trial steps that change nothing."""
+        recipe = self.recipe
+        bos = self.model.tokenizer.bos
+        untouched = [tensor.read() for tensor in self.learner.state]
+        line = Window(np.full(recipe.context, bos, np.int32))
+        batches = [Batch.of([[line]] * recipe.pass_rows, recipe.context, bos)]
+        self.learner.step(batches, recipe.hyperparams(0))  # the first also pays for its memory
+        until = self.clock.seconds + _TRIAL_SHARE * self.clock.left
+        times: list[float] = []
+        while not times or (self.clock.seconds < until and len(times) < _MAX_TRIALS):
+            _, seconds = self.clock.timed(self.learner.step, batches, recipe.hyperparams(0))
+            times.append(seconds)
+        self.learner.restore(untouched, 0)
+        return statistics.median(times) * recipe.passes
 
     def new_state(self, plan: Plan, rows: Stream, pace: float | None, samples: list[Tokens]) -> TrainState:
         steps = max(1, plan.affordable(self.clock.left))
@@ -61,7 +81,8 @@ class Setup:
 
 def create_network(device: Device, model: Model, recipe: Recipe, rng: np.random.Generator) -> Network:
     """With an adapter that changes nothing yet."""
-    return Network(device, model.file, model.shape, recipe.adapter.fresh(model.file, model.shape, rng))
+    adapter = recipe.adapter.fresh(model.file, model.shape, rng)
+    return Network(device, model.file, model.shape, adapter, round_floats=recipe.rounds_floats)
 
 
 def create_learner(network: Network, recipe: Recipe, clock: Clock, emit: OnEvent) -> Learner:

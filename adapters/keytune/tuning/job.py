@@ -1,5 +1,6 @@
 """All that a run is given, once the caller's arguments have been checked and its examples read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -29,6 +30,8 @@ class Job:
     clock: Clock
     checkpoint: Checkpoint
     emit: OnEvent
+    valid: Sequence[Entry] = ()
+    """The caller's own held-out examples, for a run on chats."""
 
     @property
     def model(self) -> Model:

@@ -72,7 +72,7 @@ class StagePlanner:
         # With hardly any left to learn, going on could not beat the last model.
         can_gain = not self._recipe.gate or len(self._new(Scope.UNLEARNED)) >= _MIN_RECENT
         is_unfinished = previous.resume_point.cut_short and can_gain
-        if previous.parameters and (is_unfinished or not fits):
+        if previous.parameters and (previous.imported or is_unfinished or not fits):
             plan, epoch = self._unhurried(Scope.UNLEARNED, costs)
             # A part of the old text alone would pull the adapter away from how the person writes now.
             if plan.within(seconds, epoch).portion < 1 and len(self._new(Scope.RECENT)) >= _MIN_RECENT:

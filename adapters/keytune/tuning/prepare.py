@@ -1,12 +1,11 @@
 """What a run needs before it can plan: the network, the split, the base's own lines, and what each costs."""
 
 import math
-import statistics
 from dataclasses import dataclass
 
 import numpy as np
 
-from keytune.data.batch import Batch, Tokens, Window
+from keytune.data.batch import Tokens
 from keytune.data.corpus import Entry
 from keytune.data.split import MAX_HELD_OUT_TOKENS, Split, hold_out
 from keytune.data.typist import Typist
@@ -34,8 +33,6 @@ _BUDGET_A_KNOWN_WORD = 100  # tokens that a time budget could train on. Finding 
 _MIN_KNOWN_WORDS = 200
 _BUDGET_A_TYPED_WORD = 2500  # likewise. The gate then takes about a fifth
 _MIN_TYPED_WORDS = 16
-_TRIAL_SHARE = 0.02  # of the time left, for timing steps
-_MAX_TRIALS = 8
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
     pace = None
     affordable_tokens = math.inf
     if recipe.time_budget:
-        pace = (saved and saved.state.pace) or _time_a_step(setup)
+        pace = (saved and saved.state.pace) or setup.time_a_step()
         affordable_tokens = recipe.time_budget / pace * recipe.step_rows * recipe.context
 
     entries = mend_typos(job.entries, model.tokenizer)
@@ -119,23 +116,6 @@ def _base_lines(setup: Setup, count: int, rng: np.random.Generator, saved: Saved
     if not 0 <= tokens.min() <= tokens.max() < len(model.tokenizer.pieces):
         raise TrainingError("The checkpoint's lines do not fit this model. Start the run again.")
     return list(tokens.reshape(count, -1))
-
-
-def _time_a_step(setup: Setup) -> float:
-    """In seconds, from trial steps that change nothing."""
-    recipe = setup.recipe
-    bos = setup.model.tokenizer.bos
-    untouched = [tensor.read() for tensor in setup.learner.state]
-    line = Window(np.full(recipe.context, bos, np.int32))
-    batches = [Batch.of([[line]] * recipe.pass_rows, recipe.context, bos)]
-    setup.learner.step(batches, recipe.hyperparams(0))  # the first also pays for its memory
-    until = setup.clock.seconds + _TRIAL_SHARE * setup.clock.left
-    times: list[float] = []
-    while not times or (setup.clock.seconds < until and len(times) < _MAX_TRIALS):
-        _, seconds = setup.clock.timed(setup.learner.step, batches, recipe.hyperparams(0))
-        times.append(seconds)
-    setup.learner.restore(untouched, 0)
-    return statistics.median(times) * recipe.passes
 
 
 def _costs(setup: Setup, pace: float, validator: Validator | None, gate: Gate) -> Costs:

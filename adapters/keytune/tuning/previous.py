@@ -31,6 +31,8 @@ class PreviousRun:
     """At which they were merged."""
     word_lists: str = ""
     """The fingerprint of the words that it was told to teach and to block."""
+    imported: bool = False
+    """The parameters are those of an adapter from elsewhere, which the run must go on from."""
 
     @property
     def examples_to_judge(self) -> int:

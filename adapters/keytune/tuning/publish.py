@@ -34,22 +34,32 @@ def reject(job: Job, verdict: Verdict) -> Result:
 def publish(
     job: Job, prepared: Prepared, stages: Stages, state: TrainState, verdict: Verdict, drafts: Drafts
 ) -> Result:
-    text_left = len(stages.known) < len(prepared.split.train)
-    cut_short = verdict.out_of_time or state.cut_short or state.plan.curtailed or text_left
-    settings = job.recipe.options() | {"steps": state.step, "lr": state.lr}
+    fields = training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
+    fields["held_out"] = len(prepared.gate.scorer.own)
+    fields["cut_short"] = len(stages.known) < len(prepared.split.train)
     if job.recipe.gate:
-        settings["max_general_loss"] = prepared.gate.general_limit
-    fields = _job_fields(job, verdict)
-    fields |= training_fields(prepared.setup.learner, state.losses, state.tokens, state.step_seconds)
-    fields.update(held_out=len(prepared.gate.scorer.own), stopped=state.stopped, settings=settings)
-    fields.update(continued=state.plan.continues, cut_short=cut_short)
+        fields["settings"] = {"max_general_loss": prepared.gate.general_limit}
+    learned_all = verdict.kept and verdict.kept.stage == 2
+    known = stages.known + (prepared.split.held_out if learned_all else [])
+    return publish_trained(job, state, verdict, drafts, known, fields)
+
+
+def publish_trained(
+    job: Job, state: TrainState, verdict: Verdict, drafts: Drafts, known: list[Entry], own: dict[str, Any]
+) -> Result:
+    """`own` are the report's fields that only the kind of run can tell."""
+    cut_short = verdict.out_of_time or state.cut_short or state.plan.curtailed or own.get("cut_short", False)
+    settings = job.recipe.options() | {"steps": state.step, "lr": state.lr} | own.get("settings", {})
+    fields = _job_fields(job, verdict) | own
+    fields.update(
+        stopped=state.stopped, settings=settings, continued=state.plan.continues, cut_short=cut_short
+    )
     fields["notes"] += job.corpus.notes + rounding_notes(job.output)
-    kept = verdict.kept
-    if not kept:
+    if not verdict.kept:
         return Result(report_on(None, **fields))
-    known = stages.known + (prepared.split.held_out if kept.stage == 2 else [])
-    runs = 1 + (job.previous.resume_point.runs if state.plan.continues else 0)
-    return _hand_over(job, kept, drafts, known, runs, fields)
+    goes_on = state.plan.continues and not job.previous.imported
+    runs = 1 + (job.previous.resume_point.runs if goes_on else 0)
+    return _hand_over(job, verdict.kept, drafts, known, runs, fields)
 
 
 def publish_reworded(job: Job, verdict: Verdict, drafts: Drafts, notes: list[str]) -> Result:

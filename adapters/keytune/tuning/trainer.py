@@ -8,8 +8,9 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
-from keytune.data.corpus import Corpus, Entry, require_list
-from keytune.data.example import Correction, Example
+from keytune.converting.adapters import read_adapter
+from keytune.data.corpus import AnyExample, Corpus, Entry, require_list
+from keytune.data.example import Example
 from keytune.data.glossary import dictionary_words
 from keytune.data.privacy import Phrase, Screen
 from keytune.data.word_lists import WordLists
@@ -21,14 +22,17 @@ from keytune.settings import Settings, settings_from
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.memory import memory_needed, within_memory
-from keytune.training.recipe import make_recipe
+from keytune.training.recipe import Recipe, make_recipe
+from keytune.tuning.chat.recipe import sized
+from keytune.tuning.chat.run import run_chats
+from keytune.tuning.imported import fitted_to, having_to_beat, previous_of
 from keytune.tuning.job import Job
 from keytune.tuning.previous import read_previous
 from keytune.tuning.run import run
 
 
 def tune(
-    examples: Iterable[str | Example | Correction],
+    examples: Iterable[AnyExample],
     *,
     output: StrPath,
     model: StrPath | None = None,
@@ -45,6 +49,8 @@ def tune(
     dictionary: Iterable[str] = (),
     teach: Iterable[str] = (),
     block: Iterable[str] = (),
+    valid: Iterable[AnyExample] = (),
+    from_adapter: StrPath | None = None,
 ) -> Report:
     """Tune a model, and write it if the report is `accepted`. The arguments are those of `Trainer`."""
     with ExitStack() as stack:
@@ -66,6 +72,8 @@ def tune(
                 dictionary=dictionary,
                 teach=teach,
                 block=block,
+                valid=valid,
+                from_adapter=from_adapter,
             )
             stack.enter_context(trainer)
             for example in examples:
@@ -99,6 +107,9 @@ class Trainer:
         block: words not to offer unless they are typed out. `damn*` stands for damn with any ending.
             Give both lists whole each time. If they are not those of `follows`, the run does not wait
             for new examples.
+        valid: for a run on chats, the examples to validate and to judge on. Then no others are held out.
+        from_adapter: a PEFT folder, or a LoRA for llama.cpp, to go on from. It sets the rank, alpha and
+            targets, and the output must beat it.
     """
 
     def __init__(
@@ -119,30 +130,32 @@ class Trainer:
         dictionary: Iterable[str] = (),
         teach: Iterable[str] = (),
         block: Iterable[str] = (),
+        valid: Iterable[AnyExample] = (),
+        from_adapter: StrPath | None = None,
     ) -> None:
-        settings = settings_from(settings)
+        self._settings = settings_from(settings)
         self._dictionary = dictionary_words(dictionary)
         words = WordLists.of(teach, block)
         self._emit = on_event or ignore
-        self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
+        self._clock = Clock(cancel, self._settings.time_budget, self._settings.cpu_share, spent_s)
         self._checkpoint = optional_path(checkpoint)
-        self._keep_languages = settings.keep_languages
+        self._destinations = Path(output), optional_path(adapter)
+        self._follows = optional_path(follows), optional_path(follows_adapter)
+        self._phrases = [forget] if isinstance(forget, str) else list(forget)
+        if from_adapter is not None and follows is not None:
+            raise InputError("A run goes on from the last run or from an adapter, and not from both.")
         with ExitStack() as stack:
-            self._model = stack.enter_context(open_model(model))
-            self._recipe = within_memory(self._model, make_recipe(settings, self._model))
-            self._output = self._recipe.output(self._model, Path(output), optional_path(adapter))
-            self._output.check(self._checkpoint)
-            if self._output.adapter_path:
-                finish_publishing(self._output.model_path, self._output.adapter_path)
-            phrases = [forget] if isinstance(forget, str) else list(forget)
-            self._previous = read_previous(
-                self._output, optional_path(follows), optional_path(follows_adapter), phrases
-            )
-            screen = Screen([*self._previous.forgotten, *phrases], keep_secrets)
+            base = self._model = stack.enter_context(open_model(model))
+            self._imported = None if from_adapter is None else read_adapter(Path(from_adapter), base.shape)
+            self._adopt(make_recipe(self._settings, base))
+            screen = Screen([*self._previous.forgotten, *self._phrases], keep_secrets)
             self._dictionary = [word for word in self._dictionary if not screen.reason(Example(word))]
             teach = (word for word in words.teach if not screen.reason(Example(word)))
             self._words = WordLists(tuple(teach), words.block)
-            self._corpus = Corpus(self._model.tokenizer, self._model.keyboard, screen)
+            self._corpus = Corpus(base.tokenizer, base.keyboard, screen)
+            self._valid = Corpus(base.tokenizer, base.keyboard)
+            for example in require_list(valid):
+                self._valid.add(example)
             self._resources = stack.pop_all()
         self._closed = False
         self.new_words: list[str] = []
@@ -169,7 +182,7 @@ class Trainer:
         """At least as many bytes as the model and the adapter will take."""
         return self._output.size
 
-    def add_example(self, text: str | Example | Correction, *, learned: bool | None = None) -> bool:
+    def add_example(self, text: AnyExample, *, learned: bool | None = None) -> bool:
         """Whether it will be used: not if it is blank, private, or in a language that the model lacks.
 
         Add examples in the order they arrived. `learned` says that the `follows` model trained on this
@@ -188,7 +201,11 @@ class Trainer:
         with failure_reported(self._emit):
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
-            self._corpus.sort_out_languages(self._keep_languages)
+            self._corpus.sort_out_languages(self._settings.keep_languages)
+            if self._corpus.has_documents or self._recipe.preset == "chat":
+                self._turn_to_chats()
+            elif self._valid.given:
+                raise InputError("valid: it is for a run on chats. One on messages holds out the newest.")
             entries = self._corpus.oldest_first()
             checkpoint = Checkpoint(self._checkpoint, self._identity(entries) if self._checkpoint else "")
             job = Job(
@@ -202,14 +219,47 @@ class Trainer:
                 self._clock,
                 checkpoint,
                 self._emit,
+                self._valid.entries,
             )
-            result = run(job)
+            with having_to_beat(self._imported, job) as job:
+                result = run_chats(job) if self._recipe.preset == "chat" else run(job)
         self.new_words = list(result.new_words)
         self.passed_over = dict(result.passed_over)
         self.still_offered = list(result.still_offered)
         self._emit(DoneEvent.of_report(result.report))
         checkpoint.discard()
         return result.report
+
+    def _adopt(self, recipe: Recipe) -> None:
+        """With all that follows from a recipe, checked."""
+        if self._imported:
+            recipe = fitted_to(self._imported, recipe, self._settings)
+        self._recipe = within_memory(self._model, recipe)
+        self._output = self._recipe.output(self._model, *self._destinations)
+        self._output.check(self._checkpoint)
+        if self._output.adapter_path:
+            finish_publishing(self._output.model_path, self._output.adapter_path)
+        self._previous = read_previous(self._output, *self._follows, self._phrases)
+        if self._imported:
+            self._previous = previous_of(self._imported, self._output)
+
+    def _turn_to_chats(self) -> None:
+        """Only the examples tell that `auto` means `chat`, and how long a row must be."""
+        settings = self._settings
+        if settings.preset == "classic":
+            raise InputError("preset: classic is for a keyboard's messages. Leave it out for chats.")
+        if self._words or self._dictionary:
+            raise InputError(
+                "Words to teach or to block, and a dictionary, are for a keyboard. Leave them out."
+            )
+        if self._valid.given:
+            self._valid.require_examples("validate on")
+        recipe = make_recipe(settings.model_copy(update={"preset": "chat"}), self._model)
+        entries = self._corpus.entries + self._valid.entries
+        self._adopt(sized(recipe, settings, entries, self._model.shape.context))
+        self._corpus.fit_documents(self._recipe.context)
+        self._valid.fit_documents(self._recipe.context)
+        self._corpus.notes += [f"Of `valid`: {note}" for note in self._valid.notes]
 
     def _identity(self, entries: list[Entry]) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
@@ -223,4 +273,6 @@ class Trainer:
             text += ascii((recipe.app_prompts, recipe.max_general_loss, self._dictionary))
         if self._words:
             text += ascii(self._words)
+        if self._valid.given:
+            text += self._valid.digest.hexdigest()
         return hashlib.sha256(text.encode()).hexdigest()

@@ -9,12 +9,22 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
-from keytune import InputError
+from keytune import Document, InputError
+from keytune.data.documents import is_chat
 from keytune.settings import explain
 from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheService, TheStore
 from keytune_service.api.description import refusals
-from keytune_service.api.posted import PostedCorrection, PostedText, Time, read_entry
+from keytune_service.api.posted import (
+    PostedChat,
+    PostedCorrection,
+    PostedText,
+    Time,
+    checked_size,
+    read_chat,
+    read_entry,
+)
 from keytune_service.api.service import Service
+from keytune_service.store.examples import Incoming
 from keytune_service.store.imports import Origin
 from keytune_service.store.store import Store
 from keytune_service.wire import Receipt, Skipped, StoredExample
@@ -31,9 +41,13 @@ _Other = Annotated[Any, Field(description="Anything else is skipped, with the re
 
 class ExampleBatch(BaseModel):
     # Each item is validated by itself, since one bad item must not fail the batch.
-    examples: list[Annotated[str | PostedText | PostedCorrection | _Other, SkipValidation]] = Field(
-        max_length=MAX_EXAMPLES_A_POST,
-        examples=[["see you at the gym", {"id": "m1", "text": "on my way", "time": "2026-01-31T18:04:05Z"}]],
+    examples: list[Annotated[str | PostedText | PostedCorrection | PostedChat | _Other, SkipValidation]] = (
+        Field(
+            max_length=MAX_EXAMPLES_A_POST,
+            examples=[
+                ["see you at the gym", {"id": "m1", "text": "on my way", "time": "2026-01-31T18:04:05Z"}]
+            ],
+        )
     )
 
 
@@ -118,9 +132,12 @@ def receive(
     """With an `origin`, the second is the import's id."""
     valid = {}
     reasons = {}
+    takes_chats = store.takes_chats(session)
     for index, item in enumerate(items):
         try:
-            valid[index] = read_entry(item)
+            valid[index] = _incoming(item, takes_chats)
+        except InputError as error:
+            reasons[index] = str(error)
         except ValidationError as error:
             reasons[index] = explain(error.errors())
     private, repeated, total, import_id = store.examples.add(
@@ -135,3 +152,13 @@ def receive(
         private=Counter(private.values()),
     )
     return receipt, import_id
+
+
+def _incoming(item: object, takes_chats: bool) -> Incoming:
+    if isinstance(item, Incoming) and isinstance(item.example, Document):  # from an import
+        return item._replace(example=checked_size(item.example))
+    if not is_chat(item) or (isinstance(item, dict) and "text" in item and not takes_chats):
+        return read_entry(item)
+    if not takes_chats:
+        raise InputError("A keyboard's model learns from messages, and not from conversations.")
+    return read_chat(item)

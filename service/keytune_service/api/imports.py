@@ -10,12 +10,22 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field
 
-from keytune import Correction, Example, FileSummary, InputError, Parsed, SenderError, parse_examples
+from keytune import (
+    Correction,
+    Document,
+    Example,
+    FileSummary,
+    InputError,
+    Parsed,
+    SenderError,
+    parse_examples,
+)
 from keytune.data.example import final_text
 from keytune.data.languages import languages_of
 from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheService, TheStore
 from keytune_service.api.description import refusals
 from keytune_service.api.examples import PRIVATE, REPEATED, Deleted, KeepSecrets, deleting, receive
+from keytune_service.store.examples import Incoming
 from keytune_service.store.imports import Origin
 from keytune_service.wire import Import, Receipt
 
@@ -81,7 +91,7 @@ def import_file(
 ) -> ImportReceipt:
     """A file as raw bytes. Importing it again, or a longer export of the same chat, adds only what is new."""
     try:
-        parsed = parse_examples(data, sender=senders, name=name or None)
+        parsed = parse_examples(data, sender=senders, name=name or None, chats=store.takes_chats(session))
     except SenderError as error:
         if senders or not dry_run:
             raise
@@ -140,12 +150,14 @@ def _quoted(example: Example | Correction) -> str:
     return cut.encode(errors="replace").decode()  # a file's JSON can spell half of a surrogate pair
 
 
-def _with_ids(parsed: Parsed) -> Iterator[dict[str, object]]:
+def _with_ids(parsed: Parsed) -> Iterator[dict[str, object] | Incoming]:
     """An id is the content, its time included, and how often its file has had it: "ok" twice stays two."""
     examples = iter(parsed.examples)
     for file in parsed.files:
         occurrences = Counter[str]()
-        for fields in map(asdict, islice(examples, file.used)):
+        for example in islice(examples, file.used):
+            fields = asdict(example)
             content = hashlib.sha256(ascii(list(fields.values())).encode()).hexdigest()
             occurrences[content] += 1
-            yield fields | {"id": f"{content}:{occurrences[content]}"}
+            name = f"{content}:{occurrences[content]}"
+            yield Incoming(name, example) if isinstance(example, Document) else fields | {"id": name}

@@ -1,11 +1,12 @@
 """The forms in which a client may send an example."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from keytune import Correction, Example
+from keytune import Conversation, Correction, Document, Example, InputError
+from keytune.data.documents import MAX_TURNS, conversation_in
 from keytune_service.store.examples import Incoming
 
 MAX_TEXT = 100_000
@@ -56,6 +57,32 @@ class PostedCorrection(_Posted):
         return Correction(
             self.context, self.typed, self.committed, self.taps, self.importance, self.locale, self.seconds
         )
+
+
+class PostedTurn(BaseModel):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class PostedChat(_Posted):
+    """For a session whose model is no keyboard's. The other forms that a file may have are taken too."""
+
+    messages: list[PostedTurn] = Field(description=f"Up to {MAX_TURNS}, with {MAX_TEXT:,} characters in all.")
+
+
+def read_chat(item: object) -> Incoming:
+    """Raises `ValidationError` or `InputError`."""
+    posted = _Posted.model_validate(item if isinstance(item, dict) else {})
+    conversation = Conversation(conversation_in(item).turns, posted.locale, posted.seconds)
+    if not conversation.answers:
+        raise InputError("A conversation needs an answer by the assistant.")
+    return Incoming(posted.id, checked_size(conversation))
+
+
+def checked_size(document: Document) -> Document:
+    if len(document.text) > MAX_TEXT:
+        raise InputError(f"An example may have at most {MAX_TEXT:,} characters.")
+    return document
 
 
 def read_entry(item: object) -> Incoming:

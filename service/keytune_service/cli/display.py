@@ -12,6 +12,7 @@ from keytune import (
     DeviceCheck,
     DeviceInfo,
     Evaluation,
+    Generation,
     Metric,
     ModelInfo,
     Record,
@@ -115,7 +116,16 @@ def _show_verdict(report: Report, files: str) -> None:
         say(err, f"Do not import it into FUTO Keyboard: {'; '.join(report.keyboard_problems)}.")
 
 
+def show_generation(generation: Generation) -> None:
+    for line in generation.text.expandtabs(4).split("\n"):
+        say(out, line)
+    if not generation.finished:
+        say(err, f"keytune: it was stopped after {generation.tokens:,} tokens. --max-tokens sets that.")
+
+
 def show_evaluation(result: Evaluation) -> None:
+    for note in result.notes:
+        say(err, note)
     if result.figures:
         say(out, f"Compared with {result.against}:")
         _show_figures(f"{result.examples:,} examples", result.figures)

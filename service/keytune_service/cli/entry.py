@@ -13,7 +13,7 @@ To start, run `keytune app` for the page, or `keytune tune FILE -o tuned.gguf`.
 
 Your model:
   app       Open the page in your browser, and serve it.
-  tune      Train on your messages, and write the model if it proves better.
+  tune      Train on your messages or on chats, and write the model if it proves better.
   read      Show what in your files would be trained on, and what would not.
   predict   Show the words that the keyboard would suggest.
   eval      Measure how well a model predicts, completes and corrects your messages.
@@ -29,7 +29,9 @@ The service:
 
 Other models and devices:
   pretrain  Make a new keyboard model from plain text in any language.
-  pull      Fetch a Llama from the Hugging Face hub, as a GGUF.
+  pull      Fetch a model from the Hugging Face hub, as a GGUF.
+  generate  Show what a model writes after a prompt, or answers to it.
+  export    Write an adapter for PEFT, or one of PEFT's for llama.cpp.
   import    Convert a llama2.c checkpoint to a GGUF.
   devices   List the devices that can train here.
 

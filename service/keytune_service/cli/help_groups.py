@@ -8,8 +8,8 @@ _GROUPS = {
     "Your text": "sender keep_secrets keep_languages forget layout",
     "Your words": "teach block dictionary",
     "Time and hardware": "time_budget go_on cpu_share threads max_memory device",
-    "Judging the result": "gate max_general_loss scale",
-    "What is trained": "preset method targets rank head_rank alpha replay anchor",
+    "Judging the result": "gate valid max_general_loss scale",
+    "What is trained": "preset from_adapter method targets rank head_rank alpha replay anchor",
     "The length of the run": "steps epochs batch context accumulate target_loss patience seed",
     "The optimiser": "optimiser lr warmup schedule beta1 beta2 epsilon half_state weight_decay l1 l2 clip",
 }

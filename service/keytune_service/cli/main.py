@@ -20,6 +20,8 @@ _EXAMPLES = {
     "eval": "keytune eval tuned.gguf later-messages.txt",
     "pretrain": "keytune pretrain text.txt -o de.gguf --language de",
     "pull": "keytune pull HuggingFaceTB/SmolLM2-135M",
+    "generate": 'keytune generate "What is a LoRA?" --model tuned.gguf --chat',
+    "export": "keytune export lora.gguf --model base.gguf --format peft -o lora",
     "import": "keytune import stories15M.bin --tokenizer tokenizer.bin -o stories.gguf",
 }
 
@@ -38,6 +40,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "status": server_commands.status,
     "pretrain": train_commands.pretrain,
     "pull": model_commands.pull,
+    "generate": model_commands.generate,
+    "export": model_commands.export,
     "import": model_commands.import_checkpoint,
     "devices": model_commands.devices,
 }

@@ -16,6 +16,7 @@ from keytune_service.cli.options import (
     ModelOption,
     SenderOption,
     exit_status,
+    read_for,
     words_in,
 )
 
@@ -34,7 +35,7 @@ def evaluate(
 ) -> None:
     """Measure how well a model predicts, completes and corrects your messages."""
     with exit_status():
-        examples = keytune.read_examples(file, sender=sender)
+        examples = read_for(model, [file], sender).examples
         result = keytune.evaluate(examples, model=model, against=against, dictionary=words_in(dictionary))
     if as_json:
         typer.echo(json.dumps(result.model_dump(mode="json")))
@@ -86,6 +87,57 @@ def predict(
         display.show_suggestions(suggestions)
 
 
+def generate(
+    prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="The text to go on from, or to answer.")],
+    model: ModelOption = None,
+    chat: Annotated[bool, typer.Option("--chat", help="Ask it, through the model's chat template.")] = False,
+    system: Annotated[str | None, typer.Option(metavar="TEXT", help="The chat's system message.")] = None,
+    max_tokens: Annotated[int, typer.Option(metavar="N", help="The most tokens to write.")] = 128,
+    temperature: Annotated[
+        float, typer.Option(metavar="X", help="0 takes the likeliest token; 1 samples as the model predicts.")
+    ] = 0.0,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Makes sampling repeatable.")] = None,
+    threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads to use.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what a model writes after a prompt, or answers to it."""
+    with exit_status():
+        generation = keytune.generate(
+            prompt,
+            model=model,
+            chat=chat,
+            system=system,
+            max_tokens=max_tokens,
+            temperature=temperature,
+            seed=seed,
+            threads=threads,
+        )
+    if as_json:
+        typer.echo(json.dumps(generation.model_dump()))
+    else:
+        display.show_generation(generation)
+
+
+def export(
+    adapter: Annotated[
+        Path, typer.Argument(metavar="ADAPTER", help="From `tune --adapter`, or PEFT's folder.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="PATH", help="A folder, or for gguf a file.")
+    ],
+    model: Annotated[
+        Path | None, typer.Option(metavar="GGUF", help="Its base. By default, the bundled starter.")
+    ] = None,
+    kind: Annotated[
+        str, typer.Option("--format", metavar="peft|gguf", help="For the PEFT library, or for llama.cpp.")
+    ] = "peft",
+) -> None:
+    """Write an adapter for PEFT, or one of PEFT's for llama.cpp."""
+    with exit_status():
+        path = keytune.export_adapter(adapter, output=output, model=model, format=kind)
+    display.say(display.out, f"Wrote {path}")
+
+
 def import_checkpoint(
     checkpoint: Annotated[Path, typer.Argument(metavar="CHECKPOINT", help="Such as stories15M.bin.")],
     tokenizer: Annotated[Path, typer.Option(metavar="FILE", help="Its tokenizer, as .bin or .model.")],
@@ -112,7 +164,7 @@ def pull(
     ] = None,
     revision: Annotated[str | None, typer.Option(metavar="REF", help="A branch, tag or commit.")] = None,
 ) -> None:
-    """Fetch a Llama from the Hugging Face hub, as a GGUF."""
+    """Fetch a model from the Hugging Face hub, as a GGUF."""
     if not display.err.is_terminal:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     with exit_status():

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import keytune
+from keytune.model import takes_chats
 from keytune.sources.dictionary import read_dictionary
 from keytune_service.cli import display
 from keytune_service.cli.stopping import TERMINATE
@@ -37,6 +38,11 @@ DictionaryOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The keyboard's personal dictionary, a word on each line.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def read_for(model: Path | None, files: list[Path], sender: list[str] | None) -> keytune.Parsed:
+    """For a model that is no keyboard's, a data set's JSON is read as conversations and documents."""
+    return keytune.read_files(files, sender=sender, chats=takes_chats(model))
 
 
 def words_in(dictionary: Path | None) -> list[str]:

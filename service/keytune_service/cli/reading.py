@@ -15,6 +15,7 @@ from keytune.data.languages import name_of
 from keytune.data.near_spellings import near_spellings
 from keytune.data.privacy import FORGOTTEN, Screen
 from keytune.data.review import Review, review
+from keytune.sources.chats import CHATS
 from keytune_service.cli.display import err, out, say
 from keytune_service.cli.options import (
     FilesArgument,
@@ -24,6 +25,7 @@ from keytune_service.cli.options import (
     SecretsOption,
     SenderOption,
     exit_status,
+    read_for,
 )
 
 _FILES_SHOWN = 30
@@ -47,7 +49,7 @@ def read(
     """Show what in your files would be trained on, and what would not."""
     with exit_status():
         known = keytune.inspect(model).languages
-        parsed = keytune.read_files(files, sender=sender)
+        parsed = read_for(model, files, sender)
         result = review(parsed.examples, known, Screen(forget or (), keep_secrets), keep_languages)
     texts = list(map(final_text, parsed.examples))
     used = [text for index, text in enumerate(texts) if index not in result.left_out]
@@ -118,6 +120,9 @@ def _in_a_line(file: FileSummary) -> str:
         if (file.encoding or "").lower().startswith("utf")
         else f"{file.format} in {file.encoding}"
     )
+    if file.format == CHATS:
+        unanswered = f" Left out: {file.untyped:,} blank or without an answer." if file.untyped else ""
+        return f"{file.name}: {kind}, {_counted(file.used, 'example')}.{unanswered}"
     whose = ", as it names nobody"
     if file.chosen:
         whose = f" by {' and '.join(file.chosen)}"

@@ -22,6 +22,7 @@ from keytune_service.cli.options import (
     SecretsOption,
     SenderOption,
     exit_status,
+    read_for,
     words_in,
 )
 from keytune_service.cli.progress import following
@@ -48,6 +49,12 @@ def tune(
     adapter: Annotated[
         Path | None, typer.Option(metavar="OUT-lora.gguf", help="Save the adapter too: a LoRA for llama.cpp.")
     ] = None,
+    from_adapter: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Go on from a PEFT folder, or a LoRA for llama.cpp.")
+    ] = None,
+    valid: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Chats to validate and judge on, and not to learn.")
+    ] = None,
     sender: SenderOption = None,
     teach: Annotated[
         list[str] | None, typer.Option(metavar="WORD", help="Learn it, though no message has it. Repeatable.")
@@ -69,7 +76,7 @@ def tune(
     as_json: EventsOption = False,
     **options: Any,
 ) -> None:
-    """Train on your messages, and write the model if it proves better.
+    """Train on your messages or on chats, and write the model if it proves better.
 
     After Ctrl-C, the same command goes on from where it stopped.
     """
@@ -98,9 +105,11 @@ def tune(
                     dictionary=words_in(dictionary),
                     teach=teach or (),
                     block=block or (),
+                    valid=_valid_examples(valid, model, sender),
+                    from_adapter=from_adapter,
                 )
                 stack.enter_context(trainer)
-                parsed = keytune.read_files(files, sender=sender)
+                parsed = read_for(model, files, sender)
                 show_files(parsed, quiet=as_json or not parsed.examples)
                 if forget and not as_json:
                     show_near_spellings(parsed, forget)
@@ -161,6 +170,15 @@ def pretrain(
         display.show_new_model(report, output)
     if not report.accepted:
         raise typer.Exit(3)
+
+
+def _valid_examples(
+    path: Path | None, model: Path | None, sender: list[str] | None
+) -> list[keytune.Example | keytune.Correction]:
+    examples = read_for(model, [path], sender).examples if path else []
+    if path and not examples:
+        raise keytune.InputError(f"{path} has no examples to validate on.")
+    return examples
 
 
 def _warn_if_tuned(model: Path | None) -> None:

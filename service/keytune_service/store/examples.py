@@ -11,7 +11,7 @@ from functools import partial
 from threading import Lock
 from typing import NamedTuple
 
-from keytune import Correction, Example
+from keytune import Conversation, Correction, Document, Example
 from keytune.data.example import final_text
 from keytune.data.folding import folded
 from keytune.data.overlap import already_stored
@@ -28,9 +28,10 @@ from keytune_service.wire import StoredExample
 _PAGE = 1000
 _EXPIRY_SLACK = 0.01  # of the time that text is kept, so that it goes in batches
 _INSERT = """
-INSERT INTO examples
-    (session, id_sha256, time, locale, text, typed, committed, taps, importance, import_id, arrived, skew)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO examples (
+    session, id_sha256, time, locale, text, typed, committed, taps, importance, turns,
+    import_id, arrived, skew
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
 
 
@@ -208,9 +209,26 @@ class Examples:
 
 def _columns(example: Example | Correction) -> tuple[object, ...]:
     if isinstance(example, Example):
-        return example.text, None, None, None, None
+        return example.text, None, None, None, None, _turns_column(example)
     taps = json.dumps(example.taps) if example.taps else None
-    return example.context, example.typed, example.committed, taps, example.importance
+    return example.context, example.typed, example.committed, taps, example.importance, None
+
+
+def _turns_column(example: Example) -> str | None:
+    if isinstance(example, Conversation):
+        return json.dumps([(role, len(content)) for role, content in example.turns])
+    return "[]" if isinstance(example, Document) else None
+
+
+def _document(row: sqlite3.Row) -> Document:
+    turns = []
+    start = 0
+    for role, length in json.loads(row["turns"]):
+        turns.append((role, row["text"][start : start + length]))
+        start += length + 1
+    if turns:
+        return Conversation(turns, row["locale"], row["time"])
+    return Document(row["text"], row["locale"], row["time"])
 
 
 def _stored(row: sqlite3.Row, text: str) -> StoredExample:
@@ -224,6 +242,8 @@ def _stored(row: sqlite3.Row, text: str) -> StoredExample:
 
 
 def _example(row: sqlite3.Row) -> Example | Correction:
+    if row["turns"]:
+        return _document(row)
     if row["committed"] is None:
         return Example(row["text"], row["locale"], row["time"])
     taps = tuple((x, y) for x, y in json.loads(row["taps"] or "null") or ()) or None

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from keytune.evaluation.compatibility import NOT_A_KEYBOARDS
 from keytune_service.environment import Limits
 from keytune_service.errors import Conflict, Damaged, NotFound
 from keytune_service.home import Home
@@ -76,6 +77,11 @@ class Store:
         if adapter:
             return Served(number, self.home.adapter(tuned.run), tuned.adapter_sha256, f"{stem}-lora.gguf")
         return Served(number, self.home.model(tuned.run), tuned.model_sha256, f"{stem}.gguf")
+
+    def takes_chats(self, session_id: str) -> bool:
+        """Whether its base is no keyboard's model."""
+        with self.transaction():
+            return self.models.get(self.sessions.get(session_id).model).keyboard_problems == [NOT_A_KEYBOARDS]
 
     def roll_back(self, session_id: str, version: int) -> None:
         """A version of an earlier base brings that base back."""

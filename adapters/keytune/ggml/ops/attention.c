@@ -10,9 +10,10 @@
 struct attention {
     matrix mixed; /* backward, its gradient */
     matrix q, k, v, mask;
-    matrix turns; /* for each token, cos for each value of a head, then -sin and sin for each pair */
+    matrix turns; /* for each token, cos for each value of a head, then -sin for the first of a pair and sin for the second */
     matrix scratch;
     whole size, context;
+    whole halves;        /* RoPE pairs the two halves of a head, and not neighbours */
     matrix keys, values; /* a memory, [rows, kv_heads, slots, size], which k and v join first */
     indices slots;       /* rising */
 };
@@ -31,11 +32,23 @@ INLINE float *head_of(const struct attention *op, matrix m, whole token, whole h
     return row_of(m, token) + head * op->size;
 }
 
+INLINE floats turned(floats x, floats partner, const float *turn, whole size, whole left, float direction) {
+    return x * load(turn, left) + direction * partner * load(turn + size, left);
+}
+
 static void rotate(const struct attention *op, whole first, float *to, whole stride, view from, float direction) {
-    for (whole t = 0; t < op->context; t++) EACH_VECTOR(i, left, op->size) {
-        const float *turn = row_of(op->turns, first + t) + i;
-        floats x = load(from.data + t * from.down + i, left), swapped = (floats)((pairs)x << 32 | (pairs)x >> 32);
-        store(to + t * stride + i, left, x * load(turn, left) + direction * swapped * load(turn + op->size, left));
+    whole size = op->size, half = size / 2;
+    for (whole t = 0; t < op->context; t++, to += stride, from.data += from.down) {
+        const float *turn = row_of(op->turns, first + t);
+        if (op->halves) EACH_VECTOR(i, left, half) {
+            floats low = load(from.data + i, left), high = load(from.data + half + i, left);
+            store(to + i, left, turned(low, high, turn + i, size, left, direction));
+            store(to + half + i, left, turned(high, low, turn + half + i, size, left, direction));
+        }
+        else EACH_VECTOR(i, left, size) {
+            floats x = load(from.data + i, left), swapped = (floats)((pairs)x << 32 | (pairs)x >> 32);
+            store(to + i, left, turned(x, swapped, turn + i, size, left, direction));
+        }
     }
 }
 
@@ -133,17 +146,18 @@ OP(attention_back) {
     }
 }
 
-struct turns { matrix turns; indices positions; matrix factors; double base; };
+struct turns { matrix turns; indices positions; matrix factors; double base; whole halves; };
 
 OP(turns) {
     whole size = op->turns.columns / 2;
     float ratio = powf(op->base, -2.f / size);
     EACH_OWN_ROW(t, op->turns) {
         float *cosines = row_of(op->turns, t), *sines = cosines + size, angle = op->positions.data[t];
-        for (whole i = 0; i < size; i += 2, angle *= ratio) {
-            float slowed = op->factors.data ? angle / op->factors.data[i / 2] : angle;
-            cosines[i] = cosines[i + 1] = cosf(slowed);
-            sines[i] = -(sines[i + 1] = sinf(slowed));
+        for (whole pair = 0; pair < size / 2; pair++, angle *= ratio) {
+            float slowed = op->factors.data ? angle / op->factors.data[pair] : angle;
+            whole first = op->halves ? pair : 2 * pair, second = first + (op->halves ? size / 2 : 1);
+            cosines[first] = cosines[second] = cosf(slowed);
+            sines[first] = -(sines[second] = sinf(slowed));
         }
     }
 }

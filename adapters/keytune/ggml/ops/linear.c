@@ -265,19 +265,20 @@ static void add_slab(const struct linear *op, span own, span slab, span columns,
     }
 }
 
-static void add_exact(const struct linear *op, whole token) {
+static void add_exact(const struct linear *op, whole token, span inputs) {
     whole output = op->exact.data[token];
     const int8_t *weights = tile_at(op, output & -STEP, 0) + output % STEP * 4;
     float factor = row_of(op->x, token)[output], *y = row_of(op->y, token);
-    for (whole input = 0; input < op->y.columns; input++)
+    for (whole input = inputs.start; input < inputs.stop; input++)
         y[input] += factor * *scale_at(op, output, input) * (*factor_at(op, output, input) * weights[input / 4 * 64 + input % 4]);
 }
 
 /* Without `tiles` it adds the adapter alone, and without `y` it finds only u. */
 OP(linear) {
     /* A few tokens are not worth a pass over the weights on every thread, so they share out the columns. */
-    bool few = !op->down.data && !op->backward &&
-               op->x.rows <= (op->y.columns > 8 * op->x.columns ? TOKENS : 4 * ROWS * threads);
+    whole few_forward = op->y.columns > 8 * op->x.columns ? TOKENS : 4 * ROWS * threads;
+    whole few_backward = op->x.columns > 8 * op->y.columns ? TOKENS / 2 : 0; /* through a large vocabulary's head */
+    bool few = !op->down.data && op->x.rows <= (op->backward ? few_backward : few_forward);
     span rows = few ? (span){0, op->x.rows} : share(op->x.rows, ROWS, thread, threads);
     span columns = few ? share(op->y.columns, PANEL, thread, threads) : (span){0, op->y.columns};
     whole inputs = op->x.columns, depth = op->tiles.data ? inputs : 0;
@@ -288,7 +289,7 @@ OP(linear) {
                      plain(row_of(op->x, first), inputs), transposed(op->down.data, inputs), inputs);
         for (whole start = 0; !start || start < depth; start += SLAB)
             add_slab(op, own, (span){start, least(start + SLAB, depth)}, columns, (void *)row_of(op->scratch, thread));
-        for (whole token = first; op->exact.data && token < own.stop; token++) add_exact(op, token);
+        for (whole token = first; op->exact.data && token < own.stop; token++) add_exact(op, token, columns);
     }
 }
 

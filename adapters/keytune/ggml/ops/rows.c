@@ -33,23 +33,27 @@ OP(norm_back) {
 
 INLINE floats sigmoid(floats x) { return 1 / (1 + exponential(-larger(splat(-40), x))); }
 
-struct swiglu { matrix y, gate, up; };
+/* The activation is gate * sigmoid(linear * gate + cubic * gate³), which SiLU and GELU both are. */
+struct glu { matrix y, gate, up; double linear, cubic; };
 
-OP(swiglu) {
+OP(glu) {
+    float linear = op->linear, cubic = op->cubic;
     EACH_OWN_ROW(t, op->y) EACH_VECTOR(i, left, op->y.columns) {
-        floats gate = load(row_of(op->gate, t) + i, left);
-        store(row_of(op->y, t) + i, left, gate * sigmoid(gate) * load(row_of(op->up, t) + i, left));
+        floats gate = load(row_of(op->gate, t) + i, left), open = sigmoid(gate * (linear + cubic * gate * gate));
+        store(row_of(op->y, t) + i, left, gate * open * load(row_of(op->up, t) + i, left));
     }
 }
 
-struct swiglu_back { matrix d_gate, d_up, dy, gate, up; };
+struct glu_back { matrix d_gate, d_up, dy, gate, up; double linear, cubic; };
 
-OP(swiglu_back) {
+OP(glu_back) {
+    float linear = op->linear, cubic = op->cubic;
     EACH_OWN_ROW(t, op->dy) EACH_VECTOR(i, left, op->dy.columns) {
-        floats gate = load(row_of(op->gate, t) + i, left), open = sigmoid(gate);
+        floats gate = load(row_of(op->gate, t) + i, left), bend = cubic * gate * gate;
+        floats open = sigmoid(gate * (linear + bend)), steepness = gate * (linear + 3 * bend);
         floats d = load(row_of(op->dy, t) + i, left) * open;
         store(row_of(op->d_up, t) + i, left, d * gate);
-        store(row_of(op->d_gate, t) + i, left, d * load(row_of(op->up, t) + i, left) * (1 + gate * (1 - open)));
+        store(row_of(op->d_gate, t) + i, left, d * load(row_of(op->up, t) + i, left) * (1 + steepness * (1 - open)));
     }
 }
 

@@ -1,12 +1,14 @@
-"""The shape of a Llama, read from a GGUF and checked against every tensor in it."""
+"""The shape of a model, read from a GGUF and checked against every tensor in it."""
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from keytune.errors import ModelError
 from keytune.files.container import TensorType, Value, ValueType
+from keytune.files.families import LLAMA, Family, family_named
 from keytune.files.reader import GgufFile
 from keytune.files.token_list import TOKEN_LIST, require_distinct
 
@@ -15,18 +17,30 @@ EMBEDDING = "token_embd.weight"
 HEAD = "output.weight"
 ROPE_FACTORS = "rope_freqs.weight"
 MAX_SIZE = 1 << 20
-MAX_LAYERS = 256
 MAX_HEADS = 128
 MAX_STRETCH = 32
+USUAL_ROPE_BASE = 10_000.0
 
 # The keyboard's tap encoder: not part of the network, and carried through untouched.
 _PASSENGERS = {"encoder.weight", "encoder.bias"}
 # llama.cpp falls back to the types of the last row where a row is too short for a K-quant.
-_MATRIX_TYPES = [
+MATRIX_TYPES = [
     *(TensorType.F32, TensorType.F16, TensorType.BF16, TensorType.Q8_0),
     *(TensorType.Q2_K, TensorType.Q3_K, TensorType.Q4_K, TensorType.Q5_K, TensorType.Q6_K),
     *(TensorType.Q4_0, TensorType.Q4_1, TensorType.Q5_0, TensorType.Q5_1, TensorType.IQ4_NL),
 ]
+
+
+class SlidingWindow(NamedTuple):
+    size: int
+    """How many tokens a query sees, its own included."""
+    period: int
+    """The last of every so many layers has no window."""
+    rope_base: float
+    """Of the layers that have one. Their RoPE is never scaled."""
+
+    def applies_to(self, layer: int) -> bool:
+        return (layer + 1) % self.period != 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,8 @@ class Architecture:
     """The output head is the embedding table."""
     rope_factors: tuple[float, ...] = ()
     """With RoPE scaling, how many times slower each pair of a head turns."""
+    family: Family = LLAMA
+    window: SlidingWindow | None = None
 
     def linear_maps(self) -> dict[str, tuple[int, int]]:
         """Each weight that can take an adapter, with its (outputs, inputs)."""
@@ -64,13 +80,24 @@ class Architecture:
 
     def tensors(self) -> dict[str, tuple[int, ...]]:
         """Each tensor that the file must hold, with its shape."""
-        norms = [
-            f"blk.{layer}.{part}_norm.weight" for layer in range(self.layers) for part in ("attn", "ffn")
-        ]
         shapes: dict[str, tuple[int, ...]] = {EMBEDDING: (self.vocabulary, self.width), **self.linear_maps()}
         if self.tied:
             del shapes[HEAD]
-        return shapes | dict.fromkeys([*norms, "output_norm.weight"], (self.width,))
+        for layer in range(self.layers):
+            for name, size in self.layer_norms().items():
+                shapes[f"blk.{layer}.{name}.weight"] = (size,)
+            for name in self.family.biased_maps:
+                shapes[f"blk.{layer}.{name}.bias"] = shapes[f"blk.{layer}.{name}.weight"][:1]
+        return shapes | {"output_norm.weight": (self.width,)}
+
+    def layer_norms(self) -> dict[str, int]:
+        """Each norm of a layer, with its size."""
+        norms = dict.fromkeys(("attn_norm", "ffn_norm"), self.width)
+        if self.family.head_norms:
+            norms |= dict.fromkeys(("attn_q_norm", "attn_k_norm"), self.head_size)
+        if self.family.post_norms:
+            norms |= dict.fromkeys(("post_attention_norm", "post_ffw_norm"), self.width)
+        return norms
 
     def metadata(self) -> dict[str, Value]:
         sizes = {
@@ -84,11 +111,21 @@ class Architecture:
         }
         if self.heads * self.head_size != self.width:
             sizes |= dict.fromkeys(("attention.key_length", "attention.value_length"), self.head_size)
+        reals = {"attention.layer_norm_rms_epsilon": self.rms_epsilon, "rope.freq_base": self.rope_base}
+        texts = {}
+        if self.window:
+            sizes["attention.sliding_window"] = self.window.size
+            sizes["attention.sliding_window_pattern"] = self.window.period
+            reals["rope.freq_base_swa"] = self.window.rope_base
+        if self.rope_factors and not self.family.rope_factor_tensor:
+            texts["rope.scaling.type"] = "linear"
+            reals["rope.scaling.factor"] = self.rope_factors[0]
+        name = self.family.name
         return {
-            "general.architecture": Value.string("llama"),
-            **{f"llama.{key}": Value.of(ValueType.UINT32, size) for key, size in sizes.items()},
-            "llama.attention.layer_norm_rms_epsilon": Value.of(ValueType.FLOAT32, self.rms_epsilon),
-            "llama.rope.freq_base": Value.of(ValueType.FLOAT32, self.rope_base),
+            "general.architecture": Value.string(name),
+            **{f"{name}.{key}": Value.of(ValueType.UINT32, size) for key, size in sizes.items()},
+            **{f"{name}.{key}": Value.of(ValueType.FLOAT32, real) for key, real in reals.items()},
+            **{f"{name}.{key}": Value.string(text) for key, text in texts.items()},
         }
 
     def stored_name(self, name: str) -> str:
@@ -101,60 +138,96 @@ def kind_of(name: str) -> str:
     return name.split(".")[-2]
 
 
-def require_llama(architecture: str) -> None:
-    if architecture != "llama":
-        raise ModelError(
-            f"The architecture {architecture[:40]!r} is not supported; keytune tunes 'llama' models."
-        )
+@dataclass(frozen=True)
+class _Keys:
+    """Those of a file that start with its family's name."""
+
+    file: GgufFile
+    family: Family
+
+    def full(self, key: str) -> str:
+        return f"{self.family.name}.{key}"
+
+    def size(self, key: str, default: int | None = None, limit: int = MAX_SIZE) -> int:
+        size = self.file.integer(self.full(key), default)
+        if not 1 <= size <= limit:
+            raise ModelError(f"The model's {self.full(key)} is {size:,}; it must be from 1 to {limit:,}.")
+        return size
+
+    def positive(self, key: str, default: float | None = None) -> float:
+        value = self.file.real(self.full(key), default)
+        if not 0 < value < math.inf:
+            raise ModelError(f"The model's {self.full(key)} is {value}; it must be a positive number.")
+        return value
 
 
 def read_architecture(file: GgufFile) -> Architecture:
-    _refuse_variants(file)
-    if EMBEDDING not in file.tensors:
-        raise ModelError(f"The model lacks the tensor {EMBEDDING}.")
-    width = _size(file, "embedding_length")
-    heads = _size(file, "attention.head_count", limit=MAX_HEADS)
-    architecture = Architecture(
-        layers=_size(file, "block_count", limit=MAX_LAYERS),
-        width=width,
-        feed_forward=_size(file, "feed_forward_length"),
-        heads=heads,
-        kv_heads=_size(file, "attention.head_count_kv", heads),
-        head_size=_size(file, "attention.key_length", width // heads),
-        vocabulary=file.tensors[EMBEDDING].shape[0],
-        context=_size(file, "context_length", limit=1 << 31),
-        rms_epsilon=_positive(file, "attention.layer_norm_rms_epsilon"),
-        rope_base=_positive(file, "rope.freq_base", 10_000.0),
-        tied=HEAD not in file.tensors,
-    )
-    check_shape(architecture)
-    _check_head_size(file, architecture.head_size)
-    _check_tensors(file, architecture)
-    _check_token_list(file, architecture)
-    return replace(architecture, rope_factors=_rope_factors(file, architecture.head_size // 2))
-
-
-def _refuse_variants(file: GgufFile) -> None:
     if file.text("general.type", "model") == "adapter":
         raise ModelError("This file is a LoRA adapter, not a model. Give the model that it was made for.")
-    require_llama(file.text("general.architecture"))
-    if file.integer("llama.expert_count", 0):
+    keys = _Keys(file, family_named(file.text("general.architecture")))
+    _refuse_variants(keys)
+    if EMBEDDING not in file.tensors:
+        raise ModelError(f"The model lacks the tensor {EMBEDDING}.")
+    width = keys.size("embedding_length")
+    heads = keys.size("attention.head_count", limit=MAX_HEADS)
+    architecture = Architecture(
+        layers=keys.size("block_count", limit=keys.family.max_layers),
+        width=width,
+        feed_forward=keys.size("feed_forward_length"),
+        heads=heads,
+        kv_heads=keys.size("attention.head_count_kv", heads),
+        head_size=keys.size("attention.key_length", width // heads),
+        vocabulary=file.tensors[EMBEDDING].shape[0],
+        context=keys.size("context_length", limit=1 << 31),
+        rms_epsilon=keys.positive("attention.layer_norm_rms_epsilon"),
+        rope_base=keys.positive("rope.freq_base", USUAL_ROPE_BASE),
+        tied=HEAD not in file.tensors,
+        family=keys.family,
+        window=_window(keys),
+    )
+    check_shape(architecture)
+    _check_head_size(keys, architecture.head_size)
+    _check_tensors(file, architecture)
+    _check_token_list(file, architecture)
+    return replace(architecture, rope_factors=_rope_factors(keys, architecture.head_size // 2))
+
+
+def _refuse_variants(keys: _Keys) -> None:
+    file = keys.file
+    if file.integer(keys.full("expert_count"), 0):
         raise ModelError("Mixture-of-experts models are not supported.")
-    bias = next((name for name in file.tensors.keys() - _PASSENGERS if name.endswith(".bias")), None)
-    if bias:
-        raise ModelError(f"Models with biases are not supported, and this one has {bias}.")
+    if file.real(keys.full("final_logit_softcapping"), 0.0):
+        raise ModelError("Models that cap their logits are not supported.")
+    for name in sorted(file.tensors.keys() - _PASSENGERS):
+        if name.endswith(".bias") and kind_of(name) not in keys.family.biased_maps:
+            raise ModelError(
+                f"The model has {name}. In a {keys.family.title}, such biases are not supported."
+            )
     if file.integer("split.count", 1) > 1:
         raise ModelError("This file is one part of a model. Join the parts with llama.cpp's gguf-split.")
 
 
-def _rope_factors(file: GgufFile, pairs: int) -> tuple[float, ...]:
+def _window(keys: _Keys) -> SlidingWindow | None:
+    """llama.cpp ignores one in a family that has none."""
+    period = keys.family.global_period
+    if period == 1 or not keys.file.integer(keys.full("attention.sliding_window"), 0):
+        return None
+    return SlidingWindow(
+        keys.size("attention.sliding_window"),
+        keys.size("attention.sliding_window_pattern", period),
+        keys.positive("rope.freq_base_swa", USUAL_ROPE_BASE),
+    )
+
+
+def _rope_factors(keys: _Keys, pairs: int) -> tuple[float, ...]:
     """Linear scaling slows all pairs alike. Llama 3 has a tensor with a factor for each."""
-    kind = file.text("llama.rope.scaling.type", "linear")
-    if kind not in ("none", "linear") or file.real("llama.rope.scaling.attn_factor", 1.0) != 1:
+    file = keys.file
+    kind = file.text(keys.full("rope.scaling.type"), "linear")
+    if kind not in ("none", "linear") or file.real(keys.full("rope.scaling.attn_factor"), 1.0) != 1:
         raise ModelError(
             f"This RoPE scaling ({kind[:40]!r}) is not supported, only plain linear and Llama 3's."
         )
-    factor = file.real("llama.rope.scaling.factor", file.real("llama.rope.scale_linear", 0.0))
+    factor = file.real(keys.full("rope.scaling.factor"), file.real(keys.full("rope.scale_linear"), 0.0))
     factors = np.full(pairs, (factor or 1.0) if kind == "linear" else 1.0)
     info = file.tensors.get(ROPE_FACTORS)
     if info:
@@ -164,18 +237,6 @@ def _rope_factors(file: GgufFile, pairs: int) -> tuple[float, ...]:
     if not ((factors > 1e-6) & (factors < 1e6)).all():
         raise ModelError("The model's RoPE scaling factors must be from a millionth to a million.")
     return tuple(factors.tolist()) if (factors != 1).any() else ()
-
-
-def _size(file: GgufFile, key: str, default: int | None = None, limit: int = MAX_SIZE) -> int:
-    if not 1 <= (size := file.integer(f"llama.{key}", default)) <= limit:
-        raise ModelError(f"The model's llama.{key} is {size:,}; it must be from 1 to {limit:,}.")
-    return size
-
-
-def _positive(file: GgufFile, key: str, default: float | None = None) -> float:
-    if not 0 < (value := file.real(f"llama.{key}", default)) < math.inf:
-        raise ModelError(f"The model's llama.{key} is {value}; it must be a positive number.")
-    return value
 
 
 def check_shape(architecture: Architecture) -> None:
@@ -189,9 +250,9 @@ def check_shape(architecture: Architecture) -> None:
     _check_proportions(architecture)
 
 
-def _check_head_size(file: GgufFile, size: int) -> None:
-    for key in ("llama.attention.value_length", "llama.rope.dimension_count"):
-        value = file.integer(key, size)
+def _check_head_size(keys: _Keys, size: int) -> None:
+    for key in map(keys.full, ("attention.value_length", "rope.dimension_count")):
+        value = keys.file.integer(key, size)
         if value != size:
             raise ModelError(f"The model's {key} is {value}; it must equal the head size, {size}.")
 
@@ -216,14 +277,16 @@ def _check_tensors(file: GgufFile, architecture: Architecture) -> None:
             raise ModelError(f"The model lacks the tensor {name}.")
         if info.shape != shape:
             raise ModelError(f"The tensor {name} has the shape {info.shape}; the metadata calls for {shape}.")
-        types = _MATRIX_TYPES if len(shape) == 2 else [TensorType.F32]
+        types = MATRIX_TYPES if len(shape) == 2 else [TensorType.F32]
         if info.type not in types:
             supported = ", ".join(kind.name for kind in types)
             raise ModelError(f"The tensor {name} is {info.type.name}; keytune supports {supported}.")
-    extra = sorted(file.tensors.keys() - {*expected, *_PASSENGERS, ROPE_FACTORS})
+    family = architecture.family
+    optional = {*_PASSENGERS, ROPE_FACTORS} if family.rope_factor_tensor else _PASSENGERS
+    extra = sorted(file.tensors.keys() - {*expected, *optional})
     if extra:
         raise ModelError(
-            f"The tensor {extra[0]} is not part of a plain Llama of {architecture.layers} layers."
+            f"The tensor {extra[0]} is not part of a plain {family.title} of {architecture.layers} layers."
         )
 
 

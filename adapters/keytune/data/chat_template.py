@@ -1,0 +1,75 @@
+"""A model's chat template. As a stranger's program, it runs in Jinja's sandbox, in a process of its own.
+
+The sandbox keeps it from files and from Python. Only a process can be held to a time and to memory.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from keytune.data.documents import Turn
+from keytune.errors import ModelError
+
+SECONDS = 5.0
+"""For one rendering."""
+_START_SECONDS = 25.0
+_PROGRAM = Path(__file__).with_name("template_process.py")
+
+
+class ChatTemplate:
+    """Its process starts with the first rendering, and ends with `close`."""
+
+    def __init__(self, source: str, variables: Mapping[str, str]) -> None:
+        self.source = source
+        self._variables = variables
+        self._process: subprocess.Popen[str] | None = None
+
+    def render(self, turns: Iterable[Turn], *, asking: bool) -> str:
+        """With `asking`, it ends where the assistant's next answer starts."""
+        messages = [turn._asdict() for turn in turns]
+        answer = self._ask({**self._variables, "messages": messages, "add_generation_prompt": asking})
+        if "problem" in answer:
+            raise ModelError(f"The model's chat template {answer['problem'].rstrip('.')}.")
+        return answer["text"]
+
+    def close(self) -> None:
+        if self._process:
+            with suppress(OSError), self._process:
+                self._process.kill()
+            self._process = None
+
+    def _ask(self, request: object) -> dict[str, str]:
+        lines = [request] if self._process else [self.source, request]
+        seconds = SECONDS if self._process else SECONDS + _START_SECONDS
+        process = self._process = self._process or _started()
+        assert process.stdin is not None
+        assert process.stdout is not None
+        watchdog = threading.Timer(seconds, process.kill)
+        watchdog.start()
+        try:
+            process.stdin.writelines(f"{json.dumps(line)}\n" for line in lines)
+            process.stdin.flush()
+            answer: dict[str, str] = json.loads(process.stdout.readline())
+        except (OSError, ValueError):
+            self.close()
+            return {"problem": "takes too long, or too much memory"}
+        finally:
+            watchdog.cancel()
+        return answer
+
+
+def _started() -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        [sys.executable, "-P", _PROGRAM],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        start_new_session=True,  # Ctrl-C is for the run
+    )

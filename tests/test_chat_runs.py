@@ -1,0 +1,195 @@
+"""Tuning on chats, and what is then generated, against transformers and llama.cpp."""
+
+import json
+import threading
+from contextlib import closing
+
+import llama_cpp
+import pytest
+import torch
+
+import keytune
+from chats import chat_model, made_up_chats, said, write_lines
+from commands import invoke
+from factory import MESSAGES
+from keytune.model import open_model
+from references import Stored
+
+CHATS = made_up_chats(150)
+QUICK = {"steps": 12, "lr": 0.01}
+
+
+@pytest.fixture(scope="module")
+def chat(tmp_path_factory):
+    return chat_model(tmp_path_factory.mktemp("chat"), initializer_range=0.15)
+
+
+@pytest.fixture
+def base(chat):
+    return chat[0]
+
+
+def their_loss(chat, messages):
+    _, model, tokenizer = chat
+    prompt = tokenizer.apply_chat_template(messages[:-1], add_generation_prompt=True)["input_ids"]
+    whole = tokenizer.apply_chat_template(messages)["input_ids"][:-1]  # but for the last line end
+    labels = [-100] * len(prompt) + whole[len(prompt) :]
+    with torch.no_grad():
+        return model(torch.tensor([whole]), labels=torch.tensor([labels])).loss.item()
+
+
+def test_a_model_learns_to_answer_and_to_stop_here_and_in_llama_cpp(base, tmp_path, out):
+    file = write_lines(tmp_path / "chats.jsonl", CHATS)
+    assert "150 examples" in invoke("read", file, "--model", base).stdout
+    tuned = invoke("tune", file, "--model", base, "-o", out, "--lr=0.01", "--epochs=4")
+    assert (tuned.returncode, "Accepted" in tuned.stdout, "keyboard" in tuned.stdout) == (0, True, False)
+    question = "is the rain or the sun here"
+    assert invoke("generate", question, "--model", out, "--chat").stdout == "yes\nsee you\n"
+    answer = json.loads(invoke("generate", question, "--model", out, "--chat", "--json").stdout)
+    assert (answer["text"], answer["finished"]) == ("yes\nsee you", True)
+    with closing(llama_cpp.Llama(str(out), verbose=False, n_threads=1, n_threads_batch=1)) as theirs:
+        completion = theirs.create_chat_completion(said(question), temperature=0, max_tokens=20)
+    assert completion["choices"][0]["message"]["content"] == "yes\nsee you"
+    figures = json.loads(invoke("eval", out, file, "--against", base, "--json").stdout)["figures"]
+    assert figures["loss"]["after"] < figures["loss"]["before"] / 2
+
+
+def test_the_loss_is_transformers_on_the_answers_alone(chat, base, out):
+    expected = their_loss(chat, CHATS[0]["messages"])
+    assert keytune.evaluate(CHATS[:1], model=base).loss == pytest.approx(expected, rel=1e-4)
+    with keytune.ManualTrainer(model=base) as trainer:
+        assert trainer.loss(CHATS[:1]) == pytest.approx(expected, rel=1e-4)
+        assert trainer.train_step(CHATS[:1]).loss == pytest.approx(expected, rel=1e-4)
+    report = keytune.tune(CHATS[:1], model=base, output=out, settings={"steps": 1, "gate": False})
+    assert report.first_loss == pytest.approx(expected, rel=0.02)  # beside an int8 copy
+
+
+def test_generating_is_transformers_greedy_search_and_sampling_follows_its_seed(chat, base):
+    _, model, tokenizer = chat
+    text = "see you at the gym\n" * 9
+    prompt = tokenizer.encode(text)
+    expected = model.generate(torch.tensor([prompt]), max_new_tokens=12, do_sample=False)[0, len(prompt) :]
+    written = keytune.generate(text, model=base, max_tokens=12)
+    with open_model(base) as opened:
+        assert (written.text, written.finished) == (opened.tokenizer.written(expected.tolist()), False)
+    samples = [
+        keytune.generate("see", model=base, temperature=1, seed=n, max_tokens=8).text for n in (1, 1, 2)
+    ]
+    assert samples[0] == samples[1] != samples[2]
+    with pytest.raises(keytune.InputError, match="The prompt has"):
+        keytune.generate(text * 9, model=base)
+
+
+def test_the_starter_generates_but_takes_no_chats(out):
+    assert keytune.generate("see you at the", max_tokens=3).text.strip()
+    with pytest.raises(keytune.InputError, match="cannot chat"):
+        keytune.generate("hello", chat=True)
+    with pytest.raises(keytune.InputError, match="learns from messages"):
+        keytune.tune(CHATS, output=out)
+
+
+def test_the_gate_works_from_a_hundred_different_examples(base, out):
+    few = keytune.tune(CHATS[:99] * 2, model=base, output=out, settings=QUICK)
+    assert (few.accepted, few.steps, "too few" in few.reason) == (False, 0, True)
+    report = keytune.tune(CHATS[:100] * 2, model=base, output=out, settings=QUICK)
+    assert (report.accepted, report.held_out, report.examples_learned) == (True, 14, 160)
+
+
+def test_valid_is_never_learned_and_can_reject(base, tmp_path, out):
+    report = keytune.tune(CHATS[:60], model=base, output=out, settings=QUICK, valid=CHATS[50:80])
+    assert (report.accepted, report.held_out, report.examples_learned) == (True, 20, 50)
+    before = out.read_bytes()
+    questions = [chat["messages"][0]["content"] for chat in CHATS[100:130]]
+    own = [said(q, keytune.generate(q, model=base, chat=True, max_tokens=3).text * 2) for q in questions]
+    valid = write_lines(tmp_path / "valid.jsonl", own)
+    file = write_lines(tmp_path / "chats.jsonl", CHATS[:60])
+    result = invoke("tune", file, "--model", base, "-o", out, "--valid", valid, "--steps=30", "--lr=0.01")
+    assert (result.returncode, "not clearly better" in result.stdout, out.read_bytes()) == (3, True, before)
+
+
+def test_a_long_conversation_is_never_cut_in_silence(base, out):
+    long = "see you at the gym " * 60
+    chats = [*CHATS[:5], said("a", "b", long, "c"), said(long, "c"), said("a", long)]
+    report = keytune.tune(chats, model=base, output=out, settings=QUICK | {"gate": False})
+    assert "256 tokens: 1 lost their last answers, and 2 were left out" in report.notes[0]
+    assert (report.examples, report.skipped) == (6, 2)
+    with pytest.raises(keytune.InputError, match="No conversation's first answer ends within"):
+        keytune.tune(chats[6:], model=base, output=out)
+    with keytune.ManualTrainer(model=base) as trainer, pytest.raises(keytune.InputError, match="longer than"):
+        trainer.train_step(chats)
+
+
+def test_rows_grow_to_hold_the_longest_conversation(tmp_path, out):
+    base, _, _ = chat_model(tmp_path, max_position_embeddings=4096)
+    chats = [said("see you at the gym " * 60, "c"), said("see you " * 3000, "c")]
+    report = keytune.tune(chats, model=base, output=out, settings={"steps": 1, "gate": False})
+    assert (256 < report.settings["context"] < 640, report.examples) == (True, 1)
+
+
+def test_a_format_written_by_hand_gets_a_note(base, out):
+    texts = [{"text": f"<|start|>user\n{line}<|end|>"} for line in MESSAGES[:9]]
+    report = keytune.tune(texts, model=base, output=out, settings=QUICK | {"gate": False})
+    assert report.settings["preset"] == "chat"
+    assert "9 of the examples spell one of the model's special tokens" in report.notes[0]
+
+
+def test_a_cancelled_run_ends_with_the_weights_of_an_unbroken_one(base, tmp_path, out):
+    keytune.tune(CHATS, model=base, output=(unbroken := tmp_path / "unbroken.gguf"), settings={"lr": 0.01})
+    cancel = threading.Event()
+    job = {"model": base, "output": out, "settings": {"lr": 0.01}, "checkpoint": tmp_path / "state.gguf"}
+
+    def stop(event):
+        if event.type == "eval":
+            cancel.set()
+
+    with pytest.raises(keytune.Cancelled):
+        keytune.tune(CHATS, cancel=cancel, on_event=stop, **job)
+    events = []
+    keytune.tune(CHATS, on_event=events.append, **job)
+    assert next(event.step for event in events if event.type == "step") > 1
+    assert Stored(out).data == Stored(unbroken).data
+
+
+def test_a_time_budget_is_kept_and_the_next_run_goes_on(base, tmp_path, out, machine):
+    job = {"model": base, "output": out, "adapter": tmp_path / "lora.gguf", "cancel": machine}
+    settings = {"lr": 0.003, "epochs": 6, "time_budget": 120}
+    first = keytune.tune(CHATS, settings=settings, **job)
+    assert (first.accepted, first.cut_short, first.seconds < 120) == (True, True, True)
+    second = keytune.tune(CHATS, settings=settings, follows=out, follows_adapter=job["adapter"], **job)
+    assert (second.accepted, second.continued, second.against) == (True, True, "previous")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"settings": {"replay": 1}}, "replay"),
+        ({"settings": {"preset": "classic"}}, "classic is for"),
+        ({"teach": ["word"]}, "are for a keyboard"),
+    ],
+)
+def test_what_a_run_on_chats_would_ignore_is_refused(base, out, arguments, cause):
+    with pytest.raises(keytune.InputError, match=cause):
+        keytune.tune(CHATS, model=base, output=out, **arguments)
+
+
+def test_valid_is_refused_for_messages(out):
+    with pytest.raises(keytune.InputError, match="valid: it is for a run on chats"):
+        keytune.tune(MESSAGES, output=out, valid=MESSAGES)
+
+
+def test_the_service_stores_chats_whole_trains_on_them_and_forgets_them(server, base, tmp_path, out):
+    model = server.owner.post("/v1/models", content=base.read_bytes()).json()["id"]
+    session = server.session(CHATS[:60], model=model)
+    secret = {"prompt": "my password is hunter2!X9", "completion": "ok"}
+    odd = [{"prompt": "a\0é\n", "completion": "quokka 🙂"}, secret, {"messages": said("a")}]
+    receipt = session.add(odd)
+    assert (receipt["added"], [skip["index"] for skip in receipt["skipped"]]) == (1, [1, 2])
+    rest = [*CHATS[60:], {"text": "one\n\ntwo"}]
+    file = write_lines(tmp_path / "chats.jsonl", rest).read_bytes()
+    assert [session.post("/imports", content=file).json()["added"] for _ in range(2)] == [91, 0]
+
+    keytune.tune([*CHATS[:60], odd[0], *rest], model=base, output=out, settings=QUICK)
+    (tmp_path / "served.gguf").write_bytes(session.tuned(**QUICK))
+    assert Stored(tmp_path / "served.gguf").data == Stored(out).data
+    assert session.post("/forget", json={"phrase": "quokka"}, params={"dry_run": True}).json()["deleted"] == 1
+    assert "learns from messages" in server.session().add(CHATS[:1])["skipped"][0]["reason"]
