@@ -15,7 +15,7 @@ info:
     Errors are RFC 9457 problem documents, whose `detail` names the cause.
 
     '
-  version: 0.1.0.dev0
+  version: 0.1.0
 paths:
   /health:
     get:
@@ -2083,6 +2083,7 @@ components:
             - type: string
             - $ref: '#/components/schemas/PostedText'
             - $ref: '#/components/schemas/PostedCorrection'
+            - $ref: '#/components/schemas/PostedChat'
             - description: Anything else is skipped, with the reason.
           type: array
           maxItems: 100000
@@ -2624,6 +2625,41 @@ components:
       - merging
       - judging
       title: Phase
+    PostedChat:
+      properties:
+        id:
+          anyOf:
+          - type: string
+            maxLength: 256
+            minLength: 1
+          - type: 'null'
+          title: Id
+          description: A repeated id is ignored.
+        time:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Time
+          description: ISO 8601 or Unix time. Without a zone, UTC.
+        locale:
+          anyOf:
+          - type: string
+            maxLength: 64
+          - type: 'null'
+          title: Locale
+        messages:
+          items:
+            $ref: '#/components/schemas/PostedTurn'
+          type: array
+          title: Messages
+          description: Up to 500, with 100,000 characters in all.
+      type: object
+      required:
+      - messages
+      title: PostedChat
+      description: For a session whose model is no keyboard's. The other forms that
+        a file may have are taken too.
     PostedCorrection:
       properties:
         id:
@@ -2727,6 +2763,23 @@ components:
       required:
       - text
       title: PostedText
+    PostedTurn:
+      properties:
+        role:
+          type: string
+          enum:
+          - system
+          - user
+          - assistant
+          title: Role
+        content:
+          type: string
+          title: Content
+      type: object
+      required:
+      - role
+      - content
+      title: PostedTurn
     Preview:
       properties:
         used:
@@ -3228,9 +3281,11 @@ components:
           enum:
           - auto
           - classic
+          - chat
           title: Preset
           description: auto is keytune's recipe, sized to the text; classic is the
-            keyboard's own.
+            keyboard's own; chat is for conversations and documents, for which auto
+            takes it.
           default: auto
         method:
           type: string
@@ -3698,9 +3753,11 @@ components:
           enum:
           - auto
           - classic
+          - chat
           title: Preset
           description: auto is keytune's recipe, sized to the text; classic is the
-            keyboard's own.
+            keyboard's own; chat is for conversations and documents, for which auto
+            takes it.
           default: auto
         method:
           type: string

@@ -85,10 +85,12 @@ def peft(
     """With `full` it is plain PyTorch, training all but the embeddings as `tune --method full` does."""
     import torch
     from peft import LoraConfig, get_peft_model
-    from transformers import LlamaConfig, LlamaForCausalLM
+    from transformers import AutoConfig, AutoModelForCausalLM
 
     torch.set_num_threads(threads)
-    config = LlamaConfig(
+    config = AutoConfig.for_model(
+        shape["family"]["hub_type"],
+        head_dim=shape["head_size"],
         vocab_size=shape["vocabulary"],
         hidden_size=shape["width"],
         intermediate_size=shape["feed_forward"],
@@ -99,7 +101,7 @@ def peft(
         use_cache=False,
     )
     maps = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")]
-    base = LlamaForCausalLM(config).to(device, getattr(torch, precision))
+    base = AutoModelForCausalLM.from_config(config).to(device, getattr(torch, precision))
     lora = LoraConfig(r=RANK, lora_alpha=RANK, target_modules=maps)
     model = base if full else get_peft_model(base, lora, autocast_adapter_dtype=False)
     model.get_input_embeddings().requires_grad_(False)

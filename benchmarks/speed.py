@@ -95,6 +95,10 @@ class Bench:
             {"keytune": ours(), "keytune, recomputing": limited, "PEFT": self.peft("135M", 6)}
         )
 
+    def families(self) -> Lines:
+        for name in ("Qwen 3 0.6B", "Gemma 3 270M"):
+            yield from self.race({f"keytune, {name}": self.ours(name, steps=5), "PEFT": self.peft(name, 5)})
+
     def full(self) -> Lines:
         theirs = partial(self.peft, "starter", 40, full=True)
         ours = self.ours("starter", steps=40, method="full")
@@ -155,7 +159,8 @@ class Bench:
 
 
 def main() -> None:
-    names = "standard", "kernels", "larger", "full", "stories", "scaling", "operations", "overhead", "latency"
+    names = "standard", "kernels", "larger", "families", "full", "stories", "scaling"
+    names += "operations", "overhead", "latency"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("checks", nargs="*", help=f"{', '.join(names)}, which are the default; and gpu")
     parser.add_argument("--rounds", type=int, default=5)

@@ -1,6 +1,7 @@
 """Models of real shapes with random weights, and made-up text. Neither changes how long a step takes."""
 
 import io
+import itertools
 import random
 import string
 from pathlib import Path
@@ -9,8 +10,13 @@ import gguf
 import numpy as np
 import sentencepiece
 
-from keytune.files.architecture import Architecture
+from keytune.converting.foreign import Foreign
+from keytune.files.architecture import Architecture, SlidingWindow
 from keytune.files.container import TensorType
+from keytune.files.families import LLAMA
+from keytune.files.families.gemma import GEMMA_3
+from keytune.files.families.qwen import QWEN_3
+from keytune.files.token_list import MERGED, TokenList
 from keytune.ggml.formats import quantise
 from keytune.pretraining.blank import SIZES
 
@@ -19,8 +25,20 @@ SHAPES = {
     "36M": (SIZES["official"], TensorType.Q6_K),
     "135M": (Architecture(30, 576, 1536, 9, 3, 64, 49152, 2048, 1e-5, 1e5, True), TensorType.Q8_0),
     "110M": (Architecture(12, 768, 2048, 12, 12, 64, 32000, 1024, 1e-5, 1e4, True), TensorType.F32),
+    "Qwen 3 0.6B": (
+        Architecture(28, 1024, 3072, 16, 8, 128, 151_936, 40_960, 1e-6, 1e6, True, family=QWEN_3),
+        TensorType.Q8_0,
+    ),
+    "Gemma 3 270M": (
+        Architecture(
+            *(18, 640, 2048, 4, 1, 256, 262_144, 32_768, 1e-6, 1e6, True),
+            family=GEMMA_3,
+            window=SlidingWindow(512, 6, 1e4),
+        ),
+        TensorType.Q8_0,
+    ),
 }
-"""The starter's, the official keyboard model's, SmolLM2-135M's, and Stories110M's."""
+"""The first four are the starter's, the official keyboard model's, SmolLM2-135M's, and Stories110M's."""
 EXAMPLE_MESSAGES = (Path(__file__).parents[1] / "examples/messages.txt").read_text().splitlines()
 _CONTROLS = ["<XBU>", "<XBC>", "<XEC>", *(f"<CHAR_{letter}>" for letter in string.ascii_uppercase)]
 
@@ -55,7 +73,38 @@ def _tokenizer(size: int) -> bytes:
     return proto.getvalue()
 
 
+def _byte_level_tokens(size: int) -> TokenList:
+    """Every byte, and then longer and longer runs of letters, each with its merge."""
+    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    texts = ["<|end|>", *map(chr, [*printable, *range(256, 512 - len(printable))])]
+    runs = ("".join(run) for n in (2, 3, 4) for run in itertools.product(string.ascii_lowercase, repeat=n))
+    merged = list(itertools.islice(runs, size - len(texts)))
+    return TokenList(
+        MERGED,
+        [text.encode() for text in texts + merged],
+        [gguf.TokenType.CONTROL, *[gguf.TokenType.NORMAL] * (size - 1)],
+        {"eos": 0},
+        merges=[f"{text[:-1]} {text[-1]}".encode() for text in merged],
+        splitter="qwen2",
+    )
+
+
 def write_model(path: Path, shape: Architecture, kind: TensorType) -> Path:
+    """A Llama is written as a keyboard's model."""
+    if shape.family == LLAMA:
+        return _write_keyboard_model(path, shape, kind)
+    rng = np.random.default_rng(0)
+    shapes = shape.tensors()
+
+    def values(name: str) -> np.ndarray:
+        sides = shapes[name]
+        return 0.02 * rng.standard_normal(sides, np.float32) if sides[1:] else np.ones(sides, np.float32)
+
+    Foreign("random", shape, _byte_level_tokens(shape.vocabulary), values).write(path, kind.name.lower())
+    return path
+
+
+def _write_keyboard_model(path: Path, shape: Architecture, kind: TensorType) -> Path:
     out, proto, rng = gguf.GGUFWriter(path, "llama"), _tokenizer(shape.vocabulary), np.random.default_rng(0)
     out.add_context_length(shape.context)
     out.add_embedding_length(shape.width)
