@@ -151,9 +151,8 @@ def _schema_facts(name, schema, *, is_input):
 
 def _value_facts(name, schema):
     options = schema.get("anyOf") or schema.get("oneOf") or [schema]
-    options = [
-        {} if o.get("format") == "binary" else o for o in options
-    ]  # raw bytes, with a schema or without
+    if schema.get("format") == "binary":  # raw bytes, which no schema at all means too
+        options = [schema, {}]
     yield f"{name} types", [re.sub(".*/", "", o.get("$ref") or o.get("type", "any")) for o in options]
     if schema.get("default") is not None:
         yield f"{name} default", schema["default"]

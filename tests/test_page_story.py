@@ -133,7 +133,9 @@ def test_an_error_goes_once_the_server_is_back(page, server):
 def test_uploads_go_by_their_files_names_and_are_stored_once(page, server, models):
     session = session_of(page, server)
     for name in ("plain", "grouped", "plain"):
-        page.set_input_files("#model-file", models(name))
+        with page.expect_file_chooser() as chooser:
+            page.click("#model-upload")  # once the last upload has ended
+        chooser.value.set_files(models(name))
         expect(page.get_by_role("radio", name=re.compile(f"^{name}.gguf"))).to_be_checked()
     assert [model["file_name"] for model in session.get("/v1/models").json()] == [
         "",

@@ -34,7 +34,7 @@ export function onSubmit(form, work) {
 
 /** A button in place of the browser's own file field. The same file can be picked twice. */
 export function onPick(button, input, take) {
-  button.addEventListener("click", () => input.click());
+  button.addEventListener("click", () => button.ariaDisabled === "true" || input.click());
   input.addEventListener("change", () => {
     take([...input.files]);
     input.value = "";
