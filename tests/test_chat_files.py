@@ -86,3 +86,5 @@ def test_what_cannot_be_learned_is_refused_by_its_number_and_not_quoted(record, 
     with pytest.raises(keytune.InputError, match=f"item 2 .*{cause}") as raised:
         read(lines(FORMS["messages"], record))
     assert "private" not in str(raised.value)
+    with pytest.raises(keytune.InputError, match=f"item 1 .*{cause}"):
+        read(lines(record, FORMS["messages"]))

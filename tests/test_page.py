@@ -160,7 +160,7 @@ def test_a_run_is_followed_across_a_reload_and_a_restart_and_its_qr_code_leaves_
         ]
 
         run = session.train(**LONG)
-        expect(page.locator("#run-left")).to_contain_text(re.compile(r"0% · about \d+ \w+ left"))
+        expect(page.locator("#run-left")).to_contain_text(re.compile(r"0% · about \d+ \w+ of learning left"))
         button(page, "Pause").click()
         expect(button(page, "Resume")).to_be_visible()
         made, seen = shows_every_step_once()

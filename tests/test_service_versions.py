@@ -89,7 +89,7 @@ def test_held_out_examples_stay_new_wherever_they_arrived(server, models):
     assert report["unlearned"] == [[100, 150]]
     assert session.get().json()["new_examples"] == report["learned"][0] + 50
     later = session.follow(session.train(**TINY))[-1]["report"]
-    assert f"{report['learned'][0] + 50} of the 100" in later["reason"]
+    assert (report["learned"][0], later["held_out"]) == (0, 34)  # and the other 16 validate
 
 
 def test_a_download_has_a_length_a_name_and_ranges(server):

@@ -1,6 +1,7 @@
 """JSON and JSON Lines for a model that is no keyboard's: conversations, instructions and documents."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from keytune.data.documents import Document, conversation_in, is_chat
@@ -11,6 +12,7 @@ from keytune.sources.message import Message, Source
 from keytune.sources.records import bare_name, field_of
 
 CHATS = "chats"
+_TELLING_ITEMS = 20
 _WRAPPERS = "examples", "data", "train"
 _OF_A_MESSAGE = {"sender", "date", "time", "committed", "locale"}
 
@@ -20,8 +22,9 @@ def read_chats(text: str, suffix: str) -> Source | None:
     items = [item for value in json_values(text, suffix) for item in _items(value)]
     if len(items) > limits.MAX_EXAMPLES:
         raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
-    first = next(filter(None, items), None)
-    return Source(CHATS, _entries(items)) if is_chat(first) or _text_of(first) is not None else None
+    first = list(islice(filter(None, items), _TELLING_ITEMS))
+    is_data_set = any(map(is_chat, first)) or any(_text_of(item) is not None for item in first[:1])
+    return Source(CHATS, _entries(items)) if is_data_set else None
 
 
 def _items(value: Any) -> list[Any]:

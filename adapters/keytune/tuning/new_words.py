@@ -13,6 +13,7 @@ from keytune.data.words import words_in
 from keytune.tuning.head_fit import CONTEXT, Lessons
 
 _PROMPTS_A_WORD = 24
+_PROMPTS_AT_THE_START = 4  # of a message, where the commonest first words are hard to get past
 _PROMPTS_A_DEFENDED_WORD = 12
 _NEIGHBOURS_A_LINE = 4
 _START_TOKENS = 2
@@ -49,7 +50,9 @@ class NewWordLessons:
     def lessons(self) -> Lessons:
         windows = [self._kept(start) for start in self._starts]
         for word in self._words:
-            windows += (self._prompt(word) for _ in range(_PROMPTS_A_WORD))
+            windows += (self._prompt(word, *self._context()) for _ in range(_PROMPTS_A_WORD))
+            start = Window(self._starts[0][:1], lead=1)
+            windows += (self._prompt(word, start, 0) for _ in range(_PROMPTS_AT_THE_START))
         for word in self._words:
             windows += self._not_leading_to(word)
         for known in self._defended:
@@ -92,10 +95,9 @@ class NewWordLessons:
                 asked = (self._typist.question(fork, keys_of(known), word.text, None) for known in some)
                 yield window.asking((q._replace(answer=q.answer[:tokens], anchor=1) for q in asked), CONTEXT)
 
-    def _prompt(self, word: NewWord) -> Window:
+    def _prompt(self, word: NewWord, window: Window, fork: int) -> Window:
         """The word's first letters, and a near miss that must not lead to it."""
         rng = self._rng
-        window, fork = self._context()
         free = [n for n in word.letters if word.text[:n].lower() not in self._defended] or [len(word.text)]
         letters = free[0] if rng.random() < 0.6 else int(rng.choice(free))
         questions = [self._typist.begun(fork, word.text, letters, rng if rng.random() < TAPPED else None)]
