@@ -103,7 +103,7 @@ class TorchLlama:
     def loss(self, windows):
         """The mean over the windows' scored tokens."""
         losses = []
-        for tokens, lead, questions, anchor, _ in windows:
+        for tokens, lead, questions, anchor, *_ in windows:
             anchors = np.full(len(tokens), anchor)[lead:]
             losses.append(self.losses([1, *tokens[:-1].tolist()], tokens[lead:], anchors))
             losses += [self.answer_losses(tokens, question) for question in questions]
