@@ -121,3 +121,11 @@ def test_wrong_adapters_flags_and_destinations_are_refused_and_nothing_is_lost(c
     assert {path: path.read_bytes() for path in before} == before
     assert json.loads((folder / "adapter_config.json").read_text())["r"] == 4
     assert not (tmp_path / "new").exists()
+
+
+def test_going_on_from_an_adapter_undoes_no_forgetting(chat, tmp_path, out):
+    job = {"model": chat[0], "output": out, "settings": STILL}
+    first = keytune.tune(CHATS, adapter=(lora := tmp_path / "lora.gguf"), forget=["the dog"], **job)
+    assert keytune.tune(CHATS, from_adapter=lora, **job).left_out == first.left_out != {}
+    with pytest.raises(keytune.InputError, match="may have learned a phrase"):
+        keytune.tune(CHATS, from_adapter=lora, forget=["the cake"], **job)

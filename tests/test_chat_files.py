@@ -18,7 +18,10 @@ FORMS = {
     "bare": MESSAGES,
     "sharegpt": {
         "system": "be brief",
-        "conversations": [{"from": "human", "value": "ask\n\nthis"}, {"from": "gpt", "value": ANSWER}],
+        "conversations": [
+            {"from": "human", "value": "ask\n\nthis", "weight": 0.0},
+            {"from": "gpt", "value": ANSWER},
+        ],
     },
     "completion": {"system": "be brief", "prompt": "ask\n\nthis", "completion": ANSWER},
     "lists": {"prompt": MESSAGES[:2], "completion": MESSAGES[2:]},
@@ -50,7 +53,9 @@ def test_every_form_gives_the_same_conversation_however_it_is_saved(form):
 
 
 def test_a_text_is_a_document_unless_somebody_sent_it():
-    assert read(lines({"text": ANSWER, "source": "a"}, {"text": " "})).examples == [Document(ANSWER)]
+    assert read(
+        lines({"text": ANSWER, "language": "en"}, {"text": " "}, {"text": None, "time": 1})
+    ).examples == [Document(ANSWER)]
     assert read(lines({"text": "hi\n\nthere", "sender": "me"})).examples == [Example("hi\nthere")]
     assert read("hi\nthere").examples == [Example("hi"), Example("there")]
 
@@ -74,7 +79,9 @@ def test_a_chat_without_an_answer_is_counted_as_left_out():
     [
         ({"messages": said([{"type": "image_url", "image_url": "private"}], "b")}, "Only text"),
         ({"messages": [{"role": "private", "content": "a"}]}, "role must be"),
-        ({"messages": [{"role": "assistant", "tool_calls": ["private"]}]}, "Tools"),
+        ({"messages": [{"role": "assistant", "tool_calls": ["private"]}]}, "`tool_calls` would be lost"),
+        ({"question": "private", "choices": ["a", "b"], "answer": 1}, "`choices` would be lost"),
+        ({"question": "private", "answer": ["a", "b"]}, "not a list"),
         ({"messages": [{"role": "assistant", "content": "private", "weight": 0}]}, "weight"),
         ({"messages": ["private"]}, "needs a `role`"),
         ({"prompt": "private", "completion": {"a": 1}}, "must be a string"),

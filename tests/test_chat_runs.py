@@ -172,6 +172,38 @@ def test_what_a_run_on_chats_would_ignore_is_refused(base, out, arguments, cause
         keytune.tune(CHATS, model=base, output=out, **arguments)
 
 
+def test_a_chat_that_the_template_refuses_is_left_out_and_counted(tmp_path, out):
+    base, _, _ = chat_model(tmp_path, "strict")
+    chats = [*CHATS[:4], {"messages": said("a") + said("b", "c")}, {"messages": said("gym " * 400, "c")}]
+    report = keytune.tune(chats, model=base, output=out, settings={"steps": 1, "gate": False})
+    assert (report.examples, report.skipped) == (4, 2)
+    assert "Left out 1 of the chats" in report.notes[1]
+    assert "Roles must alternate" in report.notes[1]
+    read = json.loads(
+        invoke("read", write_lines(tmp_path / "c.jsonl", chats), "--model", base, "--json").stdout
+    )
+    assert (len(read["used"]), read["notes"]) == (4, report.notes)
+
+
+def test_chats_are_not_refused_for_the_memory_that_messages_would_take(tmp_path, out):
+    base, _, _ = chat_model(tmp_path, vocab_size=30_000)
+    with keytune.Trainer(model=base, output=out, settings={"preset": "chat"}) as trainer:
+        settings = {"steps": 1, "max_memory": trainer.memory_needed}
+    assert keytune.tune(CHATS, model=base, output=out, settings=settings).steps == 1
+    with pytest.raises(keytune.InputError, match="MiB of memory"):
+        keytune.tune(MESSAGES, model=base, output=out, settings=settings)
+
+
+def test_texts_stay_messages_under_the_options_that_a_release_had_for_them(base, tmp_path, out):
+    file = write_lines(tmp_path / "texts.jsonl", [{"text": f"{line}\n\nok"} for line in MESSAGES[:20]])
+    assert invoke("tune", file, "--model", base, "-o", out, "--preset=classic", "--steps=2").returncode == 0
+    expected = tmp_path / "expected.gguf"
+    settings = {"preset": "classic", "steps": 2}
+    keytune.tune(keytune.read_examples(file), model=base, output=expected, settings=settings)
+    assert Stored(out).data == Stored(expected).data
+    assert json.loads(invoke("eval", out, file, "--json").stdout)["top3"] is not None
+
+
 def test_valid_is_refused_for_messages(out):
     with pytest.raises(keytune.InputError, match="valid: it is for a run on chats"):
         keytune.tune(MESSAGES, output=out, valid=MESSAGES)

@@ -115,3 +115,36 @@ def test_a_long_documents_parts_score_each_token_once_after_its_true_neighbours(
     parts = windows([whole], 32)
     assert np.concatenate([part.tokens[part.lead :] for part in parts]).tolist() == whole.tokens.tolist()
     assert all(str(fed(part))[1:-1] in str(fed(whole)) for part in parts)
+
+
+@pytest.mark.parametrize(
+    ("template", "answer", "expected"),
+    [
+        (  # as Mistral's: the system message joins the last question, if that is the last message
+            "{% for m in messages[1:] %}{% if m.role == 'user' %}<|start|>"
+            "{{ messages[0].content if loop.last }}{{ m.content }}<|pad|>"
+            "{% else %} {{ m.content }}<|end|>{% endif %}{% endfor %}",
+            "see you",
+            ("<|start|>be briefwhen<|pad|>", " see you<|end|>"),
+        ),
+        (  # as DeepSeek's: the prompt opens the reasoning, and an answer loses it
+            "{% for m in messages %}<|start|>{{ m.content.split('so ')[-1] }}<|end|>{% endfor %}"
+            "{{ '<|start|><tool>' if add_generation_prompt }}",
+            "<tool> late, so now",
+            ("<|start|>be brief<|end|><|start|>when<|end|><|start|><tool>", "late, so now<|end|>"),
+        ),
+    ],
+)
+def test_an_answer_is_whole_and_follows_its_prompt_though_the_template_rewrites_them(
+    tmp_path, template, answer, expected
+):
+    base, _, theirs = chat_model(tmp_path, template)
+    (window,) = windows_of(base, Conversation([("system", "be brief"), *said("when", answer)]))
+    assert fed(window) == theirs.encode("".join(expected))
+    assert window.tokens[window.answers].tolist() == theirs.encode(expected[1])
+
+
+def test_a_long_text_without_spaces_has_transformers_tokens(tmp_path):
+    base, _, theirs = chat_model(tmp_path)
+    for text in ('{"see":"you","there":12345},' * 60, "tomorrow\n" * 200):
+        assert fed(windows_of(base, Document(text))[0])[:-1] == theirs.encode(text)

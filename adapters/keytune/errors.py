@@ -13,6 +13,10 @@ class ModelError(InputError):
     """A model file is damaged, or of a kind that keytune does not support."""
 
 
+class ChatRefused(ModelError):
+    """A model's chat template does not take one conversation. A run leaves that one out."""
+
+
 class SenderError(InputError):
     """A file has several people's messages and nobody was chosen, or none by the one who was."""
 

@@ -151,10 +151,8 @@ class ManualTrainer:
         corpus.require_examples(purpose)
         if corpus.has_documents:
             corpus.fit_documents(self._recipe.context)
-            if corpus.notes:
-                raise InputError(
-                    f"A conversation is longer than the context of {self._recipe.context}. Raise that."
-                )
+        if corpus.notes:  # it was too long, or the template refused it
+            raise InputError(f"A step takes its conversations whole. {corpus.notes[0]}")
         self._left_out += corpus.left_out
         return corpus.entries
 

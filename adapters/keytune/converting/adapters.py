@@ -13,11 +13,18 @@ from keytune.files.draft import replacing
 from keytune.model import StrPath, open_model
 
 
+def is_peft(path: Path) -> bool:
+    """A folder, or one of its two files."""
+    return path.is_dir() or path.name in (CONFIG, WEIGHTS)
+
+
 def read_adapter(path: Path, shape: Architecture) -> Adapter:
-    """A PEFT folder or one of its two files, or a LoRA for llama.cpp."""
-    if path.name in (CONFIG, WEIGHTS):
-        path = path.parent
-    return read_peft(path, shape) if path.is_dir() else read_lora(path, shape)
+    """PEFT's, or a LoRA for llama.cpp."""
+    if not path.exists():
+        raise InputError(f"There is no adapter at {path}.")
+    if is_peft(path):
+        return read_peft(path if path.is_dir() else path.parent, shape)
+    return read_lora(path, shape)
 
 
 def export_adapter(

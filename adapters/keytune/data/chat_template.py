@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from keytune.data.documents import Turn
-from keytune.errors import ModelError
+from keytune.errors import ChatRefused, ModelError
 
 SECONDS = 5.0
 """For one rendering."""
@@ -33,6 +33,8 @@ class ChatTemplate:
         """With `asking`, it ends where the assistant's next answer starts."""
         messages = [turn._asdict() for turn in turns]
         answer = self._ask({**self._variables, "messages": messages, "add_generation_prompt": asking})
+        if "refusal" in answer:
+            raise ChatRefused(f"The model's chat template {answer['refusal'].rstrip('.')}.")
         if "problem" in answer:
             raise ModelError(f"The model's chat template {answer['problem'].rstrip('.')}.")
         return answer["text"]

@@ -11,7 +11,7 @@ from keytune.data.batch import Window
 from keytune.data.chat_template import ChatTemplate
 from keytune.data.documents import Conversation, Document, Turn
 from keytune.data.llama_tokens import LlamaTokenizer
-from keytune.errors import InputError
+from keytune.errors import ChatRefused
 from keytune.files.token_list import ChatKeys, TokenList
 from keytune.settings import MAX_CONTEXT
 
@@ -64,8 +64,8 @@ class ChatTokenizer(LlamaTokenizer):
     def chat_prompt(self, turns: Sequence[Turn]) -> list[int]:
         """Up to where the assistant's answer starts."""
         if not self._template:
-            raise InputError(_NO_TEMPLATE)
-        return self._rendered(self._marked_turns(turns), asking=True)
+            raise ChatRefused(_NO_TEMPLATE)
+        return self._chat_tokens(self._template.render(self._marked_turns(turns), asking=True))
 
     @property
     def stops(self) -> set[int]:
@@ -110,20 +110,43 @@ class ChatTokenizer(LlamaTokenizer):
 
     def _answer(self, turns: Sequence[Turn]) -> tuple[list[int], int]:
         """The tokens up to the last turn's end token, and where its answer starts among them."""
-        prompt = self._rendered(turns[:-1], asking=True)
-        whole = self._rendered(turns, asking=False)
+        prompt, whole = map(self._chat_tokens, self._texts(turns))
         differs = (place for place, (a, b) in enumerate(zip(prompt, whole, strict=False)) if a != b)
         start = next(differs, min(len(prompt), len(whole)))
         whole.append(self.answer_end)
         return whole[: whole.index(self.answer_end, start) + 1], start
 
-    def _rendered(self, turns: Sequence[Turn], *, asking: bool) -> list[int]:
-        if self._template:
-            return self._parsed(self._template.render(turns, asking=asking)) or [self.bos]
-        if [turn.role for turn in turns] not in (["user"], ["user", "assistant"]):
-            raise InputError(_NO_TEMPLATE)
-        tokens = self._parsed("".join(turn.content for turn in turns))
-        return [self.bos, *tokens] if self._adds_bos or not turns[0].content else tokens
+    def _texts(self, turns: Sequence[Turn]) -> tuple[str, str]:
+        """The prompt for the last turn, and the same with that answer."""
+        answer = turns[-1].content
+        if not self._template:
+            if [turn.role for turn in turns] != ["user", "assistant"]:
+                raise ChatRefused(_NO_TEMPLATE)
+            return turns[0].content, turns[0].content + answer
+        prompt = self._template.render(turns[:-1], asking=True)
+        whole = self._template.render(turns, asking=False)
+        if whole.startswith(prompt) and answer.strip() in whole[len(prompt) :]:
+            return prompt, whole
+        # Once there is an answer, Mistral's template drops the system message, and DeepSeek's the reasoning.
+        opening = self._special.match(answer)
+        if opening and prompt.rstrip().endswith(opening[0]):  # the prompt has opened the reasoning already
+            answer = answer[opening.end() :].lstrip()
+        return prompt, prompt + self._answer_lead + answer
+
+    @cached_property
+    def _answer_lead(self) -> str:
+        """Any space that the template puts between a prompt and its answer."""
+        assert self._template is not None
+        prompt = self._template.render(_PROBE[:1], asking=True)
+        lead = (
+            self._template.render(_PROBE, asking=False).removeprefix(prompt).partition(_PROBE[1].content)[0]
+        )
+        return lead if lead.isspace() else ""
+
+    def _chat_tokens(self, text: str) -> list[int]:
+        """A template writes any BOS itself."""
+        tokens = self._parsed(text)
+        return [self.bos, *tokens] if not tokens or (self._adds_bos and not self._template) else tokens
 
     def _marked_turns(self, turns: Iterable[Turn]) -> list[Turn]:
         in_answers = self._tags - {self.answer_end}

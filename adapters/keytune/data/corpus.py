@@ -16,7 +16,7 @@ from keytune.data.lines import split_lines, trim_context
 from keytune.data.packing import windows
 from keytune.data.privacy import Screen
 from keytune.data.tokenizer import Tokenizer
-from keytune.errors import InputError
+from keytune.errors import ChatRefused, InputError
 from keytune.files.keyboard import Keyboard
 
 _CORRECTION_CONTEXT = 20  # tokens
@@ -76,7 +76,8 @@ class Corpus:
         self.other_locales = 0
         """Those of the skipped whose `locale` is none of the model's."""
         self.languages: dict[str, int] = {}
-        self.notes: list[str] = []
+        self._notes: list[str] = []
+        self._refusals = Counter[str]()
         self.left_out = Counter[str]()
         """What the screen refused, by kind."""
         self.tokens = 0
@@ -91,7 +92,12 @@ class Corpus:
             self.left_out[reason] += 1
             return False
         self.digest.update(ascii((example, learned)).encode())
-        entry = self._keyboard.knows(example.locale) and Entry.of(example, self._tokenizer, learned)
+        try:
+            entry = self._keyboard.knows(example.locale) and Entry.of(example, self._tokenizer, learned)
+        except ChatRefused as refusal:
+            self.skipped += 1
+            self._refusals[str(refusal)] += 1
+            return False
         if not (entry and entry.lines):
             self.skipped += 1
             self.other_locales += not entry
@@ -105,7 +111,7 @@ class Corpus:
         languages = languages_of([entry.example for entry in self.entries], self._keyboard.languages)
         foreign = languages.left_out(keep)
         self.languages = languages.counts
-        self.notes = list(filter(None, [languages.note(keep), self._note_on_specials()]))
+        self._notes = list(filter(None, [languages.note(keep), self._note_on_specials()]))
         if foreign:
             self.entries = [entry for index, entry in enumerate(self.entries) if index not in foreign]
             self.skipped += len(foreign)
@@ -113,8 +119,32 @@ class Corpus:
             self.digest.update(ascii(list(foreign)).encode())
 
     @property
+    def notes(self) -> list[str]:
+        return [
+            *self._notes,
+            *(f"Left out {count:,} of the chats. {why}" for why, count in self._refusals.items()),
+        ]
+
+    def add_notes(self, notes: Iterable[str]) -> None:
+        self._notes += notes
+
+    @property
+    def has_conversations(self) -> bool:
+        return any(isinstance(entry.example, Conversation) for entry in self.entries)
+
+    @property
     def has_documents(self) -> bool:
         return any(isinstance(entry.example, Document) for entry in self.entries)
+
+    def as_messages(self) -> list[Entry]:
+        """The entries, with each document cut into lines as a message is."""
+
+        def cut(entry: Entry) -> Entry:
+            if not isinstance(entry.example, Document):
+                return entry
+            return entry._replace(lines=Entry.of(Example(entry.example.text), self._tokenizer).lines)
+
+        return [entry for entry in map(cut, self.entries) if entry.lines]
 
     def fit_documents(self, context: int) -> None:
         """Make each example a document, in parts that fit a row. A note tells of longer conversations."""
@@ -129,16 +159,16 @@ class Corpus:
                 shortened += sum(len(line.answer_ends()) for line in lines) < len(example.answers)
             if lines:
                 fitted.append(entry._replace(lines=lines))
-        too_long = len(self.entries) - len(fitted)
-        if too_long and not fitted:
+        left_out = len(self.entries) - len(fitted)
+        if left_out and not fitted:
             raise InputError(f"No conversation's first answer ends within {context:,} tokens, the context.")
-        if shortened or too_long:
-            self.notes.append(
+        if shortened or left_out:
+            self._notes.append(
                 f"Some conversations are longer than the context of {context:,} tokens: "
-                f"{shortened:,} lost their last answers, and {too_long:,} were left out."
+                f"{shortened:,} lost their last answers, and {left_out:,} were left out."
             )
         self.entries = fitted
-        self.skipped += too_long
+        self.skipped += left_out
         self.tokens = sum(entry.tokens for entry in fitted)
 
     def _note_on_specials(self) -> str | None:
@@ -154,7 +184,9 @@ class Corpus:
         if self.entries:
             return
         cause = ""
-        if self.left_out:
+        if self._refusals:
+            cause = f". {next(iter(self._refusals)).rstrip('.')}"
+        elif self.left_out:
             cause = f": {self.left_out.total()} hold a secret or a forgotten phrase"
         elif self.skipped:
             cause = f": all {self.skipped} are blank or in a language that the model lacks"
@@ -194,7 +226,7 @@ def as_example(example: AnyExample) -> Example | Correction:
     if is_chat(example):
         example = conversation_in(example)
     if isinstance(example, Mapping) and isinstance(example.get("text"), str):
-        example = Document(example["text"])
+        example = Document(example["text"], example.get("locale"), example.get("time"))
     if isinstance(example, Correction):
         texts = [example.context, example.typed, example.committed]
     else:

@@ -15,12 +15,13 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "gpt", "model", "bot", "chatgpt"), "assistant"),
 }
-_TOOLS = "tool_calls", "function_call", "tools"
+_UNREAD = "tool_calls", "function_call", "tools", "history", "choices", "options", "reasoning_content"
+"""Without what these hold, an answer would not follow from its question."""
 _TURN_LISTS = "messages", "conversations", "conversation"
 _PAIRS = {
     "prompt": ("completion", "response"),
     "instruction": ("output", "response"),
-    "question": ("answer",),
+    "question": ("answer", "response"),
 }
 """The field that asks, with those that may answer it."""
 
@@ -79,8 +80,9 @@ def conversation_in(record: object) -> Conversation:
     if isinstance(record, list):
         return Conversation(record)
     fields = _fields(record)
-    _refuse_tools(fields)
-    turns = _said("system", fields["system"]) if fields.get("system") else []
+    _refuse_unread(fields)
+    system = fields.get("system") or fields.get("system_prompt")
+    turns = _said("system", system) if system else []
     for name in _TURN_LISTS:
         messages = fields.get(name)
         if isinstance(messages, list):
@@ -89,7 +91,7 @@ def conversation_in(record: object) -> Conversation:
         answer = next((name for name in answers if name in fields), None)
         if asks in fields and answer:
             question = fields[asks]
-            given = fields.get("input") or fields.get("context")
+            given = fields.get("input") or fields.get("context") or fields.get("passage")
             if given:
                 question = f"{_content(question)}\n\n{_content(given)}"
             return Conversation(turns + _said("user", question) + _said("assistant", fields[answer]))
@@ -112,19 +114,21 @@ def _turn(given: object) -> Turn:
     fields = _fields(given)
     if isinstance(given, tuple | list) and len(given) == 2:
         fields = {"role": given[0], "content": given[1]}
-    _refuse_tools(fields)
+    _refuse_unread(fields)
     if not _is_turn(fields):
         raise InputError("Each message needs a `role` and a `content`.")
-    if fields.get("weight") == 0:
-        raise InputError("A message with a `weight` of 0 would be learned too. Take that message out.")
     role = _ROLES.get(str(fields.get("role", fields.get("from"))).strip().lower())
     if not role:
         raise InputError("A message's role must be system, user or assistant.")
+    if role == "assistant" and fields.get("weight") == 0:
+        raise InputError("An answer with a `weight` of 0 would be learned too. Take that message out.")
     return Turn(role, _content(fields.get("content", fields.get("value"))))
 
 
 def _content(value: object) -> str:
     if isinstance(value, list):
+        if len(value) > 1 and all(isinstance(part, str) for part in value):
+            raise InputError("A message must be one string, and not a list of them.")
         parts = [part if isinstance(part, str) else _fields(part).get("text") for part in value]
         if not all(isinstance(part, str) for part in parts):
             raise InputError("Only text can be learned, and a message has another kind of part.")
@@ -135,9 +139,12 @@ def _content(value: object) -> str:
     return "" if value is None else str(value).encode(errors="ignore").decode()
 
 
-def _refuse_tools(fields: Mapping[str, object]) -> None:
-    if any(fields.get(name) for name in _TOOLS):
-        raise InputError("Tools and their calls are not supported. Write a call as the answer's text.")
+def _refuse_unread(fields: Mapping[str, object]) -> None:
+    for name in _UNREAD:
+        if fields.get(name) and fields[name] != "[]":
+            raise InputError(
+                f"Its `{name}` would be lost. Write that into the messages' text, or take it out."
+            )
 
 
 def _fields(record: object) -> dict[str, object]:

@@ -12,9 +12,16 @@ from keytune.files.token_list import TokenList
 from keytune.ggml.vocabulary import Vocabulary
 
 _TAG = re.compile(rb"<.+>|\[.+\]")
-# llama.cpp splits words with std::regex, which overflows the stack on a long one. A cut before a space
-# changes no token, and any other falls between two characters.
-_STRETCH = re.compile(rb".{1,512}\Z|.{0,511}\S(?= )|.{1,512}(?![\x80-\xbf])", re.DOTALL)
+# llama.cpp splits words with std::regex, which overflows the stack on a long one. So a text is cut into
+# stretches, by the first of these that fits. Only the last can change a token.
+_STRETCHES = (
+    rb".{1,512}\Z",
+    rb".{0,511}\S(?= )",
+    rb".{0,511}[A-Za-z](?=[^\w'\x80-\xff])",  # before punctuation or a line end
+    rb".{0,511}[\x80-\xbf](?=\xe3\x80[\x81\x82]|\xef\xbc\x8c)",  # or a Chinese comma or full stop
+    rb".{1,512}(?![\x80-\xbf])",  # between any two characters
+)
+_STRETCH = re.compile(b"|".join(_STRETCHES), re.DOTALL)
 
 
 class LlamaTokenizer(Tokenizer):

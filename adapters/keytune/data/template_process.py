@@ -58,7 +58,7 @@ def answer(source: str, variables: dict[str, object]) -> dict[str, str]:
         return {"text": joined(compiled(source).generate(variables))}
     except Refusal as refusal:
         why = f": {str(refusal)[:200]}" if str(refusal) in source else ""
-        return {"problem": f"refuses a conversation{why}"}
+        return {"refusal": f"refuses a conversation{why}"}
     except MemoryError:
         return {"problem": "needs too much memory"}
     except Exception as error:

@@ -67,14 +67,21 @@ def evaluate(
         path = Path(opened.file.path)
         other_path = Path(other.file.path)
         compared = comparable and (against is not None or path.resolve() != STARTER.resolve())
-        scores_of: Callable[[Path], Scores]
-        if corpus.has_documents:
-            corpus.fit_documents(max(8, min(opened.shape.context, MAX_CONTEXT)))
-            scores_of = partial(answer_scores, entries=corpus.entries, threads=threads, check_cancel=_go_on)
-        else:
+        scorers: list[Callable[[Path], Scores]] = []
+        if not corpus.has_conversations:
             general = _general_lines(other, threads) if compared else []
             typist = opened.typist(corpus.locale)
-            scores_of = Scorer(corpus.entries, general, typist, threads, _go_on, words, _TYPED_WORDS).scores
+            scorer = Scorer(corpus.as_messages(), general, typist, threads, _go_on, words, _TYPED_WORDS)
+            scorers.append(scorer.scores)
+        if corpus.has_documents:  # their loss is that of the whole text, as in a run on them
+            corpus.fit_documents(max(8, min(opened.shape.context, MAX_CONTEXT)))
+            scorers.append(
+                partial(answer_scores, entries=corpus.entries, threads=threads, check_cancel=_go_on)
+            )
+
+    def scores_of(file: Path) -> Scores:
+        return {metric: tally for score in scorers for metric, tally in score(file).items()}
+
     scores = scores_of(path)
     return Evaluation(
         examples=len(corpus.entries),

@@ -14,7 +14,7 @@ from keytune.sources.records import bare_name, field_of
 CHATS = "chats"
 _TELLING_ITEMS = 20
 _WRAPPERS = "examples", "data", "train"
-_OF_A_MESSAGE = {"sender", "date", "time", "committed", "locale"}
+_OF_A_MESSAGE = {"sender", "date", "time", "committed"}
 
 
 def read_chats(text: str, suffix: str) -> Source | None:
@@ -23,7 +23,7 @@ def read_chats(text: str, suffix: str) -> Source | None:
     if len(items) > limits.MAX_EXAMPLES:
         raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
     first = list(islice(filter(None, items), _TELLING_ITEMS))
-    is_data_set = any(map(is_chat, first)) or any(_text_of(item) is not None for item in first[:1])
+    is_data_set = any(map(is_chat, first)) or bool(first and _is_document(first[0]))
     return Source(CHATS, _entries(items)) if is_data_set else None
 
 
@@ -33,12 +33,15 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) and not is_chat(value) else [value]
 
 
+def _is_document(item: Any) -> bool:
+    """A record with a sender or a time is somebody's message."""
+    return _text_of(item) is not None and _OF_A_MESSAGE.isdisjoint(map(field_of, item))
+
+
 def _text_of(item: Any) -> str | None:
-    """A record with a sender or a time is somebody's message, and no document."""
-    if not isinstance(item, dict) or not _OF_A_MESSAGE.isdisjoint(map(field_of, item)):
-        return None
-    texts = (value for name, value in item.items() if bare_name(name) == "text" and isinstance(value, str))
-    return next(texts, None)
+    fields = item.items() if isinstance(item, dict) else ()
+    texts = (value or "" for name, value in fields if bare_name(name) == "text")
+    return next((text for text in texts if isinstance(text, str)), None)
 
 
 def _entries(items: list[Any]) -> Iterator[Message | None]:

@@ -28,15 +28,23 @@ _NEW_WORD_PLACES = 512
 
 def within_memory(model: Model, recipe: Recipe) -> Recipe:
     """Recomputing gives the same weights, and costs a second forward pass of the layers."""
-    limit = min(usable_memory(), recipe.max_memory if recipe.max_memory is not None else 1 << 62)
+    limit = _limit(recipe)
     for fitting in (recipe, replace(recipe, recompute=True)):
         needed = memory_needed(model, fitting)
         if needed <= limit:
             return fitting
     raise InputError(
         f"This run would need about {needed >> 20:,} MiB of memory; the limit is {limit >> 20:,} MiB. "
-        "Lower context or rank, or use the classic preset."
+        f"Lower context or rank{'' if recipe.preset == 'chat' else ', or use the classic preset'}."
     )
+
+
+def fits_in_memory(model: Model, recipe: Recipe) -> bool:
+    return memory_needed(model, replace(recipe, recompute=True)) <= _limit(recipe)
+
+
+def _limit(recipe: Recipe) -> int:
+    return min(usable_memory(), recipe.max_memory if recipe.max_memory is not None else 1 << 62)
 
 
 def memory_needed(model: Model, recipe: Recipe) -> int:

@@ -1,21 +1,38 @@
 """Going on from a LoRA that was made elsewhere. To a run, it is the run before."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from keytune.converting.adapters import is_peft, read_adapter
+from keytune.data.phrase import Phrase
 from keytune.engine.adapter import Adapter
 from keytune.errors import InputError
 from keytune.export.model_draft import merge
+from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint, read_resume_point
 from keytune.export.spec import OutputSpec
-from keytune.files.architecture import HEAD, kind_of
+from keytune.files.architecture import HEAD, Architecture, kind_of
 from keytune.settings import LORA_ONLY, Settings
 from keytune.training.recipe import Recipe
 from keytune.tuning.job import Job
 from keytune.tuning.previous import PreviousRun
+
+
+class Imported(NamedTuple):
+    adapter: Adapter
+    resume_point: ResumePoint
+    """If keytune made it, this has the phrases that it was told to forget."""
+
+    @classmethod
+    def read(cls, path: Path, shape: Architecture) -> Self:
+        adapter = read_adapter(path, shape)
+        point = None if is_peft(path) else read_resume_point(path)
+        return cls(adapter, point or NO_RESUME_POINT)
 
 
 def fitted_to(adapter: Adapter, recipe: Recipe, settings: Settings) -> Recipe:
@@ -27,8 +44,11 @@ def fitted_to(adapter: Adapter, recipe: Recipe, settings: Settings) -> Recipe:
     return replace(recipe, rank=adapter.rank, head_rank=head_rank, alpha=adapter.alpha, targets=targets)
 
 
-def previous_of(adapter: Adapter, output: OutputSpec) -> PreviousRun:
+def previous_of(imported: Imported, output: OutputSpec, forget: Sequence[str | Phrase]) -> PreviousRun:
     """Layers that it leaves out, or has at a lower rank, are filled up with factors that change nothing."""
+    adapter, point = imported
+    if not point.has_left_out(forget):
+        raise InputError("The adapter may have learned a phrase that is to be forgotten. Start without it.")
     base = output.base
     parameters = adapter.padded(
         output.adapter.fresh(base.file, base.shape, np.random.default_rng(0))
@@ -37,16 +57,20 @@ def previous_of(adapter: Adapter, output: OutputSpec) -> PreviousRun:
     for array in parameters:
         digest.update(array.tobytes())
     return PreviousRun(
-        base.keyboard.lineage, identity=digest.hexdigest(), parameters=parameters, imported=True
+        base.keyboard.lineage,
+        identity=digest.hexdigest(),
+        forgotten=point.phrases,
+        parameters=parameters,
+        imported=True,
     )
 
 
 @contextmanager
-def having_to_beat(adapter: Adapter | None, job: Job) -> Iterator[Job]:
+def having_to_beat(imported: Imported | None, job: Job) -> Iterator[Job]:
     """The gate compares files, so the adapter is merged into one for as long as the run lasts."""
-    if not (adapter and job.recipe.gate):
+    if not (imported and job.recipe.gate):
         yield job
         return
     output = replace(job.output, adapter_path=None)
-    with merge(output, adapter, 1, job.previous.lineage, lambda: None) as draft:
+    with merge(output, imported.adapter, 1, job.previous.lineage, lambda: None) as draft:
         yield replace(job, previous=replace(job.previous, path=draft.file.path))

@@ -8,7 +8,6 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
-from keytune.converting.adapters import read_adapter
 from keytune.data.corpus import AnyExample, Corpus, Entry, require_list
 from keytune.data.example import Example
 from keytune.data.glossary import dictionary_words
@@ -21,11 +20,11 @@ from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.memory import memory_needed, within_memory
+from keytune.training.memory import fits_in_memory, memory_needed, within_memory
 from keytune.training.recipe import Recipe, make_recipe
 from keytune.tuning.chat.recipe import sized
 from keytune.tuning.chat.run import run_chats
-from keytune.tuning.imported import fitted_to, having_to_beat, previous_of
+from keytune.tuning.imported import Imported, fitted_to, having_to_beat, previous_of
 from keytune.tuning.job import Job
 from keytune.tuning.previous import read_previous
 from keytune.tuning.run import run
@@ -146,8 +145,8 @@ class Trainer:
             raise InputError("A run goes on from the last run or from an adapter, and not from both.")
         with ExitStack() as stack:
             base = self._model = stack.enter_context(open_model(model))
-            self._imported = None if from_adapter is None else read_adapter(Path(from_adapter), base.shape)
-            self._adopt(make_recipe(self._settings, base))
+            self._imported = None if from_adapter is None else Imported.read(Path(from_adapter), base.shape)
+            self._adopt(self._first_recipe())
             screen = Screen([*self._previous.forgotten, *self._phrases], keep_secrets)
             self._dictionary = [word for word in self._dictionary if not screen.reason(Example(word))]
             teach = (word for word in words.teach if not screen.reason(Example(word)))
@@ -202,10 +201,10 @@ class Trainer:
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
             self._corpus.sort_out_languages(self._settings.keep_languages)
-            if self._corpus.has_documents or self._recipe.preset == "chat":
+            if self._is_on_chats():
                 self._turn_to_chats()
-            elif self._valid.given:
-                raise InputError("valid: it is for a run on chats. One on messages holds out the newest.")
+            else:
+                self._turn_to_messages()
             entries = self._corpus.oldest_first()
             checkpoint = Checkpoint(self._checkpoint, self._identity(entries) if self._checkpoint else "")
             job = Job(
@@ -233,7 +232,7 @@ class Trainer:
     def _adopt(self, recipe: Recipe) -> None:
         """With all that follows from a recipe, checked."""
         if self._imported:
-            recipe = fitted_to(self._imported, recipe, self._settings)
+            recipe = fitted_to(self._imported.adapter, recipe, self._settings)
         self._recipe = within_memory(self._model, recipe)
         self._output = self._recipe.output(self._model, *self._destinations)
         self._output.check(self._checkpoint)
@@ -241,7 +240,35 @@ class Trainer:
             finish_publishing(self._output.model_path, self._output.adapter_path)
         self._previous = read_previous(self._output, *self._follows, self._phrases)
         if self._imported:
-            self._previous = previous_of(self._imported, self._output)
+            self._previous = previous_of(self._imported, self._output, self._phrases)
+
+    def _first_recipe(self) -> Recipe:
+        """Before the examples are known. Chats take less memory, so they may fit where messages do not."""
+        settings = self._settings
+        recipe = make_recipe(settings, self._model)
+        if self._model.keyboard.tokenizer is not None or self._has_options_for_messages():
+            return recipe
+        chats = make_recipe(settings.model_copy(update={"preset": "chat"}), self._model)
+        return recipe if fits_in_memory(self._model, recipe) else chats
+
+    def _has_options_for_messages(self) -> bool:
+        settings = self._settings
+        return settings.preset == "classic" or (settings.replay, settings.max_general_loss) != (None, None)
+
+    def _is_on_chats(self) -> bool:
+        """Documents are taken as messages where an option is given that only those have."""
+        if self._corpus.has_conversations or self._settings.preset == "chat":
+            return True
+        return self._corpus.has_documents and not (
+            self._has_options_for_messages() or self._words or self._dictionary
+        )
+
+    def _turn_to_messages(self) -> None:
+        if self._valid.given:
+            raise InputError("valid: it is for a run on chats. One on messages holds out the newest.")
+        if self._recipe.preset == "chat":
+            self._adopt(make_recipe(self._settings, self._model))
+        self._corpus.entries = self._corpus.as_messages()
 
     def _turn_to_chats(self) -> None:
         """Only the examples tell that `auto` means `chat`, and how long a row must be."""
@@ -259,7 +286,7 @@ class Trainer:
         self._adopt(sized(recipe, settings, entries, self._model.shape.context))
         self._corpus.fit_documents(self._recipe.context)
         self._valid.fit_documents(self._recipe.context)
-        self._corpus.notes += [f"Of `valid`: {note}" for note in self._valid.notes]
+        self._corpus.add_notes(f"Of `valid`: {note}" for note in self._valid.notes)
 
     def _identity(self, entries: list[Entry]) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""

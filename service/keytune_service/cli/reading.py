@@ -16,6 +16,7 @@ from keytune.data.near_spellings import near_spellings
 from keytune.data.privacy import FORGOTTEN, Screen
 from keytune.data.review import Review, review
 from keytune.sources.chats import CHATS
+from keytune.tuning.chat.review import UNFIT, unfit_chats
 from keytune_service.cli.display import err, out, say
 from keytune_service.cli.options import (
     FilesArgument,
@@ -51,9 +52,11 @@ def read(
         known = keytune.inspect(model).languages
         parsed = read_for(model, files, sender)
         result = review(parsed.examples, known, Screen(forget or (), keep_secrets), keep_languages)
+        unfit, notes = unfit_chats(parsed.examples, model)
+    result = result._replace(left_out=dict(sorted((dict.fromkeys(unfit, UNFIT) | result.left_out).items())))
     texts = list(map(final_text, parsed.examples))
     used = [text for index, text in enumerate(texts) if index not in result.left_out]
-    note = result.languages.note(keep_languages)
+    notes += filter(None, [result.languages.note(keep_languages)])
     if as_json:
         answer: dict[str, Any] = {
             "files": list(map(asdict, parsed.files)),
@@ -61,14 +64,14 @@ def read(
             "languages": result.languages.counts,
             "used": used,
             "left_out": [{"text": texts[index], "reason": why} for index, why in result.left_out.items()],
-            "notes": [note] if note else [],
+            "notes": notes,
             "near": _near(used, forget or []),
         }
         typer.echo(json.dumps(answer))
         return
     show_files(parsed, everything=everything)
     _show_totals(len(used), result)
-    if note:
+    for note in notes:
         say(out, note)
     if forget and not everything:
         forgotten = [texts[index] for index, why in result.left_out.items() if why == FORGOTTEN]
