@@ -50,6 +50,8 @@ def packed(pieces: Iterable[Window], context: int) -> Iterator[Row]:
             size, place = max(fits)
             room -= size
             row.append(waiting.pop(-place)[1])
+        if not row:
+            raise ValueError("a window is longer than a row")
         yield row
 
 

@@ -56,7 +56,7 @@ class Glossaries:
 
     def _windows(self, lines: Iterable[AskedLine]) -> Iterator[Window]:
         for window, questions, first_word in lines:
-            if first_word:
+            if first_word and len(first_word.answer) <= self.room:  # it is another line's, maybe a long link
                 at_start = (question for question in questions if question.fork == 0)
                 yield Window(first_word.answer, opening=_FIRST_WORD).asking(at_start, self.room)
                 questions = [question for question in questions if question.fork > 0]
