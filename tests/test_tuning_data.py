@@ -1,21 +1,25 @@
 """Typos, taps, a person's own words, and what is held out."""
 
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from factory import MESSAGES, STRING, random_llama
 from keytune import Correction, Example
-from keytune.data.batch import Window
+from keytune.data.batch import Question, Window
 from keytune.data.corpus import Corpus
 from keytune.data.layout import KEY, Layout, keys_of
 from keytune.data.new_words import Reason, WordCounts, choose_words
+from keytune.data.packing import packed
 from keytune.data.split import hold_out
 from keytune.data.trigrams import Trigrams
 from keytune.data.typos import mend_typos
 from keytune.data.word_lists import WordLists
 from keytune.model import open_model
+from keytune.tuning.glossaries import Glossaries
+from keytune.tuning.questions import AskedLine
 from references import Stored
 
 
@@ -195,3 +199,15 @@ def test_a_new_word_that_goes_on_replacing_a_known_one_gives_way(starter):
     choice = choice.defending({"brick": "Brindlewick"}).defending({"bride": "Brindlewick"})
     assert [word.text for word in choice.words] == ["Grumbleflux"]
     assert choice.passed_over == {"Brindlewick": Reason.HARMFUL}
+
+
+def test_another_lines_first_word_that_fits_no_row_is_not_asked(starter):
+    """Packing would wait for it for ever, and give empty rows meanwhile."""
+    link = Question(0, starter.tokenizer.encode(""), starter.tokenizer.encode("x7q/" * 14))
+    line = Window(starter.tokenizer.encode("see you soon"))
+    glossaries = Glossaries(starter, ["Amara"], [], 64, np.random.default_rng(0))
+    assert len(link.answer) > glossaries.room
+    (row,) = islice(glossaries.rows([AskedLine(line, [], link)]), 5)
+    assert row[-1].tokens is line.tokens
+    with pytest.raises(ValueError, match="longer than a row"):
+        next(packed([Window(link.answer)], glossaries.room))

@@ -128,10 +128,8 @@ def windows_archive(package, folder):
     variables = {"WINEPREFIX": str(folder / "wine"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": overrides}
     variables |= {"LC_ALL": "C.UTF-8", "DISPLAY": ""}
     quietly = {"env": os.environ | variables, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    (folder / "wine").mkdir()
-    subprocess.run(["wineserver", "--persistent"], check=True, **quietly)
     try:
-        subprocess.run(["wine", "wineboot", "--init"], check=True, timeout=PATIENCE, **quietly)
+        boot_wine(folder / "wine", quietly)
         subprocess.run(["wine", "winecfg", "/v", "win10"], check=True, timeout=PATIENCE, **quietly)
         library = folder / "wine/drive_c/windows/system32/bcryptprimitives.dll"
         source = Path(__file__).with_name("bcryptprimitives.c")
@@ -140,3 +138,20 @@ def windows_archive(package, folder):
         yield Installation(["wine", app / "keytune.exe"], python, variables, "wine", double_click=())
     finally:
         subprocess.run(["wineserver", "--kill"], **quietly)  # the one of this prefix alone
+
+
+def boot_wine(prefix, options):
+    """A new prefix's first start has been seen to fail for no reason of ours, so it gets three tries."""
+    log = prefix.with_suffix(".log")
+    for _ in range(3):
+        prefix.mkdir()
+        subprocess.run(["wineserver", "--persistent"], check=True, **options)
+        with log.open("w") as errors:
+            loudly = {"stderr": errors, "env": options["env"] | {"WINEDEBUG": "fixme-all"}}
+            boot = subprocess.run(["wine", "wineboot", "--init"], timeout=PATIENCE, **options | loudly)
+        if boot.returncode == 0:
+            return
+        subprocess.run(["wineserver", "--kill"], **options)
+        subprocess.run(["wineserver", "--wait"], timeout=PATIENCE, **options)
+        shutil.rmtree(prefix)
+    raise RuntimeError(f"Wine does not start: {log.read_text(errors='replace')}")

@@ -38,6 +38,15 @@ settings = {"steps": 4, "batch": 1, "context": 16, "gate": False, "replay": 0, "
 report = keytune.tune(["see you at the allotment"], output="out.gguf", settings=settings, on_event=kill_it)
 print(json.dumps(report.device))
 """
+TEMPLATE = """
+import json
+from contextlib import closing
+from keytune.data.chat_template import ChatTemplate
+from keytune.data.documents import Turn
+
+with closing(ChatTemplate("{{ messages[0].role }}: {{ messages[0].content }}", {})) as template:
+    print(json.dumps(template.render([Turn("user", "gr\\u00f6\\u00dfer\\n")], asking=False)))
+"""
 DRAFTS = """
 import json
 from contextlib import closing
@@ -77,6 +86,12 @@ def test_a_second_process_makes_steps_until_it_is_killed(keytune):
     if keytune.emulator == "qemu":
         pytest.skip("qemu-user does not follow into a second process")
     assert json.loads(keytune.run_python(OFFLOAD)).startswith("CPU (a stand-in), then CPU")
+
+
+def test_a_chat_template_renders_in_its_own_process(keytune):
+    if keytune.emulator == "qemu":
+        pytest.skip("qemu-user does not follow into a second process")
+    assert json.loads(keytune.run_python(TEMPLATE)) == "user: größer\n"
 
 
 def test_drafts_in_use_stay_and_abandoned_ones_go(keytune):
