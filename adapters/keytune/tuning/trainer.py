@@ -15,18 +15,15 @@ from keytune.data.privacy import Phrase, Screen
 from keytune.data.word_lists import WordLists
 from keytune.errors import InputError
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
-from keytune.export.model_draft import finish_publishing
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.memory import fits_in_memory, memory_needed, within_memory
-from keytune.training.recipe import Recipe, make_recipe
-from keytune.tuning.chat.recipe import sized
+from keytune.training.memory import memory_needed
 from keytune.tuning.chat.run import run_chats
-from keytune.tuning.imported import Imported, fitted_to, having_to_beat, previous_of
+from keytune.tuning.imported import Imported, having_to_beat
 from keytune.tuning.job import Job
-from keytune.tuning.previous import read_previous
+from keytune.tuning.request import Request
 from keytune.tuning.run import run
 
 
@@ -132,22 +129,29 @@ class Trainer:
         valid: Iterable[AnyExample] = (),
         from_adapter: StrPath | None = None,
     ) -> None:
-        self._settings = settings_from(settings)
+        settings = settings_from(settings)
         self._dictionary = dictionary_words(dictionary)
         words = WordLists.of(teach, block)
         self._emit = on_event or ignore
-        self._clock = Clock(cancel, self._settings.time_budget, self._settings.cpu_share, spent_s)
-        self._checkpoint = optional_path(checkpoint)
-        self._destinations = Path(output), optional_path(adapter)
-        self._follows = optional_path(follows), optional_path(follows_adapter)
-        self._phrases = [forget] if isinstance(forget, str) else list(forget)
+        self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
         if from_adapter is not None and follows is not None:
             raise InputError("A run goes on from the last run or from an adapter, and not from both.")
         with ExitStack() as stack:
-            base = self._model = stack.enter_context(open_model(model))
-            self._imported = None if from_adapter is None else Imported.read(Path(from_adapter), base.shape)
-            self._adopt(self._first_recipe())
-            screen = Screen([*self._previous.forgotten, *self._phrases], keep_secrets)
+            base = stack.enter_context(open_model(model))
+            self._request = Request(
+                model=base,
+                settings=settings,
+                output=Path(output),
+                adapter=optional_path(adapter),
+                checkpoint=optional_path(checkpoint),
+                follows=optional_path(follows),
+                follows_adapter=optional_path(follows_adapter),
+                imported=None if from_adapter is None else Imported.read(Path(from_adapter), base.shape),
+                forget=[forget] if isinstance(forget, str) else list(forget),
+                has_words=bool(words or self._dictionary),
+            )
+            self._arranged = self._request.before_the_examples()
+            screen = Screen([*self._arranged.previous.forgotten, *self._request.forget], keep_secrets)
             self._dictionary = [word for word in self._dictionary if not screen.reason(Example(word))]
             teach = (word for word in words.teach if not screen.reason(Example(word)))
             self._words = WordLists(tuple(teach), words.block)
@@ -174,12 +178,12 @@ class Trainer:
     @property
     def memory_needed(self) -> int:
         """About the most bytes that the process will hold, apart from the text."""
-        return memory_needed(self._model, self._recipe)
+        return memory_needed(self._request.model, self._arranged.recipe)
 
     @property
     def disk_needed(self) -> int:
         """At least as many bytes as the model and the adapter will take."""
-        return self._output.size
+        return self._arranged.output.size
 
     def add_example(self, text: AnyExample, *, learned: bool | None = None) -> bool:
         """Whether it will be used: not if it is blank, private, or in a language that the model lacks.
@@ -192,7 +196,7 @@ class Trainer:
         except OutOfTime:  # train() reports it
             return False
         if learned is None:
-            learned = self._corpus.given in self._previous.resume_point.spans
+            learned = self._corpus.given in self._arranged.previous.resume_point.spans
         return self._corpus.add(text, learned)
 
     def train(self) -> Report:
@@ -200,98 +204,57 @@ class Trainer:
         with failure_reported(self._emit):
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
-            self._corpus.sort_out_languages(self._settings.keep_languages)
-            if self._is_on_chats():
+            self._corpus.sort_out_languages(self._request.settings.keep_languages)
+            if self._request.is_on_chats(self._corpus):
                 self._turn_to_chats()
             else:
                 self._turn_to_messages()
-            entries = self._corpus.oldest_first()
-            checkpoint = Checkpoint(self._checkpoint, self._identity(entries) if self._checkpoint else "")
-            job = Job(
-                self._recipe,
-                self._corpus,
-                entries,
-                self._dictionary,
-                self._words,
-                self._previous,
-                self._output,
-                self._clock,
-                checkpoint,
-                self._emit,
-                self._valid.entries,
-            )
-            with having_to_beat(self._imported, job) as job:
-                result = run_chats(job) if self._recipe.preset == "chat" else run(job)
+            with having_to_beat(self._request.imported, self._job()) as job:
+                result = run_chats(job) if self._arranged.is_for_chats else run(job)
         self.new_words = list(result.new_words)
         self.passed_over = dict(result.passed_over)
         self.still_offered = list(result.still_offered)
         self._emit(DoneEvent.of_report(result.report))
-        checkpoint.discard()
+        job.checkpoint.discard()
         return result.report
-
-    def _adopt(self, recipe: Recipe) -> None:
-        """With all that follows from a recipe, checked."""
-        if self._imported:
-            recipe = fitted_to(self._imported.adapter, recipe, self._settings)
-        self._recipe = within_memory(self._model, recipe)
-        self._output = self._recipe.output(self._model, *self._destinations)
-        self._output.check(self._checkpoint)
-        if self._output.adapter_path:
-            finish_publishing(self._output.model_path, self._output.adapter_path)
-        self._previous = read_previous(self._output, *self._follows, self._phrases)
-        if self._imported:
-            self._previous = previous_of(self._imported, self._output, self._phrases)
-
-    def _first_recipe(self) -> Recipe:
-        """Before the examples are known. Chats take less memory, so they may fit where messages do not."""
-        settings = self._settings
-        recipe = make_recipe(settings, self._model)
-        if self._model.keyboard.tokenizer is not None or self._has_options_for_messages():
-            return recipe
-        chats = make_recipe(settings.model_copy(update={"preset": "chat"}), self._model)
-        return recipe if fits_in_memory(self._model, recipe) else chats
-
-    def _has_options_for_messages(self) -> bool:
-        settings = self._settings
-        return settings.preset == "classic" or (settings.replay, settings.max_general_loss) != (None, None)
-
-    def _is_on_chats(self) -> bool:
-        """Documents are taken as messages where an option is given that only those have."""
-        if self._corpus.has_conversations or self._settings.preset == "chat":
-            return True
-        return self._corpus.has_documents and not (
-            self._has_options_for_messages() or self._words or self._dictionary
-        )
 
     def _turn_to_messages(self) -> None:
         if self._valid.given:
             raise InputError("valid: it is for a run on chats. One on messages holds out the newest.")
-        if self._recipe.preset == "chat":
-            self._adopt(make_recipe(self._settings, self._model))
+        if self._arranged.is_for_chats:
+            self._arranged = self._request.for_messages()
         self._corpus.entries = self._corpus.as_messages()
 
     def _turn_to_chats(self) -> None:
-        """Only the examples tell that `auto` means `chat`, and how long a row must be."""
-        settings = self._settings
-        if settings.preset == "classic":
-            raise InputError("preset: classic is for a keyboard's messages. Leave it out for chats.")
-        if self._words or self._dictionary:
-            raise InputError(
-                "Words to teach or to block, and a dictionary, are for a keyboard. Leave them out."
-            )
         if self._valid.given:
             self._valid.require_examples("validate on")
-        recipe = make_recipe(settings.model_copy(update={"preset": "chat"}), self._model)
-        entries = self._corpus.entries + self._valid.entries
-        self._adopt(sized(recipe, settings, entries, self._model.shape.context))
-        self._corpus.fit_documents(self._recipe.context)
-        self._valid.fit_documents(self._recipe.context)
+        self._arranged = self._request.for_chats(self._corpus.entries + self._valid.entries)
+        self._corpus.fit_documents(self._arranged.recipe.context)
+        self._valid.fit_documents(self._arranged.recipe.context)
         self._corpus.add_notes(f"Of `valid`: {note}" for note in self._valid.notes)
+
+    def _job(self) -> Job:
+        entries = self._corpus.oldest_first()
+        path = self._request.checkpoint
+        return Job(
+            recipe=self._arranged.recipe,
+            corpus=self._corpus,
+            entries=entries,
+            dictionary=self._dictionary,
+            words=self._words,
+            previous=self._arranged.previous,
+            output=self._arranged.output,
+            clock=self._clock,
+            checkpoint=Checkpoint(path, self._identity(entries) if path else ""),
+            emit=self._emit,
+            valid=self._valid.entries,
+        )
 
     def _identity(self, entries: list[Entry]) -> str:
         """A digest of all that the weights depend on. How fast the job may go is no part of it."""
-        recipe = replace(self._recipe, threads=1, device="", cpu_share=None, max_memory=None, recompute=False)
-        parts = self._model.file.sha256, self._previous.identity, recipe, self._corpus.digest.hexdigest()
+        recipe, output, previous = self._arranged
+        recipe = replace(recipe, threads=1, device="", cpu_share=None, max_memory=None, recompute=False)
+        parts = output.base.file.sha256, previous.identity, recipe, self._corpus.digest.hexdigest()
         # Spelled as release a49e99f did, so that its checkpoints match unless copies change the split.
         text = ascii(parts).replace("max_steps=", "most_steps=")
         if recipe.gate and any(entry.copy_of is not None for entry in entries):

@@ -1,0 +1,96 @@
+"""What a caller has asked for, and the recipe and the files that follow from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from keytune.data.corpus import Corpus, Entry
+from keytune.data.phrase import Phrase
+from keytune.errors import InputError
+from keytune.export.model_draft import finish_publishing
+from keytune.export.spec import OutputSpec
+from keytune.model import Model
+from keytune.settings import Settings
+from keytune.training.memory import fits_in_memory, within_memory
+from keytune.training.recipe import Recipe, make_recipe
+from keytune.tuning.chat.recipe import sized
+from keytune.tuning.imported import Imported, fitted_to, previous_of
+from keytune.tuning.previous import PreviousRun, read_previous
+
+
+class Arrangement(NamedTuple):
+    """A recipe that fits in memory, with its checked destinations and the run before it."""
+
+    recipe: Recipe
+    output: OutputSpec
+    previous: PreviousRun
+
+    @property
+    def is_for_chats(self) -> bool:
+        return self.recipe.preset == "chat"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The fields are `Trainer`'s arguments. Only the examples tell whether `auto` means `chat`."""
+
+    model: Model
+    settings: Settings
+    output: Path
+    adapter: Path | None
+    checkpoint: Path | None
+    follows: Path | None
+    follows_adapter: Path | None
+    imported: Imported | None
+    forget: Sequence[str | Phrase]
+    has_words: bool
+    """To teach, to block, or in a dictionary."""
+
+    def before_the_examples(self) -> Arrangement:
+        """Chats take less memory, so they may fit where messages do not."""
+        recipe = make_recipe(self.settings, self.model)
+        may_be_chats = self.model.keyboard.tokenizer is None and not self._has_options_for_messages
+        if may_be_chats and not fits_in_memory(self.model, recipe):
+            recipe = self._chat_recipe()
+        return self._arranged(recipe)
+
+    def is_on_chats(self, corpus: Corpus) -> bool:
+        """Documents are taken as messages where an option is given that only those have."""
+        if corpus.has_conversations or self.settings.preset == "chat":
+            return True
+        return corpus.has_documents and not self._has_options_for_messages
+
+    def for_messages(self) -> Arrangement:
+        return self._arranged(make_recipe(self.settings, self.model))
+
+    def for_chats(self, entries: Sequence[Entry]) -> Arrangement:
+        if self.settings.preset == "classic":
+            raise InputError("preset: classic is for a keyboard's messages. Leave it out for chats.")
+        if self.has_words:
+            raise InputError(
+                "Words to teach or to block, and a dictionary, are for a keyboard. Leave them out."
+            )
+        return self._arranged(sized(self._chat_recipe(), self.settings, entries, self.model.shape.context))
+
+    @property
+    def _has_options_for_messages(self) -> bool:
+        settings = self.settings
+        has_flags = settings.replay is not None or settings.max_general_loss is not None
+        return settings.preset == "classic" or has_flags or self.has_words
+
+    def _chat_recipe(self) -> Recipe:
+        return make_recipe(self.settings.model_copy(update={"preset": "chat"}), self.model)
+
+    def _arranged(self, recipe: Recipe) -> Arrangement:
+        if self.imported:
+            recipe = fitted_to(self.imported.adapter, recipe, self.settings)
+        recipe = within_memory(self.model, recipe)
+        output = recipe.output(self.model, self.output, self.adapter)
+        output.check(self.checkpoint)
+        if self.adapter:
+            finish_publishing(self.output, self.adapter)
+        previous = read_previous(output, self.follows, self.follows_adapter, self.forget)
+        if self.imported:
+            previous = previous_of(self.imported, output, self.forget)
+        return Arrangement(recipe, output, previous)
