@@ -27,7 +27,7 @@ _NEIGHBOURS_A_WORD = 120
 _CONTEXTS = 12
 _BLOCKING_CONTEXTS = 256
 _MAX_FITS = 3  # unless a known word is still replaced
-_CONTEXTS_A_NAMED_WORD = 3
+_CONTEXTS_A_NAMED_WORD = 4
 CANNOT_TEACH = (
     "No word was taught or blocked: that takes a keyboard's model with autocorrect, "
     "and `output` among the targets."
@@ -76,9 +76,12 @@ class WordTeacher:
         setup.network.write(plain.adapter, plain.scale)  # as it will be merged
         choice = self._choice
         blocker = self._blocker()
-        if blocker:
-            blocker.search(App(setup.network, self._tokenizer, self._typist, setup.clock.tick))
         reminders: dict[str, Lessons] = defaultdict(Lessons)
+        if self._job.words:
+            unfitted = App(setup.network, self._tokenizer, self._typist, setup.clock.tick)
+            reminders.update(self._missed_in(unfitted, choice))  # so that each length has its lessons
+            if blocker:
+                blocker.search(unfitted)
         fits = 0
         while True:
             more = [reminders[word.text] for word in choice.words] + ([blocker.lessons] if blocker else [])
