@@ -177,7 +177,7 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
 @pytest.mark.slow
 def test_the_figures_are_those_of_the_written_quantised_file(models, out):
     base = models("wide:Q2_K")  # its rounding changes the loss
-    settings = TINY | {"steps": 16, "warmup": 0}
+    settings = TINY | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.1, "scale": 1}
     report = keytune.tune(MESSAGES[:100], model=base, output=out, settings=settings)
     assert report.accepted
     loss = report.figures[Metric.LOSS]
