@@ -19,6 +19,7 @@ from keytune.files.keyboard import Keyboard, language_of, read_keyboard
 from keytune.files.reader import GgufFile
 from keytune.files.token_list import read_chat_keys, read_token_list
 from keytune.ggml.formats import Floats
+from keytune.settings import MAX_CONTEXT
 from keytune.starter import STARTER
 
 StrPath = str | os.PathLike[str]
@@ -42,6 +43,11 @@ class Model:
             and not tokenizer.space_leads
             and SPACE in tokenizer.ids
         )
+
+    @property
+    def longest_row(self) -> int:
+        """In tokens: the most that a conversation can keep."""
+        return max(8, min(self.shape.context, MAX_CONTEXT))
 
     def typist(self, locale: str | None = None, layout: str = "auto") -> Typist | None:
         """None if the model has no autocorrect."""

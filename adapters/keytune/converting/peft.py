@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from keytune.converting.hub_layout import hub_module, in_gguf_order, in_hub_order
@@ -63,15 +62,12 @@ def read_peft(folder: Path, shape: Architecture) -> Adapter:
 
 
 def write_peft(folder: Path, adapter: Adapter, shape: Architecture) -> None:
-    """PEFT, like llama.cpp, divides alpha by each pair's own rank."""
     arrays = {}
     ranks = {}
-    for name, (a, b) in adapter.factors.items():
+    for name, a, b in adapter.stored_factors():
         module = hub_module(name, shape)
         arrays[f"{_PREFIX}{module}.lora_A.weight"] = a
-        arrays[f"{_PREFIX}{module}.lora_B.weight"] = in_hub_order(b.T, name, shape) * np.float32(
-            len(a) / adapter.rank
-        )
+        arrays[f"{_PREFIX}{module}.lora_B.weight"] = in_hub_order(b, name, shape)
         ranks[module] = len(a)
     config: dict[str, Any] = {
         "peft_type": "LORA",

@@ -1,7 +1,7 @@
 """What a run trains, apart from any device: a LoRA's factors, or whole tensors."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -51,6 +51,11 @@ class Adapter:
     def arrays(self) -> list[Floats]:
         """In the order of a network's parameters."""
         return [*(factor for pair in self.factors.values() for factor in pair), *self.whole.values()]
+
+    def stored_factors(self) -> Iterator[tuple[str, Floats, Floats]]:
+        """Each name, a and bᵀ, as llama.cpp and PEFT take them: they divide alpha by a pair's own rank."""
+        for name, (a, b) in self.factors.items():
+            yield name, a, b.T * np.float32(len(a) / self.rank)
 
     def padded(self, fresh: Self) -> Self:
         """The same updates, in the shapes of a fresh adapter that has the same gain and room for them."""

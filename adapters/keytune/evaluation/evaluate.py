@@ -20,7 +20,6 @@ from keytune.events import Change, Metric
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import Model, StrPath, open_model
-from keytune.settings import MAX_CONTEXT
 from keytune.starter import STARTER
 
 _TYPED_WORDS = 1500
@@ -74,7 +73,7 @@ def evaluate(
             scorer = Scorer(corpus.as_messages(), general, typist, threads, _go_on, words, _TYPED_WORDS)
             scorers.append(scorer.scores)
         if corpus.has_documents:  # their loss is that of the whole text, as in a run on them
-            corpus.fit_documents(max(8, min(opened.shape.context, MAX_CONTEXT)))
+            corpus.fit_documents(opened.longest_row)
             scorers.append(
                 partial(answer_scores, entries=corpus.entries, threads=threads, check_cancel=_go_on)
             )

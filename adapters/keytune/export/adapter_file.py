@@ -45,9 +45,8 @@ def write_adapter(
         RESUME_POINT: Value.string(resume_point.model_dump_json()),
     }
     arrays = dict(adapter.whole)
-    for name, (a, b) in adapter.factors.items():
-        # llama.cpp divides alpha by each pair's own rank.
-        arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b.T * (len(a) / adapter.rank)}
+    for name, a, b in adapter.stored_factors():
+        arrays |= {f"{name}.lora_a": a, f"{name}.lora_b": b}
     tensors = [TensorInfo(name, TensorType.F32, array.shape) for name, array in arrays.items()]
     write_gguf(out, metadata, tensors, lambda info: [arrays[info.name].tobytes()])
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from keytune.events import Metric, OnEvent, Phase, Report, StatusEvent
-from keytune.export.merged_model import merge_seconds
 from keytune.export.model_draft import merge
 from keytune.export.report import report_on, training_fields
 from keytune.files.keyboard import Lineage
@@ -84,8 +83,8 @@ def _plan(setup: Setup, pace: float, validator: PretrainValidator) -> Plan:
     plan = Plan(first_steps=recipe.steps or 1)
     if recipe.time_budget:
         step = pace * recipe.step_rows * recipe.context
-        merging = merge_seconds(setup.model, setup.network.adapter(), recipe.output_type, recipe.threads)
-        plan.costs = Costs(step=step, merge=merging / (recipe.cpu_share or 1), gate=1.5 * validator.seconds)
+        merging = setup.time_a_merge()
+        plan.costs = Costs(step=step, merge=merging, gate=1.5 * validator.seconds)
     if plan.affordable(setup.clock.left) < 1:
         raise OutOfTime
     return plan

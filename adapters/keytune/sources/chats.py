@@ -19,7 +19,7 @@ _OF_A_MESSAGE = {"sender", "date", "time", "committed"}
 
 def read_chats(text: str, suffix: str) -> Source | None:
     """None for other text, a chat app's export included."""
-    items = [item for value in json_values(text, suffix) for item in _items(value)]
+    items = [item for value in json_values(text, suffix) or () for item in _items(value)]
     if len(items) > limits.MAX_EXAMPLES:
         raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
     first = list(islice(filter(None, items), _TELLING_ITEMS))

@@ -32,19 +32,19 @@ _BYTES_IN_MEMORY = {"{": 190, "[": 90, ",": 50, "\n": 8}
 """About what each of these characters takes, as the value that it starts."""
 
 
-def json_values(text: str, suffix: str) -> list[Any]:
-    """Empty if the text is not JSON."""
-    if not _is_json(text, suffix):
-        return []
+def json_values(text: str, suffix: str) -> list[Any] | None:
+    """None if the text is not JSON."""
+    if not (_START.match(text) or suffix in (".json", ".jsonl", ".ndjson") or _is_json_lines(text, suffix)):
+        return None
     if sum(size * text.count(mark) for mark, size in _BYTES_IN_MEMORY.items()) > limits.MAX_JSON_MEMORY:
         raise InputError("its JSON has too many values to hold. Export fewer chats at once, or split it.")
     return list(islice(_values(text), limits.MAX_EXAMPLES + 1))
 
 
 def read_json(text: str, suffix: str) -> Source | None:
-    if not _is_json(text, suffix):
-        return None
     values = json_values(text, suffix)
+    if values is None:
+        return None
     items = [item for value in values for item in _items(value)]
     if len(items) > limits.MAX_EXAMPLES:
         raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
@@ -57,12 +57,6 @@ def read_json(text: str, suffix: str) -> Source | None:
         return Source("slack", iter(()), people)
     is_log = any(isinstance(item, dict) and "committedWord" in item for item in items[:1])
     return Source("typing-log" if is_log else "jsonl" if len(values) > 1 else "json", _entries(items))
-
-
-def _is_json(text: str, suffix: str) -> bool:
-    return (
-        bool(_START.match(text)) or suffix in (".json", ".jsonl", ".ndjson") or _is_json_lines(text, suffix)
-    )
 
 
 def _is_json_lines(text: str, suffix: str) -> bool:

@@ -13,6 +13,7 @@ from keytune.engine.network import Network
 from keytune.engine.offloaded import OffloadedLearner
 from keytune.errors import DeviceError
 from keytune.events import NoticeEvent, OnEvent
+from keytune.export.merged_model import merge_seconds
 from keytune.ggml.device import Device
 from keytune.ggml.gpus import Gpu, chosen_gpu
 from keytune.model import Model
@@ -54,6 +55,12 @@ class Setup:
             times.append(seconds)
         self.learner.restore(untouched, 0)
         return statistics.median(times) * recipe.passes
+
+    def time_a_merge(self) -> float:
+        """In seconds, with the rests for the CPU share."""
+        recipe = self.recipe
+        seconds = merge_seconds(self.model, self.network.adapter(), recipe.output_type, recipe.threads)
+        return seconds / (recipe.cpu_share or 1)
 
     def new_state(self, plan: Plan, rows: Stream, pace: float | None, samples: list[Tokens]) -> TrainState:
         steps = max(1, plan.affordable(self.clock.left))

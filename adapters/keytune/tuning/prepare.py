@@ -16,7 +16,6 @@ from keytune.evaluation.evaluator import Evaluator
 from keytune.evaluation.gate import GENERAL_LIMIT, Gate
 from keytune.evaluation.lexicon import MAX_WORDS, Lexicon
 from keytune.evaluation.scorer import GENERAL_LINES, TYPED_WORDS, Scorer
-from keytune.export.merged_model import merge_seconds
 from keytune.ggml.device import Device
 from keytune.training.checkpoint import Saved
 from keytune.training.plan import Costs
@@ -119,9 +118,7 @@ def _base_lines(setup: Setup, count: int, rng: np.random.Generator, saved: Saved
 
 
 def _costs(setup: Setup, pace: float, validator: Validator | None, gate: Gate) -> Costs:
-    recipe = setup.recipe
-    merge = merge_seconds(setup.model, setup.network.adapter(), recipe.output_type, recipe.threads)
-    costs = Costs(step=pace, merge=merge / (recipe.cpu_share or 1))
+    costs = Costs(step=pace, merge=setup.time_a_merge())
     if validator:
         costs.validation = validator.seconds
         costs.general = validator.general_seconds

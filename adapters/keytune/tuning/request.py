@@ -71,7 +71,7 @@ class Request:
             raise InputError(
                 "Words to teach or to block, and a dictionary, are for a keyboard. Leave them out."
             )
-        return self._arranged(sized(self._chat_recipe(), self.settings, entries, self.model.shape.context))
+        return self._arranged(sized(self._chat_recipe(), self.settings, entries, self.model.longest_row))
 
     @property
     def _has_options_for_messages(self) -> bool:

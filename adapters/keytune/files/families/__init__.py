@@ -1,12 +1,12 @@
 """The families of models that keytune knows. A new one is a `Family`, and a place in `FAMILIES`."""
 
 from keytune.errors import ModelError
-from keytune.files.families.family import Activation, Family
+from keytune.files.families.family import Family
 from keytune.files.families.gemma import GEMMA_3
 from keytune.files.families.llama import LLAMA, MISTRAL
 from keytune.files.families.qwen import QWEN_2, QWEN_3
 
-__all__ = ["FAMILIES", "LLAMA", "Activation", "Family", "family_named", "family_on_hub"]
+__all__ = ["FAMILIES", "LLAMA", "Family", "family_named", "family_on_hub"]
 
 FAMILIES = LLAMA, MISTRAL, QWEN_2, QWEN_3, GEMMA_3
 

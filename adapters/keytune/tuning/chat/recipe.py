@@ -18,7 +18,7 @@ def sized(recipe: Recipe, settings: Settings, entries: Sequence[Entry], limit: i
     """A row holds the longest conversation, up to the model's `limit`. More examples make larger batches."""
     longest = max(map(_wanted_context, entries), default=0)
     wanted = max(recipe.context, longest + -longest % _CONTEXT_STEP)
-    context = settings.context or min(wanted, max(8, limit), MAX_CONTEXT)
+    context = settings.context or min(wanted, limit)
     rows = sum(line.size for entry in entries for line in entry.lines) // context
     batch = settings.batch or min(max(1, rows // _ROWS_FOR_EACH_IN_A_BATCH), _MAX_BATCH)
     return replace(recipe, context=context, batch=batch)

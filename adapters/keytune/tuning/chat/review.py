@@ -6,7 +6,6 @@ from keytune.data.corpus import Corpus
 from keytune.data.documents import Document
 from keytune.data.example import Correction, Example
 from keytune.model import StrPath, open_model
-from keytune.settings import MAX_CONTEXT
 
 UNFIT = "too long, or refused by the template"
 
@@ -21,5 +20,5 @@ def unfit_chats(
         corpus = Corpus(opened.tokenizer, opened.keyboard)
         for example in examples:
             corpus.add(example)
-        corpus.fit_documents(max(8, min(opened.shape.context, MAX_CONTEXT)))
+        corpus.fit_documents(opened.longest_row)
     return set(range(len(examples))) - {entry.place for entry in corpus.entries}, corpus.notes

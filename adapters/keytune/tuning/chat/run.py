@@ -12,7 +12,6 @@ from keytune.evaluation.answers import AnswerEvaluator, answer_scores
 from keytune.evaluation.comparison import compare
 from keytune.evaluation.evaluator import Scores, mean
 from keytune.events import EvalEvent, Metric, Phase, StatusEvent
-from keytune.export.merged_model import merge_seconds
 from keytune.export.report import training_fields
 from keytune.ggml.device import Device
 from keytune.training.checkpoint import Saved
@@ -119,12 +118,12 @@ def _plan(
     steps = recipe.steps or recipe.steps_for(dataset.rows_in_epoch)
     plan = Plan(first_steps=steps, scope=Scope.UNLEARNED if goes_on else Scope.ALL)
     if recipe.time_budget:
-        merging = merge_seconds(job.model, setup.network.adapter(), recipe.output_type, recipe.threads)
+        merging = setup.time_a_merge()
         validation = validator.seconds if validator else 0
         plan.costs = Costs(
             step=setup.time_a_step(),
             validation=validation,
-            merge=merging / (recipe.cpu_share or 1),
+            merge=merging,
             gate=_GATE_IN_VALIDATIONS * validation,
         )
     if plan.affordable(job.clock.left) < 1:
