@@ -52,14 +52,14 @@ def flat(rows):
 
 
 @contextmanager
-def network_of(path, adapter=None, device="CPU"):
+def network_of(path, adapter=None, device="CPU", round_floats=False):
     with open_model(path) as model, Device(usable_threads(), device) as device:
-        yield Network(device, model.file, model.shape, adapter)
+        yield Network(device, model.file, model.shape, adapter, round_floats=round_floats)
 
 
-def loss_and_gradients(path, adapter, rows, context, recompute=False, device="CPU"):
+def loss_and_gradients(path, adapter, rows, context, recompute=False, device="CPU", round_floats=False):
     batch = Batch.of(rows, context, BOS)
-    with network_of(path, adapter, device) as network:
+    with network_of(path, adapter, device, round_floats) as network:
         gradients = GradientPass(
             network, len(rows), context, anchored=batch.anchors.any(), recompute=recompute
         )

@@ -15,7 +15,9 @@ from remote_kernels import RemoteKernels
 NATIVE = Path(__file__).with_name("native")
 ARM_COMPILER, ARM = "aarch64-linux-gnu-gcc", ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 HERE = list(usable_kernels())
-OWN = [*HERE, "emulated-arm", *["emulated-vnni"] * (HERE[:1] == ["avx512"])]
+ARM_CORES = {"emulated-neon-dot": "cortex-a76", "emulated-neon-i8mm": "max"}
+_LACKING_VNNI = [name for name in ("avx512", "avx2") if name in HERE and f"{name}-vnni" not in HERE]
+OWN = [*HERE, *ARM_CORES, *(f"emulated-{name}-vnni" for name in _LACKING_VNNI)]
 
 
 @pytest.fixture(scope="session")
@@ -24,12 +26,13 @@ def built(tmp_path_factory):
 
     @cache
     def build(name):
-        if name == "emulated-vnni":
-            builds.compile_build("avx512", folder / name, f"cc -include {NATIVE / 'vnni_in_software.h'}")
+        flags = name.removeprefix("emulated-").removesuffix("-vnni")
+        if name not in ARM_CORES:
+            builds.compile_build(flags, folder / name, f"cc -include {NATIVE / 'vnni_in_software.h'}")
             return folder / name
         if not (shutil.which(ARM_COMPILER) and shutil.which(ARM[0])):
             pytest.skip("needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user")
-        builds.compile_build("neon-dot", folder / name, f"{ARM_COMPILER} -Wall -Wextra -Werror")
+        builds.compile_build(flags, folder / name, f"{ARM_COMPILER} -Wall -Wextra -Werror")
         subprocess.run([ARM_COMPILER, "-O1", NATIVE / "runner.c", "-o", folder / "runner"], check=True)
         return folder / "runner", folder / name
 
@@ -38,14 +41,14 @@ def built(tmp_path_factory):
 
 @pytest.fixture
 def kernels(request, built, monkeypatch):
-    if request.param == "emulated-arm":
-        command = [*ARM, "-cpu", "cortex-a76", *built(request.param)]
+    if request.param in ARM_CORES:
+        command = [*ARM, "-cpu", ARM_CORES[request.param], *built(request.param)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             remote = RemoteKernels(process, monkeypatch)
             monkeypatch.setattr(device, "chosen_kernels", lambda: remote)
             yield
         return
-    if request.param == "emulated-vnni":
+    if request.param.startswith("emulated"):
         emulated = Kernels(request.param, ctypes.CDLL(built(request.param)))
         monkeypatch.setattr(device, "chosen_kernels", lambda: emulated)
     else:

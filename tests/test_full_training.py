@@ -101,6 +101,29 @@ def test_a_judged_run_changes_all_but_the_embeddings_and_its_adapter_is_no_lora(
         assert not llama_cpp.llama_adapter_lora_init(llama.model, bytes(kept))
 
 
+@pytest.mark.parametrize(("adapter_of", "tolerance"), [(moved_weights, 0.2), (busy_adapter, 0.1)])
+def test_gradients_in_int8_are_close_to_autograds(models, adapter_of, tolerance):
+    """Full training rounds both sides of a third product, the one that gives the gradient."""
+    path = models("wide")
+    adapter = adapter_of(path)
+    loss, gradients = loss_and_gradients(path, adapter, ROWS, CONTEXT, round_floats=True)
+    expected_loss, expected = torch_gradients(path, adapter, ROWS)
+    assert loss == pytest.approx(expected_loss, rel=3e-3)
+    assert 1e-3 < max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < tolerance
+
+
+def test_float_weights_are_rounded_unless_the_run_is_exact(models, out):
+    def first_loss(**settings):
+        settings |= QUICK | {"preset": "classic", "steps": 1}
+        return keytune.tune(MESSAGES, model=models("wide"), output=out, settings=settings).first_loss
+
+    rounded, exact = first_loss(), first_loss(exact=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KEYTUNE_KERNELS", "portable")
+        assert first_loss() == pytest.approx(exact, rel=1e-5)
+    assert 1e-5 < abs(rounded / exact - 1) < 3e-3
+
+
 def test_a_run_that_was_cut_short_is_continued(models, out):
     kept, job = out.with_name("kept.gguf"), {"model": models("plain"), "output": out}
     settings = QUICK | {"lr": 0.01, "warmup": 0, "steps": 12}

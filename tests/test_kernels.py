@@ -11,6 +11,8 @@ import engine_driver
 import keytune
 from engine_driver import ROWS, busy_adapter, loss_and_gradients
 from kernel_builds import ARM, HERE, OWN, on
+from keytune.engine.dense import RoundedDenseWeight
+from keytune.engine.parameter import Parameter
 from keytune.engine.tiled import TiledWeight
 from keytune.files.container import TensorInfo, TensorType
 from keytune.files.reader import GgufFile
@@ -85,6 +87,46 @@ def test_a_few_huge_activations_drown_nothing(kernels, tmp_path):
     assert relative_error(y - huge @ weights.T.astype("f8"), x @ weights.T) < 0.02
 
 
+def trained_products(w, x, dy, exact=None, threads=1, live=None):
+    """x @ wᵀ, dy @ w and 1 + dyᵀ @ x, for a weight that is trained."""
+    with device.Device(threads) as cpu:
+        weight, g = RoundedDenseWeight(Parameter.of(cpu, w)), new_graph(cpu, 16)
+        weight.parameter.gradient.write(np.ones_like(w))
+        columns, count = cpu.tensor((len(x),), TensorType.I32), cpu.tensor((1,), TensorType.I32)
+        columns.write(np.full(len(x), exact or 0, np.int32))
+        count.write(np.array([live or len(x)], np.int32))
+        x, dy = cpu.holding(x), cpu.holding(dy)
+        with g.first_rows(count):
+            y = g.output(weight.forward(g, x, None, None).y)
+            dx = g.output(weight.backward(g, dy, None, None, exact and columns).y)
+            weight.add_gradient(g, dy, x, exact and columns)
+        g.run()
+        return y.read()[:live], dx.read()[:live], weight.parameter.gradient.read()
+
+
+@on(*OWN)
+def test_a_trained_weights_int8_products_are_close_and_never_overflow(kernels):
+    rng = np.random.default_rng(1)
+    w = hard_weights(rng)[:, :1077].copy()
+    x, dy = rng.normal(0, 1, (270, 1077)).astype("f4"), rng.normal(0, 1, (270, 75)).astype("f4")
+    x[0], x[1], x[2:, 5], dy[0], dy[1], dy[2:, 3] = 1, -1, 1, 1, -1, 1
+    ours = trained_products(w, x, dy, threads=3)
+    for found, expected in zip(ours, (x @ w.T, dy @ w, 1 + dy.T @ x), strict=True):
+        assert max(relative_error(found[rows], expected[rows]) for rows in (0, 1, 3, slice(2, None))) < 0.04
+    np.testing.assert_equal(trained_products(w, x, dy), ours)
+
+
+@on(*OWN)
+def test_a_trained_head_keeps_its_targets_apart_and_leaves_out_the_rows_past_the_last(kernels):
+    rng = np.random.default_rng(1)
+    w, x, dy = (rng.normal(0, 1, shape).astype("f4") for shape in ((75, 40), (30, 40), (30, 75)))
+    dy[:, 33], x[21:], dy[21:] = 1e4, np.nan, np.nan
+    _, dx, total = trained_products(w, x, dy, exact=33, threads=2, live=21)
+    assert relative_error(dx - 1e4 * w[33], np.delete(dy[:21], 33, 1) @ np.delete(w, 33, 0)) < 0.04
+    assert relative_error(total[33], 1 + 1e4 * x[:21].sum(0)) < 1e-5
+    assert not any(np.isfinite(result).all() for result in trained_products(w, x, dy))
+
+
 @on(*HERE)
 def test_they_agree_with_ggmls_own_and_on_any_number_of_threads(kernels, models, monkeypatch, every_core):
     def gradients(threads):
@@ -97,10 +139,14 @@ def test_they_agree_with_ggmls_own_and_on_any_number_of_threads(kernels, models,
 
 
 @pytest.mark.slow
-def test_an_arm_core_without_dot_products_is_told_apart(built):
+@pytest.mark.parametrize(
+    ("build", "lacking", "having"),
+    [("neon-dot", "cortex-a53", "cortex-a76"), ("neon-i8mm", "cortex-a76", "max")],
+)
+def test_an_arm_core_without_the_instruction_is_told_apart(built, build, lacking, having):
     codes = [
-        subprocess.run([*ARM, "-cpu", core, *built("emulated-arm")], input=b"").returncode
-        for core in ("cortex-a53", "cortex-a76")
+        subprocess.run([*ARM, "-cpu", core, *built(f"emulated-{build}")], input=b"").returncode
+        for core in (lacking, having)
     ]
     assert codes == [1, 0]
 
@@ -108,7 +154,8 @@ def test_an_arm_core_without_dot_products_is_told_apart(built):
 def test_the_best_build_is_chosen_and_a_missing_one_is_named(monkeypatch):
     monkeypatch.delenv("KEYTUNE_KERNELS", raising=False)
     cpu = Path("/proc/cpuinfo").read_text().split()
-    needs = {"avx512-vnni": "avx512_vnni", "avx512": "avx512bw", "avx2": "avx2", "neon-dot": "asimddp"}
+    needs = {"avx512-vnni": "avx512_vnni", "avx512": "avx512bw", "avx2-vnni": "avx_vnni", "avx2": "avx2"}
+    needs |= {"neon-i8mm": "i8mm", "neon-dot": "asimddp"}
     assert getattr(chosen_kernels(), "name", None) == next(
         (name for name in needs if needs[name] in cpu), None
     )

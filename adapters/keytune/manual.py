@@ -64,6 +64,7 @@ class ManualTrainer:
             self._base = stack.enter_context(open_model(model))
             recipe = make_recipe(given, self._base)
             recipe = replace(recipe, gate=False, replay=0, anchor=0, scale=given.scale or 1)
+            recipe = replace(recipe, exact=given.exact is not False)  # as a PyTorch loop would compute
             self._recipe = within_memory(self._base, recipe)
             device = stack.enter_context(Device(recipe.threads))
             self._network = create_network(device, self._base, recipe, np.random.default_rng(recipe.seed))

@@ -69,6 +69,9 @@ class Settings(BaseModel):
     beta2: float | None = Field(None, ge=0, le=0.99999, description="The decay of their second moment.")
     epsilon: float | None = Field(None, ge=1e-20, le=1, description="Added to Adam's denominator.")
     half_state: bool | None = Field(None, description="Keep the optimiser's moments in bfloat16.")
+    exact: bool | None = Field(
+        None, description="Multiply by float weights as they are, not in int8. Steps take over twice as long."
+    )
     weight_decay: float | None = Field(
         None, ge=0, le=1, description="Decoupled weight decay. With adam, it joins the gradient."
     )

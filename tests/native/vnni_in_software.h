@@ -1,11 +1,21 @@
-/* Makes the AVX-512 build take its VNNI path, on a CPU that lacks the one instruction. */
+/* Makes a build take its VNNI path, on a CPU that lacks the one instruction. */
 #include <immintrin.h>
 
-static __attribute__((noinline, unused)) __m512i software_dpbusd(__m512i sums, __m512i a, __m512i b) {
-    __v16si result = (__v16si)sums;
-    for (int i = 0; i < 64; i++) result[i / 4] += ((__v64qu)a)[i] * (signed char)((__v64qi)b)[i];
-    return (__m512i)result;
-}
-
+#ifdef __AVX512BW__
 #define __AVX512VNNI__ 1
 #define _mm512_dpbusd_epi32 software_dpbusd
+typedef __m512i whole_register;
+#else
+#define __AVXVNNI__ 1
+#define _mm256_dpbusd_avx_epi32 software_dpbusd
+typedef __m256i whole_register;
+#endif
+
+typedef int sums_of_four __attribute__((vector_size(sizeof(whole_register))));
+typedef unsigned char single_bytes __attribute__((vector_size(sizeof(whole_register))));
+
+static __attribute__((noinline, unused)) whole_register software_dpbusd(whole_register sums, whole_register a, whole_register b) {
+    sums_of_four result = (sums_of_four)sums;
+    for (unsigned i = 0; i < sizeof a; i++) result[i / 4] += ((single_bytes)a)[i] * (signed char)((single_bytes)b)[i];
+    return (whole_register)result;
+}

@@ -10,7 +10,7 @@ from keytune.files.container import TensorType
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.graph import Rope
-from keytune.ggml.stock import Goal, Places
+from keytune.ggml.stock import Places
 
 
 class Inputs:
@@ -56,7 +56,7 @@ class Inputs:
     def feed_arrays(
         self, tokens: NDArray[np.int32], positions: NDArray[np.int32], visible: NDArray[np.bool_]
     ) -> None:
-        self.tokens.write(_checked(tokens, self._shape))
+        self.tokens.write(checked_tokens(tokens, self._shape))
         if self._table and self.embeddings:
             self.embeddings.write(self._table.rows(tokens))
         self.offsets.clear()
@@ -65,18 +65,6 @@ class Inputs:
         if self._shape.window:  # the keys that a place sees are in the order of their positions
             distances = visible[..., ::-1].cumsum(-1, np.int32)[..., ::-1]
             self._local.mask.write(_mask(visible & (distances <= self._shape.window.size)))
-
-
-class Targets:
-    def __init__(self, device: Device, shape: Architecture, places: int) -> None:
-        self._shape = shape
-        tokens = device.zeros((places,), TensorType.I32)
-        self.goal = Goal(tokens, device.zeros((places, 1)), device.zeros((places, 1)))
-
-    def feed(self, batch: Batch, weight: float) -> None:
-        self.goal.tokens.write(_checked(batch.targets, self._shape))
-        self.goal.hard.write(batch.scored * batch.weights * (1 - batch.anchors) * weight)
-        self.goal.soft.write(batch.scored * batch.weights * batch.anchors * weight)
 
 
 def kv_tensors(device: Device, shape: Architecture, rows: int, length: int) -> list[tuple[Tensor, Tensor]]:
@@ -89,7 +77,7 @@ def _mask(visible: NDArray[np.bool_]) -> Floats:
     return np.where(visible, np.float32(0), np.float32(-np.inf))
 
 
-def _checked(tokens: NDArray[np.int32], shape: Architecture) -> NDArray[np.int32]:
+def checked_tokens(tokens: NDArray[np.int32], shape: Architecture) -> NDArray[np.int32]:
     if not 0 <= tokens.min() <= tokens.max() < shape.vocabulary:
         raise ValueError("a token is outside the vocabulary")
     return tokens

@@ -6,6 +6,7 @@ backward pass of the lowest trained layer, where nothing needs dx.
 """
 
 from functools import cache, partial
+from typing import NamedTuple
 
 from keytune.engine.linear import Input, Linear, Vector
 from keytune.ggml.device import Tensor
@@ -35,7 +36,7 @@ class Norm:
     def backward(self, g: StockGraph, dy: Tensor, plus: Tensor | None = None) -> Tensor:
         dy = self._by_head(g, dy)
         if self._gradient:
-            g.accumulate_rows(self._gradient, g.multiply(g.rms_norm(self._x, self._epsilon), dy))
+            g.add_norm_gradient(self._gradient, dy, self._x, self._epsilon)
         return self._by_token(g, g.norm_back(dy, self._x, self._weight, self._epsilon, plus))
 
     def _by_head(self, g: StockGraph, x: Tensor) -> Tensor:
@@ -180,19 +181,11 @@ class Block:
             self._feed_forward.learn(g, dy)
 
 
-class Head:
-    """logits = output(norm(x))"""
+class Head(NamedTuple):
+    """logits = output(norm(x)). Training runs `output` only where there is a target."""
 
-    def __init__(self, norm: Norm, output: Linear) -> None:
-        self._norm = norm
-        self._output = output
+    norm: Norm
+    output: Linear
 
     def forward(self, g: StockGraph, x: Tensor) -> Tensor:
-        self.states = self._norm.forward(g, x)
-        return self._output.forward(g, self.states)  # [tokens, vocabulary]
-
-    def backward(self, g: StockGraph, d_logits: Tensor, targets: Tensor) -> Tensor:
-        return self._norm.backward(g, self._output.backward(g, d_logits, lambda: self.states, exact=targets))
-
-    def learn(self, g: StockGraph, d_logits: Tensor) -> None:
-        self._output.learn(g, d_logits, lambda: self.states)
+        return self.output.forward(g, self.norm.forward(g, x))  # [tokens, vocabulary]

@@ -1,7 +1,7 @@
 """One training step after another: the engine as the training loop sees it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from keytune.data.batch import Batch
@@ -76,7 +76,7 @@ class Learner:
         """No step follows, so what a step needs can go."""
         self._gradients.close()
 
-    def restore(self, state: Sequence[Floats], steps: int) -> None:
+    def restore(self, state: Iterable[Floats], steps: int) -> None:
         for tensor, values in zip(self._state, state, strict=True):
             tensor.write(values)
         self._optimiser.updates = steps

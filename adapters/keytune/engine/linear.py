@@ -65,17 +65,19 @@ class Linear:
         each row that would wipe out its neighbours, and is kept apart.
         """
         dx, du = self._weight.backward(g, dy, self._back, plus, exact)
-        self._add_gradients(g, dy, du, x)
+        self._add_gradients(g, dy, du, x, exact)
         return dx
 
     def learn(self, g: StockGraph, dy: Tensor, x: Input) -> None:
         """The backward pass where nothing below needs dx."""
-        self._add_gradients(g, dy, g.narrow(dy, self._back) if self._back else None, x)
+        self._add_gradients(g, dy, g.narrow(dy, self._back) if self._back else None, x, None)
 
-    def _add_gradients(self, g: StockGraph, dy: Tensor, du: Tensor | None, x: Input) -> None:
+    def _add_gradients(
+        self, g: StockGraph, dy: Tensor, du: Tensor | None, x: Input, exact: Tensor | None
+    ) -> None:
         if self._bias and self._bias.gradient:
             g.accumulate_rows(self._bias.gradient, dy)
         if isinstance(self._weight, DenseWeight):
-            g.add_dense_gradient(self._weight.parameter.gradient, dy, x())
+            self._weight.add_gradient(g, dy, x(), exact)
         elif self._lora and self._u and du:
             g.add_outer_products((self._lora.b.gradient, self._u, dy), (self._lora.a.gradient, du, x()))

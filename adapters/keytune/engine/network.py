@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from keytune.engine.adapter import Adapter, Factors, blend
-from keytune.engine.dense import DenseWeight
+from keytune.engine.dense import DenseWeight, RoundedDenseWeight
 from keytune.engine.embedding import EmbeddingFile
 from keytune.engine.inputs import Inputs
 from keytune.engine.layers import Attention, Block, FeedForward, Head, Norm, NormedLinear, Projection
@@ -43,8 +43,8 @@ _NORM_AFTER = {
 
 class Network:
     """With an adapter, the file must stay open, and quantised weights are rounded to the kernels' int8.
-    With `round_floats`, float weights are too. Without an adapter it computes with the weights exactly as
-    they are stored, as the keyboard does.
+    With `round_floats`, float weights are too, trained or not. Without an adapter it computes with the
+    weights exactly as they are stored, as the keyboard does.
     """
 
     def __init__(
@@ -86,6 +86,7 @@ class Network:
             return StoredWeight(device, file, name, tensor(name))
 
         self._weight = weight
+        self._dense = RoundedDenseWeight if round_floats and device.kernels else DenseWeight
         in_file = may_round and shape.vocabulary > LARGE_TABLE and EMBEDDING not in self.whole
         self._table = EmbeddingFile(file) if in_file else None
         self._embedding_scale = math.sqrt(shape.width) if shape.family.scaled_embeddings else None
@@ -123,7 +124,7 @@ class Network:
         bias = self._vector(f"{module}.bias") if kind_of(name) in self.shape.family.biased_maps else None
         trained = self.whole.get(name) or self.whole.get(stored)
         if trained:
-            return Linear(DenseWeight(trained), None, bias)
+            return Linear(self._dense(trained), None, bias)
         return Linear(self._weight(stored), self._loras.get(name), bias)
 
     def _norm(self, module: str) -> Norm:

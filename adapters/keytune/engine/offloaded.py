@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class OffloadedLearner(Learner):
         self._catch_up()
         return super().state
 
-    def restore(self, state: Sequence[Floats], steps: int) -> None:
+    def restore(self, state: Iterable[Floats], steps: int) -> None:
         self._since.clear()
         self._revision = None
         super().restore(state, steps)

@@ -9,7 +9,7 @@ import numpy as np
 
 from keytune.engine.parameter import Parameter, Treatment
 from keytune.engine.passes import LOSS_SCALE
-from keytune.engine.rules import KernelArgs, Rule
+from keytune.engine.rules import KernelArgs, Rule, bands_of
 from keytune.ggml.device import Device
 from keytune.ggml.fused import FusedGraph, new_graph
 
@@ -44,7 +44,7 @@ class Optimiser:
         self._coupled = name == "adam"
         self.updates = 0
         self._build_measure(device)
-        self._update = new_graph(device, 120 * len(parameters))
+        self._update = new_graph(device, 120 * sum(len(bands_of(p.value.shape)) for p in parameters))
         self._rules = dict[Treatment, Rule]()
         for treatment in dict.fromkeys(p.treatment for p in parameters):
             group = [p for p in parameters if p.treatment == treatment]

@@ -1,12 +1,13 @@
 """The network's graphs for batches of one shape: built once, run for every batch."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from keytune.data.batch import Batch, Tokens
-from keytune.engine.inputs import Targets, kv_tensors
+from keytune.engine.inputs import Inputs, kv_tensors
 from keytune.engine.network import Network
+from keytune.engine.targets import Targets
 from keytune.files.architecture import Architecture
 from keytune.files.container import TensorType
 from keytune.ggml.device import Tensor
@@ -32,9 +33,13 @@ def head_places(shape: Architecture, places: int) -> int:
     return min(places, _HEAD_PLACES if shape.vocabulary <= _HUGE_VOCABULARY else _HEAD_PLACES // 2)
 
 
-def _head_parts(shape: Architecture, places: int) -> list[range]:
-    at_once = head_places(shape, places)
-    return [range(places)[start : start + at_once] for start in range(0, places, at_once)]
+def _targets(network: Network, places: int) -> Targets:
+    return Targets(network.device, network.shape, places, head_places(network.shape, places))
+
+
+def _states(g: StockGraph, network: Network, inputs: Inputs, targets: Targets) -> Tensor:
+    """[places, width]: what the head's matrix is given, in the targets' order."""
+    return g.take(network.head.norm.forward(g, network.forward(g, inputs)), targets.order)
 
 
 class _Pass:
@@ -56,31 +61,32 @@ class GradientPass(_Pass):
     def __init__(
         self, network: Network, rows: int, context: int, *, anchored: bool = False, recompute: bool = False
     ) -> None:
-        shape = network.shape
-        places = rows * context
         self._inputs = network.inputs(rows, context)
         self._base_inputs = network.inputs(rows, context) if anchored else None
-        self._targets = Targets(network.device, shape, places)
-        g = network.graph()
+        targets = self._targets = _targets(network, rows * context)
+        g = self.graph = network.graph()
         base = network.without_adapter() if anchored else None
-        self.graph = g
         self._likelihoods = list[Tensor]()
-        dx = list[Tensor]()
-        base_x = base.forward(g, self._base_inputs) if base and self._base_inputs else None
-        x = network.forward(g, self._inputs)
-        for some in _head_parts(shape, places):
-            goal = Goal(*(g.rows(tensor, some) for tensor in self._targets.goal))
-            base_logits = base.head.forward(g, g.rows(base_x, some)) if base and base_x else None
-            likelihood, d_logits = g.cross_entropy(
-                network.head.forward(g, g.rows(x, some)), base_logits, goal
-            )
-            self._likelihoods.append(g.output(likelihood))
-            if network.trains_layers:
-                dx.append(network.head.backward(g, d_logits, goal.tokens))
-            else:
-                network.head.learn(g, d_logits)
-        if dx:
-            network.backward(g, reduce(g.stack, dx), self._inputs, recompute=recompute)
+        d_states = list[Tensor]()
+        base_states = _states(g, base, self._base_inputs, targets) if base and self._base_inputs else None
+        states = _states(g, network, self._inputs, targets)
+        head = network.head.output
+        for places, live in targets.parts:
+            goal = Goal(*(g.rows(tensor, places) for tensor in targets.goal))
+            some = partial(g.rows, states, places)
+            with g.first_rows(live):
+                base_logits = (
+                    base.head.output.forward(g, g.rows(base_states, places)) if base and base_states else None
+                )
+                likelihood, d_logits = g.cross_entropy(head.forward(g, some()), base_logits, goal)
+                self._likelihoods.append(g.output(likelihood))
+                if network.trains_layers:
+                    d_states.append(head.backward(g, d_logits, some, exact=goal.tokens))
+                else:
+                    head.learn(g, d_logits, some)
+        if d_states:
+            dx = network.head.norm.backward(g, g.take(reduce(g.stack, d_states), targets.back))
+            network.backward(g, dx, self._inputs, recompute=recompute)
 
     def run(self, batch: Batch) -> float:
         """The sum of the losses of the tokens at the batch's scored places."""
@@ -89,9 +95,9 @@ class GradientPass(_Pass):
         self._inputs.feed(batch)
         if self._base_inputs:
             self._base_inputs.feed(batch.without_openings())
-        self._targets.feed(batch, LOSS_SCALE)
+        scored = self._targets.feed(batch, LOSS_SCALE)
         self.graph.run()
-        likelihood = np.concatenate(self._likelihoods)[batch.scored.ravel()]
+        likelihood = np.concatenate(self._likelihoods)[:scored]
         with np.errstate(divide="ignore", invalid="ignore"):
             return -float(np.log(likelihood, dtype=np.float64).sum())
 
@@ -102,51 +108,53 @@ class ScorePass(_Pass):
     def __init__(self, network: Network, rows: int, context: int) -> None:
         self._network = network
         self._inputs = network.inputs(rows, context)
-        self._targets = Targets(network.device, network.shape, rows * context)
+        targets = self._targets = _targets(network, rows * context)
         self._likelihoods = list[Tensor]()
         self._ranks = list[Tensor]()
         g = self.graph = network.graph()
-        x = network.forward(g, self._inputs)
-        for some in _head_parts(network.shape, rows * context):
-            p = g.softmax(network.head.forward(g, g.rows(x, some)))
-            likelihood = g.output(g.pick(p, g.rows(self._targets.goal.tokens, some)))
-            self._likelihoods.append(likelihood)
-            self._ranks.append(g.output(g.row_sums(g.step(g.subtract(p, likelihood)))))
+        states = _states(g, network, self._inputs, targets)
+        for places, live in targets.parts:
+            with g.first_rows(live):
+                logits = network.head.output.forward(g, g.rows(states, places))
+                likelihood, rank = g.standing(logits, g.rows(targets.goal.tokens, places))
+            self._likelihoods.append(g.output(likelihood))
+            self._ranks.append(g.output(rank))
 
     def run(self, batch: Batch) -> tuple[Floats, Floats]:
-        """[rows * context] each: the target's loss, and how many tokens are likelier than it."""
+        """[rows * context] each: the target's loss, and how many tokens are likelier. Zero where unscored."""
         self._network.catch_up()
         self._inputs.feed(batch)
-        self._targets.feed(batch, 1)
+        count = self._targets.feed(batch)
         self.graph.run()
-        likelihoods = np.concatenate(self._likelihoods).ravel()
+        likelihoods = np.concatenate(self._likelihoods)[:count, 0]
+        scored = batch.scored.ravel()
+        losses, ranks = np.zeros((2, len(scored)), np.float32)
         # NaN is the worst there is. No loss is quite zero, since changes are given as shares of one.
-        losses = -np.log(np.fmin(np.fmax(likelihoods, _FLOAT32.tiny), 1 - _FLOAT32.eps))
-        ranks = np.concatenate(self._ranks).ravel()
-        ranks[np.isnan(likelihoods)] = self._network.shape.vocabulary
+        losses[scored] = -np.log(np.fmin(np.fmax(likelihoods, _FLOAT32.tiny), 1 - _FLOAT32.eps))
+        worst = self._network.shape.vocabulary
+        ranks[scored] = np.where(np.isnan(likelihoods), worst, np.concatenate(self._ranks)[:count, 0])
         return losses, ranks
 
 
-class ProbabilityPass(_Pass):
-    """Forward alone, with the head run at every place."""
+class LogitsPass(_Pass):
+    """Forward alone, for all that the model predicts at the scored places."""
 
     def __init__(self, network: Network, rows: int, context: int) -> None:
         self._network = network
         self._inputs = network.inputs(rows, context)
+        self._targets = Targets(network.device, network.shape, rows * context, rows * context)
         g = self.graph = network.graph()
-        self._probabilities = g.output(g.softmax(network.logits(g, self._inputs)))
-        self._states = g.output(network.head.states)
+        self._states = g.output(_states(g, network, self._inputs, self._targets))
+        with g.first_rows(self._targets.parts[0].live):
+            self._logits = g.output(network.head.output.forward(g, self._states))
 
-    def run(self, batch: Batch) -> Floats:
-        """[rows * context, vocabulary]"""
+    def run(self, batch: Batch) -> tuple[Floats, Floats]:
+        """What the head's matrix was given, [scored, width], and what it gave, [scored, vocabulary]."""
         self._network.catch_up()
         self._inputs.feed(batch)
+        scored = range(self._targets.feed(batch))
         self.graph.run()
-        return self._probabilities.read()
-
-    def states(self) -> Floats:
-        """[rows * context, width]: what the head's matrix was given in the last run."""
-        return self._states.read()
+        return self._states.read_rows(scored), self._logits.read_rows(scored)
 
 
 class DecodePass(_Pass):

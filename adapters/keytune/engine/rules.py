@@ -18,6 +18,7 @@ MUON_RMS = 0.25
 
 _QUINTIC = 3.4445, -4.775, 2.0315  # Muon's Newton-Schulz coefficients (Jordan and others, 2024)
 _ITERATIONS = 5
+_MAX_RANK = 256
 _HALF_STEP = 2**-7  # the widest gap between two bfloat16 values, relatively
 
 
@@ -37,6 +38,21 @@ class KernelArgs(NamedTuple):
     """Plain Adam's decay, which joins the gradient."""
     dither: float
     """From 0 to 1. Rounded to the nearest bfloat16, a moment would never take a step of a thousandth."""
+
+
+class _Band(NamedTuple):
+    """Some rows of a parameter."""
+
+    value: Tensor
+    gradient: Tensor
+    momentum: Tensor
+
+
+def bands_of(shape: tuple[int, ...]) -> list[range]:
+    """The rows that Muon makes orthogonal together. Its cost grows as the cube of the shorter side."""
+    rows = shape[0]
+    count = math.ceil(rows / _MAX_RANK) if len(shape) > 1 and min(shape) > _MAX_RANK else 1
+    return [range(rows * band // count, rows * (band + 1) // count) for band in range(count)]
 
 
 class Rule:
@@ -74,11 +90,13 @@ class Rule:
     def muon(self) -> None:
         """Nesterov momentum, made orthogonal: each direction of a matrix learns as fast as the strongest."""
         g = self._g
-        by_rank = sorted(self._parameters, key=_sides)
-        momenta = {p: self._moment(p) for p in by_rank}
+        bands = []
+        for p in sorted(self._parameters, key=_sides):
+            whole = p.value, p.gradient, self._moment(p)
+            bands += (_Band(*(g.rows(tensor, rows) for tensor in whole)) for rows in bands_of(p.value.shape))
+        by_rank = sorted(bands, key=_sides)
         if isinstance(g, FusedGraph):
-            each = [(p.value, p.gradient, momenta[p]) for p in by_rank]
-            g.muon_all(self._args, (MUON_RMS, *_QUINTIC, _ITERATIONS, self._half), each)
+            g.muon_all(self._args, (MUON_RMS, *_QUINTIC, _ITERATIONS, self._half), by_rank)
             return
         factor, beta, decay = map(self._dial, ("factor", "beta1", "decay"))
         factor = g.multiply(g.scale(beta, -1, 1), factor)
@@ -88,7 +106,7 @@ class Rule:
             directions = []
             for p in group:
                 gradient = g.multiply(p.gradient, factor)
-                kept = momenta[p]
+                kept = p.momentum
                 momentum = g.add(g.multiply(g.widen(kept) if self._half else kept, beta), gradient)
                 directions.append(_wide(g, p, g.add(gradient, g.multiply(momentum, beta))))
                 self._remember(kept, momentum)
@@ -112,13 +130,13 @@ class Rule:
         g.assign(moment, new)
 
 
-def _sides(parameter: Parameter) -> list[int]:
+def _sides(parameter: Parameter | _Band) -> list[int]:
     return sorted(parameter.value.shape)
 
 
-def _wide(g: Graph, parameter: Parameter, x: Tensor) -> Tensor:
-    """Transposed if the parameter is tall."""
-    return g.transpose(x) if parameter.value.shape[0] > _sides(parameter)[0] else x
+def _wide(g: Graph, band: _Band, x: Tensor) -> Tensor:
+    """Transposed if the band is tall."""
+    return g.transpose(x) if band.value.shape[0] > _sides(band)[0] else x
 
 
 def _orthogonal(device: Device, g: Graph, matrices: Sequence[Tensor]) -> Iterator[Tensor]:

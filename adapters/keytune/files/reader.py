@@ -105,9 +105,11 @@ class GgufFile:
     def read(self, name: str, rows: range) -> bytes:
         """Some rows of a tensor, as they are stored. Safe to call from several threads."""
         row_bytes = self.tensors[name].row_bytes
-        size = len(rows) * row_bytes
+        return self.read_bytes(name, rows.start * row_bytes, len(rows) * row_bytes)
+
+    def read_bytes(self, name: str, start: int, size: int) -> bytes:
         with self._position_lock:
-            self._file.seek(self._offsets[name] + rows.start * row_bytes)
+            self._file.seek(self._offsets[name] + start)
             data = self._file.read(size)
         if len(data) != size:
             raise ModelError("The model file was cut short while it was in use.")

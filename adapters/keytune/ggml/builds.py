@@ -26,7 +26,9 @@ _FAMILIES = {"x86_64": "avx", "amd64": "avx", "aarch64": "neon", "arm64": "neon"
 FLAGS = {
     "avx512-vnni": f"{_AVX512} -mavx512vnni",
     "avx512": _AVX512,
+    "avx2-vnni": f"{_AVX2} -mavxvnni",
     "avx2": _AVX2,
+    "neon-i8mm": "-march=armv8.2-a+dotprod+i8mm",
     "neon-dot": "-march=armv8.2-a+dotprod",
 }
 

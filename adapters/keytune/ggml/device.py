@@ -29,6 +29,7 @@ class Tensor:
     shape: tuple[int, ...]
     dtype: ClassVar = np.dtype(np.float32)
     """Of what `read` gives."""
+    value_bytes: ClassVar = 4
 
     @property
     def size(self) -> int:
@@ -46,7 +47,7 @@ class Tensor:
 
     def read_rows(self, rows: range) -> Floats:
         values = np.empty((len(rows), self.shape[-1]), np.float32)
-        return self._fill(values, rows.start * values[0].nbytes)
+        return self._fill(values, rows.start * self.shape[-1] * values.itemsize)
 
     def _fill(self, values: NDArray[Any], offset: int = 0) -> NDArray[Any]:
         library().ggml_backend_tensor_get(self.pointer, values.ctypes.data, offset, values.nbytes)
@@ -61,6 +62,8 @@ class Tensor:
 
 class Halves(Tensor):
     """A bfloat16 tensor that is read and written whole, as float32."""
+
+    value_bytes: ClassVar = 2
 
     def write(self, data: bytes | NDArray[Any], offset: int = 0) -> None:
         super().write((np.asarray(data, np.float32).view(np.uint32) >> 16).astype(np.uint16), offset)

@@ -6,7 +6,8 @@ A call's outputs and arguments are the fields, in order, of the struct of the sa
 import ctypes
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate, chain, repeat
 from typing import NamedTuple
 
@@ -15,7 +16,6 @@ from keytune.ggml.kernels import Kernels
 from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
 
 _ALIGNMENT = 16  # floats
-_QUERIES = 32  # as in attention.c
 _ALL_THREADS = -1
 _F32 = 0
 _MATRIX = struct.Struct("Pqq")
@@ -53,12 +53,25 @@ class FusedGraph(StockGraph):
         self._kernels = kernels
         self._turns = dict[Places, Tensor]()
         self._calls: list[tuple[ctypes.Array[ctypes.c_char], list[_Argument]]] = []
+        self._live: Tensor | None = None
+
+    @contextmanager
+    def first_rows(self, count: Tensor) -> Iterator[None]:
+        self._live = count
+        yield
+        self._live = None
 
     def norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
         return self._call("norm", [x.shape], x, weight, float(epsilon))[0]
 
     def norm_back(self, dy: Tensor, x: Tensor, weight: Tensor, epsilon: float, plus: Tensor | None) -> Tensor:
         return self._call("norm_back", [x.shape], dy, x, weight, plus, float(epsilon))[0]
+
+    def add_norm_gradient(self, total: Tensor, dy: Tensor, x: Tensor, epsilon: float) -> None:
+        self._call("norm_gradient", [], total, dy, x, float(epsilon))
+
+    def accumulate_at(self, table: Tensor, indices: Tensor, rows: Tensor) -> None:
+        self._call("accumulate_at", [], table, indices, rows)
 
     def glu(self, gate: Tensor, up: Tensor, gating: Gating) -> Tensor:
         return self._call("glu", [up.shape], gate, up, *gating)[0]
@@ -96,6 +109,21 @@ class FusedGraph(StockGraph):
     def add_dense_gradient(self, total: Tensor, dy: Tensor, x: Tensor) -> None:
         self._call("dense_gradient", [], total, dy, x, self._scratch("dense"))
 
+    def dense_int8(self, x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
+        shape = x.shape[0], w.shape[0]
+        return self._call("dense_int8", [shape], x, w, plus, None, self._scratch("rounded"), False)[0]
+
+    def dense_int8_back(self, dy: Tensor, w: Tensor, plus: Tensor | None, exact: Tensor | None) -> Tensor:
+        shape = dy.shape[0], w.shape[1]
+        return self._call("dense_int8", [shape], dy, w, plus, exact, self._scratch("rounded"), True)[0]
+
+    def add_dense_int8_gradient(self, total: Tensor, dy: Tensor, x: Tensor, exact: Tensor | None) -> None:
+        self._call("dense_int8_gradient", [], total, dy, x, exact, self._scratch("rounded"))
+
+    def standing(self, logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        likelihood, rank = self._call("standing", [(tokens.size, 1)] * 2, logits, tokens)
+        return likelihood, rank
+
     def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
         return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal)[0], logits
 
@@ -126,7 +154,7 @@ class FusedGraph(StockGraph):
             shape = at.positions.size, 2 * at.head_size
             self._turns[at] = self._call("turns", [shape], at.positions, factors, float(base), halves)[0]
         *_, context, keys = at.mask.shape
-        scratch = _Scratch(2 * (context * at.head_size + _QUERIES * keys))
+        scratch = _Scratch(5 * context * at.head_size + 3 * _aligned(keys))  # its `workspace`
         return [at.mask, self._turns[at], scratch, at.head_size, context, halves]
 
     def _linear(
@@ -150,7 +178,7 @@ class FusedGraph(StockGraph):
             down,
             up,
             exact,
-            self._scratch("linear"),
+            self._scratch("rounded"),
             float(gain),
             backward,
             w.bits if w else 0,
@@ -184,7 +212,7 @@ class FusedGraph(StockGraph):
         alone = bool(shapes) and not any(sizes[1:])
         whole = shapes[0] if alone else (max(1, sum(sizes)),)
         inputs = [argument.pointer for argument in arguments if isinstance(argument, Tensor)]
-        fields = ctypes.create_string_buffer(_MATRIX.size * (len(shapes) + len(arguments) + len(lasting) + 1))
+        fields = ctypes.create_string_buffer(_MATRIX.size * (len(shapes) + len(arguments) + len(lasting) + 2))
         sides = [*whole[::-1], 1, 1, 1][:4]
         sources = (ctypes.c_void_p * len(inputs))(*inputs)
         function = self._kernels.address(name)
@@ -193,7 +221,7 @@ class FusedGraph(StockGraph):
         )
         self._lib.ggml_set_name(node.pointer, name.encode())
         outputs = list(map(_Output, repeat(node), shapes, accumulate(sizes, initial=0)))
-        self._calls.append((fields, [0, *outputs, *arguments, *lasting]))  # first, a count of arrivals
+        self._calls.append((fields, [0, self._live, *outputs, *arguments, *lasting]))  # op.h's `call` first
         return [node] * len(shapes) if alone else [self.part(*output) for output in outputs]
 
     def _allocate(self) -> None:

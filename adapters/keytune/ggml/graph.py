@@ -147,7 +147,7 @@ class Graph:
     def part(self, x: Tensor, shape: tuple[int, ...], start: int) -> Tensor:
         """A view of some of x's values as a matrix."""
         rows, columns = shape
-        view = self._lazy("view_2d", shape, x, columns, rows, columns * _FLOAT_BYTES, start * _FLOAT_BYTES)
+        view = self._lazy("view_2d", shape, x, columns, rows, columns * x.value_bytes, start * x.value_bytes)
         self._wholes[view] = self._wholes.get(x, x)
         return view
 

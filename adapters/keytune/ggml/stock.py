@@ -5,6 +5,8 @@ function's inputs again, so nothing else is kept for it. Where there is a `plus`
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from keytune.ggml.device import Tensor
@@ -62,6 +64,14 @@ class Goal(NamedTuple):
 
 
 class StockGraph(Graph):
+    @contextmanager
+    def first_rows(self, count: Tensor) -> Iterator[None]:
+        """Within it only the first `count` tokens matter, and the others' results are undefined.
+
+        ggml's operations compute them all the same, so their gradients must be zero.
+        """
+        yield
+
     def plus(self, x: Tensor, other: Tensor | None) -> Tensor:
         return self.add(x, other) if other else x
 
@@ -71,6 +81,9 @@ class StockGraph(Graph):
 
     def norm_back(self, dy: Tensor, x: Tensor, weight: Tensor, epsilon: float, plus: Tensor | None) -> Tensor:
         return self.plus(self.rms_norm_back(self.multiply(dy, weight), x, epsilon), plus)
+
+    def add_norm_gradient(self, total: Tensor, dy: Tensor, x: Tensor, epsilon: float) -> None:
+        self.accumulate_rows(total, self.multiply(self.rms_norm(x, epsilon), dy))
 
     def glu(self, gate: Tensor, up: Tensor, gating: Gating) -> Tensor:
         """activation(gate) * up"""
@@ -126,6 +139,12 @@ class StockGraph(Graph):
         table = self.reshape(x, *x.shape, 1)
         places = self.reshape(columns, rows, 1)
         return self.reshape(self.put(table, places, self.reshape(values, rows, 1, 1)), *x.shape)
+
+    def standing(self, logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """[rows, 1] each: its token's probability, and how many are likelier. The logits may be spoilt."""
+        p = self.softmax(logits)
+        likelihood = self.pick(p, tokens)
+        return likelihood, self.row_sums(self.step(self.subtract(p, likelihood)))
 
     def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
         """Each token's probability, and d_logits = hard * (p - onehot) + soft * (p - q).

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from keytune.engine.learner import Learner
 from keytune.errors import ModelError, TrainingError
-from keytune.files.sealed import read_sealed, write_sealed
-from keytune.ggml.formats import Floats
+from keytune.files.sealed import VectorInFile, open_sealed, write_sealed
 from keytune.training.state import TrainState
 
 _MIN_INTERVAL = 0.5  # seconds from one checkpoint to the next
@@ -23,18 +22,23 @@ _MAX_SHARE = 0.05  # of the time, for saving. Full training's state can be hundr
 
 class Saved(NamedTuple):
     state: TrainState
-    vectors: dict[str, NDArray[Any]]
+    vectors: dict[str, VectorInFile]
 
     def vector(self, name: str, size: int, dtype: type) -> NDArray[Any]:
-        vector = self.vectors.get(name, np.empty(0, dtype))
-        if vector.size != size or vector.dtype != dtype:
-            raise TrainingError(f"The checkpoint's {name} does not fit this run. Start it again.")
-        return vector
+        [values] = self.arrays(name, [(size,)], dtype)
+        return values
 
-    def arrays(self, name: str, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
-        ends = np.cumsum([math.prod(shape) for shape in shapes])
-        pieces = np.split(self.vector(name, ends[-1], np.float32), ends[:-1])
-        return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+    def arrays(
+        self, name: str, shapes: Sequence[tuple[int, ...]], dtype: type = np.float32
+    ) -> Iterator[NDArray[Any]]:
+        """One at a time, until the checkpoint is saved again."""
+        sizes = [math.prod(shape) for shape in shapes]
+        vector = self.vectors.get(name)
+        if not (vector or any(sizes)):  # an empty one is not stored
+            return (np.empty(shape, dtype) for shape in shapes)
+        if not vector or vector.size != sum(sizes) or vector.dtype != dtype:
+            raise TrainingError(f"The checkpoint's {name} does not fit this run. Start it again.")
+        return (piece.reshape(shape) for piece, shape in zip(vector.pieces(sizes), shapes, strict=True))
 
 
 class _Header(BaseModel):
@@ -57,7 +61,7 @@ class Checkpoint:
         if not self._path:
             return None
         try:
-            text, vectors = read_sealed(self._path)
+            text, vectors = open_sealed(self._path)
             header = _Header.model_validate_json(text)
         except (ModelError, ValidationError):
             return None

@@ -10,7 +10,7 @@ from keytune.engine.passes import head_places
 from keytune.engine.sampling import sampled_rows
 from keytune.engine.tiled import can_tile
 from keytune.errors import InputError
-from keytune.files.architecture import EMBEDDING
+from keytune.files.architecture import EMBEDDING, kind_of
 from keytune.files.container import TensorType
 from keytune.ggml.kernels import chosen_kernels
 from keytune.machine import usable_memory
@@ -74,7 +74,7 @@ def _on_one_device(model: Model, recipe: Recipe, *, fused: bool) -> int:
     trained = recipe.adapter.size(shape)
     floats += (2 + moments + 2 * recipe.gate + 2 * (not fused)) * trained
     if recipe.adapter.full:
-        floats += (2 + moments) * trained  # the start, a checkpoint and the result are each held whole
+        floats += trained  # the result is held whole
 
     weights = _weight_bytes(model, recipe, fused=fused)
     tokenizer = _A_TOKEN * shape.vocabulary
@@ -99,10 +99,15 @@ def _on_one_device(model: Model, recipe: Recipe, *, fused: bool) -> int:
 
 
 def _weight_bytes(model: Model, recipe: Recipe, *, fused: bool) -> int:
+    """The base's own copy of a weight that is trained whole is loaded only if something runs the base."""
     shape = model.shape
     size = model.file.tensors[EMBEDDING].nbytes if shape.vocabulary <= LARGE_TABLE else 0
-    for info in (model.file.tensors[shape.stored_name(name)] for name in shape.linear_maps()):
+    trained = (
+        recipe.targets if recipe.adapter.full and not (recipe.gate or recipe.step_config.anchored) else ()
+    )
+    frozen = (name for name in shape.linear_maps() if kind_of(name) not in trained)
+    for info in (model.file.tensors[shape.stored_name(name)] for name in frozen):
         count = info.rows * info.shape[-1]
-        tiled = fused and can_tile(info, recipe.rounds_floats)
+        tiled = fused and can_tile(info, round_floats=not recipe.exact)
         size += 11 * count // 10 if tiled else info.nbytes + max(info.nbytes, 3 * count // 2)
     return size

@@ -63,6 +63,7 @@ class Recipe:
     max_memory: int | None = None
     max_general_loss: float | None = field(default=None, repr=False)
     """None to follow from the text."""
+    exact: bool = field(default=False, repr=False)
 
     recompute: bool = False
     """Whether the backward pass finds each layer's activations again, to save memory."""
@@ -72,8 +73,6 @@ class Recipe:
     """The share of lines that get a made-up typo or completion."""
     app_prompts: bool = field(default=False, repr=False)
     """Train on all that the keyboard asks: first words, completions, well-typed words and glossaries."""
-    rounds_floats: bool = field(default=False, repr=False)
-    """Train beside an int8 copy of a float base, which is several times as fast. The merge has the floats."""
     teaches_words: bool = False
     """Only where the head is a target."""
     max_steps: int = 1_000_000
@@ -247,7 +246,6 @@ PRESETS = {
         gate=True,
         replay=0,
         anchor=0,
-        rounds_floats=True,
         repeat_to=1500,
         stretch_to=20,
     ),

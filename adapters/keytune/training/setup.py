@@ -80,8 +80,7 @@ class Setup:
         self.learner.restore(saved.arrays("learner", [tensor.shape for tensor in self.learner.state]), step)
         losses = saved.vector("losses", step, np.float64).tolist()
         shapes = [parameter.value.shape for parameter in self.network.parameters]
-        best = saved.arrays("best", shapes) if "best" in saved.vectors else []
-        saved.vectors.clear()
+        best = list(saved.arrays("best", shapes)) if "best" in saved.vectors else []
         self.clock.set(saved.state.seconds)
         return saved.state.model_copy(update={"losses": losses, "best": best, "samples": samples})
 
@@ -89,7 +88,7 @@ class Setup:
 def create_network(device: Device, model: Model, recipe: Recipe, rng: np.random.Generator) -> Network:
     """With an adapter that changes nothing yet."""
     adapter = recipe.adapter.fresh(model.file, model.shape, rng)
-    return Network(device, model.file, model.shape, adapter, round_floats=recipe.rounds_floats)
+    return Network(device, model.file, model.shape, adapter, round_floats=not recipe.exact)
 
 
 def create_learner(network: Network, recipe: Recipe, clock: Clock, emit: OnEvent) -> Learner:

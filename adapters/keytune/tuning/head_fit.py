@@ -17,8 +17,9 @@ from keytune.data.batch import Batch, Question, Window
 from keytune.data.packing import packed
 from keytune.engine.adapter import Factors
 from keytune.engine.network import Network
-from keytune.engine.passes import ProbabilityPass
+from keytune.engine.passes import LogitsPass
 from keytune.evaluation.app import App, Query
+from keytune.evaluation.search import softmax
 from keytune.ggml.formats import Floats
 
 CONTEXT = 128
@@ -100,18 +101,18 @@ def _measure(
     tokens: NDArray[np.intp],
     check_cancel: Callable[[], None],
 ) -> Iterator[_Measured]:
-    forward = ProbabilityPass(network, _ROWS, CONTEXT)
+    forward = LogitsPass(network, _ROWS, CONTEXT)
     rows = packed([window for window in windows if window.size <= CONTEXT], CONTEXT)
     is_other = np.ones(network.shape.vocabulary, np.float32)
     is_other[tokens] = 0
     while some := list(islice(rows, _ROWS)):
         check_cancel()
         batch = Batch.of(some, CONTEXT, bos, _ROWS)
-        scored = batch.scored.ravel()
-        p = forward.run(batch)[scored]
+        states, logits = forward.run(batch)
+        p = softmax(logits)
         others = np.fmax(np.einsum("pv,v->p", p, is_other), 1e-9)[:, None]
         is_target = batch.targets[batch.scored][:, None] == tokens
-        yield _Measured(batch, forward.states()[scored], p[:, tokens], others, is_target)
+        yield _Measured(batch, states, p[:, tokens], others, is_target)
     forward.close()
 
 

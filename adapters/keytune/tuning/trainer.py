@@ -261,6 +261,8 @@ class Trainer:
             text += " copies"
         if recipe.app_prompts or recipe.gate:
             text += ascii((recipe.app_prompts, recipe.max_general_loss, self._dictionary))
+        if recipe.exact:
+            text += " exact"
         if self._words:
             text += ascii(self._words)
         if self._valid.given:

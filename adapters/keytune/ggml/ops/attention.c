@@ -1,11 +1,12 @@
 /* Attention with RoPE, straight from and to [tokens, heads * size].
  *
- * The probabilities exist for a few queries at a time, and the backward pass finds them again, so memory grows
- * with the context and not with its square. No query may see a key to its right.
+ * A row holds many short lines and questions, and a search's cache many branches, so a query sees few of the keys.
+ * Only those are worked on, a query at a time. The backward pass finds the probabilities again, so memory grows with
+ * the context and not with its square. No query may see a key to its right.
  */
 #include "product.h"
 
-#define QUERIES 32
+#define RUN 8 /* vectors of a head that stay in registers */
 
 struct attention {
     matrix mixed; /* backward, its gradient */
@@ -20,12 +21,14 @@ struct attention {
 
 struct attention_back { matrix dq, dk, dv; struct attention of; };
 
-typedef struct { float *q, *k, *p, *dp; } workspace;
+/* One head of one row. `seen` has the keys that a query sees, and `p` and `dp` a value for each. */
+typedef struct { float *q, *k, *v, *dk, *dv, *p, *dp; int32_t *seen; } workspace;
 typedef uint64_t pairs __attribute__((vector_size(4 * LANES)));
 
 static workspace workspace_of(const struct attention *op, int thread) {
-    float *q = row_of(op->scratch, thread), *k = q + op->context * op->size, *p = k + op->context * op->size;
-    return (workspace){q, k, p, p + QUERIES * op->mask.columns};
+    whole head = op->context * op->size, keys = round_up(op->mask.columns, 16);
+    float *q = row_of(op->scratch, thread), *p = q + 5 * head;
+    return (workspace){q, q + head, q + 2 * head, q + 3 * head, q + 4 * head, p, p + keys, (int32_t *)(p + 2 * keys)};
 }
 
 INLINE float *head_of(const struct attention *op, matrix m, whole token, whole head) {
@@ -56,93 +59,140 @@ static void take_rotated(const struct attention *op, float *to, matrix from, who
     rotate(op, first, to, op->size, plain(head_of(op, from, first, head), from.columns), 1);
 }
 
-static void rotate_back(const struct attention *op, matrix m, whole first, whole head) {
-    float *values = head_of(op, m, first, head);
-    rotate(op, first, values, m.columns, plain(values, m.columns), -1);
+static void copy_head(const struct attention *op, float *to, whole stride, view from) {
+    for (whole t = 0; t < op->context; t++) memcpy(to + t * stride, from.data + t * from.down, op->size * sizeof *to);
 }
 
-/* For the queries from `query` on, of the row that starts at the token `first`. */
-static block probabilities(const struct attention *op, workspace w, whole first, whole query) {
-    whole queries = least(QUERIES, op->context - query), last = query + queries - 1;
-    block p = {w.p, op->mask.columns, queries, 1 + (op->slots.data ? op->slots.data[last] : last)};
-    multiply(p, SET, 1 / sqrtf(op->size), plain(w.q + query * op->size, op->size), transposed(w.k, op->size), op->size);
-    for (whole t = 0; t < queries; t++) {
-        float *row = p.data + t * p.stride;
-        const float *mask = row_of(op->mask, first + query + t);
-        EACH_VECTOR(i, left, p.columns) store(row + i, left, load(row + i, left) + load(mask + i, left));
-        float inverse = 1 / exponentiate(row, p.columns, highest_in(row, p.columns));
-        EACH_VECTOR(i, left, p.columns) store(row + i, left, load(row + i, left) * inverse);
+/* Fills `seen` from a row of the mask, and gives their count. */
+INLINE whole find_keys(int32_t *seen, const float *mask, whole keys) {
+    whole count = 0;
+    EACH_VECTOR(i, left, keys)
+        for (unsigned bits = bits_of(load_or(mask + i, left, -INFINITY) > -INFINITY); bits; bits &= bits - 1)
+            seen[count++] = i + __builtin_ctz(bits);
+    return count;
+}
+
+/* to[j] = x · table[seen[j]] */
+INLINE void dots(float *to, const float *x, const float *table, const int32_t *seen, whole count, whole size) {
+    for (whole j = 0; j < count; j += 4) {
+        floats sums[4] = {{0}};
+        const float *rows[4];
+        UNROLLED(r, 4) rows[r] = table + seen[least(j + r, count - 1)] * size;
+        _Pragma("GCC unroll 4") EACH_VECTOR(i, left, size) UNROLLED(r, 4) sums[r] += load(x + i, left) * load(rows[r] + i, left);
+        UNROLLED(r, 4) to[least(j + r, count - 1)] = total(sums[r]);
     }
-    return p;
 }
 
-static float *remember(const struct attention *op, matrix memory, whole task, view news) {
+/* to = Σ weights[j] * table[seen[j]] */
+INLINE void mix(float *to, const float *weights, const float *table, const int32_t *seen, whole count, whole size) {
+    for (whole at = 0; at < size; at += RUN * LANES) {
+        floats sums[RUN] = {{0}};
+        for (whole j = 0; j < count; j++) UNROLLED(v, RUN) {
+            whole i = at + v * LANES;
+            if (i < size) sums[v] += weights[j] * load(table + seen[j] * size + i, size - i);
+        }
+        UNROLLED(v, RUN) if (at + v * LANES < size) store(to + at + v * LANES, size - at - v * LANES, sums[v]);
+    }
+}
+
+/* table[seen[j]] += weights[j] * x */
+INLINE void spread(float *table, const float *weights, const float *x, const int32_t *seen, whole count, whole size) {
+    for (whole at = 0; at < size; at += RUN * LANES) {
+        floats values[RUN];
+        UNROLLED(v, RUN) values[v] = at + v * LANES < size ? load(x + at + v * LANES, size - at - v * LANES) : splat(0);
+        for (whole j = 0; j < count; j++) {
+            float *row = table + seen[j] * size, weight = weights[j];
+            UNROLLED(v, RUN) {
+                whole i = at + v * LANES;
+                if (i < size) store(row + i, size - i, load(row + i, size - i) + weight * values[v]);
+            }
+        }
+    }
+}
+
+/* Fills `seen` and `p` for a query of the row that starts at the token `first`, and gives their count. */
+INLINE whole probabilities(const struct attention *op, workspace w, whole first, whole query, whole size) {
+    whole count = find_keys(w.seen, row_of(op->mask, first + query), 1 + (op->slots.data ? op->slots.data[query] : query));
+    whole padded = round_up(count, LANES);
+    float scale = 1 / sqrtf(size);
+    store(w.p + padded - LANES, LANES, splat(-INFINITY));
+    dots(w.p, w.q + query * size, w.k, w.seen, count, size);
+    for (whole i = 0; i < padded; i += LANES) store(w.p + i, LANES, load(w.p + i, LANES) * scale);
+    float inverse = 1 / exponentiate(w.p, padded, highest_in(w.p, padded));
+    for (whole i = 0; i < padded; i += LANES) store(w.p + i, LANES, load(w.p + i, LANES) * inverse);
+    return count;
+}
+
+INLINE void head_forward(const struct attention *op, workspace w, whole first, whole head, whole size) {
+    for (whole query = 0; query < op->context; query++)
+        mix(head_of(op, op->mixed, first + query, head), w.p, w.v, w.seen, probabilities(op, w, first, query, size), size);
+}
+
+static float *remember(const struct attention *op, matrix memory, whole task, const float *news) {
     float *slots = row_of(memory, task * op->mask.columns);
     for (whole t = 0; t < op->context; t++)
-        memcpy(slots + op->slots.data[t] * op->size, news.data + t * news.down, op->size * sizeof(float));
+        memcpy(slots + op->slots.data[t] * op->size, news + t * op->size, op->size * sizeof(float));
     return slots;
 }
+
+static workspace with_keys(const struct attention *op, int thread, whole first, whole kv_head) {
+    workspace w = workspace_of(op, thread);
+    take_rotated(op, w.k, op->k, first, kv_head);
+    copy_head(op, w.v, op->size, plain(head_of(op, op->v, first, kv_head), op->v.columns));
+    return w;
+}
+
+/* The usual size of a head is worth code of its own. */
+#define FOR_ITS_SIZE(function, size, ...) ((size) == 64 ? function(__VA_ARGS__, 64) : function(__VA_ARGS__, size))
 
 OP(attention) {
     whole context = op->context, kv_heads = op->k.columns / op->size, group = op->q.columns / op->k.columns;
     span own = share(op->q.rows / context * kv_heads, 1, thread, threads);
     for (whole task = own.start; task < own.stop; task++) {
         whole first = task / kv_heads * context, kv_head = task % kv_heads;
-        workspace w = workspace_of(op, thread);
-        view v = plain(head_of(op, op->v, first, kv_head), op->v.columns);
-        take_rotated(op, w.k, op->k, first, kv_head);
-        if (op->slots.data) {
-            w.k = remember(op, op->keys, task, plain(w.k, op->size));
-            v = plain(remember(op, op->values, task, v), op->size);
-        }
+        workspace w = with_keys(op, thread, first, kv_head);
+        if (op->slots.data) w.k = remember(op, op->keys, task, w.k), w.v = remember(op, op->values, task, w.v);
         for (whole head = kv_head * group; head < (kv_head + 1) * group; head++) {
             take_rotated(op, w.q, op->q, first, head);
-            for (whole query = 0; query < context; query += QUERIES) {
-                block p = probabilities(op, w, first, query);
-                block mixed = {head_of(op, op->mixed, first + query, head), op->mixed.columns, p.rows, op->size};
-                multiply(mixed, SET, 1, plain(p.data, p.stride), v, p.columns);
-            }
+            FOR_ITS_SIZE(head_forward, op->size, op, w, first, head);
         }
     }
 }
 
-static void head_back(const struct attention_back *back, workspace w, whole first, whole head, whole kv_head) {
+INLINE void head_back(const struct attention_back *back, workspace w, whole first, whole head, whole size) {
     const struct attention *op = &back->of;
-    whole context = op->context, size = op->size;
     float scale = 1 / sqrtf(size);
-    take_rotated(op, w.q, op->q, first, head);
-    for (whole query = 0; query < context; query += QUERIES) {
-        block p = probabilities(op, w, first, query), dp = {w.dp, context, p.rows, p.columns};
-        block dq = {head_of(op, back->dq, first + query, head), back->dq.columns, p.rows, size};
-        block dk = {head_of(op, back->dk, first, kv_head), back->dk.columns, p.columns, size};
-        block dv = {head_of(op, back->dv, first, kv_head), back->dv.columns, p.columns, size};
-        view d_mixed = plain(head_of(op, op->mixed, first + query, head), op->mixed.columns);
-        multiply(dv, ADD, 1, transposed(p.data, context), d_mixed, p.rows);
-        multiply(dp, SET, 1, d_mixed, transposed(head_of(op, op->v, first, kv_head), op->v.columns), size);
-        for (whole t = 0; t < p.rows; t++) { /* through the softmax */
-            float *row = p.data + t * context, *d = dp.data + t * context, mean = dot(row, d, p.columns);
-            EACH_VECTOR(i, left, p.columns) store(d + i, left, load(row + i, left) * (load(d + i, left) - mean));
-        }
-        multiply(dq, SET, scale, plain(dp.data, context), plain(w.k, size), p.columns);
-        multiply(dk, ADD, scale, transposed(dp.data, context), plain(w.q + query * size, size), p.rows);
+    for (whole query = 0; query < op->context; query++) {
+        const float *d_mixed = head_of(op, op->mixed, first + query, head);
+        whole count = probabilities(op, w, first, query, size), padded = round_up(count, LANES);
+        store(w.dp + padded - LANES, LANES, splat(0));
+        dots(w.dp, d_mixed, w.v, w.seen, count, size);
+        spread(w.dv, w.p, d_mixed, w.seen, count, size);
+        float mean = dot(w.p, w.dp, padded); /* through the softmax */
+        for (whole i = 0; i < padded; i += LANES)
+            store(w.dp + i, LANES, scale * load(w.p + i, LANES) * (load(w.dp + i, LANES) - mean));
+        mix(head_of(op, back->dq, first + query, head), w.dp, w.k, w.seen, count, size);
+        spread(w.dk, w.dp, w.q + query * size, w.seen, count, size);
     }
-    rotate_back(op, back->dq, first, head);
 }
 
 OP(attention_back) {
     const struct attention *of = &op->of;
     whole context = of->context, kv_heads = of->k.columns / of->size, group = of->q.columns / of->k.columns;
-    workspace w = workspace_of(of, thread);
     span own = share(of->q.rows / context * kv_heads, 1, thread, threads);
     for (whole task = own.start; task < own.stop; task++) {
         whole first = task / kv_heads * context, kv_head = task % kv_heads;
-        for (whole t = first; t < first + context; t++) {
-            memset(head_of(of, op->dk, t, kv_head), 0, of->size * sizeof(float));
-            memset(head_of(of, op->dv, t, kv_head), 0, of->size * sizeof(float));
+        workspace w = with_keys(of, thread, first, kv_head);
+        memset(w.dk, 0, context * of->size * sizeof(float));
+        memset(w.dv, 0, context * of->size * sizeof(float));
+        for (whole head = kv_head * group; head < (kv_head + 1) * group; head++) {
+            take_rotated(of, w.q, of->q, first, head);
+            FOR_ITS_SIZE(head_back, of->size, op, w, first, head);
+            float *dq = head_of(of, op->dq, first, head);
+            rotate(of, first, dq, op->dq.columns, plain(dq, op->dq.columns), -1);
         }
-        take_rotated(of, w.k, of->k, first, kv_head);
-        for (whole head = kv_head * group; head < (kv_head + 1) * group; head++) head_back(op, w, first, head, kv_head);
-        rotate_back(of, op->dk, first, kv_head);
+        rotate(of, first, head_of(of, op->dk, first, kv_head), op->dk.columns, plain(w.dk, of->size), -1);
+        copy_head(of, head_of(of, op->dv, first, kv_head), op->dv.columns, plain(w.dv, of->size));
     }
 }
 

@@ -17,9 +17,10 @@ struct dense { matrix y, x, w, plus, scratch; whole backward; };
 
 OP(dense) {
     span own = share(op->y.columns, PANEL, thread, threads);
+    whole tokens = least(op->y.rows, live);
     view w = op->backward ? plain(op->w.data, op->w.columns) : transposed(op->w.data, op->w.columns);
-    for (whole t = 0; own.start < own.stop && t < op->y.rows; t += TOKENS) {
-        block y = {row_of(op->y, t) + own.start, op->y.columns, least(TOKENS, op->y.rows - t), own.stop - own.start};
+    for (whole t = 0; own.start < own.stop && t < tokens; t += TOKENS) {
+        block y = {row_of(op->y, t) + own.start, op->y.columns, least(TOKENS, tokens - t), own.stop - own.start};
         for (whole i = 0; op->plus.data && i < y.rows; i++)
             memcpy(y.data + i * y.stride, row_of(op->plus, t + i) + own.start, y.columns * sizeof *y.data);
         for (whole k = 0; k < op->x.columns; k += SIDE)
@@ -33,11 +34,12 @@ struct dense_gradient { matrix total, dy, x, scratch; };
 
 OP(dense_gradient) {
     span own = share(op->total.rows, SIDE, thread, threads);
+    whole tokens = least(op->x.rows, live);
     for (whole i = own.start; i < own.stop; i += SIDE)
-        for (whole t = 0; t < op->x.rows; t += TOKENS)
+        for (whole t = 0; t < tokens; t += TOKENS)
             multiply((block){row_of(op->total, i), op->total.columns, least(SIDE, own.stop - i), op->total.columns}, ADD, 1,
                      transposed(piece_of(op->dy, t, i, row_of(op->scratch, thread)), PITCH),
-                     plain(row_of(op->x, t), op->x.columns), least(TOKENS, op->x.rows - t));
+                     plain(row_of(op->x, t), op->x.columns), least(TOKENS, tokens - t));
 }
 
 EXPORT const whole dense_scratch = TOKENS * PITCH;

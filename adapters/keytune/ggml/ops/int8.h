@@ -1,22 +1,32 @@
-/* Sums of sixteen products of bytes, for LANES outputs at once, on each instruction set.
+/* Sums of products of bytes on each instruction set, a STEP of each token's values at a time.
  *
- * `w` is four vectors, each with four weights of every output. `a` is a token's sixteen values, plus OFFSET.
+ * `w` is four vectors, each with four weights of LANES outputs. `a` is a token's values, plus OFFSET. Where there is a
+ * `factor`, the step's sum is multiplied by it. `as_factor` and `as_floats` hide in what form that is quickest.
  */
 #pragma once
 
 #include "op.h"
+
+#define STEP 16
+
+/* A step of a panel's weights: four cells for each output. */
+typedef int8_t step_weights[4][PANEL][4];
 
 #if LANES == 4
 
 #define OFFSET 0
 #define SATURATES false
 
-INLINE ints add_products(ints sum, const ints w[4], const uint8_t *a, int fit __attribute__((unused))) {
+INLINE ints as_factor(ints factors) { return factors; }
+INLINE floats as_floats(ints sum, bool factored __attribute__((unused))) { return __builtin_convertvector(sum, floats); }
+
+INLINE ints add_products(ints sum, const ints w[4], const uint8_t *a, const ints *factor, int fit __attribute__((unused))) {
     int8x16_t values = vld1q_s8((const int8_t *)a);
-    sum = vdotq_laneq_s32(sum, (int8x16_t)w[0], values, 0);
-    sum = vdotq_laneq_s32(sum, (int8x16_t)w[1], values, 1);
-    sum = vdotq_laneq_s32(sum, (int8x16_t)w[2], values, 2);
-    return vdotq_laneq_s32(sum, (int8x16_t)w[3], values, 3);
+    ints products = vdotq_laneq_s32(factor ? (ints){0} : sum, (int8x16_t)w[0], values, 0);
+    products = vdotq_laneq_s32(products, (int8x16_t)w[1], values, 1);
+    products = vdotq_laneq_s32(products, (int8x16_t)w[2], values, 2);
+    products = vdotq_laneq_s32(products, (int8x16_t)w[3], values, 3);
+    return factor ? sum + products * *factor : products;
 }
 
 INLINE void store_low_bytes(uint8_t *to, ints x) {
@@ -57,44 +67,152 @@ INLINE bits four_values(const uint8_t *a) {
     return X86(set1_epi32)(values);
 }
 
-#ifdef __AVX512VNNI__
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 
 #define SATURATES false
+#if LANES == 16
+#define DOT_PRODUCTS _mm512_dpbusd_epi32
+#else
+#define DOT_PRODUCTS _mm256_dpbusd_avx_epi32
+#endif
 
-INLINE ints add_products(ints sum, const ints w[4], const uint8_t *a, int fit __attribute__((unused))) {
-    UNROLLED(i, 4) sum = (ints)_mm512_dpbusd_epi32((bits)sum, four_values(a + 4 * i), (bits)w[i]);
-    return sum;
+/* Multiplying 32-bit integers is slow, so a sum with factors holds floats. */
+INLINE ints as_factor(ints factors) { return (ints)__builtin_convertvector(factors, floats); }
+INLINE floats as_floats(ints sum, bool factored) { return factored ? (floats)sum : __builtin_convertvector(sum, floats); }
+
+INLINE ints add_products(ints sum, const ints w[4], const uint8_t *a, const ints *factor, int fit __attribute__((unused))) {
+    ints products = factor ? (ints){0} : sum;
+    UNROLLED(i, 4) products = (ints)DOT_PRODUCTS((bits)products, four_values(a + 4 * i), (bits)w[i]);
+    return factor ? (ints)((floats)sum + __builtin_convertvector(products, floats) * (floats)*factor) : products;
 }
 
 #else
 
 /* Here products are summed in 16 bits first, and `fit` says how many surely do: 2 for weights of 7 bits, 4 for
- * those of 6, and 8 for roomy ones. Sixteen products then take 12, 10 or 9 instructions. */
+ * those of 6, and 8 for roomy ones. Sixteen products then take 12, 10 or 9 instructions. Widening the sums is a
+ * multiplication anyway, so the factor is free. */
 #define SATURATES true
 
-INLINE ints add_products(ints sum, const ints w[4], const uint8_t *a, int fit) {
-    bits sums[4], ones = X86(set1_epi16)(1);
+INLINE ints as_factor(ints factors) { return (factors & 0xffff) * 0x10001; }
+INLINE floats as_floats(ints sum, bool factored __attribute__((unused))) { return __builtin_convertvector(sum, floats); }
+
+INLINE ints add_products(ints sum, const ints w[4], const uint8_t *a, const ints *factor, int fit) {
+    bits sums[4], times = factor ? (bits)*factor : X86(set1_epi16)(1);
     UNROLLED(i, 4) sums[i] = X86(maddubs_epi16)(four_values(a + 4 * i), (bits)w[i]);
     if (fit >= 4) sums[0] = X86(add_epi16)(sums[0], sums[1]), sums[1] = X86(add_epi16)(sums[2], sums[3]);
     if (fit == 8) sums[0] = X86(add_epi16)(sums[0], sums[1]);
-    ints products = (ints)X86(madd_epi16)(sums[0], ones);
-    UNROLLED(i, 8 / fit - 1) products += (ints)X86(madd_epi16)(sums[i + 1], ones);
+    ints products = (ints)X86(madd_epi16)(sums[0], times);
+    UNROLLED(i, 8 / fit - 1) products += (ints)X86(madd_epi16)(sums[i + 1], times);
     return sum + products;
 }
 
 #endif
 #endif
 
-/* Whether no values can overflow a sum of eight: the weights of either sign add up to at most 128. */
-INLINE bool is_roomy(const int8_t *first __attribute__((unused)), whole stride __attribute__((unused))) {
+INLINE void load_weights(ints w[4], const step_weights from, whole column) {
+    UNROLLED(i, 4) memcpy(&w[i], from[i][column], sizeof(ints));
+}
+
+#ifdef __ARM_FEATURE_MATMUL_INT8
+
+/* i8mm multiplies eight values of two tokens by eight weights of two outputs. So the values of two tokens are stored
+ * interleaved, and until `sort_into_rows`, their two vectors of sums each hold two outputs of both. */
+INLINE whole value_at(whole token, whole i) { return token / 2 * 2 * STEP + i / 8 * 16 + token % 2 * 8 + i % 8; }
+
+INLINE ints first_halves(ints x, ints y) { return SHUFFLE(ints, x, y, 0, 1, 4, 5); }
+INLINE ints second_halves(ints x, ints y) { return SHUFFLE(ints, x, y, 2, 3, 6, 7); }
+
+INLINE void add_tile(ints sums[ROWS][VECTORS], const step_weights from, whole column, const uint8_t *a,
+                     const ints *factors, int fit __attribute__((unused))) {
+    UNROLLED(v, VECTORS) UNROLLED(pair, 2) {
+        ints w[4];
+        load_weights(w, from, column + v * LANES);
+        int8x16_t early = (int8x16_t)(pair ? vzip2q_s32(w[0], w[1]) : vzip1q_s32(w[0], w[1]));
+        int8x16_t late = (int8x16_t)(pair ? vzip2q_s32(w[2], w[3]) : vzip1q_s32(w[2], w[3]));
+        UNROLLED(i, ROWS / 2) {
+            const int8_t *values = (const int8_t *)a + 2 * i * STEP;
+            ints *sum = &sums[2 * i + pair][v];
+            ints products = vmmlaq_s32(factors ? (ints){0} : *sum, vld1q_s8(values), early);
+            products = vmmlaq_s32(products, vld1q_s8(values + 16), late);
+            if (!factors) *sum = products;
+            else *sum += products * (pair ? second_halves(factors[v], factors[v]) : first_halves(factors[v], factors[v]));
+        }
+    }
+}
+
+INLINE void sort_into_rows(ints sums[ROWS][VECTORS]) {
+    UNROLLED(i, ROWS / 2) UNROLLED(v, VECTORS) {
+        ints low = sums[2 * i][v], high = sums[2 * i + 1][v];
+        sums[2 * i][v] = first_halves(low, high), sums[2 * i + 1][v] = second_halves(low, high);
+    }
+}
+
+#else
+
+INLINE whole value_at(whole token, whole i) { return token * STEP + i; }
+
+/* Without it GCC starts every product first, and runs out of registers. */
+#if OFFSET
+#define SETTLE(vector) __asm__ volatile("" : "+v"(vector))
+#else
+#define SETTLE(vector)
+#endif
+
+/* One step, for ROWS tokens and VECTORS of outputs from `column` on. */
+#if SATURATES && LANES == 8
+
+/* `add_products` for four tokens side by side. With only 16 registers, that is faster. */
+INLINE void add_tile(ints sums[ROWS][VECTORS], const step_weights from, whole column, const uint8_t *a,
+                     const ints *factors, int fit) {
+    bits times = factors ? (bits)*factors : _mm256_set1_epi16(1), narrow[4];
+    const int8_t *weights = from[0][column];
+    __asm__("" : "+r"(weights), "+r"(a)); /* so that every address is one register and a constant */
+    UNROLLED(half, 2) UNROLLED(cell, 4) {
+        bits w = _mm256_loadu_si256((const bits *)(weights + cell * sizeof *from));
+        UNROLLED(i, 4) {
+            bits pairs = _mm256_maddubs_epi16(four_values(a + (4 * half + i) * STEP + 4 * cell), w);
+            narrow[i] = cell % (fit / 2) ? _mm256_add_epi16(narrow[i], pairs) : pairs;
+            SETTLE(narrow[i]);
+        }
+        if ((cell + 1) % (fit / 2) == 0) UNROLLED(i, 4) {
+            sums[4 * half + i][0] += (ints)_mm256_madd_epi16(narrow[i], times);
+            SETTLE(sums[4 * half + i][0]);
+        }
+    }
+}
+
+#else
+
+INLINE void add_tile(ints sums[ROWS][VECTORS], const step_weights from, whole column, const uint8_t *a,
+                     const ints *factors, int fit) {
+    ints w[VECTORS][4], factor[VECTORS];
+    UNROLLED(v, VECTORS) {
+        load_weights(w[v], from, column + v * LANES);
+        if (factors) factor[v] = factors[v];
+    }
+    UNROLLED(i, ROWS) UNROLLED(v, VECTORS) {
+        sums[i][v] = add_products(sums[i][v], w[v], a + i * STEP, factors ? &factor[v] : NULL, fit);
+        SETTLE(sums[i][v]);
+    }
+}
+
+#endif
+
+INLINE void sort_into_rows(ints sums[ROWS][VECTORS] __attribute__((unused))) {}
+
+#endif
+
+/* Whether no values can overflow a sum of eight: the weights of either sign add up to at most ROOM. */
+#define ROOM 128
+
+INLINE bool is_roomy(const ints w[4] __attribute__((unused))) {
 #if SATURATES
     bits ones = X86(set1_epi8)(1), sum = {0}, size = {0};
     UNROLLED(i, 4) {
-        bits w = *(const bits *)(first + i * stride);
-        sum = X86(add_epi16)(sum, X86(maddubs_epi16)(ones, w));
-        size = X86(add_epi16)(size, X86(maddubs_epi16)(ones, X86(abs_epi8)(w)));
+        sum = X86(add_epi16)(sum, X86(maddubs_epi16)(ones, (bits)w[i]));
+        size = X86(add_epi16)(size, X86(maddubs_epi16)(ones, X86(abs_epi8)((bits)w[i])));
     }
-    return !any_above(X86(add_epi16)(size, X86(abs_epi16)(sum)), 2 * 128);
+    return !any_above(X86(add_epi16)(size, X86(abs_epi16)(sum)), 2 * ROOM);
 #else
     return true;
 #endif

@@ -37,14 +37,18 @@ typedef struct { const int32_t *data; whole rows, columns; } indices;
 
 void await_others(whole *arrivals, int threads);
 
-/* A ggml custom op. Every thread is called, and no result may depend on how many there are. */
+/* What stands before an operation's own arguments. */
+typedef struct { whole arrivals; indices live; } call;
+
+/* A ggml custom op. Every thread is called, and no result may depend on how many there are.
+ * Tokens past the first `live` are left out, and their results are undefined. */
 #define OP(name) \
-    static void name##_share(int thread, int threads, const struct name *op); \
-    EXPORT void name(void *node __attribute__((unused)), int thread, int threads, whole *arrivals) { \
-        name##_share(thread, threads, (void *)(arrivals + 1)); \
-        await_others(arrivals, threads); \
+    static void name##_share(int thread, int threads, whole live, const struct name *op); \
+    EXPORT void name(void *node __attribute__((unused)), int thread, int threads, call *it) { \
+        name##_share(thread, threads, it->live.data ? *it->live.data : INT32_MAX, (void *)(it + 1)); \
+        await_others(&it->arrivals, threads); \
     } \
-    static void name##_share(int thread, int threads, const struct name *op)
+    static void name##_share(int thread, int threads, whole live __attribute__((unused)), const struct name *op)
 
 typedef struct { whole start, stop; } span;
 
@@ -59,11 +63,12 @@ INLINE span share(whole count, whole unit, int thread, int threads) {
 
 /* Most operations share out the same rows, so a token's values stay in one core's cache. */
 #define EACH_OWN_ROW(row, m) \
-    for (whole row = share((m).rows, ROWS, thread, threads).start, \
-               stop = share((m).rows, ROWS, thread, threads).stop; row < stop; row++)
+    for (whole row = share(least((m).rows, live), ROWS, thread, threads).start, \
+               stop = share(least((m).rows, live), ROWS, thread, threads).stop; row < stop; row++)
 
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t words __attribute__((vector_size(4 * LANES)));
 
 INLINE floats splat(float x) { return x - (floats){0}; }
 
@@ -95,10 +100,13 @@ INLINE void store(float *to, whole left, floats x) {
 #define EACH_VECTOR(i, left, count) for (whole i = 0, left = (count); left > 0; i += LANES, left -= LANES)
 
 INLINE ints choose(ints where, ints yes, ints no) { return (where & yes) | (~where & no); }
-INLINE floats larger(floats a, floats b) { return (floats)choose(a > b, (ints)a, (ints)b); }
+INLINE floats magnitude(floats x) { return (floats)((ints)x & INT32_MAX); }
 
+/* `larger` gives b if either is NaN. `bits_of` has a bit for each lane of a comparison. */
 #if LANES == 4
 #include <arm_neon.h>
+INLINE floats larger(floats a, floats b) { return (floats)choose(a > b, (ints)a, (ints)b); }
+INLINE unsigned bits_of(ints where) { return vaddvq_s32(where & (ints){1, 2, 4, 8}); }
 INLINE float total(floats x) { return vaddvq_f32((float32x4_t)x); }
 INLINE float highest(floats x) { return vmaxvq_f32((float32x4_t)x); }
 INLINE floats square_root(floats x) { return (floats)vsqrtq_f32((float32x4_t)x); }
@@ -107,11 +115,15 @@ INLINE floats square_root(floats x) { return (floats)vsqrtq_f32((float32x4_t)x);
 #define FOLD(x, with) \
     x = with(x, _mm256_permute2f128_ps(x, x, 1)), x = with(x, _mm256_permute_ps(x, 0x4e)), \
     with(x, _mm256_permute_ps(x, 0xb1))[0]
+INLINE floats larger(floats a, floats b) { return _mm256_max_ps(a, b); }
+INLINE unsigned bits_of(ints where) { return _mm256_movemask_ps((floats)where); }
 INLINE float total(floats x) { return FOLD(x, _mm256_add_ps); }
 INLINE float highest(floats x) { return FOLD(x, _mm256_max_ps); }
 INLINE floats square_root(floats x) { return _mm256_sqrt_ps(x); }
 #else
 #include <immintrin.h>
+INLINE floats larger(floats a, floats b) { return _mm512_max_ps(a, b); }
+INLINE unsigned bits_of(ints where) { return _mm512_movepi32_mask((__m512i)where); }
 INLINE float total(floats x) { return _mm512_reduce_add_ps(x); }
 INLINE float highest(floats x) { return _mm512_reduce_max_ps(x); }
 INLINE floats square_root(floats x) { return _mm512_sqrt_ps(x); }
@@ -151,4 +163,9 @@ INLINE float dot(const float *a, const float *b, whole count) {
     floats sum = {0};
     EACH_VECTOR(i, left, count) sum += load(a + i, left) * load(b + i, left);
     return total(sum);
+}
+
+/* to += factor * from */
+INLINE void add_scaled(float *to, float factor, const float *from, whole count) {
+    EACH_VECTOR(i, left, count) store(to + i, left, load(to + i, left) + factor * load(from + i, left));
 }

@@ -25,7 +25,6 @@ typedef struct {
 } kernel_args;
 
 typedef uint16_t halves __attribute__((vector_size(2 * LANES)));
-typedef uint32_t words __attribute__((vector_size(4 * LANES)));
 
 INLINE floats recall(matrix moment, whole i, whole left, bool half) {
     if (!half) return load(moment.data + i, left);
@@ -72,8 +71,19 @@ struct muon {
     struct { matrix value, gradient, momentum; } each[];
 };
 
+/* c = gain * a @ b, where that is known to be symmetric. So only one triangle is computed. */
+static void symmetric_product(float *c, whole rank, float gain, view a, view b, whole depth) {
+    for (whole j = 0; j < rank; j += PANEL) {
+        whole stop = least(j + PANEL, rank);
+        view right = {b.data + j * b.across, b.down, b.across};
+        multiply((block){c + j, rank, stop, stop - j}, SET, gain, a, right, depth);
+        transpose((block){c + j * rank, rank, stop - j, j}, plain(c + j, rank));
+    }
+}
+
+/* Every matrix here is a polynomial in the first Gram matrix, so all their products are symmetric. */
 static void square_product(float *c, const float *a, const float *b, whole rank) {
-    multiply((block){c, rank, rank, rank}, SET, 1, plain(a, rank), plain(b, rank), rank);
+    symmetric_product(c, rank, 1, plain(a, rank), plain(b, rank), rank);
 }
 
 /* The matrix that makes x orthogonal, from gram = x @ xᵀ. It needs room for three more after `gram`. */
@@ -109,7 +119,7 @@ OP(muon) {
         bool tall = rows > columns;
         view along = plain(x, columns), across = transposed(x, columns);
         float squares = dot(x, x, size) + 1e-30f * size, gain = -d.rate * op->rms * sqrtf(size / rank) / sqrtf(squares);
-        multiply((block){gram, rank, rank, rank}, SET, 1 / squares, tall ? across : along, tall ? along : across, size / rank);
+        symmetric_product(gram, rank, 1 / squares, tall ? across : along, tall ? along : across, size / rank);
         view mixer = plain(orthogonaliser(op, gram, rank), rank);
         multiply((block){it.value.data, columns, rows, columns}, ADD, gain, tall ? along : mixer, tall ? mixer : along, rank);
         memset(x, 0, size * sizeof *x);

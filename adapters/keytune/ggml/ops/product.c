@@ -2,11 +2,12 @@
 #include "product.h"
 
 #define DEPTH 128
+#define HEIGHT (LANES == 8 ? 6 : 8) /* of a tile, which is two vectors wide and stays in registers */
 
 typedef float four __attribute__((vector_size(16)));
 typedef int32_t four_ints __attribute__((vector_size(16)));
 
-INLINE void transpose_cell(float *to, const float *from, whole stride) {
+INLINE void transpose_cell(float *to, whole to_stride, const float *from, whole stride) {
     four row[4], low[2], high[2];
     UNROLLED(i, 4) memcpy(&row[i], from + i * stride, sizeof(four));
     UNROLLED(i, 2) {
@@ -17,7 +18,15 @@ INLINE void transpose_cell(float *to, const float *from, whole stride) {
     row[1] = SHUFFLE(four_ints, low[0], low[1], 2, 3, 6, 7);
     row[2] = SHUFFLE(four_ints, high[0], high[1], 0, 1, 4, 5);
     row[3] = SHUFFLE(four_ints, high[0], high[1], 2, 3, 6, 7);
-    UNROLLED(i, 4) memcpy(to + i * PANEL, &row[i], sizeof(four));
+    UNROLLED(i, 4) memcpy(to + i * to_stride, &row[i], sizeof(four));
+}
+
+void transpose(block c, view a) {
+    whole cell_rows = c.rows & -4, cell_columns = c.columns & -4;
+    for (whole j = 0; j < cell_columns; j += 4)
+        for (whole i = 0; i < cell_rows; i += 4) transpose_cell(c.data + i * c.stride + j, c.stride, a.data + j * a.down + i, a.down);
+    for (whole j = 0; j < c.columns; j++)
+        for (whole i = j < cell_columns ? cell_rows : 0; i < c.rows; i++) c.data[i * c.stride + j] = a.data[j * a.down + i];
 }
 
 /* A copy of b whose rows are whole vectors. */
@@ -30,47 +39,42 @@ static void gather(float panel[DEPTH][PANEL], view b, whole depth, whole columns
         return;
     }
     if (columns % LANES) memset(panel, 0, depth * sizeof *panel);
-    whole cell_depth = b.down == 1 ? depth & -4 : 0, cell_columns = columns & -4;
-    for (whole j = 0; j < cell_columns; j += 4)
-        for (whole k = 0; k < cell_depth; k += 4) transpose_cell(&panel[k][j], b.data + j * b.across + k, b.across);
-    for (whole j = 0; j < columns; j++)
-        for (whole k = j < cell_columns ? cell_depth : 0; k < depth; k++)
-            panel[k][j] = b.data[k * b.down + j * b.across];
+    transpose((block){*panel, PANEL, depth, columns}, plain(b.data, b.across));
 }
 
 INLINE void tile(block c, enum writing writing, float gain, view a, view b, whole depth, int vectors) {
-    floats sums[ROWS][VECTORS];
-    const float *rows[ROWS];
-    UNROLLED(i, ROWS) {
+    floats sums[HEIGHT][2];
+    const float *rows[HEIGHT];
+    UNROLLED(i, HEIGHT) {
         rows[i] = a.data + least(i, c.rows - 1) * a.down; /* past the last row, it is computed again */
         UNROLLED(v, vectors) sums[i][v] = (floats){0};
     }
     for (whole k = 0; k < depth; k++) {
-        floats right[VECTORS];
+        floats right[2];
         UNROLLED(v, vectors) right[v] = load(b.data + k * b.down + v * LANES, LANES);
-        UNROLLED(i, ROWS) UNROLLED(v, vectors) sums[i][v] += rows[i][k * a.across] * right[v];
+        UNROLLED(i, HEIGHT) UNROLLED(v, vectors) sums[i][v] += rows[i][k * a.across] * right[v];
     }
-    if (c.rows >= ROWS && c.columns >= vectors * LANES) {
-        UNROLLED(i, ROWS) UNROLLED(v, vectors) {
+    if (c.rows >= HEIGHT && c.columns >= vectors * LANES) {
+        UNROLLED(i, HEIGHT) UNROLLED(v, vectors) {
             float *to = c.data + i * c.stride + v * LANES;
             store(to, LANES, gain * sums[i][v] + (writing == ADD ? load(to, LANES) : (floats){0}));
         }
         return;
     }
-    floats edge[ROWS][VECTORS];
-    UNROLLED(i, ROWS) UNROLLED(v, vectors) edge[i][v] = sums[i][v];
-    for (whole i = 0; i < least(ROWS, c.rows); i++) EACH_VECTOR(j, left, least(c.columns, vectors * LANES)) {
+    floats edge[HEIGHT][2];
+    UNROLLED(i, HEIGHT) UNROLLED(v, vectors) edge[i][v] = sums[i][v];
+    for (whole i = 0; i < least(HEIGHT, c.rows); i++) EACH_VECTOR(j, left, least(c.columns, vectors * LANES)) {
         float *to = c.data + i * c.stride + j;
         store(to, left, gain * edge[i][j / LANES] + (writing == ADD ? load(to, left) : (floats){0}));
     }
 }
 
 static void panel_product(block c, enum writing writing, float gain, view a, view b, whole depth) {
-    for (whole i = 0; i < c.rows; i += ROWS)
-        for (whole j = 0; j < c.columns; j += VECTORS * LANES) {
+    for (whole i = 0; i < c.rows; i += HEIGHT)
+        for (whole j = 0; j < c.columns; j += 2 * LANES) {
             block part = {c.data + i * c.stride + j, c.stride, c.rows - i, c.columns - j};
             view left = {a.data + i * a.down, a.down, a.across}, right = plain(b.data + j, b.down);
-            if (part.columns > LANES) tile(part, writing, gain, left, right, depth, VECTORS);
+            if (part.columns > LANES) tile(part, writing, gain, left, right, depth, 2);
             else tile(part, writing, gain, left, right, depth, 1);
         }
 }
@@ -98,6 +102,6 @@ OP(outer_products) {
         matrix sum = op->each[i].total, x = op->each[i].x, y = op->each[i].y;
         span own = share(sum.columns, PANEL, thread, threads);
         block part = {sum.data + own.start, sum.columns, sum.rows, own.stop - own.start};
-        multiply(part, ADD, 1, transposed(x.data, x.columns), plain(y.data + own.start, y.columns), x.rows);
+        multiply(part, ADD, 1, transposed(x.data, x.columns), plain(y.data + own.start, y.columns), least(x.rows, live));
     }
 }

@@ -2,7 +2,7 @@
 
 #include "op.h"
 
-/* Element (i, j) is at data[i * down + j * across], so a transpose or a slice copies nothing. */
+/* Element (i, j) is at data[i * down + j * across], so a transpose or a slice copies nothing. One of the two is 1. */
 typedef struct { const float *data; whole down, across; } view;
 
 INLINE view plain(const float *data, whole stride) { return (view){data, stride, 1}; }
@@ -13,3 +13,6 @@ enum writing { SET, ADD };
 
 /* c = gain * a @ b, or c += that. */
 void multiply(block c, enum writing writing, float gain, view a, view b, whole depth);
+
+/* c = aᵀ, for an `a` that is plain. */
+void transpose(block c, view a);

@@ -1,4 +1,4 @@
-/* What works on one token at a time. Each has its equation in graph.py, in ggml's own operations. */
+/* What works on one token at a time. Each has its equation in stock.py, in ggml's own operations. */
 #include "op.h"
 
 INLINE float inverse_rms(const float *x, whole width, float epsilon) {
@@ -29,6 +29,29 @@ OP(norm_back) {
             store(dx + i, left, op->plus.data ? d + load(row_of(op->plus, t) + i, left) : d);
         }
     }
+}
+
+/* total += Σ dy * x / rms(x), over the tokens. */
+struct norm_gradient { matrix total, dy, x; double epsilon; };
+
+OP(norm_gradient) {
+    span own = share(op->x.columns, PANEL, thread, threads);
+    float *total = op->total.data + own.start;
+    for (whole t = 0; own.start < own.stop && t < op->x.rows; t++) {
+        float *x = row_of(op->x, t) + own.start, *dy = row_of(op->dy, t) + own.start;
+        float inverse = inverse_rms(row_of(op->x, t), op->x.columns, op->epsilon);
+        EACH_VECTOR(i, left, own.stop - own.start)
+            store(total + i, left, load(total + i, left) + load(dy + i, left) * load(x + i, left) * inverse);
+    }
+}
+
+/* table[places] += rows */
+struct accumulate_at { matrix table; indices places; matrix rows; };
+
+OP(accumulate_at) {
+    span own = share(op->rows.columns, PANEL, thread, threads);
+    for (whole t = 0; t < op->rows.rows; t++)
+        add_scaled(row_of(op->table, op->places.data[t]) + own.start, 1, row_of(op->rows, t) + own.start, own.stop - own.start);
 }
 
 INLINE floats sigmoid(floats x) { return 1 / (1 + exponential(-larger(splat(-40), x))); }
@@ -74,5 +97,19 @@ OP(cross_entropy) {
             EACH_VECTOR(i, left, count) store(p + i, left, own * load(p + i, left));
         }
         *target -= hard;
+    }
+}
+
+/* Each target's probability, and how many tokens are likelier. The logits are spoilt. */
+struct standing { matrix likelihood, rank, logits; indices targets; };
+
+OP(standing) {
+    whole count = op->logits.columns;
+    EACH_OWN_ROW(t, op->logits) {
+        float *logits = row_of(op->logits, t), own = logits[op->targets.data[t]], top = highest_in(logits, count);
+        ints above = {0};
+        EACH_VECTOR(i, left, count) above -= load_or(logits + i, left, -INFINITY) > own;
+        op->rank.data[t] = total(__builtin_convertvector(above, floats));
+        op->likelihood.data[t] = expf(own - top) / exponentiate(logits, count, top);
     }
 }
