@@ -1,8 +1,10 @@
 """From plain text to a keyboard model, as SentencePiece, the gguf package and llama.cpp read it."""
 
+import hashlib
 import json
 import random
 import re
+import string
 import threading
 import tracemalloc
 from collections import Counter
@@ -14,11 +16,17 @@ import sentencepiece
 
 import keytune
 from commands import invoke
-from factory import MESSAGES
+from factory import MESSAGES, random_llama
 from keytune.data.layout import keys_of
-from keytune.data.privacy import Screen
-from keytune.pretraining import job, text, work_dir
+from keytune.pretraining import job, start, text
 from keytune.pretraining.blank import SIZES
+from keytune.pretraining.block_list import BlockList
+from keytune.pretraining.corpus import Allowance, Corpus, copy_text
+from keytune.pretraining.notes import notes_on
+from keytune.pretraining.pieces import train_tokenizer
+from keytune.pretraining.script import Script
+from keytune.pretraining.verdict import judge
+from keytune.pretraining.work_dir import CorpusSpec, PreparedCorpus
 from keytune.sources import streaming
 from keytune.training.clock import Clock
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
@@ -91,7 +99,7 @@ def test_it_keeps_every_rule_of_the_keyboards_format(german):
         r".{19}Z: Pretrained on 3000 lines \(\d+ tokens\), took .* minutes", values["keyboardlm.history"]
     )
     assert {kind.name for kind in stored.tensor_types.values()} == {"F32", "Q8_0", "Q6_K"}
-    assert (report.keyboard_problems, report.left_out, report.notes) == ([], {"password": 1}, [])
+    assert (report.keyboard_problems, report.left_out) == ([], {"password": 1})
     ids = [1, *pieces.encode("viele äpfel ")]
     assert relative_error(llama_cpp_logits(path, ids), TorchLlama(path).logits(ids).numpy()) < 0.03
 
@@ -108,6 +116,186 @@ def test_it_predicts_corrects_accented_words_and_can_be_tuned(german, out):
     tuned = keytune.tune(MESSAGES, model=path, output=out, settings={"steps": 10})
     assert tuned.accepted, tuned.reason
     assert len(keytune.inspect(out).history) == 2
+
+
+@pytest.mark.slow
+def test_the_report_has_the_typing_figures_that_eval_finds(german):
+    path, report, _ = german
+    elsewhere = keytune.evaluate(made_up(150, seed=5), model=path)
+    for name in ("keystrokes_saved", "autocorrect", "replaced"):
+        assert report.figures[name].before == 0
+        assert report.figures[name].after == pytest.approx(getattr(elsewhere, name), abs=0.08)
+    assert report.figures["keystrokes_saved"].after > 0.3
+    assert 0 < report.figures["dictionary_keystrokes_saved"].after < 1
+    assert ["QWERTZ" in report.notes[0], "accented" in report.notes[1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("language", "layout", "keys"),
+    [
+        ("en", "auto", None),
+        ("de", "auto", "German on QWERTZ"),
+        ("de", "qwerty", None),
+        ("fr", "auto", "French on AZERTY"),
+        ("es", "auto", "Spanish on a layout with more letters"),
+        ("nl", "azerty", "Dutch on AZERTY"),
+    ],
+)
+def test_a_note_says_when_the_app_will_not_ask_on_this_layout(language, layout, keys):
+    facts = {"identity": "", "seconds": 0, "lines": 1, "left_out": {}, "whole": True, "held_out": ["a b"]}
+    notes = notes_on(PreparedCorpus(**facts, script=Script(True, True)), [language], layout)
+    assert [note.partition(",")[0] for note in notes] == ([f"Typing {keys}"] if keys else [])
+
+
+@pytest.mark.parametrize(
+    ("letters", "expected"),
+    [
+        ({}, string.ascii_letters + string.digits + "äöüßÄÖÜẞ"),
+        ({ord("e"): "\u0131"}, "iI\u0131İ"),
+        (CYRILLIC, "бдфжыБДФЖЫ"),
+    ],
+    ids=["german", "turkish", "russian"],
+)
+def test_each_letter_is_a_token_in_both_cases(letters, expected):
+    lines = [re.sub(r"[qx\d]", "", line.lower()).translate(letters) for line in made_up(600)]
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=train_tokenizer(lines, 700, Script.of(lines)))
+    assert [pieces.encode(letter, out_type=str) for letter in expected] == [[letter] for letter in expected]
+    assert np.isfinite([pieces.get_score(token) for token in range(len(pieces))]).all()
+
+
+def in_german(count):
+    people = ["Meine Schwester", "Unser Nachbar", "Die Lehrerin", "Der Bürgermeister", "Ihr Großvater"]
+    deeds = ["kauft", "sucht", "braucht", "bekommt", "verkauft", "bringt"]
+    times = ["heute", "morgen früh", "nächste Woche", "am Sonntag", "vielleicht"]
+    things = ["ein neues Fahrrad", "frische Brötchen", "einen großen Kühlschrank", "die schönen Blumen"]
+    rng = random.Random(0)
+    return [" ".join(map(rng.choice, (people, deeds, times, things))) + "." for _ in range(count)]
+
+
+def in_english(count):
+    rng = random.Random(0)
+    return [" ".join(rng.sample(MESSAGES, 2)) for _ in range(count)]
+
+
+class Late(Clock):
+    seconds = 1.0
+
+
+@pytest.mark.parametrize(("in_one_file", "clock"), [(False, Clock), (True, Clock), (False, Late)])
+def test_a_small_language_has_its_own_sample_and_held_out_lines(tmp_path, in_one_file, clock):
+    small, large = in_german(256), in_english(10_240)
+    texts = [large + small] if in_one_file else [large, small]
+    files = [saved(tmp_path / str(number), lines) for number, lines in enumerate(texts)]
+    corpus = Corpus(files, ("en", "de"), None, BlockList(), keep_secrets=True)
+    allowance = Allowance(0.5 if clock is Late else 1e9, sampled=40_000, held_out=1000)
+    result = copy_text(corpus, tmp_path / "text", allowance, clock())
+    held_out = {*result.held_out}
+    assert (len(held_out & {*small}) >= 5, len(held_out & {*large}) >= 5) == (True, True)
+    assert {*result.samples["de"]} == {*small} - held_out
+    assert result.whole == (clock is Clock)
+
+
+@pytest.mark.slow
+def test_a_model_of_two_languages_has_the_words_of_both_and_is_tuned_on_both(tmp_path, out):
+    files = saved(tmp_path / "en", in_english(4000)), saved(tmp_path / "de", in_german(150))
+    both = tmp_path / "both.gguf"
+    flags = ["--language", "en", "--language", "de-AT", "--size", "tiny", "--vocabulary", 700, "--steps", 10]
+    result = invoke("pretrain", *files, "-o", both, "--batch", 2, *flags)
+    assert (result.returncode, "German on QWERTZ" in result.stdout) == (0, True)
+    assert re.search("keystrokes saved .* typos repaired .* replaced .* dictionary", result.stdout)
+    values = Stored(both).values
+    assert values["keyboardlm.languages"] == "en de"
+    assert {"Schwester▁", "the▁"} <= {*values["tokenizer.ggml.tokens"]}
+    messages = [*MESSAGES[:60], *dict.fromkeys(in_german(60))]
+    report = keytune.tune(messages, model=both, output=out, settings={"steps": 2, "gate": False, "replay": 0})
+    assert (report.skipped, report.languages.keys()) == (0, {"en", "de"})
+
+
+def test_lines_with_a_blocked_word_reach_neither_the_tokenizer_nor_the_report(tmp_path, out):
+    rude = [f"{line} Zorblax" for line in made_up(300, 1)] + ["what a Plonk, fest"]
+    path = saved(tmp_path / "text", [*made_up(900), *rude])
+    (blocked := tmp_path / "blocked.txt").write_text("zorbl*\r\n\r\nplonk fest\r\n", "utf-16")
+    flags = ["--language", "de", "--size", "tiny", "--steps", 6, "--batch", 2, "--context", 32]
+    result = invoke("pretrain", path, "-o", out, "--block-list", blocked, "--json", *flags)
+    report = json.loads(result.stdout.splitlines()[-1])["report"]
+    assert (report["examples"], report["left_out"]) == (900, {"blocked": 301})
+    assert not re.search(b"(?i)zorbl|plonk", result.stdout.encode() + out.read_bytes())
+
+
+def test_a_block_list_takes_whole_words_and_phrases_in_any_case():
+    block = BlockList(["Darn", "heck*", " ", "son of a  gun", "straße", "x-ray", "ox", "कम"])
+    blocked = [
+        "DARN!",
+        "the darn's end",
+        "darn-it",
+        "'darn'",
+        "heckler",
+        "Son-of-a-gun",
+        "STRASSE",
+        "X ray",
+        "an ox",
+        "यह कम है",
+    ]
+    kept = ["darned", "undarn", "check", "son of a gunner", "son of", "ray", "oxen box", "कमी", ""]
+    assert [line for line in blocked + kept if block.blocks(line)] == blocked
+
+
+@pytest.mark.slow
+def test_it_goes_on_from_a_model_and_keeps_what_that_is(corpus, tmp_path, out):
+    history = {"keyboardlm.history": ("long ago", gguf.GGUFValueType.STRING)}
+    count = {"keyboardlm.finetuning_count": (3, gguf.GGUFValueType.UINT32)}
+    extra = {"encoder.bias": np.ones(64, np.float32)}
+    base = random_llama(tmp_path / "base.gguf", version=2, metadata=history | count, tensors=extra)
+    report = keytune.pretrain(corpus, model=base, output=out, settings=QUICK | {"steps": 12})
+    assert (report.accepted, report.against, report.finetuning_count) == (True, "base", 3), report.reason
+    before, after = Stored(base), Stored(out)
+    changed = {key for key, value in before.values.items() if after.values[key] != value}
+    assert {key for key in changed if not key.startswith("GGUF.")} == {"keyboardlm.history"}
+    assert re.fullmatch(r"long ago\n.{19}Z: Pretrained on 3000 lines .*", after.values["keyboardlm.history"])
+    assert (out.read_bytes()[4], after.tensor_types) == (2, before.tensor_types)
+    assert after.data["encoder.bias"] == before.data["encoder.bias"]
+    for figure, path in ((report.figures["loss"].before, base), (report.figures["loss"].after, out)):
+        assert figure == pytest.approx(keytune.evaluate(made_up(40, 5), model=path).loss, rel=0.03)
+
+    keytune.pretrain(corpus, model=base, output=out, language=["en", "de"], settings=QUICK)
+    assert Stored(out).values["keyboardlm.languages"] == "en de"
+
+
+@pytest.mark.slow
+def test_a_worse_model_is_not_handed_back(german, corpus, out):
+    path, first, _ = german
+    report = keytune.pretrain(corpus, model=path, output=out, settings=QUICK | {"lr": 0.2})
+    assert (report.accepted, [*out.parent.iterdir()]) == (False, [])
+    assert report.figures["keystrokes_saved"].before == first.figures["keystrokes_saved"].after
+    assert report.figures["loss"].after > report.figures["loss"].before
+
+
+def test_a_lower_loss_does_not_excuse_worse_typing():
+    loss = {keytune.Metric.LOSS: keytune.Change(before=4, after=3, low=-1.1, high=-0.9)}
+    typed = {keytune.Metric.REPLACED: keytune.Change(before=0.01, after=0.1, low=0.05, high=0.13)}
+    assert judge(loss, typed, has_base=False).accepted
+    verdict = judge(loss, typed, has_base=True)
+    assert (verdict.accepted, "replaces more" in verdict.reason) == (False, True)
+
+
+def test_a_model_that_cannot_go_on_is_refused(corpus, tmp_path, out):
+    tied = random_llama(tmp_path / "tied.gguf", tied=True)
+    with pytest.raises(keytune.InputError, match=r"no output\.weight"):
+        keytune.pretrain(corpus, model=tied, output=out)
+    with pytest.raises(keytune.InputError, match="your only way back"):
+        keytune.pretrain(corpus, model=tied, output=tied)
+
+
+def test_a_work_dir_is_known_by_its_released_name_unless_a_later_option_differs(corpus):
+    def identity(languages=("de",), field=None, block=()):
+        text = Corpus([corpus], languages, field, BlockList(block), keep_secrets=False)
+        return CorpusSpec(text, start.NewModel("tiny", 700), 0, 60.0).identity
+
+    files = [(str(corpus.resolve()), corpus.stat().st_size, corpus.stat().st_mtime_ns)]
+    rest = "language='de', size='tiny', vocabulary=700, keep_secrets=False, seed=0, time_budget=60.0"
+    assert identity() == hashlib.sha256(f"({files}, Order(files=(), {rest}))".encode()).hexdigest()
+    others = identity(("de", "en")), identity(field="body"), identity(block=["a"]), identity(block=["b"])
+    assert len({identity(), *others}) == 5
 
 
 def test_letters_with_no_plain_form_have_keys():
@@ -158,7 +346,7 @@ def test_a_stopped_run_goes_on_without_preparing_again(corpus, out, tmp_path, mo
             keytune.pretrain(
                 corpus, cancel=cancel, on_event=lambda e, s=stop, c=cancel: s(e) and c.set(), **files, **TINY
             )
-        monkeypatch.setattr(work_dir, "train_tokenizer", None)
+        monkeypatch.setattr(start, "train_tokenizer", None)
     with pytest.raises(keytune.InputError, match="memory"):
         keytune.pretrain(corpus, **files | {"settings": QUICK | {"max_memory": "1MiB"}}, **TINY)
     assert {path.stat().st_mode & 0o777 for path in out.parent.iterdir()} == {0o600}
@@ -205,14 +393,9 @@ def test_a_time_budget_sets_the_runs_length(corpus, out, monkeypatch):
     assert "too short" in report.reason
 
 
-def copied(lines, path, **allowance):
-    return text.copy_text(
-        lines,
-        path,
-        Screen(keep_secrets=True),
-        text.Allowance(**allowance),
-        Clock(threading.Event(), None, None),
-    )
+def copied(source, path, **allowance):
+    corpus = Corpus([source], ("de",), None, BlockList(), keep_secrets=True)
+    return copy_text(corpus, path, Allowance(**allowance), Clock())
 
 
 @pytest.mark.parametrize("count", [200, 999, 30_000])
@@ -221,7 +404,7 @@ def test_each_epoch_has_every_line_once_but_those_held_out(tmp_path, count):
         f"zeile {number % (count - count // 200 + 1)} {'ü' * (number % 23)}".strip()
         for number in range(count)
     ]
-    result = copied(lines, tmp_path / "text")
+    result = copied(saved(tmp_path / "source", lines), tmp_path / "text")
     blocks, held_out = text.Text(tmp_path / "text", result.held_out, 0), {*result.held_out}
     epochs = [
         [line for n in range(blocks.blocks) for line in blocks.block(epoch * blocks.blocks + n)]
@@ -230,7 +413,7 @@ def test_each_epoch_has_every_line_once_but_those_held_out(tmp_path, count):
     expected = Counter(line for line in lines if line not in held_out)
     assert Counter(epochs[0]) == Counter(epochs[1]) == expected
     assert 0.01 * count < len(result.held_out) < 0.04 * count
-    assert not {*result.held_out} & {*result.sample, *epochs[0]}
+    assert not {*result.held_out} & {*result.samples["de"], *epochs[0]}
 
 
 @pytest.mark.slow
@@ -239,7 +422,7 @@ def test_memory_does_not_grow_with_the_text(tmp_path):
         with (source := tmp_path / "source").open("w") as file:
             file.writelines(f"line {number} {'of some length ' * 12}\n" for number in range(count))
         tracemalloc.start()
-        result = copied(streaming.lines_in(source), tmp_path / "text", sampled=50_000)
+        result = copied(source, tmp_path / "text", sampled=50_000)
         assert result.lines == count
         assert text.Text(tmp_path / "text", [], 0).block(1)
         most = tracemalloc.get_traced_memory()[1]
@@ -279,12 +462,18 @@ def test_a_long_line_comes_in_parts_with_whole_words(tmp_path):
         ("\n".join(chr(0x4E00 + n) * 3 for n in range(3000)).encode(), {}, "Raise the vocabulary"),
         (None, {}, "no such file"),
         (b"", {"language": "German"}, "language"),
+        (b"", {"language": []}, "language"),
+        (b"", {"language": ["en", "en de"]}, "Repeat it for several"),
+        (b"", {"model": keytune.STARTER}, "keeps its size"),
+        (b"", {"block": "darn"}, "must be a list"),
+        (b"", {"block": ["darn", "a$$"]}, "entry 2 must start and end with a letter"),
+        (b"oh darn\nfine", {"block": ["darn"]}, "after 1 were left out"),
         (b"", {"size": "huge"}, "tiny, starter, medium, official"),
         (b"", {"vocabulary": 100}, "from 562"),
         (b"", {"settings": {"replay": 0.5}}, "replay: pretraining has no base"),
         (b"", {"settings": {"context": 512}}, "limit of 256"),
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_bad_input_is_named_and_leaves_nothing(tmp_path, out, content, options, complaint):
     path, events = tmp_path / "text", []

@@ -86,7 +86,9 @@ class Report(_Value):
         None, description="How many of them the written model has been through."
     )
     skipped: int = Field(description="Examples that are blank, or in a language that the model lacks.")
-    left_out: dict[str, int] = Field(description="Examples with a secret or a forgotten phrase, by kind.")
+    left_out: dict[str, int] = Field(
+        description="Examples with a secret, or with a forgotten or blocked phrase, by kind."
+    )
     languages: dict[str, int] = Field(
         {}, description="Examples by the code of their language, those skipped without a `locale` included."
     )
@@ -163,7 +165,7 @@ class EvalEvent(_Value):
     loss: float | None = Field(description="Nats a token on held-out examples, if there are any.")
     loss_before: float | None = Field(description="The base's on them; at the gate, the current model's.")
     figures: dict[Metric, Change] = Field(
-        {}, description="At the gate, all its figures. In pretraining, each time, from the random start."
+        {}, description="At the gate, all its figures. In pretraining, each time, from the run's start."
     )
 
     @classmethod

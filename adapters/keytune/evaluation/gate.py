@@ -63,7 +63,7 @@ class Gate:
 
 def harm_in(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | None:
     """The typing figures are noisy, so they need only show no harm."""
-    return general_harm_in(figures, general_limit) or _own_harm_in(figures)
+    return general_harm_in(figures, general_limit) or own_harm_in(figures)
 
 
 def general_harm_in(figures: Figures, limit: float) -> str | None:
@@ -79,7 +79,7 @@ def general_harm_in(figures: Figures, limit: float) -> str | None:
     return None
 
 
-def _own_harm_in(figures: Figures) -> str | None:
+def own_harm_in(figures: Figures) -> str | None:
     replaced = figures.get(Metric.REPLACED)
     if replaced and replaced.low > _SLACK:
         return f"It replaces more well-typed words: {_from_to(replaced)}."

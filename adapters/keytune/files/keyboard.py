@@ -28,9 +28,9 @@ class Lineage:
         line = _history_line(started, f"Fine-tuned on {examples} examples", tokens, seconds)
         return Lineage(self.count + 1, f"{self.history}\n{line}")
 
-    @classmethod
-    def pretrained(cls, started: datetime, lines: int, tokens: int, seconds: float) -> "Lineage":
-        return cls(0, _history_line(started, f"Pretrained on {lines} lines", tokens, seconds))
+    def after_pretraining(self, started: datetime, lines: int, tokens: int, seconds: float) -> "Lineage":
+        line = _history_line(started, f"Pretrained on {lines} lines", tokens, seconds)
+        return Lineage(self.count, f"{self.history}\n{line}" if self.history else line)
 
     def metadata(self) -> dict[str, Value]:
         return {_COUNT: Value.of(ValueType.UINT32, self.count), _HISTORY: Value.string(self.history)}
@@ -46,7 +46,7 @@ class Keyboard:
 
     def metadata(self) -> dict[str, Value]:
         return {
-            _LANGUAGES: Value.string(" ".join(self.languages)),
+            **languages_metadata(self.languages),
             _FEATURES: Value.string(" ".join(self.features)),
             **self.lineage.metadata(),
             _TOKENIZER_TYPE: Value.string("sentencepiece"),
@@ -56,6 +56,10 @@ class Keyboard:
     def knows(self, locale: str | None) -> bool:
         """Whether text in this locale (`en`, `en-GB`, `en_US`) is for this model. Unlabelled text is."""
         return is_among(locale, self.languages)
+
+
+def languages_metadata(languages: Sequence[str]) -> dict[str, Value]:
+    return {_LANGUAGES: Value.string(" ".join(languages))}
 
 
 def read_keyboard(file: GgufFile) -> Keyboard:

@@ -9,31 +9,34 @@ from threading import Event as Flag
 from typing import Any
 
 from keytune.errors import InputError
-from keytune.evaluation.compatibility import MIN_TOKENS
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.report import report_on
 from keytune.files.destination import Kind, check_destination, same_file
 from keytune.files.draft import scratch_folder
 from keytune.files.keyboard import language_of
 from keytune.model import StrPath
-from keytune.pretraining.blank import SIZES
-from keytune.pretraining.recipe import pretraining_recipe
+from keytune.pretraining.block_list import BlockList
+from keytune.pretraining.corpus import Corpus
 from keytune.pretraining.run import PretrainJob, run
+from keytune.pretraining.start import ExistingModel, NewModel, Start
 from keytune.pretraining.work_dir import CorpusSpec, WorkDir
 from keytune.settings import Settings, settings_from
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.setup import gpu_for
 
-MAX_VOCABULARY = 65_536
+DEFAULT_SIZE = "starter"
 
 
 def pretrain(
     files: StrPath | Iterable[StrPath],
     *,
     output: StrPath,
-    language: str,
-    size: str = "starter",
+    language: str | Iterable[str] = (),
+    size: str = DEFAULT_SIZE,
     vocabulary: int | None = None,
+    model: StrPath | None = None,
+    field: str | None = None,
+    block: Iterable[str] = (),
     settings: Settings | Mapping[str, Any] | None = None,
     on_event: OnEvent | None = None,
     cancel: Flag | None = None,
@@ -41,13 +44,16 @@ def pretrain(
     checkpoint: StrPath | None = None,
     spent_s: float = 0.0,
 ) -> Report:
-    """Make a keyboard model from plain text, and write it if the report is `accepted`.
+    """Make a keyboard model from a corpus, and write it if the report is `accepted`.
 
     Args:
-        files: text of any size, best with a sentence or a message on each line.
-        language: its code, such as `de`. It also gives the usual `layout`.
+        files: text, JSON Lines or Parquet of any size, best with a sentence or a message on each line.
+        language: its code, such as `de`, or a list of them. The first gives the usual `layout`.
         size: `tiny`, `starter`, `medium` or `official`.
         vocabulary: the most tokens, in place of the size's own.
+        model: one to go on from. It gives the size, the tokenizer and, by default, the languages.
+        field: the field or column that holds the text, if it has none of the usual names.
+        block: words and phrases. The lines that hold one are left out.
         checkpoint: as for `Trainer`. Three files beside it, one of them a copy of the text, go when it does.
 
     The other arguments are those of `Trainer`.
@@ -56,9 +62,9 @@ def pretrain(
     output = Path(output)
     with failure_reported(emit), ExitStack() as stack:
         given = settings_from(settings)
-        paths = [*map(Path, [files] if isinstance(files, str | os.PathLike) else files)]
-        _check(paths, language, size, vocabulary)
-        recipe = pretraining_recipe(given, SIZES[size])
+        start = _start(model, size, vocabulary, output)
+        corpus = Corpus(_paths(files), _languages(language, start), field, BlockList(block), keep_secrets)
+        recipe = start.recipe(given)
         gpu_for(recipe)  # to refuse a mistyped name before the text is read
         check_destination(output, 0)
         if checkpoint is None:
@@ -66,14 +72,11 @@ def pretrain(
         if same_file(Path(checkpoint), output):
             raise InputError("The checkpoint needs a path of its own.")
         check_destination(Path(checkpoint), 0, Kind.CHECKPOINT)
-        tokens = vocabulary or SIZES[size].vocabulary
-        corpus = CorpusSpec(
-            paths, language_of(language), size, tokens, keep_secrets, recipe.seed, recipe.time_budget
-        )
+        spec = CorpusSpec(corpus, start, recipe.seed, recipe.time_budget)
         clock = Clock(cancel, recipe.time_budget, recipe.cpu_share, spent_s)
         work_dir = WorkDir(Path(checkpoint))
         try:
-            report = run(PretrainJob(corpus, given, recipe, output, work_dir, clock, emit))
+            report = run(PretrainJob(spec, given, recipe, output, work_dir, clock, emit))
         except OutOfTime:
             report = report_on(None, reason=clock.complaint, seconds=clock.seconds, cut_short=True)
         except InputError:
@@ -85,13 +88,30 @@ def pretrain(
     return report
 
 
-def _check(paths: list[Path], language: str, size: str, vocabulary: int | None) -> None:
-    if not re.fullmatch("[a-z]{2,3}", language_of(language)):
-        raise InputError("language: give its code of two or three letters, such as de.")
-    if size not in SIZES:
-        raise InputError(f"size: choose one of {', '.join(SIZES)}.")
-    if vocabulary is not None and not MIN_TOKENS <= vocabulary <= MAX_VOCABULARY:
-        raise InputError(f"vocabulary: it must be from {MIN_TOKENS} to {MAX_VOCABULARY:,}.")
+def _start(model: StrPath | None, size: str, vocabulary: int | None, output: Path) -> Start:
+    if model is None:
+        return NewModel.of(size, vocabulary)
+    if size != DEFAULT_SIZE or vocabulary is not None:
+        raise InputError("A model that goes on keeps its size and its vocabulary. Leave those out.")
+    if same_file(Path(model), output):
+        raise InputError(f"{output} is the model to go on from, your only way back. Choose another name.")
+    return ExistingModel.at(Path(model))
+
+
+def _languages(given: str | Iterable[str], start: Start) -> tuple[str, ...]:
+    codes = tuple(dict.fromkeys(map(language_of, [given] if isinstance(given, str) else given)))
+    if not codes and isinstance(start, ExistingModel):
+        return start.languages
+    if not codes or not all(re.fullmatch("[a-z]{2,3}", code) for code in codes):
+        raise InputError(
+            "language: give its code of two or three letters, such as de. Repeat it for several."
+        )
+    return codes
+
+
+def _paths(files: StrPath | Iterable[StrPath]) -> list[Path]:
+    paths = [*map(Path, [files] if isinstance(files, str | os.PathLike) else files)]
     for path in paths:
         if not os.path.isfile(path):  # noqa: PTH113 (Path's raises where it may not look)
             raise InputError(f"Cannot read {path}: there is no such file. A pipe or a folder will not do.")
+    return paths

@@ -1,6 +1,8 @@
 """Training a tokenizer of the kind that the keyboard needs."""
 
 import io
+import string
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,14 +11,17 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from keytune.data.typist import CONTROLS, LETTERS
 from keytune.errors import InputError
 from keytune.evaluation.compatibility import MIN_TOKENS
+from keytune.pretraining.script import Script
 
 _CHARACTER_SHARE = 0.6  # of the vocabulary, at most
 _MIN_USES = 3  # of a character with a token of its own; the others are spelled in bytes
 _MIN_COVERAGE = 0.98  # that SentencePiece accepts
 _LONGEST_UNSPACED = 5  # characters. Longer pieces would be whole phrases
+_LATIN = string.ascii_letters + string.digits + "'-"
+_OTHER_CAPITALS = {"ß": "ẞ", "\N{LATIN SMALL LETTER DOTLESS I}": "İ"}  # that `upper` does not give
 
 
-def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> bytes:
+def train_tokenizer(lines: Sequence[str], vocabulary: int, script: Script) -> bytes:
     """With the space after a word. A short text gets fewer tokens than `vocabulary`.
 
     It is unigram, like the official one. That finds few long pieces in text without spaces, which gets BPE.
@@ -29,11 +34,12 @@ def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> b
         SentencePieceTrainer.train(
             sentence_iterator=(f"{line} " for line in lines),
             model_writer=proto,
-            model_type="unigram" if spaced else "bpe",
+            model_type="unigram" if script.spaced else "bpe",
             vocab_size=vocabulary,
             hard_vocab_limit=False,
             character_coverage=max(_MIN_COVERAGE, coverage),
-            max_sentencepiece_length=16 if spaced else _LONGEST_UNSPACED,
+            required_chars="".join(sorted(_alphabet(common, script))),
+            max_sentencepiece_length=16 if script.spaced else _LONGEST_UNSPACED,
             byte_fallback=True,
             split_digits=True,
             treat_whitespace_as_suffix=True,
@@ -59,3 +65,16 @@ def train_tokenizer(lines: Sequence[str], vocabulary: int, *, spaced: bool) -> b
             f"There is too little text: it gives {size} tokens, and the keyboard needs {MIN_TOKENS}."
         )
     return proto.getvalue()
+
+
+def _alphabet(counts: Sequence[tuple[str, int]], script: Script) -> set[str]:
+    """The characters that must be tokens, since the keyboard never suggests a word that has a byte token."""
+    uses = Counter[str]()
+    for character, count in counts:
+        uses[character.lower()] += count
+    letters = set(_LATIN if script.latin else "")
+    for character, _ in counts:
+        if unicodedata.category(character)[0] in "LM" and uses[character.lower()] >= _MIN_USES:
+            forms = character, character.lower(), character.upper(), _OTHER_CAPITALS.get(character, "")
+            letters.update(form for form in forms if len(form) == 1)
+    return letters

@@ -1,22 +1,26 @@
-"""One run from a blank model to its report. From a checkpoint it prepares alike, and skips what is done."""
+"""One run from its start to its report. From a checkpoint it prepares alike, and skips what is done."""
 
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from keytune.events import Metric, OnEvent, Phase, Report, StatusEvent
+from keytune.events import EvalEvent, OnEvent, Phase, Report, StatusEvent
 from keytune.export.model_draft import merge
 from keytune.export.report import report_on, training_fields
-from keytune.files.keyboard import Lineage
 from keytune.files.record import Record
 from keytune.ggml.device import Device
 from keytune.model import open_model
 from keytune.pretraining.dataset import PretrainDataset
+from keytune.pretraining.notes import notes_on
 from keytune.pretraining.recipe import sized
+from keytune.pretraining.start import NewModel
 from keytune.pretraining.text import Text
+from keytune.pretraining.typing_figures import typing_figures, typing_seconds
 from keytune.pretraining.validation import PretrainValidator
+from keytune.pretraining.verdict import judge
 from keytune.pretraining.work_dir import CorpusSpec, PreparedCorpus, WorkDir
 from keytune.settings import TUNING_ONLY, Settings
 from keytune.training.checkpoint import Checkpoint
@@ -34,7 +38,7 @@ _STEP_IN_PASSES = 2  # what a token costs in a step, over what it costs with its
 
 @dataclass(frozen=True)
 class PretrainJob:
-    corpus: CorpusSpec
+    spec: CorpusSpec
     settings: Settings
     recipe: Recipe
     output: Path
@@ -44,11 +48,11 @@ class PretrainJob:
 
 
 def run(job: PretrainJob) -> Report:
-    corpus = job.work_dir.prepare(job.corpus, job.clock, job.emit)
+    corpus = job.work_dir.prepare(job.spec, job.clock, job.emit)
     asked = job.settings.model_dump(exclude={"threads", "cpu_share", "max_memory", "device"})
     checkpoint = Checkpoint(job.work_dir.checkpoint, ascii((corpus.identity, asked)))
     saved = checkpoint.load()
-    with open_model(job.work_dir.blank) as model, Device(job.recipe.threads) as device:
+    with open_model(job.work_dir.start) as model, Device(job.recipe.threads) as device:
         recipe = within_memory(model, job.recipe)
         recipe.output(model, job.output).check()
         rng = np.random.default_rng([recipe.seed, 1])
@@ -84,7 +88,8 @@ def _plan(setup: Setup, pace: float, validator: PretrainValidator) -> Plan:
     if recipe.time_budget:
         step = pace * recipe.step_rows * recipe.context
         merging = setup.time_a_merge()
-        plan.costs = Costs(step=step, merge=merging, gate=1.5 * validator.seconds)
+        judging = 1.5 * validator.seconds + typing_seconds(recipe.time_budget)
+        plan.costs = Costs(step=step, merge=merging, gate=judging)
     if plan.affordable(setup.clock.left) < 1:
         raise OutOfTime
     return plan
@@ -98,32 +103,33 @@ def _publish(
     validator: PretrainValidator,
     tokens: int,
 ) -> Report:
-    """The figures are those of the written file, which is kept only if it has learned something."""
+    """The figures are those of the written file, which is kept only if it is better than its start."""
     recipe = setup.recipe
-    settings = {name: value for name, value in recipe.options().items() if name not in TUNING_ONLY}
-    settings.update(steps=state.step, epochs=round(recipe.epochs * state.step / state.plan.first_steps, 3))
-    settings.update(size=job.corpus.size, language=job.corpus.language)
-    settings["vocabulary"] = setup.model.shape.vocabulary
     fields = training_fields(setup.learner, state.losses, state.tokens, state.step_seconds)
-    fields["notes"] += corpus.script.notes
+    fields["notes"] += notes_on(corpus, job.spec.corpus.languages, recipe.layout)
     job.emit(StatusEvent.of(Phase.MERGING))
-    lineage = Lineage.pretrained(state.started, corpus.lines, state.tokens, job.clock.seconds)
+    lineage = setup.model.keyboard.lineage.after_pretraining(
+        state.started, corpus.lines, state.tokens, job.clock.seconds
+    )
     output = recipe.output(setup.model, job.output)
+    base = None if isinstance(job.spec.start, NewModel) else job.work_dir.start
     with merge(output, setup.network.adapter(), 1, lineage, job.clock.tick) as draft:
         job.emit(StatusEvent.of(Phase.JUDGING))
-        event = validator.validate_file(draft.file.path, state.step)
-        job.emit(event)
-        loss = event.figures[Metric.LOSS]
+        scored = validator.validate_file(draft.file.path, state.step).figures
+        typed = typing_figures(setup, corpus.held_out, draft.file.path, base) if corpus.script.latin else {}
+        verdict = judge(scored, typed, has_base=base is not None)
+        job.emit(EvalEvent.of_figures(state.step, verdict.figures))
         report = report_on(
-            draft.file.path if loss.high < 0 else None,
-            reason=f"Its loss on held-out lines is {loss.after:.2f}, from {loss.before:.2f} at random.",
+            draft.file.path if verdict.accepted else None,
+            reason=verdict.reason,
             held_out=len(corpus.held_out),
-            figures=event.figures,
+            figures=verdict.figures,
+            against="base" if base else None,
             examples=corpus.lines,
             tokens=tokens,
             left_out=corpus.left_out,
             seconds=job.clock.seconds,
-            settings=settings,
+            settings=_settings(job.spec, setup, state),
             cut_short=state.cut_short or not corpus.whole,
             stopped=state.stopped,
             **fields,
@@ -131,3 +137,14 @@ def _publish(
         if report.accepted:
             draft.publish(Record.of("pretrain", report))
     return report
+
+
+def _settings(spec: CorpusSpec, setup: Setup, state: TrainState) -> dict[str, Any]:
+    """As they turned out."""
+    recipe = setup.recipe
+    settings = {name: value for name, value in recipe.options().items() if name not in TUNING_ONLY}
+    settings.update(steps=state.step, epochs=round(recipe.epochs * state.step / state.plan.first_steps, 3))
+    if isinstance(spec.start, NewModel):
+        settings["size"] = spec.start.size
+    settings.update(language=" ".join(spec.corpus.languages), vocabulary=setup.model.shape.vocabulary)
+    return settings

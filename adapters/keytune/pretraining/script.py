@@ -22,22 +22,13 @@ class Script(NamedTuple):
         latin = typable > _MIN_TYPABLE * letters.total()
         return cls(latin, latin or counts.total() < _LONGEST_MEAN_WORD * counts[" "])
 
+    @classmethod
+    def shared(cls, scripts: Sequence[Self]) -> Self:
+        """For one model of them all. One Latin script is enough for autocorrect."""
+        latin = any(script.latin for script in scripts)
+        return cls(latin, latin or all(script.spaced for script in scripts))
+
     @property
     def features(self) -> str:
         autocorrect = " xbu_char_autocorrect_v1 char_embed_mixing_v1" if self.latin else ""
         return f"base_v1 inverted_space{autocorrect} lora_finetunable_v1"
-
-    @property
-    def notes(self) -> list[str]:
-        notes = []
-        if not self.latin:
-            notes.append(
-                "It predicts the next word, but cannot correct or complete one: the keyboard can tell "
-                "a model of the letters a to z alone."
-            )
-        if not self.spaced:
-            notes.append(
-                "The text has no spaces between words, so it suggests the tokenizer's pieces, and only its "
-                "loss is measured."
-            )
-        return notes

@@ -1,87 +1,14 @@
-"""A corpus of any size: copied once to a clean file, and then read a shuffled block at a time."""
+"""The clean copy of a corpus, read a shuffled block at a time."""
 
-import heapq
 import math
-import zlib
-from collections import Counter
 from collections.abc import Iterable
-from itertools import accumulate, count
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from keytune.data.example import Example
-from keytune.data.privacy import Screen
-from keytune.errors import InputError
-from keytune.files.draft import replacing
-from keytune.training.clock import Clock
-
-MIN_LINES = 200
-_HELD_OUT_SHARE = 0.03  # of the sample's lines
 _PIECE_BYTES = 4096
 _PIECES = 64  # a block has this many, from all over the file
-
-
-class Allowance(NamedTuple):
-    """What preparing may take."""
-
-    seconds: float = math.inf
-    sampled: int = 4_000_000
-    """Characters, for the tokenizer."""
-    held_out: int = 50_000
-
-
-class Copied(NamedTuple):
-    lines: int
-    left_out: dict[str, int]
-    whole: bool
-    """Whether there was time to read it all."""
-    held_out: list[str]
-    sample: list[str]
-
-
-def copy_text(lines: Iterable[str], path: Path, screen: Screen, allowance: Allowance, clock: Clock) -> Copied:
-    """The lines with the lowest hashes are a fair sample without repeats, however the text is sorted."""
-    lowest = list[tuple[int, str]]()
-    members = set[str]()
-    size = 0
-    bound = 2**32
-    copied = 0
-    left_out = Counter[str]()
-    whole = True
-    with replacing(path) as out:
-        for number, line in enumerate(lines):
-            if number % 256 == 0:
-                clock.tick()
-                if clock.seconds > allowance.seconds and len(members) >= MIN_LINES:
-                    whole = False
-                    break
-            reason = screen.reason(Example(line))
-            if reason:
-                left_out[reason] += 1
-                continue
-            data = f"{line}\n".encode()
-            out.write(data)
-            copied += 1
-            key = zlib.crc32(data)
-            if key < bound and line not in members:
-                heapq.heappush(lowest, (-key, line))
-                members.add(line)
-                size += len(line)
-                while size > allowance.sampled and len(members) > MIN_LINES:
-                    negative, dropped = heapq.heappop(lowest)
-                    members.remove(dropped)
-                    size = size - len(dropped)
-                    bound = -negative
-        if len(members) < MIN_LINES:
-            raise InputError(
-                f"There is too little text: {len(members)} different lines of the {MIN_LINES} needed."
-            )
-    sample = [line for _, line in sorted(lowest, reverse=True)]
-    sizes = accumulate(map(len, sample[: int(_HELD_OUT_SHARE * len(sample))]))
-    held = max(2, sum(size <= allowance.held_out for size in sizes))
-    return Copied(copied, dict(left_out), whole, sample[:held], sample[held:])
 
 
 class Text:

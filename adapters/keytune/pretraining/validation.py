@@ -1,4 +1,4 @@
-"""How a new model does on the lines that it never trains on, from its random start onward."""
+"""How a model does on the lines that it never trains on, from its start onward."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from keytune.training.clock import Clock
 
 
 class PretrainValidator:
-    """Make it while the network is still random."""
+    """Make it before the network's first step."""
 
     def __init__(
         self, network: Network, tokenizer: Tokenizer, layout: Layout, corpus: PreparedCorpus, clock: Clock

@@ -2,63 +2,54 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from keytune.data.privacy import Screen
 from keytune.errors import ModelError
 from keytune.events import OnEvent, Phase, StatusEvent
-from keytune.files.keyboard import Keyboard, Lineage
 from keytune.files.reader import GgufFile
 from keytune.files.sealed import read_sealed, write_sealed
-from keytune.pretraining.blank import SIZES, write_blank
-from keytune.pretraining.pieces import train_tokenizer
+from keytune.pretraining.corpus import Allowance, Corpus, copy_text
+from keytune.pretraining.sample import balanced
 from keytune.pretraining.script import Script
-from keytune.pretraining.text import Allowance, copy_text
-from keytune.sources.streaming import lines_in
+from keytune.pretraining.start import NewModel, Start
 from keytune.training.clock import Clock
-
-_READING_SHARE = 0.1  # of a time budget
-_SAMPLED_A_SECOND = 15_000  # characters, for each second of it
-_HELD_OUT_A_SECOND = 100
 
 
 @dataclass(frozen=True)
 class CorpusSpec:
     """All that the preparation depends on."""
 
-    files: Sequence[Path]
-    language: str
-    size: str
-    vocabulary: int
-    keep_secrets: bool
+    corpus: Corpus
+    start: Start
     seed: int
     time_budget: float | None
 
     @property
     def identity(self) -> str:
-        """A corpus is too large to read again just to see that it is the same."""
-        files = [(os.path.realpath(f), f.stat().st_size, f.stat().st_mtime_ns) for f in self.files]
-        released = ascii(replace(self, files=())).replace("CorpusSpec", "Order")  # so that stored ones match
-        return hashlib.sha256(f"({files!a}, {released})".encode()).hexdigest()
+        """A corpus is too large to read again just to see that it is the same.
 
-    @property
-    def allowance(self) -> Allowance:
-        budget = self.time_budget
-        if not budget:
-            return Allowance()
-        _, sampled, held_out = Allowance()
-        return Allowance(
-            _READING_SHARE * budget,
-            min(sampled, int(_SAMPLED_A_SECOND * budget)),
-            min(held_out, int(_HELD_OUT_A_SECOND * budget)),
-        )
+        It is spelled as in the first release, so that stored ones match. Later options count only if used.
+        """
+        corpus = self.corpus
+        facts: dict[str, object] = {"files": (), "language": " ".join(corpus.languages)}
+        if isinstance(self.start, NewModel):
+            facts.update(size=self.start.size, vocabulary=self.start.vocabulary)
+        else:
+            facts.update(model=_stamp(self.start.path))
+        facts.update(keep_secrets=corpus.keep_secrets, seed=self.seed, time_budget=self.time_budget)
+        later = {"field": corpus.field, "block": corpus.block.digest}
+        facts.update({name: value for name, value in later.items() if value})
+        spelled = ", ".join(f"{name}={value!a}" for name, value in facts.items())
+        files = [_stamp(file) for file in corpus.files]
+        return hashlib.sha256(f"({files!a}, Order({spelled}))".encode()).hexdigest()
+
+
+def _stamp(file: Path) -> tuple[str, int, int]:
+    return os.path.realpath(file), file.stat().st_size, file.stat().st_mtime_ns
 
 
 class PreparedCorpus(BaseModel):
@@ -70,13 +61,17 @@ class PreparedCorpus(BaseModel):
     whole: bool
     held_out: list[str]
     script: Script
+    """As the model is trained."""
+    scripts: dict[str, Script] = {}
+    """Of each language that was found in the text. The first release kept none."""
 
 
 class WorkDir:
     def __init__(self, checkpoint: Path) -> None:
         self.checkpoint = checkpoint
         self.text = Path(f"{checkpoint}.text")
-        self.blank = Path(f"{checkpoint}.blank")
+        self.start = Path(f"{checkpoint}.blank")
+        """The model before its first step."""
         self._notes = Path(f"{checkpoint}.notes")
 
     def prepare(self, spec: CorpusSpec, clock: Clock, emit: OnEvent) -> PreparedCorpus:
@@ -88,13 +83,13 @@ class WorkDir:
                 return kept
         emit(StatusEvent.of(Phase.READING))
         identity = spec.identity
-        lines = chain.from_iterable(map(lines_in, spec.files))
-        copied = copy_text(lines, self.text, Screen(keep_secrets=spec.keep_secrets), spec.allowance, clock)
+        copied = copy_text(spec.corpus, self.text, Allowance.within(spec.time_budget), clock)
         emit(StatusEvent.of(Phase.PREPARING))
-        script = Script.of(copied.sample)
-        tokenizer = train_tokenizer(copied.sample, spec.vocabulary, spaced=script.spaced)
-        keyboard = Keyboard((spec.language,), tuple(script.features.split()), Lineage(0, ""), tokenizer)
-        write_blank(self.blank, SIZES[spec.size], keyboard, np.random.default_rng(spec.seed))
+        languages = spec.corpus.languages
+        sample = balanced(list(copied.samples.values()))
+        scripts = {code: Script.of(lines) for code, lines in copied.samples.items() if code in languages}
+        script = spec.start.trained_as(Script.shared(list(scripts.values()) or [Script.of(sample)]))
+        spec.start.write(self.start, languages, script, sample, spec.seed)
         prepared = PreparedCorpus(
             identity=self._identity(identity),
             seconds=clock.seconds,
@@ -103,14 +98,15 @@ class WorkDir:
             whole=copied.whole,
             held_out=copied.held_out,
             script=script,
+            scripts=scripts,
         )
         write_sealed(self._notes, prepared.model_dump_json(), {})
         return prepared
 
     def clear(self) -> None:
-        for path in (self.checkpoint, self.text, self.blank, self._notes):
+        for path in (self.checkpoint, self.text, self.start, self._notes):
             path.unlink(missing_ok=True)
 
     def _identity(self, spec: str) -> str:
-        with GgufFile(self.blank) as blank:
-            return f"{spec} {blank.sha256} {self.text.stat().st_size}"
+        with GgufFile(self.start) as start:
+            return f"{spec} {start.sha256} {self.text.stat().st_size}"

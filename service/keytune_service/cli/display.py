@@ -21,6 +21,7 @@ from keytune import (
     Trainer,
 )
 from keytune.evaluation.compatibility import NOT_A_KEYBOARDS
+from keytune.pretraining.block_list import BLOCKED
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -79,7 +80,9 @@ def _show_words(trainer: Trainer) -> None:
 
 def show_new_model(report: Report, output: Path) -> None:
     _show_training(report, f"Trained on {report.examples:,} lines (about {report.tokens:,} tokens)")
-    if report.figures:
+    if report.against:
+        _show_figures(f"{report.held_out:,} held out", report.figures)
+    elif report.figures:
         say(out, f"On {report.held_out:,} held-out lines: {in_a_line(report.figures)}.")
     _show_verdict(report, str(output))
     if report.accepted and report.cut_short:
@@ -93,9 +96,11 @@ def in_a_line(figures: Mapping[Metric, Change]) -> str:
 
 
 def _show_training(report: Report, what: str) -> None:
-    if report.left_out:
-        kinds = ", ".join(f"{kind} {count:,}" for kind, count in report.left_out.items())
-        say(out, f"Left out as private: {kinds}.")
+    private = ", ".join(f"{kind} {count:,}" for kind, count in report.left_out.items() if kind != BLOCKED)
+    if private:
+        say(out, f"Left out as private: {private}.")
+    if BLOCKED in report.left_out:
+        say(out, f"Lines left out for a blocked word: {report.left_out[BLOCKED]:,}.")
     if report.steps:
         losses = f"training loss {report.first_loss:.2f} to {report.last_loss:.2f}"
         where = "" if report.device.startswith("CPU") else f" on {report.device}"

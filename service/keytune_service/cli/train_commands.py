@@ -11,6 +11,7 @@ import keytune
 from keytune.events import failure_reported
 from keytune.pretraining.blank import SIZES
 from keytune.settings import TUNING_ONLY
+from keytune.sources.dictionary import read_dictionary
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
 from keytune_service.cli.kept import Start, kept_for
@@ -130,14 +131,32 @@ def tune(
 
 @with_settings_flags(but=TUNING_ONLY)
 def pretrain(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Plain text, of any size.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE", help="Text or JSON Lines, compressed or not, or Parquet.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The new model.")],
-    language: Annotated[str, typer.Option(metavar="CODE", help="Such as de.")],
+    language: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CODE", help="Such as de. Repeat it for several. With --model, by default its own."
+        ),
+    ] = None,
     size: Annotated[
         str, typer.Option(metavar="|".join(SIZES), help="From 0.9M to 36M parameters.")
     ] = "starter",
     vocabulary: Annotated[
         int | None, typer.Option(metavar="N", help="The most tokens. By default, the size's.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="GGUF", help="Go on from this model, with its tokenizer.")
+    ] = None,
+    field: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The field or column that holds the text, if it is unusual."),
+    ] = None,
+    block_list: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Words or phrases, one a line. Lines that hold one are left out."),
     ] = None,
     keep_secrets: SecretsOption = False,
     verbose: VerboseOption = False,
@@ -156,9 +175,12 @@ def pretrain(
         report = keytune.pretrain(
             files,
             output=output,
-            language=language,
+            language=language or (),
             size=size,
             vocabulary=vocabulary,
+            model=model,
+            field=field,
+            block=read_dictionary(block_list, "block list") if block_list else (),
             settings={name: value for name, value in options.items() if value is not None},
             on_event=on_event,
             cancel=stop,

@@ -1,0 +1,87 @@
+"""What typing the held-out lines on a written model is like."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from keytune.data.typist import Typist
+from keytune.evaluation.app import App, open_app
+from keytune.evaluation.comparison import compare
+from keytune.evaluation.evaluator import Scores
+from keytune.evaluation.scorer import MADE_UP_DICTIONARY
+from keytune.evaluation.simulation import Simulation, Spot, sample, spots_of
+from keytune.events import Change, Metric
+from keytune.model import open_model
+from keytune.training.setup import Setup
+
+_MOST_WORDS = 500
+_LEAST_WORDS = 60
+_WORK = 2e9  # words times parameters, so that a larger model takes no longer
+_ROUND_WORDS = 10  # between two looks at the clock
+_BUDGET_SHARE = 0.04
+_MOST_SECONDS = 8.0
+
+
+def typing_seconds(budget: float) -> float:
+    """What a time budget sets aside."""
+    return min(_MOST_SECONDS, _BUDGET_SHARE * budget)
+
+
+def typing_figures(
+    setup: Setup, lines: Sequence[str], after: Path, before: Path | None
+) -> dict[Metric, Change]:
+    """Without a model `before`, they rise from zero: nothing is saved, repaired or replaced."""
+    recipe = setup.recipe
+    with ExitStack() as stack:
+        sittings = []
+        for path in filter(None, (after, before)):
+            app = stack.enter_context(
+                open_app(path, _typist(path, recipe.layout), recipe.threads, setup.clock.tick)
+            )
+            sittings.append(_Sitting(app, len(lines)))
+        for spots in _rounds(setup, lines):
+            for sitting in sittings:
+                sitting.type(spots)
+            if setup.clock.left < 0:
+                break
+    scores = sittings[0].scores
+    nothing = {metric: tally * (0, 1) for metric, tally in scores.items()}
+    return compare(sittings[1].scores if before else nothing, scores)
+
+
+class _Sitting:
+    """One model, typed on with a personal dictionary and without."""
+
+    def __init__(self, app: App, lines: int) -> None:
+        self._plain = Simulation(app, lines)
+        self._with_dictionary = Simulation(app, lines, MADE_UP_DICTIONARY)
+
+    def type(self, spots: Sequence[Spot]) -> None:
+        self._plain.pick_suggestions(spots)
+        self._plain.mistype(spots)
+        self._plain.type_well(spots)
+        self._with_dictionary.pick_suggestions(spots)
+
+    @property
+    def scores(self) -> Scores:
+        scores = self._plain.scores
+        if Metric.KEYSTROKES_SAVED in scores:
+            scores[Metric.DICTIONARY_KEYSTROKES_SAVED] = self._with_dictionary.scores[Metric.KEYSTROKES_SAVED]
+        return scores
+
+
+def _typist(path: Path, layout: str) -> Typist | None:
+    """Each file has its own letters' embeddings, of which taps are mixed."""
+    with open_model(path) as model:
+        return model.typist(None, layout)
+
+
+def _rounds(setup: Setup, lines: Sequence[str]) -> list[list[Spot]]:
+    """Each is from all over the lines, since a time budget may leave out the later ones."""
+    parameters = setup.recipe.adapter.size(setup.model.shape)
+    words = int(np.clip(_WORK / parameters, _LEAST_WORDS, _MOST_WORDS))
+    spots = sample([spot for number, line in enumerate(lines) for spot in spots_of(number, line)], words)
+    count = max(1, len(spots) // _ROUND_WORDS) if setup.recipe.time_budget else 1
+    return [spots[first::count] for first in range(count)]

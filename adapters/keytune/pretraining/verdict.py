@@ -1,0 +1,28 @@
+"""Whether a pretrained file is better than what it started from."""
+
+from typing import NamedTuple
+
+from keytune.evaluation.gate import Figures, own_harm_in
+from keytune.events import Metric
+
+
+class Verdict(NamedTuple):
+    accepted: bool
+    reason: str
+    figures: Figures
+
+
+def judge(scored: Figures, typed: Figures, *, has_base: bool) -> Verdict:
+    """`scored` is from all the held-out tokens, and `typed` from some words on the model of the app.
+
+    Both count repaired typos. The app's figure is reported, but a fall in either one rejects the model.
+    """
+    both = scored | typed
+    figures = {metric: both[metric] for metric in Metric if metric in both}
+    loss = figures[Metric.LOSS]
+    start = "before" if has_base else "at random"
+    reason = f"Its loss on held-out lines is {loss.after:.2f}, from {loss.before:.2f} {start}."
+    if loss.high >= 0:
+        return Verdict(False, f"{reason} That is not clearly better.", figures)
+    harm = (own_harm_in(scored) or own_harm_in(typed)) if has_base else None
+    return Verdict(not harm, harm or reason, figures)

@@ -1,0 +1,104 @@
+"""The text of each record of a corpus in JSON Lines or Parquet, a few records at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, TextIO
+
+from keytune.errors import InputError
+from keytune.sources.records import bare_name, field_of
+
+LONGEST_RECORD = 16 << 20
+"""In characters, of a line of JSON."""
+_TEXT_WITHIN = 1000  # records. Some writers leave out a field that is null
+_BATCH_ROWS = 256
+_BUFFER_BYTES = 1 << 20
+_JSON_NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
+_JSON_START = re.compile(r'[\s\ufeff]*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
+
+
+def is_json_lines(head: str, name: str) -> bool:
+    """Other JSON counts too, so that it is refused and not learned as prose."""
+    return bool(_JSON_NAME.search(name) or _JSON_START.match(head))
+
+
+def json_lines_texts(file: TextIO, field: str | None) -> Iterator[str]:
+    """Each line is a string, or an object with a field of text."""
+    has_text = False
+    lacking = 0
+    for number, record in _json_records(file):
+        text = record
+        if isinstance(record, dict):
+            name = _text_name(tuple(record), field)
+            if name is None:
+                lacking += 1
+                if lacking >= _TEXT_WITHIN and not has_text:
+                    break
+                continue
+            text = record[name]
+        has_text = True
+        if not isinstance(text, str | None):
+            raise InputError(f"the text on line {number:,} is not a string. Name another field with --field.")
+        yield text or ""
+    if lacking and not has_text:
+        raise _lack_of("field", field)
+
+
+def parquet_texts(path: Path, field: str | None) -> Iterator[str]:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise InputError("Parquet needs an extra. Install it: pip install 'keytune[parquet]'") from None
+    try:
+        # Without a buffer, it would hold a whole row group, which can be the whole file.
+        with pyarrow.parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
+            name = _text_name(tuple(file.schema_arrow.names), field)
+            if name is None:
+                raise _lack_of("column", field)
+            for batch in file.iter_batches(_BATCH_ROWS, columns=[name], use_threads=False):
+                for value in batch.column(0).to_pylist():
+                    text = value.decode() if isinstance(value, bytes) else value
+                    if not isinstance(text, str | None):
+                        raise InputError(f"its column `{name}` is not of strings. Name another with --field.")
+                    yield text or ""
+    except pyarrow.ArrowException:  # its message can quote the text
+        raise InputError("it is damaged or cut short, or is not Parquet. Download it again.") from None
+
+
+def _json_records(file: TextIO) -> Iterator[tuple[int, Any]]:
+    """Each with the number of its line."""
+    decoder = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
+    for number, line in enumerate(iter(partial(file.readline, LONGEST_RECORD + 1), ""), 1):
+        if len(line) > LONGEST_RECORD:
+            raise InputError(f"line {number:,} has over {LONGEST_RECORD:,} characters, which is the limit.")
+        line = line.lstrip("\ufeff").strip()
+        if not line:
+            continue
+        try:
+            record = decoder.decode(line)
+        except (ValueError, RecursionError):
+            raise InputError(
+                f"its JSON is broken at line {number:,}. JSON Lines has one whole record on each line."
+            ) from None
+        if isinstance(record, list):
+            raise InputError(f"line {number:,} is a list. Save it as JSON Lines, with a record on each line.")
+        yield number, record
+
+
+@lru_cache(maxsize=16)
+def _text_name(names: tuple[str, ...], field: str | None) -> str | None:
+    if field is not None:
+        return field if field in names else None
+    usual = [name for name in names if field_of(name) == "text"]
+    found = [name for name in usual if bare_name(name) == "text"] or usual
+    if len(found) > 1:
+        raise InputError(f"it has both `{found[0]}` and `{found[1]}`. Name the one to read with --field.")
+    return found[0] if found else None
+
+
+def _lack_of(kind: str, field: str | None) -> InputError:
+    wanted = "`text`, `content` or `sentence`" if field is None else f"`{field}`"
+    return InputError(f"it has no {kind} {wanted}. Name the one that holds the text with --field.")
