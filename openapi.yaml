@@ -2054,7 +2054,7 @@ components:
           type: object
           title: Figures
           description: At the gate, all its figures. In pretraining, each time, from
-            the random start.
+            the run's start.
           default: {}
         seq:
           type: integer
@@ -3031,7 +3031,8 @@ components:
             type: integer
           type: object
           title: Left Out
-          description: Examples with a secret or a forgotten phrase, by kind.
+          description: Examples with a secret, or with a forgotten or blocked phrase,
+            by kind.
         languages:
           additionalProperties:
             type: integer

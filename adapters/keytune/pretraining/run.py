@@ -18,7 +18,7 @@ from keytune.pretraining.notes import notes_on
 from keytune.pretraining.recipe import sized
 from keytune.pretraining.start import NewModel
 from keytune.pretraining.text import Text
-from keytune.pretraining.typing_figures import typing_figures, typing_seconds
+from keytune.pretraining.typing_figures import spots_to_type, typing_figures, typing_seconds
 from keytune.pretraining.validation import PretrainValidator
 from keytune.pretraining.verdict import judge
 from keytune.pretraining.work_dir import CorpusSpec, PreparedCorpus, WorkDir
@@ -116,7 +116,8 @@ def _publish(
     with merge(output, setup.network.adapter(), 1, lineage, job.clock.tick) as draft:
         job.emit(StatusEvent.of(Phase.JUDGING))
         scored = validator.validate_file(draft.file.path, state.step).figures
-        typed = typing_figures(setup, corpus.held_out, draft.file.path, base) if corpus.script.latin else {}
+        spots = spots_to_type(corpus.held_out, recipe.adapter.size(setup.model.shape), state.tokens)
+        typed = typing_figures(setup, spots, draft.file.path, base) if corpus.script.latin else {}
         verdict = judge(scored, typed, has_base=base is not None)
         job.emit(EvalEvent.of_figures(state.step, verdict.figures))
         report = report_on(

@@ -1,10 +1,9 @@
 """What typing the held-out lines on a written model is like."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-
-import numpy as np
 
 from keytune.data.typist import Typist
 from keytune.evaluation.app import App, open_app
@@ -16,9 +15,10 @@ from keytune.events import Change, Metric
 from keytune.model import open_model
 from keytune.training.setup import Setup
 
-_MOST_WORDS = 500
-_LEAST_WORDS = 60
-_WORK = 2e9  # words times parameters, so that a larger model takes no longer
+_LEAST_WORDS = 40
+_MOST_WORDS = 1000
+_TRAINED_A_WORD = 500  # tokens, so that typing stays a small part of a short run
+_MOST_WORK = 2.5e9  # words times parameters, so that a larger model takes no longer
 _ROUND_WORDS = 10  # between two looks at the clock
 _BUDGET_SHARE = 0.04
 _MOST_SECONDS = 8.0
@@ -29,21 +29,30 @@ def typing_seconds(budget: float) -> float:
     return min(_MOST_SECONDS, _BUDGET_SHARE * budget)
 
 
+def spots_to_type(lines: Sequence[str], parameters: int, trained_tokens: int) -> list[Spot]:
+    affordable = min(_MOST_WORDS, trained_tokens // _TRAINED_A_WORD, int(_MOST_WORK / parameters))
+    spots = [spot for number, line in enumerate(lines) for spot in spots_of(number, line)]
+    return sample(spots, max(_LEAST_WORDS, affordable))
+
+
 def typing_figures(
-    setup: Setup, lines: Sequence[str], after: Path, before: Path | None
+    setup: Setup, spots: Sequence[Spot], after: Path, before: Path | None
 ) -> dict[Metric, Change]:
     """Without a model `before`, they rise from zero: nothing is saved, repaired or replaced."""
+    if not spots:
+        return {}
     recipe = setup.recipe
+    rounds = math.ceil(len(spots) / _ROUND_WORDS) if recipe.time_budget else 1
     with ExitStack() as stack:
         sittings = []
         for path in filter(None, (after, before)):
             app = stack.enter_context(
                 open_app(path, _typist(path, recipe.layout), recipe.threads, setup.clock.tick)
             )
-            sittings.append(_Sitting(app, len(lines)))
-        for spots in _rounds(setup, lines):
+            sittings.append(_Sitting(app, spots[-1].example + 1))
+        for first in range(rounds):  # each is from all over the lines, since the later ones may be left out
             for sitting in sittings:
-                sitting.type(spots)
+                sitting.type(spots[first::rounds])
             if setup.clock.left < 0:
                 break
     scores = sittings[0].scores
@@ -76,12 +85,3 @@ def _typist(path: Path, layout: str) -> Typist | None:
     """Each file has its own letters' embeddings, of which taps are mixed."""
     with open_model(path) as model:
         return model.typist(None, layout)
-
-
-def _rounds(setup: Setup, lines: Sequence[str]) -> list[list[Spot]]:
-    """Each is from all over the lines, since a time budget may leave out the later ones."""
-    parameters = setup.recipe.adapter.size(setup.model.shape)
-    words = int(np.clip(_WORK / parameters, _LEAST_WORDS, _MOST_WORDS))
-    spots = sample([spot for number, line in enumerate(lines) for spot in spots_of(number, line)], words)
-    count = max(1, len(spots) // _ROUND_WORDS) if setup.recipe.time_budget else 1
-    return [spots[first::count] for first in range(count)]
