@@ -8,14 +8,15 @@ import torch
 from engine_driver import busy_adapter, loss_and_gradients, network_of
 from factory import MESSAGES, TOKENIZER
 from keytune import Settings
+from keytune.data.asked_line import AskedLine
 from keytune.data.batch import Batch, Opening, Question, Window
 from keytune.data.cuts import as_the_app_cuts
 from keytune.engine.sampling import sample_lines
 from keytune.evaluation.lexicon import Lexicon
 from keytune.model import open_model
+from keytune.training.glossaries import Glossaries
 from keytune.training.recipe import make_recipe
-from keytune.tuning.glossaries import Glossaries
-from keytune.tuning.questions import AskedLine, Questions
+from keytune.tuning.questions import Questions
 from references import TorchLlama, relative_error
 
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)

@@ -70,7 +70,7 @@ def test_a_step_in_several_passes_has_the_mean_of_all_its_rows(models, out):
 
     in_two = first_step(batch=7, accumulate=1)  # of four rows, one of them empty
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("keytune.training.recipe._PASS_TOKENS", 7 * 64)
+        patch.setattr("keytune.training.recipe.PASS_TOKENS", 7 * 64)
         assert in_two == pytest.approx(first_step(batch=7, accumulate=1), rel=1e-4)
 
 

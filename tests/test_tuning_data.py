@@ -8,6 +8,7 @@ import pytest
 
 from factory import MESSAGES, STRING, random_llama
 from keytune import Correction, Example
+from keytune.data.asked_line import AskedLine
 from keytune.data.batch import Question, Window
 from keytune.data.corpus import Corpus
 from keytune.data.layout import KEY, Layout, keys_of
@@ -18,8 +19,7 @@ from keytune.data.trigrams import Trigrams
 from keytune.data.typos import mend_typos
 from keytune.data.word_lists import WordLists
 from keytune.model import open_model
-from keytune.tuning.glossaries import Glossaries
-from keytune.tuning.questions import AskedLine
+from keytune.training.glossaries import Glossaries
 from references import Stored
 
 

@@ -2,7 +2,7 @@
 
 import string
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,8 +37,23 @@ def usual_layout(language: str) -> str:
 
 def keys_of(word: str) -> list[int]:
     """The keys that spell a word, 0 to 25 for a to z. An accented letter is on its plain one's key."""
+    return list(_keys_of(word))
+
+
+@lru_cache(1 << 14)
+def _keys_of(word: str) -> tuple[int, ...]:
     plain = unicodedata.normalize("NFKD", word.casefold()).translate(_UNDECOMPOSED)
-    return [ord(c) - ord("a") for c in plain if c in string.ascii_lowercase]
+    return tuple(ord(c) - ord("a") for c in plain if c in string.ascii_lowercase)
+
+
+def keys_that_arrive(typed: str) -> list[int | None]:
+    """What FUTO Keyboard passes on when accented letters are typed as such: `für` is f and a stale tap, None.
+
+    It takes the n-th tap for each n-th byte that is a letter. So such a letter is lost, and later taps shift.
+    """
+    places = (place for place, byte in enumerate(typed.encode()) if chr(byte) in string.ascii_letters)
+    tapped = (keys_of(typed[place])[:1] if place < len(typed) else [None] for place in places)
+    return [key for keys in tapped for key in keys]
 
 
 class Layout:
@@ -60,11 +75,16 @@ class Layout:
     def shares(self, taps: Points) -> NDArray[np.float64]:
         """[taps, 26]: the weights with which the keyboard mixes the letters' embeddings."""
         cells = np.floor((taps[:, None] + _FINGER) / KEY * (2, 1)).astype(np.intp) + 1
-        under = self._grid[cells[..., 1].clip(0, 4), cells[..., 0].clip(0, 21)]
-        shares: NDArray[np.float64] = (under[..., None] == np.arange(26)).mean(1)
+        under = self._grid.take(
+            np.ravel_multi_index((cells[..., 1], cells[..., 0]), self._grid.shape, "clip")
+        )
+        under += (_NO_LETTER + 1) * np.arange(len(taps))[:, None]  # each tap counts in bins of its own
+        counts = np.bincount(under.ravel(), minlength=(_NO_LETTER + 1) * len(taps))
+        shares: NDArray[np.float64] = counts.reshape(-1, _NO_LETTER + 1)[:, :_NO_LETTER] / len(_FINGER)
         shares[shares < _MIN_SHARE] = 0
         missed = ~shares.any(-1)
-        shares[missed, self.nearest(taps[missed])] = 1
+        if missed.any():
+            shares[missed, self.nearest(taps[missed])] = 1
         shares /= shares.sum(-1, keepdims=True)
         return shares
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from keytune.data.batch import Question, Tokens
 from keytune.data.example import Correction, Example
-from keytune.data.layout import KEY, Layout, Points, keys_of
+from keytune.data.layout import KEY, Layout, Points, keys_of, keys_that_arrive
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.words import Word
 from keytune.ggml.formats import Floats
@@ -52,11 +52,7 @@ class Typist:
         self._answer = lru_cache(1 << 14)(partial(_answer, tokenizer, self._end))
 
     def has_keys_for(self, word: str) -> bool:
-        letters = word.replace("'", "").replace("-", "")
-        is_word = word[:1].isalpha() and letters.isalpha()
-        return (
-            is_word and len(letters) <= len(keys_of(letters)) <= LONGEST_WORD and all(map(keys_of, letters))
-        )
+        return _has_keys_for(word)
 
     def can_type(self, word: str) -> bool:
         """Whether the keyboard could suggest this word from its letters."""
@@ -102,6 +98,12 @@ class Typist:
     def well_typed(self, fork: int, word: str, rng: np.random.Generator) -> Question:
         return self.begun(fork, word, LONGEST_WORD, rng if rng.random() < TAPPED else None)
 
+    def with_accents(self, fork: int, word: str, letters: int, rng: np.random.Generator) -> Question | None:
+        """Its first letters as they are spelled, which the keyboard garbles. Of `ü` alone it asks nothing."""
+        arriving = keys_that_arrive(word[:letters])
+        keys = [int(rng.integers(len(LETTERS))) if key is None else key for key in arriving]
+        return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng)) if keys else None
+
     def recorded(self, fork: int, example: Example | Correction) -> Question | None:
         """A real correction, if the example is one that the keyboard could make."""
         if not isinstance(example, Correction):
@@ -142,6 +144,13 @@ class Typist:
         offsets = np.zeros((len(prompt), fed.shape[1]), np.float32)
         offsets[1:-1] = fed - rows.letters[keys]
         return Question(fork, prompt, self._answer(word), offsets)
+
+
+@lru_cache(1 << 14)
+def _has_keys_for(word: str) -> bool:
+    letters = word.replace("'", "").replace("-", "")
+    is_word = word[:1].isalpha() and letters.isalpha()
+    return is_word and len(letters) <= len(keys_of(letters)) <= LONGEST_WORD and all(map(keys_of, letters))
 
 
 def _answer(tokenizer: Tokenizer, end: int, word: str) -> Tokens:

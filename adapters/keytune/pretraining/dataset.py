@@ -1,89 +1,109 @@
 """What a new model trains on: the text's lines, with the questions that the keyboard will ask of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 
+from keytune.data.asked_line import AskedLine, first_word_of
 from keytune.data.batch import Question, Row, Window
+from keytune.data.cuts import as_the_app_cuts
 from keytune.data.layout import Layout
+from keytune.data.lines import trim_context
 from keytune.data.packing import packed, windows
-from keytune.data.tokenizer import SPACE, Tokenizer
+from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import LETTERS, TapRows, Typist
-from keytune.data.words import words_in
 from keytune.engine.network import Network
 from keytune.files.architecture import EMBEDDING
 from keytune.ggml.formats import Floats
+from keytune.model import Model
+from keytune.pretraining.questions import SpaceQuestions, TypedQuestions, WordFrequencies
 from keytune.pretraining.script import Script
 from keytune.pretraining.text import Text
+from keytune.training.glossaries import SHORT, Glossaries, Length
 from keytune.training.stream import Sampler, Stream
 
-_COMMON_TOKENS = 150
-_COMMON_TYPOS = 0.06  # for each word. The commonest are soon learned
-_OTHER_TYPOS = 0.22
-_BREAKS = 0.3  # for each token, where there are no spaces
-_AFTER_A_SPACE = 0.02  # of the lines. The keyboard puts one after an empty context too
+_GLOSSARIES = SHORT._replace(share=0.12), Length(72, 8, 20, 0.05), Length(168, 28, 48, 0.025)
+"""The longest is near the most that the keyboard sends. It takes two thirds of its row."""
+_GLOSSARY_WORDS = 8000
+_FIRST_WORDS = 0.5  # the share of the lines whose first word is asked after a lone space too
+_COUNTED_BLOCKS = 8
 _MEASURED_LINES = 500
 
 
 class PretrainDataset:
-    def __init__(
-        self, text: Text, tokenizer: Tokenizer, script: Script, layout: Layout, context: int
-    ) -> None:
+    def __init__(self, text: Text, model: Model, script: Script, layout: Layout, context: int) -> None:
         self._text = text
-        self._tokenizer = tokenizer
-        self._script = script
+        self._model = model
+        tokenizer = self._tokenizer = model.tokenizer
         self._context = context
-        self._space = np.array([tokenizer.ids[SPACE]], np.int32)
-        self._common = tokenizer.plain.index(True) + _COMMON_TOKENS  # tokens are in order of frequency
-        # The letters' embeddings are still moving, so a tap stays a mix of letters until it is trained on.
-        self._typist = Typist(tokenizer, layout, TapRows(np.eye(len(LETTERS), dtype=np.float32)))
+        frequencies = WordFrequencies(chain(*map(text.block, range(min(text.blocks, _COUNTED_BLOCKS)))))
+        self._rare_words = frequencies.rarest(_GLOSSARY_WORDS) if script.spaced else []
+        self._lengths = [length for length in _GLOSSARIES if self._rare_words and length.fits(context)]
+        self._questions: TypedQuestions | SpaceQuestions | None = None
+        if script.latin:
+            # The letters' embeddings are still moving, so a tap stays a mix of letters until it is trained on.
+            typist = Typist(tokenizer, layout, TapRows(np.eye(len(LETTERS), dtype=np.float32)))
+            self._questions = TypedQuestions(tokenizer, typist, frequencies)
+        elif not script.spaced:
+            self._questions = SpaceQuestions(tokenizer)
 
     def sizes(self, lines: list[str]) -> tuple[float, float]:
         """The text's tokens, and the places that an epoch fills, judged by some of its lines."""
         some = lines[:_MEASURED_LINES]
         share = sum(len(line.encode()) + 1 for line in some) / self._text.size
-        pieces = list(self._windows(some, np.random.default_rng(0)))
-        return sum(len(w.tokens) - w.lead for w in pieces) / share, sum(w.size for w in pieces) / share
+        asked = [
+            line.in_one(self._context) for line in self._asked(some, self._context, np.random.default_rng(0))
+        ]
+        with_glossaries = 1 + sum(
+            each.share * each.places / (self._context - each.places) for each in self._lengths
+        )
+        return sum(w.scored_tokens for w in asked) / share, with_glossaries * sum(
+            w.size for w in asked
+        ) / share
 
     def rows(self, network: Network, rng: np.random.Generator) -> Stream:
+        glossaries = [
+            Glossaries(self._model, self._rare_words, (), self._context, rng, each) for each in self._lengths
+        ]
+
         def block(number: int) -> Iterator[Row]:
-            lines = self._text.block(number)
-            shuffled = [lines[i] for i in rng.permutation(len(lines))]
-            for row in packed(self._windows(shuffled, rng), self._context):
+            for row in self._mixed_rows(self._text.block(number), glossaries, rng):
                 letters = letter_embeddings(network, self._tokenizer)
                 yield [w._replace(questions=tuple(_embedded(q, letters) for q in w.questions)) for w in row]
 
         return Stream(block, Sampler(rng))
 
-    def _windows(self, lines: list[str], rng: np.random.Generator) -> Iterator[Window]:
-        for line in lines:
-            tokens = self._tokenizer.encode(line)
-            after_a_space = rng.random() < _AFTER_A_SPACE
-            whole = Window(np.append(self._space, tokens), 1) if after_a_space else Window(tokens)
-            for window in windows([whole], self._context * 3 // 4):  # with room for questions
-                questions = []
-                room = self._context - len(window.tokens)
-                for question in self._questions(window, rng):
-                    if question.size <= room:
-                        questions.append(question)
-                        room -= question.size
-                yield window._replace(questions=tuple(questions))
+    def _mixed_rows(
+        self, lines: Sequence[str], glossaries: Sequence[Glossaries], rng: np.random.Generator
+    ) -> Iterator[Row]:
+        """Every line once, with or without a glossary. The kinds of row take turns at random."""
+        context = self._context
+        left = [lines[i] for i in rng.permutation(len(lines))]
+        kinds = []
+        weights = []
+        for glossary in glossaries:
+            count = int(glossary.share * len(lines))
+            kinds.append(glossary.rows(self._asked(left[:count], glossary.room, rng)))
+            weights.append(count / glossary.room)
+            del left[:count]
+        kinds.append(packed((line.in_one(context) for line in self._asked(left, context, rng)), context))
+        weights.append(len(left) / context)
+        while any(weights):
+            kind = rng.choice(len(kinds), p=np.divide(weights, sum(weights)))
+            rows = list(islice(kinds[kind], 1))
+            if not rows:
+                weights[kind] = 0
+            yield from rows
 
-    def _questions(self, window: Window, rng: np.random.Generator) -> Iterator[Question]:
-        tokenizer = self._tokenizer
-        if self._script.latin:
-            words = [word for word in words_in(window.tokens, tokenizer) if word.start >= window.lead]
-            common = {word for word in words if max(window.tokens[word.start : word.end]) < self._common}
-            chosen = (w for w in words if rng.random() < (_COMMON_TYPOS if w in common else _OTHER_TYPOS))
-            for word in self._typist.askable(chosen):
-                yield self._typist.any_question([word], rng)
-        elif not self._script.spaced:
-            # The keyboard adds a space to every context, and its search takes no word without one.
-            for place in range(max(1, window.lead), len(window.tokens)):
-                token = window.tokens[place]
-                if tokenizer.wordy[token] and tokenizer.plain[token] and rng.random() < _BREAKS:
-                    ending = self._space[: not tokenizer.pieces[token].endswith(SPACE)]
-                    yield Question(place, self._space, np.array([token, *ending], np.int32))
+    def _asked(self, lines: Sequence[str], room: int, rng: np.random.Generator) -> Iterator[AskedLine]:
+        for line in lines:
+            whole = Window(self._tokenizer.encode(line))
+            parts = [whole] if trim_context(line) == line else as_the_app_cuts(whole, self._tokenizer)
+            for window in windows(parts, room * 3 // 4):  # with room for questions
+                questions = list(self._questions.on(window, rng)) if self._questions else []
+                first_word = first_word_of(window, self._tokenizer) if rng.random() < _FIRST_WORDS else None
+                yield AskedLine(window, questions, first_word)
 
 
 def letter_embeddings(network: Network, tokenizer: Tokenizer) -> Floats:

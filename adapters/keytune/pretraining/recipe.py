@@ -6,7 +6,7 @@ from dataclasses import replace
 from keytune.errors import InputError
 from keytune.files.architecture import LAYER_MAPS, Architecture
 from keytune.settings import TUNING_ONLY, Settings
-from keytune.training.recipe import PRESETS, Recipe
+from keytune.training.recipe import PASS_TOKENS, PRESETS, Recipe
 
 PRETRAINING = replace(
     PRESETS["auto"],
@@ -26,12 +26,16 @@ PRETRAINING = replace(
 )
 _TOKENS_A_PARAMETER = 20
 _MAX_EPOCHS = 3  # a fourth learns a short text by heart
-_ROWS_A_PASS = 4
+_LONG_ROW = (
+    256  # tokens, which hold a long glossary. `batch` counts rows, so with it they keep the usual length
+)
 
 
 def pretraining_recipe(settings: Settings, shape: Architecture) -> Recipe:
     settings.refuse(TUNING_ONLY - {"method"}, "pretraining has no base, and trains every weight")
     recipe = PRETRAINING.overridden(settings.model_copy(update={"method": "full"}))
+    if settings.context is None and settings.batch is None:
+        recipe = replace(recipe, context=min(_LONG_ROW, shape.context))
     if recipe.context > shape.context:
         raise InputError(f"context: {recipe.context} is more than this size's limit of {shape.context}.")
     return recipe
@@ -45,7 +49,8 @@ def sized(recipe: Recipe, settings: Settings, parameters: int, epoch: float, aff
     epochs = settings.epochs or min(max(1, _TOKENS_A_PARAMETER * parameters / epoch), _MAX_EPOCHS)
     tokens = (2 * settings.steps) ** 2 if settings.steps else epochs * epoch
     rows = 2 * math.sqrt(min(tokens, affordable)) / (recipe.context * recipe.accumulate)
-    batch = settings.batch or min(256, _ROWS_A_PASS * max(1, round(rows / _ROWS_A_PASS)))
+    a_pass = max(1, PASS_TOKENS // recipe.context)
+    batch = settings.batch or min(256, a_pass * max(1, round(rows / a_pass)))
     a_step = batch * recipe.context * recipe.accumulate
     steps = settings.steps or min(math.ceil(tokens / a_step), recipe.max_steps)
     warmup = min(recipe.warmup, steps // 5) if settings.warmup is None else settings.warmup

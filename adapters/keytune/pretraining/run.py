@@ -50,6 +50,8 @@ class PretrainJob:
 def run(job: PretrainJob) -> Report:
     corpus = job.work_dir.prepare(job.spec, job.clock, job.emit)
     asked = job.settings.model_dump(exclude={"threads", "cpu_share", "max_memory", "device"})
+    if not job.settings.exact:
+        del asked["exact"]  # so that the checkpoints from before that option match
     checkpoint = Checkpoint(job.work_dir.checkpoint, ascii((corpus.identity, asked)))
     saved = checkpoint.load()
     with open_model(job.work_dir.start) as model, Device(job.recipe.threads) as device:
@@ -59,7 +61,7 @@ def run(job: PretrainJob) -> Report:
         network = create_network(device, model, recipe, rng)
         layout = model.layout(None, recipe.layout)
         text = Text(job.work_dir.text, corpus.held_out, recipe.seed)
-        dataset = PretrainDataset(text, model.tokenizer, corpus.script, layout, recipe.context)
+        dataset = PretrainDataset(text, model, corpus.script, layout, recipe.context)
         validator = PretrainValidator(network, model.tokenizer, layout, corpus, job.clock)
 
         text_tokens, epoch_tokens = dataset.sizes(text.block(0) or corpus.held_out)

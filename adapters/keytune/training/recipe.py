@@ -15,7 +15,7 @@ from keytune.machine import usable_threads
 from keytune.model import Model
 from keytune.settings import LORA_ONLY, Settings
 
-_PASS_TOKENS = 256
+PASS_TOKENS = 256
 _MAX_BOOST = 1.8
 
 
@@ -99,7 +99,7 @@ class Recipe:
     @property
     def passes(self) -> int:
         """A step's rows are computed a few at a time, so that memory does not grow with them."""
-        return math.ceil(self.step_rows / max(1, _PASS_TOKENS // self.context))
+        return math.ceil(self.step_rows / max(1, PASS_TOKENS // self.context))
 
     @property
     def pass_rows(self) -> int:

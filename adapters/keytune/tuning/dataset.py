@@ -6,6 +6,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from keytune.data.asked_line import AskedLine
 from keytune.data.batch import Row, Tokens, Window
 from keytune.data.corpus import Entry
 from keytune.data.cuts import as_the_app_cuts
@@ -13,10 +14,10 @@ from keytune.data.example import Correction
 from keytune.data.packing import offset_epoch, packed, windows
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.trigrams import Trigrams
+from keytune.training.glossaries import Glossaries
 from keytune.training.recipe import Recipe
 from keytune.training.stream import Sampler, Stream
-from keytune.tuning.glossaries import Glossaries
-from keytune.tuning.questions import AskedLine, Questions
+from keytune.tuning.questions import Questions
 
 _BLOCK = 4096  # windows
 _START_ANCHOR = 0.6

@@ -1,14 +1,14 @@
 """What the keyboard would ask about a line that is trained on, besides its next words."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from keytune.data.asked_line import FIRST_LETTERS, first_word_of
 from keytune.data.batch import Question, Window
 from keytune.data.corpus import Entry
 from keytune.data.example import Correction
-from keytune.data.tokenizer import SPACE, Tokenizer
+from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import TAPPED, Typist
 from keytune.data.words import Word, words_in
 from keytune.engine.sampling import SAMPLE_TOKENS
@@ -16,7 +16,6 @@ from keytune.training.recipe import Recipe
 
 _REPLAY_TYPOS = 0.6  # the share of the base's lines that get one
 _COMPLETED = 0.25  # the share of a person's words that are asked for by their first letters
-_FIRST_LETTERS = 1, 1, 1, 2, 2, 3  # how many, to draw from
 _WELL_TYPED = 3  # known words on each of the base's lines
 _WELL_TYPED_ANCHOR = 0.6
 _WELL_TYPED_WEIGHT = 10.0  # there are thousands of such words, and a run meets each about once
@@ -26,15 +25,6 @@ _FIX_WEIGHT = 5.0  # so that a real correction is not lost among those
 _QUESTION_TOKENS = 9
 _COMPLETION_TOKENS = 2.5  # for each token of a line, if all its words were asked for
 _FIRST_WORD_TOKENS = 1.5
-
-
-class AskedLine(NamedTuple):
-    window: Window
-    questions: list[Question]
-    first_word: Question | None = None
-
-    def in_one(self, room: int) -> Window:
-        return self.window.asking([*self.questions, *filter(None, [self.first_word])], room)
 
 
 class Questions:
@@ -81,13 +71,8 @@ class Questions:
         return self._typo(window, _REPLAY_TYPOS, anchor=1) + self._well_typed(window)
 
     def first_word(self, window: Window) -> Question | None:
-        """After a lone space, as the keyboard asks for it. The base has not seen that, so it is no anchor."""
-        if window.lead or not self._recipe.app_prompts:
-            return None
-        for length, token in enumerate(window.tokens, 1):
-            if self._tokenizer.pieces[token].endswith(SPACE):
-                return Question(0, self._tokenizer.encode(""), window.tokens[:length])
-        return None
+        """The base may never have been asked so, so it is no anchor."""
+        return first_word_of(window, self._tokenizer) if self._recipe.app_prompts else None
 
     def _typo(self, window: Window, chance: float, anchor: float) -> list[Question]:
         if not self._typist or self._rng.random() >= chance:
@@ -103,7 +88,7 @@ class Questions:
         questions = []
         for start, _, word in self._typist.askable(self._scored_words(window)):
             if rng.random() < _COMPLETED:
-                letters = min(len(word) - 1, _FIRST_LETTERS[rng.integers(len(_FIRST_LETTERS))])
+                letters = min(len(word) - 1, FIRST_LETTERS[rng.integers(len(FIRST_LETTERS))])
                 question = self._typist.begun(start, word, letters, rng if rng.random() < TAPPED else None)
                 questions.append(question.to_word_end()._replace(anchor=self._recipe.anchor))
         return questions

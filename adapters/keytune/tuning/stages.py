@@ -7,13 +7,13 @@ from keytune.errors import TrainingError
 from keytune.evaluation.gate import Figures
 from keytune.training.checkpoint import Saved
 from keytune.training.fit import Handover, Stage
+from keytune.training.glossaries import SHORT, Glossaries
 from keytune.training.plan import VALIDATE_AT
 from keytune.training.state import Approval, TrainState
 from keytune.training.stream import Stream
 from keytune.tuning.candidate import Candidate
 from keytune.tuning.dataset import TuningDataset
 from keytune.tuning.fragile_words import fragile_words
-from keytune.tuning.glossaries import MIN_CONTEXT, Glossaries
 from keytune.tuning.job import Job
 from keytune.tuning.planner import StagePlanner, WordFitting
 from keytune.tuning.prepare import Prepared
@@ -87,6 +87,6 @@ def _dataset(job: Job, prepared: Prepared) -> TuningDataset:
     known = prepared.lexicon.words(prepared.practised_words) if recipe.app_prompts else []
     questions = Questions(recipe, job.model.tokenizer, prepared.typist, fragile_words(known, prepared), rng)
     glossaries = None
-    if known and recipe.context >= MIN_CONTEXT:
+    if known and SHORT.fits(recipe.context):
         glossaries = Glossaries(job.model, known[len(known) // 2 :], job.dictionary, recipe.context, rng)
     return TuningDataset(recipe, job.model.tokenizer, questions, glossaries, prepared.replay, rng)

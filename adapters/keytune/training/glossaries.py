@@ -1,33 +1,47 @@
 """Rows whose lines follow a glossary, as every prompt does once the personal dictionary has a word."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from keytune.data.asked_line import AskedLine
 from keytune.data.batch import Opening, Row, Tokens, Window
 from keytune.data.glossary import GAP, glossary_of
 from keytune.data.packing import packed
 from keytune.data.words import words_in
 from keytune.model import Model
-from keytune.tuning.questions import AskedLine
 
-MIN_CONTEXT = 48
-"""Shorter rows have no room for one."""
-_ROOM = 24  # places in a row
-_SHARE = 0.2  # of the lines
+_MIN_ROOM = 24  # places for the lines of a row
 _SHARE_WITH_DICTIONARY = 0.5
 _REAL = 0.5  # the share of the glossaries that end as the person's own does, if there is one
 _STRETCHED = 0.5  # the share that stand for longer ones
 _USED = 0.25  # the share that name a word of their row, so that a model goes on heeding them
 _NAMES = 0.6  # the share of their words that have a capital
 _LONGEST = 220  # tokens in a real glossary
-_MAX_WORDS = 8
 _FIRST_WORD = Opening(0, 0, 0)
 """Marks a window that holds a message's first word. That is asked without the line ends after a glossary."""
 
 
+class Length(NamedTuple):
+    """A kind of glossary."""
+
+    places: int
+    """That it may take of its row."""
+    min_words: int
+    max_words: int
+    share: float
+    """Of the lines, which follow one of this kind."""
+
+    def fits(self, context: int) -> bool:
+        return context - self.places >= _MIN_ROOM
+
+
+SHORT = Length(24, 1, 8, 0.2)
+
+
 class Glossaries:
-    """A row has no room for a long one. So a short one often stands as far from BOS as a long one's end."""
+    """Long ones are dear. So a short one often stands as far from BOS as a long one's end."""
 
     def __init__(
         self,
@@ -36,6 +50,7 @@ class Glossaries:
         dictionary: Sequence[str],
         context: int,
         rng: np.random.Generator,
+        length: Length = SHORT,
     ) -> None:
         self._tokenizer = model.tokenizer
         self._words = [word.title() if rng.random() < _NAMES else word for word in rare_words]
@@ -43,8 +58,9 @@ class Glossaries:
         self._context = context
         self._max_skip = min(_LONGEST, model.shape.context - context)
         self._rng = rng
-        self.share = _SHARE_WITH_DICTIONARY if dictionary else _SHARE
-        self.room = context - _ROOM
+        self._length = length
+        self.share = _SHARE_WITH_DICTIONARY if dictionary else length.share
+        self.room = context - length.places
         """For the lines of a row."""
 
     def takes(self, window: Window) -> bool:
@@ -84,8 +100,9 @@ class Glossaries:
     def _draw_words(self, row: Row) -> list[str]:
         rng = self._rng
         if self._dictionary and rng.random() < _REAL:
-            return list(self._dictionary[-_MAX_WORDS:])
-        words = [self._words[i] for i in rng.integers(len(self._words), size=rng.integers(1, _MAX_WORDS + 1))]
+            return list(self._dictionary[-self._length.max_words :])
+        count = rng.integers(self._length.min_words, self._length.max_words + 1)
+        words = [self._words[i] for i in rng.integers(len(self._words), size=count)]
         if rng.random() < _USED:
             in_row = [word for window in row for word in words_in(window.tokens, self._tokenizer)]
             rare = [word.text for word in in_row if word.end - word.start > 2 and word.text.isalpha()]
