@@ -17,7 +17,7 @@ from keytune.data.typist import LONGEST_ANSWER, Typist
 from keytune.engine.branches import Branches, Prompt
 from keytune.engine.network import Network
 from keytune.errors import InputError
-from keytune.evaluation.search import BEAM, Beam, LeadingSpaceRules, Rules, WordRules, search
+from keytune.evaluation.search import BEAM, Beam, LeadingSpaceRules, Rules, WordRules, search, softmax
 from keytune.ggml.device import Device
 from keytune.ggml.formats import Floats
 from keytune.model import open_model
@@ -76,15 +76,18 @@ class App:
         self._network.catch_up()
         offers: list[Offer] = []
         for group, tokens in self._groups(queries, width * (LONGEST_ANSWER - 1)):
-            self._check_cancel()
-            if not self._branches or self._branches.room < tokens:
-                self.close()
-                self._branches = Branches(self._network, max(_MIN_ROOM, tokens + tokens // 4))
             prompts = [prompt for _, prompt in group]
             rules = [self._rules(*asked) for asked in group]
-            found = search(self._branches, prompts, rules, len(self._tokenizer.pieces), width)
+            found = search(self._with_room(tokens), prompts, rules, len(self._tokenizer.pieces), width)
             offers += map(self._offer, (query.typed for query, _ in group), found, rules)
         return offers
+
+    def first_tokens(self, queries: Iterable[Query]) -> Iterator[Floats]:
+        """The probabilities with which each one's search starts, before any ban."""
+        self._network.catch_up()
+        for group, tokens in self._groups(queries, 0):
+            _, logits = self._with_room(tokens).start([prompt for _, prompt in group])
+            yield from softmax(logits)[:, : len(self._tokenizer.pieces)]
 
     def close(self) -> None:
         if self._branches:
@@ -108,6 +111,13 @@ class App:
         question = self.typist.question(0, keys, "", None)
         offsets = question.offsets if query.offsets is None else query.offsets
         return Prompt(context, question.prompt.tolist(), offsets)
+
+    def _with_room(self, tokens: int) -> Branches:
+        self._check_cancel()
+        if not self._branches or self._branches.room < tokens:
+            self.close()
+            self._branches = Branches(self._network, max(_MIN_ROOM, tokens + tokens // 4))
+        return self._branches
 
     def _groups(
         self, queries: Iterable[Query], search_tokens: int

@@ -42,7 +42,7 @@ class PretrainDataset:
         self._lengths = [length for length in _GLOSSARIES if self._rare_words and length.fits(context)]
         self._questions: TypedQuestions | SpaceQuestions | None = None
         if script.latin:
-            # The letters' embeddings are still moving, so a tap stays a mix of letters until it is trained on.
+            # The letters' embeddings are still moving, so a tap stays a mix of letters until its step.
             typist = Typist(tokenizer, layout, TapRows(np.eye(len(LETTERS), dtype=np.float32)))
             self._questions = TypedQuestions(tokenizer, typist, frequencies)
         elif not script.spaced:

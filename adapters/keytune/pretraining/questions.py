@@ -59,7 +59,7 @@ class TypedQuestions:
                 yield question if rng.random() < _CLOSED else question.to_word_end()
 
     def _typed_share(self, word: str) -> float:
-        """A word that the search does not find when it is typed well gets replaced, and rare ones are most."""
+        """A word that the search does not find when it is typed well gets replaced."""
         rarity = min(1, math.sqrt(_RARE / self._frequencies.share(word)))
         return max(_COMMON_TYPED, _RARE_TYPED * rarity)
 

@@ -26,9 +26,8 @@ PRETRAINING = replace(
 )
 _TOKENS_A_PARAMETER = 20
 _MAX_EPOCHS = 3  # a fourth learns a short text by heart
-_LONG_ROW = (
-    256  # tokens, which hold a long glossary. `batch` counts rows, so with it they keep the usual length
-)
+_LONG_ROW = 256
+"""In tokens, for a long glossary. A given `batch` counts rows, so they then keep the preset's length."""
 
 
 def pretraining_recipe(settings: Settings, shape: Architecture) -> Recipe:

@@ -6,16 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from keytune.data.new_words import Reason, WordChoice, WordCounts, choose_words, named_words, nearest
+from keytune.data.new_words import Reason, WordChoice, WordCounts, choose_words, named_words
 from keytune.data.typist import Typist
 from keytune.data.words import words_in
-from keytune.evaluation.app import App, Query, letters_of, open_app
+from keytune.evaluation.app import App, Query, open_app
 from keytune.evaluation.scorer import MADE_UP_DICTIONARY
 from keytune.evaluation.simulation import spots_in
 from keytune.tuning.blocked_words import Faults, WordBlocker
 from keytune.tuning.candidate import Candidate, Drafts
 from keytune.tuning.head_fit import Lessons, fit_head, window_of
 from keytune.tuning.job import Job
+from keytune.tuning.lookalikes import Lookalikes
 from keytune.tuning.new_words import NewWordLessons
 from keytune.tuning.prepare import Prepared
 
@@ -23,8 +24,6 @@ _KEPT_LINES = 256  # of the person's and of the base's, on which nothing may cha
 _MIN_WORDS = 5
 _MAX_WORDS = 24
 _EXAMPLES_A_WORD = 400
-_NEIGHBOURS_A_WORD = 120
-_CONTEXTS = 12
 _BLOCKING_CONTEXTS = 256
 _MAX_FITS = 3  # unless a known word is still replaced
 _CONTEXTS_A_NAMED_WORD = 4
@@ -89,7 +88,9 @@ class WordTeacher:
             fits += 1
             written = drafts.of(candidate).file.path
             with open_app(written, self._typist, setup.recipe.threads, setup.clock.tick) as app:
-                replaced = self._replaced_in(app, choice)
+                if fits == 1 and setup.clock.left >= reserve:
+                    self._lookalikes.widen(app)
+                replaced = self._lookalikes.replaced_in(app, [word.text for word in choice.words])
                 missed = self._missed_in(app, choice)
                 faults = blocker.search(app) if blocker else Faults(set(), set())
             is_late = setup.clock.left < reserve
@@ -106,7 +107,7 @@ class WordTeacher:
 
     def _fitted(self, plain: Candidate, choice: WordChoice, more: Lessons) -> Candidate:
         rng = np.random.default_rng(self._job.recipe.seed)  # so that a second fit differs only as it must
-        neighbours = self._neighbours
+        neighbours = self._lookalikes.of
         lessons = NewWordLessons(
             choice, neighbours, self._lines, self._tokenizer, self._typist, rng
         ).lessons()
@@ -131,21 +132,13 @@ class WordTeacher:
             self._rng,
         )
 
-    def _replaced_in(self, app: App, choice: WordChoice) -> dict[str, str]:
-        """The known words that the space bar replaces by a new one, each with that one."""
-        queries = [query for word in choice.words for query in self._queries[word.text]]
-        taught = {letters_of(word.text): word.text for word in choice.words}
-        return {
-            query.typed: taught[letters_of(offer.words[0])]
-            for query, offer in zip(queries, app.offers(queries), strict=True)
-            if offer.autocorrects and letters_of(offer.words[0]) in taught
-        }
-
     def _missed_in(self, app: App, choice: WordChoice) -> dict[str, Lessons]:
         """For each word that the owner has named, the prompts at which it is due and not offered."""
         missed = {}
         for text, letters in (word for word in choice.words if word.text.lower() in self._named):
-            starts = [text[:count] for count in letters if text[:count].lower() not in self._neighbours[text]]
+            starts = [
+                text[:count] for count in letters if text[:count].lower() not in self._lookalikes.of[text]
+            ]
             contexts = [self._any_context() for _ in range(_CONTEXTS_A_NAMED_WORD)]
             queries = [Query(context, start) for context in contexts for start in starts]
             tokens = self._tokenizer.encode(text).tolist()
@@ -164,29 +157,13 @@ class WordTeacher:
         return list(dict.fromkeys([*own, *self._lexicon.words()]))
 
     @cached_property
-    def _neighbours(self) -> dict[str, list[str]]:
-        """The known words that each new word could be taken for."""
-        if not self._choice.words:
-            return {}
-        new = {word.text.lower() for word in self._choice.words}
-        known = [word for word in self._known if word not in new and self._typist.can_type(word)]
-        return {
-            word.text: nearest(word.text.lower(), known, _NEIGHBOURS_A_WORD) for word in self._choice.words
-        }
-
-    @cached_property
-    def _queries(self) -> dict[str, list[Query]]:
-        """Each new word's neighbours, typed in some context, and those that it starts with in several."""
-        queries: dict[str, list[Query]] = {}
-        for text, neighbours in self._neighbours.items():
-            contexts = [self._any_context() for _ in range(_CONTEXTS)]
-            starts = [known for known in neighbours if text.lower().startswith(known)]
-            queries[text] = sorted(
-                Query(context, known)
-                for number, context in enumerate(contexts)
-                for known in {*starts, *neighbours[number::_CONTEXTS]}
-            )
-        return queries
+    def _lookalikes(self) -> Lookalikes:
+        new = [word.text for word in self._choice.words]
+        taken = set(map(str.lower, new))
+        known = (
+            [word for word in self._known if word not in taken and self._typist.can_type(word)] if new else []
+        )
+        return Lookalikes(new, known, self._tokenizer, self._any_context)
 
     def _any_context(self) -> str:
         line = self._lines[self._rng.integers(len(self._lines))]
