@@ -109,8 +109,16 @@ INLINE ints add_products(ints sum, const ints w[4], const uint8_t *a, const ints
 #endif
 #endif
 
-INLINE void load_weights(ints w[4], const step_weights from, whole column) {
-    UNROLLED(i, 4) memcpy(&w[i], from[i][column], sizeof(ints));
+/* Without it GCC starts every product first, and runs out of registers. */
+#if LANES == 4
+#define SETTLE(vector) __asm__ volatile("" : "+w"(vector))
+#else
+#define SETTLE(vector) __asm__ volatile("" : "+v"(vector))
+#endif
+
+/* `first` is an output's first cell in a `step_weights`. */
+INLINE void load_weights(ints w[4], const int8_t *first) {
+    UNROLLED(i, 4) memcpy(&w[i], first + i * 4 * PANEL, sizeof(ints));
 }
 
 #ifdef __ARM_FEATURE_MATMUL_INT8
@@ -122,20 +130,25 @@ INLINE whole value_at(whole token, whole i) { return token / 2 * 2 * STEP + i / 
 INLINE ints first_halves(ints x, ints y) { return SHUFFLE(ints, x, y, 0, 1, 4, 5); }
 INLINE ints second_halves(ints x, ints y) { return SHUFFLE(ints, x, y, 2, 3, 6, 7); }
 
-INLINE void add_tile(ints sums[ROWS][VECTORS], const step_weights from, whole column, const uint8_t *a,
-                     const ints *factors, int fit __attribute__((unused))) {
-    UNROLLED(v, VECTORS) UNROLLED(pair, 2) {
+INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors, int fit __attribute__((unused))) {
+    ints early[VECTORS][2], late[VECTORS][2], times[VECTORS][2];
+    UNROLLED(v, VECTORS) {
         ints w[4];
-        load_weights(w, from, column + v * LANES);
-        int8x16_t early = (int8x16_t)(pair ? vzip2q_s32(w[0], w[1]) : vzip1q_s32(w[0], w[1]));
-        int8x16_t late = (int8x16_t)(pair ? vzip2q_s32(w[2], w[3]) : vzip1q_s32(w[2], w[3]));
-        UNROLLED(i, ROWS / 2) {
-            const int8_t *values = (const int8_t *)a + 2 * i * STEP;
-            ints *sum = &sums[2 * i + pair][v];
-            ints products = vmmlaq_s32(factors ? (ints){0} : *sum, vld1q_s8(values), early);
-            products = vmmlaq_s32(products, vld1q_s8(values + 16), late);
-            if (!factors) *sum = products;
-            else *sum += products * (pair ? second_halves(factors[v], factors[v]) : first_halves(factors[v], factors[v]));
+        load_weights(w, weights + v * sizeof(ints));
+        early[v][0] = vzip1q_s32(w[0], w[1]), early[v][1] = vzip2q_s32(w[0], w[1]);
+        late[v][0] = vzip1q_s32(w[2], w[3]), late[v][1] = vzip2q_s32(w[2], w[3]);
+        if (factors) times[v][0] = first_halves(factors[v], factors[v]), times[v][1] = second_halves(factors[v], factors[v]);
+    }
+    UNROLLED(i, ROWS / 2) {
+        const int8_t *values = (const int8_t *)a + 2 * i * STEP;
+        int8x16_t first = vld1q_s8(values), second = vld1q_s8(values + 16);
+        UNROLLED(v, VECTORS) UNROLLED(pair, 2) {
+            ints sum = sums[2 * i + pair][v];
+            ints products = vmmlaq_s32(factors ? (ints){0} : sum, first, (int8x16_t)early[v][pair]);
+            products = vmmlaq_s32(products, second, (int8x16_t)late[v][pair]);
+            sum = factors ? sum + products * times[v][pair] : products;
+            SETTLE(sum);
+            sums[2 * i + pair][v] = sum;
         }
     }
 }
@@ -151,24 +164,14 @@ INLINE void sort_into_rows(ints sums[ROWS][VECTORS]) {
 
 INLINE whole value_at(whole token, whole i) { return token * STEP + i; }
 
-/* Without it GCC starts every product first, and runs out of registers. */
-#if OFFSET
-#define SETTLE(vector) __asm__ volatile("" : "+v"(vector))
-#else
-#define SETTLE(vector)
-#endif
-
-/* One step, for ROWS tokens and VECTORS of outputs from `column` on. */
+/* One step, for ROWS tokens and VECTORS of outputs. */
 #if SATURATES && LANES == 8
 
 /* `add_products` for four tokens side by side. With only 16 registers, that is faster. */
-INLINE void add_tile(ints sums[ROWS][VECTORS], const step_weights from, whole column, const uint8_t *a,
-                     const ints *factors, int fit) {
+INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors, int fit) {
     bits times = factors ? (bits)*factors : _mm256_set1_epi16(1), narrow[4];
-    const int8_t *weights = from[0][column];
-    __asm__("" : "+r"(weights), "+r"(a)); /* so that every address is one register and a constant */
     UNROLLED(half, 2) UNROLLED(cell, 4) {
-        bits w = _mm256_loadu_si256((const bits *)(weights + cell * sizeof *from));
+        bits w = _mm256_loadu_si256((const bits *)(weights + cell * 4 * PANEL));
         UNROLLED(i, 4) {
             bits pairs = _mm256_maddubs_epi16(four_values(a + (4 * half + i) * STEP + 4 * cell), w);
             narrow[i] = cell % (fit / 2) ? _mm256_add_epi16(narrow[i], pairs) : pairs;
@@ -183,11 +186,10 @@ INLINE void add_tile(ints sums[ROWS][VECTORS], const step_weights from, whole co
 
 #else
 
-INLINE void add_tile(ints sums[ROWS][VECTORS], const step_weights from, whole column, const uint8_t *a,
-                     const ints *factors, int fit) {
+INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors, int fit) {
     ints w[VECTORS][4], factor[VECTORS];
     UNROLLED(v, VECTORS) {
-        load_weights(w[v], from, column + v * LANES);
+        load_weights(w[v], weights + v * sizeof(ints));
         if (factors) factor[v] = factors[v];
     }
     UNROLLED(i, ROWS) UNROLLED(v, VECTORS) {

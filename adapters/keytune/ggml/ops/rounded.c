@@ -68,7 +68,7 @@ INLINE strip strip_at(const panel *from, whole column, bool factored) {
     UNROLLED(v, VECTORS) {
         ints excess = {0}, w[4];
         for (int step = 0; OFFSET && step < from->steps; step++) {
-            load_weights(w, from->weights[step], column + v * LANES);
+            load_weights(w, from->weights[step][0][column + v * LANES]);
             excess = add_products(excess, w, offsets, factored ? &from->factors[step][column / LANES + v] : NULL, 2);
             tight |= (unsigned)!is_roomy(w) << step;
         }
@@ -81,8 +81,12 @@ INLINE strip strip_at(const panel *from, whole column, bool factored) {
 
 INLINE void add_steps(ints sums[ROWS][VECTORS], const panel *from, whole column, const uint8_t (*a)[ROWS * STEP],
                       const whole *step, const whole *stop, int fit, bool factored) {
-    for (; step < stop; step++)
-        add_tile(sums, from->weights[*step], column, a[*step], factored ? &from->factors[*step][column / LANES] : NULL, fit);
+    for (; step < stop; step++) {
+        const int8_t *weights = from->weights[*step][0][column];
+        const uint8_t *values = a[*step];
+        __asm__("" : "+r"(weights), "+r"(values)); /* so that every address is one register and a constant */
+        add_tile(sums, weights, values, factored ? &from->factors[*step][column / LANES] : NULL, fit);
+    }
 }
 
 INLINE void add_strip(float (*totals)[PANEL], const rounded_block *x, whole token, const panel *from, whole column,
@@ -94,6 +98,7 @@ INLINE void add_strip(float (*totals)[PANEL], const rounded_block *x, whole toke
     add_steps(sums, from, column, a, it->steps, tight, 8, factored);
     if (SATURATES && factored) add_steps(sums, from, column, a, tight, from->bits <= 6 ? stop : tight, 4, factored);
     if (SATURATES) add_steps(sums, from, column, a, tight, from->bits > 6 ? stop : tight, 2, factored);
+    UNROLLED(i, ROWS) UNROLLED(v, VECTORS) SETTLE(sums[i][v]); /* or GCC does what follows after every step */
     sort_into_rows(sums);
     UNROLLED(i, ROWS) UNROLLED(v, VECTORS) {
         float *to = &totals[token + i][column + v * LANES];
