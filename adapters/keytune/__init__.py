@@ -6,6 +6,7 @@ keytune.predict("see you at the", model="tuned.gguf")
 
 from keytune.converting.adapters import export_adapter
 from keytune.converting.hub import pull
+from keytune.converting.keyboard import Conversion, convert
 from keytune.converting.llama2c import import_checkpoint
 from keytune.data.documents import Conversation, Document
 from keytune.data.example import Correction, Example
@@ -16,6 +17,7 @@ from keytune.errors import (
     DestinationError,
     DownloadError,
     InputError,
+    KeyboardModelError,
     KeytuneError,
     ModelError,
     SenderError,
@@ -52,6 +54,7 @@ __all__ = [
     "Cancelled",
     "Change",
     "Conversation",
+    "Conversion",
     "Correction",
     "DestinationError",
     "DeviceCheck",
@@ -66,6 +69,7 @@ __all__ = [
     "FileSummary",
     "Generation",
     "InputError",
+    "KeyboardModelError",
     "KeytuneError",
     "ManualTrainer",
     "Metric",
@@ -87,6 +91,7 @@ __all__ = [
     "Trainer",
     "TrainingError",
     "WriteError",
+    "convert",
     "devices",
     "evaluate",
     "export_adapter",

@@ -17,6 +17,16 @@ class ChatRefused(ModelError):
     """A model's chat template does not take one conversation. A run leaves that one out."""
 
 
+class KeyboardModelError(ModelError):
+    """A model that was trained elsewhere would not work in FUTO Keyboard."""
+
+    def __init__(self, problems: list[str]) -> None:
+        heading = "FUTO Keyboard could not use this model, so nothing was written."
+        super().__init__("\n- ".join([heading, *problems]))
+        self.problems = problems
+        """Each with what to do about it."""
+
+
 class SenderError(InputError):
     """A file has several people's messages and nobody was chosen, or none by the one who was."""
 

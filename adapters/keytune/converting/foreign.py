@@ -1,8 +1,8 @@
 """A model in another format, and how it becomes a GGUF."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,18 +27,12 @@ class Foreign:
     tokens: TokenList
     read: Callable[[str], Floats]
     """A tensor by its name in a GGUF, with its rows in llama.cpp's order."""
+    more_keys: Mapping[str, Value] = field(default_factory=dict)
 
     def write(self, output: Path, output_type: str) -> None:
-        shape = self.shape
-        head = self.shape.stored_name(HEAD)
-        tensors = [
-            TensorInfo(name, fitting_type(sides, output_type, name == head), sides)
-            for name, sides in shape.tensors().items()
-        ]
-        if shape.rope_factors and shape.family.rope_factor_tensor:
-            tensors.append(TensorInfo(ROPE_FACTORS, TensorType.F32, (len(shape.rope_factors),)))
-        keys = shape.metadata() | {"general.name": Value.string(self.name.encode(errors="replace"))}
-        keys |= type_metadata(output_type) | self.tokens.metadata()
+        tensors = stored_tensors(self.shape, output_type)
+        keys = self.shape.metadata() | {"general.name": Value.string(self.name.encode(errors="replace"))}
+        keys |= type_metadata(output_type) | self.tokens.metadata() | dict(self.more_keys)
         size = sum(info.nbytes for info in tensors) + sum(len(value.encoded) for value in keys.values())
         with checked_model(output, size) as out:
             write_gguf(out, keys, tensors, lambda info: [self._stored(info)])
@@ -47,6 +41,17 @@ class Foreign:
         if info.name == ROPE_FACTORS:
             return np.array(self.shape.rope_factors, np.float32).tobytes()
         return quantise(np.atleast_2d(require_finite(self.read(info.name), info.name)), info.type)
+
+
+def stored_tensors(shape: Architecture, output_type: str) -> list[TensorInfo]:
+    head = shape.stored_name(HEAD)
+    tensors = [
+        TensorInfo(name, fitting_type(sides, output_type, name == head), sides)
+        for name, sides in shape.tensors().items()
+    ]
+    if shape.rope_factors and shape.family.rope_factor_tensor:
+        tensors.append(TensorInfo(ROPE_FACTORS, TensorType.F32, (len(shape.rope_factors),)))
+    return tensors
 
 
 @contextmanager

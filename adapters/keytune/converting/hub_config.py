@@ -1,6 +1,7 @@
 """A hub model's config.json, as the shape of a model."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -139,24 +140,38 @@ class Config(BaseModel):
 
 def read_config(path: Path) -> Config:
     """Only of a model that keytune can tune."""
-    family = family_on_hub(read_json(path, _Kind).model_type)
-    config = read_json(path, Config)
+    config = parse_config(path)
+    reason = next(unsupported(config), None)
+    if reason:
+        raise ModelError(reason)
+    check_shape(config.architecture)
+    return config
+
+
+def read_model_type(path: Path) -> str:
+    return read_json(path, _Kind).model_type
+
+
+def parse_config(path: Path) -> Config:
+    family_on_hub(read_model_type(path))  # an unknown family is the cause, and not the keys that it lacks
+    return read_json(path, Config)
+
+
+def unsupported(config: Config) -> Iterator[str]:
+    family = config.family
     activation = _ACTIVATIONS[family.activation]
     if config.mlp_bias or (config.attention_bias and not family.biased_maps):
-        raise ModelError(f"In a {family.title}, such biases are not supported.")
+        yield f"In a {family.title}, such biases are not supported (attention_bias, mlp_bias)."
     if config.hidden_act != activation:
-        raise ModelError(f"The activation {config.hidden_act[:40]!r} is not supported, only {activation!r}.")
+        yield f"The activation {config.hidden_act[:40]!r} is not supported, only {activation!r}."
     if config.final_logit_softcapping or config.attn_logit_softcapping:
-        raise ModelError("Models that cap their logits are not supported.")
+        yield "Models that cap their logits are not supported."
     if config.use_bidirectional_attention:
-        raise ModelError("This model attends in both directions, so it does not write text.")
+        yield "This model attends in both directions, so it does not write text."
     if config.num_hidden_layers > family.max_layers:
         raise ModelError(f"A {family.title} may have at most {family.max_layers} layers.")
-    shape = config.architecture
-    if config.query_pre_attn_scalar not in (None, shape.head_size):
-        raise ModelError("A query_pre_attn_scalar other than the head size is not supported.")
-    check_shape(shape)
-    return config
+    if config.query_pre_attn_scalar not in (None, config.architecture.head_size):
+        yield "A query_pre_attn_scalar other than the head size is not supported."
 
 
 def _rope_factors(rope: _Rope, base: float, size: int) -> tuple[float, ...]:

@@ -43,6 +43,8 @@ def import_checkpoint(
     tokenizer = Path(tokenizer)
     output = Path(output)
     require_output_type(output_type)
+    if os.path.isdir(path):  # noqa: PTH112 (Path's raises where it may not look)
+        raise ModelError(f"{path} is a folder. For a model from transformers, use keytune convert or pull.")
     shape, offsets = _read_layout(path)
     is_proto = tokenizer.suffix.lower() == ".model"
     tokens = read_sentencepiece(tokenizer) if is_proto else _read_tokens(tokenizer, shape.vocabulary)

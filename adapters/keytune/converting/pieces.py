@@ -24,5 +24,8 @@ def read_sentencepiece(path: Path) -> TokenList:
     text = as_typed(" ".join(map(str.__add__, words, reversed(words))))
     usable = set(tokens.texts).issuperset(BYTES) and tokens.start >= 0
     if not usable or LlamaTokenizer(tokens).encode(text).tolist() != pieces.encode(text):
-        raise ModelError(f"llama.cpp cannot tokenize as {path.name} does. It needs BPE with byte fallback.")
+        raise ModelError(
+            f"llama.cpp cannot tokenize as {path.name} does. It needs BPE with byte fallback. "
+            "For a keyboard's model in a transformers folder, use keytune convert."
+        )
     return tokens

@@ -1,7 +1,7 @@
-"""Loads SentencePiece data that nobody has vouched for."""
+"""Loads SentencePiece data that nobody has vouched for, and amends it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sentencepiece import SentencePieceProcessor
 
@@ -12,11 +12,17 @@ MAX_PROTO_BYTES = 8 << 20
 _MAX_FIELDS = 1 << 19
 _MAX_REPLACEMENT_BYTES = 128  # NFKC's longest has 33
 # Field numbers in sentencepiece_model.proto
+_PIECE = 1
 _TRAINER = 2
 _NORMALISER = 3
 _SELF_TEST = 4
 _DENORMALISER = 5
 _RULES = 2
+_ADDS_SPACE = 3
+_TRIMS_SPACES = 4
+_TEXT = 1
+_TYPE = 3
+_USER_DEFINED = 4  # a value of that type
 _MAX_FIELD_BYTES = {_TRAINER: 1 << 20, _SELF_TEST: 32 << 10}
 
 
@@ -34,6 +40,27 @@ def load_pieces(proto: bytes) -> SentencePieceProcessor:
 def all_pieces(processor: SentencePieceProcessor) -> list[str]:
     pieces: list[str] = processor.id_to_piece(list(range(processor.get_piece_size())))
     return pieces
+
+
+def with_symbols(proto: bytes, symbols: Iterable[str]) -> bytes:
+    """As user-defined pieces, after the others. In protobuf, a field at the end adds to a list."""
+    pieces = (_field(_TEXT, text.encode()) + _field(_TYPE, _USER_DEFINED) for text in symbols)
+    return proto + b"".join(_field(_PIECE, piece) for piece in pieces)
+
+
+def with_spaces_kept(proto: bytes) -> bytes:
+    """It then neither adds a space to a text nor trims one. In protobuf, a later setting wins."""
+    return proto + _field(_NORMALISER, _field(_ADDS_SPACE, False) + _field(_TRIMS_SPACES, False))
+
+
+def _field(number: int, content: bytes | int) -> bytes:
+    if isinstance(content, int):
+        return _as_varint(8 * number) + _as_varint(content)
+    return _as_varint(8 * number + 2) + _as_varint(len(content)) + content
+
+
+def _as_varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([128 | number & 127]) + _as_varint(number >> 7)
 
 
 def _check_cost(proto: bytes) -> None:

@@ -22,6 +22,7 @@ _EXAMPLES = {
     "pull": "keytune pull HuggingFaceTB/SmolLM2-135M",
     "generate": 'keytune generate "What is a LoRA?" --model tuned.gguf --chat',
     "export": "keytune export lora.gguf --model base.gguf --format peft -o lora",
+    "convert": "keytune convert my-llama --language de -o de.gguf",
     "import": "keytune import stories15M.bin --tokenizer tokenizer.bin -o stories.gguf",
 }
 
@@ -39,6 +40,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "revoke": server_commands.revoke,
     "status": server_commands.status,
     "pretrain": train_commands.pretrain,
+    "convert": model_commands.convert,
     "pull": model_commands.pull,
     "generate": model_commands.generate,
     "export": model_commands.export,

@@ -150,6 +150,39 @@ def import_checkpoint(
     display.show_converted(output)
 
 
+def convert(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="What save_pretrained wrote.")],
+    language: Annotated[list[str], typer.Option(metavar="CODE", help="Such as de. Repeat it for several.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The keyboard's model.")],
+    tokenizer: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its SentencePiece .model, if not in the folder.")
+    ] = None,
+    no_autocorrect: Annotated[
+        bool, typer.Option("--no-autocorrect", help="Let the app ask it for next words alone.")
+    ] = False,
+    output_type: Annotated[str, typer.Option(metavar=_TYPES, help="How its matrices are stored.")] = "q8_0",
+) -> None:
+    """Make a keyboard's model of a Llama from transformers."""
+    with exit_status():
+        try:
+            conversion = keytune.convert(
+                folder,
+                language=language,
+                output=output,
+                tokenizer=tokenizer,
+                autocorrect=not no_autocorrect,
+                output_type=output_type,
+            )
+        except keytune.KeyboardModelError as error:
+            for line in f"keytune: {error}".splitlines():
+                display.say(display.err, line)
+            raise typer.Exit(2) from None
+    for note in conversion.notes:
+        display.say(display.err, note)
+    display.say(display.err, f"Features: {' '.join(conversion.features)}")
+    display.show_converted(output)
+
+
 def pull(
     name: Annotated[
         str, typer.Argument(metavar="HUB_NAME", help="Such as HuggingFaceTB/SmolLM2-135M, or a folder.")
