@@ -29,6 +29,7 @@ The service:
 
 Other models and devices:
   pretrain  Make a new keyboard model from plain text in any language.
+  convert   Make a keyboard's model of a Llama from transformers.
   pull      Fetch a model from the Hugging Face hub, as a GGUF.
   generate  Show what a model writes after a prompt, or answers to it.
   export    Write an adapter for PEFT, or one of PEFT's for llama.cpp.
