@@ -28,7 +28,9 @@ int main(int count, char **arguments) {{
 def instructions(program: Path, *arguments: int) -> int:
     """qemu logs a line for each."""
     command = ["qemu-aarch64", "-cpu", "max", "-singlestep", "-d", "exec,nochain", program]
-    return subprocess.run([*command, *map(str, arguments)], capture_output=True, check=True).stderr.count(b"\n")
+    return subprocess.run([*command, *map(str, arguments)], capture_output=True, check=True).stderr.count(
+        b"\n"
+    )
 
 
 def main() -> None:

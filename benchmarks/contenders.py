@@ -4,7 +4,6 @@ Each imports only what it needs, since the whole process's memory is counted.
 """
 
 import json
-import os
 import re
 import statistics
 import sys
@@ -80,6 +79,8 @@ def peft(
     compiled: bool = False,
     full: bool = False,
     rows: int = 4,
+    context: int = 64,
+    muon: bool = False,
     device: str = "cpu",
 ) -> dict:
     """With `full` it is plain PyTorch, training all but the embeddings as `tune --method full` does."""
@@ -106,7 +107,11 @@ def peft(
     model = base if full else get_peft_model(base, lora, autocast_adapter_dtype=False)
     model.get_input_embeddings().requires_grad_(False)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser, speeds = torch.optim.AdamW(trained, lr=1e-3, weight_decay=0.1, fused=True), []
+    momenta = {p: torch.zeros_like(p) for p in base.model.layers.parameters() if muon and p.ndim == 2}
+    optimiser = torch.optim.AdamW(
+        [p for p in trained if p not in momenta], lr=1e-3, weight_decay=0.1, fused=True
+    )
+    speeds = []
 
     def loss(tokens: torch.Tensor) -> torch.Tensor:
         logits = model(input_ids=tokens[:, :-1]).logits
@@ -115,31 +120,26 @@ def peft(
     loss_of = torch.compile(loss) if compiled else loss
     for _ in range(steps):
         start = time.perf_counter()
-        (value := loss_of(torch.randint(shape["vocabulary"], (rows, 256 // rows + 1)).to(device))).backward()
+        (value := loss_of(torch.randint(shape["vocabulary"], (rows, context + 1)).to(device))).backward()
         torch.nn.utils.clip_grad_norm_(trained, 1.0)
         optimiser.step()
-        optimiser.zero_grad()
+        for parameter, momentum in momenta.items():
+            _muon_step(parameter, momentum)
+        model.zero_grad()
         value.item()  # a GPU has only now finished
-        speeds.append(256 / (time.perf_counter() - start))
+        speeds.append(rows * context / (time.perf_counter() - start))
     return {"speed": statistics.median(speeds[WARM_UP:])}
 
 
-def peaks(threads: int) -> dict:
-    """GOP/s of the best product of large matrices. Which library is faster depends on the CPU's maker."""
-    os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
-    import numpy as np
-    import torch
-
-    torch.set_num_threads(threads)
-    x, whole = torch.rand(2048, 2048), torch.randint(-100, 100, (2048, 2048), dtype=torch.int8)
-
-    def best(product, matrix) -> float:
-        return 2 * 2048**3 / 1e9 / min(_seconds(product, matrix, matrix) for _ in range(10))
-
-    floats = max(best(torch.mm, x), best(np.matmul, x.numpy()))
-    # Without VNNI, PyTorch's int8 product is a plain loop, and no peak.
-    wholes = {"int8": best(torch._int_mm, whole)} if "vnni" in Path("/proc/cpuinfo").read_text() else {}
-    return {"speeds": wholes | {"float32": floats}}
+def _muon_step(parameter, momentum) -> None:
+    """In float32. PyTorch's own is in bfloat16, which most CPUs only emulate."""
+    x = parameter.grad.lerp(momentum.lerp_(parameter.grad, 0.1), 0.9)
+    tall = x.shape[0] > x.shape[1]
+    x = (x.T if tall else x) / x.norm()
+    for _ in range(5):
+        gram = x @ x.T
+        x = x.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    parameter.data.sub_(x.T if tall else x, alpha=1e-3)
 
 
 def profile(model: str, threads: int) -> dict:

@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import shlex
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,7 @@ import timeit
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from keytune.ggml.kernels import PORTABLE, usable_kernels
@@ -47,6 +48,19 @@ class Bench:
     rounds: int
     threads: int
     writer: Path | None
+    corpus: Path | None
+    release: Path | None
+
+    @cached_property
+    def peaks(self) -> dict[str, float]:
+        """In GOP/s, with every thread's core at work."""
+        program = self.folder / "peak"
+        subprocess.run(
+            ["cc", "-O2", "-march=native", Path(__file__).with_name("peak.c"), "-o", program], check=True
+        )
+        running = [subprocess.Popen(program, stdout=subprocess.PIPE) for _ in range(self.threads)]
+        cores = [map(float, core.communicate()[0].split()) for core in running]
+        return dict(zip(("int8", "float32"), map(sum, zip(*cores, strict=True)), strict=True))
 
     def model(self, name: str) -> str:
         if not (path := self.folder / f"{name}.gguf").exists():
@@ -59,7 +73,10 @@ class Bench:
 
     def ours(self, name: str = "36M", count: int = 2000, **options: object) -> Callable[[], dict]:
         options = STANDARD | {"steps": 14, "threads": self.threads} | options
-        return partial(measure, "keytune_job", model=self.model(name), text=self.text(count), **options)
+        job = partial(measure, "keytune_job", model=self.model(name), text=self.text(count), **options)
+        maps = SHAPES[name][0].linear_maps().values()
+        passes = 3 if options.get("method") == "full" else 2  # the third gives a weight's gradient
+        return lambda: job() | {"products": passes * sum(rows * columns for rows, columns in maps)}
 
     def peft(self, name: str = "36M", steps: int = 14, **options: object) -> Callable[[], dict]:
         return partial(
@@ -74,7 +91,11 @@ class Bench:
             ratios = [results[first]["speed"] / results[name]["speed"] for results in rounds]
             peak, estimate = max(results[name]["peak"] for results in rounds), rounds[0][name].get("estimate")
             memory = f"{peak:.0f} MiB" + (f" (estimated {estimate})" if estimate else "")
-            yield f"{name:28} {spread(speeds):>20} tokens/s, ratio {spread(ratios, 2)}, {memory}"
+            line = f"{name:28} {spread(speeds):>20} tokens/s, ratio {spread(ratios, 2)}, {memory}"
+            if "products" in rounds[0][name] and "avx2" in CPU:
+                reached = 2e-9 * rounds[0][name]["products"] * statistics.median(speeds)
+                line += f", {reached / self.peaks['int8']:.0%} of the int8 peak"
+            yield line
 
     def standard(self) -> Lines:
         peers = {"PEFT, float32": self.peft(), "PEFT, float32, compiled": self.peft(compiled=True)}
@@ -91,9 +112,8 @@ class Bench:
     def larger(self) -> Lines:
         ours = partial(self.ours, "135M", steps=6)
         limited = ours(max_memory="450MiB")
-        yield from self.race(
-            {"keytune": ours(), "keytune, recomputing": limited, "PEFT": self.peft("135M", 6)}
-        )
+        rows = {"keytune, Q8_0": ours(), "keytune, F16": self.ours("135M, F16", steps=6)}
+        yield from self.race(rows | {"keytune, recomputing": limited, "PEFT": self.peft("135M", 6)})
 
     def families(self) -> Lines:
         for name in ("Qwen 3 0.6B", "Gemma 3 270M"):
@@ -107,11 +127,51 @@ class Bench:
         )
 
     def stories(self) -> Lines:
-        theirs = partial(self.peft, "110M", 6, full=True, rows=1)
+        theirs = partial(self.peft, "110M", 6, full=True, rows=1, context=256)
         ours = self.ours("110M", steps=6, method="full", batch=1, context=256)
         yield from self.race(
             {"keytune": ours, "PyTorch": theirs(), "PyTorch, compiled": theirs(compiled=True)}
         )
+
+    def muon(self) -> Lines:
+        """With 16 rows a step, as in a short `pretrain`."""
+        theirs = partial(self.peft, "36M", 5, full=True, rows=16, context=64)
+        ours = self.ours("36M, F16", steps=5, method="full", batch=16, optimiser="muon")
+        yield from self.race(
+            {"keytune": ours, "PyTorch, Muon": theirs(muon=True), "PyTorch, AdamW": theirs()}
+        )
+
+    def jobs(self) -> Lines:
+        """Only on request. The commands with their defaults, from their start to their exit."""
+        writer = self.writer or self.text(2000)
+        corpus = self.corpus or self.text(20_000)
+        commands = {
+            "tune, the bundled model": f"tune {writer}",
+            "tune, 36M at Q6_K": f"tune {writer} --model {self.model('36M')}",
+            "tune, 36M at F16": f"tune {writer} --model {self.model('36M, F16')}",
+            "pretrain": f"pretrain {corpus} --language en --size official --steps 60 --batch 16",
+        }
+        for name, command in commands.items():
+            line = f"{name:28} {self._whole_job(command, None)}"
+            yield f"{line}; the release {self._whole_job(command, self.release)}" if self.release else line
+
+    def _whole_job(self, command: str, checkout: Path | None) -> str:
+        with tempfile.TemporaryDirectory() as home:
+            environment = os.environ | {"KEYTUNE_HOME": home}
+            if checkout:
+                environment["PYTHONPATH"] = f"{checkout / 'adapters'}:{checkout / 'service'}"
+            options = ["-o", f"{home}/out.gguf", "--threads", str(self.threads), "--json"]
+            start = time.perf_counter()
+            printed = subprocess.run(
+                [sys.executable, "-m", "keytune_service", *shlex.split(command), *options],
+                env=environment,
+                stdout=subprocess.PIPE,
+                check=False,  # the gate may well reject what random weights have learned
+            ).stdout
+            seconds = time.perf_counter() - start
+        events = [json.loads(line) for line in printed.splitlines()]
+        steps = [event["step_ms"] / 1000 for event in events if event["type"] == "step"]
+        return f"{seconds:.0f} s, of which {sum(steps):.0f} in {len(steps)} steps, ending in {events[-1]['type']}"
 
     def gpu(self) -> Lines:
         """Only on request. It needs ggml and PyTorch built for CUDA."""
@@ -127,14 +187,11 @@ class Bench:
         )
 
     def operations(self) -> Lines:
-        shape, ms = SHAPES["36M"][0], measure("profile", model=self.model("36M"), threads=self.threads)["ms"]
-        total, peaks = sum(ms.values()), measure("peaks", threads=self.threads)
+        ms = measure("profile", model=self.model("36M"), threads=self.threads)["ms"]
         yield ", ".join(f"{name} {each:.0f} ms" for name, each in Counter(ms).most_common() if each > 1)
-        weights = sum(rows * columns for rows, columns in shape.linear_maps().values())
-        reached = 4 * weights * 256 / total / 1e6
-        yield f"the base's products over the whole {total:.0f} ms: {reached:.0f} GOP/s"
-        for kind, peak in peaks["speeds"].items():
-            yield f"that is {reached / peak:.0%} of the best {kind} product here, at {peak:.0f} GOP/s"
+        yield f"{sum(ms.values()):.0f} ms in all"
+        if "avx2" in CPU:
+            yield "the peaks: " + ", ".join(f"{kind} {peak:.0f} GOP/s" for kind, peak in self.peaks.items())
 
     def overhead(self) -> Lines:
         """From starting Python to its exit."""
@@ -159,18 +216,29 @@ class Bench:
 
 
 def main() -> None:
-    names = "standard", "kernels", "larger", "families", "full", "stories", "scaling"
-    names += "operations", "overhead", "latency"
+    names = "standard", "kernels", "larger", "families", "full", "stories", "muon"
+    names += "scaling", "operations", "overhead", "latency"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("checks", nargs="*", help=f"{', '.join(names)}, which are the default; and gpu")
+    parser.add_argument(
+        "checks", nargs="*", help=f"{', '.join(names)}, which are the default; and jobs and gpu"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--writer", type=Path, help="2,000 real messages for the default run, one a line")
+    parser.add_argument("--corpus", type=Path, help="real text for the job of pretraining")
+    parser.add_argument("--release", type=Path, help="a checkout with its kernels built, to run the jobs too")
     arguments = parser.parse_args()
     cpu = re.search(r"model name\s*: (.*)|$", CPU)[1]
     print(f"{cpu}, {arguments.threads} threads, {next(iter(usable_kernels()), PORTABLE)} kernels")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), arguments.rounds, arguments.threads, arguments.writer)
+        bench = Bench(
+            Path(folder),
+            arguments.rounds,
+            arguments.threads,
+            arguments.writer,
+            arguments.corpus,
+            arguments.release,
+        )
         for name in arguments.checks or names:
             for line in getattr(bench, name)():
                 print(f"{name}: {line}", flush=True)

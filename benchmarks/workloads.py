@@ -39,6 +39,7 @@ SHAPES = {
     ),
 }
 """The first four are the starter's, the official keyboard model's, SmolLM2-135M's, and Stories110M's."""
+SHAPES |= {f"{name}, F16": (SHAPES[name][0], TensorType.F16) for name in ("36M", "135M")}
 EXAMPLE_MESSAGES = (Path(__file__).parents[1] / "examples/messages.txt").read_text().splitlines()
 _CONTROLS = ["<XBU>", "<XBC>", "<XEC>", *(f"<CHAR_{letter}>" for letter in string.ascii_uppercase)]
 
@@ -116,7 +117,9 @@ def _write_keyboard_model(path: Path, shape: Architecture, kind: TensorType) -> 
     out.add_rope_freq_base(shape.rope_base)
     out.add_layer_norm_rms_eps(shape.rms_epsilon)
     out.add_string("keyboardlm.languages", "en")
-    out.add_string("keyboardlm.features", "base_v1 inverted_space xbu_char_autocorrect_v1")
+    out.add_string(
+        "keyboardlm.features", "base_v1 inverted_space xbu_char_autocorrect_v1 char_embed_mixing_v1"
+    )
     out.add_string("keyboardlm.ext_tokenizer_type", "sentencepiece")
     out.add_array("keyboardlm.ext_tokenizer_data", proto)
     pieces, ids = sentencepiece.SentencePieceProcessor(model_proto=proto), range(shape.vocabulary)
