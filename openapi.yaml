@@ -3445,6 +3445,13 @@ components:
           - type: 'null'
           title: Half State
           description: Keep the optimiser's moments in bfloat16.
+        exact:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Exact
+          description: Multiply by float weights as they are, not in int8. Steps take
+            over twice as long.
         weight_decay:
           anyOf:
           - type: number
@@ -3917,6 +3924,13 @@ components:
           - type: 'null'
           title: Half State
           description: Keep the optimiser's moments in bfloat16.
+        exact:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Exact
+          description: Multiply by float weights as they are, not in int8. Steps take
+            over twice as long.
         weight_decay:
           anyOf:
           - type: number

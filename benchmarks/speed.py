@@ -171,7 +171,7 @@ class Bench:
             seconds = time.perf_counter() - start
         events = [json.loads(line) for line in printed.splitlines()]
         steps = [event["step_ms"] / 1000 for event in events if event["type"] == "step"]
-        return f"{seconds:.0f} s, of which {sum(steps):.0f} in {len(steps)} steps, ending in {events[-1]['type']}"
+        return f"{seconds:.0f} s, of which {sum(steps):.0f} in {len(steps)} steps ({events[-1]['type']})"
 
     def gpu(self) -> Lines:
         """Only on request. It needs ggml and PyTorch built for CUDA."""
