@@ -16,7 +16,7 @@ import sentencepiece
 
 import keytune
 from commands import invoke
-from factory import MESSAGES, random_llama
+from factory import MESSAGES, TOKENIZER, random_llama
 from keytune.data.layout import keys_of
 from keytune.pretraining import job, start, text
 from keytune.pretraining.blank import SIZES
@@ -254,8 +254,12 @@ def test_it_goes_on_from_a_model_and_keeps_what_that_is(corpus, tmp_path, out):
     assert re.fullmatch(r"long ago\n.{19}Z: Pretrained on 3000 lines .*", after.values["keyboardlm.history"])
     assert (out.read_bytes()[4], after.tensor_types) == (2, before.tensor_types)
     assert after.data["encoder.bias"] == before.data["encoder.bias"]
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
+    lines = [[1, *pieces.encode(f"{line} ")] for line in made_up(40, 5)]
     for figure, path in ((report.figures["loss"].before, base), (report.figures["loss"].after, out)):
-        assert figure == pytest.approx(keytune.evaluate(made_up(40, 5), model=path).loss, rel=0.03)
+        reference = TorchLlama(path)
+        logs = (reference.logits(ids).log_softmax(-1)[range(len(ids) - 1), ids[1:]] for ids in lines)
+        assert figure == pytest.approx(-np.concatenate([*logs]).mean(), rel=0.02)
 
     keytune.pretrain(corpus, model=base, output=out, language=["en", "de"], settings=QUICK)
     assert Stored(out).values["keyboardlm.languages"] == "en de"
