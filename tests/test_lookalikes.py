@@ -15,7 +15,7 @@ def test_a_word_that_the_model_takes_for_the_new_one_is_found_however_it_is_spel
     with open_model(keytune.STARTER) as model, open_app(keytune.STARTER, model.typist(), 1) as app:
         known = ["thing", "thin", "house", "rgink", "water"]
         found = lookalikes.Lookalikes([new], known, model.tokenizer, lambda: "I")
-        assert "rgink" not in found.replaced_in(app, [new])
+        assert "rgink" not in found.type_on(app, [new]).replaced
         found.widen(app)
         assert found.of[new][2:] == ["rgink"]
-        assert found.replaced_in(app, [new])["rgink"] == new
+        assert found.type_on(app, [new]).replaced["rgink"] == new

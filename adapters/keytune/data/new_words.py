@@ -47,7 +47,7 @@ class WordChoice:
     words: Sequence[NewWord] = ()
     passed_over: Mapping[str, Reason] = field(default_factory=dict)
     defended: Sequence[str] = ()
-    """Known words that an earlier fit replaced."""
+    """Known words that an earlier fit replaced, or nearly did."""
     fits: int = 0
 
     def named_first(self, named: "WordChoice") -> Self:
@@ -62,10 +62,10 @@ class WordChoice:
         words = [word for word in self.words if word.text not in dropped]
         return replace(self, words=words, passed_over={**self.passed_over, **dropped})
 
-    def defending(self, replaced: Mapping[str, str]) -> Self:
-        """For another fit, after one that put new words in place of these. In the end, those give way."""
-        again = replace(self, defended=sorted({*self.defended, *replaced}), fits=self.fits + 1)
-        return again.without(replaced.values(), Reason.HARMFUL) if again.fits >= _MAX_FITS else again
+    def defending(self, known: Iterable[str], culprits: Iterable[str]) -> Self:
+        """For another fit, after the culprits have replaced known words. In the end, they give way."""
+        again = replace(self, defended=sorted({*self.defended, *known}), fits=self.fits + 1)
+        return again.without(culprits, Reason.HARMFUL) if again.fits >= _MAX_FITS else again
 
     def notes(self) -> list[str]:
         """For a report, so without the words."""

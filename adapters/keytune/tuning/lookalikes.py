@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from heapq import nlargest
+from typing import NamedTuple
 
 from keytune.data.new_words import nearest
 from keytune.data.tokenizer import SPACE, Tokenizer
@@ -14,6 +15,13 @@ _DRAWN = 32  # more for each new word, which the fitted model finds like it
 _CONTEXTS_A_DRAWN_WORD = 2
 _MIN_PULL = 0.05  # the probability of the new word's first token
 _WORDS_A_CONTEXT = 200
+
+
+class Harm(NamedTuple):
+    replaced: dict[str, str]
+    """The known words that the space bar replaces by a new one, each with that one."""
+    at_risk: set[str]
+    """Those, and the others that have a new word first. In another context it may be sure enough."""
 
 
 class Lookalikes:
@@ -53,15 +61,17 @@ class Lookalikes:
                 context = self._any_context()
                 self._queries[text] += (Query(context, word) for word in drawn)
 
-    def replaced_in(self, app: App, new: Sequence[str]) -> dict[str, str]:
-        """The known words that the space bar replaces by one of these, each with that one."""
+    def type_on(self, app: App, new: Sequence[str]) -> Harm:
         queries = [query for text in new for query in self._queries[text]]
         taught = {letters_of(text): text for text in new}
-        return {
-            query.typed: taught[letters_of(offer.words[0])]
-            for query, offer in zip(queries, app.offers(queries), strict=True)
-            if offer.autocorrects and letters_of(offer.words[0]) in taught
-        }
+        harm = Harm({}, set())
+        for query, offer in zip(queries, app.offers(queries), strict=True):
+            first = taught.get(letters_of(offer.words[0])) if offer.words else None
+            if first:
+                harm.at_risk.add(query.typed)
+            if first and offer.autocorrects:
+                harm.replaced[query.typed] = first
+        return harm
 
     def _first_queries(self, text: str) -> list[Query]:
         """Each lookalike in some context, and those that the new word starts with in several."""

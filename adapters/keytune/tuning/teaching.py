@@ -90,7 +90,7 @@ class WordTeacher:
             with open_app(written, self._typist, setup.recipe.threads, setup.clock.tick) as app:
                 if fits == 1 and setup.clock.left >= reserve:
                     self._lookalikes.widen(app)
-                replaced = self._lookalikes.replaced_in(app, [word.text for word in choice.words])
+                replaced, at_risk = self._lookalikes.type_on(app, [word.text for word in choice.words])
                 missed = self._missed_in(app, choice)
                 faults = blocker.search(app) if blocker else Faults(set(), set())
             is_late = setup.clock.left < reserve
@@ -100,7 +100,7 @@ class WordTeacher:
             for text, lessons in missed.items():
                 reminders[text] += lessons
             if replaced:
-                choice = choice.defending(replaced)
+                choice = choice.defending(at_risk, replaced.values())
             if replaced and is_late:
                 unnamed = (word.text for word in choice.words if word.text.lower() not in self._named)
                 choice = choice.without(unnamed, Reason.NO_TIME)
