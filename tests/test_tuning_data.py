@@ -194,9 +194,9 @@ def test_a_word_that_is_not_taught_has_a_reason(starter):
 
 
 def test_a_new_word_that_goes_on_replacing_a_known_one_gives_way(starter):
-    choice = chosen(starter, ["Brindlewick and Grumbleflux"] * 4).defending({"bring": "Brindlewick"})
+    choice = chosen(starter, ["Brindlewick and Grumbleflux"] * 4).defending(["bring"], ["Brindlewick"])
     assert (len(choice.words), choice.defended) == (2, ["bring"])
-    choice = choice.defending({"brick": "Brindlewick"}).defending({"bride": "Brindlewick"})
+    choice = choice.defending(["brick"], ["Brindlewick"]).defending(["bride"], ["Brindlewick"])
     assert [word.text for word in choice.words] == ["Grumbleflux"]
     assert choice.passed_over == {"Brindlewick": Reason.HARMFUL}
 
