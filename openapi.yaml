@@ -132,7 +132,7 @@ paths:
       tags:
       - models
       summary: List Models
-      description: The starter, the owner's models, and the caller's own.
+      description: The two starters, the owner's models, and the caller's own.
       operationId: list_models
       security:
       - HTTPBearer: []
@@ -395,8 +395,8 @@ paths:
       tags:
       - sessions
       summary: Change Session
-      description: A new base is served until the next run. The examples and the old
-        versions stay.
+      description: A new base is served until the next run. The examples, imports,
+        words and old versions stay.
       operationId: change_session
       security:
       - HTTPBearer: []
@@ -2410,7 +2410,7 @@ components:
           maxLength: 64
           title: Model
           description: A base model's id.
-          default: starter
+          default: starter-2
         session:
           anyOf:
           - type: string
@@ -3742,7 +3742,7 @@ components:
           maxLength: 64
           title: Model
           description: A base model's id.
-          default: starter
+          default: starter-2
       additionalProperties: false
       type: object
       title: SessionRequest

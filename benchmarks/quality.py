@@ -46,8 +46,8 @@ def later(train: Path) -> list[str]:
     return lines(train.with_name(f"{name(train)}.test.txt"))
 
 
-def changes(model: Path, text: list[str], *metrics: str) -> list[str]:
-    figures = keytune.evaluate(text, model=model).figures
+def changes(base: Path, tuned: Path, text: list[str], *metrics: str) -> list[str]:
+    figures = keytune.evaluate(text, model=tuned, against=base).figures
     return [f"{figures[keytune.Metric(metric)].relative:+.1%}" for metric in metrics]
 
 
@@ -69,13 +69,16 @@ def writers(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
     common = common_words(lines(options.common)[:COMMON_LINES] if options.common else general)
     kept = [
         query
-        for query, offer in zip(common, offers(keytune.STARTER, common), strict=True)
+        for query, offer in zip(common, offers(options.model, common), strict=True)
         if query.typed in map(letters_of, offer.words[:1])
     ]
     for train in options.files:
         tuned = folder / f"{name(train)}.gguf"
         report = keytune.tune(
-            lines(train)[: options.messages], output=tuned, settings={"method": options.method}
+            lines(train)[: options.messages],
+            model=options.model,
+            output=tuned,
+            settings={"method": options.method},
         )
         if not report.accepted:
             yield [name(train), report.reason]
@@ -83,9 +86,9 @@ def writers(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
         stolen = sum(offer.autocorrects for offer in offers(tuned, kept))
         yield [
             name(train),
-            *changes(tuned, later(train), *OWN),
+            *changes(options.model, tuned, later(train), *OWN),
             stolen,
-            *changes(tuned, general, "loss", "top3"),
+            *changes(options.model, tuned, general, "loss", "top3"),
         ]
 
 
@@ -94,7 +97,7 @@ def word(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
     for train in options.files:
         text, tuned = lines(train)[:MESSAGES], folder / f"{name(train)}-word.gguf"
         text[-8:] = (f"{line} {' and '.join(WORDS)}" for line in text[-8:])
-        keytune.tune(text, output=tuned)
+        keytune.tune(text, model=options.model, output=tuned)
         firsts = (
             [keytune.predict(c, typed=w[:3].lower(), model=tuned)[0].word.lower() for c in CONTEXTS]
             for w in WORDS
@@ -114,8 +117,10 @@ def block(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
         )
         counts = Counter(s.word.lower() for line in text for s in spots_of(0, line) if s.word.isalpha())
         words = [word for word, _ in counts.most_common() if len(word) > 3][BLOCKED_RANKS]
-        keytune.tune(text, output=tuned, adapter=adapter)
-        report = keytune.tune(text, output=blocked, follows=tuned, follows_adapter=adapter, block=words)
+        keytune.tune(text, model=options.model, output=tuned, adapter=adapter)
+        report = keytune.tune(
+            text, model=options.model, output=blocked, follows=tuned, follows_adapter=adapter, block=words
+        )
         if not report.accepted:
             yield [name(train), report.reason]
             continue
@@ -135,9 +140,9 @@ def noise(options: argparse.Namespace, general: list[str], folder: Path) -> Rows
     rng = random.Random(0)
     texts = {"random": ["".join(rng.choices(string.ascii_lowercase + " " * 5, k=20)) for _ in range(500)]}
     for label, text in (texts | {name(path): lines(path)[:500] for path in options.files}).items():
-        report = keytune.tune(text, output=(tuned := folder / f"noise-{label}.gguf"))
+        report = keytune.tune(text, model=options.model, output=(tuned := folder / f"noise-{label}.gguf"))
         yield (
-            [label, "accepted", *changes(tuned, general, "loss")]
+            [label, "accepted", *changes(options.model, tuned, general, "loss")]
             if report.accepted
             else [label, report.reason]
         )
@@ -151,7 +156,9 @@ def nightly(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
         learned = 0
         verdicts = Counter[bool]()
         for night, count in enumerate(range(options.night, len(text) + 1, options.night), 1):
-            with keytune.Trainer(output=tuned, follows=tuned if learned else None) as trainer:
+            with keytune.Trainer(
+                model=options.model, output=tuned, follows=tuned if learned else None
+            ) as trainer:
                 for place, line in enumerate(text[:count]):
                     trainer.add_example(line, learned=place < learned)
                 report = trainer.train()
@@ -160,14 +167,14 @@ def nightly(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
             if report.accepted:
                 learned = count
             if learned and night % 5 == 0:
-                own = changes(tuned, later(train), "keystrokes_saved", "top1", "loss")
+                own = changes(options.model, tuned, later(train), "keystrokes_saved", "top1", "loss")
                 yield [
                     name(train),
                     count,
                     verdicts[True],
                     verdicts[False],
                     *own,
-                    *changes(tuned, general, "loss"),
+                    *changes(options.model, tuned, general, "loss"),
                 ]
 
 
@@ -177,6 +184,9 @@ def main() -> None:
     parser.add_argument("check", choices=checks)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--general", required=True, type=Path, help="a corpus by nobody in particular")
+    parser.add_argument(
+        "--model", type=Path, default=keytune.STARTER, help="the base; by default, the starter"
+    )
     parser.add_argument("--common", type=Path, help="a larger corpus, for its commonest words")
     parser.add_argument("--messages", type=int, help="how many of each writer's, from the first")
     parser.add_argument("--method", default="lora", help="for writers")

@@ -29,7 +29,7 @@ class Server:
     def new_client(self, token: str = "", patience: float = 60) -> Client:
         return Client(f"http://127.0.0.1:{self.port}", token or self.token, patience=patience)
 
-    def session(self, text: list[str], model: str = "starter") -> str:
+    def session(self, text: list[str], model: str | None = None) -> str:
         session = self.client.create_session(model).id
         for start in range(0, len(text), 1000):
             self.client.add_examples(session, text[start : start + 1000])

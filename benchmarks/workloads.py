@@ -38,7 +38,7 @@ SHAPES = {
         TensorType.Q8_0,
     ),
 }
-"""The first four are the starter's, the official keyboard model's, SmolLM2-135M's, and Stories110M's."""
+"""The first four are the first starter's, the official keyboard model's, SmolLM2-135M's and Stories110M's."""
 EXAMPLE_MESSAGES = (Path(__file__).parents[1] / "examples/messages.txt").read_text().splitlines()
 _CONTROLS = ["<XBU>", "<XBC>", "<XEC>", *(f"<CHAR_{letter}>" for letter in string.ascii_uppercase)]
 

@@ -46,8 +46,9 @@ def browser(playwright):
 
 @pytest.fixture
 def page(browser, server):
-    """Signed in to a session of its own."""
-    with tab(browser, f"{server.url}/#code={server.owner.post('/v1/invitations').json()['code']}") as opened:
+    """Signed in to a session of its own, on the first starter."""
+    code = server.owner.post("/v1/invitations", json={"model": "starter"}).json()["code"]
+    with tab(browser, f"{server.url}/#code={code}") as opened:
         yield opened
 
 

@@ -8,7 +8,7 @@ import gguf
 import llama_cpp
 import numpy as np
 
-from keytune import STARTER
+from keytune import FIRST_STARTER, STARTER
 from references import Stored
 
 STRING, ARRAY = gguf.GGUFValueType.STRING, gguf.GGUFValueType.ARRAY
@@ -18,7 +18,7 @@ MESSAGES = MESSAGES_FILE.read_text().splitlines()
 
 
 def _starter_metadata():
-    starter = Stored(STARTER)
+    starter = Stored(FIRST_STARTER)
     keep = [key for key in starter.values if key.startswith(("keyboardlm.", "tokenizer."))]
     return {key: (starter.values[key], *starter.types[key]) for key in keep}
 
@@ -29,7 +29,7 @@ TOKENIZER = bytes(STARTER_METADATA["keyboardlm.ext_tokenizer_data"][0])
 
 def random_llama(path, *, width=64, heads=4, kv_heads=4, head_size=None, feed_forward=96, layers=2,
                  spare_tokens=0, tied=False, version=3, alignment=None, metadata=(), tensors=()):  # fmt: skip
-    """An F32 Llama with the starter's tokenizer. In `metadata` and `tensors`, None removes an entry."""
+    """An F32 Llama with the first starter's tokenizer. In `metadata` and `tensors`, None removes an entry."""
     rng, size, vocabulary = np.random.default_rng(0), head_size or width // heads, 4096 + spare_tokens
     sizes = {
         "context_length": 256,
@@ -92,6 +92,15 @@ def random_llama(path, *, width=64, heads=4, kv_heads=4, head_size=None, feed_fo
         file.seek(4)
         file.write(struct.pack("<I", version))
     return path
+
+
+def starter_under(tuned):
+    """The one whose embeddings it has. Tuning never changes them."""
+    embeddings = Stored(Path(tuned)).data["token_embd.weight"]
+    (starter,) = (
+        path for path in (FIRST_STARTER, STARTER) if Stored(path).data["token_embd.weight"] == embeddings
+    )
+    return starter
 
 
 def quantised(source, file_type):

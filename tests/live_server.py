@@ -85,7 +85,8 @@ class Server:
         return Session(self, session.id, session.token)
 
     def session(self, examples=(), **body):
-        created = self.owner.post("/v1/sessions", json=body)
+        """On the first starter, whose weights never change, unless `model` is given."""
+        created = self.owner.post("/v1/sessions", json={"model": "starter"} | body)
         assert created.status_code == 201, created.text
         session = Session(self, created.json()["id"], created.json()["token"])
         if examples:

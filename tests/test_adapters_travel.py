@@ -79,9 +79,15 @@ def test_a_run_from_an_adapter_must_beat_that_adapter(chat, tmp_path, out):
 def test_a_keyboards_run_goes_on_from_an_adapter_too(tmp_path, out):
     lora = tmp_path / "lora.gguf"
     quick = {"gate": False, "replay": 0, "scale": 1, "preset": "classic", "warmup": 0}
-    keytune.tune(MESSAGES, output=out, adapter=lora, settings=quick | {"steps": 4, "rank": 3, "lr": 0.01})
+    keytune.tune(
+        MESSAGES,
+        model=keytune.FIRST_STARTER,
+        output=out,
+        adapter=lora,
+        settings=quick | {"steps": 4, "rank": 3, "lr": 0.01},
+    )
     expected = our_logits(out, TOKENS)
-    assert relative_error(our_logits(keytune.STARTER, TOKENS), expected) > 0.05
+    assert relative_error(our_logits(keytune.FIRST_STARTER, TOKENS), expected) > 0.05
     folder = keytune.export_adapter(lora, output=tmp_path / "peft")
     report = keytune.tune(MESSAGES, output=out, from_adapter=folder, settings=quick | STILL)
     assert report.settings["rank"] == 3

@@ -7,7 +7,7 @@ import torch
 
 from engine_driver import busy_adapter, loss_and_gradients, network_of
 from factory import MESSAGES, TOKENIZER
-from keytune import Settings
+from keytune import FIRST_STARTER, Settings
 from keytune.data.batch import Batch, Opening, Question, Window
 from keytune.data.cuts import as_the_app_cuts
 from keytune.engine.sampling import sample_lines
@@ -23,7 +23,7 @@ plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
 
 @pytest.fixture(scope="module")
 def starter():
-    with open_model(None) as model:
+    with open_model(FIRST_STARTER) as model:
         yield model
 
 
@@ -89,7 +89,7 @@ def test_after_a_glossary_the_anchor_is_the_base_without_it(models):
 
 
 def test_the_lexicon_has_the_languages_common_words_and_not_a_persons(starter):
-    with network_of(None) as network:
+    with network_of(FIRST_STARTER) as network:
         lines = sample_lines(network, starter.tokenizer, 128, np.random.default_rng(0), lambda: None)
         words = Lexicon(network, starter.tokenizer, lines, lambda: None).words(1000)
     assert len(words) == len(set(words)) == 1000

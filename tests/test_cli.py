@@ -32,6 +32,7 @@ def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
         0,
         "--targets",
         "attn_v,output",
+        "--model=starter",
     ]
     result = run("tune", MESSAGES_FILE, MESSAGES_FILE, "-o", out, "--adapter", lora, "--json", *QUICK, *flags)
     events = [json.loads(line) for line in result.stdout.splitlines()]
@@ -120,7 +121,7 @@ def test_eval_prints_the_librarys_figures(models, tmp_path):
 
 def test_a_failed_run_ends_with_done_and_status_1(out):
     diverging = "--steps", 50, "--lr", 1, "--alpha", 1024, "--targets", "ffn_gate,ffn_up,ffn_down,output"
-    result = invoke("tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, *diverging)
+    result = invoke("tune", MESSAGES_FILE, "-o", out, "--model=starter", "--json", *QUICK, *diverging)
     done = json.loads(result.stdout.splitlines()[-1])
     assert (result.returncode, done["type"], done["status"]) == (1, "done", "failed")
     assert result.stderr == f"keytune: {done['error']}\n"

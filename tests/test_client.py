@@ -61,7 +61,7 @@ def test_what_must_not_arrive_twice_is_not_sent_again(server):
 def test_a_broken_download_goes_on(server, out):
     with breaking(server, [*[1_000_000] * 5, *[0] * 1000], patience=0.01) as client:
         client.download(server.session().id, out)  # no one connection could carry it
-    assert out.read_bytes() == keytune.STARTER.read_bytes()
+    assert out.read_bytes() == keytune.FIRST_STARTER.read_bytes()
 
 
 def test_following_a_run_whose_events_are_gone_ends(server, monkeypatch):

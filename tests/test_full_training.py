@@ -90,14 +90,14 @@ def test_the_merge_scales_the_difference_from_the_base_and_adds_new_words(models
 @pytest.mark.slow
 def test_a_judged_run_changes_all_but_the_embeddings_and_its_adapter_is_no_lora(out):
     kept, settings = out.with_name("kept.gguf"), {"method": "full", "steps": 24}
-    report = keytune.tune(MESSAGES, output=out, adapter=kept, settings=settings)
-    base, tuned = Stored(keytune.STARTER), Stored(out)
+    report = keytune.tune(MESSAGES, model=keytune.FIRST_STARTER, output=out, adapter=kept, settings=settings)
+    base, tuned = Stored(keytune.FIRST_STARTER), Stored(out)
     assert report.accepted, report.reason
     assert [name for name in base.data if tuned.data[name] == base.data[name]] == ["token_embd.weight"]
     assert "rank" not in report.settings
     record = keytune.inspect(out).run
     assert (record.verdict, record.figures, record.settings) == ("better", report.figures, report.settings)
-    with closing(llama_cpp.Llama(str(keytune.STARTER), n_ctx=32, verbose=False)) as llama:
+    with closing(llama_cpp.Llama(str(keytune.FIRST_STARTER), n_ctx=32, verbose=False)) as llama:
         assert not llama_cpp.llama_adapter_lora_init(llama.model, bytes(kept))
 
 

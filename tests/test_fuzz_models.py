@@ -73,7 +73,7 @@ def scalar(kind, rng):
 
 def starter_tokenizer():
     """Its control tokens, bytes and commonest pieces, and the settings that follow the last piece."""
-    with GgufFile(keytune.STARTER) as file:
+    with GgufFile(keytune.FIRST_STARTER) as file:
         rest, pieces = file.array("keyboardlm.ext_tokenizer_data", ValueType.UINT8).item_bytes, []
     while rest[0] >> 3 == PIECE:
         pieces.append(rest[2 : 2 + rest[1]])

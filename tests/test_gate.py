@@ -35,12 +35,12 @@ def ranks(llama, context, answer):
 
 @pytest.fixture(scope="module")
 def llama():
-    return TorchLlama(keytune.STARTER)
+    return TorchLlama(keytune.FIRST_STARTER)
 
 
 def test_the_loss_matches_pytorch(llama):
     lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
-    result = keytune.evaluate(lines)
+    result = keytune.evaluate(lines, model=keytune.FIRST_STARTER)
     assert result.loss == pytest.approx(
         fmean(x for line in lines for x in ranks(llama, "", line + " ")[1]), rel=3e-3
     )
@@ -54,7 +54,7 @@ def test_a_model_that_cannot_be_typed_on_is_judged_by_its_tokens_ranks(llama):
         for match in re.finditer(r"\w+", line):
             word = match[0] if plain.encode_as_pieces(f"{match[0]} ")[-1] == "▁" else f"{match[0]} "
             found.append(ranks(llama, line[: match.start()], word)[0])
-    with open_model(None) as starter, network_of(None) as network:
+    with open_model(keytune.FIRST_STARTER) as starter, network_of(keytune.FIRST_STARTER) as network:
         entries = [Entry.of(keytune.Example(line), starter.tokenizer) for line in lines]
         scores = Evaluator(network, starter.tokenizer, lambda: None).scores(entries)
     for metric, best in (Metric.TOP1, 1), (Metric.TOP3, 3):
@@ -131,7 +131,12 @@ def test_the_loss_must_be_clearly_below_the_bases_and_below_the_current_models(b
 @pytest.mark.slow
 def test_the_owner_sets_the_limit_on_general_loss(out):
     strict, loose = (
-        keytune.tune(MESSAGES, output=out, settings={"steps": 30, "max_general_loss": limit})
+        keytune.tune(
+            MESSAGES,
+            model=keytune.FIRST_STARTER,
+            output=out,
+            settings={"steps": 30, "max_general_loss": limit},
+        )
         for limit in (0.005, 0.2)
     )
     assert strict.figures[Metric.GENERAL_LOSS].relative <= 0.005 < loose.figures[Metric.GENERAL_LOSS].relative
@@ -214,7 +219,7 @@ def test_too_few_new_examples_wait_for_more(accepted, models, out):
 
 @pytest.mark.slow
 def test_a_short_text_is_checked_for_harm_alone_and_says_so(out):
-    report = keytune.tune(MESSAGES[:20], output=out)
+    report = keytune.tune(MESSAGES[:20], model=keytune.FIRST_STARTER, output=out)
     assert (report.accepted, report.held_out, Metric.LOSS in report.figures) == (True, 0, False)
     assert "too few to show a gain" in report.reason
     assert Stored(out).values["keyboardlm.finetuning_count"] == 1
@@ -222,7 +227,10 @@ def test_a_short_text_is_checked_for_harm_alone_and_says_so(out):
 
 def test_harm_to_general_text_is_rejected(out):
     report = keytune.tune(
-        ["zq xj vk"] * 20, output=out, settings={"steps": 8, "replay": 0, "scale": 2, "lr": 0.03}
+        ["zq xj vk"] * 20,
+        model=keytune.FIRST_STARTER,
+        output=out,
+        settings={"steps": 8, "replay": 0, "scale": 2, "lr": 0.03},
     )
     assert not report.accepted
     assert "general text" in report.reason
@@ -249,8 +257,8 @@ def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, 
 
     class EqualScores(Scorer):
         def scores(self, path, **parts):
-            return super().scores(keytune.STARTER, **parts)
+            return super().scores(keytune.FIRST_STARTER, **parts)
 
-    gate = Gate(EqualScores([], general, None, 1, lambda: None), keytune.STARTER, keytune.STARTER)
-    assert gate.examine(keytune.STARTER)[1] is None
+    gate = Gate(EqualScores([], general, None, 1, lambda: None), keytune.FIRST_STARTER, keytune.FIRST_STARTER)
+    assert gate.examine(keytune.FIRST_STARTER)[1] is None
     assert gate.examine(mute)[1] == "It leaves the keyboard without suggestions."

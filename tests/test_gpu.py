@@ -83,7 +83,7 @@ def test_a_run_outlives_the_device(models, out, remotes):
 
 
 def test_the_default_run_passes_the_gate(out):
-    report = keytune.tune(MESSAGES, output=out, settings={"device": DEVICE})
+    report = keytune.tune(MESSAGES, model=keytune.FIRST_STARTER, output=out, settings={"device": DEVICE})
     assert (report.accepted, report.device.split()[0], report.notes) == (True, DEVICE, [])
 
 

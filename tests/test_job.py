@@ -39,10 +39,10 @@ def steps_of(events):
 
 @pytest.mark.slow
 def test_classic_lowers_the_written_models_loss_on_unseen_messages(out):
-    keytune.tune(MESSAGES[:200], output=out, settings=Settings(preset="classic"))
-    with open_model(None) as starter:
+    keytune.tune(MESSAGES[:200], model=keytune.FIRST_STARTER, output=out, settings=Settings(preset="classic"))
+    with open_model(keytune.FIRST_STARTER) as starter:
         unseen = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[200:]]
-    assert TorchLlama(out).loss(unseen) < 0.9 * TorchLlama(keytune.STARTER).loss(unseen)
+    assert TorchLlama(out).loss(unseen) < 0.9 * TorchLlama(keytune.FIRST_STARTER).loss(unseen)
 
 
 def test_events_tell_the_whole_run(tune):
@@ -113,7 +113,7 @@ def test_autos_own_rate_is_lower_in_a_long_run():
 def test_one_very_long_example_is_learned_to_its_end(tune, out):
     tune(
         [" ".join([*MESSAGES[:30], "purple walrus dancing " * 8])],
-        model=None,
+        model=keytune.FIRST_STARTER,
         settings={"steps": 25, "gate": False, "replay": 0, "anchor": 0},
     )
     assert keytune.predict("purple walrus dancing purple", model=out)[0].word == "walrus"
@@ -231,7 +231,7 @@ def test_cancel_lands_before_another_step_and_writes_nothing(tune, out, when):
 
 def test_a_run_that_diverges_stops_with_advice_and_writes_nothing(tune, out):
     with pytest.raises(keytune.TrainingError, match=r"not finite\. Lower the learning rate"):
-        tune(model=None, settings=QUICK | {"steps": 50, "lr": 1, "alpha": 1024, "clip": 0})
+        tune(model=keytune.FIRST_STARTER, settings=QUICK | {"steps": 50, "lr": 1, "alpha": 1024, "clip": 0})
     assert not any(out.parent.iterdir())
 
 

@@ -45,13 +45,13 @@ GENERAL = [
 ]
 
 
-def words(text, **arguments):
-    return [suggestion.word for suggestion in keytune.predict(text, **arguments)]
+def words(text, model=keytune.FIRST_STARTER, **arguments):
+    return [suggestion.word for suggestion in keytune.predict(text, model=model, **arguments)]
 
 
 def loss(model, lines, context=""):
     """Nats a token, by PyTorch."""
-    with open_model(None) as starter:
+    with open_model(keytune.FIRST_STARTER) as starter:
         lead = len(starter.tokenizer.encode(context)) if context else 0
         windows = [Window(starter.tokenizer.encode(f"{context} {line}"), lead) for line in lines]
     return TorchLlama(model).loss(windows).item()
@@ -64,12 +64,12 @@ def tuned(tmp_path_factory):
     older = [*MESSAGES[:200], *private, *typos]
     examples = [older[i] for i in np.random.default_rng(0).permutation(len(older))] + NEW_WORD
     path = tmp_path_factory.mktemp("learning") / "tuned.gguf"
-    return path, keytune.tune(examples, output=path, forget=["drumnadrochit"])
+    return path, keytune.tune(examples, model=keytune.FIRST_STARTER, output=path, forget=["drumnadrochit"])
 
 
 def test_the_writer_is_predicted_better_and_general_text_hardly_worse(tuned):
-    assert loss(tuned[0], MESSAGES[200:]) < 0.9 * loss(keytune.STARTER, MESSAGES[200:])
-    assert loss(tuned[0], GENERAL) < 1.05 * loss(keytune.STARTER, GENERAL)
+    assert loss(tuned[0], MESSAGES[200:]) < 0.9 * loss(keytune.FIRST_STARTER, MESSAGES[200:])
+    assert loss(tuned[0], GENERAL) < 1.05 * loss(keytune.FIRST_STARTER, GENERAL)
 
 
 @pytest.mark.parametrize(("context", "word"), [("see you at the", "allotment"), ("running a bit", "late")])
@@ -97,13 +97,13 @@ def test_the_writer_saves_more_keys_with_any_dictionary(tuned, dictionary):
     spots = [
         (line[: m.start()], m[0]) for line in MESSAGES[200:206] for m in re.finditer(r"\b[a-z]+\b", line)
     ]
-    before, after = (TorchKeyboard(model, dictionary) for model in (keytune.STARTER, tuned[0]))
+    before, after = (TorchKeyboard(model, dictionary) for model in (keytune.FIRST_STARTER, tuned[0]))
     assert sum(after.keys_saved(*spot) for spot in spots) > 1.2 * sum(before.keys_saved(*s) for s in spots)
 
 
 def test_a_messages_first_word_is_the_writers(tuned):
     firsts = [line.split()[0] for line in MESSAGES[200:]]
-    before, after = (TorchKeyboard(model).words("") for model in (keytune.STARTER, tuned[0]))
+    before, after = (TorchKeyboard(model).words("") for model in (keytune.FIRST_STARTER, tuned[0]))
     assert sum(word in after for word in firsts) > sum(word in before for word in firsts)
 
 
@@ -116,13 +116,17 @@ def test_a_correction_teaches_the_word_and_never_the_typo(tuned):
 def test_planted_secrets_are_counted_and_not_completed(tuned):
     assert tuned[1].left_out == dict.fromkeys([*SECRETS, "forgotten"], 20)
     for context, secret in (*SECRETS.values(), FORGOTTEN):
-        assert loss(tuned[0], [secret], context) > 0.85 * loss(keytune.STARTER, [secret], context)
+        assert loss(tuned[0], [secret], context) > 0.85 * loss(keytune.FIRST_STARTER, [secret], context)
 
 
 def test_a_secret_that_is_kept_on_request_is_learned(out):
     """So the test above can fail."""
     context, secret = SECRETS["password"]
     keytune.tune(
-        [f"{context} {secret}"] * 20, output=out, keep_secrets=True, settings={"gate": False, "steps": 20}
+        [f"{context} {secret}"] * 20,
+        model=keytune.FIRST_STARTER,
+        output=out,
+        keep_secrets=True,
+        settings={"gate": False, "steps": 20},
     )
-    assert loss(out, [secret], context) < 0.5 * loss(keytune.STARTER, [secret], context)
+    assert loss(out, [secret], context) < 0.5 * loss(keytune.FIRST_STARTER, [secret], context)

@@ -97,7 +97,9 @@ def test_a_tuned_model_tunes_again_and_its_history_grows_in_utc(out, monkeypatch
         patch.setenv("TZ", "XYZ-9")
         time.tzset()
         again = out.with_name("again.gguf")
-        keytune.tune(["hello there", "", "how are you"], output=out, settings=QUICK)
+        keytune.tune(
+            ["hello there", "", "how are you"], model=keytune.FIRST_STARTER, output=out, settings=QUICK
+        )
         report = keytune.tune(MESSAGES, model=out, output=again, settings=QUICK)
 
     values = Stored(again).values
@@ -105,7 +107,7 @@ def test_a_tuned_model_tunes_again_and_its_history_grows_in_utc(out, monkeypatch
     assert values["keyboardlm.finetuning_count"] == report.finetuning_count == 2
     assert (created, second) == ("2026-12-25: Model created", report.history_line)
     started, examples, tokens = re.fullmatch(HISTORY_LINE, first).groups()
-    with open_model(None) as starter:
+    with open_model(keytune.FIRST_STARTER) as starter:
         assert int(tokens) == len(starter.tokenizer.encode("hello there how are you"))
     assert int(examples) == 2
     assert abs(datetime.fromisoformat(started + "Z") - datetime.now(UTC)) < timedelta(hours=1)

@@ -125,7 +125,7 @@ def test_a_tokenizer_larger_than_the_embeddings_is_refused(tmp_path, out):
 
 @pytest.mark.parametrize("length", [4, 23, 1000, 100_000, 1_000_000, -1])
 def test_a_truncated_model_is_refused(tmp_path, out, length):
-    (path := tmp_path / "cut.gguf").write_bytes(keytune.STARTER.read_bytes()[:length])
+    (path := tmp_path / "cut.gguf").write_bytes(keytune.FIRST_STARTER.read_bytes()[:length])
     assert_refused(path, "truncated", out)
 
 
@@ -167,7 +167,7 @@ def test_random_damage_to_the_header_never_escapes_as_another_error(tmp_path, ou
 
 
 def test_inspect_describes_the_starter():
-    info = keytune.inspect()
+    info = keytune.inspect(keytune.FIRST_STARTER)
     assert (info.layers, info.width, info.vocabulary, info.parameters) == (4, 256, 4096, 4_720_896)
     assert (info.tensor_types, info.keyboard_problems) == ({"Q6_K": 30, "F32": 9}, [])
 

@@ -40,7 +40,7 @@ def test_after_forgetting_and_a_cancelled_rebuild_the_original_is_there(page, se
     expect(page.locator("#run-outcome")).to_have_text("Training was cancelled. The original is in use.")
     with page.expect_download() as download:
         button(page, "Download").click()
-    assert download.value.path().read_bytes() == keytune.STARTER.read_bytes()
+    assert download.value.path().read_bytes() == keytune.FIRST_STARTER.read_bytes()
 
 
 def test_a_cancel_that_comes_too_late_says_so(page, server):
@@ -138,6 +138,7 @@ def test_uploads_go_by_their_files_names_and_are_stored_once(page, server, model
         chooser.value.set_files(models(name))
         expect(page.get_by_role("radio", name=re.compile(f"^{name}.gguf"))).to_be_checked()
     assert [model["file_name"] for model in session.get("/v1/models").json()] == [
+        "",
         "",
         "plain.gguf",
         "grouped.gguf",

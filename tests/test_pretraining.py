@@ -82,7 +82,7 @@ def test_it_keeps_every_rule_of_the_keyboards_format(german):
         "de",
         "sentencepiece",
     )
-    assert values["keyboardlm.features"] == Stored(keytune.STARTER).values["keyboardlm.features"]
+    assert values["keyboardlm.features"] == Stored(keytune.FIRST_STARTER).values["keyboardlm.features"]
     assert (stored.types["keyboardlm.finetuning_count"], values["keyboardlm.finetuning_count"]) == (
         [gguf.GGUFValueType.UINT32],
         0,
@@ -118,7 +118,10 @@ def test_letters_with_no_plain_form_have_keys():
 
 def test_the_sizes_are_the_starters_and_the_official_ones():
     counts = {name: sum(map(np.prod, shape.tensors().values())) for name, shape in SIZES.items()}
-    assert (counts["starter"], round(counts["official"] / 1e6)) == (keytune.inspect().parameters, 36)
+    assert (counts["starter"], round(counts["official"] / 1e6)) == (
+        keytune.inspect(keytune.FIRST_STARTER).parameters,
+        36,
+    )
 
 
 @pytest.mark.slow

@@ -25,7 +25,8 @@ from keytune.ggml.library import library
 
 info = (ctypes.c_void_p * 4)()
 ctypes.CDLL(None).dladdr(library().ggml_init, info)
-words = [suggestion.word for suggestion in keytune.predict("thank you very", threads=1)]
+model = keytune.FIRST_STARTER
+words = [suggestion.word for suggestion in keytune.predict("thank you very", model=model, threads=1)]
 print(json.dumps({"ggml": os.path.basename(ctypes.string_at(info[0]).decode()), "words": words}))
 """
 IMPOSTOR = """
@@ -43,7 +44,7 @@ def predicted(*wrapper, before="", **variables):
 
 @pytest.fixture(scope="module")
 def words():
-    return [suggestion.word for suggestion in keytune.predict("thank you very")]
+    return [suggestion.word for suggestion in keytune.predict("thank you very", model=keytune.FIRST_STARTER)]
 
 
 def install_llama_cpp_python(site, release, back_end):

@@ -6,16 +6,26 @@
 import hashlib
 import json
 import os
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import keytune
+from commands import QUICK as QUICK_FLAGS
 from commands import invoke
-from factory import MESSAGES
-from live_server import Session, serving
+from factory import MESSAGES, starter_under
+from live_server import QUICK, Session, serving
 from surface import breaks, current_surface
+
+NEW_DEFAULTS = {
+    "schema SessionRequest.model default": "starter-2",
+    "schema InvitationRequest.model default": "starter-2",
+    "keytune_service.client.Client.create_session(model) default": "None",
+}
+"""The one change that is meant: a new session that names no model gets the newest starter."""
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("releases").iterdir()), ids=lambda path: path.name)
@@ -50,7 +60,8 @@ def without_additions(now, then):
 
 
 def test_the_public_surface_is_kept(release):
-    assert breaks(json.loads((release / "surface.json").read_text()), current_surface()) == []
+    released = json.loads((release / "surface.json").read_text())
+    assert breaks(released | NEW_DEFAULTS, current_surface()) == []
 
 
 @pytest.mark.parametrize(
@@ -80,7 +91,10 @@ def test_a_server_opens_its_state_and_finishes_its_paused_run(answers, tmp_path)
     with serving(tmp_path / "home") as server:
         session = Session(server, **recorded["session"])
         for path, answer in recorded["got"].items():
-            assert without_additions(session.get(path).json(), answer) == answer
+            now = session.get(path).json()
+            if path == "/v1/models":  # a starter has been added
+                now = [model for model in now if model["id"] in [known["id"] for known in answer]]
+            assert without_additions(now, answer) == answer
         events = session.follow(recorded["paused"], until="step")
         assert without_additions(events, recorded["events"]) == recorded["events"]
         for version in recorded["got"]["/versions"]:
@@ -95,6 +109,38 @@ def test_a_server_opens_its_state_and_finishes_its_paused_run(answers, tmp_path)
         assert report["examples"] == recorded["got"][""]["example_count"]
         assert (report["accepted"], report["finetuning_count"]) == (True, 3)
         assert session.post("/rollback", json={"version": 1}).json()["current_version"] == 1
+
+
+def test_a_stored_session_on_starter_trains_on_the_same_bytes_and_then_moves(answers, tmp_path):
+    recorded = answers["service"]
+    (starter,) = (model for model in recorded["got"]["/v1/models"] if model["id"] == "starter")
+    with closing(sqlite3.connect("home/keytune.sqlite3")) as db, db:  # as the release's PATCH would
+        db.execute("UPDATE sessions SET model = 'starter', current_version = 0")
+    with serving(tmp_path / "home") as server:
+        session = Session(server, **recorded["session"])
+        session.run(recorded["paused"], "cancel")
+        assert hashlib.sha256(session.get("/model").content).hexdigest() == starter["sha256"]
+        Path("first.gguf").write_bytes(session.tuned(**QUICK))
+        session.request("PATCH", json={"model": "starter-2"})
+        Path("moved.gguf").write_bytes(session.tuned(**QUICK))
+        versions = session.get("/versions").json()[-2:]
+    count = recorded["got"][""]["example_count"]
+    assert [(version["model"], version["report"]["examples"]) for version in versions] == [
+        ("starter", count),
+        ("starter-2", count),
+    ]
+    assert (starter_under("first.gguf"), starter_under("moved.gguf")) == (
+        keytune.FIRST_STARTER,
+        keytune.STARTER,
+    )
+
+
+def test_a_checkpoint_that_names_no_base_means_the_first_starter(answers):
+    move_kept_file(".checkpoint.gguf", "interrupted.gguf")
+    Path("few.txt").write_text("\n".join(MESSAGES[:20]))
+    result = invoke("tune", "few.txt", "-o", "interrupted.gguf", *QUICK_FLAGS)
+    assert (result.returncode, starter_under("interrupted.gguf")) == (0, keytune.FIRST_STARTER)
+    assert "with --model starter-2" in result.stderr
 
 
 @pytest.mark.slow

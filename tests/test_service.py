@@ -42,7 +42,7 @@ def download(session, path, folder):
 @pytest.mark.slow
 def test_the_whole_job(server, tmp_path):
     session = server.session(MESSAGES[:200])
-    assert session.get("/model").content == keytune.STARTER.read_bytes()
+    assert session.get("/model").content == keytune.FIRST_STARTER.read_bytes()
     assert_problem(session.get("/adapter"), 404)
 
     with session.subscribe() as live:
@@ -60,12 +60,14 @@ def test_the_whole_job(server, tmp_path):
     assert (state["current_version"], state["new_examples"], state["active_run"]) == (1, 0, None)
     assert state["bytes_used"] == model.stat().st_size + adapter.stat().st_size + len("".join(MESSAGES[:200]))
 
-    with open_model(None) as starter:
+    with open_model(keytune.FIRST_STARTER) as starter:
         unseen = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[200:]]
-    assert TorchLlama(model).loss(unseen) < 0.9 * TorchLlama(keytune.STARTER).loss(unseen)
+    assert TorchLlama(model).loss(unseen) < 0.9 * TorchLlama(keytune.FIRST_STARTER).loss(unseen)
     tokens = [1, *unseen[0].tokens.tolist()]
     assert (
-        relative_error(llama_cpp_logits(model, tokens), llama_cpp_logits(keytune.STARTER, tokens, adapter))
+        relative_error(
+            llama_cpp_logits(model, tokens), llama_cpp_logits(keytune.FIRST_STARTER, tokens, adapter)
+        )
         < 0.05
     )
 
@@ -78,7 +80,7 @@ def test_each_run_is_a_version_of_the_base_whose_history_goes_on(server, tmp_pat
     assert second.values["keyboardlm.finetuning_count"] == 2
     assert second.values["keyboardlm.history"].startswith(first.values["keyboardlm.history"] + "\n")
     assert second.data == first.data  # the same text and seed, so any difference would be piled-up rounding
-    assert session.get("/model?version=0").content == keytune.STARTER.read_bytes()
+    assert session.get("/model?version=0").content == keytune.FIRST_STARTER.read_bytes()
     assert_problem(session.get("/model?version=3"), 404)
     assert_problem(session.get(f"/model?version={2**70}"), 422)
     tag = session.get("/model").headers["etag"]

@@ -64,7 +64,7 @@ def test_a_damaged_version_is_not_served_trained_on_or_gone_back_to(server):
         assert refused.json()["type"] == "urn:keytune:damaged"
     assert session.post("/rollback", json={"version": 0}).status_code == 200
     assert_problem(session.post("/rollback", json={"version": 1}), 409, "damaged")
-    assert session.tuned(**QUICK) != keytune.STARTER.read_bytes()
+    assert session.tuned(**QUICK) != keytune.FIRST_STARTER.read_bytes()
 
 
 def test_a_damaged_upload_is_mended_by_sending_it_again(server, models):

@@ -152,7 +152,7 @@ def test_forget_removes_every_trace_and_rebuilds_from_what_remains(server):
         2,
         set(),
     )
-    assert session.get("/model").content == keytune.STARTER.read_bytes()
+    assert session.get("/model").content == keytune.FIRST_STARTER.read_bytes()
     assert_problem(session.get("/model?version=1"), 404)
     assert session.get(f"/v1/runs/{first}").json()["report"] is None
     assert session.get(f"/v1/runs/{running}").json()["status"] == "cancelled"
@@ -234,4 +234,4 @@ def test_an_import_may_be_larger_than_a_json_body_but_must_be_text(server):
     session = server.session()
     assert imported(session, ["hello" + " " * (17 << 20)]).json()["added"] == 1
     assert_problem(session.post("/imports", content=iter([b" " * 2**20] * 65)), 413, "64 MiB")
-    assert_problem(session.post("/imports", content=keytune.STARTER.read_bytes()[:4096]), 422)
+    assert_problem(session.post("/imports", content=keytune.FIRST_STARTER.read_bytes()[:4096]), 422)

@@ -40,7 +40,7 @@ def test_rollback_restores_the_model_the_adapter_and_the_history(server):
     assert listed[1]["report"]["history_line"].encode() not in first[0]
 
     session.post("/rollback", json={"version": 0})
-    assert session.get("/model").content == keytune.STARTER.read_bytes()
+    assert session.get("/model").content == keytune.FIRST_STARTER.read_bytes()
     assert_problem(session.post("/rollback", json={"version": 4}), 404, "no version 4")
     run = session.train(**ENDLESS)
     assert_problem(session.post("/rollback", json={"version": 1}), 409, "in progress")

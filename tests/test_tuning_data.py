@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from factory import MESSAGES, STRING, random_llama
-from keytune import Correction, Example
+from keytune import FIRST_STARTER, Correction, Example
 from keytune.data.batch import Question, Window
 from keytune.data.corpus import Corpus
 from keytune.data.layout import KEY, Layout, keys_of
@@ -25,7 +25,7 @@ from references import Stored
 
 @pytest.fixture(scope="module")
 def starter():
-    with open_model(None) as model:
+    with open_model(FIRST_STARTER) as model:
         yield model
 
 

@@ -44,10 +44,11 @@ from keytune.manual import ManualTrainer
 from keytune.pretraining.job import pretrain
 from keytune.settings import Settings
 from keytune.sources import FileSummary, Parsed, parse_examples, read_examples, read_files
-from keytune.starter import STARTER
+from keytune.starter import FIRST_STARTER, STARTER
 from keytune.tuning.trainer import Trainer, tune
 
 __all__ = [
+    "FIRST_STARTER",
     "STARTER",
     "Cancelled",
     "Change",

@@ -15,6 +15,7 @@ from keytune.ggml.kernels import kernels_name
 from keytune.machine import usable_threads
 from keytune.model import open_model
 from keytune.settings import Settings
+from keytune.starter import FIRST_STARTER
 from keytune.training.clock import Clock
 from keytune.training.recipe import make_recipe
 from keytune.training.setup import create_learner, create_network
@@ -27,7 +28,7 @@ _TOLERANCE = 0.05
 
 
 class DeviceCheck(BaseModel):
-    """The starter, learning one batch of random tokens by heart."""
+    """The first starter, learning one batch of random tokens by heart."""
 
     passed: bool
     problem: str | None = None
@@ -94,7 +95,7 @@ def _checked(name: str, reference: np.ndarray) -> DeviceCheck:
 
 def _overfit(name: str, *, stock: bool = False) -> np.ndarray:
     """[steps, 2]: each loss and gradient norm. The reference is `stock`, so our own kernels are tried too."""
-    with open_model(None) as model, Device(usable_threads(), stock=stock) as device:
+    with open_model(FIRST_STARTER) as model, Device(usable_threads(), stock=stock) as device:
         recipe = make_recipe(Settings(device=name, batch=1, context=_TOKENS, lr=0.01), model)
         rng = np.random.default_rng(0)
         learner = create_learner(create_network(device, model, recipe, rng), recipe, Clock(), ignore)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,13 +14,14 @@ from keytune.data.layout import Layout, layout_named, usual_layout
 from keytune.data.tokenizer import SPACE, Tokenizer
 from keytune.data.typist import CONTROLS, LETTERS, TapRows, Typist
 from keytune.engine.weights import read_floats
+from keytune.errors import ModelError
 from keytune.files.architecture import EMBEDDING, Architecture, read_architecture
 from keytune.files.keyboard import Keyboard, language_of, read_keyboard
 from keytune.files.reader import GgufFile
 from keytune.files.token_list import read_chat_keys, read_token_list
 from keytune.ggml.formats import Floats
 from keytune.settings import MAX_CONTEXT
-from keytune.starter import STARTER
+from keytune.starter import FIRST_STARTER, STARTER
 
 StrPath = str | os.PathLike[str]
 
@@ -99,6 +100,20 @@ def takes_chats(path: StrPath | None) -> bool:
     """Whether a model is no keyboard's, and so learns from conversations and documents."""
     with GgufFile(STARTER if path is None else path) as file:
         return read_keyboard(file).tokenizer is None
+
+
+def is_default(model: StrPath | None) -> bool:
+    """`STARTER` counts too: in a program for release a49e99f, it meant the first starter."""
+    return model is None or Path(model) == STARTER
+
+
+def base_of_tuned(tuned: StrPath, model: StrPath | None = None) -> Path:
+    """`model`, but in place of the default, the first starter if `tuned` has its tokenizer."""
+    if is_default(model):
+        with suppress(ModelError), GgufFile(tuned) as file, GgufFile(FIRST_STARTER) as first:
+            if read_keyboard(file).tokenizer == read_keyboard(first).tokenizer:
+                return FIRST_STARTER
+    return Path(model or STARTER)
 
 
 def _chat_tokenizer(file: GgufFile) -> ChatTokenizer:

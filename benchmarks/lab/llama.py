@@ -1,4 +1,4 @@
-"""The starter in PyTorch, with one adapter for each of several experiments that run side by side."""
+"""The first starter in PyTorch, with one adapter for each of several experiments that run side by side."""
 
 import gguf
 import numpy as np

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from llama import DEVICE, Llama
 
+from keytune import FIRST_STARTER
 from keytune.data.batch import Batch, Row, Tokens, Window
 from keytune.data.layout import Layout
 from keytune.data.packing import packed, windows
@@ -90,7 +91,7 @@ class Lab:
     """Each writer gives two splits: the last 400 messages held out, and the first 400, in reverse."""
 
     def __init__(self, writers: list[Path], general: Path) -> None:
-        with open_model(None) as model:
+        with open_model(FIRST_STARTER) as model:
             self.tokenizer, self.llama = model.tokenizer, Llama(model)
         self.typist = Typist(self.tokenizer, Layout("qwerty"), None)
         texts = [self._read(path) for path in writers]

@@ -13,6 +13,7 @@ from installing import interrupt
 
 MESSAGES = Path(__file__).parents[2] / "examples/messages.txt"
 SMALL = ["--batch=1", "--context=16", "--no-gate", "--replay=0", "--targets=attn_v", "--threads=1"]
+SMALL += ["--model=starter"]
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +56,11 @@ def test_its_steps_are_those_of_the_checkout(keytune, kernels):
     here = []
     settings = {"steps": 4, "batch": 1, "context": 16, "gate": False, "replay": 0, "targets": ["attn_v"]}
     checkout.tune(
-        checkout.read_examples(MESSAGES), output="here.gguf", settings=settings, on_event=here.append
+        checkout.read_examples(MESSAGES),
+        model=checkout.FIRST_STARTER,
+        output="here.gguf",
+        settings=settings,
+        on_event=here.append,
     )
     expected = [(event.loss, event.grad_norm) for event in here if event.type == "step"]
     found = [(event["loss"], event["grad_norm"]) for event in steps_in(there)]

@@ -1,9 +1,12 @@
 """The parts that the command seldom reaches, run by the installed Python."""
 
+import hashlib
 import json
 from pathlib import Path
 
 import pytest
+
+import keytune as checkout
 
 TOKENIZE = """
 from keytune.files.token_list import MERGED, TokenList
@@ -71,6 +74,11 @@ with home.claimed():
     while home.model("downloading").exists():
         time.sleep(0.1)
 """
+STARTERS = """
+import hashlib, keytune
+for path in (keytune.STARTER, keytune.FIRST_STARTER):
+    print(hashlib.sha256(path.read_bytes()).hexdigest())
+"""
 FILES = """
 import json
 from importlib.metadata import files
@@ -102,6 +110,13 @@ def test_drafts_in_use_stay_and_abandoned_ones_go(keytune):
 def test_a_model_that_is_deleted_while_it_is_open_goes_once_it_is_closed(keytune):
     keytune.run_python(DELETE_WHILE_OPEN)
     assert not any(Path("home/gguf").iterdir())
+
+
+def test_it_has_both_starters_byte_for_byte(keytune):
+    starters = checkout.STARTER, checkout.FIRST_STARTER
+    assert keytune.run_python(STARTERS).split() == [
+        hashlib.sha256(path.read_bytes()).hexdigest() for path in starters
+    ]
 
 
 def test_it_has_its_licences_and_its_types(keytune):

@@ -38,7 +38,7 @@ def eventually(condition):
 
 
 def trained(client, steps):
-    session = client.create_session().id
+    session = client.create_session("starter").id
     client.add_examples(session, MESSAGES.read_text(encoding="utf-8").splitlines())
     return session, client.train(session, checkout.Settings(steps=steps, **SMALL))
 

@@ -115,16 +115,20 @@ class Client:
     def revoke(self, session: str) -> Session:
         return self.call(Session, "POST", f"/v1/sessions/{quote(session, safe='')}/revoke")
 
-    def create_session(self, model: str = "starter", keep_days: float | None = None) -> NewSession:
-        return self.call(
-            NewSession, "POST", "/v1/sessions", {"model": model, "keep_days": keep_days}, once=True
-        )
+    def create_session(self, model: str | None = None, keep_days: float | None = None) -> NewSession:
+        """Without a model's id, on the server's default."""
+        base = {} if model is None else {"model": model}
+        return self.call(NewSession, "POST", "/v1/sessions", {**base, "keep_days": keep_days}, once=True)
 
     def sessions(self) -> list[Session]:
         return self.call(list[Session], "GET", "/v1/sessions")
 
     def session(self, session: str) -> Session:
         return self.call(Session, "GET", f"/v1/sessions/{session}")
+
+    def change_model(self, session: str, model: str) -> Session:
+        """Move to another base, which is served until the next run. Examples, words and versions stay."""
+        return self.call(Session, "PATCH", f"/v1/sessions/{session}", {"model": model})
 
     def clear(self, session: str) -> Session:
         """Delete its text, versions and private models, and keep its token."""

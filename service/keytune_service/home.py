@@ -12,11 +12,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from keytune import STARTER, WriteError
+from keytune import WriteError
 from keytune.files.draft import TEMPORARY_PREFIX, replacing
+from keytune.starter import STARTERS
 from keytune_service.errors import AlreadyRunning
 
-STARTER_ID = "starter"
 _OURS = re.compile(rf"[0-9a-f]{{24}}(\.\w+)?\.gguf|{re.escape(TEMPORARY_PREFIX)}.*")
 _RESERVE_BYTES = 4 << 20  # twice what the database's log may hold back
 _LOCK_SECONDS = 0.1  # a command that asks whether the folder is claimed holds the lock for a moment
@@ -60,7 +60,7 @@ class Home:
             return True
 
     def model(self, file_id: str) -> Path:
-        return STARTER if file_id == STARTER_ID else self._files / f"{file_id}.gguf"
+        return STARTERS.get(file_id, self._files / f"{file_id}.gguf")
 
     def adapter(self, file_id: str) -> Path:
         return self._files / f"{file_id}.lora.gguf"
@@ -69,7 +69,7 @@ class Home:
         return self._files / f"{run_id}.checkpoint.gguf"
 
     def remove(self, *file_ids: str) -> None:
-        for file_id in set(file_ids) - {STARTER_ID}:
+        for file_id in set(file_ids) - STARTERS.keys():
             for path in (self.model(file_id), self.adapter(file_id), self.checkpoint(file_id)):
                 _remove(path)
 

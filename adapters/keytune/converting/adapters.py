@@ -1,16 +1,18 @@
 """LoRAs on their way between keytune, llama.cpp and PEFT."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from keytune.converting.peft import CONFIG, WEIGHTS, read_peft, write_peft
 from keytune.engine.adapter import Adapter
 from keytune.errors import InputError
 from keytune.export.adapter_file import read_lora, write_adapter
-from keytune.export.resume_point import NO_RESUME_POINT
+from keytune.export.resume_point import NO_RESUME_POINT, read_resume_point, sha256_of
 from keytune.files.architecture import HEAD, Architecture
 from keytune.files.destination import Kind, check_destination, same_file
 from keytune.files.draft import replacing
-from keytune.model import StrPath, open_model
+from keytune.model import StrPath, is_default, open_model
+from keytune.starter import FIRST_STARTER, STARTER
 
 
 def is_peft(path: Path) -> bool:
@@ -27,6 +29,27 @@ def read_adapter(path: Path, shape: Architecture) -> Adapter:
     return read_lora(path, shape)
 
 
+def base_of_adapter(adapter: Path, model: StrPath | None = None) -> Path:
+    """`model`, but in place of the default, the first starter if the adapter was made on that.
+
+    One that `tune` saved names its base. For any other, the shapes tell.
+    """
+    if not (is_default(model) and _fits(adapter, FIRST_STARTER)):
+        return Path(model or STARTER)
+    point = None if is_peft(adapter) else read_resume_point(adapter)
+    for starter in (FIRST_STARTER, STARTER):
+        if point and point.base_sha256 == sha256_of(starter):
+            return starter
+    return STARTER if model is not None and _fits(adapter, STARTER) else FIRST_STARTER
+
+
+def _fits(adapter: Path, model: Path) -> bool:
+    with open_model(model) as opened, suppress(InputError):
+        read_adapter(adapter, opened.shape)
+        return True
+    return False
+
+
 def export_adapter(
     adapter: StrPath,
     *,
@@ -39,11 +62,11 @@ def export_adapter(
     Args:
         adapter: a LoRA for llama.cpp, as `tune` saves it, or a PEFT folder.
         output: a folder for `peft`, and a file for `gguf`.
-        model: the GGUF that it was made for.
+        model: the GGUF that it was made for. By default, the starter that it rests on.
     """
     if format not in ("peft", "gguf"):
         raise InputError("format: choose peft or gguf.")
-    with open_model(model) as opened:
+    with open_model(base_of_adapter(Path(adapter), model)) as opened:
         shape = opened.shape
     lora = read_adapter(Path(adapter), shape)
     path = Path(output)

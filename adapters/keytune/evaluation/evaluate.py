@@ -19,8 +19,8 @@ from keytune.evaluation.scorer import GENERAL_LINES, Scorer
 from keytune.events import Change, Metric
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
-from keytune.model import Model, StrPath, open_model
-from keytune.starter import STARTER
+from keytune.model import Model, StrPath, base_of_tuned, open_model
+from keytune.starter import FIRST_STARTER, STARTER
 
 _TYPED_WORDS = 1500
 
@@ -49,13 +49,16 @@ def evaluate(
     against: StrPath | None = None,
     dictionary: Iterable[str] = (),
 ) -> Evaluation:
-    """Without `against`, a model that has the starter's tokenizer is compared with the starter.
+    """Without `against`, a model that has a starter's tokenizer is compared with that starter.
 
     `dictionary` is the personal dictionary. Without it, the figures with a dictionary use a made-up one.
     """
     words = dictionary_words(dictionary)
     threads = usable_threads()
-    with open_model(model) as opened, open_model(against) as other:
+    if model is None:
+        model = STARTER if against is None else base_of_tuned(against)
+    rival, rival_name = _rival(model, against)
+    with open_model(model) as opened, open_model(rival) as other:
         corpus = Corpus(opened.tokenizer, opened.keyboard)
         for example in examples:
             corpus.add(example)
@@ -65,7 +68,7 @@ def evaluate(
             raise InputError("The two models have different tokenizers, so their losses cannot be compared.")
         path = Path(opened.file.path)
         other_path = Path(other.file.path)
-        compared = comparable and (against is not None or path.resolve() != STARTER.resolve())
+        compared = comparable and (against is not None or path.resolve() != other_path.resolve())
         scorers: list[Callable[[Path], Scores]] = []
         if not corpus.has_conversations:
             general = _general_lines(other, threads) if compared else []
@@ -85,10 +88,20 @@ def evaluate(
     return Evaluation(
         examples=len(corpus.entries),
         **{name.value: mean(tally) for name, tally in scores.items() if name in Evaluation.model_fields},
-        against=("the starter" if against is None else str(against)) if compared else None,
+        against=rival_name if compared else None,
         figures=compare(scores_of(other_path), scores) if compared else {},
         notes=corpus.notes,
     )
+
+
+def _rival(model: StrPath, against: StrPath | None) -> tuple[Path, str]:
+    """The file to compare with, and what to call it."""
+    if against is None:
+        return base_of_tuned(model), "the starter"
+    if Path(model) == FIRST_STARTER:
+        return Path(against), str(against)
+    rival = base_of_tuned(model, against)
+    return rival, str(against) if rival == Path(against) else "the first starter"
 
 
 def _general_lines(model: Model, threads: int) -> list[Entry]:

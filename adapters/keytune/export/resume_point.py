@@ -28,6 +28,10 @@ class ResumePoint(BaseModel, frozen=True):
     """Of the model that it was merged into. Empty if that was never written."""
 
     @property
+    def base_sha256(self) -> str:
+        return self.kind.partition(" ")[0]
+
+    @property
     def spans(self) -> Spans:
         return Spans(*self.learned, self.unlearned)
 

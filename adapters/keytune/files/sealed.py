@@ -62,6 +62,12 @@ def read_sealed(path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
     return text, vectors
 
 
+def read_sealed_text(path: Path) -> str:
+    """Unchecked, which spares reading the vectors."""
+    with GgufFile(path) as file:
+        return file.text(_TEXT, limit=_MAX_TEXT_BYTES)
+
+
 def _digest(text: str, vectors: Vectors) -> str:
     digest = hashlib.sha256(text.encode())
     for name, pieces in vectors.items():

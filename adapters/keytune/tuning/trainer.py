@@ -20,6 +20,7 @@ from keytune.settings import Settings, settings_from
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.memory import memory_needed
+from keytune.tuning.base_choice import choose_base, job_name
 from keytune.tuning.chat.run import run_chats
 from keytune.tuning.imported import Imported, having_to_beat
 from keytune.tuning.job import Job
@@ -82,7 +83,8 @@ class Trainer:
 
     Args:
         output: where the merged GGUF goes. It appears whole or not at all.
-        model: the base GGUF, which is never written to. By default, the starter.
+        model: the base GGUF, which is never written to. By default, the starter, or the first starter if
+            `follows`, `from_adapter` or `checkpoint` was made on that.
         settings: the training options.
         on_event: called with each event, on the thread that calls `train`.
         adapter: where to save the adapter too, as a LoRA for llama.cpp. After full training it holds
@@ -136,6 +138,7 @@ class Trainer:
         self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
         if from_adapter is not None and follows is not None:
             raise InputError("A run goes on from the last run or from an adapter, and not from both.")
+        model = choose_base(model, follows=follows, from_adapter=from_adapter, checkpoint=checkpoint)
         with ExitStack() as stack:
             base = stack.enter_context(open_model(model))
             self._request = Request(
@@ -236,6 +239,7 @@ class Trainer:
     def _job(self) -> Job:
         entries = self._corpus.oldest_first()
         path = self._request.checkpoint
+        name = job_name(path, self._request.model.file.sha256, self._identity(entries)) if path else ""
         return Job(
             recipe=self._arranged.recipe,
             corpus=self._corpus,
@@ -245,7 +249,7 @@ class Trainer:
             previous=self._arranged.previous,
             output=self._arranged.output,
             clock=self._clock,
-            checkpoint=Checkpoint(path, self._identity(entries) if path else ""),
+            checkpoint=Checkpoint(path, name),
             emit=self._emit,
             valid=self._valid.entries,
         )

@@ -5,8 +5,8 @@ import secrets
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from keytune.starter import STARTER_ID
 from keytune_service.errors import Denied
-from keytune_service.home import STARTER_ID
 from keytune_service.store.sessions import token_digest
 from keytune_service.store.store import Store
 from keytune_service.wire import NewSession

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Depends
 from pydantic import Field
 
 from keytune import WriteError
+from keytune.starter import STARTER_ID
 from keytune_service.api.dependencies import Body, OwnSession, TheService, TheStore, owner_only
 from keytune_service.api.description import OWNER_ONLY, refusals
 from keytune_service.api.service import Service
-from keytune_service.home import STARTER_ID
 from keytune_service.wire import NewSession, Session
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
@@ -57,7 +57,7 @@ def get_session(session: OwnSession, store: TheStore) -> Session:
 
 @router.patch("/{session_id}", responses=refusals(conflict="A run is pending."))
 def change_session(session: OwnSession, body: SessionChange, service: TheService) -> Session:
-    """A new base is served until the next run. The examples and the old versions stay."""
+    """A new base is served until the next run. The examples, imports, words and old versions stay."""
     sessions = service.store.sessions
     with service.store.transaction():
         if body.model is not None and body.model != sessions.get(session).model:

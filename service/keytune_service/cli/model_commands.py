@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 import keytune
+from keytune.converting.adapters import base_of_adapter
 from keytune.files.output_types import FILE_TYPES
+from keytune.model import base_of_tuned
 from keytune_service.cli import display
 from keytune_service.cli.options import (
     DictionaryOption,
@@ -19,15 +21,21 @@ from keytune_service.cli.options import (
     read_for,
     words_in,
 )
+from keytune_service.cli.starters import MODEL_HELP, named_model, show_first_starter_was_taken
 
 _TYPES = "|".join(FILE_TYPES)
 
 
 def evaluate(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The GGUF to measure.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="The GGUF to measure.", callback=named_model)
+    ],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Messages that it was not tuned on.")],
     against: Annotated[
-        Path | None, typer.Option(metavar="GGUF", help="The model to compare with. By default, the starter.")
+        Path | None,
+        typer.Option(
+            metavar="GGUF", help="The model to compare with. By default, its starter.", callback=named_model
+        ),
     ] = None,
     sender: SenderOption = None,
     dictionary: DictionaryOption = None,
@@ -37,6 +45,8 @@ def evaluate(
     with exit_status():
         examples = read_for(model, [file], sender).examples
         result = keytune.evaluate(examples, model=model, against=against, dictionary=words_in(dictionary))
+    if result.against and not against and base_of_tuned(model) == keytune.FIRST_STARTER:
+        show_first_starter_was_taken(model)
     if as_json:
         typer.echo(json.dumps(result.model_dump(mode="json")))
     else:
@@ -45,7 +55,8 @@ def evaluate(
 
 def inspect(
     model: Annotated[
-        Path | None, typer.Argument(metavar="MODEL", help="By default, the bundled starter.")
+        Path | None,
+        typer.Argument(metavar="MODEL", help=MODEL_HELP, callback=named_model),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -126,7 +137,10 @@ def export(
         Path, typer.Option("--output", "-o", metavar="PATH", help="A folder, or for gguf a file.")
     ],
     model: Annotated[
-        Path | None, typer.Option(metavar="GGUF", help="Its base. By default, the bundled starter.")
+        Path | None,
+        typer.Option(
+            metavar="GGUF", help="Its base. By default, the starter that it rests on.", callback=named_model
+        ),
     ] = None,
     kind: Annotated[
         str, typer.Option("--format", metavar="peft|gguf", help="For the PEFT library, or for llama.cpp.")
@@ -135,6 +149,8 @@ def export(
     """Write an adapter for PEFT, or one of PEFT's for llama.cpp."""
     with exit_status():
         path = keytune.export_adapter(adapter, output=output, model=model, format=kind)
+    if model != keytune.FIRST_STARTER and base_of_adapter(adapter, model) == keytune.FIRST_STARTER:
+        show_first_starter_was_taken(adapter)
     display.say(display.out, f"Wrote {path}")
 
 

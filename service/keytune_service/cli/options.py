@@ -12,10 +12,12 @@ import keytune
 from keytune.model import takes_chats
 from keytune.sources.dictionary import read_dictionary
 from keytune_service.cli import display
+from keytune_service.cli.starters import MODEL_HELP, named_model
 from keytune_service.cli.stopping import TERMINATE
 
 ModelOption = Annotated[
-    Path | None, typer.Option("--model", metavar="GGUF", help="By default, the bundled starter.")
+    Path | None,
+    typer.Option("--model", metavar="GGUF", help=MODEL_HELP, callback=named_model),
 ]
 FilesArgument = Annotated[
     list[Path],

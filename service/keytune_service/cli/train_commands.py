@@ -27,14 +27,11 @@ from keytune_service.cli.options import (
 )
 from keytune_service.cli.progress import following
 from keytune_service.cli.reading import show_files, show_near_spellings
+from keytune_service.cli.starters import base_to_tune, show_starter_is_small
 from keytune_service.cli.stopping import stopping_between_steps
 
 EventsOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print a line for each step.")]
-_STARTER = (
-    "No --model was given, so this is the bundled starter, which is far smaller than "
-    "FUTO Keyboard's own model. For your phone, export that one from the app and give it as --model."
-)
 _STARTING_AGAIN = (
     "keytune: going on cannot remove a phrase that the output may have learned, "
     "so this run starts again from the base."
@@ -89,9 +86,10 @@ def tune(
             _warn_if_tuned(model)
         with stopping_between_steps(show) as (on_event, stop), ExitStack() as stack:
             with failure_reported(on_event):
+                base = base_to_tune(model, output if go_on else None, from_adapter, start.kept.checkpoint)
                 trainer = keytune.Trainer(
                     output=output,
-                    model=model,
+                    model=base,
                     adapter=start.adapter,
                     settings=settings,
                     on_event=on_event,
@@ -120,7 +118,7 @@ def tune(
         start.after(report)
     if not as_json:
         if not model:
-            display.say(display.out, _STARTER)
+            show_starter_is_small()
         display.show_report(report, trainer, output, adapter)
     if start.may_know_phrase and not report.accepted and output.exists():
         display.say(display.err, f"keytune: {output} is unchanged, and may know what was to be forgotten.")

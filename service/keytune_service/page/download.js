@@ -4,6 +4,7 @@ import { onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, callout, el, fill, say, svg } from "./dom.js";
 import { keyboardWarning } from "./model.js";
+import { STARTERS } from "./starters.js";
 import { state, watch } from "./state.js";
 import { timeOfDay } from "./words.js";
 
@@ -30,7 +31,7 @@ function showDownload({ version, story, model }) {
   fill(
     $("download-warnings"),
     keyboardWarning(problems, "Do not import it: it would overwrite a model that works."),
-    model.id === "starter" &&
+    model.id in STARTERS &&
       callout(
         "",
         "",

@@ -8,6 +8,7 @@ import { setUpForget } from "./forget.js";
 import { setUpLists } from "./lists.js";
 import { setUpMessages } from "./messages.js";
 import { setUpModel } from "./model.js";
+import { setUpMove } from "./move.js";
 import { showSignIn, signIn } from "./sign-in.js";
 import { setUpStored } from "./stored.js";
 import { setUpTraining } from "./training.js";
@@ -15,6 +16,7 @@ import { setUpUndo } from "./undo.js";
 import { setUpVerdict } from "./verdict.js";
 
 setUpModel();
+setUpMove();
 setUpMessages();
 setUpStored();
 setUpDrop();

@@ -3,6 +3,7 @@
 import { act, onPick, onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, callout, el, fill, say } from "./dom.js";
+import { STARTER, STARTERS } from "./starters.js";
 import { change, state, watch } from "./state.js";
 import { count, language, list, megabytes, moment } from "./words.js";
 
@@ -42,8 +43,7 @@ export function keyboardWarning(problems, advice) {
   return problems.length > 0 && callout("bad", title, `That is because ${list(problems)}.`, advice);
 }
 
-export const nameOf = (model) =>
-  model.id === "starter" ? "The starter" : model.file_name || model.name || "Unnamed model";
+export const nameOf = (model) => STARTERS[model.id]?.name || model.file_name || model.name || "Unnamed model";
 
 /** Uploads that neither the session nor any of its versions rests on. */
 function unused({ session, models, versions }) {
@@ -71,7 +71,8 @@ function showModels({ models }) {
       el("input", { type: "radio", name: "model", value: model.id }),
       el("span", {}, el("b", {}, nameOf(model)), el("small", {}, describe(model))),
     );
-  fill($("models"), models.map(choice));
+  const starterFirst = (a, b) => (b.id === STARTER) - (a.id === STARTER);
+  fill($("models"), [...models].sort(starterFirst).map(choice));
   tick();
 }
 
@@ -82,7 +83,7 @@ function describe(model) {
     megabytes(model.bytes),
     model.finetuning_count && `tuned ${count(model.finetuning_count, "time")}`,
     model.created && `uploaded ${moment(model.created)}`,
-    model.id === "starter" && "good for a first try, but much smaller than FUTO Keyboard's own",
+    STARTERS[model.id]?.about,
   ];
   return facts.filter(Boolean).join(" · ");
 }

@@ -1,12 +1,13 @@
-"""The base models: the starter, and those uploaded."""
+"""The base models: the starters, and those uploaded."""
 
 import sqlite3
 from functools import cache
 
 import keytune
 from keytune.files.draft import rename
+from keytune.starter import STARTERS
 from keytune_service.errors import Conflict, NotFound
-from keytune_service.home import STARTER_ID, Home
+from keytune_service.home import Home
 from keytune_service.store.database import Database, now
 from keytune_service.store.digests import file_sha256
 from keytune_service.store.quota import Quota
@@ -38,20 +39,21 @@ class Models:
         return self.get(model_id)
 
     def all(self) -> list[StoredModel]:
-        return [_starter(), *map(_model, self._db.rows("SELECT * FROM models ORDER BY rowid"))]
+        uploaded = self._db.rows("SELECT * FROM models ORDER BY rowid")
+        return [*map(_starter, STARTERS), *map(_model, uploaded)]
 
     def get(self, model_id: str, *, usable_by: str | None = None) -> StoredModel:
         """With `usable_by`, another session's private model is not found."""
-        if model_id == STARTER_ID:
-            return _starter()
+        if model_id in STARTERS:
+            return _starter(model_id)
         for model in map(_model, self._db.rows("SELECT * FROM models WHERE id = ?", model_id)):
             if model.serves(usable_by):
                 return model
         raise NotFound("There is no such model.")
 
     def delete(self, model_id: str) -> None:
-        if model_id == STARTER_ID:
-            raise Conflict("The starter model cannot be deleted.")
+        if model_id in STARTERS:
+            raise Conflict("A starter model cannot be deleted.")
         with self._db.transaction():
             if self._db.rows("SELECT 1 FROM sessions WHERE model = ?", model_id):
                 raise Conflict("A session uses this model. Change its model or delete it first.")
@@ -65,7 +67,6 @@ def _model(row: sqlite3.Row) -> StoredModel:
 
 
 @cache
-def _starter() -> StoredModel:
-    return StoredModel(
-        id=STARTER_ID, sha256=file_sha256(keytune.STARTER), session=None, **dict(keytune.inspect())
-    )
+def _starter(model_id: str) -> StoredModel:
+    path = STARTERS[model_id]
+    return StoredModel(id=model_id, sha256=file_sha256(path), session=None, **dict(keytune.inspect(path)))

@@ -6,8 +6,8 @@ import secrets
 import sqlite3
 
 from keytune.files.keyboard import is_among
+from keytune.starter import STARTER_ID, STARTERS
 from keytune_service.errors import Conflict, NotFound
-from keytune_service.home import STARTER_ID
 from keytune_service.store.database import Database, new_id, now
 from keytune_service.store.models import Models
 from keytune_service.store.quota import Quota
@@ -141,13 +141,16 @@ class Sessions:
         return [row[0] for row in files]
 
     def clear(self, session_id: str) -> list[str]:
-        """Like `delete`, but an empty session takes its place, which the same token opens."""
+        """Like `delete`, but an empty session takes its place, which the same token opens.
+
+        It keeps a base that is a starter, since a program may have named that.
+        """
         with self._db.transaction():
-            self.require(session_id)
+            model = self._column(session_id, "model")
             (kept,) = self._db.rows(f"SELECT {_OUTLIVE_CLEARING} FROM sessions WHERE id = ?", session_id)
             files = self.delete(session_id)
             query = f"INSERT INTO sessions (model, {_OUTLIVE_CLEARING}) VALUES (?{', ?' * len(kept)})"
-            self._db.rows(query, STARTER_ID, *kept)
+            self._db.rows(query, model if model in STARTERS else STARTER_ID, *kept)
         return files
 
     def _session(self, row: sqlite3.Row) -> Session:

@@ -1,0 +1,50 @@
+"""Which base a run takes. One that goes on from work on the first starter stays on that."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from keytune.converting.adapters import base_of_adapter
+from keytune.errors import ModelError
+from keytune.export.resume_point import sha256_of
+from keytune.files.sealed import read_sealed_text
+from keytune.model import StrPath, base_of_tuned
+from keytune.starter import FIRST_STARTER, STARTER
+
+
+class _CheckpointHeader(BaseModel):
+    job: str
+
+
+def choose_base(
+    model: StrPath | None,
+    *,
+    follows: StrPath | None = None,
+    from_adapter: StrPath | None = None,
+    checkpoint: StrPath | None = None,
+) -> Path:
+    """The arguments are `Trainer`'s. A file that cannot be read is left for the run to report."""
+    if follows is not None:
+        return base_of_tuned(follows, model)
+    if from_adapter is not None:
+        return base_of_adapter(Path(from_adapter), model)
+    if model is not None:
+        return Path(model)
+    job = _job_in(Path(checkpoint)) if checkpoint is not None else None
+    if job is None:
+        return STARTER
+    base_sha256, _, _ = job.rpartition(" ")
+    # Release a49e99f recorded no base, and would have taken the first starter here.
+    return FIRST_STARTER if base_sha256 in ("", sha256_of(FIRST_STARTER)) else STARTER
+
+
+def job_name(checkpoint: Path, base_sha256: str, identity: str) -> str:
+    """What a checkpoint knows its job by. One from release a49e99f keeps the identity alone."""
+    return identity if _job_in(checkpoint) == identity else f"{base_sha256} {identity}"
+
+
+def _job_in(checkpoint: Path) -> str | None:
+    with suppress(ModelError, ValidationError):
+        return _CheckpointHeader.model_validate_json(read_sealed_text(checkpoint)).job
+    return None

@@ -1,0 +1,50 @@
+"""The bundled models in the terminal: their names, and the way from the first to the new one."""
+
+from pathlib import Path
+
+from keytune import FIRST_STARTER, STARTER, InputError
+from keytune.starter import FIRST_STARTER_ID, STARTER_ID, STARTERS
+from keytune.tuning.base_choice import choose_base
+from keytune_service.cli import display
+
+MODEL_HELP = f"A file, or a bundled model: {STARTER_ID} (the default) or {FIRST_STARTER_ID} (the first)."
+_TO_MOVE = "To move to the new starter, tune on all your messages again"
+_SMALL = (
+    "No --model was given, so this is the bundled starter, which is far smaller than "
+    "FUTO Keyboard's own model. For your phone, export that one from the app and give it as --model."
+)
+
+
+def named_model(path: Path | None) -> Path | None:
+    """A starter's id stands for its file, unless a file here has that name."""
+    if path is None or str(path) not in STARTERS or path.is_file():
+        return path
+    return STARTERS[str(path)]
+
+
+def base_to_tune(
+    model: Path | None, continued: Path | None, from_adapter: Path | None, checkpoint: Path | None
+) -> Path:
+    """`continued` is the output, with `--continue`."""
+    base = choose_base(model, follows=continued, from_adapter=from_adapter, checkpoint=checkpoint)
+    if base != FIRST_STARTER or model == FIRST_STARTER:
+        return base
+    if continued:
+        earlier, how = str(continued), "without --continue"
+    elif from_adapter:
+        earlier, how = str(from_adapter), "without --from-adapter"
+    else:
+        earlier, how = "the stopped run", f"with --model {STARTER_ID}"
+    if model == STARTER:
+        raise InputError(f"{earlier} was made on the first starter. {_TO_MOVE}, {how}.")
+    display.say(display.err, f"keytune: this run stays on the first starter, on which {earlier} was made.")
+    display.say(display.err, f"{_TO_MOVE}, {how}.")
+    return base
+
+
+def show_first_starter_was_taken(earlier: Path) -> None:
+    display.say(display.err, f"keytune: {earlier} rests on the first starter. {_TO_MOVE}.")
+
+
+def show_starter_is_small() -> None:
+    display.say(display.out, _SMALL)
