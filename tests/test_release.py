@@ -111,6 +111,7 @@ def test_a_server_opens_its_state_and_finishes_its_paused_run(answers, tmp_path)
         assert session.post("/rollback", json={"version": 1}).json()["current_version"] == 1
 
 
+@pytest.mark.slow
 def test_a_stored_session_on_starter_trains_on_the_same_bytes_and_then_moves(answers, tmp_path):
     recorded = answers["service"]
     (starter,) = (model for model in recorded["got"]["/v1/models"] if model["id"] == "starter")

@@ -113,7 +113,11 @@ def test_suggestions_come_from_the_version_asked_for_even_during_a_run(server, t
     session.follow(session.train(**QUICK, lr=0.01))
     tuned = download(session, "/model", tmp_path)
     session.follow(run := session.train(**ENDLESS), until="step")
-    for asked, model in [({}, tuned), ({"version": 0}, None), ({"typed": "statoin", "version": 1}, tuned)]:
+    for asked, model in [
+        ({}, tuned),
+        ({"version": 0}, keytune.FIRST_STARTER),
+        ({"typed": "statoin", "version": 1}, tuned),
+    ]:
         answer = session.post("/predict", json={"context": "see you at the"} | asked).json()["suggestions"]
         expected = keytune.predict("see you at the", model=model, typed=asked.get("typed", ""))
         assert {s["word"]: s["probability"] for s in answer} == pytest.approx(
