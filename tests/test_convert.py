@@ -134,7 +134,7 @@ def test_the_command_writes_the_keyboards_keys(tmp_path, out):
 
 def starter_in_transformers(folder):
     """A model that really learned the app's prompts, in the form in which its trainer would have it."""
-    stored = Stored(keytune.STARTER)
+    stored = Stored(keytune.FIRST_STARTER)
     heads = stored.values["llama.attention.head_count"]
     config = transformers.LlamaConfig(
         vocab_size=len(stored.weights["output.weight"]),
@@ -324,13 +324,13 @@ def test_the_command_lists_all_problems_at_once_and_keeps_the_old_file(tmp_path,
     )
     trained(tmp_path / "llama", proto, vocab_size=400, head_dim=24, mlp_bias=True, hidden_act="gelu")
     (tmp_path / "llama" / "model.safetensors").rename(tmp_path / "llama" / "pytorch_model.bin")
-    shutil.copy(keytune.STARTER, out)
+    shutil.copy(keytune.FIRST_STARTER, out)
     result = invoke("convert", tmp_path / "llama", "--language", "ar", "-o", out)
     heading, *lines = result.stderr.splitlines()
     assert (result.returncode, result.stdout, "nothing was written" in heading) == (2, "", True)
     named = "mlp_bias gelu head_dim save_pretrained vocab_size byte_fallback as_suffix --no-autocorrect"
     assert all(word in line for word, line in zip(named.split(), lines, strict=True))
-    assert out.read_bytes() == keytune.STARTER.read_bytes()
+    assert out.read_bytes() == keytune.FIRST_STARTER.read_bytes()
 
 
 def test_wrong_arguments_and_commands_say_what_to_give(folder, out):

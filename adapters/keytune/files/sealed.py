@@ -87,6 +87,12 @@ def open_sealed(path: Path) -> tuple[str, dict[str, VectorInFile]]:
     return text, vectors
 
 
+def read_sealed_text(path: Path) -> str:
+    """Unchecked, which spares reading the vectors."""
+    with GgufFile(path) as file:
+        return file.text(_TEXT, limit=_MAX_TEXT_BYTES)
+
+
 def read_sealed(path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
     text, vectors = open_sealed(path)
     return text, {name: vector.whole() for name, vector in vectors.items()}
