@@ -159,7 +159,7 @@ def test_a_trained_model_suggests_and_corrects_as_before(tmp_path, out):
     starter_in_transformers(tmp_path / "llama")
     assert keytune.convert(tmp_path / "llama", language="en", output=out).notes == []
     for text, typed in [("thank you very", ""), ("I want to go to", "teh")]:
-        before = keytune.predict(text, typed=typed)[0]
+        before = keytune.predict(text, typed=typed, model=keytune.FIRST_STARTER)[0]
         after = keytune.predict(text, typed=typed, model=out)[0]
         assert (after.word, after.probability) == (before.word, pytest.approx(before.probability, abs=0.05))
 

@@ -73,8 +73,8 @@ def test_gradients_hold_on_a_trained_model_and_real_text(models):
     """Its predictions are sharp and its activations uneven, which is hard on quantised products."""
     with open_model(FIRST_STARTER) as starter:
         pieces = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[:12]]
-    rows, adapter = list(packed(pieces, 64)), busy_adapter(None)
-    _, gradients = loss_and_gradients(None, adapter, rows, 64)
+    rows, adapter = list(packed(pieces, 64)), busy_adapter(FIRST_STARTER)
+    _, gradients = loss_and_gradients(FIRST_STARTER, adapter, rows, 64)
     _, expected = torch_gradients(models("starter"), adapter, rows)
     assert min(cosine(*pair) for pair in zip(gradients, expected, strict=True)) > 0.99
 

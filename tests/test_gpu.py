@@ -68,7 +68,7 @@ def test_every_gradient_of_full_training_agrees_with_anchors_questions_and_scale
 def test_steps_move_the_weights_as_the_cpus_do(models, out, options):
     moved, report = weights_after(models("grouped"), out, device=DEVICE, **options)
     assert (report.device.split()[0], report.notes) == (DEVICE, [])
-    assert cosine(moved, weights_after(models("grouped"), out, device="cpu", **options)[0]) > 0.99
+    assert cosine(moved, weights_after(models("grouped"), out, device="cpu", exact=True, **options)[0]) > 0.99
 
 
 def test_a_run_outlives_the_device(models, out, remotes):
@@ -79,7 +79,7 @@ def test_a_run_outlives_the_device(models, out, remotes):
     moved, report = weights_after(models("grouped"), out, fail, device=DEVICE)
     assert report.device.startswith(DEVICE)
     assert "then CPU" in report.device
-    assert cosine(moved, weights_after(models("grouped"), out, device="cpu")[0]) > 0.99
+    assert cosine(moved, weights_after(models("grouped"), out, device="cpu", exact=True)[0]) > 0.99
 
 
 def test_the_default_run_passes_the_gate(out):

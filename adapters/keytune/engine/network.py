@@ -59,6 +59,7 @@ class Network:
         self.device = device
         self.shape = shape
         self.file = file
+        self.rounds_floats = round_floats
         self.catch_up: Callable[[], None] = lambda: None
         """To be called before the parameters are used, since a GPU may have trained them further."""
         self.revision = 0

@@ -91,7 +91,8 @@ class OffloadedLearner(Learner):
                     network.file.path.absolute(),
                     network.file.sha256,
                 )
-                remote.call("start", Start(*where, network.adapter(), self._config), waiting=self._tick)
+                start = Start(*where, network.adapter(), self._config, network.rounds_floats)
+                remote.call("start", start, waiting=self._tick)
             if self._revision != self._network.revision:
                 remote.call("restore", [tensor.read() for tensor in super().state], self.updates)
                 self._revision = self._network.revision

@@ -43,6 +43,7 @@ class Start(NamedTuple):
     sha256: str
     adapter: Adapter
     config: StepConfig
+    round_floats: bool
 
 
 class Remote:
@@ -130,7 +131,10 @@ class _Host:
         file = GgufFile(given.model)
         if file.sha256 != given.sha256:
             raise DeviceError("the model's file has been replaced")
-        network = Network(Device(given.threads, given.device), file, read_architecture(file), given.adapter)
+        device = Device(given.threads, given.device)
+        network = Network(
+            device, file, read_architecture(file), given.adapter, round_floats=given.round_floats
+        )
         learner = self._learner = Learner(network, given.config)
         self.step = learner.step
         self.restore = learner.restore

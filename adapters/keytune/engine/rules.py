@@ -90,7 +90,7 @@ class Rule:
     def muon(self) -> None:
         """Nesterov momentum, made orthogonal: each direction of a matrix learns as fast as the strongest."""
         g = self._g
-        bands = []
+        bands = list[_Band]()
         for p in sorted(self._parameters, key=_sides):
             whole = p.value, p.gradient, self._moment(p)
             bands += (_Band(*(g.rows(tensor, rows) for tensor in whole)) for rows in bands_of(p.value.shape))
