@@ -32,7 +32,8 @@ from keytune.training.recipe import Recipe
 from keytune.training.setup import Setup, create_learner, create_network
 from keytune.training.state import TrainState
 
-_VALIDATE_AT = [tenth / 10 for tenth in range(1, 10)]  # at the end, the written file is measured
+_MAX_VALIDATIONS = 9  # at the end, the written file is measured too
+_TRAINED_A_VALIDATED = 4  # tokens, so that a short run is not mostly validation
 _STEP_IN_PASSES = 2  # what a token costs in a step, over what it costs with its typos in a validation
 
 
@@ -71,7 +72,9 @@ def run(job: PretrainJob) -> Report:
         recipe = within_memory(model, replace(recipe, recompute=False))
         learner = create_learner(network, recipe, job.clock, job.emit)
         setup = Setup(model, recipe, network, learner, job.clock, checkpoint, job.emit)
-        stage = Stage(dataset.rows(network, rng), validator=validator, validate_at=_VALIDATE_AT)
+        stage = Stage(
+            dataset.rows(network, rng), validator=validator, validate_at=_validate_at(recipe, validator)
+        )
         if saved:
             state = setup.restore(saved, [])
         else:
@@ -81,6 +84,12 @@ def run(job: PretrainJob) -> Report:
             fit(setup, stage, state)
         learner.finish()
         return _publish(job, setup, state, corpus, validator, round(text_tokens))
+
+
+def _validate_at(recipe: Recipe, validator: PretrainValidator) -> list[float]:
+    tokens = (recipe.steps or 1) * recipe.step_rows * recipe.context
+    count = min(_MAX_VALIDATIONS, max(1, tokens // (_TRAINED_A_VALIDATED * validator.tokens)))
+    return [part / (count + 1) for part in range(1, count + 1)]
 
 
 def _plan(setup: Setup, pace: float, validator: PretrainValidator) -> Plan:

@@ -26,7 +26,7 @@ _MAX_WORDS = 24
 _EXAMPLES_A_WORD = 400
 _BLOCKING_CONTEXTS = 256
 _MAX_FITS = 3  # unless a known word is still replaced
-_CONTEXTS_A_NAMED_WORD = 4
+_NAMED_CONTEXTS = 64  # for all the named words together, but from 4 to 16 for each
 CANNOT_TEACH = (
     "No word was taught or blocked: that takes a keyboard's model with autocorrect, "
     "and `output` among the targets."
@@ -135,11 +135,12 @@ class WordTeacher:
     def _missed_in(self, app: App, choice: WordChoice) -> dict[str, Lessons]:
         """For each word that the owner has named, the prompts at which it is due and not offered."""
         missed = {}
+        each = int(np.clip(_NAMED_CONTEXTS // max(1, len(self._named)), 4, 16))
         for text, letters in (word for word in choice.words if word.text.lower() in self._named):
             starts = [
                 text[:count] for count in letters if text[:count].lower() not in self._lookalikes.of[text]
             ]
-            contexts = [self._any_context() for _ in range(_CONTEXTS_A_NAMED_WORD)]
+            contexts = [self._any_context() for _ in range(each)]
             queries = [Query(context, start) for context in contexts for start in starts]
             tokens = self._tokenizer.encode(text).tolist()
             answers = zip(queries, app.offers(queries), strict=True)
