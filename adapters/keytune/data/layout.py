@@ -26,6 +26,7 @@ _ASPECT = 1.4  # a key's height over its width, on a phone held upright
 _TURNS = np.arange(64) + 0.5
 _DISC = np.sqrt(_TURNS / len(_TURNS)) * np.exp(1j * _TURNS * np.pi * (3 - 5**0.5)) * 0.292
 _FINGER = np.stack([_DISC.real, _DISC.imag / _ASPECT], axis=-1) * KEY
+_TOUCHING = 1.5  # keys from centre to centre
 _MIN_SHARE = 0.05
 _NO_LETTER = 26
 _UNDECOMPOSED = str.maketrans("æðđħıłŋøœþ", "addhilnoot")  # each is a long press on that key
@@ -66,6 +67,9 @@ class Layout:
                     left = 2 * x + 10 - len(row)
                     self.centres[key] = ((left + 1) / 2, y + 0.5) * KEY
                     self._grid[y + 1, left + 1 : left + 3] = key
+        distances = np.linalg.norm((self.centres[:, None] - self.centres) / KEY, axis=-1)
+        self.beside = [np.flatnonzero((row > 0) & (row < _TOUCHING)).tolist() for row in distances]
+        """For each key, those that touch it."""
 
     def nearest(self, taps: Points) -> NDArray[np.intp]:
         """The letter that each tap types."""

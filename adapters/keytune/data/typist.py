@@ -28,6 +28,7 @@ TAPPED = 0.5
 _SPREADS = 0.18, 0.36  # of taps round a key's centre, in keys: from 1 % to 30 % of them miss it
 _SLIPS = {"drop": 0.06, "swap": 0.04, "double": 0.02}
 _SHORT_BY_ONE = 0.2
+_MORE_WRONG_KEYS = 0.08  # for each letter of a word that has one
 _COMPLETIONS = 0.2  # of the made-up questions; the others are typos
 
 
@@ -89,6 +90,16 @@ class Typist:
                 keys.insert(place, keys[place])
         taps = self._taps(keys, rng.uniform(*_SPREADS), rng)
         return self.question(fork, self._layout.nearest(taps).tolist(), word, taps if as_taps else None)
+
+    def with_wrong_keys(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
+        """The whole word, with one or more taps that land squarely on a key beside their own."""
+        keys = keys_of(word)
+        wrong = rng.random(len(keys)) < _MORE_WRONG_KEYS
+        wrong[rng.integers(len(keys))] = True
+        for place in np.flatnonzero(wrong):
+            beside = self._layout.beside[keys[place]]
+            keys[place] = beside[rng.integers(len(beside))]
+        return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng) if as_taps else None)
 
     def begun(self, fork: int, word: str, letters: int, rng: np.random.Generator | None = None) -> Question:
         """The word's first letters, all hit. With `rng` they are taps, a little off centre."""

@@ -14,12 +14,13 @@ from keytune.data.typist import TAPPED, Typist
 from keytune.data.words import Word, words_in
 
 _WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
-_BEGUN = 0.16  # the share of the words that are asked for by their first letters
+_BEGUN = 0.12  # the share of the words that are asked for by their first letters
 _LATE = 0.3  # of the longer ones among those, after three letters or more
 _RARE = 2e-5  # a word's share of the text, up to which it counts as rare
-_RARE_TYPED = 0.45  # the share of the rare words that are typed to their end
-_COMMON_TYPED = 0.04  # and of the commonest, which are soon learned
-_WELL_TYPED = 0.35  # of those that are typed to their end. A third of the others have no slip either
+_RARE_TYPED = 0.3  # the share of the rare words that are typed to their end
+_COMMON_TYPED = 0.15  # and of the commonest
+_WELL_TYPED = 0.15  # of those that are typed to their end
+_WRONG_KEYS = 0.55  # likewise. The rest are typed in a hurry, which may leave no slip
 _WITH_ACCENTS = 0.5  # of the accented words. The others are typed on their plain letters' keys
 _CLOSED = 0.15  # of the answers, which go on to the token that the keyboard's search does not wait for
 _BREAKS = 0.3  # for each token, where there are no spaces
@@ -38,8 +39,8 @@ class WordFrequencies:
 
 
 class TypedQuestions:
-    """Only real words are answers. A model that copied any letters would never repair a typo, since the
-    keyboard puts the typed letters first wherever its search finds them.
+    """Typos must far outnumber well-typed rare words, or the model learns to copy any letters. The keyboard
+    puts the typed letters first wherever its search finds them, so such a model repairs little.
     """
 
     def __init__(self, tokenizer: Tokenizer, typist: Typist, frequencies: WordFrequencies) -> None:
@@ -74,9 +75,11 @@ class TypedQuestions:
     def _typed(self, word: Word, rng: np.random.Generator) -> Question | None:
         if not word.text.isascii() and rng.random() < _WITH_ACCENTS:
             return self._typist.with_accents(word.start, word.text, len(word.text), rng)
-        if rng.random() < _WELL_TYPED:
+        draw = rng.random()
+        if draw < _WELL_TYPED:
             return self._typist.well_typed(word.start, word.text, rng)
-        return self._typist.mistyped(word.start, word.text, rng, as_taps=rng.random() < TAPPED)
+        slip = self._typist.with_wrong_keys if draw < _WELL_TYPED + _WRONG_KEYS else self._typist.mistyped
+        return slip(word.start, word.text, rng, as_taps=rng.random() < TAPPED)
 
 
 class SpaceQuestions:

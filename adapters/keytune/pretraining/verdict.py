@@ -5,6 +5,9 @@ from typing import NamedTuple
 from keytune.evaluation.gate import Figures, own_harm_in
 from keytune.events import Metric
 
+_TYPING = Metric.KEYSTROKES_SAVED, Metric.AUTOCORRECT
+_LOSS_SLACK = 0.005  # for a model that goes on, and is clearly better to type on
+
 
 class Verdict(NamedTuple):
     accepted: bool
@@ -22,7 +25,10 @@ def judge(scored: Figures, typed: Figures, *, has_base: bool) -> Verdict:
     loss = figures[Metric.LOSS]
     start = "before" if has_base else "at random"
     reason = f"Its loss on held-out lines is {loss.after:.2f}, from {loss.before:.2f} {start}."
-    if loss.high >= 0:
+    types_better = any(
+        each[metric].low > 0 for each in (scored, typed) for metric in _TYPING if metric in each
+    )
+    if loss.high >= 0 and not (has_base and types_better and loss.relative < _LOSS_SLACK):
         return Verdict(False, f"{reason} That is not clearly better.", figures)
     harm = (own_harm_in(scored) or own_harm_in(typed)) if has_base else None
     return Verdict(not harm, harm or reason, figures)
