@@ -17,10 +17,10 @@ _WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
 _BEGUN = 0.12  # the share of the words that are asked for by their first letters
 _LATE = 0.3  # of the longer ones among those, after three letters or more
 _RARE = 2e-5  # a word's share of the text, up to which it counts as rare
-_RARE_TYPED = 0.3  # the share of the rare words that are typed to their end
-_COMMON_TYPED = 0.15  # and of the commonest
-_WELL_TYPED = 0.15  # of those that are typed to their end
-_WRONG_KEYS = 0.55  # likewise. The rest are typed in a hurry, which may leave no slip
+_RARE_TYPED = 0.45  # the share of the rare words that are typed to their end
+_COMMON_TYPED = 0.1  # and of the commonest
+_WELL_TYPED = 0.3  # of those that are typed to their end
+_WRONG_KEYS = 0.4  # likewise. The rest are typed in a hurry, which may leave no slip
 _WITH_ACCENTS = 0.5  # of the accented words. The others are typed on their plain letters' keys
 _CLOSED = 0.15  # of the answers, which go on to the token that the keyboard's search does not wait for
 _BREAKS = 0.3  # for each token, where there are no spaces
@@ -39,7 +39,7 @@ class WordFrequencies:
 
 
 class TypedQuestions:
-    """Typos must far outnumber well-typed rare words, or the model learns to copy any letters. The keyboard
+    """Typos must outnumber well-typed rare words, or the model learns to copy any letters. The keyboard
     puts the typed letters first wherever its search finds them, so such a model repairs little.
     """
 
