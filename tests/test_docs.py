@@ -27,7 +27,7 @@ def test_the_library_pages_examples_run(tmp_path, monkeypatch, capsys):
     pages = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("usage.md", "training.md"))
     blocks = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
     exec("\n".join(blocks), {})
-    assert "allotment" in capsys.readouterr().out
+    assert "'allotment'" in capsys.readouterr().out
     assert (tmp_path / "tuned.gguf").exists()
     assert keytune.inspect(tmp_path / "manual.gguf").run.steps == 10
 

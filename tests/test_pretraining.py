@@ -275,6 +275,15 @@ def test_a_worse_model_is_not_handed_back(german, corpus, out):
     assert report.figures["loss"].after > report.figures["loss"].before
 
 
+@pytest.mark.parametrize(
+    ("after", "low", "accepted"), [(4.01, 0.01, True), (4.01, -0.01, False), (4.1, 0.01, False)]
+)
+def test_clearly_better_typing_excuses_a_loss_that_stays(after, low, accepted):
+    loss = {keytune.Metric.LOSS: keytune.Change(before=4, after=after, low=after - 4.02, high=after - 3.98)}
+    typed = {keytune.Metric.AUTOCORRECT: keytune.Change(before=0.7, after=0.75, low=low, high=0.1 - low)}
+    assert judge(loss, typed, has_base=True).accepted == accepted
+
+
 def test_a_lower_loss_does_not_excuse_worse_typing():
     loss = {keytune.Metric.LOSS: keytune.Change(before=4, after=3, low=-1.1, high=-0.9)}
     typed = {keytune.Metric.REPLACED: keytune.Change(before=0.01, after=0.1, low=0.05, high=0.13)}

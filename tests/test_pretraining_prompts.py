@@ -84,6 +84,13 @@ def test_words_are_begun_mistyped_and_typed_well(epoch):
     assert min(kinds[kind] for kind in ("well", "begun", "slip")) > 0.05 * len(questions)
 
 
+def test_a_wrong_key_touches_the_right_one(models):
+    with open_model(models("starter")) as model:
+        typist, rng = model.typist(), np.random.default_rng(0)
+    typed = {typist.letters_in(typist.with_wrong_keys(0, "g", rng, as_taps=False)) for _ in range(100)}
+    assert typed == set("tyfhcvb")
+
+
 def test_an_accented_word_is_asked_as_the_app_garbles_it_and_on_plain_keys(epoch):
     typed = Counter(letters for letters, word in asked(epoch) if word == "Café")
     assert typed["cafe"]
