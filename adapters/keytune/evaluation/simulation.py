@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from keytune.data.batch import Question
 from keytune.data.corpus import Entry
 from keytune.data.example import Correction
 from keytune.data.lines import split_lines
@@ -49,6 +50,18 @@ def sample(spots: Sequence[Spot], count: int) -> list[Spot]:
     return [spots[i] for i in sorted(np.random.default_rng(0).permutation(len(spots))[:count])]
 
 
+_Slip = Callable[[Spot, Typist, np.random.Generator], Question]
+
+
+def _hurried(spot: Spot, typist: Typist, rng: np.random.Generator) -> Question:
+    recorded = spot.correction and typist.recorded(0, spot.correction)
+    return recorded or typist.mistyped(0, spot.word, rng, as_taps=rng.random() < TAPPED)
+
+
+def _with_wrong_keys(spot: Spot, typist: Typist, rng: np.random.Generator) -> Question:
+    return typist.with_wrong_keys(0, spot.word, rng, as_taps=rng.random() < TAPPED)
+
+
 class Simulation:
     """The same spots get the same typos, so two models' scores pair up."""
 
@@ -88,14 +101,11 @@ class Simulation:
 
     def mistype(self, spots: Sequence[Spot]) -> None:
         """Type each word of three letters or more in a hurry, or as its correction recorded it."""
-        typist = self._app.typist
-        if not typist:
-            return
-        rng = np.random.default_rng(0)
-        spots = [spot for spot in self._typable(spots) if len(spot.word) > 2]
-        offers = self._app.offers(self._mistyped(spot, typist, rng) for spot in spots)
-        for spot, offer in zip(spots, offers, strict=True):
-            self._count(Metric.AUTOCORRECT, spot, spot.word.lower() in map(str.lower, offer.words[:1]))
+        self._repair(spots, _hurried)
+
+    def hit_wrong_keys(self, spots: Sequence[Spot]) -> None:
+        """A hurried word often has no wrong letter. These all do, which shows a model that copies them."""
+        self._repair(spots, _with_wrong_keys)
 
     def type_well(self, spots: Sequence[Spot]) -> None:
         """Type each word without a slip, and press the space bar."""
@@ -108,9 +118,17 @@ class Simulation:
         typist = self._app.typist
         return [spot for spot in spots if typist and typist.has_keys_for(spot.word)]
 
-    def _mistyped(self, spot: Spot, typist: Typist, rng: np.random.Generator) -> Query:
-        question = spot.correction and typist.recorded(0, spot.correction)
-        question = question or typist.mistyped(0, spot.word, rng, as_taps=rng.random() < TAPPED)
+    def _repair(self, spots: Sequence[Spot], slip: _Slip) -> None:
+        typist = self._app.typist
+        if not typist:
+            return
+        rng = np.random.default_rng(0)
+        spots = [spot for spot in self._typable(spots) if len(spot.word) > 2]
+        offers = self._app.offers(self._query(spot, slip(spot, typist, rng), typist) for spot in spots)
+        for spot, offer in zip(spots, offers, strict=True):
+            self._count(Metric.AUTOCORRECT, spot, spot.word.lower() in map(str.lower, offer.words[:1]))
+
+    def _query(self, spot: Spot, question: Question, typist: Typist) -> Query:
         typed = typist.letters_in(question)
         if spot.word[0].isupper():
             typed = typed.capitalize()

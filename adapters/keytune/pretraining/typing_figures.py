@@ -70,6 +70,7 @@ class _Sitting:
     def type(self, spots: Sequence[Spot]) -> None:
         self._plain.pick_suggestions(spots)
         self._plain.mistype(spots)
+        self._plain.hit_wrong_keys(spots)
         self._plain.type_well(spots)
         self._with_dictionary.pick_suggestions(spots)
 
