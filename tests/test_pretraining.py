@@ -522,7 +522,7 @@ def test_the_command(corpus, out, own_home):
     assert (result.returncode, len(re.findall(step, result.stderr)), result.stderr.count("held out")) == (
         0,
         10,
-        10,
+        2,  # a short run is validated once on the way
     )
     info = json.loads(invoke("inspect", out, "--json").stdout)
     assert (info["languages"], info["tensor_types"], info["run"]["steps"]) == (

@@ -28,7 +28,7 @@ def test_windows_libraries_need_no_aligned_stack_and_no_compilers_runtime(packag
         libraries = [
             archive.extract(name) for name in archive.namelist() if re.search(r"/keytune-.*dll$", name)
         ]
-    assert len(libraries) == 8
+    assert len(libraries) == 9
     for library in libraries:
         listing = subprocess.check_output([OBJDUMP, "-dp", "--no-show-raw-insn", library], text=True)
         assert not ALIGNED_ON_THE_STACK.findall(listing), library

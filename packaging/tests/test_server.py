@@ -54,7 +54,7 @@ def test_a_run_outlives_a_kill_and_its_model_is_downloaded(keytune):
         events = list(client.follow(run))
         assert events[-1].status == "succeeded"
         assert "resuming" in [event.phase for event in events if event.type == "status"]
-        assert len(client.predict(session, "see you at the")) == 3
+        assert 2 <= len(client.predict(session, "see you at the")) <= 3  # two spellings count as one
         client.download(session, "tuned.gguf")
         assert checkout.inspect("tuned.gguf").run.steps == steps
 

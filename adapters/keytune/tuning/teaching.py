@@ -25,7 +25,7 @@ _MIN_WORDS = 5
 _MAX_WORDS = 24
 _EXAMPLES_A_WORD = 400
 _BLOCKING_CONTEXTS = 256
-_MAX_FITS = 3  # unless a known word is still replaced
+_MAX_FITS = 5  # unless a known word is still replaced
 _NAMED_CONTEXTS = 64  # for all the named words together, but from 4 to 16 for each
 CANNOT_TEACH = (
     "No word was taught or blocked: that takes a keyboard's model with autocorrect, "
