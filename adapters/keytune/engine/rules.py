@@ -104,15 +104,15 @@ class Rule:
         for _, members in groupby(by_rank, _sides):
             group = list(members)
             directions = []
-            for p in group:
-                gradient = g.multiply(p.gradient, factor)
-                kept = p.momentum
+            for band in group:
+                gradient = g.multiply(band.gradient, factor)
+                kept = band.momentum
                 momentum = g.add(g.multiply(g.widen(kept) if self._half else kept, beta), gradient)
-                directions.append(_wide(g, p, g.add(gradient, g.multiply(momentum, beta))))
+                directions.append(_wide(g, band, g.add(gradient, g.multiply(momentum, beta))))
                 self._remember(kept, momentum)
-            for p, direction in zip(group, _orthogonal(self._device, g, directions), strict=True):
-                update = g.add(_wide(g, p, direction), g.multiply(p.value, decay))
-                g.accumulate(p.value, g.multiply(update, descent))
+            for band, direction in zip(group, _orthogonal(self._device, g, directions), strict=True):
+                update = g.add(_wide(g, band, direction), g.multiply(band.value, decay))
+                g.accumulate(band.value, g.multiply(update, descent))
 
     def _moment(self, parameter: Parameter) -> Tensor:
         moment = self._device.zeros(parameter.value.shape, TensorType.BF16 if self._half else TensorType.F32)
