@@ -43,13 +43,14 @@ class Tensor:
         library().ggml_backend_tensor_set(self.pointer, source.ctypes.data, offset, source.nbytes)
 
     def read(self) -> Floats:
-        return self._fill(np.empty(self.shape, np.float32))
+        return self.read_into(np.empty(self.shape, np.float32))
 
     def read_rows(self, rows: range) -> Floats:
         values = np.empty((len(rows), self.shape[-1]), np.float32)
-        return self._fill(values, rows.start * self.shape[-1] * values.itemsize)
+        return self.read_into(values, rows.start * self.shape[-1] * values.itemsize)
 
-    def _fill(self, values: NDArray[Any], offset: int = 0) -> NDArray[Any]:
+    def read_into(self, values: NDArray[Any], offset: int = 0) -> NDArray[Any]:
+        """Fill a contiguous array, from an offset in bytes."""
         library().ggml_backend_tensor_get(self.pointer, values.ctypes.data, offset, values.nbytes)
         return values
 
@@ -69,7 +70,7 @@ class Halves(Tensor):
         super().write((np.asarray(data, np.float32).view(np.uint32) >> 16).astype(np.uint16), offset)
 
     def read(self) -> Floats:
-        return (self._fill(np.empty(self.shape, np.uint16)).astype(np.uint32) << 16).view(np.float32)
+        return (self.read_into(np.empty(self.shape, np.uint16)).astype(np.uint32) << 16).view(np.float32)
 
 
 class Device:

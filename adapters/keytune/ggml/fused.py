@@ -16,6 +16,7 @@ from keytune.ggml.kernels import Kernels
 from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
 
 _ALIGNMENT = 16  # floats
+_QUEUE = 32  # floats of room for a thread's `queue`, so that no two share a cache line
 _ALL_THREADS = -1
 _F32 = 0
 _MATRIX = struct.Struct("Pqq")
@@ -54,6 +55,7 @@ class FusedGraph(StockGraph):
         self._turns = dict[Places, Tensor]()
         self._calls: list[tuple[ctypes.Array[ctypes.c_char], list[_Argument]]] = []
         self._live: Tensor | None = None
+        self._queues = device.zeros((device.threads, _QUEUE))
 
     @contextmanager
     def first_rows(self, count: Tensor) -> Iterator[None]:
@@ -212,7 +214,7 @@ class FusedGraph(StockGraph):
         alone = bool(shapes) and not any(sizes[1:])
         whole = shapes[0] if alone else (max(1, sum(sizes)),)
         inputs = [argument.pointer for argument in arguments if isinstance(argument, Tensor)]
-        fields = ctypes.create_string_buffer(_MATRIX.size * (len(shapes) + len(arguments) + len(lasting) + 2))
+        fields = ctypes.create_string_buffer(_MATRIX.size * (len(shapes) + len(arguments) + len(lasting) + 3))
         sides = [*whole[::-1], 1, 1, 1][:4]
         sources = (ctypes.c_void_p * len(inputs))(*inputs)
         function = self._kernels.address(name)
@@ -221,7 +223,8 @@ class FusedGraph(StockGraph):
         )
         self._lib.ggml_set_name(node.pointer, name.encode())
         outputs = list(map(_Output, repeat(node), shapes, accumulate(sizes, initial=0)))
-        self._calls.append((fields, [0, self._live, *outputs, *arguments, *lasting]))  # op.h's `call` first
+        call = 0, self._live, self._queues  # as op.h has it
+        self._calls.append((fields, [*call, *outputs, *arguments, *lasting]))
         return [node] * len(shapes) if alone else [self.part(*output) for output in outputs]
 
     def _allocate(self) -> None:

@@ -84,42 +84,27 @@ static void round_rows(panel *to, matrix w, whole first, span depth) {
 /* y = plus + x @ wᵀ, or backward plus + x @ w. */
 struct dense_int8 { matrix y, x, w, plus; indices exact; matrix scratch; whole backward; };
 
-static void wish_for_weights(wishes *list, const struct dense_int8 *op, whole column, whole depth) {
-    if (op->backward) wish(list, row_of(op->w, depth) + column, least(BLOCK, op->w.rows - depth), 4 * op->w.columns, 4 * PANEL);
-    else wish(list, row_of(op->w, column) + depth, PANEL, 4 * op->w.columns, 4 * least(BLOCK, op->w.columns - depth));
+static void gather(panel *to, const void *of, whole column, span depth) {
+    const struct dense_int8 *op = of;
+    if (op->backward) {
+        columns copy;
+        copy_columns(&copy, op->w, depth, column);
+        round_columns(to, &copy, OF_WEIGHTS);
+    } else round_rows(to, op->w, column, depth);
 }
 
-static void add_slab(const struct dense_int8 *op, span own, span slab, span outputs, rounded_slab *x) {
-    whole tokens = own.stop - own.start, stride = op->y.columns;
-    clear_slab(x);
-    for (whole token = 0; token < tokens; token++)
-        round_row(x, token, row_of(op->x, own.start + token) + slab.start, NULL, slab.stop - slab.start,
-                  op->exact.data ? op->exact.data[own.start + token] - slab.start : -1, op->backward ? 0 : OUTLIERS);
+static void wish_for_weights(wishes *list, const void *of, whole column, span depth) {
+    const struct dense_int8 *op = of;
+    whole count = depth.stop - depth.start;
+    if (op->backward) wish(list, row_of(op->w, depth.start) + column, count, 4 * op->w.columns, 4 * PANEL);
+    else wish(list, row_of(op->w, column) + depth.start, PANEL, 4 * op->w.columns, 4 * count);
+}
 
-    float *y = row_of(op->y, own.start), *before = slab.start ? y : op->plus.data ? row_of(op->plus, own.start) : NULL;
-    for (whole column = outputs.start; column < outputs.stop; column += PANEL) {
-        _Alignas(64) float totals[TOKENS][PANEL];
-        memset(totals, 0, round_up(tokens, ROWS) * sizeof *totals);
-        for (whole depth = slab.start; depth < slab.stop; depth += BLOCK) {
-            wishes next;
-            next.count = 0;
-            if (depth + BLOCK < slab.stop) wish_for_weights(&next, op, column, depth + BLOCK);
-            else {
-                if (column + PANEL < outputs.stop) wish_for_weights(&next, op, column + PANEL, slab.start);
-                wish_for_totals(&next, (block){y + column, stride, tokens, PANEL}, before ? before + column : NULL);
-            }
-            span some = {depth, least(depth + BLOCK, slab.stop)};
-            panel weights;
-            if (op->backward) {
-                columns copy;
-                copy_columns(&copy, op->w, some, column);
-                round_columns(&weights, &copy, OF_WEIGHTS);
-            } else round_rows(&weights, op->w, column, some);
-            add_panel(totals, &x->blocks[(depth - slab.start) / BLOCK], tokens, &weights, &next);
-        }
-        block part = {y + column, stride, tokens, least(PANEL, outputs.stop - column)};
-        store_totals(part, before ? before + column : NULL, totals);
-    }
+static void add_slab(const struct dense_int8 *op, span tokens, span slab, span outputs, rounded_slab *x, queue *own_queue) {
+    round_slab(x, op->x, tokens, slab, NULL, op->exact, op->backward ? 0 : OUTLIERS);
+    slab_product product = product_into(op->y, op->plus, tokens, outputs, slab, x);
+    product.op = op, product.gather = gather, product.wish_for = wish_for_weights;
+    multiply_slab(own_queue, &product);
 }
 
 OP(dense_int8) {
@@ -128,7 +113,7 @@ OP(dense_int8) {
     for (whole t = 0; t < tokens; t += TOKENS)
         for (whole k = 0; k < op->x.columns; k += SLAB)
             add_slab(op, (span){t, least(t + TOKENS, tokens)}, (span){k, least(k + SLAB, op->x.columns)}, outputs,
-                     (void *)row_of(op->scratch, thread));
+                     (void *)row_of(op->scratch, thread), own_queue);
     for (whole t = 0; op->exact.data && t < tokens; t++) {
         whole row = op->exact.data[t];
         add_scaled(row_of(op->y, t) + outputs.start, row_of(op->x, t)[row], row_of(op->w, row) + outputs.start,
@@ -166,31 +151,35 @@ static void round_dy(const struct dense_int8_gradient *op, span tokens, span out
     to->outlier_count = 0;
 }
 
-static void add_gradient(const struct dense_int8_gradient *op, span tokens, span outputs, rounded_block *dy) {
-    whole rows = outputs.stop - outputs.start, inputs = op->x.columns;
-    round_dy(op, tokens, outputs, dy);
-    for (whole column = 0; column < inputs; column += PANEL) {
-        _Alignas(64) float totals[TOKENS][PANEL];
-        block part = {row_of(op->total, outputs.start) + column, inputs, rows, least(PANEL, inputs - column)};
-        columns copy;
-        panel x;
-        wishes next;
-        next.count = 0;
-        wish_for_totals(&next, part, NULL);
-        wish(&next, row_of(op->x, tokens.start) + column + PANEL, tokens.stop - tokens.start, 4 * inputs, 4 * PANEL);
-        copy_columns(&copy, op->x, tokens, column);
-        round_columns(&x, &copy, OF_COLUMNS);
-        memset(totals, 0, round_up(rows, ROWS) * sizeof *totals);
-        add_panel(totals, dy, rows, &x, &next);
-        store_totals(part, part.data, totals);
-    }
+typedef struct { const struct dense_int8_gradient *op; span tokens, outputs; const rounded_block *dy; } gradient_rows;
+
+static void add_gradient_panel(const void *job, whole part) {
+    const gradient_rows *it = job;
+    matrix x = it->op->x;
+    whole rows = it->outputs.stop - it->outputs.start, column = part * PANEL;
+    block total = {row_of(it->op->total, it->outputs.start) + column, x.columns, rows, least(PANEL, x.columns - column)};
+    _Alignas(64) float totals[TOKENS][PANEL];
+    columns copy;
+    panel rounded;
+    wishes next;
+    next.count = 0;
+    wish_for_totals(&next, total, NULL);
+    wish(&next, row_of(x, it->tokens.start) + column + PANEL, it->tokens.stop - it->tokens.start, 4 * x.columns, 4 * PANEL);
+    copy_columns(&copy, x, it->tokens, column);
+    round_columns(&rounded, &copy, OF_COLUMNS);
+    memset(totals, 0, round_up(rows, ROWS) * sizeof *totals);
+    add_panel(totals, it->dy, rows, &rounded, &next);
+    store_totals(total, total.data, totals);
 }
 
 OP(dense_int8_gradient) {
     span own = share(op->total.rows, PANEL, thread, threads);
     whole tokens = least(op->x.rows, live);
+    rounded_block *dy = (void *)row_of(op->scratch, thread);
     for (whole output = own.start; output < own.stop; output += TOKENS)
-        for (whole t = 0; t < tokens; t += BLOCK)
-            add_gradient(op, (span){t, least(t + BLOCK, tokens)}, (span){output, least(output + TOKENS, own.stop)},
-                         (void *)row_of(op->scratch, thread));
+        for (whole t = 0; t < tokens; t += BLOCK) {
+            gradient_rows job = {op, {t, least(t + BLOCK, tokens)}, {output, least(output + TOKENS, own.stop)}, dy};
+            round_dy(op, job.tokens, job.outputs, dy);
+            do_with_help(own_queue, panels_in(op->x.columns), add_gradient_panel, &job);
+        }
 }

@@ -84,9 +84,15 @@ static void gather_backward(panel *to, const struct linear *op, whole input, who
     }
 }
 
-/* The weights of the panel at that column of y and that depth. */
-static void wish_for_weights(wishes *list, const struct linear *op, whole column, whole depth, whole stop) {
-    whole steps = round_up(least(BLOCK, stop - depth), STEP) / STEP, inputs = op->tiles.columns;
+static void gather(panel *to, const void *of, whole column, span depth) {
+    const struct linear *op = of;
+    if (op->backward) gather_backward(to, op, column, depth.start);
+    else gather_forward(to, op, column, depth.start);
+}
+
+static void wish_for_weights(wishes *list, const void *of, whole column, span block) {
+    const struct linear *op = of;
+    whole depth = block.start, steps = round_up(block.stop - depth, STEP) / STEP, inputs = op->tiles.columns;
     if (op->backward) {
         wish(list, tile_at(op, depth, column), steps, STEP * inputs, STEP * PANEL);
         wish(list, factor_at(op, depth, column), (steps + 1) / 2, PANEL * op->factors.columns, 64);
@@ -99,38 +105,16 @@ static void wish_for_weights(wishes *list, const struct linear *op, whole column
 }
 
 /* The part of some tokens' y that comes from a slab of their x. The first slab brings all the rest too. */
-static void add_slab(const struct linear *op, span own, span slab, span columns, rounded_slab *x) {
-    whole tokens = own.stop - own.start, stride = op->y.columns;
-    clear_slab(x);
-    for (whole token = 0; token < tokens; token++)
-        round_row(x, token, row_of(op->x, own.start + token) + slab.start,
-                  op->backward ? op->output_scales.data + slab.start : NULL, slab.stop - slab.start,
-                  op->exact.data ? op->exact.data[own.start + token] - slab.start : -1, op->backward ? 0 : OUTLIERS);
-
-    float *y = row_of(op->y, own.start), *before = slab.start ? y : op->plus.data ? row_of(op->plus, own.start) : NULL;
-    for (whole column = columns.start; column < columns.stop; column += PANEL) {
-        _Alignas(64) float totals[TOKENS][PANEL];
-        whole width = least(PANEL, columns.stop - column);
-        memset(totals, 0, round_up(tokens, ROWS) * sizeof *totals);
-        for (whole depth = slab.start; depth < slab.stop; depth += BLOCK) {
-            wishes next;
-            next.count = 0;
-            if (depth + BLOCK < slab.stop) wish_for_weights(&next, op, column, depth + BLOCK, slab.stop);
-            else {
-                if (column + PANEL < columns.stop) wish_for_weights(&next, op, column + PANEL, slab.start, slab.stop);
-                wish_for_totals(&next, (block){y + column, stride, tokens, PANEL}, before ? before + column : NULL);
-            }
-            panel weights;
-            weights.steps = round_up(least(BLOCK, slab.stop - depth), STEP) / STEP;
-            if (op->backward) gather_backward(&weights, op, column, depth);
-            else gather_forward(&weights, op, column, depth);
-            add_panel(totals, &x->blocks[(depth - slab.start) / BLOCK], tokens, &weights, &next);
-        }
-        if (op->up.data && !slab.start)
-            multiply((block){*totals, PANEL, tokens, width}, ADD, 1, plain(row_of(op->u, own.start), op->u.columns),
-                     plain(op->up.data + column, op->up.columns), op->up.rows);
-        store_totals((block){y + column, stride, tokens, width}, before ? before + column : NULL, totals);
+static void add_slab(const struct linear *op, span tokens, span slab, span columns, rounded_slab *x, queue *own_queue) {
+    round_slab(x, op->x, tokens, slab, op->backward ? op->output_scales.data : NULL, op->exact, op->backward ? 0 : OUTLIERS);
+    slab_product product = product_into(op->y, op->plus, tokens, columns, slab, x);
+    product.op = op, product.gather = gather, product.wish_for = wish_for_weights;
+    if (op->up.data && !slab.start) {
+        product.u = plain(row_of(op->u, tokens.start), op->u.columns);
+        product.up = plain(op->up.data, op->up.columns);
+        product.rank = op->up.rows;
     }
+    multiply_slab(own_queue, &product);
 }
 
 static void add_exact(const struct linear *op, whole token, span inputs) {
@@ -157,7 +141,7 @@ OP(linear) {
             multiply((block){row_of(op->u, first), op->u.columns, own.stop - first, op->u.columns}, SET, op->gain,
                      plain(row_of(op->x, first), inputs), transposed(op->down.data, inputs), inputs);
         for (whole start = 0; !start || start < depth; start += SLAB)
-            add_slab(op, own, (span){start, least(start + SLAB, depth)}, columns, (void *)row_of(op->scratch, thread));
+            add_slab(op, own, (span){start, least(start + SLAB, depth)}, columns, (void *)row_of(op->scratch, thread), own_queue);
         for (whole token = first; op->exact.data && token < own.stop; token++) add_exact(op, token, columns);
     }
 }

@@ -35,25 +35,40 @@ typedef int64_t whole;
 typedef struct { float *data; whole rows, columns; } matrix;
 typedef struct { const int32_t *data; whole rows, columns; } indices;
 
-void await_others(whole *arrivals, int threads);
+typedef void part_of_work(const void *job, whole part);
 
-/* What stands before an operation's own arguments. */
-typedef struct { whole arrivals; indices live; } call;
+/* A thread's work, in parts that idle threads may take. `left` is the span of those that nobody has taken, as
+ * stop << 32 | start. Outside `do_with_help` it is empty. */
+typedef struct { uint64_t left; whole helped; part_of_work *work; const void *job; } queue;
 
-/* A ggml custom op. Every thread is called, and no result may depend on how many there are.
+/* What stands before an operation's own arguments. `queues` has a row for each thread. */
+typedef struct { whole arrivals; indices live; matrix queues; } call;
+
+INLINE queue *queue_of(call *it, int thread) { return (queue *)(it->queues.data + thread * it->queues.columns); }
+
+/* It returns once all the parts are done, by whichever thread. */
+void do_with_help(queue *own, whole parts, part_of_work *work, const void *job);
+void await_others(call *it, int thread, int threads);
+
+#define SHARE_OF(name) \
+    static void name##_share(int thread, int threads, whole live __attribute__((unused)), \
+                             queue *own_queue __attribute__((unused)), const struct name *op)
+
+/* A ggml custom op. Every thread is called, and no result may depend on how many there are, or on which does what.
  * Tokens past the first `live` are left out, and their results are undefined. */
 #define OP(name) \
-    static void name##_share(int thread, int threads, whole live, const struct name *op); \
+    SHARE_OF(name); \
     EXPORT void name(void *node __attribute__((unused)), int thread, int threads, call *it) { \
-        name##_share(thread, threads, it->live.data ? *it->live.data : INT32_MAX, (void *)(it + 1)); \
-        await_others(&it->arrivals, threads); \
+        name##_share(thread, threads, it->live.data ? *it->live.data : INT32_MAX, queue_of(it, thread), (void *)(it + 1)); \
+        await_others(it, thread, threads); \
     } \
-    static void name##_share(int thread, int threads, whole live __attribute__((unused)), const struct name *op)
+    SHARE_OF(name)
 
 typedef struct { whole start, stop; } span;
 
 INLINE whole least(whole a, whole b) { return a < b ? a : b; }
 INLINE whole round_up(whole count, whole unit) { return (count + unit - 1) / unit * unit; }
+INLINE whole panels_in(whole columns) { return (columns + PANEL - 1) / PANEL; }
 INLINE float *row_of(matrix m, whole row) { return m.data + row * m.columns; }
 
 INLINE span share(whole count, whole unit, int thread, int threads) {

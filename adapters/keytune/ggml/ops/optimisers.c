@@ -102,10 +102,22 @@ static const float *orthogonaliser(const struct muon *op, float *gram, whole ran
     }
 }
 
-/* Tasks are dealt from the last, which is the longest. A tall matrix is treated as its transpose. */
+/* Gives a matrix to the thread that has the fewest products so far. Every thread finds the same. */
+static int deal(whole *loads, int threads, matrix m, whole iterations) {
+    whole rank = least(m.rows, m.columns);
+    int idlest = 0;
+    for (int thread = 1; thread < threads; thread++) idlest = loads[thread] < loads[idlest] ? thread : idlest;
+    loads[idlest] += rank * (3 * m.rows * m.columns / 2 + 2 * iterations * rank * rank);
+    return idlest;
+}
+
+/* The last matrix is the dearest. A tall one is treated as its transpose. */
 OP(muon) {
     kernel_args d = *(kernel_args *)op->args.data;
-    for (whole p = op->count - 1 - thread; p >= 0; p -= threads) {
+    whole loads[threads];
+    memset(loads, 0, sizeof loads);
+    for (whole p = op->count - 1; p >= 0; p--) {
+        if (deal(loads, threads, op->each[p].value, op->iterations) != thread) continue;
         __auto_type it = op->each[p];
         whole rows = it.value.rows, columns = it.value.columns, size = rows * columns, rank = least(rows, columns);
         float *x = it.gradient.data, *gram = row_of(op->scratch, thread);
@@ -121,7 +133,8 @@ OP(muon) {
         float squares = dot(x, x, size) + 1e-30f * size, gain = -d.rate * op->rms * sqrtf(size / rank) / sqrtf(squares);
         symmetric_product(gram, rank, 1 / squares, tall ? across : along, tall ? along : across, size / rank);
         view mixer = plain(orthogonaliser(op, gram, rank), rank);
-        multiply((block){it.value.data, columns, rows, columns}, ADD, gain, tall ? along : mixer, tall ? mixer : along, rank);
+        block value = {it.value.data, columns, rows, columns};
+        multiply_with_help(own_queue, value, ADD, gain, tall ? along : mixer, tall ? mixer : along, rank);
         memset(x, 0, size * sizeof *x);
     }
 }

@@ -94,6 +94,21 @@ void multiply(block c, enum writing writing, float gain, view a, view b, whole d
         }
 }
 
+#define PART (2 * PANEL) /* columns */
+
+typedef struct { block c; enum writing writing; float gain; view a, b; whole depth; } product;
+
+static void multiply_part(const void *job, whole part) {
+    const product *it = job;
+    whole first = part * PART;
+    block c = {it->c.data + first, it->c.stride, it->c.rows, least(PART, it->c.columns - first)};
+    multiply(c, it->writing, it->gain, it->a, (view){it->b.data + first * it->b.across, it->b.down, it->b.across}, it->depth);
+}
+
+void multiply_with_help(queue *own_queue, block c, enum writing writing, float gain, view a, view b, whole depth) {
+    do_with_help(own_queue, round_up(c.columns, PART) / PART, multiply_part, &(product){c, writing, gain, a, b, depth});
+}
+
 /* Two sums over tokens: total += xᵀ @ y. */
 struct outer_products { struct { matrix total, x, y; } each[2]; };
 
@@ -102,6 +117,7 @@ OP(outer_products) {
         matrix sum = op->each[i].total, x = op->each[i].x, y = op->each[i].y;
         span own = share(sum.columns, PANEL, thread, threads);
         block part = {sum.data + own.start, sum.columns, sum.rows, own.stop - own.start};
-        multiply(part, ADD, 1, transposed(x.data, x.columns), plain(y.data + own.start, y.columns), least(x.rows, live));
+        view own_y = plain(y.data + own.start, y.columns);
+        multiply_with_help(own_queue, part, ADD, 1, transposed(x.data, x.columns), own_y, least(x.rows, live));
     }
 }

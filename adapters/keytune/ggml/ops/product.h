@@ -14,5 +14,8 @@ enum writing { SET, ADD };
 /* c = gain * a @ b, or c += that. */
 void multiply(block c, enum writing writing, float gain, view a, view b, whole depth);
 
+/* The same, but idle threads may take some of c's columns. */
+void multiply_with_help(queue *own_queue, block c, enum writing writing, float gain, view a, view b, whole depth);
+
 /* c = aᵀ, for an `a` that is plain. */
 void transpose(block c, view a);

@@ -41,21 +41,19 @@ INLINE void round_block(rounded_block *to, whole token, const float *x, const fl
                         (ints)(load(values + step * STEP + v * LANES, LANES) * inverse + (ROUNDER + OFFSET)));
 }
 
-void clear_slab(rounded_slab *slab) {
+void round_slab(rounded_slab *to, matrix x, span tokens, span depth, const float *factors, indices exact, whole most_outliers) {
     for (whole i = 0; i < SLAB / BLOCK; i++) {
-        memset(slab->blocks[i].scales, 0, sizeof slab->blocks[i].scales);
-        slab->blocks[i].outlier_count = 0;
+        memset(to->blocks[i].scales, 0, sizeof to->blocks[i].scales);
+        to->blocks[i].outlier_count = 0;
     }
-}
-
-void round_row(rounded_slab *to, whole token, const float *values, const float *factors, whole count, whole skipped,
-               whole most_outliers) {
-    for (whole at = 0; at < count; at += BLOCK) {
-        rounded_block *block = &to->blocks[at / BLOCK];
-        const float *own_factors = factors ? factors + at : NULL;
-        if (count - at >= BLOCK) round_block(block, token, values + at, own_factors, BLOCK, skipped - at, most_outliers);
-        else round_block(block, token, values + at, own_factors, count - at, skipped - at, most_outliers);
-    }
+    for (whole token = tokens.start; token < tokens.stop; token++)
+        for (whole at = depth.start; at < depth.stop; at += BLOCK) {
+            rounded_block *block = &to->blocks[(at - depth.start) / BLOCK];
+            const float *values = row_of(x, token) + at, *own_factors = factors ? factors + at : NULL;
+            whole row = token - tokens.start, count = depth.stop - at, skipped = exact.data ? exact.data[token] - at : -1;
+            if (count >= BLOCK) round_block(block, row, values, own_factors, BLOCK, skipped, most_outliers);
+            else round_block(block, row, values, own_factors, count, skipped, most_outliers);
+        }
 }
 
 /* What a strip of a panel's columns needs before any token: what OFFSET adds to a sum, and its steps, the roomy first. */
@@ -147,4 +145,35 @@ void store_totals(block y, const float *before, float (*totals)[PANEL]) {
         floats sum = load(totals[token] + v * LANES, LANES);
         store(y.data + at, left, before ? sum + load(before + at, left) : sum);
     }
+}
+
+INLINE span block_at(whole start, span depth) { return (span){start, least(start + BLOCK, depth.stop)}; }
+
+static void multiply_panel(const void *job, whole part) {
+    const slab_product *it = job;
+    whole column = it->columns.start + part * PANEL;
+    block y = {it->y.data + column, it->y.stride, it->y.rows, least(PANEL, it->columns.stop - column)};
+    const float *before = it->before ? it->before + column : NULL;
+    _Alignas(64) float totals[TOKENS][PANEL];
+    memset(totals, 0, round_up(y.rows, ROWS) * sizeof *totals);
+    for (whole at = it->depth.start; at < it->depth.stop; at += BLOCK) {
+        wishes next;
+        next.count = 0;
+        if (at + BLOCK < it->depth.stop) it->wish_for(&next, it->op, column, block_at(at + BLOCK, it->depth));
+        else {
+            if (column + PANEL < it->columns.stop) it->wish_for(&next, it->op, column + PANEL, block_at(it->depth.start, it->depth));
+            wish_for_totals(&next, y, before);
+        }
+        panel weights;
+        weights.steps = round_up(least(BLOCK, it->depth.stop - at), STEP) / STEP;
+        it->gather(&weights, it->op, column, block_at(at, it->depth));
+        add_panel(totals, &it->x->blocks[(at - it->depth.start) / BLOCK], y.rows, &weights, &next);
+    }
+    if (it->rank)
+        multiply((block){*totals, PANEL, y.rows, y.columns}, ADD, 1, it->u, plain(it->up.data + column, it->up.down), it->rank);
+    store_totals(y, before, totals);
+}
+
+void multiply_slab(queue *own_queue, const slab_product *product) {
+    do_with_help(own_queue, panels_in(product->columns.stop - product->columns.start), multiply_panel, product);
 }

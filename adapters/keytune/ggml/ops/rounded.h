@@ -50,14 +50,34 @@ INLINE void wish_for_totals(wishes *list, block y, const float *before) {
     if (before && before != y.data) wish(list, before, y.rows, 4 * y.stride, 4 * PANEL);
 }
 
-void clear_slab(rounded_slab *slab);
-
-/* Up to SLAB values, each times its factor if there are any. The one at `skipped` counts as zero. */
-void round_row(rounded_slab *to, whole token, const float *values, const float *factors, whole count, whole skipped,
-               whole most_outliers);
+/* Some of x's rows and up to SLAB of its columns, each times its factor if there are any.
+ * A token's `exact` value counts as zero. */
+void round_slab(rounded_slab *to, matrix x, span tokens, span depth, const float *factors, indices exact, whole most_outliers);
 
 /* totals += x @ weights. Its rows are used in whole groups of ROWS. */
 void add_panel(float (*totals)[PANEL], const rounded_block *x, whole tokens, const panel *weights, const wishes *next);
 
 /* y = before + totals, where `before` has y's stride, or is NULL. */
 void store_totals(block y, const float *before, float (*totals)[PANEL]);
+
+/* y = before + x @ W + u @ up, in some of y's columns. `op` is whatever tells `gather` and `wish_for` where W is. */
+typedef struct {
+    block y;
+    const float *before;
+    span columns, depth;
+    const rounded_slab *x;
+    const void *op;
+    void (*gather)(panel *to, const void *op, whole column, span depth);
+    void (*wish_for)(wishes *list, const void *op, whole column, span depth);
+    view u, up;
+    whole rank;
+} slab_product;
+
+/* For a slab of some tokens, without its W. The first slab adds `plus`, and the later ones add to y. */
+INLINE slab_product product_into(matrix y, matrix plus, span tokens, span columns, span depth, const rounded_slab *x) {
+    block rows = {row_of(y, tokens.start), y.columns, tokens.stop - tokens.start, y.columns};
+    const float *before = depth.start ? rows.data : plus.data ? row_of(plus, tokens.start) : NULL;
+    return (slab_product){.y = rows, .before = before, .columns = columns, .depth = depth, .x = x};
+}
+
+void multiply_slab(queue *own_queue, const slab_product *product);
