@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from keytune.child import start_python
 from keytune.data.documents import Turn
 from keytune.errors import ChatRefused, ModelError
 
@@ -66,14 +67,5 @@ class ChatTemplate:
 
 
 def _started() -> "subprocess.Popen[str]":
-    return subprocess.Popen(
-        [sys.executable, "-P", _PROGRAM],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        # Ctrl-C is for the run. The second line is for Windows.
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return start_python(_PROGRAM, stderr=subprocess.DEVNULL, text=True, env=environment)

@@ -18,6 +18,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
+from keytune.child import start_python
 from keytune.engine.adapter import Adapter
 from keytune.engine.learner import Learner, StepConfig
 from keytune.engine.network import Network
@@ -53,16 +54,8 @@ class Remote:
         environment = {"PYTHONPATH": os.pathsep.join(sys.path), "GGML_NO_BACKTRACE": "1"}
         with ExitStack() as stack:
             self._log = stack.enter_context(tempfile.TemporaryFile())
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env=os.environ | environment,
-                # Ctrl-C is for the run, which then still needs its state. The second line is for Windows.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            )
+            program = f"from {__name__} import serve; serve()"
+            self.process = start_python("-c", program, stderr=self._log, env=os.environ | environment)
             self._resources = stack.pop_all()
         self._step_seconds: float | None = None
         self._requests = SimpleQueue[bytes | None]()
