@@ -1,7 +1,6 @@
 """A Llama that was trained with transformers, as a model for FUTO Keyboard."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -31,7 +30,7 @@ from keytune.evaluation.compatibility import (
 from keytune.files.architecture import EMBEDDING, HEAD, Architecture, check_shape
 from keytune.files.destination import check_destination
 from keytune.files.families import FAMILIES, LLAMA
-from keytune.files.keyboard import Keyboard, Lineage, language_of
+from keytune.files.keyboard import Keyboard, Lineage, language_codes
 from keytune.files.output_types import require_output_type
 from keytune.files.sentence_pieces import all_pieces
 from keytune.files.token_list import TokenList
@@ -70,7 +69,7 @@ def convert(
     """
     folder = Path(folder)
     output = Path(output)
-    languages = _languages(language)
+    languages = language_codes(language)
     require_output_type(output_type)
     if not os.path.isfile(folder / CONFIG):  # noqa: PTH113 (Path's raises where it may not look)
         raise InputError(f"{folder} is no folder with a {CONFIG}. Give the one that save_pretrained wrote.")
@@ -114,14 +113,6 @@ def _noted(problems: list[str]) -> Iterator[None]:
         yield
     except ModelError as error:
         problems.append(str(error))
-
-
-def _languages(given: str | Iterable[str]) -> tuple[str, ...]:
-    text = given if isinstance(given, str) else " ".join(given)
-    codes = [language_of(code) for code in text.replace(",", " ").split()]
-    if not codes or not all(re.fullmatch("[a-z]{2,3}", code) for code in codes):
-        raise InputError("language: give its code of two or three letters, such as de.")
-    return tuple(dict.fromkeys(codes))
 
 
 def _read_llama_config(path: Path) -> Config:

@@ -1,10 +1,11 @@
 """The `keyboardlm.*` keys that make a Llama a keyboard model."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from keytune.errors import ModelError
+from keytune.errors import InputError, ModelError
 from keytune.files.container import Value, ValueType
 from keytune.files.reader import GgufFile
 
@@ -88,3 +89,14 @@ def is_among(locale: str | None, languages: Sequence[str]) -> bool:
 
 def language_of(locale: str) -> str:
     return locale.strip().replace("_", "-").partition("-")[0].lower()
+
+
+def language_codes(given: str | Iterable[str]) -> tuple[str, ...]:
+    """From a list, or from one text such as `de, en-GB`. There must be at least one."""
+    text = given if isinstance(given, str) else " ".join(given)
+    codes = [language_of(code) for code in text.replace(",", " ").split()]
+    if not codes or not all(re.fullmatch("[a-z]{2,3}", code) for code in codes):
+        raise InputError(
+            "language: give its code of two or three letters, such as de. Repeat it for several."
+        )
+    return tuple(dict.fromkeys(codes))

@@ -1,7 +1,6 @@
 """The whole of pretraining: text files in, a keyboard model out."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,7 +12,7 @@ from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.report import report_on
 from keytune.files.destination import Kind, check_destination, same_file
 from keytune.files.draft import scratch_folder
-from keytune.files.keyboard import language_of
+from keytune.files.keyboard import language_codes
 from keytune.model import StrPath
 from keytune.pretraining.block_list import BlockList
 from keytune.pretraining.corpus import Corpus
@@ -99,14 +98,8 @@ def _start(model: StrPath | None, size: str, vocabulary: int | None, output: Pat
 
 
 def _languages(given: str | Iterable[str], start: Start) -> tuple[str, ...]:
-    codes = tuple(dict.fromkeys(map(language_of, [given] if isinstance(given, str) else given)))
-    if not codes and isinstance(start, ExistingModel):
-        return start.languages
-    if not codes or not all(re.fullmatch("[a-z]{2,3}", code) for code in codes):
-        raise InputError(
-            "language: give its code of two or three letters, such as de. Repeat it for several."
-        )
-    return codes
+    codes = [given] if isinstance(given, str) else list(given)
+    return start.languages if not codes and isinstance(start, ExistingModel) else language_codes(codes)
 
 
 def _paths(files: StrPath | Iterable[StrPath]) -> list[Path]:
