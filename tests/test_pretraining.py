@@ -480,7 +480,7 @@ def test_a_long_line_comes_in_parts_with_whole_words(tmp_path):
         (None, {}, "no such file"),
         (b"", {"language": "German"}, "language"),
         (b"", {"language": []}, "language"),
-        (b"", {"language": ["en", "en de"]}, "Repeat it for several"),
+        (b"", {"language": ["en", "German"]}, "Repeat it for several"),
         (b"", {"model": keytune.STARTER}, "keeps its size"),
         (b"", {"block": "darn"}, "must be a list"),
         (b"", {"block": ["darn", "a$$"]}, "entry 2 must start and end with a letter"),

@@ -11,7 +11,7 @@ import pytest
 import keytune
 from factory import MESSAGES
 from jobs import FEW, TINY, Job, at_step, damaged, steps_of
-from keytune.files.sealed import read_sealed, write_sealed
+from keytune.files.sealed import open_sealed, write_sealed
 from keytune.training import checkpoint
 from keytune.tuning import dataset
 
@@ -90,6 +90,11 @@ def stopped(tmp_path, models):
     job = Job(tmp_path, models("plain"), SMALL | {"rank": 1, "replay": 0.1, "targets": ["attn_v"]})
     job.run(at_step(4))
     return job, shutil.copy(job.checkpoint, tmp_path / "copy.gguf")
+
+
+def read_sealed(path):
+    text, vectors = open_sealed(path)
+    return text, {name: np.concatenate([*vector.pieces([vector.size])]) for name, vector in vectors.items()}
 
 
 def test_a_damaged_checkpoint_is_never_believed(stopped):

@@ -52,10 +52,6 @@ class VectorInFile(NamedTuple):
                 start += len(data)
                 yield np.frombuffer(data, self.dtype)
 
-    def whole(self) -> NDArray[Any]:
-        [values] = self.pieces([self.size])
-        return values
-
 
 def write_sealed(path: Path, text: str, vectors: Vectors) -> None:
     vectors = {name: pieces for name, pieces in vectors.items() if any(piece.size for piece in pieces)}
@@ -91,11 +87,6 @@ def read_sealed_text(path: Path) -> str:
     """Unchecked, which spares reading the vectors."""
     with GgufFile(path) as file:
         return file.text(_TEXT, limit=_MAX_TEXT_BYTES)
-
-
-def read_sealed(path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
-    text, vectors = open_sealed(path)
-    return text, {name: vector.whole() for name, vector in vectors.items()}
 
 
 def _in_pieces(vector: VectorInFile) -> Iterator[NDArray[Any]]:

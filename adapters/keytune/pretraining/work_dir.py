@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from keytune.errors import ModelError
 from keytune.events import OnEvent, Phase, StatusEvent
 from keytune.files.reader import GgufFile
-from keytune.files.sealed import read_sealed, write_sealed
+from keytune.files.sealed import open_sealed, write_sealed
 from keytune.pretraining.corpus import Allowance, Corpus, copy_text
 from keytune.pretraining.sample import balanced
 from keytune.pretraining.script import Script
@@ -76,7 +76,7 @@ class WorkDir:
 
     def prepare(self, spec: CorpusSpec, clock: Clock, emit: OnEvent) -> PreparedCorpus:
         with suppress(OSError, ModelError, ValidationError):
-            kept = PreparedCorpus.model_validate_json(read_sealed(self._notes)[0])
+            kept = PreparedCorpus.model_validate_json(open_sealed(self._notes)[0])
             if kept.identity == self._identity(spec.identity):
                 emit(StatusEvent.of(Phase.RESUMING))
                 clock.set(kept.seconds)

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from keytune.engine.learner import Learner
 from keytune.errors import ModelError, TrainingError
-from keytune.files.sealed import VectorInFile, open_sealed, write_sealed
+from keytune.files.sealed import VectorInFile, open_sealed, read_sealed_text, write_sealed
 from keytune.training.state import TrainState
 
 _MIN_INTERVAL = 0.5  # seconds from one checkpoint to the next
@@ -41,9 +42,19 @@ class Saved(NamedTuple):
         return (piece.reshape(shape) for piece, shape in zip(vector.pieces(sizes), shapes, strict=True))
 
 
-class _Header(BaseModel):
+class _Named(BaseModel):
     job: str
+
+
+class _Header(_Named):
     progress: TrainState
+
+
+def job_in(path: Path) -> str | None:
+    """Whose checkpoint it is, if it is one. The rest is neither read nor checked."""
+    with suppress(ModelError, ValidationError):
+        return _Named.model_validate_json(read_sealed_text(path)).job
+    return None
 
 
 class Checkpoint:

@@ -1,20 +1,12 @@
 """Which base a run takes. One that goes on from work on the first starter stays on that."""
 
-from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
 from keytune.converting.adapters import base_of_adapter
-from keytune.errors import ModelError
 from keytune.export.resume_point import sha256_of
-from keytune.files.sealed import read_sealed_text
 from keytune.model import StrPath, base_of_tuned
 from keytune.starter import FIRST_STARTER, STARTER
-
-
-class _CheckpointHeader(BaseModel):
-    job: str
+from keytune.training.checkpoint import job_in
 
 
 def choose_base(
@@ -31,7 +23,7 @@ def choose_base(
         return base_of_adapter(Path(from_adapter), model)
     if model is not None:
         return Path(model)
-    job = _job_in(Path(checkpoint)) if checkpoint is not None else None
+    job = job_in(Path(checkpoint)) if checkpoint is not None else None
     if job is None:
         return STARTER
     base_sha256, _, _ = job.rpartition(" ")
@@ -41,10 +33,4 @@ def choose_base(
 
 def job_name(checkpoint: Path, base_sha256: str, identity: str) -> str:
     """What a checkpoint knows its job by. One from release a49e99f keeps the identity alone."""
-    return identity if _job_in(checkpoint) == identity else f"{base_sha256} {identity}"
-
-
-def _job_in(checkpoint: Path) -> str | None:
-    with suppress(ModelError, ValidationError):
-        return _CheckpointHeader.model_validate_json(read_sealed_text(checkpoint)).job
-    return None
+    return identity if job_in(checkpoint) == identity else f"{base_sha256} {identity}"
