@@ -26,6 +26,7 @@ from keytune.files.record import Record
 from keytune.ggml.device import Device
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
+from keytune.sources.decoding import free_encoding_tables
 from keytune.training.clock import Clock
 from keytune.training.memory import within_memory
 from keytune.training.recipe import make_recipe
@@ -60,6 +61,7 @@ class ManualTrainer:
         self._tokens = 0
         self._step_seconds = 0.0
         self._closed = False
+        free_encoding_tables()
         with ExitStack() as stack:
             self._base = stack.enter_context(open_model(model))
             recipe = make_recipe(given, self._base)

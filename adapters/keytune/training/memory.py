@@ -20,10 +20,10 @@ from keytune.training.setup import gpu_for
 
 _FLOAT = 4
 _COPIES_IN_TRANSIT = 12  # values and two moments, as arrays and as a message, at both ends
-_PROCESS = 115 << 20  # 35 of them are the tables that tell encodings and languages
+_PROCESS = 95 << 20
 _A_TOKEN = 700  # in the tokenizer
 _EVALUATED_PLACES = 384
-_NEW_WORD_PLACES = 512
+_NEW_WORD_PLACES = 768  # as much as the states of its lessons and a round of typing take
 
 
 def within_memory(model: Model, recipe: Recipe) -> Recipe:

@@ -17,6 +17,7 @@ from keytune.errors import InputError
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
+from keytune.sources.decoding import free_encoding_tables
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.memory import memory_needed
@@ -207,6 +208,7 @@ class Trainer:
         with failure_reported(self._emit):
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
+            free_encoding_tables()
             self._corpus.sort_out_languages(self._request.settings.keep_languages)
             if self._request.is_on_chats(self._corpus):
                 self._turn_to_chats()
