@@ -179,11 +179,13 @@ def predicting(model: str, threads: int, peer: bool) -> dict:
     with keytune.Predictor(model, threads=threads) as predictor:
         for prompt, fed in batches.items():
             Branches._feed = lambda *a, fed=fed: (
-                fed.append([a[0]._nodes[slot].token for slot in a[1]]) or feed(*a)
+                fed.append([a[0]._nodes[slot].fed.token for slot in a[1]]) or feed(*a)
             )
             predictor.predict(prompt)
         Branches._feed, answer = feed, _llama_cpp(model, threads, batches) if peer else predictor.predict
-        medians = [statistics.median(_seconds(answer, prompt) for _ in range(15)) for prompt in PROMPTS]
+        # The prompts take turns, since keytune would not read the same one twice.
+        rounds = [[_seconds(answer, prompt) for prompt in PROMPTS] for _ in range(15)]
+        medians = map(statistics.median, zip(*rounds, strict=True))
     return {"ms": 1000 * statistics.fmean(medians)}
 
 

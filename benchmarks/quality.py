@@ -18,8 +18,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import keytune
-from keytune.evaluation.app import Offer, Query, letters_of, open_app
+from keytune.evaluation.app import Offer, Query, open_app
 from keytune.evaluation.simulation import spots_of
+from keytune.evaluation.standing import letters_of
 from keytune.machine import usable_threads
 from keytune.model import open_model
 

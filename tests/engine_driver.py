@@ -71,7 +71,7 @@ def our_logits(path, tokens, adapter=None):
     """[tokens, vocabulary], for tokens that start with BOS."""
     with network_of(path, adapter) as network:
         branches = Branches(network, len(tokens))
-        slots, first = branches.start([Prompt(tokens[:1])])
+        slots, first = branches.start([Prompt(tokens[:1]).path()])
         logits = [first]
         for token in tokens[1:]:
             slots, after = branches.grow([(slots[0], token)])

@@ -149,8 +149,8 @@ def test_branches_of_a_long_prompt_match_whole_forward_passes(models):
 
     with network_of(models("grouped")) as network:
         branches = Branches(network, 77)
-        branches.start([Prompt(prompt[:9][::-1], prompt[:9], offsets[:9])])  # which must leave no trace
-        (slot,), logits = branches.start([Prompt([], prompt, offsets)])
+        branches.start([Prompt(prompt[:9][::-1], prompt[:9], offsets[:9]).path()])  # to leave no trace
+        (slot,), logits = branches.start([Prompt([], prompt, offsets).path()])
         assert relative_error(logits, [expected(())]) < 1e-4
         slots = {(): slot}
         for grown in ([(5,), (6,), (7,)], [(7, 8), (5, 8), (7, 9)], [(5, 8, 4)]):
@@ -165,7 +165,7 @@ def test_prompts_that_share_their_starts_are_answered_as_if_alone(models):
     with network_of(models("grouped")) as network:
         branches = Branches(network, 16)
         for contexts in calls:
-            _, logits = branches.start([*map(Prompt, contexts)])
+            _, logits = branches.start([Prompt(context).path() for context in contexts])
             assert (
                 relative_error(logits, [reference.logits(tokens)[-1].numpy() for tokens in contexts]) < 1e-4
             )

@@ -194,11 +194,25 @@ def test_a_word_that_is_not_taught_has_a_reason(starter):
 
 
 def test_a_new_word_that_goes_on_replacing_a_known_one_gives_way(starter):
-    choice = chosen(starter, ["Brindlewick and Grumbleflux"] * 4).defending(["bring"], ["Brindlewick"])
+    choice = chosen(starter, ["Brindlewick and Grumbleflux"] * 4).defending(
+        [("bring", "Brindlewick")], ["Brindlewick"]
+    )
     assert (len(choice.words), choice.defended) == (2, ["bring"])
-    choice = choice.defending(["brick"], ["Brindlewick"]).defending(["bride"], ["Brindlewick"])
+    for known in ("brick", "bride"):
+        choice = choice.defending([(known, "Brindlewick")], ["Brindlewick"])
     assert [word.text for word in choice.words] == ["Grumbleflux"]
-    assert choice.passed_over == {"Brindlewick": Reason.HARMFUL}
+    assert (choice.passed_over, choice.defended) == ({"Brindlewick": Reason.HARMFUL}, [])
+
+
+def test_a_new_word_that_threatens_dozens_of_known_ones_gives_way_at_once(starter):
+    threats = [*((f"known{number}", "Brindlewick") for number in range(40)), ("known7", "Grumbleflux")]
+    found = chosen(starter, ["Brindlewick and Grumbleflux"] * 4)
+    choice = found.defending(threats, ["Brindlewick", "Grumbleflux"])
+    assert ([word.text for word in choice.words], choice.defended) == (["Grumbleflux"], ["known7"])
+    named = found.named_first(found)
+    for words_left in (2, 2, 2, 2, 2, 1):
+        named = named.defending(threats, ["Brindlewick"])
+        assert len(named.words) == words_left
 
 
 def test_another_lines_first_word_that_fits_no_row_is_not_asked(starter):

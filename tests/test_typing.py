@@ -2,6 +2,8 @@
 
 import re
 from statistics import fmean
+from string import ascii_lowercase
+from unittest.mock import patch
 
 import pytest
 
@@ -11,7 +13,10 @@ from engine_driver import network_of
 from factory import MESSAGES
 from keytune import Correction
 from keytune.data.glossary import dictionary_words
-from keytune.evaluation.app import App, Query
+from keytune.evaluation.app import App, Query, open_app
+from keytune.evaluation.search import Search
+from keytune.evaluation.simulation import sample, spots_of
+from keytune.evaluation.standing import Standing, shows_place_of, shows_replacement_by
 from keytune.model import open_model
 from keytune.sources.dictionary import read_dictionary
 from typed_by_torch import TorchKeyboard
@@ -107,3 +112,57 @@ def test_the_commands_take_a_dictionary(tmp_path):
     assert f"{expected[0].probability:.1%}  {expected[0].word}" in printed
     missing = invoke("predict", "see you", "--dictionary", tmp_path / "none.txt")
     assert (missing.returncode, "Cannot read the dictionary" in missing.stderr) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def app():
+    with open_model(keytune.FIRST_STARTER) as starter:
+        typist = starter.typist()
+    with open_app(keytune.FIRST_STARTER, typist, 1) as app:
+        yield app
+
+
+@pytest.fixture(scope="module")
+def whole_searches(app):
+    """Words with a query at each: none of their letters, some, all, and a typo."""
+    spots = [spot for line in MESSAGES[:40] for spot in spots_of(0, line) if spot.word.isascii()]
+    asked = [
+        (word, Query(context, typed))
+        for _, context, word, _ in sample(spots, 100)
+        for typed in ("", word[:1], word[:3], word, f"{word[:-1]}x")
+    ]
+    return [(*each, offer) for each, offer in zip(asked, app.offers(q for _, q in asked), strict=True)]
+
+
+def test_a_search_that_stops_early_is_right_about_the_word(app, whole_searches):
+    def place(word, offer):
+        return word in offer.words, [first for first in offer.words[:1] if first.lower() == word.lower()]
+
+    early = app.partial_offers((query, shows_place_of(word)) for word, query, _ in whole_searches)
+    pairs = [(word, whole, part) for (word, _, whole), part in zip(whole_searches, early, strict=True)]
+    assert [place(word, part) for word, _, part in pairs] == [place(word, whole) for word, whole, _ in pairs]
+    assert sum(len(part.words) < len(whole.words) for _, whole, part in pairs) > len(pairs) / 4
+
+
+def test_a_search_that_stops_early_is_right_about_the_space_bar(app, whole_searches):
+    def replacement(offer, among=None):
+        return offer.autocorrects and (among is None or offer.words[0] in among) and offer.words[0]
+
+    queries = [query for _, query, _ in whole_searches]
+    wholes = [offer for _, _, offer in whole_searches]
+    early = app.partial_offers((query, Standing.keeps_typed) for query in queries)
+    assert [*map(replacement, early)] == [*map(replacement, wholes)]
+    watched = sorted(set(filter(None, map(replacement, wholes))))[::2]
+    early = app.partial_offers((query, shows_replacement_by(watched)) for query in queries)
+    assert len(watched) > 5
+    assert [replacement(o, watched) for o in early] == [replacement(o, watched) for o in wholes]
+
+
+def test_searches_that_overfill_their_tree_end_as_they_would_alone(app):
+    queries = [
+        Query("I like", start + last) for start in ("qz", "xj", "vq", "zx") for last in ascii_lowercase
+    ]
+    with patch.object(Search, "restart", autospec=True, side_effect=Search.restart) as restart:
+        together = app.offers(queries, 12)
+    assert restart.call_count > len(queries)
+    assert [offer.tokens for offer in together] == [app.offers([query], 12)[0].tokens for query in queries]

@@ -19,6 +19,8 @@ _MIN_WORTH = 24  # nats, over all its uses
 _USUAL_TOKENS = 1.6  # a word that the model knows costs it less than so many tokens drawn at random
 _MAX_CANDIDATES = 1024
 _MAX_FITS = 3
+_MAX_NAMED_FITS = 6  # the person has asked for it
+_MAX_THREATENED = 30  # known words, by one new word
 FIRST_LETTERS = 3
 
 
@@ -42,30 +44,55 @@ class NewWord(NamedTuple):
     """After how many letters no other word of the person's is likelier."""
 
 
+class Threat(NamedTuple):
+    """A known word was typed, and a new one came first."""
+
+    known: str
+    new: str
+
+
 @dataclass(frozen=True)
 class WordChoice:
     words: Sequence[NewWord] = ()
     passed_over: Mapping[str, Reason] = field(default_factory=dict)
-    defended: Sequence[str] = ()
-    """Known words that an earlier fit replaced, or nearly did."""
+    named: frozenset[str] = frozenset()
+    """Those of the words that the person has asked for."""
+    threats: frozenset[Threat] = frozenset()
+    """From the earlier fits."""
     fits: int = 0
+
+    @property
+    def defended(self) -> list[str]:
+        taught = {word.text for word in self.words}
+        return sorted({known for known, new in self.threats if new in taught})
 
     def named_first(self, named: "WordChoice") -> Self:
         """With the words that the person has named, which take the place of their other spellings."""
-        taken = {text.lower() for text in (*(word.text for word in named.words), *named.passed_over)}
-        words = [word for word in self.words if word.text.lower() not in taken]
+        texts = frozenset(word.text for word in named.words)
+        taken = {text.lower() for text in (*texts, *named.passed_over)}
+        words = [*named.words, *(word for word in self.words if word.text.lower() not in taken)]
         passed_over = {text: reason for text, reason in self.passed_over.items() if text.lower() not in taken}
-        return replace(self, words=[*named.words, *words], passed_over={**named.passed_over, **passed_over})
+        return replace(self, words=words, passed_over={**named.passed_over, **passed_over}, named=texts)
 
     def without(self, texts: Iterable[str], reason: Reason) -> Self:
         dropped = dict.fromkeys(texts, reason)
         words = [word for word in self.words if word.text not in dropped]
         return replace(self, words=words, passed_over={**self.passed_over, **dropped})
 
-    def defending(self, known: Iterable[str], culprits: Iterable[str]) -> Self:
-        """For another fit, after the culprits have replaced known words. In the end, they give way."""
-        again = replace(self, defended=sorted({*self.defended, *known}), fits=self.fits + 1)
-        return again.without(culprits, Reason.HARMFUL) if again.fits >= _MAX_FITS else again
+    def defending(self, threats: Iterable[Threat], culprits: Iterable[str]) -> Self:
+        """For another fit, after the culprits have replaced known words. In the end, they give way.
+
+        One that threatens very many does so at once, unless it is named: defending them all takes minutes.
+        """
+        again = replace(self, threats=self.threats.union(threats), fits=self.fits + 1)
+        counts = Counter(new for _, new in again.threats)
+
+        def gives_way(text: str) -> bool:
+            if text in self.named:
+                return again.fits >= _MAX_NAMED_FITS
+            return again.fits >= _MAX_FITS or counts[text] > _MAX_THREATENED
+
+        return again.without(filter(gives_way, culprits), Reason.HARMFUL)
 
     def notes(self) -> list[str]:
         """For a report, so without the words."""

@@ -1,7 +1,9 @@
 """Prompts that are read once, and continuations of them that grow side by side."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from functools import cache
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 import numpy as np
@@ -13,40 +15,64 @@ from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.stock import KVCache
 
-_WIDTHS = 8, 16, 32, 48
+_WIDTHS = 8, 16, 32, 48, 64, 96, 128
+_HEAD_ROWS = 64
 _ROOT = -1
+
+
+class Fed(NamedTuple):
+    """What the network is given at one place."""
+
+    token: int
+    offset: bytes = b""
+    """Added to its embedding."""
 
 
 class Prompt(NamedTuple):
     context: Sequence[int]
-    """Prompts that start alike share these tokens."""
     question: Sequence[int] = ()
     offsets: Floats | None = None
     """[question, width]: added to its embeddings."""
 
-    def tokens_beyond(self, other: "Prompt | None") -> int:
-        """How many it adds to a tree that holds the other."""
-        shared = _shared(self.context, other.context) if other else 0
-        return len(self.context) - shared + len(self.question)
+    def path(self) -> list[Fed]:
+        if self.offsets is None:
+            return [*map(_plain, self.context), *map(_plain, self.question)]
+        offsets = (row.tobytes() if row.any() else b"" for row in self.offsets)
+        return [*map(_plain, self.context), *map(Fed, self.question, offsets)]
+
+
+FedPath = Sequence[Fed]
+_plain = cache(Fed)
+
+
+def shared_start(first: FedPath, second: FedPath) -> int:
+    """How many places of a tree they have in common."""
+    return next(compress(count(), map(ne, first, second)), min(len(first), len(second)))
 
 
 class _Node(NamedTuple):
-    token: int
+    fed: Fed
     position: int
-    offset: Floats | None
 
 
-class _Step:
+class _Layers:
+    """For so many tokens at once. What the head would read is kept in `states`, by their slots."""
+
     def __init__(
-        self, network: Network, kv_cache: list[tuple[Tensor, Tensor]], length: int, width: int, outputs: int
+        self, network: Network, kv_cache: list[tuple[Tensor, Tensor]], states: Tensor, width: int
     ) -> None:
-        device = network.device
-        self.inputs = network.inputs(1, width, keys=length)
-        self.slots = device.zeros((width,), TensorType.I32)
-        self.wanted = device.zeros((outputs,), TensorType.I32)
+        self.inputs = network.inputs(1, width, keys=states.shape[0])
+        self.slots = network.device.zeros((width,), TensorType.I32)
         g = self.graph = network.graph()
         x = network.forward(g, self.inputs, [KVCache(*pair, self.slots) for pair in kv_cache])
-        self.logits = g.output(network.head.forward(g, g.take(x, self.wanted)))
+        g.put(states, self.slots, x)
+
+
+class _Head:
+    def __init__(self, network: Network, states: Tensor, width: int) -> None:
+        self.slots = network.device.zeros((width,), TensorType.I32)
+        g = self.graph = network.graph()
+        self.logits = g.output(network.head.forward(g, g.take(states, self.slots)))
 
 
 class Branches:
@@ -59,89 +85,96 @@ class Branches:
         length = room + widths[-1]  # padding takes slots too
         self._network = network
         self._kv_cache = kv_tensors(network.device, network.shape, 1, length)
-        self._steps: dict[tuple[int, int], _Step] = {}
+        self._states = network.device.zeros((length, network.shape.width))
+        self._layers: dict[int, _Layers] = {}
+        self._heads: dict[int, _Head] = {}
         self._visible = np.zeros((room, length), np.bool_)
         self._nodes: list[_Node] = []
         self._fed = 0
-        self._trunk: Sequence[int] = ()
-        """The context that the first slots hold."""
+        self._trunk: FedPath = ()
+        """What the first slots hold."""
 
-    def start(self, prompts: Sequence[Prompt]) -> tuple[list[int], Floats]:
-        """Each prompt's last slot, and the logits after it.
+    @property
+    def free(self) -> int:
+        return self.room - len(self._nodes)
 
-        It replaces the tree, but for the start that all these prompts share with the last call's first.
+    def start(self, paths: Sequence[FedPath]) -> tuple[list[int], Floats]:
+        """Each path's last slot, and the logits after it. What they start with alike is computed once.
+
+        It replaces the tree, but for the start that all these paths share with the last call's first.
         """
-        kept = min(_shared(self._trunk, prompt.context[:-1]) for prompt in prompts)
+        kept = min(self._fed, *(shared_start(self._trunk, path) for path in paths))
         del self._nodes[kept:]
         self._fed = kept
-        self._trunk = prompts[0].context
-        children: dict[tuple[int, int], int] = {}
+        self._trunk = paths[0]
+        children: dict[tuple[int, Fed], int] = {}
         ends = []
-        for context, question, offsets in prompts:
+        for path in paths:
             slot = kept - 1 if kept else _ROOT
-            for token in context[kept:]:
-                if (slot, token) not in children:
-                    children[slot, token] = self._add(slot, token)
-                slot = children[slot, token]
-            for place, token in enumerate(question):
-                slot = self._add(slot, token, None if offsets is None else offsets[place])
+            for fed in path[kept:]:
+                if (slot, fed) not in children:
+                    children[slot, fed] = self._add(slot, fed)
+                slot = children[slot, fed]
             ends.append(slot)
         return ends, self._logits(ends)
 
     def grow(self, branches: Sequence[tuple[int, int]]) -> tuple[list[int], Floats]:
         """Put each token after its slot. It gives the new slots, and the logits after them."""
-        ends = [self._add(slot, token) for slot, token in branches]
+        ends = [self._add(slot, _plain(token)) for slot, token in branches]
         return ends, self._logits(ends)
 
     def close(self) -> None:
-        for step in self._steps.values():
-            step.graph.close()
-        self._steps.clear()
+        for layers in self._layers.values():
+            layers.graph.close()
+        for head in self._heads.values():
+            head.graph.close()
 
-    def _add(self, parent: int, token: int, offset: Floats | None = None) -> int:
+    def _add(self, parent: int, fed: Fed) -> int:
         slot = len(self._nodes)
         if slot == self.room:
             raise ValueError("the branches have outgrown their KV cache")
         position = 0 if parent == _ROOT else self._nodes[parent].position + 1
-        self._nodes.append(_Node(token, position, offset))
+        self._nodes.append(_Node(fed, position))
         self._visible[slot] = False if parent == _ROOT else self._visible[parent]
         self._visible[slot, slot] = True
         return slot
 
     def _logits(self, ends: list[int]) -> Floats:
-        wanted, order = np.unique(ends, return_inverse=True)
-        parts = []
         while self._fed < len(self._nodes):
             slots = range(self._fed, min(self._fed + self._widths[-1], len(self._nodes)))
-            parts.append(self._feed(slots, [slot - slots.start for slot in wanted.tolist() if slot in slots]))
+            self._feed(slots)
             self._fed = slots.stop
-        logits: Floats = np.concatenate(parts)[order]
+        logits = np.empty((len(ends), self._network.shape.vocabulary), np.float32)
+        at_once = min(_HEAD_ROWS, self._widths[-1])
+        for start in range(0, len(ends), at_once):
+            self._read_head(ends[start : start + at_once], logits[start : start + at_once])
         return logits
 
-    def _feed(self, slots: range, wanted: list[int]) -> Floats:
+    def _feed(self, slots: range) -> None:
         """Padding repeats the last token, in slots that later ones take over."""
         width = self._padded(len(slots))
-        outputs = self._padded(len(wanted))
-        if (width, outputs) not in self._steps:
-            length = self._visible.shape[1]
-            self._steps[width, outputs] = _Step(self._network, self._kv_cache, length, width, outputs)
-        step = self._steps[width, outputs]
+        if width not in self._layers:
+            self._layers[width] = _Layers(self._network, self._kv_cache, self._states, width)
+        layers = self._layers[width]
         padded = np.arange(slots.start, slots.start + width).clip(max=slots[-1])
         nodes = [self._nodes[slot] for slot in padded.tolist()]
-        tokens = np.array([node.token for node in nodes], np.int32)
+        tokens = np.array([node.fed.token for node in nodes], np.int32)
         positions = np.array([node.position for node in nodes], np.int32)
-        step.inputs.feed_arrays(tokens, positions, self._visible[padded])
-        for row, node in enumerate(nodes):
-            if node.offset is not None:
-                step.inputs.offsets.write(node.offset, row * node.offset.nbytes)
-        step.slots.write(np.arange(slots.start, slots.start + width, dtype=np.int32))
-        step.wanted.write(np.resize(np.array(wanted, np.int32), outputs))
-        step.graph.run()
-        return step.logits.read()[: len(wanted)]
+        layers.inputs.feed_arrays(tokens, positions, self._visible[padded])
+        for row, ((_, offset), _) in enumerate(nodes):
+            if offset:
+                layers.inputs.offsets.write(offset, row * len(offset))
+        layers.slots.write(np.arange(slots.start, slots.start + width, dtype=np.int32))
+        layers.graph.run()
 
-    def _padded(self, count: int) -> int:
-        return next(width for width in self._widths if width >= count)
+    def _read_head(self, slots: list[int], logits: Floats) -> None:
+        width = self._padded(len(slots))
+        if width not in self._heads:
+            self._heads[width] = _Head(self._network, self._states, width)
+        head = self._heads[width]
+        head.slots.write(np.resize(np.array(slots, np.int32), width))
+        head.graph.run()
+        head.logits.read_into(logits)
 
-
-def _shared(first: Sequence[int], second: Sequence[int]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+    def _padded(self, tokens: int) -> int:
+        return next(width for width in self._widths if width >= tokens)

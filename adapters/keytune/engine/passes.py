@@ -1,5 +1,6 @@
 """The network's graphs for batches of one shape: built once, run for every batch."""
 
+from collections.abc import Iterator
 from functools import partial, reduce
 
 import numpy as np
@@ -136,25 +137,38 @@ class ScorePass(_Pass):
         return losses, ranks
 
 
-class LogitsPass(_Pass):
-    """Forward alone, for all that the model predicts at the scored places."""
+class StatesPass(_Pass):
+    """Forward alone, up to the head's matrix."""
 
     def __init__(self, network: Network, rows: int, context: int) -> None:
         self._network = network
         self._inputs = network.inputs(rows, context)
-        self._targets = Targets(network.device, network.shape, rows * context, rows * context)
         g = self.graph = network.graph()
-        self._states = g.output(_states(g, network, self._inputs, self._targets))
-        with g.first_rows(self._targets.parts[0].live):
-            self._logits = g.output(network.head.output.forward(g, self._states))
+        self._states = g.output(network.head.norm.forward(g, network.forward(g, self._inputs)))
 
-    def run(self, batch: Batch) -> tuple[Floats, Floats]:
-        """What the head's matrix was given, [scored, width], and what it gave, [scored, vocabulary]."""
+    def run(self, batch: Batch) -> Floats:
+        """[scored, width]"""
         self._network.catch_up()
         self._inputs.feed(batch)
-        scored = range(self._targets.feed(batch))
         self.graph.run()
-        return self._states.read_rows(scored), self._logits.read_rows(scored)
+        return self._states.read()[batch.scored.ravel()]
+
+
+class HeadPass(_Pass):
+    """The rest of the way, from a `StatesPass`."""
+
+    def __init__(self, network: Network) -> None:
+        self._states = network.device.zeros((_HEAD_PLACES, network.shape.width))
+        g = self.graph = network.graph()
+        self._probabilities = g.output(g.softmax(network.head.output.forward(g, self._states)))
+
+    def run(self, states: Floats) -> Iterator[Floats]:
+        """The probabilities of all tokens, for a few states at a time."""
+        for start in range(0, len(states), _HEAD_PLACES):
+            some = states[start : start + _HEAD_PLACES]
+            self._states.write(some)
+            self.graph.run()
+            yield self._probabilities.read_rows(range(len(some)))
 
 
 class DecodePass(_Pass):

@@ -14,18 +14,21 @@ from keytune.data.layout import keys_of
 from keytune.data.lines import trim_context
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import LONGEST_ANSWER, Typist
-from keytune.engine.branches import Branches, Prompt
+from keytune.engine.branches import Branches, Prompt, shared_start
 from keytune.engine.network import Network
 from keytune.errors import InputError
-from keytune.evaluation.search import BEAM, Beam, LeadingSpaceRules, Rules, WordRules, search, softmax
+from keytune.evaluation.search import BEAM, Beam, LeadingSpaceRules, Rules, Search, WordRules, finish, softmax
+from keytune.evaluation.standing import Guess, IsEnough, Standing, is_as_typed
 from keytune.ggml.device import Device
 from keytune.ggml.formats import Floats
 from keytune.model import open_model
 
 MAX_TYPED = 48
 _CONFIDENT = 4  # times as likely as the second suggestion, for autocorrect to fire
-_GROUP_TOKENS = 512  # the most that queries which are searched side by side may take
-_MIN_ROOM = 128
+_GROUP_QUERIES = 128  # that are searched side by side
+_GROUP_TOKENS = 448  # that their prompts may add to the first
+_GROWTH_A_QUERY = 2  # tokens of room. Most searches need fewer
+_SPARE_ROOM = 64
 
 
 class Query(NamedTuple):
@@ -47,6 +50,11 @@ class Offer(NamedTuple):
     autocorrects: bool
     """Whether the space bar puts the first word in place of other letters than its own."""
     tokens: list[tuple[int, ...]]
+
+
+class _Asked(NamedTuple):
+    typed: str
+    search: Search
 
 
 class App:
@@ -73,20 +81,16 @@ class App:
 
         A `width` above the app's own shows the words that come next.
         """
-        self._network.catch_up()
-        offers: list[Offer] = []
-        for group, tokens in self._groups(queries, width * (LONGEST_ANSWER - 1)):
-            prompts = [prompt for _, prompt in group]
-            rules = [self._rules(*asked) for asked in group]
-            found = search(self._with_room(tokens), prompts, rules, len(self._tokenizer.pieces), width)
-            offers += map(self._offer, (query.typed for query, _ in group), found, rules)
-        return offers
+        return self._offers(self._asked(query, width) for query in queries)
+
+    def partial_offers(self, queries: Iterable[tuple[Query, IsEnough]]) -> list[Offer]:
+        """Each search stops once it has shown enough. An offer is right about that, and maybe no more."""
+        return self._offers(self._asked(query, BEAM, is_enough) for query, is_enough in queries)
 
     def first_tokens(self, queries: Iterable[Query]) -> Iterator[Floats]:
         """The probabilities with which each one's search starts, before any ban."""
-        self._network.catch_up()
-        for group, tokens in self._groups(queries, 0):
-            _, logits = self._with_room(tokens).start([prompt for _, prompt in group])
+        for group, branches in self._groups(map(self._asked, queries)):
+            _, logits = branches.start([search.path for _, search in group])
             yield from softmax(logits)[:, : len(self._tokenizer.pieces)]
 
     def close(self) -> None:
@@ -112,34 +116,50 @@ class App:
         offsets = question.offsets if query.offsets is None else query.offsets
         return Prompt(context, question.prompt.tolist(), offsets)
 
-    def _with_room(self, tokens: int) -> Branches:
+    def _asked(self, query: Query, width: int = BEAM, is_enough: IsEnough = lambda _: False) -> _Asked:
+        def may_stop(search: Search) -> bool:
+            found = self._guesses(search.finished, rules)
+            return is_enough(Standing(query.typed, found, self._guesses(search.growing, rules)))
+
+        prompt = self.prompt(query)
+        rules = self._rules(query, prompt)
+        return _Asked(query.typed, Search(prompt.path(), rules, width, may_stop))
+
+    def _offers(self, asked: Iterable[_Asked]) -> list[Offer]:
+        offers: list[Offer] = []
+        for group, branches in self._groups(asked):
+            finish([search for _, search in group], branches, len(self._tokenizer.pieces))
+            offers += (self._offer(typed, search.finished, search.rules) for typed, search in group)
+        return offers
+
+    def _groups(self, asked: Iterable[_Asked]) -> Iterator[tuple[list[_Asked], Branches]]:
+        """Each with a tree that has room for it."""
+        self._network.catch_up()
+        group: list[_Asked] = []
+        added = 0
+        for each in asked:
+            path = each.search.path
+            new = len(path) - shared_start(path, group[-1].search.path if group else path)
+            if len(group) == _GROUP_QUERIES or added + new > _GROUP_TOKENS:
+                yield group, self._with_room(group)
+                group, added, new = [], 0, 0
+            group.append(each)
+            added += new
+        if group:
+            yield group, self._with_room(group)
+
+    def _with_room(self, group: list[_Asked]) -> Branches:
+        """A tree's tensors last as long as the device, so it is made for one query or for a full group."""
         self._check_cancel()
+        _, first = group[0]
+        tokens = len(first.path) + first.width * (LONGEST_ANSWER - 1)
+        spare = tokens // 4 + _SPARE_ROOM
+        if len(group) > 1:
+            tokens += _GROUP_TOKENS + _GROWTH_A_QUERY * _GROUP_QUERIES
         if not self._branches or self._branches.room < tokens:
             self.close()
-            self._branches = Branches(self._network, max(_MIN_ROOM, tokens + tokens // 4))
+            self._branches = Branches(self._network, tokens + spare)
         return self._branches
-
-    def _groups(
-        self, queries: Iterable[Query], search_tokens: int
-    ) -> Iterator[tuple[list[tuple[Query, Prompt]], int]]:
-        """Each with the most tokens that it can take, if a search feeds so many besides its prompt."""
-        group: list[tuple[Query, Prompt]] = []
-        first = 0
-        later = 0
-        for query in queries:
-            prompt = self.prompt(query)
-            cost = prompt.tokens_beyond(group[-1][1] if group else None) + search_tokens
-            if group and later + cost > _GROUP_TOKENS:
-                yield group, first + later
-                group = []
-            if group:
-                later += cost
-            else:
-                first = prompt.tokens_beyond(None) + search_tokens
-                later = 0
-            group.append((query, prompt))
-        if group:
-            yield group, first + later
 
     def _rules(self, query: Query, prompt: Prompt) -> Rules:
         if self._tokenizer.space_leads:
@@ -147,11 +167,17 @@ class App:
         typed = query.typed
         return self._word_rules(bool(typed), typed[:1].isupper(), len(typed) > 1 and typed.isupper())
 
+    def _guesses(self, beams: list[Beam], rules: Rules) -> list[Guess]:
+        spell = self._tokenizer.spelling
+        return [
+            Guess(spell(*(t for t in beam.tokens if t != rules.answer_end)).strip(), beam.probability)
+            for beam in beams
+        ]
+
     def _offer(self, typed: str, found: list[Beam], rules: Rules) -> Offer:
         """A word that is spelled as it was typed comes first, however unlikely it is."""
-        spell = self._tokenizer.spelling
-        words = [spell(*(t for t in beam.tokens if t != rules.answer_end)).strip() for beam in found]
-        exact = [bool(typed) and letters_of(word) == letters_of(typed) for word in words]
+        words = [guess.text for guess in self._guesses(found, rules)]
+        exact = [is_as_typed(word, typed) for word in words]
         order = sorted(range(len(found)), key=lambda i: (not exact[i], -found[i].probability))
         words = [words[i] for i in order]
         p = [found[i].probability for i in order]
@@ -167,8 +193,3 @@ def open_app(
     """On a model exactly as it is stored."""
     with open_model(path) as model, Device(threads) as device:
         yield App(Network(device, model.file, model.shape), model.tokenizer, typist, check_cancel)
-
-
-def letters_of(word: str) -> str:
-    """What the keyboard compares."""
-    return word.lower().replace("'", "").replace("-", "")

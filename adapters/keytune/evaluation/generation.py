@@ -83,7 +83,7 @@ class _Chooser:
 def _written(
     branches: Branches, context: list[int], stops: Collection[int], chooser: _Chooser
 ) -> Iterator[int]:
-    slots, logits = branches.start([Prompt(context)])
+    slots, logits = branches.start([Prompt(context).path()])
     while (token := chooser.choose(logits[0])) not in stops:
         yield token
         slots, logits = branches.grow([(slots[0], token)])

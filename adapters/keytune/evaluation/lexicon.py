@@ -24,7 +24,7 @@ _STEMS = 1.25, 0.5, 0.125
 """For each word wanted, how many unfinished ones are continued at their second, third and fourth token."""
 _FAINT = 8  # by Zipf's law, none of n words is much less likely than this over n²
 _KEPT = 3  # stems of each length, for each word wanted
-_AT_ONCE = 48
+_AT_ONCE = 64
 
 
 class _Stem(NamedTuple):
@@ -80,7 +80,7 @@ class Lexicon:
         for start in range(0, len(stems), _AT_ONCE):
             some = stems[start : start + _AT_ONCE]
             self._check_cancel()
-            _, logits = branches.start([Prompt(stem.context + stem.tokens) for stem in some])
+            _, logits = branches.start([Prompt(stem.context + stem.tokens).path() for stem in some])
             for stem, p in zip(some, softmax(logits)[:, : len(self._tokenizer.pieces)], strict=True):
                 rules.restrict(p, stem.tokens)
                 yield p

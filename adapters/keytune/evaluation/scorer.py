@@ -90,14 +90,14 @@ class Scorer:
         simulation.pick_suggestions(spots)
         simulation.mistype(spots)
         simulation.type_well(spots)
-        return simulation.scores
+        return simulation.run()
 
     def _typed_with_dictionary(self, app: App) -> Scores:
         spots = sample(self._spots, self.words // 2)
         simulation = Simulation(app, len(self.own), self.dictionary or MADE_UP_DICTIONARY)
         simulation.pick_suggestions(spots)
         simulation.mistype(spots)
-        return simulation.scores
+        return simulation.run()
 
     def _typed_general(self, app: App, model: Model) -> Scores:
         """Each word once, since it is the rarer ones that suffer. A line's last may be cut off."""
@@ -108,7 +108,7 @@ class Scorer:
         simulation = Simulation(app, len(self.general))
         simulation.mistype(chosen)
         simulation.type_well(chosen)
-        return simulation.scores
+        return simulation.run()
 
 
 def _renamed(scores: Scores, names: dict[Metric, Metric]) -> Scores:

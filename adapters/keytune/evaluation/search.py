@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from keytune.data.tokenizer import SPACE, Tokenizer
 from keytune.data.typist import LONGEST_ANSWER
-from keytune.engine.branches import Branches, Prompt
+from keytune.engine.branches import Branches, FedPath
 from keytune.errors import ModelError
 from keytune.ggml.formats import Floats
 
@@ -83,17 +83,24 @@ class WordRules:
             p[self._dash] = 0
 
 
-class _Search:
-    def __init__(self, rules: Rules, width: int) -> None:
-        self._rules = rules
-        self._width = width
+class Search:
+    """For the likeliest words after a prompt. `may_stop` is asked after each token, and can end it early."""
+
+    def __init__(self, path: FedPath, rules: Rules, width: int, may_stop: Callable[["Search"], bool]) -> None:
+        self.path = path
+        self.rules = rules
+        self.width = width
+        self._may_stop = may_stop
+        self.restart()
+
+    def restart(self) -> None:
         self.growing = [Beam(1.0, (), 0)]
         self.finished: list[Beam] = []
 
     def advance(self, slots: Sequence[int], probabilities: Floats) -> None:
         """By one token, from the slot of each growing beam and the probabilities there."""
-        rules = self._rules
-        room = self._width - len(self.finished)
+        rules = self.rules
+        room = self.width - len(self.finished)
         longer = []
         for beam, slot, p in zip(self.growing, slots, probabilities, strict=True):
             rules.restrict(p, beam.tokens)
@@ -108,25 +115,38 @@ class _Search:
         self.finished += [beam for beam in best if beam.tokens[-1] in rules.endings]
         unfinished = (beam for beam in best if beam.tokens[-1] not in rules.endings)
         self.growing = [beam for beam in unfinished if len(beam.tokens) < LONGEST_ANSWER]
+        if self.growing and self._may_stop(self):
+            self.growing = []
 
 
-def search(
-    branches: Branches, prompts: Sequence[Prompt], rules: Sequence[Rules], pieces: int, width: int = BEAM
-) -> list[list[Beam]]:
-    """The likeliest words after each prompt, by its own rules. `pieces` is the tokenizer's size."""
-    searches = [_Search(each, width) for each in rules]
-    slots, logits = branches.start(prompts)
+def finish(searches: Sequence[Search], branches: Branches, pieces: int) -> None:
+    """Side by side. `pieces` is the tokenizer's size.
+
+    The tree must have room for all their prompts, and for any one whole search. Few searches go far, but if
+    they do fill it, those that are left start again in two halves.
+    """
+    left = _advance_while_there_is_room(searches, branches, pieces)
+    for search in left:
+        search.restart()
+    for half in filter(None, (left[: len(left) // 2], left[len(left) // 2 :])):
+        finish(half, branches, pieces)
+
+
+def _advance_while_there_is_room(searches: Sequence[Search], branches: Branches, pieces: int) -> list[Search]:
+    """It gives those that have not ended."""
+    slots, logits = branches.start([search.path for search in searches])
     while True:
-        p = softmax(logits)[:, :pieces]
+        softmax(logits)
         end = 0
-        for each in searches:
+        for search in searches:
             start = end
-            end += len(each.growing)
-            if each.growing:
-                each.advance(slots[start:end], p[start:end])
-        growing = [(beam.parent, beam.tokens[-1]) for each in searches for beam in each.growing]
-        if not growing:
-            return [each.finished for each in searches]
+            end += len(search.growing)
+            search.advance(slots[start:end], logits[start:end, :pieces])
+        del logits  # tens of megabytes
+        searches = [search for search in searches if search.growing]
+        growing = [(beam.parent, beam.tokens[-1]) for search in searches for beam in search.growing]
+        if not 0 < len(growing) <= branches.free:
+            return searches
         slots, logits = branches.grow(growing)
 
 

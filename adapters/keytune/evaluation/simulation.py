@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from keytune.data.corpus import Entry
 from keytune.data.example import Correction
 from keytune.data.lines import split_lines
 from keytune.data.typist import TAPPED, Typist
-from keytune.evaluation.app import App, Query
+from keytune.evaluation.app import App, Offer, Query
 from keytune.evaluation.evaluator import Scores
+from keytune.evaluation.standing import IsEnough, Standing, shows_place_of
 from keytune.events import Metric
 
 _WORD = re.compile(r"(?<!\S)[^\W\d_]++(?:'[^\W\d_]++)?+(?!\w)")
@@ -62,42 +64,46 @@ def _with_wrong_keys(spot: Spot, typist: Typist, rng: np.random.Generator) -> Qu
     return typist.with_wrong_keys(0, spot.word, rng, as_taps=rng.random() < TAPPED)
 
 
+class _Trial(NamedTuple):
+    """What is asked at one spot, and how the answers are counted."""
+
+    spot: Spot
+    queries: list[Query]
+    is_enough: IsEnough
+    tally: Callable[[Spot, list[Offer]], None]
+
+
 class Simulation:
-    """The same spots get the same typos, so two models' scores pair up."""
+    """Say what to type, and then `run` it. The same spots get the same typos, so scores pair up."""
 
     def __init__(self, app: App, examples: int, dictionary: Sequence[str] = ()) -> None:
         self._app = app
         self._dictionary = dictionary
+        self._trials: list[_Trial] = []
         self._tallies: Scores = defaultdict(lambda: np.zeros((examples, 2)))
 
-    @property
-    def scores(self) -> Scores:
-        return {metric: tally for metric, tally in self._tallies.items() if tally[:, 1].any()}
+    def run(self) -> Scores:
+        """The scores so far. It types in the text's order, so that each context is computed once."""
+        trials = sorted(self._trials, key=lambda trial: (trial.spot.example, trial.spot.context))
+        self._trials = []
+        asked = ((query, trial.is_enough) for trial in trials for query in trial.queries)
+        offers = iter(self._app.partial_offers(asked))
+        for spot, queries, _, tally in trials:
+            tally(spot, list(islice(offers, len(queries))))
+        return {metric: self._tallies[metric] for metric in Metric if metric in self._tallies}
 
     def await_next_word(self, spots: Sequence[Spot]) -> None:
         """Look at the suggestions before the first key of each word."""
-        offers = self._app.offers(Query(spot.context, "", self._dictionary) for spot in spots)
-        for spot, offer in zip(spots, offers, strict=True):
-            self._count(Metric.TOP1, spot, spot.word in offer.words[:1])
-            self._count(Metric.TOP3, spot, spot.word in offer.words)
+        for spot in spots:
+            queries = [self._query(spot)]
+            self._trials.append(_Trial(spot, queries, shows_place_of(spot.word), self._count_next))
 
     def pick_suggestions(self, spots: Sequence[Spot]) -> None:
         """Type each word a key at a time, and pick it as soon as it is offered. That types its space too."""
-        if not self._app.typist:
-            return
-        for spot in spots:
-            self._count(Metric.KEYSTROKES_SAVED, spot, 0, out_of=len(spot.word) + 1)
-        waiting = spots
-        for keys in range(_MAX_LETTERS + 1):
-            asked = [spot for spot in waiting if keys < len(spot.word)]
-            offers = self._app.offers(Query(s.context, s.word[:keys], self._dictionary) for s in asked)
-            missed = []
-            for spot, offer in zip(asked, offers, strict=True):
-                if spot.word in offer.words:
-                    self._count(Metric.KEYSTROKES_SAVED, spot, len(spot.word) - keys, out_of=0)
-                else:
-                    missed.append(spot)
-            waiting = self._typable(missed)
+        for spot in spots if self._app.typist else ():
+            most = min(_MAX_LETTERS, len(spot.word) - 1) if self._is_typable(spot) else 0
+            queries = [self._query(spot, spot.word[:keys]) for keys in range(most + 1)]
+            self._trials.append(_Trial(spot, queries, shows_place_of(spot.word), self._count_saved))
 
     def mistype(self, spots: Sequence[Spot]) -> None:
         """Type each word of three letters or more in a hurry, or as its correction recorded it."""
@@ -109,30 +115,40 @@ class Simulation:
 
     def type_well(self, spots: Sequence[Spot]) -> None:
         """Type each word without a slip, and press the space bar."""
-        spots = self._typable(spots)
-        offers = self._app.offers(Query(spot.context, spot.word, self._dictionary) for spot in spots)
-        for spot, offer in zip(spots, offers, strict=True):
-            self._count(Metric.REPLACED, spot, offer.autocorrects)
+        for spot in filter(self._is_typable, spots):
+            queries = [self._query(spot, spot.word)]
+            self._trials.append(_Trial(spot, queries, Standing.keeps_typed, self._count_replaced))
 
-    def _typable(self, spots: Sequence[Spot]) -> list[Spot]:
-        typist = self._app.typist
-        return [spot for spot in spots if typist and typist.has_keys_for(spot.word)]
+    def _is_typable(self, spot: Spot) -> bool:
+        return bool(self._app.typist and self._app.typist.has_keys_for(spot.word))
 
     def _repair(self, spots: Sequence[Spot], slip: _Slip) -> None:
         typist = self._app.typist
-        if not typist:
-            return
         rng = np.random.default_rng(0)
-        spots = [spot for spot in self._typable(spots) if len(spot.word) > 2]
-        offers = self._app.offers(self._query(spot, slip(spot, typist, rng), typist) for spot in spots)
-        for spot, offer in zip(spots, offers, strict=True):
-            self._count(Metric.AUTOCORRECT, spot, spot.word.lower() in map(str.lower, offer.words[:1]))
+        for spot in spots:
+            if typist and self._is_typable(spot) and len(spot.word) > 2:
+                question = slip(spot, typist, rng)
+                typed = typist.letters_in(question)
+                query = self._query(spot, typed.capitalize() if spot.word[0].isupper() else typed)
+                queries = [query._replace(offsets=question.offsets)]
+                self._trials.append(_Trial(spot, queries, shows_place_of(spot.word), self._count_repaired))
 
-    def _query(self, spot: Spot, question: Question, typist: Typist) -> Query:
-        typed = typist.letters_in(question)
-        if spot.word[0].isupper():
-            typed = typed.capitalize()
-        return Query(spot.context, typed, self._dictionary, question.offsets)
+    def _query(self, spot: Spot, typed: str = "") -> Query:
+        return Query(spot.context, typed, self._dictionary)
+
+    def _count_next(self, spot: Spot, offers: list[Offer]) -> None:
+        self._count(Metric.TOP1, spot, spot.word in offers[0].words[:1])
+        self._count(Metric.TOP3, spot, spot.word in offers[0].words)
+
+    def _count_saved(self, spot: Spot, offers: list[Offer]) -> None:
+        keys = next((keys for keys, offer in enumerate(offers) if spot.word in offer.words), len(spot.word))
+        self._count(Metric.KEYSTROKES_SAVED, spot, len(spot.word) - keys, out_of=len(spot.word) + 1)
+
+    def _count_repaired(self, spot: Spot, offers: list[Offer]) -> None:
+        self._count(Metric.AUTOCORRECT, spot, spot.word.lower() in map(str.lower, offers[0].words[:1]))
+
+    def _count_replaced(self, spot: Spot, offers: list[Offer]) -> None:
+        self._count(Metric.REPLACED, spot, offers[0].autocorrects)
 
     def _count(self, metric: Metric, spot: Spot, amount: int, out_of: int = 1) -> None:
         self._tallies[metric][spot.example] += amount, out_of

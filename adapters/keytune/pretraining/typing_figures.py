@@ -66,6 +66,7 @@ class _Sitting:
     def __init__(self, app: App, lines: int) -> None:
         self._plain = Simulation(app, lines)
         self._with_dictionary = Simulation(app, lines, MADE_UP_DICTIONARY)
+        self.scores: Scores = {}
 
     def type(self, spots: Sequence[Spot]) -> None:
         self._plain.pick_suggestions(spots)
@@ -73,13 +74,10 @@ class _Sitting:
         self._plain.hit_wrong_keys(spots)
         self._plain.type_well(spots)
         self._with_dictionary.pick_suggestions(spots)
-
-    @property
-    def scores(self) -> Scores:
-        scores = self._plain.scores
-        if Metric.KEYSTROKES_SAVED in scores:
-            scores[Metric.DICTIONARY_KEYSTROKES_SAVED] = self._with_dictionary.scores[Metric.KEYSTROKES_SAVED]
-        return scores
+        self.scores = self._plain.run()
+        saved = self._with_dictionary.run().get(Metric.KEYSTROKES_SAVED)
+        if saved is not None:
+            self.scores[Metric.DICTIONARY_KEYSTROKES_SAVED] = saved
 
 
 def _typist(path: Path, layout: str) -> Typist | None:

@@ -15,8 +15,9 @@ from keytune.data.new_words import nearest
 from keytune.data.tokenizer import SPACE, Tokenizer
 from keytune.data.typist import TAPPED, Typist
 from keytune.data.word_lists import ANY_ENDING, WordLists
-from keytune.evaluation.app import App, Query, letters_of
+from keytune.evaluation.app import App, Query
 from keytune.evaluation.simulation import Spot
+from keytune.evaluation.standing import letters_of
 from keytune.tuning.head_fit import Lessons, window_of
 
 _WIDTH = 5  # of the search. The words just past the app's three come up in other contexts

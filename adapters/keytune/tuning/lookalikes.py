@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from heapq import nlargest
+from itertools import repeat
 from typing import NamedTuple
 
-from keytune.data.new_words import nearest
+from keytune.data.new_words import Threat, nearest
 from keytune.data.tokenizer import SPACE, Tokenizer
-from keytune.evaluation.app import App, Query, letters_of
+from keytune.evaluation.app import App, Query
+from keytune.evaluation.standing import letters_of, shows_replacement_by
 
 _NEAREST = 120
 _CONTEXTS = 12
@@ -20,7 +22,7 @@ _WORDS_A_CONTEXT = 200
 class Harm(NamedTuple):
     replaced: dict[str, str]
     """The known words that the space bar replaces by a new one, each with that one."""
-    at_risk: set[str]
+    at_risk: set[Threat]
     """Those, and the others that have a new word first. In another context it may be sure enough."""
 
 
@@ -45,10 +47,11 @@ class Lookalikes:
             return
         encode = self._tokenizer.encode
         first_tokens = {text: encode(text)[0] for text in self.of}
-        contexts = [self._any_context() for _ in range(0, len(self._known), _WORDS_A_CONTEXT)]
-        queries = (Query(contexts[i // _WORDS_A_CONTEXT], word) for i, word in enumerate(self._known))
+        known = sorted(self._known)  # so that neighbours share their first letters
+        contexts = [self._any_context() for _ in range(0, len(known), _WORDS_A_CONTEXT)]
+        queries = (Query(contexts[i // _WORDS_A_CONTEXT], word) for i, word in enumerate(known))
         pulls = defaultdict[str, dict[str, float]](dict)
-        for word, p in zip(self._known, app.first_tokens(queries), strict=True):
+        for word, p in zip(known, app.first_tokens(queries), strict=True):
             if self._tokenizer.pieces[p.argmax()] == word + SPACE:
                 continue  # it is found at once
             for text, token in first_tokens.items():
@@ -65,10 +68,11 @@ class Lookalikes:
         queries = [query for text in new for query in self._queries[text]]
         taught = {letters_of(text): text for text in new}
         harm = Harm({}, set())
-        for query, offer in zip(queries, app.offers(queries), strict=True):
+        offers = app.partial_offers(zip(queries, repeat(shows_replacement_by(new))))
+        for query, offer in zip(queries, offers, strict=True):
             first = taught.get(letters_of(offer.words[0])) if offer.words else None
             if first:
-                harm.at_risk.add(query.typed)
+                harm.at_risk.add(Threat(query.typed, first))
             if first and offer.autocorrects:
                 harm.replaced[query.typed] = first
         return harm

@@ -21,8 +21,19 @@ _LINE_TOKENS = 12
 _QUESTIONS_A_LINE = 3
 
 
+def kept_windows(
+    lines: Sequence[Tokens], tokenizer: Tokenizer, typist: Typist, rng: np.random.Generator
+) -> Iterator[Window]:
+    """The starts of the lines, and typos in them, on which no prediction may change."""
+    for line in lines:
+        start = line[:_LINE_TOKENS]
+        words = typist.askable(words_in(start, tokenizer))
+        asked = (typist.any_question(words, rng) for _ in range(_QUESTIONS_A_LINE) if words)
+        yield Window(start, questions=tuple(question._replace(anchor=1) for question in asked), anchor=1)
+
+
 class NewWordLessons:
-    """No prediction may change on `lines`, nor where one of the `neighbours` is typed.
+    """The `lines` give contexts. No prediction may change where one of the `neighbours` is typed.
 
     Those are the known words that each new one could be taken for.
     """
@@ -48,7 +59,7 @@ class NewWordLessons:
         self._words = [_past_known_starts(word, prefixes) for word in choice.words]
 
     def lessons(self) -> Lessons:
-        windows = [self._kept(start) for start in self._starts]
+        windows: list[Window] = []
         for word in self._words:
             windows += (self._prompt(word, *self._context()) for _ in range(_PROMPTS_A_WORD))
             start = Window(self._starts[0][:1], lead=1)
@@ -65,11 +76,6 @@ class NewWordLessons:
 
     def _tokens_of(self, texts: Iterable[str]) -> list[int]:
         return [token for text in texts for token in self._tokenizer.encode(text).tolist()]
-
-    def _kept(self, line: Tokens) -> Window:
-        words = self._typist.askable(words_in(line, self._tokenizer))
-        asked = (self._typist.any_question(words, self._rng) for _ in range(_QUESTIONS_A_LINE) if words)
-        return Window(line, questions=tuple(question._replace(anchor=1) for question in asked), anchor=1)
 
     def _context(self) -> tuple[Window, int]:
         """Any start of a line, and the place at which a word would follow it."""

@@ -1,6 +1,7 @@
 """Teaching a person's new words and blocking those they do not want, with the proof by typing."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,12 +13,14 @@ from keytune.data.words import words_in
 from keytune.evaluation.app import App, Query, open_app
 from keytune.evaluation.scorer import MADE_UP_DICTIONARY
 from keytune.evaluation.simulation import spots_in
+from keytune.evaluation.standing import letters_of
 from keytune.tuning.blocked_words import Faults, WordBlocker
 from keytune.tuning.candidate import Candidate, Drafts
-from keytune.tuning.head_fit import Lessons, fit_head, window_of
+from keytune.tuning.garbled_words import against_garbling
+from keytune.tuning.head_fit import HeadFitter, Lessons, window_of
 from keytune.tuning.job import Job
 from keytune.tuning.lookalikes import Lookalikes
-from keytune.tuning.new_words import NewWordLessons
+from keytune.tuning.new_words import NewWordLessons, kept_windows
 from keytune.tuning.prepare import Prepared
 
 _KEPT_LINES = 256  # of the person's and of the base's, on which nothing may change
@@ -46,7 +49,6 @@ class WordTeacher:
         self._tokenizer = job.model.tokenizer
         self._lexicon = prepared.lexicon
         self._typist = typist
-        self._named = {text.lower() for text in job.words.teach}
         entries = prepared.split.train + prepared.split.held_out
         self._counts = WordCounts(entries)
         self._rng = np.random.default_rng(job.recipe.seed)
@@ -74,6 +76,8 @@ class WordTeacher:
         setup = self._setup
         setup.network.write(plain.adapter, plain.scale)  # as it will be merged
         choice = self._choice
+        kept = list(kept_windows(self._lines, self._tokenizer, self._typist, self._rng))
+        fitter = HeadFitter(setup.network, self._tokenizer.bos, kept, setup.clock.tick)
         blocker = self._blocker()
         reminders: dict[str, Lessons] = defaultdict(Lessons)
         if self._job.words:
@@ -84,28 +88,28 @@ class WordTeacher:
         fits = 0
         while True:
             more = [reminders[word.text] for word in choice.words] + ([blocker.lessons] if blocker else [])
-            candidate = self._fitted(plain, choice, sum(more, Lessons()))
+            candidate = self._fitted(fitter, plain, choice, sum(more, Lessons()))
             fits += 1
             written = drafts.of(candidate).file.path
             with open_app(written, self._typist, setup.recipe.threads, setup.clock.tick) as app:
                 if fits == 1 and setup.clock.left >= reserve:
                     self._lookalikes.widen(app)
                 replaced, at_risk = self._lookalikes.type_on(app, [word.text for word in choice.words])
-                missed = self._missed_in(app, choice)
+                missed = [*self._missed_in(app, choice).items(), *self._garbled_in(app, choice)]
                 faults = blocker.search(app) if blocker else Faults(set(), set())
             is_late = setup.clock.left < reserve
             can_improve = (missed or any(faults)) and fits < _MAX_FITS and not is_late
             if not (replaced or can_improve):
                 return replace(candidate, still_offered=sorted(faults.offered))
-            for text, lessons in missed.items():
+            for text, lessons in missed:
                 reminders[text] += lessons
             if replaced:
                 choice = choice.defending(at_risk, replaced.values())
             if replaced and is_late:
-                unnamed = (word.text for word in choice.words if word.text.lower() not in self._named)
+                unnamed = (word.text for word in choice.words if word.text not in choice.named)
                 choice = choice.without(unnamed, Reason.NO_TIME)
 
-    def _fitted(self, plain: Candidate, choice: WordChoice, more: Lessons) -> Candidate:
+    def _fitted(self, fitter: HeadFitter, plain: Candidate, choice: WordChoice, more: Lessons) -> Candidate:
         rng = np.random.default_rng(self._job.recipe.seed)  # so that a second fit differs only as it must
         neighbours = self._lookalikes.of
         lessons = NewWordLessons(
@@ -114,7 +118,7 @@ class WordTeacher:
         lessons += more
         if not (choice.words or lessons.banned):
             return replace(plain, new_words=choice)
-        update = fit_head(self._setup.network, self._tokenizer.bos, lessons, self._setup.clock.tick)
+        update = fitter.fit(lessons)
         return replace(plain, adapter=plain.adapter.with_head_update(update, plain.scale), new_words=choice)
 
     def _blocker(self) -> WordBlocker | None:
@@ -135,8 +139,8 @@ class WordTeacher:
     def _missed_in(self, app: App, choice: WordChoice) -> dict[str, Lessons]:
         """For each word that the owner has named, the prompts at which it is due and not offered."""
         missed = {}
-        each = int(np.clip(_NAMED_CONTEXTS // max(1, len(self._named)), 4, 16))
-        for text, letters in (word for word in choice.words if word.text.lower() in self._named):
+        each = int(np.clip(_NAMED_CONTEXTS // max(1, len(choice.named)), 4, 16))
+        for text, letters in (word for word in choice.words if word.text in choice.named):
             starts = [
                 text[:count] for count in letters if text[:count].lower() not in self._lookalikes.of[text]
             ]
@@ -150,6 +154,13 @@ class WordTeacher:
             if windows:
                 missed[text] = Lessons(windows)
         return missed
+
+    def _garbled_in(self, app: App, choice: WordChoice) -> Iterator[tuple[str, Lessons]]:
+        for word in choice.words:
+            real = {*self._known, *(letters_of(each.text) for each in choice.words)}
+            lessons = against_garbling(word, app, self._tokenizer, real, self._any_context)
+            if lessons.banned:
+                yield word.text, lessons
 
     @cached_property
     def _known(self) -> list[str]:
