@@ -8,7 +8,6 @@ import argparse
 import json
 import os
 import re
-import shlex
 import statistics
 import subprocess
 import sys
@@ -20,6 +19,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from keytune.ggml.kernels import PORTABLE, usable_kernels
 from workloads import SHAPES, messages, write_model
@@ -40,6 +40,17 @@ def measure(contender: str, kernels: str = "", **options: object) -> dict:
 
 def spread(values: list[float], digits: int = 0) -> str:
     return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+class WholeJob(NamedTuple):
+    seconds: float
+    steps: list[float]
+    status: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.seconds:.0f} s, of which {sum(self.steps):.0f} in {len(self.steps)} steps ({self.status})"
+        )
 
 
 @dataclass(frozen=True)
@@ -145,17 +156,21 @@ class Bench:
         """Only on request. The commands with their defaults, from their start to their exit."""
         writer = self.writer or self.text(2000)
         corpus = self.corpus or self.text(20_000)
+        size = "--size", "official", "--steps", "60", "--batch", "16"
         commands = {
-            "tune, the bundled model": f"tune {writer}",
-            "tune, 36M at Q6_K": f"tune {writer} --model {self.model('36M')}",
-            "tune, 36M at F16": f"tune {writer} --model {self.model('36M, F16')}",
-            "pretrain": f"pretrain {corpus} --language en --size official --steps 60 --batch 16",
+            "tune, the bundled model": ["tune", writer],
+            "tune, 36M at Q6_K": ["tune", writer, "--model", self.model("36M")],
+            "tune, 36M at F16": ["tune", writer, "--model", self.model("36M, F16")],
+            "pretrain": ["pretrain", corpus, "--language", "en", *size],
         }
         for name, command in commands.items():
-            line = f"{name:28} {self._whole_job(command, None)}"
-            yield f"{line}; the release {self._whole_job(command, self.release)}" if self.release else line
+            ours = self._whole_job(command, None)
+            yield f"{name:28} {ours}"
+            if self.release:
+                theirs = self._whole_job(command, self.release)
+                yield f"{'  the release':28} {theirs}, ratio {theirs.seconds / ours.seconds:.2f}"
 
-    def _whole_job(self, command: str, checkout: Path | None) -> str:
+    def _whole_job(self, command: list[str | Path], checkout: Path | None) -> WholeJob:
         with tempfile.TemporaryDirectory() as home:
             environment = os.environ | {"KEYTUNE_HOME": home}
             if checkout:
@@ -163,7 +178,7 @@ class Bench:
             options = ["-o", f"{home}/out.gguf", "--threads", str(self.threads), "--json"]
             start = time.perf_counter()
             printed = subprocess.run(
-                [sys.executable, "-m", "keytune_service", *shlex.split(command), *options],
+                [sys.executable, "-P", "-m", "keytune_service", *command, *options],
                 env=environment,
                 stdout=subprocess.PIPE,
                 check=False,  # the gate may well reject what random weights have learned
@@ -171,7 +186,7 @@ class Bench:
             seconds = time.perf_counter() - start
         events = [json.loads(line) for line in printed.splitlines()]
         steps = [event["step_ms"] / 1000 for event in events if event["type"] == "step"]
-        return f"{seconds:.0f} s, of which {sum(steps):.0f} in {len(steps)} steps ({events[-1]['type']})"
+        return WholeJob(seconds, steps, events[-1]["status"])
 
     def gpu(self) -> Lines:
         """Only on request. It needs ggml and PyTorch built for CUDA."""
