@@ -183,7 +183,7 @@ def test_recomputing_changes_no_gradient(models):
 @pytest.mark.parametrize("kernels", ["", "portable"])
 def test_recomputing_keeps_only_each_layers_input_and_no_logits(tmp_path, monkeypatch, targets, kernels):
     monkeypatch.setenv("KEYTUNE_KERNELS", kernels)
-    monkeypatch.setattr(passes, "_LARGE_VOCABULARY", 0)
+    monkeypatch.setattr("keytune.engine.targets._LARGE_VOCABULARY", 0)
 
     def floats_a_token(layers):
         path = random_llama(tmp_path / f"{layers}.gguf", layers=layers)
@@ -197,7 +197,7 @@ def test_recomputing_keeps_only_each_layers_input_and_no_logits(tmp_path, monkey
 
 
 def test_a_head_in_pieces_and_a_long_context_match_autograd(models, monkeypatch):
-    monkeypatch.setattr(passes, "_LARGE_VOCABULARY", 0)
+    monkeypatch.setattr("keytune.engine.targets._LARGE_VOCABULARY", 0)
     rows = [[window._replace(anchor=0.3) for window in row] for row in random_rows([[75], [40, 30]])]
     adapter = busy_adapter(models("odd"))
     _, gradients = loss_and_gradients(models("odd"), adapter, rows, 75)

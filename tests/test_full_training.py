@@ -63,7 +63,7 @@ def test_a_long_batch_on_wide_layers_matches_autograd(tmp_path):
 
 @on_other_builds
 def test_gradients_on_the_other_builds(kernels, models, monkeypatch, tmp_path):
-    monkeypatch.setattr("keytune.engine.passes._LARGE_VOCABULARY", 0)  # so the head is in pieces
+    monkeypatch.setattr("keytune.engine.targets._LARGE_VOCABULARY", 0)  # so the head is in pieces
     test_every_weights_gradient_matches_autograd(models, "odd", EVERYTHING)
     test_a_long_batch_on_wide_layers_matches_autograd(tmp_path)
 

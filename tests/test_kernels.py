@@ -92,9 +92,9 @@ def trained_products(w, x, dy, exact=None, threads=1, live=None):
     with device.Device(threads) as cpu:
         weight, g = RoundedDenseWeight(Parameter.of(cpu, w)), new_graph(cpu, 16)
         weight.parameter.gradient.write(np.ones_like(w))
-        columns, count = cpu.tensor((len(x),), TensorType.I32), cpu.tensor((1,), TensorType.I32)
+        columns, count = cpu.tensor((len(x),), TensorType.I32), device.Count(cpu)
         columns.write(np.full(len(x), exact or 0, np.int32))
-        count.write(np.array([live or len(x)], np.int32))
+        count.set(live or len(x))
         x, dy = cpu.holding(x), cpu.holding(dy)
         with g.first_rows(count):
             y = g.output(weight.forward(g, x, None, None).y)

@@ -5,6 +5,7 @@ Both add operations to a graph and compute nothing. `forward` keeps what `backwa
 backward pass of the lowest trained layer, where nothing needs dx.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -31,13 +32,24 @@ class Norm:
 
     def again(self, g: StockGraph) -> Input:
         x = self._x
-        return cache(lambda: self._by_token(g, g.norm(x, self._weight, self._epsilon)))
+
+        @cache
+        def normed() -> Tensor:
+            with self._on_its_rows(g):
+                return self._by_token(g, g.norm(x, self._weight, self._epsilon))
+
+        return normed
 
     def backward(self, g: StockGraph, dy: Tensor, plus: Tensor | None = None) -> Tensor:
         dy = self._by_head(g, dy)
-        if self._gradient:
-            g.add_norm_gradient(self._gradient, dy, self._x, self._epsilon)
-        return self._by_token(g, g.norm_back(dy, self._x, self._weight, self._epsilon, plus))
+        with self._on_its_rows(g):
+            if self._gradient:
+                g.add_norm_gradient(self._gradient, dy, self._x, self._epsilon)
+            return self._by_token(g, g.norm_back(dy, self._x, self._weight, self._epsilon, plus))
+
+    def _on_its_rows(self, g: StockGraph) -> AbstractContextManager[None]:
+        """Where each head is a row, a count of tokens says nothing about which rows matter."""
+        return nullcontext() if self._x.shape == self._shape else g.first_rows(None)
 
     def _by_head(self, g: StockGraph, x: Tensor) -> Tensor:
         size = self._weight.size

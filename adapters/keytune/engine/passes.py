@@ -6,10 +6,10 @@ from functools import partial, reduce
 import numpy as np
 
 from keytune.data.batch import Batch, Tokens
-from keytune.engine.inputs import Inputs, kv_tensors
+from keytune.engine.inputs import kv_tensors
+from keytune.engine.layouts import layout_for
 from keytune.engine.network import Network
-from keytune.engine.targets import Targets
-from keytune.files.architecture import Architecture
+from keytune.engine.targets import HEAD_PLACES, Targets
 from keytune.files.container import TensorType
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
@@ -22,25 +22,6 @@ LOSS_SCALE = 32.0
 Products with float16 weights round their input to float16, where small gradients would vanish.
 """
 _FLOAT32 = np.finfo(np.float32)
-_LARGE_VOCABULARY = 8192
-_HUGE_VOCABULARY = 1 << 17
-_HEAD_PLACES = 128
-
-
-def head_places(shape: Architecture, places: int) -> int:
-    """How many go through the head at once. A large vocabulary's logits outweigh several layers."""
-    if shape.vocabulary <= _LARGE_VOCABULARY:
-        return places
-    return min(places, _HEAD_PLACES if shape.vocabulary <= _HUGE_VOCABULARY else _HEAD_PLACES // 2)
-
-
-def _targets(network: Network, places: int) -> Targets:
-    return Targets(network.device, network.shape, places, head_places(network.shape, places))
-
-
-def _states(g: StockGraph, network: Network, inputs: Inputs, targets: Targets) -> Tensor:
-    """[places, width]: what the head's matrix is given, in the targets' order."""
-    return g.take(network.head.norm.forward(g, network.forward(g, inputs)), targets.order)
 
 
 class _Pass:
@@ -62,23 +43,24 @@ class GradientPass(_Pass):
     def __init__(
         self, network: Network, rows: int, context: int, *, anchored: bool = False, recompute: bool = False
     ) -> None:
-        self._inputs = network.inputs(rows, context)
-        self._base_inputs = network.inputs(rows, context) if anchored else None
-        targets = self._targets = _targets(network, rows * context)
-        g = self.graph = network.graph()
         base = network.without_adapter() if anchored else None
+        self._layout = layout_for(network, rows, context)
+        self._base_layout = layout_for(base, rows, context) if base else None
+        targets = self._targets = Targets(network.device, network.shape, rows * context)
+        g = self.graph = network.graph()
         self._likelihoods = list[Tensor]()
         d_states = list[Tensor]()
-        base_states = _states(g, base, self._base_inputs, targets) if base and self._base_inputs else None
-        states = _states(g, network, self._inputs, targets)
+        base_states = self._base_layout.forward(g) if self._base_layout else None
+        states = self._layout.forward(g)
         head = network.head.output
-        for places, live in targets.parts:
-            goal = Goal(*(g.rows(tensor, places) for tensor in targets.goal))
-            some = partial(g.rows, states, places)
-            with g.first_rows(live):
-                base_logits = (
-                    base.head.output.forward(g, g.rows(base_states, places)) if base and base_states else None
-                )
+        for part in targets.parts:
+            goal = Goal(*(g.rows(tensor, part.places) for tensor in targets.goal))
+            some = partial(g.rows, states, part.places)
+            base_logits = None
+            if base and base_states:
+                with g.first_rows(part.anchored):
+                    base_logits = base.head.output.forward(g, g.rows(base_states, part.places))
+            with g.first_rows(part.live):
                 likelihood, d_logits = g.cross_entropy(head.forward(g, some()), base_logits, goal)
                 self._likelihoods.append(g.output(likelihood))
                 if network.trains_layers:
@@ -86,19 +68,18 @@ class GradientPass(_Pass):
                 else:
                     head.learn(g, d_logits, some)
         if d_states:
-            dx = network.head.norm.backward(g, g.take(reduce(g.stack, d_states), targets.back))
-            network.backward(g, dx, self._inputs, recompute=recompute)
+            self._layout.backward(g, reduce(g.stack, d_states), recompute=recompute)
 
     def run(self, batch: Batch) -> float:
         """The sum of the losses of the tokens at the batch's scored places."""
-        if batch.anchors.any() and not self._base_inputs:
+        if batch.anchors.any() and not self._base_layout:
             raise ValueError("this pass was built without anchors")
-        self._inputs.feed(batch)
-        if self._base_inputs:
-            self._base_inputs.feed(batch.without_openings())
-        scored = self._targets.feed(batch, LOSS_SCALE)
+        scored, anchored = self._targets.feed(batch, LOSS_SCALE)
+        self._layout.feed(batch, scored)
+        if self._base_layout:
+            self._base_layout.feed(batch.without_openings(), anchored)
         self.graph.run()
-        likelihood = np.concatenate(self._likelihoods)[:scored]
+        likelihood = np.concatenate(self._likelihoods)[: len(scored)]
         with np.errstate(divide="ignore", invalid="ignore"):
             return -float(np.log(likelihood, dtype=np.float64).sum())
 
@@ -108,13 +89,13 @@ class ScorePass(_Pass):
 
     def __init__(self, network: Network, rows: int, context: int) -> None:
         self._network = network
-        self._inputs = network.inputs(rows, context)
-        targets = self._targets = _targets(network, rows * context)
+        self._layout = layout_for(network, rows, context)
+        targets = self._targets = Targets(network.device, network.shape, rows * context)
         self._likelihoods = list[Tensor]()
         self._ranks = list[Tensor]()
         g = self.graph = network.graph()
-        states = _states(g, network, self._inputs, targets)
-        for places, live in targets.parts:
+        states = self._layout.forward(g)
+        for places, live, _ in targets.parts:
             with g.first_rows(live):
                 logits = network.head.output.forward(g, g.rows(states, places))
                 likelihood, rank = g.standing(logits, g.rows(targets.goal.tokens, places))
@@ -124,12 +105,12 @@ class ScorePass(_Pass):
     def run(self, batch: Batch) -> tuple[Floats, Floats]:
         """[rows * context] each: the target's loss, and how many tokens are likelier. Zero where unscored."""
         self._network.catch_up()
-        self._inputs.feed(batch)
-        count = self._targets.feed(batch)
+        scored, _ = self._targets.feed(batch)
+        count = len(scored)
+        self._layout.feed(batch, scored)
         self.graph.run()
         likelihoods = np.concatenate(self._likelihoods)[:count, 0]
-        scored = batch.scored.ravel()
-        losses, ranks = np.zeros((2, len(scored)), np.float32)
+        losses, ranks = np.zeros((2, batch.scored.size), np.float32)
         # NaN is the worst there is. No loss is quite zero, since changes are given as shares of one.
         losses[scored] = -np.log(np.fmin(np.fmax(likelihoods, _FLOAT32.tiny), 1 - _FLOAT32.eps))
         worst = self._network.shape.vocabulary
@@ -142,30 +123,31 @@ class StatesPass(_Pass):
 
     def __init__(self, network: Network, rows: int, context: int) -> None:
         self._network = network
-        self._inputs = network.inputs(rows, context)
+        self._layout = layout_for(network, rows, context)
         g = self.graph = network.graph()
-        self._states = g.output(network.head.norm.forward(g, network.forward(g, self._inputs)))
+        self._states = g.output(self._layout.forward(g))
 
     def run(self, batch: Batch) -> Floats:
         """[scored, width]"""
         self._network.catch_up()
-        self._inputs.feed(batch)
+        scored = np.flatnonzero(batch.scored)
+        self._layout.feed(batch, scored)
         self.graph.run()
-        return self._states.read()[batch.scored.ravel()]
+        return self._states.read_rows(range(len(scored)))
 
 
 class HeadPass(_Pass):
     """The rest of the way, from a `StatesPass`."""
 
     def __init__(self, network: Network) -> None:
-        self._states = network.device.zeros((_HEAD_PLACES, network.shape.width))
+        self._states = network.device.zeros((HEAD_PLACES, network.shape.width))
         g = self.graph = network.graph()
         self._probabilities = g.output(g.softmax(network.head.output.forward(g, self._states)))
 
     def run(self, states: Floats) -> Iterator[Floats]:
         """The probabilities of all tokens, for a few states at a time."""
-        for start in range(0, len(states), _HEAD_PLACES):
-            some = states[start : start + _HEAD_PLACES]
+        for start in range(0, len(states), HEAD_PLACES):
+            some = states[start : start + HEAD_PLACES]
             self._states.write(some)
             self.graph.run()
             yield self._probabilities.read_rows(range(len(some)))

@@ -1,52 +1,70 @@
-"""A batch's targets on the device. The head is dear, and under half of a keyboard's places have a target."""
+"""A batch's targets on the device. The head is dear, and many of a keyboard's places have no target."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from keytune.data.batch import Batch
+from keytune.data.tree import Places
 from keytune.engine.inputs import checked_tokens
 from keytune.files.architecture import Architecture
 from keytune.files.container import TensorType
-from keytune.ggml.device import Device, Tensor
+from keytune.ggml.device import Count, Device
 from keytune.ggml.stock import Goal
+
+_LARGE_VOCABULARY = 8192
+_HUGE_VOCABULARY = 1 << 17
+HEAD_PLACES = 128
+
+
+def head_places(shape: Architecture, places: int) -> int:
+    """How many go through the head at once. A large vocabulary's logits outweigh several layers."""
+    if shape.vocabulary <= _LARGE_VOCABULARY:
+        return places
+    return min(places, HEAD_PLACES if shape.vocabulary <= _HUGE_VOCABULARY else HEAD_PLACES // 2)
 
 
 class Part(NamedTuple):
     """Places that go through the head at once."""
 
     places: range
-    live: Tensor
+    live: Count
     """How many of them must be computed."""
+    anchored: Count
+    """And how many for the base."""
+
+
+class Order(NamedTuple):
+    scored: Places
+    anchored: Places
+    """The first of them."""
 
 
 class Targets:
-    """The places in another order: first those that are scored, as the batch has them, then the others."""
+    """Those of the scored places, and after them zeros."""
 
-    def __init__(self, device: Device, shape: Architecture, places: int, at_once: int) -> None:
+    def __init__(self, device: Device, shape: Architecture, places: int) -> None:
         self._shape = shape
-        self.order = device.zeros((places,), TensorType.I32)
-        self.back = device.zeros((places,), TensorType.I32)
-        """Where each place of the batch finds its gradient. All the unscored take the first one's zeros."""
         tokens = device.zeros((places,), TensorType.I32)
         self.goal = Goal(tokens, device.zeros((places, 1)), device.zeros((places, 1)))
+        at_once = head_places(shape, places)
         self.parts = [
-            Part(range(places)[start : start + at_once], device.zeros((1,), TensorType.I32))
+            Part(range(places)[start : start + at_once], Count(device), Count(device))
             for start in range(0, places, at_once)
         ]
 
-    def feed(self, batch: Batch, weight: float = 1) -> int:
-        """It gives the number of scored places."""
-        scored = batch.scored.ravel()
-        count = int(scored.sum())
-        order = np.argsort(~scored, kind="stable").astype(np.int32)
-        self.order.write(order)
-        self.back.write(np.where(scored, scored.cumsum() - 1, count).astype(np.int32))
-        for places, live in self.parts:
-            live.write(np.array([np.clip(count + 1 - places.start, 0, len(places))], np.int32))
-        weights = (batch.scored * batch.weights * weight).ravel()[order]
-        anchors = batch.anchors.ravel()[order]
-        self.goal.tokens.write(checked_tokens(batch.targets.ravel()[order], self._shape))
-        self.goal.hard.write(weights * (1 - anchors))
-        self.goal.soft.write(weights * anchors)
-        return count
+    def feed(self, batch: Batch, weight: float = 1) -> Order:
+        is_anchored = batch.scored & (batch.anchors != 0)
+        anchored = np.flatnonzero(is_anchored)
+        scored = np.concatenate([anchored, np.flatnonzero(batch.scored & ~is_anchored)])
+        for part in self.parts:
+            # One more place gives the zeros that are the gradient of all the unscored.
+            part.live.set(len(scored) + 1 - part.places.start)
+            part.anchored.set(len(anchored) - part.places.start)
+        weights = (batch.weights * weight).ravel()[scored]
+        anchors = batch.anchors.ravel()[scored]
+        targets = checked_tokens(batch.targets, self._shape).ravel()[scored]
+        for tensor, values in zip(self.goal, (targets, weights * (1 - anchors), weights * anchors), strict=True):
+            tensor.clear()
+            tensor.write(values)
+        return Order(scored, anchored)

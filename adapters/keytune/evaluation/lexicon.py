@@ -50,7 +50,9 @@ class Lexicon:
         self._found: dict[int, list[str]] = {}
 
     def words(self, count: int = MAX_WORDS) -> list[str]:
-        """At most so many, the likeliest first, in lower case. The time is in proportion to the count."""
+        """At most so many, the likeliest first, in lower case. The time grows with the count."""
+        if MAX_WORDS // 2 < count < MAX_WORDS:  # teaching asks for all, so this saves a search
+            return self.words()[:count]
         if count not in self._found:
             room = _AT_ONCE * (1 + _LONGEST_CONTEXT + len(_STEMS))
             with closing(Branches(self._base, room)) as branches:

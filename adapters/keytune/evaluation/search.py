@@ -154,8 +154,11 @@ def softmax(logits: Floats) -> Floats:
     """Of each row, in place."""
     logits -= logits.max(-1, keepdims=True)
     np.exp(logits, out=logits)
-    totals = logits.sum(-1, keepdims=True)
-    if not np.isfinite(totals).all():
-        raise ModelError("The model's weights are unusable: its predictions are not finite.")
-    logits /= totals
+    logits /= require_finite(logits.sum(-1, keepdims=True))
     return logits
+
+
+def require_finite(predictions: Floats) -> Floats:
+    if not np.isfinite(predictions).all():
+        raise ModelError("The model's weights are unusable: its predictions are not finite.")
+    return predictions

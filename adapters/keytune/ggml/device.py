@@ -130,3 +130,13 @@ class Device:
         tensor = self.tensor(shape, kind)
         tensor.clear()
         return tensor
+
+
+class Count:
+    """A number of rows, which a graph reads anew at each run."""
+
+    def __init__(self, device: Device) -> None:
+        self.tensor = device.zeros((1,), TensorType.I32)
+
+    def set(self, rows: int) -> None:
+        self.tensor.write(np.array([max(0, rows)], np.int32))

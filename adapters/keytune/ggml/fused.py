@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from itertools import accumulate, chain, repeat
 from typing import NamedTuple
 
-from keytune.ggml.device import Device, Tensor
+from keytune.ggml.device import Count, Device, Tensor
 from keytune.ggml.kernels import Kernels
 from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
 
@@ -58,10 +58,10 @@ class FusedGraph(StockGraph):
         self._queues = device.zeros((device.threads, _QUEUE))
 
     @contextmanager
-    def first_rows(self, count: Tensor) -> Iterator[None]:
-        self._live = count
+    def first_rows(self, count: Count | None) -> Iterator[None]:
+        outer, self._live = self._live, count.tensor if count else None
         yield
-        self._live = None
+        self._live = outer
 
     def norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
         return self._call("norm", [x.shape], x, weight, float(epsilon))[0]
@@ -74,6 +74,10 @@ class FusedGraph(StockGraph):
 
     def accumulate_at(self, table: Tensor, indices: Tensor, rows: Tensor) -> None:
         self._call("accumulate_at", [], table, indices, rows)
+
+    def take_back(self, dy: Tensor, indices: Tensor) -> Tensor:
+        """The derivative of `take`, for a table as large as dy."""
+        return self._call("take_back", [dy.shape], dy, indices)[0]
 
     def glu(self, gate: Tensor, up: Tensor, gating: Gating) -> Tensor:
         return self._call("glu", [up.shape], gate, up, *gating)[0]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from keytune.ggml.device import Tensor
+from keytune.ggml.device import Count, Tensor
 from keytune.ggml.graph import Graph, Rope
 
 
@@ -65,8 +65,8 @@ class Goal(NamedTuple):
 
 class StockGraph(Graph):
     @contextmanager
-    def first_rows(self, count: Tensor) -> Iterator[None]:
-        """Within it only the first `count` tokens matter, and the others' results are undefined.
+    def first_rows(self, count: Count | None) -> Iterator[None]:
+        """Within it only the first `count` tokens matter, and the others' results are undefined. None is all.
 
         ggml's operations compute them all the same, so their gradients must be zero.
         """

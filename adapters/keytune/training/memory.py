@@ -6,8 +6,8 @@ from dataclasses import replace
 from gguf import GGML_QUANT_SIZES
 
 from keytune.engine.network import LARGE_TABLE
-from keytune.engine.passes import head_places
 from keytune.engine.sampling import sampled_rows
+from keytune.engine.targets import head_places
 from keytune.engine.tiled import can_tile
 from keytune.errors import InputError
 from keytune.files.architecture import EMBEDDING, kind_of

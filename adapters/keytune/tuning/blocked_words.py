@@ -18,7 +18,7 @@ from keytune.data.word_lists import ANY_ENDING, WordLists
 from keytune.evaluation.app import App, Query
 from keytune.evaluation.simulation import Spot
 from keytune.evaluation.standing import letters_of
-from keytune.tuning.head_fit import Lessons, window_of
+from keytune.tuning.lessons import Lessons, window_of
 
 _WIDTH = 5  # of the search. The words just past the app's three come up in other contexts
 _FIRST_CONTEXTS = 3  # for each word, until it has been offered
@@ -116,7 +116,7 @@ class WordBlocker:
                 self._teach_typed_out(app, query, form)
                 if shown.autocorrects:
                     faults.replaced.add(form)
-        self.lessons += Lessons(banned=bans, tokens=[int(ban.questions[0].answer[0]) for ban in bans])
+        self.lessons += Lessons.banning(bans)
         return faults
 
     def _is_unwanted(self, word: str, typed: str) -> bool:

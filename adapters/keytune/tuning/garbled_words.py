@@ -9,7 +9,7 @@ from keytune.data.new_words import NewWord
 from keytune.data.tokenizer import Tokenizer
 from keytune.evaluation.app import App, Query
 from keytune.evaluation.standing import letters_of
-from keytune.tuning.head_fit import Lessons, window_of
+from keytune.tuning.lessons import Lessons, window_of
 
 _CONTEXTS = 6
 _LENGTHS = 2  # the first numbers of letters after which the word is due
@@ -24,7 +24,6 @@ def against_garbling(
     contexts = ["", *(any_context() for _ in range(_CONTEXTS - 1))]
     queries = [Query(context, word.text[:count]) for context in contexts for count in word.letters[:_LENGTHS]]
     bans = []
-    tokens = []
     for query, offer in zip(queries, app.offers(queries), strict=True):
         if not offer.words or letters_of(offer.words[0]) in real:
             continue
@@ -32,5 +31,4 @@ def against_garbling(
         if first[-_END_TOKENS:] == right[-_END_TOKENS:]:
             fork = next(at for at, pair in enumerate(zip(first, right, strict=False)) if pair[0] != pair[1])
             bans.append(window_of(app, query, first[:fork], [first[fork]]))
-            tokens.append(first[fork])
-    return Lessons(banned=bans, tokens=tokens)
+    return Lessons.banning(bans)

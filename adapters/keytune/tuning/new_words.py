@@ -1,6 +1,7 @@
 """The lessons that make each new word follow its first letters, and take no other word's place."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from keytune.data.new_words import NewWord, WordChoice
 from keytune.data.tokenizer import Tokenizer
 from keytune.data.typist import LETTERS, TAPPED, Typist
 from keytune.data.words import words_in
-from keytune.tuning.head_fit import CONTEXT, Lessons
+from keytune.tuning.lessons import CONTEXT, Lessons
 
 _PROMPTS_A_WORD = 24
 _PROMPTS_AT_THE_START = 4  # of a message, where the commonest first words are hard to get past
@@ -35,12 +36,12 @@ def kept_windows(
 class NewWordLessons:
     """The `lines` give contexts. No prediction may change where one of the `neighbours` is typed.
 
-    Those are the known words that each new one could be taken for.
+    Those are the known words that each new one could be taken for. A later fit gets the same windows
+    again wherever they still apply, so it differs only as it must, and they need not be computed again.
     """
 
     def __init__(
         self,
-        choice: WordChoice,
         neighbours: Mapping[str, Sequence[str]],
         lines: Sequence[Tokens],
         tokenizer: Tokenizer,
@@ -52,26 +53,29 @@ class NewWordLessons:
         self._tokenizer = tokenizer
         self._typist = typist
         self._rng = rng
-        texts = [word.text for word in choice.words]
-        near = {known for text in texts for known in neighbours[text]}
-        prefixes = [known for known in near if any(text.lower().startswith(known) for text in texts)]
-        self._defended = sorted({*prefixes, *choice.defended})
-        self._words = [_past_known_starts(word, prefixes) for word in choice.words]
+        self._prompts = cache(self._draw_prompts)
+        self._not_leading_to = cache(self._draw_not_leading_to)
+        self._never_leading_to = cache(self._draw_never_leading_to)
+        self._well_typed = cache(self._draw_well_typed)
 
-    def lessons(self) -> Lessons:
+    def for_choice(self, choice: WordChoice) -> Lessons:
+        texts = [word.text for word in choice.words]
+        near = {known for text in texts for known in self._neighbours[text]}
+        prefixes = [known for known in near if any(text.lower().startswith(known) for text in texts)]
+        defended = sorted({*prefixes, *choice.defended})
+        words = [_past_known_starts(word, prefixes) for word in choice.words]
         windows: list[Window] = []
-        for word in self._words:
-            windows += (self._prompt(word, *self._context()) for _ in range(_PROMPTS_A_WORD))
-            start = Window(self._starts[0][:1], lead=1)
-            windows += (self._prompt(word, start, 0) for _ in range(_PROMPTS_AT_THE_START))
-        for word in self._words:
-            windows += self._not_leading_to(word)
-        for known in self._defended:
-            windows += (self._well_typed(known) for _ in range(_PROMPTS_A_DEFENDED_WORD))
+        for word in words:
+            free = tuple(count for count in word.letters if word.text[:count].lower() not in defended)
+            windows += self._prompts(word, free or (len(word.text),))
+        for text in texts:
+            windows += self._against_neighbours(text, defended)
+        for known in defended:
+            windows += self._well_typed(known)
         # The keyboard puts the typed letters first wherever its search finds them, however unlikely.
-        bare = [w.text[: w.letters[0]].lower() for w in self._words if w.letters[0] < len(w.text)]
+        bare = [w.text[: w.letters[0]].lower() for w in words if w.letters[0] < len(w.text)]
         rivals = self._tokens_of([*bare, *map(str.title, bare)])
-        own = self._tokens_of([*(word.text for word in self._words), *self._defended])
+        own = self._tokens_of([*texts, *defended])
         return Lessons(windows, tokens=[*rivals, *own], rivals=rivals)
 
     def _tokens_of(self, texts: Iterable[str]) -> list[int]:
@@ -83,28 +87,42 @@ class NewWordLessons:
         fork = int(self._rng.choice([0, *(word.start for word in words_in(line, self._tokenizer))]))
         return Window(line[: fork + 1], lead=fork + 1), fork
 
-    def _well_typed(self, known: str) -> Window:
-        window, fork = self._context()
-        return window._replace(questions=(self._typist.well_typed(fork, known, self._rng).to_word_end(),))
+    def _draw_well_typed(self, known: str) -> list[Window]:
+        windows = []
+        for _ in range(_PROMPTS_A_DEFENDED_WORD):
+            window, fork = self._context()
+            question = self._typist.well_typed(fork, known, self._rng).to_word_end()
+            windows.append(window._replace(questions=(question,)))
+        return windows
 
-    def _not_leading_to(self, word: NewWord) -> Iterator[Window]:
+    def _against_neighbours(self, text: str, defended: Sequence[str]) -> Iterator[Window]:
         """After a neighbour's letters, the new word's start must stay as unlikely as it is.
 
         Its end follows from its start whatever was typed, so that is held down only for a defended word.
         """
-        others = [known for known in self._neighbours[word.text] if not word.text.lower().startswith(known)]
-        defended = [known for known in others if known in self._defended] * _PROMPTS_A_DEFENDED_WORD
-        for typed, tokens in (others, _START_TOKENS), (defended, -1):
-            for first in range(0, len(typed), _NEIGHBOURS_A_LINE):
-                window, fork = self._context()
-                some = typed[first : first + _NEIGHBOURS_A_LINE]
-                asked = (self._typist.question(fork, keys_of(known), word.text, None) for known in some)
-                yield window.asking((q._replace(answer=q.answer[:tokens], anchor=1) for q in asked), CONTEXT)
+        others = [known for known in self._neighbours[text] if not text.lower().startswith(known)]
+        for first in range(0, len(others), _NEIGHBOURS_A_LINE):
+            yield self._not_leading_to(text, tuple(others[first : first + _NEIGHBOURS_A_LINE]), _START_TOKENS)
+        for known in (known for known in others if known in defended):
+            yield from self._never_leading_to(text, known)
 
-    def _prompt(self, word: NewWord, window: Window, fork: int) -> Window:
+    def _draw_never_leading_to(self, text: str, known: str) -> list[Window]:
+        return [self._draw_not_leading_to(text, [known], -1) for _ in range(_PROMPTS_A_DEFENDED_WORD)]
+
+    def _draw_not_leading_to(self, text: str, typed: Sequence[str], tokens: int) -> Window:
+        window, fork = self._context()
+        asked = (self._typist.question(fork, keys_of(known), text, None) for known in typed)
+        return window.asking((q._replace(answer=q.answer[:tokens], anchor=1) for q in asked), CONTEXT)
+
+    def _draw_prompts(self, word: NewWord, free: Sequence[int]) -> list[Window]:
+        """`free` are the numbers of its first letters that spell no defended word."""
+        in_lines = [self._prompt(word, free, *self._context()) for _ in range(_PROMPTS_A_WORD)]
+        start = Window(self._starts[0][:1], lead=1)
+        return [*in_lines, *(self._prompt(word, free, start, 0) for _ in range(_PROMPTS_AT_THE_START))]
+
+    def _prompt(self, word: NewWord, free: Sequence[int], window: Window, fork: int) -> Window:
         """The word's first letters, and a near miss that must not lead to it."""
         rng = self._rng
-        free = [n for n in word.letters if word.text[:n].lower() not in self._defended] or [len(word.text)]
         letters = free[0] if rng.random() < 0.6 else int(rng.choice(free))
         questions = [self._typist.begun(fork, word.text, letters, rng if rng.random() < TAPPED else None)]
         keys = keys_of(word.text)

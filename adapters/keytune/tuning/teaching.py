@@ -17,8 +17,9 @@ from keytune.evaluation.standing import letters_of
 from keytune.tuning.blocked_words import Faults, WordBlocker
 from keytune.tuning.candidate import Candidate, Drafts
 from keytune.tuning.garbled_words import against_garbling
-from keytune.tuning.head_fit import HeadFitter, Lessons, window_of
+from keytune.tuning.head_fit import HeadFitter
 from keytune.tuning.job import Job
+from keytune.tuning.lessons import Lessons, window_of
 from keytune.tuning.lookalikes import Lookalikes
 from keytune.tuning.new_words import NewWordLessons, kept_windows
 from keytune.tuning.prepare import Prepared
@@ -85,10 +86,12 @@ class WordTeacher:
             reminders.update(self._missed_in(unfitted, choice))  # so that each length has its lessons
             if blocker:
                 blocker.search(unfitted)
+        rng = np.random.default_rng(self._job.recipe.seed)
+        new_words = NewWordLessons(self._lookalikes.of, self._lines, self._tokenizer, self._typist, rng)
         fits = 0
         while True:
             more = [reminders[word.text] for word in choice.words] + ([blocker.lessons] if blocker else [])
-            candidate = self._fitted(fitter, plain, choice, sum(more, Lessons()))
+            candidate = _fitted(fitter, plain, choice, sum(more, new_words.for_choice(choice)))
             fits += 1
             written = drafts.of(candidate).file.path
             with open_app(written, self._typist, setup.recipe.threads, setup.clock.tick) as app:
@@ -108,18 +111,6 @@ class WordTeacher:
             if replaced and is_late:
                 unnamed = (word.text for word in choice.words if word.text not in choice.named)
                 choice = choice.without(unnamed, Reason.NO_TIME)
-
-    def _fitted(self, fitter: HeadFitter, plain: Candidate, choice: WordChoice, more: Lessons) -> Candidate:
-        rng = np.random.default_rng(self._job.recipe.seed)  # so that a second fit differs only as it must
-        neighbours = self._lookalikes.of
-        lessons = NewWordLessons(
-            choice, neighbours, self._lines, self._tokenizer, self._typist, rng
-        ).lessons()
-        lessons += more
-        if not (choice.words or lessons.banned):
-            return replace(plain, new_words=choice)
-        update = fitter.fit(lessons)
-        return replace(plain, adapter=plain.adapter.with_head_update(update, plain.scale), new_words=choice)
 
     def _blocker(self) -> WordBlocker | None:
         job = self._job
@@ -156,8 +147,8 @@ class WordTeacher:
         return missed
 
     def _garbled_in(self, app: App, choice: WordChoice) -> Iterator[tuple[str, Lessons]]:
+        real = {*self._known, *(letters_of(word.text) for word in choice.words)} if choice.words else set()
         for word in choice.words:
-            real = {*self._known, *(letters_of(each.text) for each in choice.words)}
             lessons = against_garbling(word, app, self._tokenizer, real, self._any_context)
             if lessons.banned:
                 yield word.text, lessons
@@ -181,3 +172,10 @@ class WordTeacher:
         line = self._lines[self._rng.integers(len(self._lines))]
         starts = [0, *(word.start for word in words_in(line, self._tokenizer))]
         return self._tokenizer.decode(line[: self._rng.choice(starts)].tolist())
+
+
+def _fitted(fitter: HeadFitter, plain: Candidate, choice: WordChoice, lessons: Lessons) -> Candidate:
+    if not (choice.words or lessons.banned):
+        return replace(plain, new_words=choice)
+    update = fitter.fit(lessons)
+    return replace(plain, adapter=plain.adapter.with_head_update(update, plain.scale), new_words=choice)

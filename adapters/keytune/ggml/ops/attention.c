@@ -145,22 +145,34 @@ static workspace with_keys(const struct attention *op, int thread, whole first, 
 /* The usual size of a head is worth code of its own. */
 #define FOR_ITS_SIZE(function, size, ...) ((size) == 64 ? function(__VA_ARGS__, 64) : function(__VA_ARGS__, size))
 
+/* For the row that starts at the token `first`, without its tokens that are not live. */
+INLINE struct attention live_part(const struct attention *op, whole first, whole live) {
+    struct attention part = *op;
+    part.context = least(op->context, live - first);
+    return part;
+}
+
+INLINE span own_tasks(const struct attention *op, whole live, int thread, int threads) {
+    whole rows = round_up(least(op->q.rows, live), op->context) / op->context;
+    return share(rows * op->k.columns / op->size, 1, thread, threads);
+}
+
 OP(attention) {
-    whole context = op->context, kv_heads = op->k.columns / op->size, group = op->q.columns / op->k.columns;
-    span own = share(op->q.rows / context * kv_heads, 1, thread, threads);
+    whole kv_heads = op->k.columns / op->size, group = op->q.columns / op->k.columns;
+    span own = own_tasks(op, live, thread, threads);
     for (whole task = own.start; task < own.stop; task++) {
-        whole first = task / kv_heads * context, kv_head = task % kv_heads;
-        workspace w = with_keys(op, thread, first, kv_head);
-        if (op->slots.data) w.k = remember(op, op->keys, task, w.k), w.v = remember(op, op->values, task, w.v);
+        whole first = task / kv_heads * op->context, kv_head = task % kv_heads;
+        struct attention row = live_part(op, first, live);
+        workspace w = with_keys(&row, thread, first, kv_head);
+        if (op->slots.data) w.k = remember(&row, op->keys, task, w.k), w.v = remember(&row, op->values, task, w.v);
         for (whole head = kv_head * group; head < (kv_head + 1) * group; head++) {
-            take_rotated(op, w.q, op->q, first, head);
-            FOR_ITS_SIZE(head_forward, op->size, op, w, first, head);
+            take_rotated(&row, w.q, op->q, first, head);
+            FOR_ITS_SIZE(head_forward, op->size, &row, w, first, head);
         }
     }
 }
 
-INLINE void head_back(const struct attention_back *back, workspace w, whole first, whole head, whole size) {
-    const struct attention *op = &back->of;
+INLINE void head_back(const struct attention *op, matrix dq, workspace w, whole first, whole head, whole size) {
     float scale = 1 / sqrtf(size);
     for (whole query = 0; query < op->context; query++) {
         const float *d_mixed = head_of(op, op->mixed, first + query, head);
@@ -171,23 +183,23 @@ INLINE void head_back(const struct attention_back *back, workspace w, whole firs
         float mean = dot(w.p, w.dp, padded); /* through the softmax */
         for (whole i = 0; i < padded; i += LANES)
             store(w.dp + i, LANES, scale * load(w.p + i, LANES) * (load(w.dp + i, LANES) - mean));
-        mix(head_of(op, back->dq, first + query, head), w.dp, w.k, w.seen, count, size);
+        mix(head_of(op, dq, first + query, head), w.dp, w.k, w.seen, count, size);
         spread(w.dk, w.dp, w.q + query * size, w.seen, count, size);
     }
 }
 
 OP(attention_back) {
-    const struct attention *of = &op->of;
-    whole context = of->context, kv_heads = of->k.columns / of->size, group = of->q.columns / of->k.columns;
-    span own = share(of->q.rows / context * kv_heads, 1, thread, threads);
+    whole kv_heads = op->of.k.columns / op->of.size, group = op->of.q.columns / op->of.k.columns;
+    span own = own_tasks(&op->of, live, thread, threads);
     for (whole task = own.start; task < own.stop; task++) {
-        whole first = task / kv_heads * context, kv_head = task % kv_heads;
+        whole first = task / kv_heads * op->of.context, kv_head = task % kv_heads;
+        const struct attention row = live_part(&op->of, first, live), *of = &row;
         workspace w = with_keys(of, thread, first, kv_head);
-        memset(w.dk, 0, context * of->size * sizeof(float));
-        memset(w.dv, 0, context * of->size * sizeof(float));
+        memset(w.dk, 0, of->context * of->size * sizeof(float));
+        memset(w.dv, 0, of->context * of->size * sizeof(float));
         for (whole head = kv_head * group; head < (kv_head + 1) * group; head++) {
             take_rotated(of, w.q, of->q, first, head);
-            FOR_ITS_SIZE(head_back, of->size, op, w, first, head);
+            FOR_ITS_SIZE(head_back, of->size, of, op->dq, w, first, head);
             float *dq = head_of(of, op->dq, first, head);
             rotate(of, first, dq, op->dq.columns, plain(dq, op->dq.columns), -1);
         }

@@ -54,6 +54,18 @@ OP(accumulate_at) {
         add_scaled(row_of(op->table, op->places.data[t]) + own.start, 1, row_of(op->rows, t) + own.start, own.stop - own.start);
 }
 
+/* dx[places] += dy, from zeros. */
+struct take_back { matrix dx, dy; indices places; };
+
+OP(take_back) {
+    span own = share(op->dx.rows, ROWS, thread, threads);
+    memset(row_of(op->dx, own.start), 0, (own.stop - own.start) * op->dx.columns * sizeof(float));
+    for (whole t = 0; t < least(op->dy.rows, live); t++) {
+        whole place = op->places.data[t];
+        if (own.start <= place && place < own.stop) add_scaled(row_of(op->dx, place), 1, row_of(op->dy, t), op->dy.columns);
+    }
+}
+
 INLINE floats sigmoid(floats x) { return 1 / (1 + exponential(-larger(splat(-40), x))); }
 
 /* The activation is gate * sigmoid(linear * gate + cubic * gate³), which SiLU and GELU both are. */
