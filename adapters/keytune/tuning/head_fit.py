@@ -75,7 +75,10 @@ class HeadFitter:
         def within(span: slice) -> tuple[ScoredPlaces, NDArray[np.intp], Floats, Floats]:
             return ScoredPlaces._make(field[span] for field in places), tokens, now[span], others[span]
 
-        aims = _taught(*within(slice(count)), np.isin(tokens, lessons.rivals)), _banned(*within(slice(count, None)))
+        aims = (
+            _taught(*within(slice(count)), np.isin(tokens, lessons.rivals)),
+            _banned(*within(slice(count, None))),
+        )
         return places.states, places.states[:count][places.in_text[:count]], _Aims(*_joined(aims))
 
     def _shares(self, states: Floats, tokens: NDArray[np.intp]) -> tuple[Floats, Floats]:
