@@ -11,7 +11,7 @@ import numpy as np
 from keytune.engine.inputs import kv_tensors
 from keytune.engine.network import Network
 from keytune.files.container import TensorType
-from keytune.ggml.device import Tensor
+from keytune.ggml.device import Count, Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.stock import KVCache
 
@@ -63,16 +63,20 @@ class _Layers:
     ) -> None:
         self.inputs = network.inputs(1, width, keys=states.shape[0])
         self.slots = network.device.zeros((width,), TensorType.I32)
+        self.live = Count(network.device)
         g = self.graph = network.graph()
-        x = network.forward(g, self.inputs, [KVCache(*pair, self.slots) for pair in kv_cache])
+        with g.first_rows(self.live):
+            x = network.forward(g, self.inputs, [KVCache(*pair, self.slots) for pair in kv_cache])
         g.put(states, self.slots, x)
 
 
 class _Head:
     def __init__(self, network: Network, states: Tensor, width: int) -> None:
         self.slots = network.device.zeros((width,), TensorType.I32)
+        self.live = Count(network.device)
         g = self.graph = network.graph()
-        self.logits = g.output(network.head.forward(g, g.take(states, self.slots)))
+        with g.first_rows(self.live):
+            self.logits = g.output(network.head.forward(g, g.take(states, self.slots)))
 
 
 class Branches:
@@ -165,6 +169,7 @@ class Branches:
             if offset:
                 layers.inputs.offsets.write(offset, row * len(offset))
         layers.slots.write(np.arange(slots.start, slots.start + width, dtype=np.int32))
+        layers.live.set(len(slots))
         layers.graph.run()
 
     def _read_head(self, slots: list[int], logits: Floats) -> None:
@@ -173,6 +178,7 @@ class Branches:
             self._heads[width] = _Head(self._network, self._states, width)
         head = self._heads[width]
         head.slots.write(np.resize(np.array(slots, np.int32), width))
+        head.live.set(len(slots))
         head.graph.run()
         head.logits.read_into(logits)
 

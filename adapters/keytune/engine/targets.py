@@ -64,9 +64,8 @@ class Targets:
         weights = (batch.weights * weight).ravel()[scored]
         anchors = batch.anchors.ravel()[scored]
         targets = checked_tokens(batch.targets, self._shape).ravel()[scored]
-        for tensor, values in zip(
-            self.goal, (targets, weights * (1 - anchors), weights * anchors), strict=True
-        ):
+        hard, soft = weights * (1 - anchors), weights * anchors
+        for tensor, values in zip(self.goal, (targets, hard, soft), strict=True):
             tensor.clear()
             tensor.write(values)
         return Order(scored, anchored)

@@ -7,7 +7,7 @@ loss on the person's text, and still misses words.
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,30 +56,23 @@ class HeadFitter:
         """What to add to the head."""
         shape = self._network.shape
         tokens = np.unique(lessons.tokens)
-        states, in_text, aims = self._problem(lessons, tokens)
-        rows = _solve(states, in_text, aims, self._check_cancel)
+        rows = self._rows(lessons, tokens)
         one_hot = (tokens[:, None] == np.arange(shape.vocabulary)).astype(np.float32)
         if len(tokens) <= shape.width:
             return Factors(rows, one_hot)
         return Factors(np.eye(shape.width, dtype=np.float32), rows.T @ one_hot)  # the same, in fewer rows
 
-    def _problem(self, lessons: Lessons, tokens: NDArray[np.intp]) -> tuple[Floats, Floats, _Aims]:
-        """The arguments of `_solve`."""
-        allowed = [window for window in (*self._kept, *lessons.windows) if window.size <= CONTEXT]
-        banned = [window for window in lessons.banned if window.size <= CONTEXT]
-        by_window = self._inputs.of(allowed + banned)
-        places = ScoredPlaces(*_joined(by_window))
+    def _rows(self, lessons: Lessons, tokens: NDArray[np.intp]) -> Floats:
+        windows = [window for window in (*self._kept, *lessons.windows) if window.size <= CONTEXT]
+        bans = [window for window in lessons.banned if window.size <= CONTEXT]
+        places = self._inputs.of(windows + bans)
+        is_ban = np.arange(len(places.targets)) >= sum(window.scored_places for window in windows)
         now, others = self._shares(places.states, tokens)
-        count = sum(len(each.targets) for each in by_window[: len(allowed)])
-
-        def within(span: slice) -> tuple[ScoredPlaces, NDArray[np.intp], Floats, Floats]:
-            return ScoredPlaces._make(field[span] for field in places), tokens, now[span], others[span]
-
-        aims = (
-            _taught(*within(slice(count)), np.isin(tokens, lessons.rivals)),
-            _banned(*within(slice(count, None))),
-        )
-        return places.states, places.states[:count][places.in_text[:count]], _Aims(*_joined(aims))
+        taught = _taught(places, tokens, now, others, np.isin(tokens, lessons.rivals))
+        banned = _banned(places, tokens, now, others)
+        aims = _Aims._make(np.where(is_ban[:, None], *pair) for pair in zip(banned, taught, strict=True))
+        del now, taught, banned  # tens of megabytes
+        return _solve(places.states, places.states[places.in_text], aims, self._check_cancel)
 
     def _shares(self, states: Floats, tokens: NDArray[np.intp]) -> tuple[Floats, Floats]:
         """The probabilities of the tokens, and that of all the others."""
@@ -92,10 +85,6 @@ class HeadFitter:
                 p[:, tokens] = 0
                 others.append(require_finite(p.sum(-1, keepdims=True)))
         return np.concatenate(now), np.fmax(np.concatenate(others), 1e-9)
-
-
-def _joined(parts: Sequence[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
-    return [np.concatenate(field) for field in zip(*parts, strict=True)]
 
 
 def _taught(
@@ -120,7 +109,7 @@ def _banned(places: ScoredPlaces, tokens: NDArray[np.intp], now: Floats, others:
 def _solve(states: Floats, in_text: Floats, aims: _Aims, check_cancel: Callable[[], None]) -> Floats:
     """[tokens, width]: the rows with the least cross-entropy plus squared change of the logits.
 
-    It descends with Adam, in coordinates in which that change is a plain sum of squares, with a step size a token.
+    Adam descends in coordinates in which that change is a plain sum of squares, with a step size a token.
     `in_text` are those of the states that are in no question.
     """
     moment = states.T @ states / len(states)

@@ -41,8 +41,8 @@ class HeadInputs:
         self._check_cancel = check_cancel
         self._known: dict[int, _Known] = {}
 
-    def of(self, windows: Sequence[Window]) -> list[ScoredPlaces]:
-        """One for each window. Those of the last call are known by their identity, and the others go."""
+    def of(self, windows: Sequence[Window]) -> ScoredPlaces:
+        """In the windows' order. The last call's are known by their identity, and kept if they come again."""
         wanted = {id(window): window for window in windows}
         self._known = {key: known for key, known in self._known.items() if key in wanted}
         rows = packed((window for key, window in wanted.items() if key not in self._known), CONTEXT)
@@ -52,7 +52,8 @@ class HeadInputs:
                 batch = Batch.of(some, CONTEXT, self._bos, _ROWS)
                 places = _scored_places(batch, forward.run(batch))
                 self._known |= {id(known.window): known for known in _by_window(some, places)}
-        return [self._known[id(window)].places for window in windows]
+        by_window = (self._known[id(window)].places for window in windows)
+        return ScoredPlaces._make(np.concatenate(field) for field in zip(*by_window, strict=True))
 
 
 def _scored_places(batch: Batch, states: Floats) -> ScoredPlaces:
@@ -67,5 +68,5 @@ def _by_window(rows: Sequence[Row], places: ScoredPlaces) -> Iterator[_Known]:
     end = 0
     for window in (window for row in rows for window in row):
         start = end
-        end += window.scored_tokens + sum(len(question.answer) for question in window.questions)
+        end += window.scored_places
         yield _Known(window, ScoredPlaces._make(field[start:end] for field in places))
