@@ -49,6 +49,7 @@ class RowLayout:
 
     def feed(self, batch: Batch, wanted: Places) -> None:
         self._inputs.feed(batch)
+        self._order.clear()  # or the last batch would sway the rounding of a trained head's gradient
         self._order.write(wanted.astype(np.int32))
         back = np.full(self._back.size, len(wanted), np.int32)
         back[wanted] = range(len(wanted))
