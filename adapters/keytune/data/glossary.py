@@ -1,7 +1,9 @@
 """The personal dictionary, as the keyboard puts it before every prompt."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from keytune.data.batch import Tokens
+from keytune.data.tokenizer import Tokenizer
 from keytune.errors import InputError
 
 GAP = "\n\n"
@@ -33,3 +35,9 @@ def glossary_of(words: Iterable[str]) -> str:
     """Empty if there are none."""
     listed = ", ".join(words)
     return f"(Glossary: {listed})" if listed else ""
+
+
+def tokens_before_text(words: Sequence[str], tokenizer: Tokenizer) -> Tokens:
+    """The glossary and the gap after it, which is nothing if there are no words."""
+    text = f"{glossary_of(words)}{GAP}a".lstrip()
+    return tokenizer.encode(text)[: -len(tokenizer.encode("a"))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from keytune.data.asked_line import AskedLine
 from keytune.data.batch import Opening, Row, Tokens, Window
-from keytune.data.glossary import GAP, glossary_of
+from keytune.data.glossary import glossary_of, tokens_before_text
 from keytune.data.packing import packed
 from keytune.data.words import words_in
 from keytune.model import Model
@@ -81,11 +81,11 @@ class Glossaries:
     def _with_glossary(self, row: Row) -> Row:
         words = self._draw_words(row)
         room = self._context - sum(window.size for window in row)
-        while words and len(self._before_text(words)) > room:
+        while words and len(tokens_before_text(words, self._tokenizer)) > room:
             words.pop(0)
         if not words:
             return [window._replace(opening=None) for window in row]
-        before_text = self._before_text(words)
+        before_text = tokens_before_text(words, self._tokenizer)
         alone = self._tokenizer.encode(glossary_of(words))
         skip = int(self._rng.integers(self._max_skip + 1)) if self._rng.random() < _STRETCHED else 0
 
@@ -109,7 +109,3 @@ class Glossaries:
             if rare:
                 words.insert(int(rng.integers(len(words) + 1)), rare[rng.integers(len(rare))])
         return words
-
-    def _before_text(self, words: Sequence[str]) -> Tokens:
-        encode = self._tokenizer.encode
-        return encode(f"{glossary_of(words)}{GAP}a")[: -len(encode("a"))]

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from keytune.data.batch import Tokens, Window
+from keytune.data.glossary import tokens_before_text
 from keytune.data.layout import keys_of
 from keytune.data.new_words import NewWord, WordChoice
 from keytune.data.tokenizer import Tokenizer
@@ -23,14 +24,22 @@ _QUESTIONS_A_LINE = 3
 
 
 def kept_windows(
-    lines: Sequence[Tokens], tokenizer: Tokenizer, typist: Typist, rng: np.random.Generator
+    lines: Sequence[Tokens],
+    tokenizer: Tokenizer,
+    typist: Typist,
+    rng: np.random.Generator,
+    dictionary: Sequence[str] = (),
 ) -> Iterator[Window]:
     """The starts of the lines, and typos in them, on which no prediction may change."""
+    glossary = tokens_before_text(dictionary, tokenizer)
     for line in lines:
         start = line[:_LINE_TOKENS]
         words = typist.askable(words_in(start, tokenizer))
         asked = (typist.any_question(words, rng) for _ in range(_QUESTIONS_A_LINE) if words)
-        yield Window(start, questions=tuple(question._replace(anchor=1) for question in asked), anchor=1)
+        questions = tuple(
+            question._replace(fork=len(glossary) + question.fork, anchor=1) for question in asked
+        )
+        yield Window(np.concatenate([glossary, start]), len(glossary), questions, anchor=1)
 
 
 class NewWordLessons:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from keytune.data.batch import Window
 from keytune.data.new_words import Reason, WordChoice, WordCounts, choose_words, named_words
 from keytune.data.typist import Typist
 from keytune.data.words import words_in
@@ -16,15 +17,16 @@ from keytune.evaluation.simulation import spots_in
 from keytune.evaluation.standing import letters_of
 from keytune.tuning.blocked_words import Faults, WordBlocker
 from keytune.tuning.candidate import Candidate, Drafts
-from keytune.tuning.garbled_words import against_garbling
 from keytune.tuning.head_fit import HeadFitter
 from keytune.tuning.job import Job
 from keytune.tuning.lessons import Lessons, window_of
 from keytune.tuning.lookalikes import Lookalikes
 from keytune.tuning.new_words import NewWordLessons, kept_windows
 from keytune.tuning.prepare import Prepared
+from keytune.tuning.usurpers import against_usurpers
 
 _KEPT_LINES = 256  # of the person's and of the base's, on which nothing may change
+_LINES_A_GLOSSED_ONE = 3
 _MIN_WORDS = 5
 _MAX_WORDS = 24
 _EXAMPLES_A_WORD = 400
@@ -50,6 +52,7 @@ class WordTeacher:
         self._tokenizer = job.model.tokenizer
         self._lexicon = prepared.lexicon
         self._typist = typist
+        self._dictionary = job.dictionary or MADE_UP_DICTIONARY
         entries = prepared.split.train + prepared.split.held_out
         self._counts = WordCounts(entries)
         self._rng = np.random.default_rng(job.recipe.seed)
@@ -77,8 +80,7 @@ class WordTeacher:
         setup = self._setup
         setup.network.write(plain.adapter, plain.scale)  # as it will be merged
         choice = self._choice
-        kept = list(kept_windows(self._lines, self._tokenizer, self._typist, self._rng))
-        fitter = HeadFitter(setup.network, self._tokenizer.bos, kept, setup.clock.tick)
+        fitter = HeadFitter(setup.network, self._tokenizer.bos, self._kept(), setup.clock.tick)
         blocker = self._blocker()
         reminders: dict[str, Lessons] = defaultdict(Lessons)
         if self._job.words:
@@ -98,7 +100,7 @@ class WordTeacher:
                 if fits == 1 and setup.clock.left >= reserve:
                     self._lookalikes.widen(app)
                 replaced, at_risk = self._lookalikes.type_on(app, [word.text for word in choice.words])
-                missed = [*self._missed_in(app, choice).items(), *self._garbled_in(app, choice)]
+                missed = [*self._missed_in(app, choice).items(), *self._usurped_in(app, choice)]
                 faults = blocker.search(app) if blocker else Faults(set(), set())
             is_late = setup.clock.left < reserve
             can_improve = (missed or any(faults)) and fits < _MAX_FITS and not is_late
@@ -112,6 +114,14 @@ class WordTeacher:
                 unnamed = (word.text for word in choice.words if word.text not in choice.named)
                 choice = choice.without(unnamed, Reason.NO_TIME)
 
+    def _kept(self) -> list[Window]:
+        """Words are blocked after a glossary too. If nothing had to stay there, all of it could change."""
+        kept = list(kept_windows(self._lines, self._tokenizer, self._typist, self._rng))
+        if self._job.words.block:
+            some = self._lines[::_LINES_A_GLOSSED_ONE]
+            kept += kept_windows(some, self._tokenizer, self._typist, self._rng, self._dictionary)
+        return kept
+
     def _blocker(self) -> WordBlocker | None:
         job = self._job
         if not job.words.block:
@@ -121,7 +131,7 @@ class WordTeacher:
             spots_in(self._counts.entries),
             [*self._known, *job.words.teach],
             [self._any_context() for _ in range(_BLOCKING_CONTEXTS)],
-            job.dictionary or MADE_UP_DICTIONARY,
+            self._dictionary,
             self._tokenizer,
             self._typist,
             self._rng,
@@ -146,10 +156,10 @@ class WordTeacher:
                 missed[text] = Lessons(windows)
         return missed
 
-    def _garbled_in(self, app: App, choice: WordChoice) -> Iterator[tuple[str, Lessons]]:
+    def _usurped_in(self, app: App, choice: WordChoice) -> Iterator[tuple[str, Lessons]]:
         real = {*self._known, *(letters_of(word.text) for word in choice.words)} if choice.words else set()
         for word in choice.words:
-            lessons = against_garbling(word, app, self._tokenizer, real, self._any_context)
+            lessons = against_usurpers(word, app, self._tokenizer, real, self._any_context)
             if lessons.banned:
                 yield word.text, lessons
 

@@ -1,0 +1,40 @@
+"""Finds the words that come first where a new word is due, though they have no claim to.
+
+One kind is garbled, as `fumbrix` for `flumbrix`: the end is learned so well that it follows almost any start.
+The other does not even start with the typed letters, as `funk` after `flum`. The app's search credits a beam
+with the likeliest one's probability, so an unlikely start wins if its end is certain.
+"""
+
+from collections.abc import Callable, Collection
+
+from keytune.data.new_words import NewWord
+from keytune.data.tokenizer import Tokenizer
+from keytune.evaluation.app import App, Query
+from keytune.evaluation.standing import letters_of
+from keytune.tuning.lessons import Lessons, window_of
+
+_CONTEXTS = 6
+_LENGTHS = 2  # the first numbers of letters after which the word is due
+_TOLERATED = 1  # of those prompts. Each ban changes another row of the head, and costs a fit
+
+
+def against_usurpers(
+    word: NewWord, app: App, tokenizer: Tokenizer, real: Collection[str], any_context: Callable[[], str]
+) -> Lessons:
+    """Each is banned where it parts from the word. A `real` word that starts as typed may come first."""
+    right = tokenizer.encode(word.text).tolist()
+    contexts = ["", *(any_context() for _ in range(_CONTEXTS - 1))]
+    queries = [Query(context, word.text[:count]) for context in contexts for count in word.letters[:_LENGTHS]]
+    bans = []
+    for query, offer in zip(queries, app.offers(queries), strict=True):
+        if not offer.words:
+            continue
+        first, typed = letters_of(offer.words[0]), letters_of(query.typed)
+        if first == typed or (first in real and first.startswith(typed)):
+            continue
+        tokens = offer.tokens[0]
+        pairs = enumerate(zip(tokens, right, strict=False))
+        fork = next((at for at, (its, own) in pairs if its != own), None)
+        if fork is not None:
+            bans.append(window_of(app, query, tokens[:fork], [tokens[fork]]))
+    return Lessons.banning(bans if len(bans) > _TOLERATED else [])
