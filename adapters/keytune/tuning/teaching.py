@@ -160,7 +160,7 @@ class WordTeacher:
         real = {*self._known, *(letters_of(word.text) for word in choice.words)} if choice.words else set()
         for word in choice.words:
             lessons = against_usurpers(word, app, self._tokenizer, real, self._any_context)
-            if lessons.banned:
+            if lessons.windows:
                 yield word.text, lessons
 
     @cached_property

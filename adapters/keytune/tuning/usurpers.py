@@ -5,8 +5,9 @@ The other does not even start with the typed letters, as `funk` after `flum`. Th
 with the likeliest one's probability, so an unlikely start wins if its end is certain.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 
+from keytune.data.batch import Window
 from keytune.data.new_words import NewWord
 from keytune.data.tokenizer import Tokenizer
 from keytune.evaluation.app import App, Query
@@ -21,20 +22,26 @@ _TOLERATED = 1  # of those prompts. Each ban changes another row of the head, an
 def against_usurpers(
     word: NewWord, app: App, tokenizer: Tokenizer, real: Collection[str], any_context: Callable[[], str]
 ) -> Lessons:
-    """Each is banned where it parts from the word. A `real` word that starts as typed may come first."""
+    """The word is taught there again. A `real` word that starts with the typed letters may come first."""
     right = tokenizer.encode(word.text).tolist()
     contexts = ["", *(any_context() for _ in range(_CONTEXTS - 1))]
     queries = [Query(context, word.text[:count]) for context in contexts for count in word.letters[:_LENGTHS]]
+    reminders = []
     bans = []
     for query, offer in zip(queries, app.offers(queries), strict=True):
-        if not offer.words:
-            continue
-        first, typed = letters_of(offer.words[0]), letters_of(query.typed)
-        if first == typed or (first in real and first.startswith(typed)):
-            continue
-        tokens = offer.tokens[0]
-        pairs = enumerate(zip(tokens, right, strict=False))
-        fork = next((at for at, (its, own) in pairs if its != own), None)
-        if fork is not None:
-            bans.append(window_of(app, query, tokens[:fork], [tokens[fork]]))
-    return Lessons.banning(bans if len(bans) > _TOLERATED else [])
+        if offer.words and not _has_claim(letters_of(offer.words[0]), letters_of(query.typed), real):
+            reminders.append(window_of(app, query, (), right))
+            bans += _ban(app, query, offer.tokens[0], right)
+    return Lessons(reminders) + Lessons.banning(bans) if len(reminders) > _TOLERATED else Lessons()
+
+
+def _has_claim(first: str, typed: str, real: Collection[str]) -> bool:
+    return first == typed or (first in real and first.startswith(typed))
+
+
+def _ban(app: App, query: Query, tokens: Sequence[int], right: Sequence[int]) -> Iterator[Window]:
+    """Where it parts from the word, unless that is its last token. Those are the commonest words' rows."""
+    pairs = enumerate(zip(tokens[:-1], right, strict=False))
+    fork = next((at for at, (its, own) in pairs if its != own), None)
+    if fork is not None:
+        yield window_of(app, query, tokens[:fork], [tokens[fork]])
