@@ -27,7 +27,7 @@ def against_usurpers(
     contexts = ["", *(any_context() for _ in range(_CONTEXTS - 1))]
     queries = [Query(context, word.text[:count]) for context in contexts for count in word.letters[:_LENGTHS]]
     reminders = []
-    bans = []
+    bans: list[Window] = []
     for query, offer in zip(queries, app.offers(queries), strict=True):
         if offer.words and not _has_claim(letters_of(offer.words[0]), letters_of(query.typed), real):
             reminders.append(window_of(app, query, (), right))
