@@ -45,6 +45,15 @@ def keytune_job(model: str | None, text: str, **settings: object) -> dict:
     return {"speed": statistics.median(speeds[WARM_UP:]), "stepping": stepping, "estimate": estimate}
 
 
+def keytune_rows(**job: object) -> dict:
+    """The job with every place computed, as the peers do. A tree would share what the text repeats."""
+    from keytune.engine import layouts
+
+    layouts.TreeLayout = None  # so that this fails if a tree is chosen all the same
+    layouts._MAX_TREE = 0
+    return keytune_job(**job)
+
+
 def keytune_parts(text: str, threads: int) -> dict:
     """The seconds of a default run that go to sampling, to judging of any kind, and to merging."""
     from keytune.evaluation.gate import Gate

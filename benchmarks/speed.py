@@ -84,7 +84,7 @@ class Bench:
 
     def ours(self, name: str = "36M", count: int = 2000, **options: object) -> Callable[[], dict]:
         options = STANDARD | {"steps": 14, "threads": self.threads} | options
-        job = partial(measure, "keytune_job", model=self.model(name), text=self.text(count), **options)
+        job = partial(measure, "keytune_rows", model=self.model(name), text=self.text(count), **options)
         maps = SHAPES[name][0].linear_maps().values()
         passes = 3 if options.get("method") == "full" else 2  # the third gives a weight's gradient
         return lambda: job() | {"products": passes * sum(rows * columns for rows, columns in maps)}

@@ -1,4 +1,4 @@
-"""Models of real shapes with random weights, and made-up text. Neither changes how long a step takes."""
+"""Models of real shapes with random weights, which take as long as trained ones, and made-up text."""
 
 import io
 import itertools

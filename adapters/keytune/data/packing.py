@@ -58,7 +58,7 @@ def packed(pieces: Iterable[Window], context: int) -> Iterator[Row]:
 def offset_epoch(pieces: Sequence[Window], context: int, rng: np.random.Generator) -> Iterator[Row]:
     """A row for each window, entered at a random token and filled with the windows after it.
 
-    This is how the keyboard's own trainer samples, but that here they cannot attend to each other.
+    The keyboard's own trainer fills rows so, but uses a window once and lets them attend to each other.
     """
     order = rng.permutation(len(pieces))
     for first in range(len(order)):
