@@ -153,12 +153,19 @@ def test_rounding_to_few_bits_is_noted(models, out, output_type, noted):
 
 
 @pytest.fixture(scope="module")
-def accepted(models, tmp_path_factory):
+def base(tmp_path_factory):
+    """It cannot be typed on. Which words a random model replaces is chance, and would sway the verdict."""
+    features = {"keyboardlm.features": ("base_v1", STRING)}
+    return random_llama(tmp_path_factory.mktemp("gate") / "base.gguf", metadata=features)
+
+
+@pytest.fixture(scope="module")
+def accepted(base, tmp_path_factory):
     """A tiny model tuned on 200 messages."""
     path, events = tmp_path_factory.mktemp("gate") / "first.gguf", []
     keytune.tune(
         MESSAGES[:200],
-        model=models("plain"),
+        model=base,
         output=path,
         settings=TINY | {"steps": 20},
         on_event=events.append,
@@ -191,9 +198,9 @@ def test_the_figures_are_those_of_the_written_quantised_file(models, out):
     )
 
 
-def follow(accepted, models, out, messages, **settings):
+def follow(accepted, base, out, messages, **settings):
     events = []
-    arguments = {"model": models("plain"), "follows": accepted[0], "adapter": out.with_name("lora.gguf")}
+    arguments = {"model": base, "follows": accepted[0], "adapter": out.with_name("lora.gguf")}
     with keytune.Trainer(
         output=out, settings=TINY | settings, on_event=events.append, **arguments
     ) as trainer:
@@ -203,16 +210,16 @@ def follow(accepted, models, out, messages, **settings):
     return events[-1]
 
 
-def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, models, out):
+def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, base, out):
     out.write_bytes(b"GGUF, the old model")
-    done = follow(accepted, models, out, MESSAGES + [f"{line} x" for line in MESSAGES], steps=3)
+    done = follow(accepted, base, out, MESSAGES + [f"{line} x" for line in MESSAGES], steps=3)
     assert (done.status, done.report.accepted, done.report.history_line) == ("rejected", False, None)
     assert done.report.figures[Metric.LOSS].low > 0
     assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], b"GGUF, the old model")
 
 
-def test_too_few_new_examples_wait_for_more(accepted, models, out):
-    report = follow(accepted, models, out, MESSAGES).report
+def test_too_few_new_examples_wait_for_more(accepted, base, out):
+    report = follow(accepted, base, out, MESSAGES).report
     assert (report.accepted, report.steps, report.finetuning_count) == (False, 0, 1)
     assert "50 of the 100" in report.reason
 
