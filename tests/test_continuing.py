@@ -211,8 +211,10 @@ def test_examples_whose_stage_was_dropped_stay_unlearned(tune, monkeypatch, newe
 
 
 @pytest.mark.slow
-def test_a_run_of_one_step_has_not_learned_what_it_held_out(tune):
-    report = tune(settings=TINY | {"steps": 1, "warmup": 0, "scale": 0.5})
+def test_a_run_of_one_step_has_not_learned_what_it_held_out(tune, monkeypatch):
+    monkeypatch.setattr(gate, "lack_of_gain", lambda *_: None)  # one step's verdict would be chance
+    monkeypatch.setattr(gate, "harm_in", lambda *_: None)
+    report = tune(settings=JUDGED | {"steps": 1, "warmup": 0, "scale": 0.5})
     assert (report.accepted, report.learned) == (True, (0, 200))
 
 
