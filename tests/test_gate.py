@@ -245,8 +245,7 @@ def test_harm_to_general_text_is_rejected(out):
 
 
 @pytest.mark.slow
-def test_a_model_without_autocorrect_is_judged_on_the_rest(tmp_path, out):
-    base = random_llama(tmp_path / "base.gguf", metadata={"keyboardlm.features": ("base_v1", STRING)})
+def test_a_model_without_autocorrect_is_judged_on_the_rest(base, out):
     report = keytune.tune(MESSAGES, model=base, output=out, settings=TINY | {"steps": 6})
     assert set(report.figures) == {"loss", "top1", "top3", "general_loss"}
 
