@@ -17,7 +17,7 @@ SYSTEMS := linux-x86_64 linux-aarch64 windows-x86_64
 
 demo: install
 	@mkdir -p build
-	@$(BIN)/keytune tune examples/messages.txt -o $(TUNED)
+	@$(BIN)/keytune tune examples/messages.txt -o $(TUNED) --force
 	@for text in "see you at the" "running a bit" "no"; do \
 		echo; echo "\"$$text ...\""; \
 		before=$$($(BIN)/keytune predict "$$text") && echo "  before:" $$before || exit; \

@@ -726,11 +726,12 @@ paths:
       tags:
       - examples
       summary: Delete Examples
-      description: 'By each example''s time, or else by when it arrived. The versions
-        stay as they are.
+      description: 'By each example''s time, or else by when it arrived. They go for
+        good, as a single one does.
 
 
-        **With neither `from` nor `to`, it deletes every example of the session.**'
+        **With neither `from` nor `to`, it deletes every example of the session.**
+        Those can be stored again.'
       operationId: delete_examples
       security:
       - HTTPBearer: []
@@ -790,7 +791,8 @@ paths:
       tags:
       - examples
       summary: Delete Example
-      description: The versions stay as they are.
+      description: 'For good: no later import brings it back, nor a post with its
+        id.'
       operationId: delete_example
       security:
       - HTTPBearer: []
@@ -972,7 +974,8 @@ paths:
       tags:
       - examples
       summary: Undo Import
-      description: Delete the examples that it added. The versions stay as they are.
+      description: Delete the examples that it added, but for those that a later import
+        holds too.
       operationId: undo_import
       security:
       - HTTPBearer: []
@@ -1020,7 +1023,8 @@ paths:
         and leave it out from now on.
 
 
-        **Every version is deleted** too, and a rebuild is queued.'
+        **Every version that can have learned it is deleted** too, and a rebuild is
+        queued.'
       operationId: forget
       security:
       - HTTPBearer: []
@@ -1076,8 +1080,11 @@ paths:
       tags:
       - examples
       summary: Allow
-      description: Accept a forgotten phrase in later examples again. Those that were
-        deleted do not come back.
+      description: 'Accept a forgotten phrase in later examples again, or the whole
+        text of an example that was removed.
+
+
+        The examples that were deleted come back only if they are sent again.'
       operationId: allow
       security:
       - HTTPBearer: []
@@ -1284,6 +1291,45 @@ paths:
           content: *id001
         '413':
           description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+  /v1/sessions/{session_id}/purge:
+    post:
+      tags:
+      - versions
+      summary: Purge
+      description: Delete every version that holds deleted text. If the current one
+        is among them, the base is served.
+      operationId: purge
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Purged'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
           content: *id001
         '422':
           description: A value is not acceptable.
@@ -1936,7 +1982,7 @@ components:
         was_forgotten:
           type: boolean
           title: Was Forgotten
-          description: Whether just this phrase was among the forgotten.
+          description: Whether just this phrase was among the forgotten or removed.
         allowed:
           type: boolean
           title: Allowed
@@ -2195,8 +2241,9 @@ components:
         spare:
           type: boolean
           title: Spare
-          description: Keep the versions if none can have learned it, as after a typo.
-          default: false
+          description: 'Ignored: sparing is the only behaviour.'
+          default: true
+          deprecated: true
       additionalProperties: false
       type: object
       required:
@@ -2285,6 +2332,12 @@ components:
           type: integer
           title: Examples
           description: How many of those that it added are still stored.
+        shared:
+          type: integer
+          title: Shared
+          description: How many of these a later import holds too. Taking it back
+            leaves them.
+          default: 0
       type: object
       required:
       - id
@@ -2557,6 +2610,13 @@ components:
           title: Next Displaced
           description: The versions that one more would delete to make room.
           default: []
+        holds_deleted:
+          type: boolean
+          title: Holds Deleted
+          description: Whether the current version had examples that are now deleted.
+            The next run then starts from the base, however few `new_examples` there
+            are.
+          default: false
         token:
           type: string
           title: Token
@@ -2600,7 +2660,8 @@ components:
       - seq
       - run
       title: NoticeEvent
-      description: A GPU could not start or failed, and the CPU trains in its place.
+      description: 'The run takes another way: the CPU stands in for a GPU, or it
+        starts again from the base.'
     PairRequest:
       properties:
         code:
@@ -2798,6 +2859,11 @@ components:
           type: integer
           title: Repeated
           description: How many are stored already.
+        removed:
+          type: integer
+          title: Removed
+          description: How many were deleted for good, and stay out.
+          default: 0
       type: object
       required:
       - used
@@ -2869,6 +2935,22 @@ components:
       required:
       - context
       title: Prompt
+    Purged:
+      properties:
+        versions:
+          items:
+            type: integer
+          type: array
+          title: Versions
+          description: Those that were deleted.
+        current_version:
+          type: integer
+          title: Current Version
+      type: object
+      required:
+      - versions
+      - current_version
+      title: Purged
     Receipt:
       properties:
         added:
@@ -3701,6 +3783,13 @@ components:
           title: Next Displaced
           description: The versions that one more would delete to make room.
           default: []
+        holds_deleted:
+          type: boolean
+          title: Holds Deleted
+          description: Whether the current version had examples that are now deleted.
+            The next run then starts from the base, however few `new_examples` there
+            are.
+          default: false
       type: object
       required:
       - id
@@ -4459,6 +4548,11 @@ components:
           title: Against
           description: The version that it is judged against; 0 is the base. Null
             if an earlier release made it.
+        holds_deleted:
+          type: boolean
+          title: Holds Deleted
+          description: Whether its run had examples that are now deleted.
+          default: false
       type: object
       required:
       - version

@@ -19,6 +19,7 @@ SHAPES = {
     "odd": {"width": 36, "heads": 3, "kv_heads": 3, "head_size": 10, "feed_forward": 45, "spare_tokens": 3},
     "wide": WIDE,
     "wide-grouped": WIDE | {"kv_heads": 2},
+    "wide-odd": WIDE | {"spare_tokens": 43},
     "wide-tied": WIDE | {"kv_heads": 2, "tied": True},
     "narrow": {"width": 96, "heads": 3, "kv_heads": 1, "feed_forward": 288},
 }

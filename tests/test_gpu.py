@@ -42,7 +42,7 @@ def assert_agrees_with_the_cpu(path, adapter, rows, tolerance):
     [
         *((name, 0.01) for name in ("plain", "grouped", "tied", "odd", "wide:F16")),  # its inputs are float16
         # test_engine.py allows the CPU a cosine of 0.99 to autograd, which is this far.
-        *((name, 0.14) for name in ("wide:Q6_K", "wide-grouped:Q8_0", "wide-tied:Q4_K_M")),
+        *((name, 0.14) for name in ("wide:Q6_K", "wide-grouped:Q8_0", "wide-tied:Q4_K_M", "wide-odd:Q8_0")),
     ],
 )
 def test_every_gradient_of_an_adapter_agrees(models, name, tolerance):

@@ -177,7 +177,7 @@ class EvalEvent(_Value):
 
 
 class NoticeEvent(_Value):
-    """A GPU could not start or failed, and the CPU trains in its place."""
+    """The run takes another way: the CPU stands in for a GPU, or it starts again from the base."""
 
     type: Literal["notice"] = "notice"
     message: str = Field(description="What happened. The report's `notes` repeat it.")

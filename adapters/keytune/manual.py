@@ -22,6 +22,9 @@ from keytune.evaluation.evaluator import Evaluator, mean
 from keytune.events import Metric, Report, ignore
 from keytune.export.model_draft import merge
 from keytune.export.report import report_on, training_fields
+from keytune.export.spec import OutputSpec
+from keytune.files.destination import claimed, require_free
+from keytune.files.draft import real_path
 from keytune.files.record import Record
 from keytune.ggml.device import Device
 from keytune.model import StrPath, open_model, optional_path
@@ -60,6 +63,7 @@ class ManualTrainer:
         self._examples = 0
         self._tokens = 0
         self._step_seconds = 0.0
+        self._saved = set[Path]()
         self._closed = False
         free_encoding_tables()
         with ExitStack() as stack:
@@ -124,12 +128,24 @@ class ManualTrainer:
         with closing(AnswerEvaluator(self._network, entries, self._clock.tick)) as evaluator:
             return mean(evaluator.scores()[Metric.LOSS])
 
-    def save(self, output: StrPath, *, adapter: StrPath | None = None) -> Report:
-        """Write the model as it is now, unjudged. Training can go on."""
+    def save(self, output: StrPath, *, adapter: StrPath | None = None, force: bool = False) -> Report:
+        """Write the model as it is now, unjudged. Training can go on.
+
+        Without `force`, it replaces no file but those that this trainer has saved.
+        """
         self._require_open()
+        spec = self._recipe.output(self._base, Path(output), optional_path(adapter))
+        paths = [path for path in (spec.model_path, spec.adapter_path) if path]
+        with claimed(*paths):
+            spec.check()
+            for path in paths:
+                require_free(path, force or self._saved)
+            report = self._write(spec)
+        self._saved.update(map(real_path, paths))
+        return report
+
+    def _write(self, spec: OutputSpec) -> Report:
         recipe = self._recipe
-        spec = recipe.output(self._base, Path(output), optional_path(adapter))
-        spec.check()
         seconds = self._clock.seconds
         lineage = self._base.keyboard.lineage.after(self._started, self._examples, self._tokens, seconds)
         with merge(spec, self._network.adapter(), recipe.scale, lineage, self._clock.tick) as draft:

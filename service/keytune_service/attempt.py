@@ -8,6 +8,7 @@ from pathlib import Path
 
 import keytune
 from keytune import DoneEvent, Event, Report, Settings, StepEvent
+from keytune.export.report import report_on
 from keytune_service.errors import Conflict
 from keytune_service.store.database import new_id
 from keytune_service.store.digests import file_sha256, is_intact
@@ -15,10 +16,12 @@ from keytune_service.store.store import Store
 from keytune_service.store.versions import Tuned
 from keytune_service.wire import Run
 
+_ALL_DELETED = "Every example has been deleted, so there is nothing to learn."
+
 
 def has_something_to_learn(store: Store, session_id: str) -> bool:
     session = store.sessions.get(session_id)
-    return bool(session.example_count or session.words_pending)
+    return bool(session.example_count or session.words_pending or session.holds_deleted)
 
 
 def disk_needed(store: Store, session_id: str, settings: Settings) -> int:
@@ -28,7 +31,8 @@ def disk_needed(store: Store, session_id: str, settings: Settings) -> int:
     home = store.home
     name = new_id()
     base = store.served(session_id, 0).checked().path
-    store.served(session_id, None).checked()
+    if not store.sessions.get(session_id).holds_deleted:
+        store.served(session_id, None).checked()
     with keytune.Trainer(
         model=base, output=home.model(name), adapter=home.adapter(name), settings=_limited(store, settings)
     ) as trial:
@@ -54,17 +58,26 @@ class Attempt:
         with store.transaction():
             # Neither of these two can change while a run is pending.
             self._base = store.sessions.get(run.session).model
-            self._current = store.versions.current(run.session)
+            current = store.versions.current(run.session)
+            self._followed = None if current and store.lost.holds(current.run) else current
+            """A version that holds deleted text is no rival, and nothing to build on."""
+            self._restored = store.lost.restored(self._followed.run) if self._followed else {}
             self._words = store.words.get(run.session)
-            self._deletions = store.sessions.deletions(run.session)
-            self._last_arrival = store.runs.last_arrival(run.id, store.examples.last_arrival(run.session))
+            afresh = store.lost.clear(run.id)
+            newest = store.examples.last_arrival(run.session)
+            self._last_arrival = store.runs.last_arrival(run.id, newest, afresh=afresh)
 
     def make(self) -> None:
         home = self._store.home
         run = self._run
-        current = self._current
+        current = self._followed
+        if not (self._last_arrival or current or self._words.teach or self._words.block):
+            report = report_on(None, reason=_ALL_DELETED, against="base", seconds=0)
+            self._on_event(DoneEvent.of_report(report))
+            return
         base = self._store.served(run.session, 0).checked().path
-        self._store.served(run.session, None).checked()
+        if current:
+            self._store.served(run.session, None).checked()
         learned = current.learned if current else ()
         with keytune.Trainer(
             model=base,
@@ -73,6 +86,7 @@ class Attempt:
             output=home.model(run.id),
             adapter=home.adapter(run.id),
             checkpoint=home.checkpoint(run.id),
+            force=True,  # the files are this run's alone
             settings=_limited(self._store, run.settings),
             on_event=self._on_event,
             cancel=self._stop,
@@ -83,13 +97,13 @@ class Attempt:
         ) as self._trainer:
             for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
                 self._arrivals.append(arrival)
-                self._trainer.add_example(example, learned=arrival in learned)
+                self._trainer.add_example(example, learned=self._restored.get(arrival, arrival) in learned)
             self._trainer.train()
 
     def _adapter_to_follow(self) -> Path | None:
-        """One that is damaged, or has learned text which was deleted since, is not built on."""
-        current = self._current
-        if not current or current.deletions != self._deletions:
+        """One that is damaged is not built on."""
+        current = self._followed
+        if not current:
             return None
         adapter = self._store.home.adapter(current.run)
         return adapter if is_intact(adapter, current.adapter_sha256) else None
@@ -109,8 +123,12 @@ class Attempt:
         tuned = self._tuned(*report.learned, report.unlearned) if report.learned else None
         with store.transaction():
             # The run may have been ended, or its session deleted.
-            kept = store.runs.record(run.id, done) and tuned
-            surplus = store.versions.add(run.session, kept, self._new_words()) if kept else [run.id]
+            is_recorded = store.runs.record(run.id, done)
+            surplus = [run.id]
+            if is_recorded and tuned:
+                surplus = store.versions.add(run.session, tuned, self._new_words())
+            elif is_recorded and not self._followed and store.sessions.get(run.session).holds_deleted:
+                store.versions.serve_base(run.session)
         store.home.remove(*surplus)
 
     def _new_words(self) -> list[str]:
@@ -132,6 +150,5 @@ class Attempt:
             first_arrival=self._arrivals[start] if stop else 0,
             last_arrival=self._arrivals[stop - 1] if stop else 0,
             unlearned=json.dumps([(self._arrivals[first], self._arrivals[end]) for first, end in gaps]),
-            deletions=self._deletions,
             word_lists=record.word_lists if record else "",
         )

@@ -31,6 +31,7 @@ from keytune_service.wire import (
     Invitation,
     NewSession,
     Problem,
+    Purged,
     Receipt,
     Run,
     Session,
@@ -199,6 +200,10 @@ class Client:
 
     def roll_back(self, session: str, version: int) -> Session:
         return self.call(Session, "POST", f"/v1/sessions/{session}/rollback", {"version": version})
+
+    def purge(self, session: str) -> Purged:
+        """Delete the versions that hold deleted text."""
+        return self.call(Purged, "POST", f"/v1/sessions/{session}/purge")
 
     def words(self, session: str) -> Words:
         return self.call(Words, "GET", f"/v1/sessions/{session}/words")

@@ -8,7 +8,7 @@ from keytune.data.near_spellings import near_spellings
 from keytune.data.privacy import Screen
 from keytune_service.store.store import Store
 from keytune_service.store.words import without
-from keytune_service.wire import Forgotten, Words
+from keytune_service.wire import Forgotten, Run, Words
 from keytune_service.worker import Worker
 
 SAMPLE = 10
@@ -17,35 +17,34 @@ _CHARACTERS_SHOWN = 300
 
 
 class Forgetting:
-    """With `spare`, the versions stay if none of them can have learned a phrase."""
+    """It deletes the examples as any deletion does, and then each version that can have learned a phrase."""
 
-    def __init__(
-        self, store: Store, worker: Worker, session: str, phrases: Sequence[str], spare: bool
-    ) -> None:
+    def __init__(self, store: Store, worker: Worker, session: str, phrases: Sequence[str]) -> None:
         self._store = store
         self._worker = worker
         self._session = session
         self._phrases = phrases
-        self._spare = spare
         self._screen = Screen(phrases, keep_secrets=True)
 
     def preview(self) -> Forgotten:
-        holding: list[str] = []
+        holding: dict[int, str] = {}
         staying = [word for _, words in self._words_that_stay() for word in words]
-        for _, example in self._examples():
-            texts = holding if self._screen.reason(example) else staying
-            texts.append(final_text(example))
+        for arrival, example in self._examples():
+            if self._screen.reason(example):
+                holding[arrival] = final_text(example)
+            else:
+                staying.append(final_text(example))
         near = near_spellings(self._phrases[0], staying)[:MAX_NEAR]
         with self._store.transaction():
-            versions = self._store.versions.all(self._session) if self._takes_versions(len(holding)) else []
+            knowing = self._runs_that_may_know(list(holding))
             return Forgotten(
                 deleted=len(holding),
                 total=self._store.sessions.example_count(self._session) - len(holding),
-                versions_deleted=len(versions),
+                versions_deleted=sum(each.run in knowing for each in self._store.versions.all(self._session)),
                 run=None,
                 base_may_know=self._base_may_know(),
                 words_deleted=self._words_that_go(),
-                sample=[text[:_CHARACTERS_SHOWN] for text in holding[-SAMPLE:]],
+                sample=[text[:_CHARACTERS_SHOWN] for text in list(holding.values())[-SAMPLE:]],
                 near=near,
             )
 
@@ -53,23 +52,18 @@ class Forgetting:
         """Scrub afterwards."""
         store = self._store
         session = self._session
-        versions: list[str] = []
-        stopped: list[str] = []
-        rebuild = None
         with store.examples.screening(session):
             holding = [arrival for arrival, example in self._examples() if self._screen.reason(example)]
             with store.transaction():
-                takes_versions = self._takes_versions(len(holding))
+                knowing = self._runs_that_may_know(holding)
+                has_changed = bool(knowing or holding or self._words_that_go())
                 for phrase in self._phrases:
                     store.phrases.add(session, phrase)
-                store.examples.forget(session, holding, self._screen)
+                versions = store.versions.delete_runs(session, knowing)
+                store.delete.forgotten(session, holding, self._screen)
                 store.words.put(session, self._words_that_stay())
-                if takes_versions:
-                    versions = store.versions.delete_all(session)
-                    store.runs.delete_reports(session)
-                    store.events.delete_all(session)
-                    stopped = self._worker.end(session)
-                    rebuild = self._worker.start_over(session, like=versions[-1] if versions else None)
+                stopped, rebuild = self._rebuild(versions) if has_changed else ([], None)
+                store.sessions.knows_only_stored(session)
                 answer = Forgotten(
                     deleted=len(holding),
                     total=store.sessions.example_count(session),
@@ -80,6 +74,27 @@ class Forgetting:
         self._worker.clear_away(*stopped, *versions)
         return answer
 
+    def _rebuild(self, deleted: list[str]) -> tuple[list[str], Run | None]:
+        """End the pending run. Another is queued in its place, or if no tuned model is served any more."""
+        store = self._store
+        session = self._session
+        store.runs.delete_reports(session)
+        store.events.delete_all(session)
+        stopped = self._worker.end(session)
+        if store.versions.current(session) and not stopped:
+            return [], None
+        return stopped, self._worker.start_over(session, like=deleted[-1] if deleted else None)
+
+    def _runs_that_may_know(self, holding: list[int]) -> set[str]:
+        """Those that read one of these examples, or text in which a phrase can no longer be sought."""
+        store = self._store
+        learners = store.runs.learners(self._session)
+        if self._words_that_go() or store.sessions.knows_deleted(self._session):
+            return set(learners)
+        return {
+            run for run, last in learners.items() if (holding and holding[0] <= last) or store.lost.holds(run)
+        }
+
     def _examples(self) -> Iterator[tuple[int, Example | Correction]]:
         examples = self._store.examples
         return examples.up_to(self._session, examples.last_arrival(self._session))
@@ -89,11 +104,6 @@ class Forgetting:
 
     def _words_that_go(self) -> int:
         return _count(self._store.words.get(self._session)) - _count(self._words_that_stay())
-
-    def _takes_versions(self, matches: int) -> bool:
-        """With no match, a version can have learned the phrase only from text that was deleted since."""
-        may_be_known = matches or self._words_that_go() or self._store.sessions.knows_deleted(self._session)
-        return bool(may_be_known) or not self._spare
 
     def _base_may_know(self) -> bool:
         return self._store.models.get(self._store.sessions.get(self._session).model).finetuning_count > 0

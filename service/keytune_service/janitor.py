@@ -42,10 +42,15 @@ class Janitor:
                 "It is deleted, but traces may remain until the disk has room to wipe them."
             ) from None
 
+    def _after_expiry(self, session: str) -> None:
+        """A running run goes on, or text that expires by the minute would never let it end."""
+        self._store.drop_outdated_checkpoint(session)
+        self._store.changes.announce(session)
+
     def _work(self) -> None:
         while not self._stopping:
             try:
-                wait = self._store.examples.expire(self._store.changes.announce)
+                wait = self._store.delete.expired(self._after_expiry)
                 self._store.scrub()  # also one that a crash cut short
             except Exception as error:
                 if not isinstance(error, WriteError):

@@ -60,6 +60,11 @@ class Session(BaseModel):
     )
     forgotten_phrases: int = Field(0, description="How many phrases it leaves out.")
     next_displaced: list[int] = Field([], description="The versions that one more would delete to make room.")
+    holds_deleted: bool = Field(
+        False,
+        description="Whether the current version had examples that are now deleted. The next run then starts "
+        "from the base, however few `new_examples` there are.",
+    )
 
 
 class NewSession(Session):
@@ -85,6 +90,9 @@ class Import(BaseModel):
     format: str
     senders: list[str] = Field(description="Whose messages were taken.")
     examples: int = Field(description="How many of those that it added are still stored.")
+    shared: int = Field(
+        0, description="How many of these a later import holds too. Taking it back leaves them."
+    )
 
 
 class StoredExample(BaseModel):
@@ -124,6 +132,12 @@ class Version(BaseModel):
         description="Words of the person's own that it was taught. Deleting any example empties the list."
     )
     against: int | None = Field(None, description=_AGAINST)
+    holds_deleted: bool = Field(False, description="Whether its run had examples that are now deleted.")
+
+
+class Purged(BaseModel):
+    versions: list[int] = Field(description="Those that were deleted.")
+    current_version: int
 
 
 _Word = Annotated[str, Field(max_length=MAX_LENGTH + 1)]

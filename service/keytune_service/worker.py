@@ -100,6 +100,14 @@ class Worker:
                 turn.stop.set()
             return [pending.id]
 
+    def restart_if_outdated(self, session_id: str) -> None:
+        """A pending run that has read text which is now deleted starts again without it."""
+        with self._store.transaction():
+            turn = self._turn
+            if turn and turn.run.session == session_id and self._store.lost.holds(turn.run.id):
+                self._give_way()
+            self._store.drop_outdated_checkpoint(session_id)
+
     def clear_away(self, *file_ids: str) -> None:
         """Remove files, once the run that may be writing them has stopped. Not inside a transaction."""
         turn = self._turn
@@ -211,9 +219,10 @@ class Worker:
             try:
                 with self._store.transaction():
                     runs.record(run_id, self._fate(run_id, outcome))
-                    status = runs.get(run_id).status
-                    if status not in (*MOVES, RunStatus.SUCCEEDED):
+                    run = runs.get(run_id)
+                    if run.status not in (*MOVES, RunStatus.SUCCEEDED):
                         home.remove(run_id)
+                    self._store.drop_outdated_checkpoint(run.session)
                 return None
             except NotFound:
                 return home.remove(run_id)

@@ -9,7 +9,7 @@ from keytune.errors import InputError
 from keytune.export.adapter_file import read_lora, write_adapter
 from keytune.export.resume_point import NO_RESUME_POINT, read_resume_point, sha256_of
 from keytune.files.architecture import HEAD, Architecture
-from keytune.files.destination import Kind, check_destination, same_file
+from keytune.files.destination import destination, require_room, same_file
 from keytune.files.draft import replacing
 from keytune.model import StrPath, is_default, open_model
 from keytune.starter import FIRST_STARTER, STARTER
@@ -56,6 +56,7 @@ def export_adapter(
     output: StrPath,
     model: StrPath | None = None,
     format: str = "peft",
+    force: bool = False,
 ) -> Path:
     """Write a LoRA in another format, and give its path.
 
@@ -63,21 +64,24 @@ def export_adapter(
         adapter: a LoRA for llama.cpp, as `tune` saves it, or a PEFT folder.
         output: a folder for `peft`, and a file for `gguf`.
         model: the GGUF that it was made for. By default, the starter that it rests on.
+        force: replace an adapter that is at `output`.
     """
     if format not in ("peft", "gguf"):
         raise InputError("format: choose peft or gguf.")
     with open_model(base_of_adapter(Path(adapter), model)) as opened:
         shape = opened.shape
+        base = opened.file.path
     lora = read_adapter(Path(adapter), shape)
     path = Path(output)
     if same_file(path, Path(adapter)):
         raise InputError("The adapter and the output need different paths.")
     if format == "peft":
-        write_peft(path, lora, shape)
+        write_peft(path, lora, shape, force=force)
         return path
     if shape.tied and lora.changes(HEAD):
         raise InputError("This adapter changes a head that is tied to the embeddings, and llama.cpp cannot.")
-    check_destination(path, sum(array.nbytes for array in lora.arrays()), Kind.ADAPTER)
-    with replacing(path) as out:
-        write_adapter(out, lora, shape.family, 1, NO_RESUME_POINT)
+    with destination(path, force, [base]):
+        require_room(path, sum(array.nbytes for array in lora.arrays()))
+        with replacing(path) as out:
+            write_adapter(out, lora, shape.family, 1, NO_RESUME_POINT)
     return path

@@ -12,7 +12,7 @@ from keytune.engine.weights import require_finite
 from keytune.evaluation.inspection import inspect
 from keytune.files.architecture import HEAD, ROPE_FACTORS, Architecture
 from keytune.files.container import TensorInfo, TensorType, Value
-from keytune.files.destination import check_destination
+from keytune.files.destination import require_room
 from keytune.files.draft import Draft
 from keytune.files.output_types import fitting_type, type_metadata
 from keytune.files.token_list import TokenList
@@ -57,7 +57,7 @@ def stored_tensors(shape: Architecture, output_type: str) -> list[TensorInfo]:
 @contextmanager
 def checked_model(output: Path, size: int) -> Iterator[BinaryIO]:
     """A file that becomes `output` only if keytune can tune what was written to it."""
-    check_destination(output, size)
+    require_room(output, size)
     with closing(Draft(output)) as draft:
         with draft.writing() as out:
             yield out

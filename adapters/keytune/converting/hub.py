@@ -12,7 +12,7 @@ from keytune.converting.hub_tokens import TOKENIZER_FILES, read_hub_tokens
 from keytune.converting.hub_weights import Weights
 from keytune.converting.reading import reading
 from keytune.errors import InputError, ModelError
-from keytune.files.destination import check_destination
+from keytune.files.destination import destination
 from keytune.files.output_types import require_output_type
 from keytune.model import StrPath
 
@@ -27,15 +27,17 @@ def pull(
     file: str | None = None,
     output_type: str | None = None,
     revision: str | None = None,
+    force: bool = False,
 ) -> Path:
     """Fetch a GGUF, or convert a model in safetensors, and give the path of the checked model.
 
     Args:
         name: a repository such as `HuggingFaceTB/SmolLM2-135M`, or a local folder.
-        output: by default, its name with `.gguf`, in the working directory. A file there is not replaced.
+        output: by default, its name with `.gguf`, in the working directory.
         file: which of several GGUFs. By default, the best to tune.
         output_type: of a converted model's matrices, by default `f16`. Of several GGUFs, the one so named.
         revision: a branch, tag or commit on the hub.
+        force: replace a file that is at `output`.
     """
     if output_type is not None:
         require_output_type(output_type)
@@ -43,15 +45,13 @@ def pull(
             raise InputError("A GGUF is fetched as it is. Give file or output_type, not both.")
     source = Folder(Path(name)) if os.path.isdir(name) else Hub(os.fspath(name), revision)  # noqa: PTH112
     path = Path(f"{source.name}.gguf" if output is None else output)
-    check_destination(path, 0)
-    if output is None and path.exists():
-        raise InputError(f"{path} exists. To replace it, name it as the output.")
-    if file is None and CONFIG in source.files and {WEIGHTS, INDEX}.intersection(source.files):
-        _foreign(source).write(path, output_type or "f16")
-        return path
-    fetched = source.fetch(_chosen_gguf(source, file, output_type))
-    with reading(fetched) as model, checked_model(path, fetched.stat().st_size) as out:
-        shutil.copyfileobj(model, out)
+    with destination(path, force):
+        if file is None and CONFIG in source.files and {WEIGHTS, INDEX}.intersection(source.files):
+            _foreign(source).write(path, output_type or "f16")
+            return path
+        fetched = source.fetch(_chosen_gguf(source, file, output_type))
+        with reading(fetched) as model, checked_model(path, fetched.stat().st_size) as out:
+            shutil.copyfileobj(model, out)
     return path
 
 

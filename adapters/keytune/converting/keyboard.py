@@ -28,14 +28,14 @@ from keytune.evaluation.compatibility import (
     tokenizer_problems,
 )
 from keytune.files.architecture import EMBEDDING, HEAD, Architecture, check_shape
-from keytune.files.destination import check_destination
+from keytune.files.destination import destination
 from keytune.files.families import FAMILIES, LLAMA
 from keytune.files.keyboard import Keyboard, Lineage, language_codes
 from keytune.files.output_types import require_output_type
 from keytune.files.sentence_pieces import all_pieces
 from keytune.files.token_list import TokenList
 from keytune.ggml.formats import Floats
-from keytune.model import StrPath
+from keytune.model import StrPath, optional_path
 
 _LLAMAS = {family.hub_type for family in FAMILIES if family.name == LLAMA.name}
 _MAX_PADDING = 255
@@ -58,6 +58,7 @@ def convert(
     tokenizer: StrPath | None = None,
     autocorrect: bool = True,
     output_type: str = "q8_0",
+    force: bool = False,
 ) -> Conversion:
     """Write a transformers Llama as a keyboard's model, or raise `KeyboardModelError` with all that it lacks.
 
@@ -66,6 +67,7 @@ def convert(
         language: a code such as `de`, or several.
         tokenizer: its SentencePiece `.model`, if that is not in the folder.
         autocorrect: whether the app is to ask it about typed letters, if it has tokens for them.
+        force: replace a file that is at `output`.
     """
     folder = Path(folder)
     output = Path(output)
@@ -73,9 +75,21 @@ def convert(
     require_output_type(output_type)
     if not os.path.isfile(folder / CONFIG):  # noqa: PTH113 (Path's raises where it may not look)
         raise InputError(f"{folder} is no folder with a {CONFIG}. Give the one that save_pretrained wrote.")
-    check_destination(output, 0)
-    source = Folder(folder)
+    pieces = optional_path(tokenizer)
+    with destination(output, force, [pieces] if pieces else []):
+        return _convert(folder, output, pieces, languages, output_type, autocorrect=autocorrect)
 
+
+def _convert(
+    folder: Path,
+    output: Path,
+    tokenizer: Path | None,
+    languages: tuple[str, ...],
+    output_type: str,
+    *,
+    autocorrect: bool,
+) -> Conversion:
+    source = Folder(folder)
     problems: list[str] = []
     shape = weights = found = None
     with _noted(problems):
@@ -90,7 +104,7 @@ def convert(
         if shape and not problems:  # a network of another kind has other tensors too
             weights = Weights(files, shape)
     with _noted(problems):
-        path = find_sentencepiece(folder) if tokenizer is None else Path(tokenizer)
+        path = tokenizer or find_sentencepiece(folder)
         found = read_keyboard_pieces(path, folder, shape.vocabulary if shape else None)
         features = _features(found.pieces, autocorrect)
         problems += map(str, tokenizer_problems(found.pieces))

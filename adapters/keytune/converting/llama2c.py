@@ -15,6 +15,7 @@ from keytune.converting.reading import read_bytes, reading
 from keytune.data.tokenizer import SPACE
 from keytune.errors import ModelError
 from keytune.files.architecture import MAX_SIZE, Architecture, kind_of
+from keytune.files.destination import destination
 from keytune.files.families import LLAMA
 from keytune.files.output_types import require_output_type
 from keytune.files.token_list import BYTES, MAX_TOKEN_BYTES, SCORED, TokenList
@@ -36,9 +37,12 @@ _CONTROLS = b"<unk>", b"<s>", b"</s>"
 
 
 def import_checkpoint(
-    checkpoint: StrPath, *, tokenizer: StrPath, output: StrPath, output_type: str = "f32"
+    checkpoint: StrPath, *, tokenizer: StrPath, output: StrPath, output_type: str = "f32", force: bool = False
 ) -> Path:
-    """Write a llama2.c checkpoint as a GGUF. `tokenizer` is its `.bin`, or the SentencePiece `.model`."""
+    """Write a llama2.c checkpoint as a GGUF. `tokenizer` is its `.bin`, or the SentencePiece `.model`.
+
+    A file that is at `output` is replaced only with `force`.
+    """
     path = Path(checkpoint)
     tokenizer = Path(tokenizer)
     output = Path(output)
@@ -56,7 +60,8 @@ def import_checkpoint(
         data = read_bytes(path, offsets[name], 4 * math.prod(shapes[name]))
         return np.frombuffer(data, np.float32).reshape(shapes[name])
 
-    Foreign(path.stem, shape, tokens, read).write(output, output_type)
+    with destination(output, force, [path, tokenizer]):
+        Foreign(path.stem, shape, tokens, read).write(output, output_type)
     return output
 
 

@@ -15,6 +15,7 @@ from keytune.engine.adapter import MAX_RANK, Adapter, Factors
 from keytune.engine.weights import require_finite
 from keytune.errors import DestinationError, ModelError
 from keytune.files.architecture import Architecture
+from keytune.files.destination import destination
 from keytune.files.draft import replacing
 
 CONFIG = "adapter_config.json"
@@ -61,7 +62,7 @@ def read_peft(folder: Path, shape: Architecture) -> Adapter:
     return Adapter.of_updates(updates)
 
 
-def write_peft(folder: Path, adapter: Adapter, shape: Architecture) -> None:
+def write_peft(folder: Path, adapter: Adapter, shape: Architecture, *, force: bool) -> None:
     arrays = {}
     ranks = {}
     for name, a, b in adapter.stored_factors():
@@ -78,11 +79,12 @@ def write_peft(folder: Path, adapter: Adapter, shape: Architecture) -> None:
         "rank_pattern": {module: rank for module, rank in ranks.items() if rank != adapter.rank},
         "inference_mode": True,
     }
-    _make_room(folder)
-    with replacing(folder / WEIGHTS) as out:
-        write_safetensors(out, arrays)
-    with replacing(folder / CONFIG) as out:  # last, since it is what makes the folder an adapter
-        out.write(f"{json.dumps(config, indent=2)}\n".encode())
+    _make_folder(folder)
+    with destination(folder / CONFIG, force), destination(folder / WEIGHTS, force):
+        with replacing(folder / WEIGHTS) as out:
+            write_safetensors(out, arrays)
+        with replacing(folder / CONFIG) as out:  # last, since it is what makes the folder an adapter
+            out.write(f"{json.dumps(config, indent=2)}\n".encode())
 
 
 def _read_config(folder: Path) -> _Config:
@@ -113,9 +115,7 @@ def _targets(modules: list[str], shape: Architecture) -> list[str]:
     return sorted(kinds) if is_whole else modules
 
 
-def _make_room(folder: Path) -> None:
-    if (folder / CONFIG).exists():
-        raise DestinationError(f"{folder} holds an adapter already, so it is kept. Choose another name.")
+def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:

@@ -4,7 +4,7 @@ An export has the phone's local time, so after a journey or a change of clocks a
 And a short export may have been read with day and month the wrong way round, which a longer one settles.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,15 +17,18 @@ _SHORT_BYTES = 24
 _NEARBY = 2  # messages on either side
 
 
-def already_stored(new: Sequence[Example | Correction], stored: Iterable[Example | Correction]) -> set[int]:
-    """The indices of the new examples that are a stored one. Each stored one answers for only one.
+def already_stored(
+    new: Sequence[Example | Correction], stored: Iterable[tuple[int, Example | Correction]]
+) -> dict[int, int]:
+    """The index of each new example that is a stored one, with that one's number. Each answers for only one.
 
     At another time, a short message counts only if a different one near it is off by just as much. So the
     "ok" of another chat stays.
     """
     texts = list(map(final_text, new))
     times = _Times(set(texts), stored)
-    found = {index for index, example in enumerate(new) if times.take(texts[index], example.time)}
+    exact = ((index, times.take(texts[index], example.time)) for index, example in enumerate(new))
+    found = {index: number for index, number in exact if number is not None}
     shifts = {
         index: times.near(texts[index], example.time)
         for index, example in enumerate(new)
@@ -34,22 +37,35 @@ def already_stored(new: Sequence[Example | Correction], stored: Iterable[Example
     for index, candidates in shifts.items():
         nearby = range(index - _NEARBY, index + _NEARBY + 1)
         backed = {shift for near in nearby for shift in shifts.get(near, ()) if texts[near] != texts[index]}
-        is_long = len(texts[index].encode()) > _SHORT_BYTES
+        is_long = is_distinctive(new[index])
         for shift, time in candidates.items():
-            if (is_long or shift in backed) and times.take(texts[index], time):
-                found.add(index)
+            if (is_long or shift in backed) and (number := times.take(texts[index], time)) is not None:
+                found[index] = number
                 break
     return found
+
+
+def is_distinctive(example: Example | Correction) -> bool:
+    """Whether it is too long to be typed twice by chance."""
+    return len(final_text(example).encode(errors="replace")) > _SHORT_BYTES
+
+
+def may_be_one_moment(first: float | None, second: float | None) -> bool:
+    """Whether two exports could give one message those times."""
+    if first is None or second is None:
+        return False
+    shifts = (int(second) - reading for reading in _readings(int(first)))
+    return any(abs(shift) < _DAY_S and shift % _ZONE_STEP_S == 0 for shift in shifts)
 
 
 class _Times:
     """Those of the stored examples that have one of some texts, in whole seconds."""
 
-    def __init__(self, texts: set[str], stored: Iterable[Example | Correction]) -> None:
-        self._unclaimed = Counter[tuple[str, int]]()
-        for example in stored:
+    def __init__(self, texts: set[str], stored: Iterable[tuple[int, Example | Correction]]) -> None:
+        self._unclaimed = defaultdict[tuple[str, int], list[int]](list)
+        for number, example in stored:
             if example.time is not None and final_text(example) in texts:
-                self._unclaimed[final_text(example), int(example.time)] += 1
+                self._unclaimed[final_text(example), int(example.time)].append(number)
         self._days = defaultdict[tuple[str, int, int], list[int]](list)
         for text, time in self._unclaimed:
             self._days[text, time // _DAY_S, time % _ZONE_STEP_S].append(time)
@@ -58,11 +74,9 @@ class _Times:
     def has(self, text: str) -> bool:
         return text in self._texts
 
-    def take(self, text: str, time: float | None) -> bool:
-        if time is None or not self._unclaimed[text, int(time)]:
-            return False
-        self._unclaimed[text, int(time)] -= 1
-        return True
+    def take(self, text: str, time: float | None) -> int | None:
+        numbers = None if time is None else self._unclaimed.get((text, int(time)))
+        return numbers.pop() if numbers else None
 
     def near(self, text: str, time: float) -> dict[int, int]:
         """By their shift: the stored times that another zone, or day and month swapped, would give."""

@@ -19,8 +19,9 @@ class Screen:
         self.phrases: list[Phrase] = []
         for phrase in phrases:
             if not isinstance(phrase, str):
-                self.phrases.append(phrase)
-            elif not holds_any(phrase, self.phrases):  # or each run that repeats it would add a digest
+                self.phrases += [] if phrase in self.phrases else [phrase]
+            # Or each run that repeats it would add a digest.
+            elif not any(known.is_of(phrase) for known in self.phrases):
                 self.phrases.append(Phrase.of(phrase))
         self._keep_secrets = keep_secrets
 

@@ -12,10 +12,9 @@ import numpy as np
 from keytune.engine.adapter import MAX_RANK, Adapter, AdapterConfig, Factors, factor_shapes, whole_shapes
 from keytune.engine.weights import read_floats, read_whole
 from keytune.errors import ModelError
-from keytune.export.resume_point import ResumePoint
+from keytune.export.resume_point import RESUME_POINT, ResumePoint
 from keytune.files.architecture import MATRIX_TYPES, Architecture
 from keytune.files.container import TensorInfo, TensorType, Value, ValueType
-from keytune.files.destination import RESUME_POINT
 from keytune.files.families import Family
 from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf

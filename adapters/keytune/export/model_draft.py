@@ -1,7 +1,5 @@
 """A merged model on disk, where it can be judged, and replaces nothing until it is published."""
 
-import hashlib
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -10,10 +8,11 @@ from pathlib import Path
 from keytune.engine.adapter import Adapter
 from keytune.errors import ModelError, WriteError
 from keytune.export.adapter_file import write_adapter
+from keytune.export.ledger_file import LedgerFile
 from keytune.export.merged_model import write_merged
 from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint, read_resume_point, sha256_of
 from keytune.export.spec import OutputSpec
-from keytune.files.draft import TEMPORARY_PREFIX, Draft, real_path, rename, replacing
+from keytune.files.draft import Draft, hidden_beside, rename, replacing
 from keytune.files.keyboard import Lineage
 from keytune.files.record import BLANK, RECORD, Record
 
@@ -27,18 +26,31 @@ class ModelDraft:
     record_offset: int
 
     def publish(self, record: Record, resume_point: ResumePoint = NO_RESUME_POINT) -> None:
+        """Every file is written before any is renamed, so a full disk replaces none."""
+        spec = self.spec
+        with self.file.writing() as out:
+            out.seek(self.record_offset)
+            out.write(record.encoded())
+        if spec.adapter_path or spec.ledger_path:
+            resume_point = resume_point.model_copy(update={"model_sha256": sha256_of(self.file.path)})
+        if not spec.ledger_path:
+            self._publish_with_adapter(resume_point)
+            return
+        with closing(Draft(spec.ledger_path)) as ledger:
+            with ledger.writing() as out:
+                out.write(LedgerFile.of(spec.model_path, resume_point).model_dump_json().encode())
+            self._publish_with_adapter(resume_point)
+            ledger.publish()
+
+    def _publish_with_adapter(self, resume_point: ResumePoint) -> None:
         """The model and its adapter change together.
 
         Two files cannot be renamed at once. So the adapter waits under another name while the model is
         renamed, and after a kill in between, `finish_publishing` knows from the model what to do with it.
         """
-        with self.file.writing() as out:
-            out.seek(self.record_offset)
-            out.write(record.encoded())
         if self.spec.adapter_path is None:
             self.file.publish()
             return
-        resume_point = resume_point.model_copy(update={"model_sha256": sha256_of(self.file.path)})
         waiting = _waiting_path(self.spec.adapter_path)
         with closing(Draft(self.spec.adapter_path)) as adapter_file:
             with adapter_file.writing() as out:
@@ -85,6 +97,4 @@ def finish_publishing(model: Path, adapter: Path) -> None:
 
 
 def _waiting_path(adapter: Path) -> Path:
-    path = real_path(adapter)
-    digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()
-    return path.parent / f"{TEMPORARY_PREFIX}{digest[:24]}.next"
+    return hidden_beside(adapter, ".next")

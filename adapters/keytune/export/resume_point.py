@@ -7,10 +7,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from keytune.data.phrase import Phrase, holds_any
+from keytune.data.ledger import Ledger
+from keytune.data.phrase import Phrase
 from keytune.data.spans import Spans
-from keytune.files.destination import RESUME_POINT
 from keytune.files.reader import MAX_HEADER_BYTES, GgufFile
+
+RESUME_POINT = "keytune.bookmark"
+"""The key that every adapter of keytune's has."""
 
 
 class ResumePoint(BaseModel, frozen=True):
@@ -26,6 +29,8 @@ class ResumePoint(BaseModel, frozen=True):
     """A salted digest of each phrase that was left out."""
     model_sha256: str | None = None
     """Of the model that it was merged into. Empty if that was never written."""
+    ledger: Ledger | None = None
+    """None from the earlier releases, whose `learned` and `unlearned` then say which examples by place."""
 
     @property
     def base_sha256(self) -> str:
@@ -39,10 +44,9 @@ class ResumePoint(BaseModel, frozen=True):
     def phrases(self) -> list[Phrase]:
         return [Phrase.load(dumped) for dumped in self.forgotten or ()]
 
-    def has_left_out(self, forget: Iterable[str | Phrase]) -> bool:
+    def has_left_out(self, phrases: Iterable[Phrase]) -> bool:
         """Whether no example with any of these phrases was trained on."""
-        known = self.phrases
-        return all(holds_any(new, known) if isinstance(new, str) else new in known for new in forget)
+        return set(phrases) <= set(self.phrases)
 
     def belongs_to(self, model: Path) -> bool:
         return self.model_sha256 is None or self.model_sha256 == sha256_of(model)

@@ -7,7 +7,7 @@ from keytune.engine.adapter import AdapterConfig
 from keytune.errors import InputError
 from keytune.export.adapter_file import adapter_size
 from keytune.export.merged_model import merged_size
-from keytune.files.destination import Kind, check_destination, same_file
+from keytune.files.destination import require_room, same_file
 from keytune.model import Model
 
 
@@ -19,6 +19,7 @@ class OutputSpec:
     threads: int
     model_path: Path
     adapter_path: Path | None = None
+    ledger_path: Path | None = None
 
     @property
     def size(self) -> int:
@@ -33,21 +34,20 @@ class OutputSpec:
         return " ".join(map(str, [self.base.file.sha256, *sizes, *sorted(config.targets)]))
 
     def check(self, checkpoint: Path | None = None) -> None:
-        paths = {Kind.MODEL: self.model_path}
-        if self.adapter_path is not None:
-            if same_file(self.adapter_path, self.model_path):
-                raise InputError("The adapter and the output need different paths.")
-            if self.adapter.changes_head and self.base.shape.tied and not self.adapter.full:
-                raise InputError(
-                    "This model's head is tied to its embeddings, and llama.cpp cannot load an adapter "
-                    "for such a head. Leave `output` out of the targets, or do not save the adapter."
-                )
-            paths[Kind.ADAPTER] = self.adapter_path
-        if checkpoint is not None:
-            if any(same_file(checkpoint, path) for path in paths.values()):
-                raise InputError("The checkpoint needs a path of its own.")
-            paths[Kind.CHECKPOINT] = checkpoint
-        for kind, path in paths.items():
+        """That the files can be written. Whether they may replace others is for the job to say."""
+        if self.adapter_path and self.adapter.changes_head and self.base.shape.tied and not self.adapter.full:
+            raise InputError(
+                "This model's head is tied to its embeddings, and llama.cpp cannot load an adapter "
+                "for such a head. Leave `output` out of the targets, or do not save the adapter."
+            )
+        if self.adapter_path and same_file(self.adapter_path, self.model_path):
+            raise InputError("The adapter and the output need different paths.")
+        paths = [path for path in (self.model_path, self.adapter_path) if path]
+        for name, path in (("checkpoint", checkpoint), ("ledger", self.ledger_path)):
+            if path and any(same_file(path, other) for other in paths):
+                raise InputError(f"The {name} needs a path of its own.")
+            paths += [path] if path else []
+        for path in paths:
             if same_file(path, self.base.file.path):
                 raise InputError(f"{path} is the base model, your only way back. Choose another name.")
-            check_destination(path, self.size, kind)
+            require_room(path, self.size)

@@ -1,53 +1,82 @@
-"""Where an output will go, checked before the work starts."""
+"""Where an output will go, checked before the work starts.
 
+Every job follows one rule: it replaces an existing file only with something judged against that file, or when
+it is forced to. It never replaces one of its own inputs.
+"""
+
+import os
 import shutil
-from enum import StrEnum
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from keytune.errors import DestinationError, ModelError
-from keytune.files.container import MAGIC
-from keytune.files.draft import check_writable, real_path, remove_abandoned
-from keytune.files.reader import GgufFile
+from keytune.errors import DestinationError
+from keytune.files.draft import check_writable, real_path, remove_abandoned, reserved
 
-RESUME_POINT = "keytune.bookmark"
-"""The key that every adapter of keytune's has."""
+Force = bool | Collection[str | os.PathLike[str]]
+"""Whether a job may replace any of its outputs, or else the ones that it may."""
 
-
-class Kind(StrEnum):
-    """What a file holds, as an error names it."""
-
-    MODEL = "a model"
-    ADAPTER = "an adapter"
-    CHECKPOINT = "a checkpoint"
-    FOREIGN_ADAPTER = "a LoRA that keytune did not write"
-    UNKNOWN = "a GGUF that keytune cannot identify"
-    NOT_GGUF = "not a GGUF"
+HOW_TO_FORCE = "--force (in Python, force=True)"
 
 
-# A damaged model or checkpoint is made again. What cannot be read may yet be someone's only LoRA.
-_REPLACES = {
-    Kind.MODEL: {Kind.MODEL, Kind.UNKNOWN},
-    Kind.ADAPTER: {Kind.ADAPTER},
-    Kind.CHECKPOINT: {Kind.UNKNOWN},
-}
+@contextmanager
+def destination(path: Path, force: Force, inputs: Iterable[Path] = ()) -> Iterator[None]:
+    """For a job that judges nothing against the file that is there."""
+    require_apart(path, inputs)
+    with claimed(path):
+        require_room(path, 0)
+        require_free(path, force)
+        yield
 
 
-def check_destination(path: Path, size: int, kind: Kind = Kind.MODEL) -> None:
-    """Refuse now what would fail after the training, or would overwrite a file of another kind."""
-    try:
+@contextmanager
+def claimed(*paths: Path | None) -> Iterator[None]:
+    """Within the block, any other job that would write to one of the paths is refused."""
+    with ExitStack() as stack:
+        for path in {real_path(path): path for path in paths if path}.values():
+            with _explained(path):
+                try:
+                    stack.enter_context(reserved(path))
+                except BlockingIOError:
+                    raise in_use(path) from None
+        yield
+
+
+def in_use(path: Path) -> DestinationError:
+    return DestinationError(f"Another run is writing {path}. Wait for it to end, or choose another name.")
+
+
+def require_room(path: Path, size: int) -> None:
+    with _explained(path):
         if path.exists() and not path.is_file():
             raise DestinationError(f"Cannot write {path}: it is a folder or a device. Give a file's name.")
-        found = _kind_of(path) if path.exists() and path.stat().st_size else None
-        if found and found not in _REPLACES[kind]:
-            raise DestinationError(f"{path} exists and is {found}, so it is kept. Choose another name.")
         folder = real_path(path).parent
         check_writable(folder)
         remove_abandoned(folder)
         free = shutil.disk_usage(folder).free
-    except OSError as error:
-        raise DestinationError(f"Cannot write {path}: {error.strerror}.") from error
     if free < size:
         raise DestinationError(f"Cannot write {path}: it needs {size:,} bytes and {free:,} are free.")
+
+
+def require_free(path: Path, force: Force) -> None:
+    if is_kept(path, force):
+        raise DestinationError(
+            f"{path} exists, and the result cannot be judged against it, so it is kept. "
+            f"Choose another name, or replace it with {HOW_TO_FORCE}."
+        )
+
+
+def require_apart(path: Path, inputs: Iterable[Path]) -> None:
+    if any(same_file(path, each) for each in inputs):
+        raise DestinationError(f"{path} is one of this job's inputs, so it is kept. Choose another name.")
+
+
+def is_kept(path: Path, force: Force) -> bool:
+    """Whether there is something to lose at the path, which the caller has not given up."""
+    if force is True or any(same_file(path, Path(forced)) for forced in force or ()):
+        return False
+    with _explained(path):
+        return path.is_file() and path.stat().st_size > 0
 
 
 def same_file(first: Path, second: Path) -> bool:
@@ -57,18 +86,9 @@ def same_file(first: Path, second: Path) -> bool:
         return real_path(first) == real_path(second)
 
 
-def _kind_of(path: Path) -> Kind:
-    """A checkpoint has none of the keys that tell, so it is unknown."""
-    with path.open("rb") as start:
-        if start.read(len(MAGIC)) != MAGIC:
-            return Kind.NOT_GGUF
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with GgufFile(path) as file:
-            keys = file.metadata.keys()
-    except ModelError:
-        return Kind.UNKNOWN
-    if RESUME_POINT in keys:
-        return Kind.ADAPTER
-    if "adapter.type" in keys:
-        return Kind.FOREIGN_ADAPTER
-    return Kind.MODEL if "general.architecture" in keys else Kind.UNKNOWN
+        yield
+    except OSError as error:
+        raise DestinationError(f"Cannot write {path}: {error.strerror}.") from error

@@ -4,9 +4,11 @@ A killed process cannot clean up. So a draft is locked for as long as its maker 
 writes to the folder deletes those that are not.
 """
 
+import hashlib
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +19,7 @@ from keytune.files.system import flush_to_disk, locked, replace
 
 TEMPORARY_PREFIX = ".keytune-"
 _SUFFIX = ".tmp"
+_PAUSES = (0, 0.02, 0.1, 0.3)  # seconds before each try at a reservation
 
 
 class Draft:
@@ -63,6 +66,31 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
         lock.close()
 
 
+@contextmanager
+def reserved(path: Path) -> Iterator[None]:
+    """Hold a path that need not exist, by a locked file beside it. `BlockingIOError` if it is held."""
+    marker = hidden_beside(path, _SUFFIX)
+    for pause in _PAUSES:  # whoever looks for abandoned files holds each for a moment
+        time.sleep(pause)
+        os.close(os.open(marker, os.O_CREAT | os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0), 0o600))
+        lock = _lock(marker)
+        if lock:
+            with lock:
+                try:
+                    yield
+                finally:
+                    marker.unlink(missing_ok=True)
+            return
+    raise BlockingIOError(f"{path} is in use.")
+
+
+def hidden_beside(path: Path, suffix: str) -> Path:
+    """The same name for as long as the path means the same file."""
+    path = real_path(path)
+    digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()
+    return path.parent / f"{TEMPORARY_PREFIX}{digest[:24]}{suffix}"
+
+
 def rename(source: Path, destination: Path) -> None:
     with _explained(destination):
         replace(source, real_path(destination))
@@ -95,16 +123,24 @@ def _claim(folder: Path, create: Callable[[Path], None]) -> tuple[Path, ExitStac
     while True:  # before it is locked, another process may take it for abandoned
         path = _new_path(folder)
         create(path)
-        lock = ExitStack()
-        try:
-            lock.enter_context(locked(path))
-        except BlockingIOError:
-            continue
-        except OSError:
-            pass  # it is gone, or the file system has no locks, and then nobody can delete it either
-        if path.exists():
+        lock = _lock(path)
+        if lock:
             return path, lock
-        lock.close()
+
+
+def _lock(path: Path) -> ExitStack | None:
+    """What holds its lock. None if another has it, or has deleted it."""
+    lock = ExitStack()
+    try:
+        lock.enter_context(locked(path))
+    except (BlockingIOError, FileNotFoundError):
+        return None
+    except OSError:
+        pass  # the file system has no locks, and then nobody can delete it either
+    if path.exists():
+        return lock
+    lock.close()
+    return None
 
 
 def _new_path(folder: Path) -> Path:

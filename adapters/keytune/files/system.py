@@ -26,6 +26,8 @@ def locked(path: Path) -> Iterator[None]:
         stack.callback(os.close, descriptor)
         if not lock_descriptor(descriptor, blocking=False):
             raise BlockingIOError(f"{path} is in use.")
+        if sys.platform != "win32" and not os.path.samestat(os.fstat(descriptor), path.lstat()):
+            raise BlockingIOError(f"{path} was made anew while it was being locked.")
         yield
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from keytune.errors import InputError
 from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.report import report_on
-from keytune.files.destination import Kind, check_destination, same_file
+from keytune.files.destination import claimed, destination, require_room, same_file
 from keytune.files.draft import scratch_folder
 from keytune.files.keyboard import language_codes
 from keytune.model import StrPath
@@ -20,6 +20,7 @@ from keytune.pretraining.run import PretrainJob, run
 from keytune.pretraining.start import ExistingModel, NewModel, Start
 from keytune.pretraining.work_dir import CorpusSpec, WorkDir
 from keytune.settings import Settings, settings_from
+from keytune.training.checkpoint import require_checkpoint
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.setup import gpu_for
 
@@ -42,6 +43,7 @@ def pretrain(
     keep_secrets: bool = False,
     checkpoint: StrPath | None = None,
     spent_s: float = 0.0,
+    force: bool = False,
 ) -> Report:
     """Make a keyboard model from a corpus, and write it if the report is `accepted`.
 
@@ -54,6 +56,7 @@ def pretrain(
         field: the field or column that holds the text, if it has none of the usual names.
         block: words and phrases. The lines that hold one are left out.
         checkpoint: as for `Trainer`. Three files beside it, one of them a copy of the text, go when it does.
+        force: replace a file that is at `output`.
 
     The other arguments are those of `Trainer`.
     """
@@ -65,12 +68,14 @@ def pretrain(
         corpus = Corpus(_paths(files), _languages(language, start), field, BlockList(block), keep_secrets)
         recipe = start.recipe(given)
         gpu_for(recipe)  # to refuse a mistyped name before the text is read
-        check_destination(output, 0)
+        stack.enter_context(destination(output, force, corpus.files))
         if checkpoint is None:
             checkpoint = stack.enter_context(scratch_folder(beside=output)) / "checkpoint"
         if same_file(Path(checkpoint), output):
             raise InputError("The checkpoint needs a path of its own.")
-        check_destination(Path(checkpoint), 0, Kind.CHECKPOINT)
+        stack.enter_context(claimed(Path(checkpoint)))
+        require_room(Path(checkpoint), 0)
+        require_checkpoint(Path(checkpoint), force=False)
         spec = CorpusSpec(corpus, start, recipe.seed, recipe.time_budget)
         clock = Clock(cancel, recipe.time_budget, recipe.cpu_share, spent_s)
         work_dir = WorkDir(Path(checkpoint))

@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from keytune.engine.learner import Learner
-from keytune.errors import ModelError, TrainingError
+from keytune.errors import DestinationError, ModelError, TrainingError
+from keytune.files.container import MAGIC
+from keytune.files.destination import Force, is_kept
+from keytune.files.reader import GgufFile
 from keytune.files.sealed import VectorInFile, open_sealed, read_sealed_text, write_sealed
 from keytune.training.state import TrainState
 
@@ -55,6 +58,40 @@ def job_in(path: Path) -> str | None:
     with suppress(ModelError, ValidationError):
         return _Named.model_validate_json(read_sealed_text(path)).job
     return None
+
+
+def require_checkpoint(path: Path, force: Force) -> None:
+    """Refuse a path that holds any other kind of file."""
+    if is_kept(path, force) and not _may_be_checkpoint(path):
+        raise DestinationError(f"{path} exists and is not a checkpoint, so it is kept. Choose another name.")
+
+
+def _may_be_checkpoint(path: Path) -> bool:
+    """A damaged one is made again. Models and adapters name their architecture."""
+    try:
+        with GgufFile(path) as file:
+            return "general.architecture" not in file.metadata
+    except ModelError:
+        with suppress(OSError), path.open("rb") as start:
+            return start.read(len(MAGIC)) == MAGIC
+    return False
+
+
+def place_for(job: str, path: Path, force: Force) -> Path:
+    """Where a job keeps its state: at `path`, or beside it while another stopped job's is there."""
+    if job_in(_spare(path)) == job:
+        return _spare(path)
+    return _spare(path) if job_in(path) not in (None, job) and is_kept(path, force) else path
+
+
+def discard_all(path: Path) -> None:
+    """Every job's, once a model has been written: they may have learned text that it was made without."""
+    path.unlink(missing_ok=True)
+    _spare(path).unlink(missing_ok=True)
+
+
+def _spare(path: Path) -> Path:
+    return Path(f"{path}.other")
 
 
 class Checkpoint:
@@ -101,7 +138,8 @@ class Checkpoint:
         self._next_save = now + max(interval, (now - start) / _MAX_SHARE)
 
     def discard(self) -> None:
-        if self._path:
+        """Another job's stays."""
+        if self._path and job_in(self._path) in (None, self._job):
             self._path.unlink(missing_ok=True)
 
 

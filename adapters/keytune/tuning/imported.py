@@ -1,7 +1,7 @@
 """Going on from a LoRA that was made elsewhere. To a run, it is the run before."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,8 @@ from keytune.errors import InputError
 from keytune.export.model_draft import merge
 from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint, read_resume_point
 from keytune.export.spec import OutputSpec
-from keytune.files.architecture import HEAD, Architecture, kind_of
+from keytune.files.architecture import HEAD, kind_of
+from keytune.model import Model
 from keytune.settings import LORA_ONLY, Settings
 from keytune.training.recipe import Recipe
 from keytune.tuning.job import Job
@@ -25,14 +26,26 @@ from keytune.tuning.previous import PreviousRun
 
 class Imported(NamedTuple):
     adapter: Adapter
+    path: Path
     resume_point: ResumePoint
     """If keytune made it, this has the phrases that it was told to forget."""
 
     @classmethod
-    def read(cls, path: Path, shape: Architecture) -> Self:
-        adapter = read_adapter(path, shape)
-        point = None if is_peft(path) else read_resume_point(path)
-        return cls(adapter, point or NO_RESUME_POINT)
+    def read(cls, path: Path, base: Model) -> Self:
+        adapter = read_adapter(path, base.shape)
+        point = (None if is_peft(path) else read_resume_point(path)) or NO_RESUME_POINT
+        if point.base_sha256 not in ("", base.file.sha256):
+            raise InputError(
+                f"{path} was trained on another base than {base.file.path}. Give the one whose SHA-256 is "
+                f"{point.base_sha256[:64]}. For the same model in another type, export the adapter first."
+            )
+        return cls(adapter, path, point)
+
+    def require_without(self, phrases: Iterable[Phrase]) -> None:
+        if not self.resume_point.has_left_out(phrases):
+            raise InputError(
+                "The adapter may have learned a phrase that is to be forgotten. Start without it."
+            )
 
 
 def fitted_to(adapter: Adapter, recipe: Recipe, settings: Settings) -> Recipe:
@@ -44,11 +57,9 @@ def fitted_to(adapter: Adapter, recipe: Recipe, settings: Settings) -> Recipe:
     return replace(recipe, rank=adapter.rank, head_rank=head_rank, alpha=adapter.alpha, targets=targets)
 
 
-def previous_of(imported: Imported, output: OutputSpec, forget: Sequence[str | Phrase]) -> PreviousRun:
+def previous_of(imported: Imported, output: OutputSpec) -> PreviousRun:
     """Layers that it leaves out, or has at a lower rank, are filled up with factors that change nothing."""
-    adapter, point = imported
-    if not point.has_left_out(forget):
-        raise InputError("The adapter may have learned a phrase that is to be forgotten. Start without it.")
+    adapter, path, point = imported
     base = output.base
     parameters = adapter.padded(
         output.adapter.fresh(base.file, base.shape, np.random.default_rng(0))
@@ -58,6 +69,7 @@ def previous_of(imported: Imported, output: OutputSpec, forget: Sequence[str | P
         digest.update(array.tobytes())
     return PreviousRun(
         base.keyboard.lineage,
+        adapter_path=path,
         identity=digest.hexdigest(),
         forgotten=point.phrases,
         parameters=parameters,
@@ -71,6 +83,6 @@ def having_to_beat(imported: Imported | None, job: Job) -> Iterator[Job]:
     if not (imported and job.recipe.gate):
         yield job
         return
-    output = replace(job.output, adapter_path=None)
+    output = replace(job.output, adapter_path=None, ledger_path=None)
     with merge(output, imported.adapter, 1, job.previous.lineage, lambda: None) as draft:
         yield replace(job, previous=replace(job.previous, path=draft.file.path))

@@ -9,6 +9,7 @@ from keytune.data.example import final_text
 from keytune.data.word_lists import WordLists
 from keytune.events import OnEvent
 from keytune.export.spec import OutputSpec
+from keytune.files.keyboard import Lineage
 from keytune.model import Model
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock
@@ -47,7 +48,7 @@ class Job:
         allowed = [entry for entry in entries if not self.words.blocks_any(final_text(entry.example))]
         return allowed if 2 * len(allowed) >= len(entries) else entries
 
-    def from_the_base(self) -> Self:
-        """As if no model had come before, but for its history."""
+    def from_the_base(self, lineage: Lineage) -> Self:
+        """As if no model had come before, but for that history."""
         entries = [entry._replace(learned=False) for entry in self.entries]
-        return replace(self, entries=entries, previous=PreviousRun(self.previous.lineage))
+        return replace(self, entries=entries, previous=PreviousRun(lineage))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from keytune.data.corpus import Entry
+from keytune.data.ledger import Ledger
 from keytune.data.new_words import WordChoice
 from keytune.data.spans import Spans
 from keytune.events import Report
@@ -85,17 +86,29 @@ def _hand_over(
     fields.update(notes=fields["notes"] + _word_notes(job, kept), seconds=job.clock.seconds)
     report = report_on(draft.file.path, **fields)
     resume_point = ResumePoint(
-        kind=job.output.adapter_kind if job.output.adapter_path else "",
+        kind=job.output.adapter_kind,
         learned=(learned.start, learned.stop),
         unlearned=tuple(learned.gaps),
         runs=runs,
         cut_short=report.cut_short,
         forgotten=tuple(phrase.dump() for phrase in job.corpus.screen.phrases),
+        ledger=_ledger(job, known, continued=report.continued),
     )
     applied = job.words.fingerprint() if kept.new_words else ""
     draft.publish(Record.of("tune", report, applied), resume_point)
     taught = [word.text for word in choice.words]
     return Result(report, taught, list(choice.passed_over.items()), kept.still_offered)
+
+
+def _ledger(job: Job, known: list[Entry], *, continued: bool) -> Ledger:
+    places = {entry.place for entry in known}
+    earlier = job.previous.ledger
+    inherits_more = continued and not (earlier is not None and earlier.complete)
+    return Ledger.of(
+        (entry.example for entry in known),
+        (entry.example for entry in job.entries if entry.place not in places),
+        complete=not (job.dictionary or job.words.teach or inherits_more),
+    )
 
 
 def _word_notes(job: Job, kept: Candidate) -> list[str]:

@@ -33,21 +33,15 @@ def run(job: Job) -> Result:
 def _run(job: Job) -> Result:
     saved = job.checkpoint.load()
     job.emit(StatusEvent.of(Phase.RESUMING if saved else Phase.PREPARING))
-    can_reword = job.has_other_words and bool(job.previous.parameters or not job.previous.path)
-    if job.has_other_words and not can_reword:
-        job = job.from_the_base()  # the last adapter is not there to be given the new lists
-        if not job.entries:
-            return _reword(job, [])
-
     fresh = len(unseen(job.entries))
     needed = job.previous.examples_to_judge
     notes = []
     if job.entries and (fresh >= needed or not (job.recipe.gate and job.previous.path)):
         result = _train(job, saved)
-        if result.report.accepted or result.report.cut_short or not can_reword:
+        if result.report.accepted or result.report.cut_short or not job.has_other_words:
             return result
         notes = [f"The new messages were not learned. {result.report.reason}"]
-    if can_reword:  # the owner's lists do not wait for a gain
+    if job.has_other_words:  # the owner's lists do not wait for a gain
         return _reword(job, notes)
     reason = f"There are too few new examples to judge by: {fresh} of the {needed} needed."
     return reject(

@@ -8,23 +8,26 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
-from keytune.data.corpus import AnyExample, Corpus, Entry, require_list
-from keytune.data.example import Example
+from keytune.data.corpus import AnyExample, Corpus, Entry, as_example, require_list
+from keytune.data.example import Correction, Example
 from keytune.data.glossary import dictionary_words
+from keytune.data.ledger import DIGEST_BYTES, Tally
 from keytune.data.privacy import Phrase, Screen
 from keytune.data.word_lists import WordLists
 from keytune.errors import InputError
-from keytune.events import DoneEvent, OnEvent, Report, failure_reported, ignore
+from keytune.events import DoneEvent, NoticeEvent, OnEvent, Report, failure_reported, ignore
+from keytune.files.destination import Force, claimed
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.sources.decoding import free_encoding_tables
-from keytune.training.checkpoint import Checkpoint
+from keytune.training.checkpoint import Checkpoint, discard_all, place_for
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.memory import memory_needed
 from keytune.tuning.base_choice import choose_base, job_name
 from keytune.tuning.chat.run import run_chats
 from keytune.tuning.imported import Imported, having_to_beat
 from keytune.tuning.job import Job
+from keytune.tuning.replacing import Deleted, with_its_rival
 from keytune.tuning.request import Request
 from keytune.tuning.run import run
 
@@ -45,10 +48,13 @@ def tune(
     checkpoint: StrPath | None = None,
     spent_s: float = 0.0,
     dictionary: Iterable[str] = (),
-    teach: Iterable[str] = (),
-    block: Iterable[str] = (),
+    teach: Iterable[str] | None = None,
+    block: Iterable[str] | None = None,
     valid: Iterable[AnyExample] = (),
     from_adapter: StrPath | None = None,
+    allow: Iterable[str] = (),
+    ledger: StrPath | None = None,
+    force: Force = False,
 ) -> Report:
     """Tune a model, and write it if the report is `accepted`. The arguments are those of `Trainer`."""
     with ExitStack() as stack:
@@ -72,6 +78,9 @@ def tune(
                 block=block,
                 valid=valid,
                 from_adapter=from_adapter,
+                allow=allow,
+                ledger=ledger,
+                force=force,
             )
             stack.enter_context(trainer)
             for example in examples:
@@ -80,10 +89,11 @@ def tune(
 
 
 class Trainer:
-    """The job in steps. Making one checks the model, the settings and the destinations.
+    """The job in steps. Making one checks the model and the settings, and claims the destinations.
 
     Args:
-        output: where the merged GGUF goes. It appears whole or not at all.
+        output: where the merged GGUF goes. It appears whole or not at all. A file that is there is
+            replaced only by a model that is judged against it, or with `force`.
         model: the base GGUF, which is never written to. By default, the starter, or the first starter if
             `follows`, `from_adapter` or `checkpoint` was made on that.
         settings: the training options.
@@ -91,12 +101,14 @@ class Trainer:
         adapter: where to save the adapter too, as a LoRA for llama.cpp. After full training it holds
             whole tensors, and serves only as a later run's `follows_adapter`.
         follows: an earlier result from the same base. The output must beat it, and continues its history.
+            But if its adapter or `ledger` shows that it has learned examples which are now gone, the run
+            starts again and must only beat the base. By default, it is an output that they describe.
         cancel: set it from any thread to stop the job with `Cancelled`.
-        forget: phrases. An example that holds one is left out, here and in any run that has this one's
-            adapter as `follows_adapter`.
+        forget: phrases. An example that holds one is left out, here and in any run that follows this one
+            with its adapter or its `ledger`.
         keep_secrets: train also on examples that seem to hold a password, a card number or the like.
         follows_adapter: the adapter of `follows`. The run goes on from it if that run was cut short, or if
-            there is no time to start afresh, but never if it may have learned a phrase in `forget`.
+            there is no time to start afresh.
         checkpoint: a file in which to keep the run's state. The same job, cancelled or killed, goes on from
             it and ends with the same weights. It is deleted once there is a report.
         spent_s: seconds of the `time_budget` that are gone already. The rest starts to run now.
@@ -104,11 +116,15 @@ class Trainer:
             them before its prompts, as the keyboard will put them.
         teach: words to offer after their first letters, whether or not an example has them.
         block: words not to offer unless they are typed out. `damn*` stands for damn with any ending.
-            Give both lists whole each time. If they are not those of `follows`, the run does not wait
-            for new examples.
+            Give both lists whole each time, and an empty one to take them back. If they are not those of
+            `follows`, the run does not wait for new examples.
         valid: for a run on chats, the examples to validate and to judge on. Then no others are held out.
         from_adapter: a PEFT folder, or a LoRA for llama.cpp, to go on from. It sets the rank, alpha and
             targets, and the output must beat it.
+        allow: phrases that an earlier run was told to forget, to be learned again.
+        ledger: a file in which to keep digests of what the output has learned, as its adapter does. With
+            either, the next run to the same output can be judged against it.
+        force: replace what is at the destinations, judged against it or not. Or a list of those that may go.
     """
 
     def __init__(
@@ -127,14 +143,17 @@ class Trainer:
         checkpoint: StrPath | None = None,
         spent_s: float = 0.0,
         dictionary: Iterable[str] = (),
-        teach: Iterable[str] = (),
-        block: Iterable[str] = (),
+        teach: Iterable[str] | None = None,
+        block: Iterable[str] | None = None,
         valid: Iterable[AnyExample] = (),
         from_adapter: StrPath | None = None,
+        allow: Iterable[str] = (),
+        ledger: StrPath | None = None,
+        force: Force = False,
     ) -> None:
         settings = settings_from(settings)
         self._dictionary = dictionary_words(dictionary)
-        words = WordLists.of(teach, block)
+        words = WordLists.of(() if teach is None else teach, () if block is None else block)
         self._emit = on_event or ignore
         self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
         if from_adapter is not None and follows is not None:
@@ -148,14 +167,24 @@ class Trainer:
                 output=Path(output),
                 adapter=optional_path(adapter),
                 checkpoint=optional_path(checkpoint),
+                ledger=optional_path(ledger),
+                force=force,
                 follows=optional_path(follows),
                 follows_adapter=optional_path(follows_adapter),
-                imported=None if from_adapter is None else Imported.read(Path(from_adapter), base.shape),
-                forget=[forget] if isinstance(forget, str) else list(forget),
+                imported=None if from_adapter is None else Imported.read(Path(from_adapter), base),
                 has_words=bool(words or self._dictionary),
             )
+            stack.enter_context(claimed(*map(optional_path, (output, adapter, checkpoint, ledger))))
             self._arranged = self._request.before_the_examples()
-            screen = Screen([*self._arranged.previous.forgotten, *self._request.forget], keep_secrets)
+            previous = self._arranged.previous
+            if previous.word_lists and teach is None and block is None:
+                raise InputError(
+                    "The last model was given words to teach or to block, and this run would drop them. "
+                    "Give them again, or take them back: with --unblock or --unteach, or an empty list."
+                )
+            screen = Screen(_still_forgotten(previous.forgotten, forget, allow), keep_secrets)
+            if self._request.imported:
+                self._request.imported.require_without(screen.phrases)
             self._dictionary = [word for word in self._dictionary if not screen.reason(Example(word))]
             teach = (word for word in words.teach if not screen.reason(Example(word)))
             self._words = WordLists(tuple(teach), words.block)
@@ -165,6 +194,12 @@ class Trainer:
                 self._valid.add(example)
             self._resources = stack.pop_all()
         self._closed = False
+        self._is_late = False
+        self._tally = None if previous.ledger is None else Tally(previous.ledger)
+        self.forgotten = screen.phrases
+        """The phrases that are left out, those of the run that it follows included."""
+        self.started_again = False
+        """After `train`, whether the model that it followed knew deleted text, and was set aside for that."""
         self.new_words: list[str] = []
         """After `train`, the words that were taught. They are the person's text, so no report has them."""
         self.passed_over: dict[str, str] = {}
@@ -187,21 +222,21 @@ class Trainer:
     @property
     def disk_needed(self) -> int:
         """At least as many bytes as the model and the adapter will take."""
-        return self._arranged.output.size
+        return self._arranged.output.size + 2 * DIGEST_BYTES * len(self._corpus.entries)
 
     def add_example(self, text: AnyExample, *, learned: bool | None = None) -> bool:
         """Whether it will be used: not if it is blank, private, or in a language that the model lacks.
 
         Add examples in the order they arrived. `learned` says that the `follows` model trained on this
-        one, so it can prove nothing about a gain. By default, `follows_adapter` says which.
+        one, so it can prove nothing about a gain. By default, its adapter or the `ledger` says which.
         """
         try:
             self._clock.tick()
         except OutOfTime:  # train() reports it
+            self._is_late = True
             return False
-        if learned is None:
-            learned = self._corpus.given in self._arranged.previous.resume_point.spans
-        return self._corpus.add(text, learned)
+        example = as_example(text)
+        return self._corpus.add(example, self._is_learned(example) if learned is None else learned)
 
     def train(self) -> Report:
         """Train on every example added so far, judge, and write. The last event is always `done`."""
@@ -209,19 +244,33 @@ class Trainer:
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
             free_encoding_tables()
+            deleted = Deleted() if self._is_late else Deleted.since(self._arranged.previous, self._corpus)
             self._corpus.sort_out_languages(self._request.settings.keep_languages)
             if self._request.is_on_chats(self._corpus):
                 self._turn_to_chats()
             else:
                 self._turn_to_messages()
-            with having_to_beat(self._request.imported, self._job()) as job:
+            job = with_its_rival(self._job(), self._request, deleted)
+            if deleted:
+                self.started_again = True
+                note = f"The last model {deleted}, so this run starts again from the base."
+                self._corpus.add_notes([note])
+                self._emit(NoticeEvent(message=note))
+            with having_to_beat(self._request.imported, job) as job:
                 result = run_chats(job) if self._arranged.is_for_chats else run(job)
         self.new_words = list(result.new_words)
         self.passed_over = dict(result.passed_over)
         self.still_offered = list(result.still_offered)
         self._emit(DoneEvent.of_report(result.report))
         job.checkpoint.discard()
+        if result.report.accepted and self._request.checkpoint:
+            discard_all(self._request.checkpoint)
         return result.report
+
+    def _is_learned(self, example: Example | Correction) -> bool:
+        if self._tally:
+            return self._tally.is_learned(example)
+        return self._corpus.given in self._arranged.previous.resume_point.spans
 
     def _turn_to_messages(self) -> None:
         if self._valid.given:
@@ -251,7 +300,7 @@ class Trainer:
             previous=self._arranged.previous,
             output=self._arranged.output,
             clock=self._clock,
-            checkpoint=Checkpoint(path, name),
+            checkpoint=Checkpoint(path and place_for(name, path, self._request.force), name),
             emit=self._emit,
             valid=self._valid.entries,
         )
@@ -274,3 +323,13 @@ class Trainer:
         if self._valid.given:
             text += self._valid.digest.hexdigest()
         return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _still_forgotten(
+    earlier: Iterable[Phrase], forget: Iterable[str | Phrase], allow: Iterable[str]
+) -> list[str | Phrase]:
+    """Digests come first, so that a phrase which is given again keeps the digest that it has."""
+    given = [*earlier, *([forget] if isinstance(forget, str) else forget)]
+    allowed = [allow] if isinstance(allow, str) else list(allow)
+    digests = [each for each in given if isinstance(each, Phrase) and not any(map(each.is_of, allowed))]
+    return [*digests, *(each for each in given if isinstance(each, str))]

@@ -47,7 +47,7 @@ class Pairing:
             return self._open(_Offer(self._expiry(), page=True))
 
     def redeem(self, code: str) -> NewSession:
-        """An old session's earlier token stops working."""
+        """An old session's earlier token stops working, but the page's browsers stay signed in."""
         sessions = self._store.sessions
         with self._store.transaction():
             offer = self._offers.get(_digest(code))
@@ -55,7 +55,7 @@ class Pairing:
                 raise Denied("This code is wrong, used or too old. Run `keytune pair` for a new one.")
             existing = self._session_of(offer)
             if existing:
-                session = sessions.replace_token(existing)
+                session = sessions.add_token(existing) if offer.page else sessions.replace_token(existing)
             else:
                 session = sessions.create(offer.model, offer.keep_days, page=offer.page)
             del self._offers[_digest(code)]

@@ -32,6 +32,7 @@ from keytune_service.wire import Receipt, Skipped, StoredExample
 MAX_EXAMPLES_A_POST = 100_000
 PRIVATE = "private: "
 REPEATED = "id: An example with this id is already stored"
+REMOVED = "removed: This example was deleted for good"
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["examples"])
 
@@ -94,21 +95,21 @@ def list_examples(
 def delete_example(
     session: OwnSession, number: Annotated[int, Path(ge=1, le=MAX_INTEGER)], service: TheService
 ) -> Deleted:
-    """The versions stay as they are."""
-    return deleting(service, session, lambda: service.store.examples.delete_one(session, number))
+    """For good: no later import brings it back, nor a post with its id."""
+    return deleting(service, session, lambda: service.store.delete.one(session, number))
 
 
 @router.delete("/examples")
 def delete_examples(session: OwnSession, period: Annotated[Period, Query()], service: TheService) -> Deleted:
-    """By each example's time, or else by when it arrived. The versions stay as they are.
+    """By each example's time, or else by when it arrived. They go for good, as a single one does.
 
-    **With neither `from` nor `to`, it deletes every example of the session.**
+    **With neither `from` nor `to`, it deletes every example of the session.** Those can be stored again.
     """
     start = period.start.timestamp() if period.start else -math.inf
     end = period.end.timestamp() if period.end else math.inf
     if start > end:
         raise InputError("from: It must not be later than to.")
-    return deleting(service, session, lambda: service.store.examples.delete_between(session, start, end))
+    return deleting(service, session, lambda: service.store.delete.between(session, start, end))
 
 
 def deleting(service: Service, session: str, delete: Callable[[], int]) -> Deleted:
@@ -116,6 +117,7 @@ def deleting(service: Service, session: str, delete: Callable[[], int]) -> Delet
     store = service.store
     store.make_room_to_delete()
     deleted = delete()
+    service.worker.restart_if_outdated(session)
     service.janitor.scrub()
     return Deleted(deleted=deleted, total=store.sessions.example_count(session))
 
@@ -140,13 +142,13 @@ def receive(
             reasons[index] = str(error)
         except ValidationError as error:
             reasons[index] = explain(error.errors())
-    private, repeated, total, import_id = store.examples.add(
+    private, repeated, removed, total, import_id = store.examples.add(
         session, valid, keep_secrets=keep_secrets, dry_run=dry_run, origin=origin
     )
     reasons |= {index: PRIVATE + kind for index, kind in private.items()}
-    reasons |= dict.fromkeys(repeated, REPEATED)
+    reasons |= dict.fromkeys(repeated, REPEATED) | dict.fromkeys(removed, REMOVED)
     receipt = Receipt(
-        added=len(valid) - len(private) - len(repeated),
+        added=len(valid) - len(private) - len(repeated) - len(removed),
         total=total,
         skipped=[Skipped(index=index, reason=reason) for index, reason in sorted(reasons.items())],
         private=Counter(private.values()),

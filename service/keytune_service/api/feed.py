@@ -79,7 +79,7 @@ class Feed:
 
     def _read(self, place: Place) -> Page:
         with self._store.transaction():
-            digest = self._store.sessions.digest(place.session)
-            if place.digest not in (None, digest):
+            self._store.sessions.require(place.session)
+            if place.digest and self._store.sessions.opened_by(place.digest) != place.session:
                 raise Denied("The token has been revoked.")
             return self._store.events.after(place.session, place.seq)

@@ -21,7 +21,7 @@ class ForgetRequest(Body):
     also: list[_Phrase] = Field(
         [], max_length=MAX_NEAR, description="More to forget with it, as from `near`."
     )
-    spare: bool = Field(False, description="Keep the versions if none can have learned it, as after a typo.")
+    spare: bool = Field(True, deprecated=True, description="Ignored: sparing is the only behaviour.")
 
 
 class AllowRequest(Body):
@@ -29,7 +29,7 @@ class AllowRequest(Body):
 
 
 class Allowed(BaseModel):
-    was_forgotten: bool = Field(description="Whether just this phrase was among the forgotten.")
+    was_forgotten: bool = Field(description="Whether just this phrase was among the forgotten or removed.")
     allowed: bool = Field(description="False if a part of it is still forgotten.")
 
 
@@ -42,9 +42,9 @@ def forget(
 ) -> Forgotten:
     """Delete the examples that hold the phrase, in any letter case, and leave it out from now on.
 
-    **Every version is deleted** too, and a rebuild is queued.
+    **Every version that can have learned it is deleted** too, and a rebuild is queued.
     """
-    forgetting = Forgetting(service.store, service.worker, session, [body.phrase, *body.also], body.spare)
+    forgetting = Forgetting(service.store, service.worker, session, [body.phrase, *body.also])
     if dry_run:
         return forgetting.preview()
     service.store.make_room_to_delete()
@@ -59,7 +59,11 @@ def forget(
 
 @router.post("/allow")
 def allow(session: OwnSession, body: AllowRequest, store: TheStore) -> Allowed:
-    """Accept a forgotten phrase in later examples again. Those that were deleted do not come back."""
-    was_forgotten = store.phrases.remove(session, body.phrase)
+    """Accept a forgotten phrase in later examples again, or the whole text of an example that was removed.
+
+    The examples that were deleted come back only if they are sent again.
+    """
+    was_removed = store.removed.allow(session, body.phrase)
+    was_forgotten = store.phrases.remove(session, body.phrase) or was_removed
     screen = Screen(store.phrases.all(session), keep_secrets=True)
     return Allowed(was_forgotten=was_forgotten, allowed=not screen.reason(Example(body.phrase)))

@@ -24,7 +24,7 @@ from keytune.data.example import final_text
 from keytune.data.languages import languages_of
 from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheService, TheStore
 from keytune_service.api.description import refusals
-from keytune_service.api.examples import PRIVATE, REPEATED, Deleted, KeepSecrets, deleting, receive
+from keytune_service.api.examples import PRIVATE, REMOVED, REPEATED, Deleted, KeepSecrets, deleting, receive
 from keytune_service.store.examples import Incoming
 from keytune_service.store.imports import Origin
 from keytune_service.wire import Import, Receipt
@@ -49,6 +49,7 @@ class Preview(BaseModel):
     used: list[str] = Field(description=f"The first {_USED_SHOWN} examples that are added.")
     private: list[Withheld] = Field(description=f"The first {_PRIVATE_SHOWN} that are left out as private.")
     repeated: int = Field(description="How many are stored already.")
+    removed: int = Field(0, description="How many were deleted for good, and stay out.")
 
 
 class ImportReceipt(Receipt):
@@ -120,8 +121,8 @@ def list_imports(session: OwnSession, store: TheStore) -> list[Import]:
 
 @router.delete("/imports/{import_id}")
 def undo_import(session: OwnSession, import_id: str, service: TheService) -> Deleted:
-    """Delete the examples that it added. The versions stay as they are."""
-    return deleting(service, session, lambda: service.store.examples.delete_import(session, import_id))
+    """Delete the examples that it added, but for those that a later import holds too."""
+    return deleting(service, session, lambda: service.store.delete.of_import(session, import_id))
 
 
 def _add_preview(
@@ -138,6 +139,7 @@ def _add_preview(
         used=list(map(_quoted, used[:_USED_SHOWN])),
         private=list(islice(private, _PRIVATE_SHOWN)),
         repeated=sum(reason == REPEATED for reason in reasons.values()),
+        removed=sum(reason == REMOVED for reason in reasons.values()),
     )
     languages = languages_of(used, known)
     answer.languages = languages.counts

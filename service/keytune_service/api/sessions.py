@@ -93,7 +93,7 @@ def _wipe(session: str, service: Service, delete: Callable[[str], list[str]]) ->
     try:
         files = at_once()
     except WriteError:  # the disk has no room to log it all, so the bulk goes first
-        store.examples.delete_all(session)
+        store.delete.all(session)
         store.events.delete_all(session)
         files = at_once()
     store.events.wake(session)

@@ -5,8 +5,8 @@ from typing import Any
 from typer.core import TyperCommand
 
 _GROUPS = {
-    "Your text": "sender keep_secrets keep_languages forget layout",
-    "Your words": "teach block dictionary",
+    "Your text": "sender keep_secrets keep_languages forget allow layout",
+    "Your words": "teach block unteach unblock dictionary",
     "Time and hardware": "time_budget go_on cpu_share threads max_memory device",
     "Judging the result": "gate valid max_general_loss scale",
     "What is trained": "preset from_adapter method targets rank head_rank alpha replay anchor",

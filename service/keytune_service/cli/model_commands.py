@@ -14,6 +14,7 @@ from keytune.model import base_of_tuned
 from keytune_service.cli import display
 from keytune_service.cli.options import (
     DictionaryOption,
+    ForceOption,
     JsonOption,
     ModelOption,
     SenderOption,
@@ -145,10 +146,11 @@ def export(
     kind: Annotated[
         str, typer.Option("--format", metavar="peft|gguf", help="For the PEFT library, or for llama.cpp.")
     ] = "peft",
+    force: ForceOption = False,
 ) -> None:
     """Write an adapter for PEFT, or one of PEFT's for llama.cpp."""
     with exit_status():
-        path = keytune.export_adapter(adapter, output=output, model=model, format=kind)
+        path = keytune.export_adapter(adapter, output=output, model=model, format=kind, force=force)
     if model != keytune.FIRST_STARTER and base_of_adapter(adapter, model) == keytune.FIRST_STARTER:
         show_first_starter_was_taken(adapter)
     display.say(display.out, f"Wrote {path}")
@@ -159,10 +161,13 @@ def import_checkpoint(
     tokenizer: Annotated[Path, typer.Option(metavar="FILE", help="Its tokenizer, as .bin or .model.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The converted model.")],
     output_type: Annotated[str, typer.Option(metavar=_TYPES, help="How its matrices are stored.")] = "f32",
+    force: ForceOption = False,
 ) -> None:
     """Convert a llama2.c checkpoint to a GGUF."""
     with exit_status():
-        keytune.import_checkpoint(checkpoint, tokenizer=tokenizer, output=output, output_type=output_type)
+        keytune.import_checkpoint(
+            checkpoint, tokenizer=tokenizer, output=output, output_type=output_type, force=force
+        )
     display.show_converted(output)
 
 
@@ -177,6 +182,7 @@ def convert(
         bool, typer.Option("--no-autocorrect", help="Let the app ask it for next words alone.")
     ] = False,
     output_type: Annotated[str, typer.Option(metavar=_TYPES, help="How its matrices are stored.")] = "q8_0",
+    force: ForceOption = False,
 ) -> None:
     """Make a keyboard's model of a Llama from transformers."""
     with exit_status():
@@ -188,6 +194,7 @@ def convert(
                 tokenizer=tokenizer,
                 autocorrect=not no_autocorrect,
                 output_type=output_type,
+                force=force,
             )
         except keytune.KeyboardModelError as error:
             for line in f"keytune: {error}".splitlines():
@@ -212,12 +219,15 @@ def pull(
         str | None, typer.Option(metavar=_TYPES, help="How a converted model is stored. By default f16.")
     ] = None,
     revision: Annotated[str | None, typer.Option(metavar="REF", help="A branch, tag or commit.")] = None,
+    force: ForceOption = False,
 ) -> None:
     """Fetch a model from the Hugging Face hub, as a GGUF."""
     if not display.err.is_terminal:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     with exit_status():
-        path = keytune.pull(name, output=output, file=file, output_type=output_type, revision=revision)
+        path = keytune.pull(
+            name, output=output, file=file, output_type=output_type, revision=revision, force=force
+        )
     display.show_converted(path)
 
 

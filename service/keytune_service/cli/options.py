@@ -39,6 +39,7 @@ SecretsOption = Annotated[
 DictionaryOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The keyboard's personal dictionary, a word on each line.")
 ]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace an output that would be refused.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

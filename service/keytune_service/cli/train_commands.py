@@ -9,15 +9,19 @@ import typer
 
 import keytune
 from keytune.events import failure_reported
+from keytune.files.destination import require_apart
+from keytune.model import takes_chats
 from keytune.pretraining.blank import SIZES
 from keytune.settings import TUNING_ONLY
 from keytune.sources.dictionary import read_dictionary
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
-from keytune_service.cli.kept import Start, kept_for
+from keytune_service.cli.kept import kept_for
+from keytune_service.cli.lists import Lists
 from keytune_service.cli.options import (
     DictionaryOption,
     FilesArgument,
+    ForceOption,
     ForgetOption,
     ModelOption,
     SecretsOption,
@@ -28,15 +32,12 @@ from keytune_service.cli.options import (
 )
 from keytune_service.cli.progress import following
 from keytune_service.cli.reading import show_files, show_near_spellings
+from keytune_service.cli.start import Start
 from keytune_service.cli.starters import base_to_tune, show_starter_is_small
 from keytune_service.cli.stopping import stopping_between_steps
 
 EventsOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print a line for each step.")]
-_STARTING_AGAIN = (
-    "keytune: going on cannot remove a phrase that the output may have learned, "
-    "so this run starts again from the base."
-)
 
 
 @with_settings_flags()
@@ -61,15 +62,24 @@ def tune(
         list[str] | None,
         typer.Option(metavar="WORD", help="Do not suggest it. 'damn*' takes any ending. Repeatable."),
     ] = None,
+    unteach: Annotated[
+        list[str] | None, typer.Option(metavar="WORD", help="Take back an earlier run's --teach. Repeatable.")
+    ] = None,
+    unblock: Annotated[
+        list[str] | None, typer.Option(metavar="WORD", help="Take back an earlier run's --block. Repeatable.")
+    ] = None,
     dictionary: DictionaryOption = None,
     forget: ForgetOption = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PHRASE", help="Take back an earlier run's --forget. Repeatable."),
+    ] = None,
     keep_secrets: SecretsOption = False,
     go_on: Annotated[
         bool,
-        typer.Option(
-            "--continue", help="Go on from the output of a run that had a --time-budget or --adapter."
-        ),
+        typer.Option("--continue", help="Go on from the output, and unlearn what the files no longer hold."),
     ] = False,
+    force: ForceOption = False,
     verbose: VerboseOption = False,
     as_json: EventsOption = False,
     **options: Any,
@@ -79,50 +89,62 @@ def tune(
     After Ctrl-C, the same command goes on from where it stopped.
     """
     settings = {name: value for name, value in options.items() if value is not None}
-    with exit_status(), following(as_json, verbose) as show:
-        start = Start.of(output, adapter, forget or [], go_on=go_on, has_budget="time_budget" in settings)
-        if go_on and not start.follows:
-            display.say(display.err, _STARTING_AGAIN)
-        if forget:
-            _warn_if_tuned(model)
-        with stopping_between_steps(show) as (on_event, stop), ExitStack() as stack:
-            with failure_reported(on_event):
-                base = base_to_tune(model, output if go_on else None, from_adapter, start.kept.checkpoint)
-                trainer = keytune.Trainer(
-                    output=output,
-                    model=base,
-                    adapter=start.adapter,
-                    settings=settings,
-                    on_event=on_event,
-                    cancel=stop,
-                    forget=start.forget,
-                    keep_secrets=keep_secrets,
-                    follows=output if start.follows else None,
-                    follows_adapter=start.adapter if start.follows else None,
-                    checkpoint=start.kept.checkpoint,
-                    spent_s=time.process_time(),  # starting Python
-                    dictionary=words_in(dictionary),
-                    teach=teach or (),
-                    block=block or (),
-                    valid=_valid_examples(valid, model, sender),
-                    from_adapter=from_adapter,
-                )
-                stack.enter_context(trainer)
-                parsed = read_for(model, files, sender)
-                show_files(parsed, quiet=as_json or not parsed.examples)
-                if forget and not as_json:
-                    show_near_spellings(parsed, forget)
-                for example in parsed.examples:
-                    trainer.add_example(example)
-            start.before_training()
-            report = trainer.train()
-        start.after(report)
+    with (
+        exit_status(),
+        following(as_json, verbose) as show,
+        stopping_between_steps(show) as (on_event, stop),
+        ExitStack() as stack,
+    ):
+        with failure_reported(on_event):
+            for path in filter(None, (output, adapter)):
+                require_apart(path, filter(None, (*files, valid, dictionary)))
+            kept = stack.enter_context(kept_for(output))
+            has_budget = "time_budget" in settings
+            start = Start.of(kept, output, adapter, go_on=go_on, has_budget=has_budget, force=force)
+            if forget:
+                _warn_if_tuned(model)
+            base = base_to_tune(model, output if go_on else None, from_adapter, kept.checkpoint)
+            lists = start.lists.with_words(teach or [], block or [], unteach or [], unblock or [])
+            has_words = teach or block or unteach or unblock or (start.has_lists and not takes_chats(base))
+            trainer = keytune.Trainer(
+                output=output,
+                model=base,
+                adapter=start.adapter,
+                settings=settings,
+                on_event=on_event,
+                cancel=stop,
+                forget=[*lists.phrases, *(forget or ())],
+                allow=allow or (),
+                keep_secrets=keep_secrets,
+                follows=output if go_on else None,
+                follows_adapter=start.follows_adapter,
+                checkpoint=kept.checkpoint,
+                ledger=kept.ledger,
+                force=start.force,
+                spent_s=time.process_time(),  # starting Python
+                dictionary=words_in(dictionary),
+                teach=lists.teach if has_words else None,
+                block=lists.block if has_words else None,
+                valid=_valid_examples(valid, model, sender),
+                from_adapter=from_adapter,
+            )
+            stack.enter_context(trainer)
+            lists = lists.with_phrases(trainer.forgotten)
+            _show_remembered(start.lists, lists)
+            parsed = read_for(model, files, sender)
+            show_files(parsed, quiet=as_json or not parsed.examples)
+            if forget and not as_json:
+                show_near_spellings(parsed, forget)
+            for example in parsed.examples:
+                trainer.add_example(example)
+        report = trainer.train()
+        start.after(report, lists)
     if not as_json:
         if not model:
             show_starter_is_small()
         display.show_report(report, trainer, output, adapter)
-    if start.may_know_phrase and not report.accepted and output.exists():
-        display.say(display.err, f"keytune: {output} is unchanged, and may know what was to be forgotten.")
+    if not report.accepted and output.exists():
+        _show_unchanged(output, may_know=report.against == "base" and bool(forget or trainer.started_again))
     if not report.accepted:
         raise typer.Exit(3)
 
@@ -157,6 +179,7 @@ def pretrain(
         typer.Option(metavar="FILE", help="Words or phrases, one a line. Lines that hold one are left out."),
     ] = None,
     keep_secrets: SecretsOption = False,
+    force: ForceOption = False,
     verbose: VerboseOption = False,
     as_json: EventsOption = False,
     **options: Any,
@@ -169,7 +192,10 @@ def pretrain(
         exit_status(),
         following(as_json, verbose, figures=True) as show,
         stopping_between_steps(show) as (on_event, stop),
+        ExitStack() as stack,
     ):
+        with failure_reported(on_event):
+            kept = stack.enter_context(kept_for(output))
         report = keytune.pretrain(
             files,
             output=output,
@@ -183,7 +209,8 @@ def pretrain(
             on_event=on_event,
             cancel=stop,
             keep_secrets=keep_secrets,
-            checkpoint=kept_for(output).checkpoint,
+            checkpoint=kept.pretraining,
+            force=force,
             spent_s=time.process_time(),
         )
     if not as_json:
@@ -199,6 +226,30 @@ def _valid_examples(
     if path and not examples:
         raise keytune.InputError(f"{path} has no examples to validate on.")
     return examples
+
+
+def _show_remembered(earlier: Lists, now: Lists) -> None:
+    """It counts the words, since they are the person's text, and standard error may lead to a log."""
+    counts = {
+        "--forget": len(set(earlier.forgotten) & set(now.forgotten)),
+        "--teach": len(set(earlier.teach) & set(now.teach)),
+        "--block": len(set(earlier.block) & set(now.block)),
+    }
+    kept = ", ".join(f"{count} {flag}" for flag, count in counts.items() if count)
+    if kept:
+        display.say(
+            display.err,
+            f"keytune: kept from earlier runs to this output: {kept}. "
+            "--allow, --unteach and --unblock take them back.",
+        )
+
+
+def _show_unchanged(output: Path, *, may_know: bool) -> None:
+    if may_know:
+        advice = ", and may know what was to be forgotten. Delete it, and use the base model."
+    else:
+        advice = ". With --force and no --continue, a run has only to beat the base."
+    display.say(display.err, f"keytune: {output} is unchanged{advice}")
 
 
 def _warn_if_tuned(model: Path | None) -> None:

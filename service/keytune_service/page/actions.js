@@ -62,7 +62,7 @@ export function ask(title, text, yes, ...details) {
   dialog.showModal();
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }),
-  ).finally(() => fill($("question-details")));
+  ).finally(() => ["title", "text", "details"].forEach((part) => fill($(`question-${part}`)))); // they quote text
 }
 
 function focusIsLost() {

@@ -1,12 +1,13 @@
 // Keeps the page in step with the server: follows the session's events, and comes back after any break.
 
-import { withdrawSilence } from "./actions.js";
+import { complain, withdrawSilence } from "./actions.js";
 import { credentials, sessionPath } from "./api.js";
 import { $, say } from "./dom.js";
 import { showSignIn } from "./sign-in.js";
 import { refresh, state } from "./state.js";
 import { record, trace } from "./trace.js";
 
+const SIGNED_OUT = "This browser was signed out: its session was revoked, paired anew or deleted.";
 const FIRST_WAIT_MS = 250;
 const LONGEST_WAIT_MS = 3000;
 
@@ -23,6 +24,7 @@ export async function stayConnected() {
     } catch (error) {
       if (error.status === 401) {
         say($("connection"), "");
+        complain($("sign-in"), SIGNED_OUT);
         return showSignIn();
       }
       if (error.status === undefined) reportError(error);

@@ -20,7 +20,7 @@ export function setUpForget() {
   );
 }
 
-const look = (body) => call("POST", sessionPath("/forget?dry_run=true"), { ...body, spare: true });
+const look = (body) => call("POST", sessionPath("/forget?dry_run=true"), body);
 
 async function forget() {
   const phrase = $("forget-phrase").value.trim();
@@ -38,7 +38,7 @@ async function forget() {
   if (!(await ask(`Forget “${phrase}”?`, text, "Forget it", effects, near))) return;
 
   tell("");
-  const done = await change("POST", sessionPath("/forget"), { phrase, also: ticked(), spare: true });
+  const done = await change("POST", sessionPath("/forget"), { phrase, also: ticked() });
   $("forget-phrase").value = "";
   checkDraftAgain();
   const said = [
@@ -54,7 +54,6 @@ function effectsOf({ deleted, sample, words_deleted: words, versions_deleted: ve
   const messages = deleted
     ? `${count(deleted, "message")} will be deleted for good${deleted > sample.length ? ", such as these" : ""}:`
     : "No stored message holds it. Check the spelling.";
-  const rebuild = total ? ", and a new one will be trained" : "";
   const why = deleted || words ? "" : " They may have learned it from text that is no longer here.";
   return [
     el("p", {}, el("b", {}, messages)),
@@ -65,7 +64,8 @@ function effectsOf({ deleted, sample, words_deleted: words, versions_deleted: ve
         sample.map((text) => el("li", { dir: "auto" }, text)),
       ),
     words > 0 && el("p", {}, `${count(words, "word")} will be taken off your lists.`),
-    versions > 0 && el("p", {}, `${count(versions, "tuned version")} will be deleted too${rebuild}.${why}`),
+    versions > 0 && el("p", {}, `${count(versions, "tuned version")} will be deleted too.${why}`),
+    versions > 0 && total > 0 && el("p", {}, "If the one in use is among them, a new one will be trained."),
     rest.base_may_know && callout("warn", "", BASE_MAY_KNOW),
   ];
 }
@@ -88,5 +88,5 @@ async function allow() {
   if (!allowed) return tell(`A part of “${phrase}” is still forgotten. Allow that part too.`);
   if (!wasForgotten) return tell(`“${phrase}” is not among the forgotten phrases.`);
   $("forget-phrase").value = "";
-  tell(`“${phrase}” is allowed again. The messages that were deleted do not come back.`);
+  tell(`“${phrase}” is allowed again. To have its messages back, add them again.`);
 }

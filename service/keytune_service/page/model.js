@@ -1,6 +1,6 @@
 // Step 1: choosing or uploading the base model.
 
-import { act, onPick, onPress } from "./actions.js";
+import { act, ask, onPick, onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, callout, el, fill, say } from "./dom.js";
 import { STARTER, STARTERS } from "./starters.js";
@@ -9,9 +9,7 @@ import { count, language, list, megabytes, moment } from "./words.js";
 
 export function setUpModel() {
   onPick($("model-upload"), $("model-file"), ([file]) => file && uploadModel(file));
-  onPress($("model-remove"), async () => {
-    for (const { id } of unused(state)) await change("DELETE", `/v1/models/${id}`);
-  });
+  onPress($("model-remove"), removeUnused);
   $("models").addEventListener("change", ({ target }) => act(target, () => choose(target.value)));
   watch(({ models }) => models, showModels);
   watch(({ model }) => model, showChosen);
@@ -49,6 +47,13 @@ export const nameOf = (model) => STARTERS[model.id]?.name || model.file_name || 
 function unused({ session, models, versions }) {
   const used = [session, ...versions].map(({ model }) => model);
   return models.filter((model) => model.session && !used.includes(model.id));
+}
+
+async function removeUnused() {
+  const models = unused(state);
+  const text = `This deletes keytune's copy of ${list(models.map(nameOf))}. Keep your own, if you may need it again.`;
+  if (!(await ask(`Remove ${count(models.length, "unused upload")}?`, text, "Remove"))) return;
+  for (const { id } of models) await change("DELETE", `/v1/models/${id}`);
 }
 
 async function choose(model) {

@@ -33,12 +33,13 @@ const KINDS = {
 export function summaryOf(receipt) {
   const { added, skipped, preview } = receipt;
   const secret = secretsIn(receipt);
-  const unusable = skipped.length - secret - preview.repeated;
+  const unusable = skipped.length - secret - preview.repeated - preview.removed;
   const are = (value) => `${number(value)} ${value === 1 ? "is" : "are"}`;
   const sentences = [
     added ? `${count(added, "message")} will be used.` : "There is nothing to add.",
     secret && `${are(secret)} left out as secret.`,
     preview.repeated && `${are(preview.repeated)} here already.`,
+    preview.removed && `${are(preview.removed)} left out because you removed ${preview.removed === 1 ? "it" : "them"}.`,
     unusable && `${are(unusable)} too long or malformed.`,
   ];
   return sentences.filter(Boolean).join(" ");

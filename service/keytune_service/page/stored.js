@@ -9,8 +9,7 @@ import { count, list, moment } from "./words.js";
 
 const PAGE = 20;
 const TYPING_PAUSE_MS = 300;
-const LEARNED =
-  "The versions that have learned from it keep that, even after you train again. Forget deletes them too.";
+const LEARNED = "If a version has learned from it, the page will say so, and offer to delete that version.";
 
 /** The `before` of each page up to the one shown, and that of the next. */
 let pages = [null];
@@ -38,10 +37,10 @@ export function setUpStored() {
 }
 
 function showImports({ imports }) {
-  function row({ id, name, created, examples, senders }) {
+  function row({ id, name, created, examples, shared, senders }) {
     const title = name || "Pasted text";
     const about = [moment(created), count(examples, "message"), senders.length && `by ${list(senders)}`];
-    const click = ({ target }) => act(target, () => undo(id, title, examples));
+    const click = ({ target }) => act(target, () => undo(id, title, examples, shared));
     return el(
       "li",
       {},
@@ -53,16 +52,20 @@ function showImports({ imports }) {
   fill($("imports"), imports.map(row));
 }
 
-async function undo(id, title, examples) {
-  const text = `This deletes the ${count(examples, "message")} that it added.`;
+async function undo(id, title, examples, shared) {
+  const text = shared
+    ? `This deletes ${count(examples - shared, "message")}. A later import holds the rest of what it added, so that stays.`
+    : `This deletes the ${count(examples, "message")} that it added.`;
   if (!(await ask(`Take back “${title}”?`, withWarning(text), "Take it back"))) return;
   await change("DELETE", sessionPath(`/imports/${id}`));
   checkDraftAgain();
 }
 
 async function remove(number) {
-  if (!(await ask("Remove this message?", withWarning("It is deleted for good."), "Remove it"))) return;
+  const text = "It is deleted for good, and left out of later imports.";
+  if (!(await ask("Remove this message?", withWarning(text), "Remove it"))) return;
   await change("DELETE", sessionPath(`/examples/${number}`));
+  checkDraftAgain();
 }
 
 const withWarning = (text) => (state.versions.length ? `${text} ${LEARNED}` : text);

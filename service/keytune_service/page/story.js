@@ -37,6 +37,7 @@ export function storyOf(state) {
     verdict: verdict(state),
     download: download(state),
     lists: lists(state),
+    deleted: deleted(state),
   };
 }
 
@@ -84,6 +85,8 @@ function readiness({ session, version }) {
   const { example_count: total, new_examples: fresh } = session;
   const missing = (version?.report.cut_short ? TO_JUDGE_AGAIN : TO_JUDGE) - fresh;
   const more = count(missing, "more message");
+  if (session.holds_deleted && total)
+    return [true, "Training starts again from the original, without the text that you deleted."];
   if (missing <= 0)
     return [true, "The result is tested on messages that it has not seen, and kept only if it is better."];
   if (session.words_pending && (version || !total))
@@ -207,6 +210,23 @@ function download({ version, versions, run }) {
   if (version) return { ready: true, what: `This is your tuned model, version ${version.version}.` };
   if (versions.length || (run && !isFirstRun)) return { ready: true, what: "This is the original, untuned." };
   return { ready: false, what: "After training, you can download the model here." };
+}
+
+/** Of the versions that have learned from text which is no longer stored. Null if there are none. */
+function deleted({ versions, session }) {
+  const numbers = versions.filter((version) => version.holds_deleted).map(({ version }) => version);
+  if (!numbers.length) return null;
+  const named = versionsNamed(numbers);
+  const isInUse = session.holds_deleted;
+  const current = nameOfVersion(session.current_version);
+  return {
+    title: `${capitalised(named)} still ${numbers.length > 1 ? "hold" : "holds"} text that is now deleted.`,
+    advice: isInUse
+      ? `${capitalised(current)} is in use, and may suggest it.${session.example_count ? " Train again for a model without it." : ""}`
+      : `${capitalised(current)}, which is in use, does not.`,
+    action: `Delete ${named}`,
+    consequence: isInUse ? "The original will be in use until you train again." : `${capitalised(current)} stays in use.`,
+  };
 }
 
 /** Whether the words to teach and to block are in the model. */

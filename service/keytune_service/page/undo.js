@@ -2,7 +2,7 @@
 
 import { act, ask, onPress } from "./actions.js";
 import { sessionPath } from "./api.js";
-import { $, el, fill, say } from "./dom.js";
+import { $, callout, el, fill, say } from "./dom.js";
 import { discardDrafts } from "./messages.js";
 import { nameOf } from "./model.js";
 import { change, watch } from "./state.js";
@@ -13,6 +13,7 @@ export const ON_THE_PHONE = "A model that is on your phone stays as it is until 
 
 export function setUpUndo() {
   onPress($("delete-all"), deleteAll);
+  watch(({ story }) => story.deleted, showDeleted);
   watch(({ versions, model, session }) => [versions, model.id, session.active_run], showVersions);
   watch(
     ({ session }) => [session.example_count, session.current_version],
@@ -21,6 +22,20 @@ export function setUpUndo() {
 }
 
 export const tell = (text) => say($("undo-status"), text);
+
+/** It stands where text is deleted, and where versions are chosen. */
+function showDeleted({ story: { deleted } }) {
+  for (const place of [$("messages-deleted"), $("versions-deleted")]) {
+    const click = ({ target }) => act(target, () => purge(deleted));
+    const button = deleted && el("button", { click, class: "danger" }, deleted.action);
+    fill(place, deleted && callout("warn", deleted.title, deleted.advice, button));
+  }
+}
+
+async function purge({ action, consequence }) {
+  if (!(await ask(`${action}?`, `${consequence} ${ON_THE_PHONE}`, "Delete"))) return;
+  await change("POST", sessionPath("/purge"));
+}
 
 function showVersions({ versions, version: current, model, models, session }) {
   function row(number, title, about) {
@@ -34,9 +49,10 @@ function showVersions({ versions, version: current, model, models, session }) {
     const words = el("span", {}, el("b", {}, title), el("small", {}, about));
     return el("li", {}, words, inUse ? el("span", { class: "tag good" }, "in use") : button);
   }
-  function about({ created, report, model: baseId }) {
+  function about({ created, report, model: baseId, holds_deleted: holdsDeleted }) {
     const base = baseId !== model.id && models.find(({ id }) => id === baseId);
-    return [moment(created), count(messagesLearned(report), "message"), base && nameOf(base)]
+    const messages = count(messagesLearned(report), "message");
+    return [moment(created), messages, base && nameOf(base), holdsDeleted && "holds deleted text"]
       .filter(Boolean)
       .join(" · ");
   }
@@ -57,5 +73,7 @@ async function deleteAll() {
   tell("");
   await change("POST", sessionPath("/clear"));
   discardDrafts();
+  for (const box of $("steps").querySelectorAll("textarea, input:not([type]), input[type=search]")) box.value = "";
+  for (const error of $("steps").querySelectorAll(".error")) say(error, ""); // one may quote a word or a file's name
   tell(`Everything is deleted. ${ON_THE_PHONE}`);
 }

@@ -25,7 +25,8 @@ _PRAGMAS = (
 )
 _EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 _PAGES = "pragma_page_count, pragma_freelist_count, pragma_page_size"
-_LOTS = 2**62, 1024, 128, 16, 1
+ALL_AT_ONCE = 2**62
+_LOTS = ALL_AT_ONCE, 1024, 128, 16, 1
 
 
 def new_id() -> str:
@@ -81,7 +82,7 @@ class Database:
         """
         with self._lock:
             if self._connection.in_transaction:  # all or nothing, with the rest of it
-                return delete(_LOTS[0])
+                return delete(ALL_AT_ONCE)
         total = 0
         for lot in _LOTS:
             with suppress(WriteError):

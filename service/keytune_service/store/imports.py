@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from keytune import Example
@@ -11,8 +12,24 @@ from keytune_service.store.database import Database, now
 from keytune_service.wire import Import
 
 _LIST = """
-SELECT id, created, name, format, senders, (SELECT count(*) FROM examples WHERE import_id = i.id) AS examples
+SELECT id, created, name, format, senders, (SELECT count(*) FROM examples WHERE import_id = i.id) AS examples,
+    (SELECT count(DISTINCT arrival) FROM examples AS e JOIN also_imported USING (arrival)
+        WHERE e.import_id = i.id) AS shared
 FROM imports AS i WHERE session = ? ORDER BY rowid DESC
+"""
+_PASS_ON = """
+UPDATE examples SET import_id = (
+    SELECT id FROM also_imported AS a JOIN imports ON id = a.import_id
+    WHERE a.arrival = examples.arrival ORDER BY imports.rowid LIMIT 1
+)
+WHERE import_id = ? AND arrival IN (SELECT arrival FROM also_imported)
+"""
+_DROP_INHERITED = """
+DELETE FROM also_imported
+WHERE import_id = (SELECT import_id FROM examples WHERE arrival = also_imported.arrival)
+"""
+_HOLD = """
+INSERT OR IGNORE INTO also_imported SELECT arrival, ? FROM examples WHERE arrival = ? AND import_id NOT NULL
 """
 
 
@@ -31,13 +48,25 @@ class Imports:
         made = self._db.rows("SELECT last_import FROM sessions WHERE id = ?", session)[0][0]
         return hashlib.sha256(f"{session}:{made}".encode()).hexdigest()[:24]
 
-    def add(self, session: str, origin: Origin) -> None:
-        """In the transaction that stores its examples under `next_id`."""
-        self._db.rows(
-            "INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?)",
-            *(self.next_id(session), session, now(), origin.name, origin.format, json.dumps(origin.senders)),
-        )
-        self._db.rows("UPDATE sessions SET last_import = last_import + 1 WHERE id = ?", session)
+    def add(self, session: str, origin: Origin, held: Iterable[int]) -> None:
+        """In the transaction that stores its examples under `next_id`. `held` were there before."""
+        with self._db.transaction() as db:
+            import_id = self.next_id(session)
+            row = import_id, session, now(), origin.name, origin.format, json.dumps(origin.senders)
+            db.execute("INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?)", row)
+            db.executemany(_HOLD, ((import_id, arrival) for arrival in held))
+            db.execute("UPDATE sessions SET last_import = last_import + 1 WHERE id = ?", (session,))
+
+    def pass_on(self, import_id: str) -> None:
+        """Give each of its examples to the first later import that holds it too."""
+        with self._db.transaction():
+            self._db.rows(_PASS_ON, import_id)
+            self._db.rows(_DROP_INHERITED)
+
+    def delete(self, import_id: str) -> None:
+        with self._db.transaction():
+            self._db.rows("DELETE FROM imports WHERE id = ?", import_id)
+            self._db.owe_scrub()
 
     def all(self, session: str) -> list[Import]:
         rows = self._db.rows(_LIST, session)

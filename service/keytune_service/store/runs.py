@@ -68,11 +68,16 @@ class Runs:
         rows = self._db.rows("SELECT * FROM runs WHERE pending ORDER BY turn, rowid")
         return [_run(row) for row in rows if row["status"] in statuses]
 
-    def last_arrival(self, run_id: str, newest: int) -> int:
-        """The newest example at the run's first start, which is now if it has had none."""
-        query = "UPDATE runs SET last_arrival = ? WHERE id = ? AND last_arrival IS NULL"
-        self._db.rows(query, newest, run_id)
+    def last_arrival(self, run_id: str, newest: int, *, afresh: bool) -> int:
+        """The newest example at the run's first start, which is now if it has had none or starts `afresh`."""
+        query = "UPDATE runs SET last_arrival = ? WHERE id = ? AND (? OR last_arrival IS NULL)"
+        self._db.rows(query, newest, run_id, afresh)
         return int(self._row(run_id)["last_arrival"])
+
+    def learners(self, session: str) -> dict[str, int]:
+        """The pending run and those behind a version, each with the last example that it has read."""
+        rows = self._db.rows("SELECT run, last_arrival FROM learners WHERE session = ?", session)
+        return {run: last or 0 for run, last in rows}
 
     def wanted(self, run_id: str) -> RunStatus | None:
         rows = self._db.rows("SELECT wanted FROM runs WHERE id = ? AND wanted NOT NULL", run_id)
@@ -90,7 +95,9 @@ class Runs:
         return deaths
 
     def delete_reports(self, session: str) -> None:
-        self._db.rows("UPDATE runs SET report = NULL WHERE session = ?", session)
+        """Of the runs that have no version."""
+        query = "UPDATE runs SET report = NULL WHERE session = ? AND id NOT IN (SELECT run FROM versions)"
+        self._db.rows(query, session)
 
     def record(self, run_id: str, event: Event) -> bool:
         """Apply an event and publish it, unless the run is gone or cannot make that move.

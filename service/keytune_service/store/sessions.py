@@ -9,6 +9,7 @@ from keytune.files.keyboard import is_among
 from keytune.starter import STARTER_ID, STARTERS
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.store.database import Database, new_id, now
+from keytune_service.store.lost import HOLDS_DELETED, Lost
 from keytune_service.store.models import Models
 from keytune_service.store.quota import Quota
 from keytune_service.store.versions import Versions
@@ -28,7 +29,8 @@ SELECT id, created, model, current_version, example_count, keep_days, revoked,
     iif(v.number IS NULL, example_count, {_COUNT_NEW.format(which="session = s.id")}) AS new_examples,
     (SELECT bytes_used FROM usage WHERE session = s.id) AS bytes_used,
     (SELECT count(*) FROM forgotten WHERE session = s.id) AS forgotten_phrases,
-    coalesce(v.word_lists, '') AS word_lists
+    coalesce(v.word_lists, '') AS word_lists,
+    {HOLDS_DELETED.format(run="v.run")} AS holds_deleted
 FROM {_WITH_VERSION}
 """
 _IN_LOCALES = "session = s.id AND locale NOT NULL AND locale IN (SELECT value FROM json_each(?1))"
@@ -37,6 +39,15 @@ SELECT iif(v.number IS NULL, (SELECT count(*) FROM examples WHERE {_IN_LOCALES})
     {_COUNT_NEW.format(which=_IN_LOCALES)})
 FROM {_WITH_VERSION} WHERE s.id = ?2
 """
+_OPENED_BY = """
+SELECT id FROM sessions WHERE token_sha256 = ?1 UNION ALL SELECT session FROM sign_ins WHERE token_sha256 = ?1
+"""
+_DROP_OLDEST_SIGN_INS = """
+DELETE FROM sign_ins WHERE rowid IN (
+    SELECT rowid FROM sign_ins WHERE session = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?
+)
+"""
+_MAX_SIGN_INS = 32
 _OUTLIVE_CLEARING = "id, token_sha256, revoked, page, created, keep_days, last_version, last_seq, last_import"
 
 
@@ -47,10 +58,11 @@ def token_digest(token: str) -> str:
 
 class Sessions:
     def __init__(
-        self, db: Database, models: Models, versions: Versions, words: SessionWords, quota: Quota
+        self, db: Database, models: Models, versions: Versions, lost: Lost, words: SessionWords, quota: Quota
     ) -> None:
         self._db = db
         self._versions = versions
+        self._lost = lost
         self._words = words
         self._models = models
         self._quota = quota
@@ -75,6 +87,16 @@ class Sessions:
         with self._db.transaction():
             query = "UPDATE sessions SET token_sha256 = ?, revoked = ? WHERE id = ?"
             self._db.rows(query, token_digest(token), revoked, session_id)
+            self._db.rows("DELETE FROM sign_ins WHERE session = ?", session_id)
+            return NewSession(token=token, **dict(self.get(session_id)))
+
+    def add_token(self, session_id: str) -> NewSession:
+        """One more, for another browser. The others go on working."""
+        token = secrets.token_urlsafe(32)
+        with self._db.transaction():
+            self._db.rows("UPDATE sessions SET revoked = 0 WHERE id = ?", session_id)
+            self._db.rows("INSERT INTO sign_ins VALUES (?, ?)", token_digest(token), session_id)
+            self._db.rows(_DROP_OLDEST_SIGN_INS, session_id, _MAX_SIGN_INS)
             return NewSession(token=token, **dict(self.get(session_id)))
 
     def all(self) -> list[Session]:
@@ -97,19 +119,20 @@ class Sessions:
     def example_count(self, session_id: str) -> int:
         return int(self._column(session_id, "example_count"))
 
-    def deletions(self, session_id: str) -> int:
-        return int(self._column(session_id, "deletions"))
-
     def knows_deleted(self, session_id: str) -> bool:
-        """Whether a version or a run may have learned text that is no longer stored."""
+        """Whether a version or a run may know text that left no digest, such as a word off a list."""
         return bool(self._column(session_id, "knows_deleted"))
+
+    def knows_only_stored(self, session_id: str) -> None:
+        """Say that no such version or run is left."""
+        self._db.rows("UPDATE sessions SET knows_deleted = 0 WHERE id = ?", session_id)
 
     def digest(self, session_id: str) -> str:
         """Of its token, so it changes when the session is revoked or paired again."""
         return str(self._column(session_id, "token_sha256"))
 
     def opened_by(self, digest: str) -> str | None:
-        rows = self._db.rows("SELECT id FROM sessions WHERE token_sha256 = ?", digest)
+        rows = self._db.rows(_OPENED_BY, digest)
         return rows[0]["id"] if rows else None
 
     def of_the_page(self) -> str | None:
@@ -141,22 +164,29 @@ class Sessions:
         return [row[0] for row in files]
 
     def clear(self, session_id: str) -> list[str]:
-        """Like `delete`, but an empty session takes its place, which the same token opens.
+        """Like `delete`, but an empty session takes its place, which the same tokens open.
 
         It keeps a base that is a starter, since a program may have named that.
         """
         with self._db.transaction():
             model = self._column(session_id, "model")
             (kept,) = self._db.rows(f"SELECT {_OUTLIVE_CLEARING} FROM sessions WHERE id = ?", session_id)
+            sign_ins = self._db.rows("SELECT * FROM sign_ins WHERE session = ? ORDER BY rowid", session_id)
             files = self.delete(session_id)
             query = f"INSERT INTO sessions (model, {_OUTLIVE_CLEARING}) VALUES (?{', ?' * len(kept)})"
             self._db.rows(query, model if model in STARTERS else STARTER_ID, *kept)
+            for sign_in in sign_ins:
+                self._db.rows("INSERT INTO sign_ins VALUES (?, ?)", *sign_in)
         return files
 
     def _session(self, row: sqlite3.Row) -> Session:
         session = Session(**row)
         session.words_pending = not self._words.lists(session.id).matches(row["word_lists"])
         session.next_displaced = self._versions.next_displaced(session.id)
+        current = self._versions.current(session.id)
+        if current:  # what it has learned is not new for having been deleted and stored again
+            learned = current.learned
+            session.new_examples -= sum(each in learned for each in self._lost.restored(current.run).values())
         # No run will learn an example whose locale the base lacks, so it is not new.
         query = "SELECT DISTINCT locale FROM examples WHERE session = ? AND locale NOT NULL"
         locales = [locale for (locale,) in self._db.rows(query, session.id)]

@@ -6,19 +6,23 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from keytune import RunStatus
 from keytune.evaluation.compatibility import NOT_A_KEYBOARDS
 from keytune_service.environment import Limits
 from keytune_service.errors import Conflict, Damaged, NotFound
 from keytune_service.home import Home
 from keytune_service.store.changes import Changes
 from keytune_service.store.database import Database, is_blank
+from keytune_service.store.deleting import Deleting
 from keytune_service.store.digests import is_intact
 from keytune_service.store.events import Events
 from keytune_service.store.examples import Examples
 from keytune_service.store.imports import Imports
+from keytune_service.store.lost import Lost
 from keytune_service.store.models import Models
 from keytune_service.store.phrases import Phrases
 from keytune_service.store.quota import Quota
+from keytune_service.store.removed import Removed
 from keytune_service.store.runs import MOVES, Runs
 from keytune_service.store.sessions import Sessions
 from keytune_service.store.versions import Versions
@@ -55,9 +59,14 @@ class Store:
         self.phrases = Phrases(db, self.quota)
         self.words = SessionWords(db, self.phrases)
         self.versions = Versions(db, limits.keep_versions)
-        self.sessions = Sessions(db, self.models, self.versions, self.words, self.quota)
+        self.lost = Lost(db)
+        self.sessions = Sessions(db, self.models, self.versions, self.lost, self.words, self.quota)
         self.imports = Imports(db)
-        self.examples = Examples(db, self.sessions, self.imports, self.phrases, self.quota)
+        self.removed = Removed(db, limits.max_examples)
+        self.examples = Examples(
+            db, self.sessions, self.imports, self.phrases, self.lost, self.removed, self.quota
+        )
+        self.delete = Deleting(db, self.imports, self.lost, self.removed)
         self.events = Events(db, limits.keep_events)
         self.runs = Runs(db, self.events, limits.keep_runs)
         self.changes = Changes()
@@ -97,6 +106,13 @@ class Store:
                 self.sessions.serve(session_id, base, version)
             except NotFound:
                 raise Conflict(f"The base of version {version} has been deleted.") from None
+
+    def drop_outdated_checkpoint(self, session_id: str) -> None:
+        """That of a waiting run which had text that is now deleted. The run would start again anyway."""
+        with self.transaction():
+            for run in self.runs.pending(RunStatus.QUEUED, RunStatus.PAUSED):
+                if run.session == session_id and self.lost.holds(run.id):
+                    self.home.checkpoint(run.id).unlink(missing_ok=True)
 
     def make_room_to_delete(self) -> None:
         """Deleting writes to the log first."""

@@ -1,16 +1,19 @@
 """The models that a session's runs have made."""
 
 import json
-from dataclasses import astuple, dataclass
+from collections.abc import Collection
+from dataclasses import astuple, dataclass, fields
 
 from keytune.data.spans import Spans
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.store.database import Database
+from keytune_service.store.lost import HOLDS_DELETED
 from keytune_service.wire import Version
 
-_LIST = """
+_LIST = f"""
 SELECT number AS version, number = current_version AS current, runs.created, run, base AS model,
-    model_sha256 AS sha256, bytes, report, coalesce(words, '[]') AS new_words, against
+    model_sha256 AS sha256, bytes, report, coalesce(words, '[]') AS new_words, against,
+    {HOLDS_DELETED.format(run="versions.run")} AS holds_deleted
 FROM versions JOIN runs ON runs.id = run JOIN sessions ON sessions.id = versions.session
     LEFT JOIN new_words ON new_words.session = versions.session AND new_words.version = number
 WHERE versions.session = ? ORDER BY number
@@ -27,8 +30,6 @@ class Tuned:
     adapter_sha256: str
     bytes: int
     last_arrival: int
-    deletions: int
-    """The session's count when it was trained."""
     first_arrival: int
     unlearned: str
     """JSON: the gaps between those two arrivals."""
@@ -39,6 +40,9 @@ class Tuned:
     def learned(self) -> Spans:
         """By arrival."""
         return Spans(self.first_arrival, self.last_arrival + 1, json.loads(self.unlearned))
+
+
+_TUNED = ", ".join(field.name for field in fields(Tuned))
 
 
 class Versions:
@@ -57,8 +61,8 @@ class Versions:
                 session,
             )
             self._db.rows(
-                "INSERT INTO versions SELECT id, last_version, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
-                "FROM sessions WHERE id = ?",
+                f"INSERT INTO versions (session, number, {_TUNED}) "
+                f"SELECT id, last_version{', ?' * len(fields(Tuned))} FROM sessions WHERE id = ?",
                 *(*astuple(tuned), session),
             )
             self._db.rows(
@@ -85,13 +89,16 @@ class Versions:
             self._db.rows("DELETE FROM versions WHERE session = ? AND number = ?", session, number)
         return tuned.run
 
-    def delete_all(self, session: str) -> list[str]:
-        """Go back to the base, and give the runs behind the deleted versions, oldest first."""
+    def delete_runs(self, session: str, runs: Collection[str]) -> list[str]:
+        """Delete their versions, the current one too, and give the runs that had one, oldest first."""
         with self._db.transaction():
-            rows = self._db.rows("SELECT run FROM versions WHERE session = ? ORDER BY number", session)
-            self._db.rows("DELETE FROM versions WHERE session = ?", session)
-            self._db.rows("UPDATE sessions SET current_version = 0, knows_deleted = 0 WHERE id = ?", session)
-        return [row["run"] for row in rows]
+            going = [version for version in self.all(session) if version.run in runs]
+            if any(version.current for version in going):
+                self.serve_base(session)
+            return [self.delete(session, version.version) for version in going]
+
+    def serve_base(self, session: str) -> None:
+        self._db.rows("UPDATE sessions SET current_version = 0 WHERE id = ?", session)
 
     def all(self, session: str) -> list[Version]:
         return [
@@ -105,12 +112,13 @@ class Versions:
 
     def current(self, session: str) -> Tuned | None:
         query = (
-            "SELECT versions.* FROM sessions JOIN versions ON session = id AND number = current_version "
-            "WHERE id = ?"
+            f"SELECT {_TUNED} FROM versions "
+            "WHERE session = ?1 AND number = (SELECT current_version FROM sessions WHERE id = ?1)"
         )
-        return next((Tuned(*row[2:]) for row in self._db.rows(query, session)), None)
+        return next((Tuned(*row) for row in self._db.rows(query, session)), None)
 
     def get(self, session: str, number: int) -> Tuned:
-        for row in self._db.rows("SELECT * FROM versions WHERE session = ? AND number = ?", session, number):
-            return Tuned(*row[2:])
+        query = f"SELECT {_TUNED} FROM versions WHERE session = ? AND number = ?"
+        for row in self._db.rows(query, session, number):
+            return Tuned(*row)
         raise NotFound(f"The session has no version {number}.")

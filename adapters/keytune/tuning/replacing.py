@@ -1,0 +1,90 @@
+"""What a run has to beat, and when it may take the place of the model that it follows.
+
+As a rule it has to beat that model. But one that knows deleted text is no rival and nothing to build on: the
+run then starts again from the base, and has only to beat the base.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+from keytune.data.corpus import Corpus
+from keytune.data.privacy import FORGOTTEN
+from keytune.data.split import MIN_TO_JUDGE, unseen
+from keytune.errors import DestinationError
+from keytune.files.destination import HOW_TO_FORCE
+from keytune.tuning.job import Job
+from keytune.tuning.previous import PreviousRun
+from keytune.tuning.request import Request
+
+
+@dataclass(frozen=True)
+class Deleted:
+    """What the last model has learned, or may have, and this run is not given."""
+
+    examples: int = 0
+    """How many are known to be missing."""
+    by_phrases: bool = False
+    """Whether new phrases to forget are the whole cause."""
+
+    @classmethod
+    def since(cls, previous: PreviousRun, corpus: Corpus) -> Self:
+        point = previous.resume_point
+        if not point.kind:  # nothing is known of it
+            return cls()
+        ledger = point.ledger
+        has_new_phrases = not point.has_left_out(corpus.screen.phrases)
+        if ledger is None:  # an earlier release knew its examples only by their places
+            missing = max(0, point.learned[1] - corpus.given)
+        else:
+            missing = ledger.missing_from(entry.example for entry in corpus.entries)
+        if not missing and ledger and ledger.complete:  # so it has learned nothing with the phrases
+            return cls()
+        return cls(missing, has_new_phrases and missing <= corpus.left_out[FORGOTTEN])
+
+    def __bool__(self) -> bool:
+        return bool(self.examples or self.by_phrases)
+
+    def __str__(self) -> str:
+        if not self.examples:
+            return "may have learned a phrase that is to be forgotten"
+        if self.examples == 1:
+            return "has learned an example that is now gone or forgotten"
+        return f"has learned {self.examples:,} examples that are now gone or forgotten"
+
+
+def with_its_rival(job: Job, request: Request, deleted: Deleted) -> Job:
+    """The job as it will run. It refuses one that would replace the output without the right to."""
+    rival = job.previous
+    if deleted:
+        job = job.from_the_base(job.model.keyboard.lineage)
+    elif job.has_other_words and rival.path and not rival.parameters:
+        job = job.from_the_base(rival.lineage)  # the last adapter is not there to be given the new lists
+    if job.previous is not rival and request.keeps_output:
+        _require_right_to_replace(job, request, rival, deleted)
+    return job
+
+
+def _require_right_to_replace(job: Job, request: Request, rival: PreviousRun, deleted: Deleted) -> None:
+    """Unjudged against the output, a run replaces it only to be rid of deleted text, and only when asked to.
+
+    Otherwise a wrong file would cost a good model.
+    """
+    output = request.output
+    otherwise = f"Choose another name, or replace it with {HOW_TO_FORCE}."
+    if not deleted:
+        raise DestinationError(
+            f"The lists of words have changed, and the adapter of {output} is not there to be given them. "
+            f"A new model cannot be judged against it, so it is kept. {otherwise}"
+        )
+    if request.follows is None and not deleted.by_phrases:
+        raise DestinationError(
+            f"{output} {deleted}, so it is kept. If you mean to be rid of that text, add --continue "
+            f"(in Python, follows). {otherwise}"
+        )
+    had = rival.resume_point.learned[1] if rival.ledger is None else rival.ledger.examples
+    count = len(unseen(job.entries))
+    if count < MIN_TO_JUDGE <= had:
+        raise DestinationError(
+            f"{output} {deleted}. It is kept all the same, since a new model needs {MIN_TO_JUDGE} different "
+            f"examples to show that it beats the base, and there are {count}. {otherwise}"
+        )
