@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from datetime import datetime, timedelta
 
 from keytune import parse_examples
 
@@ -57,3 +58,8 @@ GERMAN = [
         "deine Schwester am Wochenende arbeiten muss",
     )
 ]
+
+
+def timed_chat(texts, start="2026-01-02 22:50", style="%d/%m/%Y, %H:%M", apart=7):
+    times = (datetime.fromisoformat(start) + timedelta(minutes=apart * n) for n in range(len(texts)))
+    return "\n".join(f"{time:{style}} - Ada: {text}" for time, text in zip(times, texts, strict=True))

@@ -1,6 +1,7 @@
 """Model files for tests, written by the gguf package and quantised by llama.cpp, never by keytune."""
 
 import ctypes
+import random
 import struct
 from pathlib import Path
 
@@ -15,6 +16,13 @@ STRING, ARRAY = gguf.GGUFValueType.STRING, gguf.GGUFValueType.ARRAY
 UINT32, FLOAT32 = gguf.GGUFValueType.UINT32, gguf.GGUFValueType.FLOAT32
 MESSAGES_FILE = Path(__file__).parents[1] / "examples" / "messages.txt"
 MESSAGES = MESSAGES_FILE.read_text().splitlines()
+
+
+def made_up(count, seed):
+    """The start of one message and the end of another."""
+    rng = random.Random(seed)
+    pairs = ([line.split() for line in rng.sample(MESSAGES, 2)] for _ in range(2 * count))
+    return list(dict.fromkeys(" ".join(first[:4] + second[-4:]) for first, second in pairs))[:count]
 
 
 def _starter_metadata():

@@ -37,7 +37,12 @@ class Job:
                 if kill:
                     raise Killed
 
-        files = {"model": self.model, "output": self.output, "checkpoint": self.checkpoint}
+        files = {
+            "model": self.model,
+            "output": self.output,
+            "checkpoint": self.checkpoint,
+            "force": [self.output],
+        }
         with suppress(keytune.Cancelled, Killed):
             keytune.tune(self.examples, settings=self.settings, on_event=on_event, cancel=cancel, **files)
         return events
@@ -71,6 +76,7 @@ def weights_after(model, out, on_event=None, cancel=None, checkpoint=None, **opt
         on_event=on_event,
         cancel=cancel,
         checkpoint=checkpoint,
+        force=[out],
     )
     before, after = Stored(model).weights, Stored(out).weights
     return np.concatenate([(after[name] - before[name]).ravel() for name in before]), report

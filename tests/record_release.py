@@ -9,7 +9,6 @@ and in `answers.json`, what the server said of it.
 import itertools
 import json
 import os
-import random
 import shutil
 import signal
 import subprocess
@@ -18,20 +17,13 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from factory import MESSAGES, quantised, random_llama
+from factory import MESSAGES, made_up, quantised, random_llama
 from live_server import KEYTUNE, environment, eventually, read_until, serving
 from surface import current_surface
 
 SETTINGS = {"batch": 2, "rank": 2, "alpha": 4, "lr": 0.02}
 FLAGS = [f"--{name}={value}" for name, value in SETTINGS.items()]
 FORGOTTEN = "Drumnadrochit"
-
-
-def made_up(count, seed):
-    """The start of one message and the end of another."""
-    rng = random.Random(seed)
-    pairs = ([line.split() for line in rng.sample(MESSAGES, 2)] for _ in range(2 * count))
-    return list(dict.fromkeys(" ".join(first[:4] + second[-4:]) for first, second in pairs))[:count]
 
 
 def record_service(folder):

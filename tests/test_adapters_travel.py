@@ -56,7 +56,9 @@ def test_pefts_adapter_means_the_same_in_a_run_in_llama_cpp_and_back_in_peft(cha
     assert invoke("export", tmp_path / "peft", "--model", base, "--format=gguf", "-o", gguf).returncode == 0
     assert relative_error(llama_cpp_logits(base, TOKENS, gguf), expected) < 5e-3
     for source in (tmp_path / "peft", gguf):
-        assert keytune.tune(CHATS, model=base, output=out, from_adapter=source, settings=STILL).continued
+        assert keytune.tune(
+            CHATS, model=base, output=out, from_adapter=source, settings=STILL, force=True
+        ).continued
         assert relative_error(our_logits(out, TOKENS), expected) < 1e-4
     assert invoke("export", gguf, "--model", base, "--format=peft", "-o", tmp_path / "back").returncode == 0
     back = peft.PeftModel.from_pretrained(copy.deepcopy(model), tmp_path / "back")
@@ -67,7 +69,7 @@ def test_a_run_from_an_adapter_must_beat_that_adapter(chat, tmp_path, out):
     base = chat[0]
     lora = tmp_path / "lora.gguf"
     first = keytune.tune(CHATS, model=base, output=out, adapter=lora, settings={"steps": 12, "lr": 0.005})
-    job = {"model": base, "output": out, "from_adapter": lora}
+    job = {"model": base, "output": out, "from_adapter": lora, "force": True}
     worse = keytune.tune(CHATS, settings=STILL | {"gate": True, "scale": 0.7}, **job)
     assert worse.figures["loss"].before == pytest.approx(first.figures["loss"].after, rel=1e-4)
     assert worse.figures["loss"].after < first.figures["loss"].before
@@ -89,7 +91,7 @@ def test_a_keyboards_run_goes_on_from_an_adapter_too(tmp_path, out):
     expected = our_logits(out, TOKENS)
     assert relative_error(our_logits(keytune.FIRST_STARTER, TOKENS), expected) > 0.05
     folder = keytune.export_adapter(lora, output=tmp_path / "peft")
-    report = keytune.tune(MESSAGES, output=out, from_adapter=folder, settings=quick | STILL)
+    report = keytune.tune(MESSAGES, output=out, from_adapter=folder, settings=quick | STILL, force=True)
     assert report.settings["rank"] == 3
     assert relative_error(our_logits(out, TOKENS), expected) < 0.01
 
@@ -114,8 +116,8 @@ def test_wrong_adapters_flags_and_destinations_are_refused_and_nothing_is_lost(c
     gguf = keytune.export_adapter(folder, model=base, output=tmp_path / "lora.gguf", format="gguf")
     before = {path: path.read_bytes() for path in [base, *folder.iterdir()]}
     for arguments, cause in [
-        (["export", gguf, "--model", base, "-o", folder], "holds an adapter already"),
-        (["export", folder, "--model", base, "--format=gguf", "-o", base], "is a model, so it is kept"),
+        (["export", gguf, "--model", base, "-o", folder], "adapter_config.json exists"),
+        (["export", folder, "--model", base, "--format=gguf", "-o", base, "--force"], "this job's inputs"),
         (["export", folder, "-o", tmp_path / "new"], "does not have the shape"),
         (["export", gguf, "-o", tmp_path / "new"], "does not fit this model"),
         (["export", base, "-o", tmp_path / "new"], "is not a LoRA"),
@@ -130,7 +132,7 @@ def test_wrong_adapters_flags_and_destinations_are_refused_and_nothing_is_lost(c
 
 
 def test_going_on_from_an_adapter_undoes_no_forgetting(chat, tmp_path, out):
-    job = {"model": chat[0], "output": out, "settings": STILL}
+    job = {"model": chat[0], "output": out, "settings": STILL, "force": True}
     first = keytune.tune(CHATS, adapter=(lora := tmp_path / "lora.gguf"), forget=["the dog"], **job)
     assert keytune.tune(CHATS, from_adapter=lora, **job).left_out == first.left_out != {}
     with pytest.raises(keytune.InputError, match="may have learned a phrase"):

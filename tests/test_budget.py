@@ -16,7 +16,11 @@ PLAIN = {"batch": 1, "context": 32, "gate": False, "replay": 0, "rank": 4}
 @pytest.fixture
 def tune(models, out, machine):
     def run(settings, examples=MESSAGES, **arguments):
-        arguments = {"model": models("plain"), "adapter": out.with_name("lora.gguf")} | arguments
+        arguments = {
+            "model": models("plain"),
+            "adapter": out.with_name("lora.gguf"),
+            "force": True,
+        } | arguments
         return keytune.tune(examples, output=out, settings=settings, cancel=machine, **arguments)
 
     return run

@@ -103,7 +103,9 @@ def test_valid_is_never_learned_and_can_reject(base, tmp_path, out):
     own = [said(q, keytune.generate(q, model=base, chat=True, max_tokens=3).text * 2) for q in questions]
     valid = write_lines(tmp_path / "valid.jsonl", own)
     file = write_lines(tmp_path / "chats.jsonl", CHATS[:60])
-    result = invoke("tune", file, "--model", base, "-o", out, "--valid", valid, "--steps=30", "--lr=0.01")
+    result = invoke(
+        "tune", file, "--model", base, "-o", out, "--valid", valid, "--steps=30", "--lr=0.01", "--force"
+    )
     assert (result.returncode, "not clearly better" in result.stdout, out.read_bytes()) == (3, True, before)
 
 
@@ -114,7 +116,7 @@ def test_a_long_conversation_is_never_cut_in_silence(base, out):
     assert "256 tokens: 1 lost their last answers, and 2 were left out" in report.notes[0]
     assert (report.examples, report.skipped) == (6, 2)
     with pytest.raises(keytune.InputError, match="No conversation's first answer ends within"):
-        keytune.tune(chats[6:], model=base, output=out)
+        keytune.tune(chats[6:], model=base, output=out, force=True)
     with keytune.ManualTrainer(model=base) as trainer, pytest.raises(keytune.InputError, match="longer than"):
         trainer.train_step(chats)
 
@@ -191,7 +193,7 @@ def test_chats_are_not_refused_for_the_memory_that_messages_would_take(tmp_path,
         settings = {"steps": 1, "max_memory": trainer.memory_needed}
     assert keytune.tune(CHATS, model=base, output=out, settings=settings).steps == 1
     with pytest.raises(keytune.InputError, match="MiB of memory"):
-        keytune.tune(MESSAGES, model=base, output=out, settings=settings)
+        keytune.tune(MESSAGES, model=base, output=out, settings=settings, force=True)
 
 
 def test_texts_stay_messages_under_the_options_that_a_release_had_for_them(base, tmp_path, out):

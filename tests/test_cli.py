@@ -50,7 +50,7 @@ def test_a_pipe_gets_the_result_alone_unless_it_asks_for_each_step(out):
     assert (result.stderr, "\x1b" in result.stdout) == ("", False)
     assert f"Wrote {out}\n" in result.stdout
     assert "this is the bundled starter" in result.stdout
-    steps = invoke("tune", MESSAGES_FILE, "-o", out, *QUICK, "-v").stderr.splitlines()
+    steps = invoke("tune", MESSAGES_FILE, "-o", out, *QUICK, "-v", "--force").stderr.splitlines()
     assert [line.split()[1] for line in steps] == ["1/3", "2/3", "3/3"]
 
 
@@ -73,7 +73,8 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, out):
     for arguments, cause in [
         (["tune", blank, "-o", out], "no examples"),
         (["tune", tmp_path / "[red]missing.txt", "-o", out], "[red]missing.txt: No such file"),
-        (["tune", "-o", blank, MESSAGES_FILE], "exists and is not a GGUF"),
+        (["tune", "-o", blank, MESSAGES_FILE], "blank.txt exists"),
+        (["tune", "-o", blank, blank, "--force"], "one of this job's inputs"),
         (["tune", MESSAGES_FILE, "-o", out, "--model", blank], "not a GGUF"),
         (["tune", MESSAGES_FILE, "-o", out, "--rank", 0], "rank: Input should be greater"),
         (["tune", MESSAGES_FILE, "-o", out / "nowhere.gguf"], "Cannot write"),
@@ -157,10 +158,10 @@ def test_an_interrupted_run_writes_nothing_and_the_same_command_finishes_it(mode
 
 
 def test_continue_follows_the_output_of_a_run_with_a_budget(models, out):
-    arguments = "tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, "--model", models("plain")
+    arguments = "tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, "--force", "--model", models("plain")
     assert "no earlier run" in invoke(*arguments, "--continue").stderr
     invoke(*arguments, "--time-budget", 1e6)
-    assert "cannot remove" in invoke(*arguments, "--continue", "--forget", "gym").stderr
+    assert "starts again from the base" in invoke(*arguments, "--continue", "--forget", "allotment").stdout
     done = json.loads(invoke(*arguments, "--continue").stdout.splitlines()[-1])
     assert done["report"]["finetuning_count"] == 2
 

@@ -41,7 +41,7 @@ main()
 
 @pytest.fixture
 def arguments(models, out):
-    return ["tune", MESSAGES_FILE, "-o", out, "--json", "--model", models("plain"), *QUICK]
+    return ["tune", MESSAGES_FILE, "-o", out, "--json", "--model", models("plain"), *QUICK, "--force"]
 
 
 @pytest.fixture
@@ -65,7 +65,13 @@ def tune(models, out):
         if out.exists():
             options = {"follows": out, "follows_adapter": lora} | options
         return keytune.tune(
-            examples, model=models("plain"), output=out, adapter=lora, settings=settings, **options
+            examples,
+            model=models("plain"),
+            output=out,
+            adapter=lora,
+            settings=settings,
+            force=True,
+            **options,
         )
 
     return run
@@ -86,17 +92,17 @@ def test_a_forgotten_phrase_outlasts_continue(command, out, own_home, own_adapte
     ]
     assert [report["left_out"] for report in reports] == [FORGOTTEN] * 4
     assert [report["finetuning_count"] for report in reports] == [1, 2, 3, 4]
-    (adapter,) = [*out.parent.glob("lora.gguf"), *own_home.glob("tune/*")]
+    (adapter,) = [*out.parent.glob("lora.gguf"), *own_home.glob("tune/*.lora.gguf")]
     stored = Stored(adapter).values["keytune.bookmark"]
     assert (stored.count("blake2b"), "allotment" in stored.lower()) == (1, False)
 
 
 def test_a_new_phrase_starts_again_from_the_base_and_keeps_the_old_ones(command, out):
-    afresh = command("--forget=allotment", "--forget=choir")
-    expected = Stored(out).data
+    afresh = command("--forget=allotment", "--forget=choir", "-o", out.with_name("afresh.gguf"))
+    expected = Stored(out.with_name("afresh.gguf")).data
     command("--time-budget=1e6", "--forget=allotment")
     report = command("--continue", "--forget=choir")
-    assert "starts again from the base" in report["said"]
+    assert "starts again from the base" in report["notes"][0]
     assert (report["finetuning_count"], Stored(out).data) == (1, expected)
     assert command("--continue")["left_out"] == report["left_out"] == afresh["left_out"]
 
@@ -106,7 +112,7 @@ def test_a_new_phrase_starts_again_from_the_base_and_keeps_the_old_ones(command,
 def test_a_rejected_run_leaves_no_adapter_that_knows_its_phrase(command, own_home, flags):
     command("--time-budget=1e6")
     report = command("--forget=allotment", *REJECTED, *flags)
-    assert (report["accepted"], contents(own_home / "tune")) == (False, {})
+    assert (report["accepted"], [*own_home.glob("tune/*.gguf")]) == (False, [])
     assert "may know what was to be forgotten" in report["said"]
 
 
@@ -119,8 +125,8 @@ def test_a_rejected_run_keeps_an_adapter_that_never_knew_its_phrase(command, own
 
 def test_a_damaged_adapter_in_the_state_folder_holds_up_no_new_run(command, arguments, own_home):
     command("--time-budget=1e6")
-    (adapter,) = own_home.glob("tune/*")
-    adapter.write_bytes(adapter.read_bytes()[:100])
+    for kept in own_home.glob("tune/*"):
+        kept.write_bytes(kept.read_bytes()[:100])
     assert "no earlier run" in invoke(*arguments, "--continue").stderr
     assert command("--time-budget=1e6", "--forget=allotment")["accepted"]
 
@@ -186,7 +192,7 @@ def test_continue_goes_on_after_a_kill_as_it_published(command, arguments, out, 
     assert killed.returncode == -signal.SIGKILL
     report = command("--continue")
     assert (report["finetuning_count"], report["left_out"]) == (runs, FORGOTTEN)
-    assert ([*out.parent.iterdir()], len(contents(own_home / "tune"))) == ([out], 1)
+    assert ([*out.parent.iterdir()], len([*own_home.glob("tune/*.gguf")])) == ([out], 1)
 
 
 @pytest.mark.parametrize(

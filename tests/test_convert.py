@@ -256,7 +256,8 @@ def test_the_tokenizer_is_found_under_another_name_or_given(folder, out):
     assert "de.MODEL, old.model" in problems_of(folder, out)[0]
     assert keytune.convert(folder, language="de", output=out, tokenizer=own).features == CORRECTING
     (folder / "old.model").unlink()
-    assert keytune.convert(folder, language="de", output=out).features == CORRECTING
+    assert "--force" in invoke("convert", folder, "--language=de", "-o", out).stderr
+    assert keytune.convert(folder, language="de", output=out, force=True).features == CORRECTING
 
 
 @pytest.mark.parametrize(
@@ -325,7 +326,7 @@ def test_the_command_lists_all_problems_at_once_and_keeps_the_old_file(tmp_path,
     trained(tmp_path / "llama", proto, vocab_size=400, head_dim=24, mlp_bias=True, hidden_act="gelu")
     (tmp_path / "llama" / "model.safetensors").rename(tmp_path / "llama" / "pytorch_model.bin")
     shutil.copy(keytune.FIRST_STARTER, out)
-    result = invoke("convert", tmp_path / "llama", "--language", "ar", "-o", out)
+    result = invoke("convert", tmp_path / "llama", "--language", "ar", "-o", out, "--force")
     heading, *lines = result.stderr.splitlines()
     assert (result.returncode, result.stdout, "nothing was written" in heading) == (2, "", True)
     named = "mlp_bias gelu head_dim save_pretrained vocab_size byte_fallback as_suffix --no-autocorrect"

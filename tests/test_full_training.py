@@ -115,7 +115,9 @@ def test_gradients_in_int8_are_close_to_autograds(models, adapter_of, tolerance)
 def test_float_weights_are_rounded_unless_the_run_is_exact(models, out):
     def first_loss(**settings):
         settings |= QUICK | {"preset": "classic", "steps": 1}
-        return keytune.tune(MESSAGES, model=models("wide"), output=out, settings=settings).first_loss
+        return keytune.tune(
+            MESSAGES, model=models("wide"), output=out, settings=settings, force=True
+        ).first_loss
 
     rounded, exact = first_loss(), first_loss(exact=True)
     with pytest.MonkeyPatch.context() as patch:
@@ -125,7 +127,7 @@ def test_float_weights_are_rounded_unless_the_run_is_exact(models, out):
 
 
 def test_a_run_that_was_cut_short_is_continued(models, out):
-    kept, job = out.with_name("kept.gguf"), {"model": models("plain"), "output": out}
+    kept, job = out.with_name("kept.gguf"), {"model": models("plain"), "output": out, "force": True}
     settings = QUICK | {"lr": 0.01, "warmup": 0, "steps": 12}
     first = keytune.tune(MESSAGES, adapter=kept, settings=settings, **job)
     kept.write_bytes(kept.read_bytes().replace(b'"cut_short":false', b'"cut_short":true '))

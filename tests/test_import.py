@@ -19,7 +19,7 @@ STORIES = os.environ.get("KEYTUNE_TEST_STORIES")
 
 
 def imported(checkpoint, tokenizer, output):
-    return keytune.import_checkpoint(checkpoint, tokenizer=tokenizer, output=output)
+    return keytune.import_checkpoint(checkpoint, tokenizer=tokenizer, output=output, force=True)
 
 
 def assert_writes_the_same_text(checkpoint, model, count):

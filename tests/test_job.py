@@ -186,7 +186,7 @@ def test_a_write_that_fails_keeps_the_old_file_and_saves_the_adapter(tune, model
 
     try:
         with pytest.raises(keytune.WriteError, match="File too large"):
-            tune(adapter=lora, on_event=fill_the_disk, settings=QUICK | {"rank": 16})
+            tune(adapter=lora, force=True, on_event=fill_the_disk, settings=QUICK | {"rank": 16})
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert out.read_bytes() == b"GGUF, the old model"
@@ -206,7 +206,7 @@ def test_a_step_that_needs_more_memory_than_there_is_never_starts(tune, monkeypa
     settings = QUICK | {"preset": "classic"}
     assert tune(settings=settings)[-1].status == "succeeded"
     with pytest.raises(keytune.TrainingError, match="Lower the context"):
-        tune(settings=settings | {"context": 256})
+        tune(settings=settings | {"context": 256}, force=True)
 
 
 def test_the_report_warns_of_a_model_that_the_keyboard_cannot_load(tune, models):

@@ -151,7 +151,12 @@ def test_the_optimisers_on_the_other_builds(kernels):
 def steps_of(models, out, **settings):
     events = []
     report = keytune.tune(
-        MESSAGES, model=models("plain"), output=out, settings=SMALL | settings, on_event=events.append
+        MESSAGES,
+        model=models("plain"),
+        output=out,
+        settings=SMALL | settings,
+        on_event=events.append,
+        force=True,
     )
     return [event for event in events if event.type == "step"], report
 
@@ -207,6 +212,7 @@ def test_a_stopped_run_remembers_its_plateau_and_its_half_state(models, out):
         "output": out,
         "settings": SMALL | settings,
         "checkpoint": out.with_name("state"),
+        "force": True,
     }
     with pytest.raises(keytune.Cancelled):
         keytune.tune(

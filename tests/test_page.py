@@ -216,11 +216,15 @@ def test_signing_in(browser, server):
         )
         with tab(browser, link) as other:
             assert (session_of(other, server).id, other.url) == (session.id, f"{server.url}/")
-            expect(page.locator("#sign-in")).to_be_visible()
+            session_of(other, server).add(["typed on the phone"])
+            expect(page.locator("#stored")).to_be_visible()  # the first browser is still in, and hears of it
             kept = stored(other)
             other.goto("about:blank")
             other.goto(link)  # spent, which does not matter to the browser that spent it
             assert (session_of(other, server).token, other.url) == (kept["token"], f"{server.url}/")
+        server.owner.post(f"/v1/sessions/{session.id}/revoke")
+        expect(page.locator("#sign-in .error")).to_contain_text("This browser was signed out")
+        page.evaluate("localStorage.clear()")
         page.goto(link)
         expect(page.locator("#sign-in .error")).to_contain_text("has been used")
 
@@ -260,6 +264,11 @@ def test_an_upload_that_nothing_uses_can_be_removed(page, server, models):
     expect(button(page, "Remove unused uploads")).to_be_hidden()
     page.get_by_role("radio", name="The first starter").check()
     button(page, "Remove unused uploads").click()
+    expect(page.get_by_role("dialog")).to_contain_text("plain.gguf")
+    button(page, "Keep it").click()
+    assert len(session.get("/v1/models").json()) == 3
+    button(page, "Remove unused uploads").click()
+    button(page, "Remove").click()
     expect(page.locator("#model").get_by_role("radio")).to_have_count(2)
     assert ([model["id"] for model in session.get("/v1/models").json()], files_of(server)) == (
         ["starter", "starter-2"],

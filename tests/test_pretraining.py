@@ -353,7 +353,7 @@ def test_other_scripts_predict_the_next_word_and_say_what_they_cannot_do(tmp_pat
 def test_a_stopped_run_goes_on_without_preparing_again(corpus, out, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "_PIECE_BYTES", 128)
     monkeypatch.setattr(text, "_PIECES", 2)  # so that it crosses blocks
-    files = {"output": out, "checkpoint": out.with_name("state"), "settings": QUICK}
+    files = {"output": out, "checkpoint": out.with_name("state"), "settings": QUICK, "force": True}
     keytune.pretrain(corpus, **files, **TINY)
     unbroken, steps = Stored(out).data, []
     for stop in (

@@ -1,19 +1,16 @@
 """Imports that overlap, taking one back, and looking through what is stored, over real sockets."""
 
-from datetime import datetime, timedelta
-
 import pytest
 
-from exported import chat, sms_backup, zipped
+from exported import chat, sms_backup, timed_chat, zipped
 from keytune.sources import MAX_FILE_BYTES
 from live_server import assert_problem, on_disk
 
 SAID = ["ok", "shall we get soup later on", "ok", "fine", "see you", "ok"]
 
 
-def export(texts=SAID, start="2026-01-02 22:50", style="%d/%m/%Y, %H:%M", apart=7):
-    times = (datetime.fromisoformat(start) + timedelta(minutes=apart * n) for n in range(len(texts)))
-    return "\n".join(f"{time:{style}} - Ada: {text}" for time, text in zip(times, texts, strict=True))
+def export(texts=SAID, *arguments, **options):
+    return timed_chat(texts, *arguments, **options)
 
 
 def imported(session, content, **params):
@@ -83,7 +80,7 @@ def test_an_import_is_listed_and_taken_back_without_a_trace(server):
 def test_a_forgotten_phrase_leaves_the_names_of_files_too(server):
     session = server.session()
     imported(session, "one", name="Chat with Zorblax.txt")
-    session.run(session.post("/forget", json={"phrase": "zorblax"}).json()["run"]["id"], "cancel")
+    session.post("/forget", json={"phrase": "zorblax"})
     imported(session, chat("Zorblax: two"), name="zorblax_2.txt")
     assert [(item["name"], item["senders"]) for item in session.get("/imports").json()] == [("", [])] * 2
     assert not on_disk(server, "zorblax")

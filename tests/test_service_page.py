@@ -1,7 +1,6 @@
 """What the service does for the page, without a browser."""
 
 import json
-import math
 import sqlite3
 from contextlib import closing
 from hashlib import sha256
@@ -96,6 +95,7 @@ def test_a_preview_quotes_what_is_used_and_what_is_left_out(server):
         "used": [lines[2][:299] + "…", *MESSAGES[:19]],
         "private": [{"text": lines[1], "kind": "email"}],
         "repeated": 1,
+        "removed": 0,
     }
     assert not on_disk(server, lines[1])
     typed = json.dumps([{"context": "see you at", "typed": "teh", "committed": "the"}])
@@ -141,16 +141,16 @@ def test_a_run_keeps_no_words_of_text_that_was_deleted_while_it_trained(tmp_path
         receive(store, session, WORDY, keep_secrets=False)
         run = store.runs.create(session, Settings(**WITH_THE_HEAD))
         store.runs.record(run.id, StatusEvent.of(Phase.READING))
-        Attempt(store, run, Event(), lambda: store.examples.delete_between(session, 0, math.inf)).make()
+        Attempt(store, run, Event(), lambda: store.delete.all(session)).make()
         (version,) = store.versions.all(session)
-    assert (version.report.new_words, version.new_words) == (1, [])
+    assert (version.report.new_words, version.new_words, version.holds_deleted) == (1, [], True)
 
 
 def test_clearing_leaves_an_empty_session_that_the_same_token_opens(server, models):
     before, session = files_of(server), server.session(["zyzzyva quokka"], keep_days=30)
     uploaded = session.post("/v1/models", content=models("plain").read_bytes()).json()
     session.request("PATCH", json={"model": uploaded["id"]})
-    session.run(session.post("/forget", json={"phrase": "wombat"}).json()["run"]["id"], "cancel")
+    session.post("/forget", json={"phrase": "wombat"})
     session.tuned(**QUICK)
     seen = session.follow(session.train(**ENDLESS), "step")[-1]["seq"]
     assert [run["status"] for run in session.get("/runs?limit=2").json()] == ["running", "succeeded"]

@@ -77,7 +77,7 @@ def test_new_lists_make_a_version_at_once_and_stay_out_of_its_records(server):
 
 
 def forget(session, phrase, **more):
-    return session.post("/forget", json={"phrase": phrase, "spare": True}, **more).json()
+    return session.post("/forget", json={"phrase": phrase}, **more).json()
 
 
 def test_a_dry_run_shows_what_would_go_and_what_would_stay(server):

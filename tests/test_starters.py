@@ -155,7 +155,8 @@ def test_continue_stays_on_the_first_starter_and_what_it_advises_moves(out):
 
 def test_a_stopped_command_on_the_first_starter_can_be_left_for_the_new_one(out):
     cancel = threading.Event()
-    job = {"output": out, "checkpoint": kept_for(out).checkpoint, "settings": QUICK | {"steps": 6}}
+    with kept_for(out) as kept:
+        job = {"output": out, "checkpoint": kept.checkpoint, "settings": QUICK | {"steps": 6}}
     with pytest.raises(keytune.Cancelled):
         keytune.tune(
             FEW, model=FIRST_STARTER, cancel=cancel, on_event=lambda e: at_step(3)(e) and cancel.set(), **job

@@ -96,7 +96,7 @@ def test_it_goes_on_from_its_own_output(keytune, not_under_qemu):
     keytune.run(*arguments)
     with Path("messages.txt").open("a") as file:
         file.write("one more thing, about the rhubarb\n")
-    keytune.run(*arguments, "--continue")
+    keytune.run(*arguments, "--continue", "--force")  # the gate is off
     assert checkout.inspect("tuned.gguf").finetuning_count == 2
 
 

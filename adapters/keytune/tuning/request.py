@@ -1,6 +1,7 @@
 """What a caller has asked for, and the recipe and the files that follow from it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from keytune.errors import InputError
 from keytune.export.ledger_file import LedgerFile
 from keytune.export.model_draft import finish_publishing
 from keytune.export.spec import OutputSpec
-from keytune.files.destination import Force, is_kept, require_free, same_file
+from keytune.files.destination import Force, claimed, is_kept, require_free, same_file
 from keytune.model import Model
 from keytune.settings import Settings
 from keytune.training.checkpoint import require_checkpoint
@@ -54,6 +55,9 @@ class Request:
     def keeps_output(self) -> bool:
         """Whether there is an output, which only a better model may replace."""
         return is_kept(self.output, self.force)
+
+    def claim(self) -> AbstractContextManager[None]:
+        return claimed(self.output, self.adapter, self.checkpoint, self.ledger)
 
     def before_the_examples(self) -> Arrangement:
         """Chats take less memory, so they may fit where messages do not."""

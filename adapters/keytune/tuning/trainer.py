@@ -16,7 +16,7 @@ from keytune.data.privacy import Phrase, Screen
 from keytune.data.word_lists import WordLists
 from keytune.errors import InputError
 from keytune.events import DoneEvent, NoticeEvent, OnEvent, Report, failure_reported, ignore
-from keytune.files.destination import Force, claimed
+from keytune.files.destination import Force
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.sources.decoding import free_encoding_tables
@@ -174,7 +174,8 @@ class Trainer:
                 imported=None if from_adapter is None else Imported.read(Path(from_adapter), base),
                 has_words=bool(words or self._dictionary),
             )
-            stack.enter_context(claimed(*map(optional_path, (output, adapter, checkpoint, ledger))))
+            self._claims = stack.enter_context(ExitStack())
+            self._claims.enter_context(self._request.claim())
             self._arranged = self._request.before_the_examples()
             previous = self._arranged.previous
             if previous.word_lists and teach is None and block is None:
@@ -194,6 +195,7 @@ class Trainer:
                 self._valid.add(example)
             self._resources = stack.pop_all()
         self._closed = False
+        self._has_trained = False
         self._is_late = False
         self._tally = None if previous.ledger is None else Tally(previous.ledger)
         self.forgotten = screen.phrases
@@ -240,9 +242,13 @@ class Trainer:
 
     def train(self) -> Report:
         """Train on every example added so far, judge, and write. The last event is always `done`."""
-        with failure_reported(self._emit):
+        with failure_reported(self._emit), self._claims:  # whoever hears `done` may start the next run
             if self._closed:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
+            if self._has_trained:
+                self._claims.enter_context(self._request.claim())
+                self._arranged = self._request.before_the_examples()
+            self._has_trained = True
             free_encoding_tables()
             deleted = Deleted() if self._is_late else Deleted.since(self._arranged.previous, self._corpus)
             self._corpus.sort_out_languages(self._request.settings.keep_languages)
