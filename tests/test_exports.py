@@ -2,10 +2,13 @@
 
 import io
 import json
+import struct
 import subprocess
 import sys
+import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -13,7 +16,7 @@ from commands import QUICK, invoke
 from exported import GERMAN, chat, parse, sms_backup, texts, zipped
 from factory import MESSAGES
 from keytune import Example, InputError, SenderError, read_examples, read_files
-from keytune.sources import MAX_FILE_BYTES
+from keytune.sources import MAX_FILE_BYTES, limits
 from keytune.sources.apps.sms import read_backup
 
 EXPORTS = Path(__file__).with_name("exports")
@@ -253,6 +256,65 @@ def test_a_zip_may_come_through_a_pipe(monkeypatch):
 
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(Pipe(BUNDLE["b/choir.zip"])))
     assert [example.text for example in read_examples("-", sender="Ida")] == ["hers"]
+
+
+@pytest.fixture(params=["path", "folder", "nested", "redirected", "bytes"])
+def read_zip(request, tmp_path, monkeypatch):
+    """Each way in which a zip file arrives."""
+
+    def read(data):
+        path = tmp_path / "chats.zip"
+        path.write_bytes(zipped({"inner.zip": data}) if request.param == "nested" else data)
+        if request.param == "bytes":
+            return parse(data).examples
+        with path.open() as file:
+            monkeypatch.setattr("sys.stdin", file)
+            return read_examples({"folder": tmp_path, "redirected": "-"}.get(request.param, path))
+
+    return read
+
+
+def zip_of_many(files, *, zip64):
+    """Its directory lists one file many times. Without zip64, the stated number of files wraps."""
+    one = zipped({"a.jpg": ""})
+    start = one.index(b"PK\1\2")
+    directory = one[start : one.index(b"PK\5\6")] * files
+    end = b""
+    if zip64:
+        end += struct.pack("<4sQ2H2L4Q", b"PK\6\6", 44, 45, 45, 0, 0, files, files, len(directory), start)
+        end += struct.pack("<4sLQL", b"PK\6\7", 0, start + len(directory), 1)
+    stated = 0xFFFF if zip64 else files & 0xFFFF
+    end += struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, stated, stated, len(directory), start, 0)
+    return one[:start] + directory + end
+
+
+@pytest.mark.parametrize("zip64", [True, False])
+def test_a_zip_of_too_many_files_is_refused_before_its_directory_is_parsed(read_zip, zip64):
+    assert len(zipfile.ZipFile(io.BytesIO(zip_of_many(3, zip64=zip64))).namelist()) == 3
+    data = zip_of_many(250_000, zip64=zip64)
+    parsed = []
+
+    class Entry(zipfile.ZipInfo):
+        def __init__(self, filename, *arguments, **options):
+            super().__init__(filename, *arguments, **options)
+            parsed.append(filename)
+
+    with mock.patch("zipfile.ZipInfo", Entry), pytest.raises(InputError, match="200,000 files"):
+        read_zip(data)
+    assert parsed.count("a.jpg") == 0
+
+
+def test_only_a_zips_directory_counts_toward_its_files(read_zip, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FILES", 3)
+    data = zipped({"a.txt": "hello", "b.jpg": b"PK\1\2" * 9}, zipfile.ZIP_STORED)
+    assert [example.text for example in read_zip(data)] == ["hello"]
+
+
+def test_the_zips_in_a_zip_share_its_limit_of_files(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FILES", 4)
+    inner = zipped({"a.txt": "hello", "b.jpg": ""})
+    first, second = sorted(parse(zipped({"1.zip": inner, "2.zip": inner})).files, key=lambda file: file.name)
+    assert (first.used, second.used, "4 files in all" in second.problem) == (1, 0, True)
 
 
 def test_a_damaged_member_leaves_out_only_itself():

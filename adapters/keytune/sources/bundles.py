@@ -20,6 +20,8 @@ TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".log", ".csv", ".tsv", ".json", ".
 _MEDIA_SUFFIXES = (".webp", ".heic", ".opus", ".m4a", ".ogg", ".amr", ".tgs", ".was", ".webm")
 _OFFICE_FOLDERS = ("word/", "xl/", "ppt/", "META-INF/")
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile bounds its output for these alone
+_ENTRY_START = b"PK\1\2"  # of each file in a zip file's directory
+_CHUNK = 1 << 20
 
 
 class Member(NamedTuple):
@@ -44,19 +46,25 @@ def _open(path: Path) -> IO[bytes]:
 
 
 class Unzipper:
-    """Opens a zip file, and those directly inside it, with one allowance for all their text."""
+    """Opens a zip file, and those directly inside it, with one allowance for all their text and files."""
 
     def __init__(self, file: IO[bytes]) -> None:
         # Pictures in a backup hardly shrink, so they pass. Text that shrinks a thousandfold does not.
         self._allowance = max(limits.MAX_FILE_BYTES, 2 * file.seek(0, io.SEEK_END))
+        self._files_left = limits.MAX_FILES
 
     def members(self, file: IO[bytes], name: str) -> list[Member]:
-        if isinstance(file, io.BytesIO) and file.getvalue().count(b"PK\1\2") > limits.MAX_FILES:
-            raise InputError(f"it has over {limits.MAX_FILES:,} files. Export it without media.")
         try:
-            archive = zipfile.ZipFile(file)
+            archive = zipfile.ZipFile(_CountingFile(file, self._files_left))
+        except _TooManyFiles:
+            raise InputError(
+                f"a zip file may hold {limits.MAX_FILES:,} files in all, and it has more. "
+                "Export it without media."
+            ) from None
         except (*ZIP_ERRORS, ValueError):
             raise InputError(DAMAGED) from None
+        archive.fp = file  # the directory is read, so there is no more to count
+        self._files_left -= len(archive.infolist())
         if any(path.startswith(_OFFICE_FOLDERS) for path in archive.namelist()):
             raise InputError(f"it is an office document. {AS_TEXT}")
         files = (info for info in archive.infolist() if not info.filename.endswith("/"))
@@ -77,6 +85,40 @@ class Unzipper:
             return archive.open(info)
         except (*ZIP_ERRORS, ValueError):
             raise InputError(DAMAGED) from None
+
+
+class _TooManyFiles(Exception):
+    pass
+
+
+class _CountingFile:
+    """Counts the entries of a zip file's directory, which zipfile reads in one call before it parses any.
+
+    The number that a zip file states will not do: zipfile ignores it, and some writers let it wrap at 65,536.
+    """
+
+    def __init__(self, file: IO[bytes], max_entries: int) -> None:
+        self._file = file
+        self._max_entries = max_entries
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def read(self, size: int = -1) -> bytes:
+        if size < 0:  # the last 64 KiB, which say where the directory is
+            return self._file.read()
+        chunks = []
+        entries = 0
+        while chunk := self._file.read(min(size, _CHUNK)):
+            entries += chunk.count(_ENTRY_START)
+            if entries > self._max_entries:
+                raise _TooManyFiles
+            chunks.append(chunk)
+            size -= len(chunk)
+        return b"".join(chunks)
 
 
 def _may_hold_messages(path: PurePath) -> bool:
