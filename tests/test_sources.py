@@ -4,14 +4,16 @@ import io
 import json
 import subprocess
 import zipfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from unittest import mock
 
+import dateparser
 import numpy as np
 import pytest
 
 from exported import parse, texts, zipped
 from keytune import Correction, Example, InputError, SenderError, read_examples
-from keytune.sources import limits
+from keytune.sources import limits, times
 from keytune.sources.streaming import lines_in
 from live_server import KEYTUNE, PATIENCE
 
@@ -362,6 +364,12 @@ def test_a_table_may_hold_corrections():
         "24. Dezember 2025 18:30",
         "24-Dec-25 18:30",
         "2025年12月24日 午後6:30",
+        "2025年12月24日 18時30分",
+        "2025年12月24日 18时30分00秒",
+        "18:30 24 tháng 12, 2025",
+        "12 24 2025 18:30",
+        "24 Dec 25 13:30 -0500",
+        "24 Dec 25 13:30 GMT-5",
         "1766601000",
         "1766601000000",
         "46015.7708333",
@@ -369,6 +377,36 @@ def test_a_table_may_hold_corrections():
 )
 def test_spellings_of_a_time_agree(stamp):
     assert parse([{"text": "hi", "time": stamp}]).examples == [Example("hi", time=EVE)]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "calls"),
+    [
+        ("%A, %B %d, %Y at %I:%M %p", 7 * 4),
+        ("%a, %d %b %Y %H:%M:%S +0000", 7 * 2),
+        ("%B %dth, %Y at %I:%M%p", 4),
+        ("%d-%b-%y %H:%M", 2),
+        ("%b %d, %Y %I%p", 4),
+        ("%d %B %Y %Hh", 2),
+        ("%Y年%m月%d日 %H時%M分%S秒", 2),
+        ("%Y년 %m월 %d일 %H:%M", 2),
+        ("%H:%M %d tháng %m, %Y", 2),
+    ],
+)
+def test_dateparser_reads_a_months_words_once_for_all_its_days_and_years(monkeypatch, spelling, calls):
+    monkeypatch.setattr(dateparser, "parse", parser := mock.Mock(wraps=dateparser.parse))
+    times._parsed.cache_clear()
+    starts = [datetime(year, 2, 1, tzinfo=UTC) for year in (1999, 2000, 2012, 2024)]
+    moments = [start + timedelta(hours=hours) for start in starts for hours in range(0, 29 * 24, 5)]
+    moments = [moment for moment in moments if moment.month == 2]
+    examples = parse([{"text": "hi", "time": f"{moment:{spelling}}"} for moment in moments]).examples
+    assert [example.time for example in examples] == [moment.timestamp() for moment in moments]
+    assert parser.call_count <= calls
+
+
+@pytest.mark.parametrize("odd", ["29 Feb 2025", "31 April 25", "0 May 2025", "24 Dec 2568", "May 2025"])
+def test_a_day_that_its_month_lacks_is_unknown(odd):
+    assert parse([{"text": "hi", "time": odd}]).examples == [Example("hi")]
 
 
 @pytest.mark.parametrize(

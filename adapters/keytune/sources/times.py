@@ -1,7 +1,8 @@
 """Dates and times. They only order the messages, so one that cannot be read is simply unknown.
 
 dateparser reads the words: months, halves of the day and zones, in many languages. It takes milliseconds
-for each stamp, so the digits are swapped for fixed ones first, and a whole chat then needs only a few calls.
+for each stamp, so the digits are swapped for fixed ones first. The calls then depend on the words that a chat
+uses, and not on its length.
 """
 
 import re
@@ -11,12 +12,22 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 _LANGUAGES = "en de fr es pt it nl pl cs ru uk tr sv da nb fi hu ro el id vi th ar fa he hi zh ja ko"
 _DATE = re.compile(r"(?<![\d:])(\d{1,4})([./-]) ?(\d\d?)[./-] ?(\d{1,4})(?!\d)")
 _CLOCK = re.compile(r"(?<![\d+])(\d\d?)(?:[:.]| ?h ?)(\d\d)(?:(?:[:.]| min )(\d\d(?:\.\d+)?)(?: s\b)?)?")
+_CLOCK_IN_WORDS = re.compile(
+    r"(?i)(?<![\d+])(\d\d?)"
+    r"(?: ?[時时点시](?: ?(\d\d?) ?[分분](?: ?(\d\d?) ?[秒초])?)?| ?h\b|(?= ?[ap]\.? ?m\b))"
+)
+_NUMBER_OF_DATE = re.compile(
+    r"(?i)\d\d?:00(?: ?[ap]m)?(?: ?-[\d:]+)?|(?:\+|gmt ?-|utc ?-)[\d:]+"  # to pass over the clock and a zone
+    r"|(?P<number>\d+)(?:st|nd|rd|th|er)?"
+)
 _NUMBER = re.compile(r"\d{1,19}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _FIXED_DAY = date(2000, 1, 31)
+_FIXED_DAY_OF_MONTH = 28  # every month has it, and it is no month's number
 _DAY_S = 86_400
 _SPREADSHEET_EPOCH = 25_569
 _EARLIEST = datetime(1990, 1, 1, tzinfo=UTC).timestamp()
@@ -25,19 +36,29 @@ _MAX_SPELLINGS = 20_000
 _MAX_UNREADABLE = 100  # giving up on one takes ten times as long
 
 
+class _Parts(NamedTuple):
+    """A stamp, taken apart."""
+
+    seconds: float
+    """To add to the time that the words give."""
+    words: str = ""
+    """For dateparser, with fixed numbers."""
+    year_and_day: tuple[int, int] | None = None
+    """The stamp's own, where its month is left in the words."""
+
+
 def unix_times(stamps: Iterable[str], order: str) -> Iterator[float | None]:
     """One for each stamp. A time before 1990 or years from now is of another calendar, and so unknown."""
     latest = time.time() + 366 * _DAY_S
-    known: dict[str, float | None] = {"": None}
+    known: dict[str, datetime | None] = {}
     unreadable = 0
     for stamp in stamps:
-        words, seconds = _taken_apart(" ".join(stamp[:_LONGEST_STAMP].split()), order)
+        seconds, words, year_and_day = _taken_apart(" ".join(stamp[:_LONGEST_STAMP].split()), order)
         if words and words not in known and len(known) < _MAX_SPELLINGS and unreadable < _MAX_UNREADABLE:
             known[words] = _parsed(words)
             unreadable += known[words] is None
-        seconds += known.get(words) or 0
-        is_read = not words or known.get(words) is not None
-        yield seconds if is_read and _EARLIEST < seconds < latest else None
+        start = _on_its_day(known.get(words), year_and_day) if words else 0
+        yield start + seconds if start is not None and _EARLIEST < start + seconds < latest else None
 
 
 def date_order(stamps: Iterable[str]) -> str:
@@ -71,33 +92,65 @@ def _day(found: re.Match[str], order: str) -> date | None:
     return None
 
 
-def _taken_apart(stamp: str, order: str) -> tuple[str, float]:
-    """What is left for dateparser, if anything, and the seconds to add to its answer."""
+def _taken_apart(stamp: str, order: str) -> _Parts:
     if _NUMBER.fullmatch(stamp) and len(stamp) != len("20251224"):
-        return "", _from_number(float(stamp.replace(",", ".")))
+        return _Parts(_from_number(float(stamp.replace(",", "."))))
     with suppress(ValueError):
-        return "", _seconds(datetime.fromisoformat(stamp))
+        return _Parts(_seconds(datetime.fromisoformat(stamp)))
     seconds = 0.0
     found = _DATE.search(stamp)
     if found:
         day = _day(found, order)
         if not day:
-            return "", 0
+            return _Parts(0)
         seconds += (day - _FIXED_DAY).total_seconds()
         stamp = stamp.replace(found[0], _FIXED_DAY.isoformat())
-    clock = _CLOCK.search(stamp)
+    clock = _CLOCK.search(stamp) or _CLOCK_IN_WORDS.search(stamp)
     if clock:
         hour = 12 if int(clock[1]) == 12 else 1  # AM and PM move every other hour alike
-        seconds += 3600 * (int(clock[1]) - hour) + 60 * int(clock[2]) + float(clock[3] or 0)
-        stamp = stamp.replace(clock[0], f"{hour}:00", 1)
-    return stamp.replace(". m.", ".m."), seconds  # Spanish writes "p. m."
+        seconds += 3600 * (int(clock[1]) - hour) + 60 * int(clock[2] or 0) + float(clock[3] or 0)
+        stamp = f"{stamp[: clock.start()]}{hour}:00{stamp[clock.end() :]}"
+    stamp = stamp.replace(". m.", ".m.")  # Spanish writes "p. m."
+    return _Parts(seconds, stamp) if found else _Parts(seconds, *_with_fixed_year_and_day(stamp))
+
+
+@lru_cache(maxsize=16)  # a day's messages come together
+def _with_fixed_year_and_day(stamp: str) -> tuple[str, tuple[int, int] | None]:
+    """The words of a date such as `24 Dec 25` or `2025年12月24日`, and its own year and day."""
+    numbers = [found for found in _NUMBER_OF_DATE.finditer(stamp) if found["number"]]
+    if len(numbers) not in (2, 3):
+        return stamp, None
+    if int(numbers[0]["number"]) > 31:  # the year is first, and so the day is last
+        numbers.reverse()
+    *day_and_month, year = numbers
+    if len(year["number"]) not in (2, 4) or any(len(found["number"]) > 2 for found in day_and_month):
+        return stamp, None
+    day = next((found for found in day_and_month if int(found["number"]) > 12), day_and_month[0])
+    fixed = {year.span(): str(_FIXED_DAY.year), day.span(): str(_FIXED_DAY_OF_MONTH)}
+    words = _NUMBER_OF_DATE.sub(lambda found: fixed.get(found.span(), found[0]), stamp)
+    return words, (_whole_year(int(year["number"])), int(day["number"]))
+
+
+def _whole_year(year: int) -> int:
+    """As strptime reads one of two digits."""
+    return year if year > 99 else year + (1900 if year > 68 else 2000)
+
+
+def _on_its_day(moment: datetime | None, year_and_day: tuple[int, int] | None) -> float | None:
+    if moment and year_and_day:
+        year, day = year_and_day
+        try:
+            moment = moment.replace(year=year, day=day)
+        except ValueError:
+            return None
+    return _seconds(moment) if moment else None
 
 
 @lru_cache(maxsize=_MAX_SPELLINGS)  # the files of a folder share their spellings
-def _parsed(stamp: str) -> float | None:
+def _parsed(stamp: str) -> datetime | None:
     import dateparser
 
-    moment = dateparser.parse(
+    return dateparser.parse(
         stamp,
         languages=_LANGUAGES.split(),
         settings={
@@ -107,7 +160,6 @@ def _parsed(stamp: str) -> float | None:
             "SKIP_TOKENS": ["t", "kl", "klo"],
         },
     )
-    return _seconds(moment) if moment else None
 
 
 def _seconds(moment: datetime) -> float:
