@@ -110,6 +110,54 @@ def test_parquet_without_text_or_without_the_extra_is_refused(tmp_path, monkeypa
         [*lines_in(path)]
 
 
+FAR_DATE = pyarrow.array([1 << 55], pyarrow.timestamp("ms"))
+NOT_TEXT = {
+    "far timestamp": FAR_DATE,
+    "nanoseconds": pyarrow.array([1], pyarrow.timestamp("ns")),
+    "unknown zone": pyarrow.array([1], pyarrow.timestamp("ms", "Nowhere/Atlantis")),
+    "far date": pyarrow.array([2**31 - 1], pyarrow.date32()),
+    "long duration": pyarrow.array([1 << 62], pyarrow.duration("s")),
+    "list": pyarrow.ListArray.from_arrays([0, 1], FAR_DATE),
+    "struct": pyarrow.StructArray.from_arrays([FAR_DATE, FAR_DATE], ["a", "a"]),
+    "dictionary": FAR_DATE.dictionary_encode(),
+    "uuid": pyarrow.array([b"0123456789abcdef"], pyarrow.uuid()),
+}
+
+
+@pytest.mark.parametrize("kind", NOT_TEXT)
+def test_a_parquet_column_of_another_type_is_refused_only_if_it_is_to_be_read(tmp_path, kind):
+    path = parquet(tmp_path / "c.parquet", text=NOT_TEXT[kind], other=["hello"])
+    with pytest.raises(InputError, match=r"column `text` is not of strings\. Name another with --field"):
+        [*lines_in(path)]
+    assert [*lines_in(path, "other")] == ["hello"]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pyarrow.large_string(),
+        pyarrow.large_binary(),
+        pyarrow.binary(5),
+        pyarrow.dictionary(pyarrow.int8(), pyarrow.string()),
+    ],
+    ids=str,
+)
+def test_each_of_parquets_types_of_text_is_read(tmp_path, kind):
+    assert [*lines_in(parquet(tmp_path / "c.parquet", text=pyarrow.array(["hello", None], kind)))] == [
+        "hello"
+    ]
+
+
+def test_parquet_that_is_not_utf8_or_has_its_column_twice_is_refused(tmp_path):
+    latin = pyarrow.array(["Grüße".encode("latin-1")])
+    for column in (latin, latin.view(pyarrow.string())):
+        with pytest.raises(InputError, match="its text is not UTF-8"):
+            [*lines_in(parquet(tmp_path / "c.parquet", text=column))]
+    pyarrow.parquet.write_table(pyarrow.table([["a"], FAR_DATE], ["text", "text"]), tmp_path / "c.parquet")
+    with pytest.raises(InputError, match="several columns `text`"):
+        [*lines_in(tmp_path / "c.parquet", "text")]
+
+
 def test_a_tar_is_not_read_as_text(tmp_path):
     with tarfile.open(tmp_path / "c.tar.gz", "w:gz") as archive:
         archive.add(written(tmp_path / "text", b"hello"), "text")

@@ -55,17 +55,34 @@ def parquet_texts(path: Path, field: str | None) -> Iterator[str]:
     try:
         # Without a buffer, it would hold a whole row group, which can be the whole file.
         with pyarrow.parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
-            name = _text_name(tuple(file.schema_arrow.names), field)
+            names = tuple(file.schema_arrow.names)
+            name = _text_name(names, field)
             if name is None:
                 raise _lack_of("column", field)
+            if names.count(name) > 1:
+                raise InputError(f"it has several columns `{name}`. Rename all but the one to read.")
+            if not _holds_text(file.schema_arrow.field(name).type):
+                raise InputError(f"its column `{name}` is not of strings. Name another with --field.")
             for batch in file.iter_batches(_BATCH_ROWS, columns=[name], use_threads=False):
-                for value in batch.column(0).to_pylist():
-                    text = value.decode() if isinstance(value, bytes) else value
-                    if not isinstance(text, str | None):
-                        raise InputError(f"its column `{name}` is not of strings. Name another with --field.")
-                    yield text or ""
+                for value in batch.column(name).to_pylist():
+                    yield value.decode() if isinstance(value, bytes) else value or ""
+    except UnicodeError:
+        raise InputError("its text is not UTF-8. Name another column with --field, or convert it.") from None
     except pyarrow.ArrowException:  # its message can quote the text
         raise InputError("it is damaged or cut short, or is not Parquet. Download it again.") from None
+
+
+def _holds_text(kind: Any) -> bool:
+    """Told by the column's type, since Python cannot hold every value of the others, such as a far date."""
+    import pyarrow
+
+    if pyarrow.types.is_dictionary(kind):
+        return _holds_text(kind.value_type)
+    strings = pyarrow.string(), pyarrow.large_string(), pyarrow.string_view()
+    if isinstance(kind, pyarrow.BaseExtensionType):  # JSON is text, and a UUID's bytes are not
+        return kind.storage_type in strings
+    binaries = pyarrow.binary(), pyarrow.large_binary(), pyarrow.binary_view()
+    return kind in (*strings, *binaries, pyarrow.null()) or pyarrow.types.is_fixed_size_binary(kind)
 
 
 def _json_records(file: TextIO) -> Iterator[tuple[int, Any]]:
