@@ -21,7 +21,7 @@ from keytune_service.environment import read_environment
 from keytune_service.home import Home
 from keytune_service.janitor import Janitor
 from keytune_service.store.store import open_store
-from keytune_service.transport import QuietServer, socket_protocol
+from keytune_service.transport import DatedProtocol, QuietServer, socket_protocol
 from keytune_service.wire import Address
 from keytune_service.worker import Worker
 
@@ -104,6 +104,7 @@ def serve(
         service = Service(store, worker, janitor, token, address)
         config = uvicorn.Config(
             create_app(service, token, hosts),
+            http=DatedProtocol,
             # Windows' default loop stops listening for good if a client hangs up while it is accepted.
             loop="asyncio:SelectorEventLoop",
             lifespan="off",

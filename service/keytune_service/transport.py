@@ -1,12 +1,20 @@
-"""uvicorn, made quiet when idle and firm with a websocket client that does not read."""
+"""uvicorn, made quiet when idle and firm with a websocket client that does not read.
+
+uvicorn keeps its Date header fresh with a timer. Here the clock is read when a response is sent.
+"""
 
 import asyncio
 import signal
 import socket
 from collections.abc import Callable
+from email.utils import formatdate
+from typing import Any
 
+import h11
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.http11 import Request
 
 _SEND_BYTES = 32 << 10
 
@@ -37,6 +45,26 @@ class QuietServer(uvicorn.Server):
         self._on_stop()
 
 
+class DatedProtocol(H11Protocol):
+    """It dates every response, also uvicorn's own to a malformed request, which no middleware sees."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.conn = _DatedConnection(h11.SERVER)
+        super().connection_made(transport)
+
+
+class _DatedConnection(h11.Connection):
+    def send(self, event: h11.Event) -> Any:
+        if isinstance(event, h11.Response):
+            headers = [_date_header(), *event.headers.raw_items()]
+            event = h11.Response(status_code=event.status_code, headers=headers, reason=event.reason)
+        return super().send(event)
+
+
+def _date_header() -> tuple[bytes, bytes]:
+    return b"date", formatdate(usegmt=True).encode()
+
+
 def socket_protocol(stall_seconds: float) -> type[asyncio.Protocol]:
     class FirmProtocol(WebSocketsSansIOProtocol):
         """Closing a connection waits for its buffer to drain, so one that never reads must be cut."""
@@ -45,6 +73,10 @@ def socket_protocol(stall_seconds: float) -> type[asyncio.Protocol]:
             super().connection_made(transport)
             # The system would let it grow to megabytes.
             transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BYTES)
+
+        def handle_connect(self, event: Request) -> None:
+            self.default_headers = [_date_header()]  # of an accepted handshake. uvicorn dates a refusal
+            super().handle_connect(event)
 
         def pause_writing(self) -> None:
             super().pause_writing()
