@@ -5,10 +5,12 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 
 import keytune
+from busy_server import busy_server
 from factory import MESSAGES, MESSAGES_FILE
 from keytune import Settings
 from keytune_service.client import Client, Refused, Unreachable
@@ -62,6 +64,63 @@ def test_a_broken_download_goes_on(server, out):
     with breaking(server, [*[1_000_000] * 5, *[0] * 1000], patience=0.01) as client:
         client.download(server.session().id, out)  # no one connection could carry it
     assert out.read_bytes() == keytune.FIRST_STARTER.read_bytes()
+
+
+NOON = "Wed, 24 Dec 2025 12:00:00 GMT"
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The client's sleeps, which alone move its clock. That starts at `NOON`."""
+    waits = []
+    clock = SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits), time=lambda: 1766577600)
+    monkeypatch.setattr("keytune_service.client.time", clock)
+    return waits
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "wait"),
+    [
+        (429, {"Retry-After": "17"}, 17),
+        (503, {"Retry-After": "17"}, 17),
+        (429, {"Retry-After": "Wed, 24 Dec 2025 12:00:17 GMT"}, 17),
+        (429, {"Retry-After": "Wednesday, 24-Dec-25 12:00:17 GMT"}, 17),
+        (429, {"Retry-After": "Wed Dec 24 12:00:17 2025"}, 17),
+        (429, {"Retry-After": NOON, "Date": "Wed, 24 Dec 2025 11:59:43 GMT"}, 17),
+        (429, {"Retry-After": "Wed, 24 Dec 2025 11:00:00 GMT"}, 0.1),
+        (429, {"Retry-After": "Wed, 24 Dec 99999 12:00:00 GMT"}, 0.1),
+        (429, {"Retry-After": "0"}, 0.1),
+        (429, {"Retry-After": "-3"}, 0.1),
+        (429, {"Retry-After": "soon"}, 0.1),
+        (429, {}, 0.1),
+    ],
+)
+def test_a_request_is_sent_again_when_the_server_says(waits, status, headers, wait):
+    with busy_server((status, headers)) as (url, _), Client(url) as client:
+        assert client.sessions() == []
+    assert waits == [wait]
+
+
+@pytest.mark.parametrize(("seconds", "waited"), [(25, [25, 25]), (3600, [])])
+def test_no_wait_goes_beyond_the_patience(waits, seconds, waited):
+    refusals = [(429, {"Retry-After": seconds})] * 9
+    with busy_server(*refusals) as (url, _), Client(url) as client, pytest.raises(Refused) as refusal:
+        client.sessions()
+    assert (waits, refusal.value.retry_after) == (waited, seconds)
+
+
+def test_a_refused_websocket_is_opened_again_when_the_server_says(waits):
+    refusals = (429, {"Retry-After": "17"}), (404, {})
+    with busy_server(*refusals) as (url, _), Client(url) as client, pytest.raises(Refused, match="404"):
+        next(client.events("some"))
+    assert waits == [17]
+
+
+def test_what_must_not_arrive_twice_is_sent_again_only_after_a_429(waits):
+    refusals = (429, {"Retry-After": "17"}), (503, {"Retry-After": "1"})
+    with busy_server(*refusals) as (url, _), Client(url) as client, pytest.raises(Refused, match="503"):
+        client.create_session()
+    assert waits == [17]
 
 
 def test_following_a_run_whose_events_are_gone_ends(server, monkeypatch):

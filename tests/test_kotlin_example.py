@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,8 +13,10 @@ from pathlib import Path
 import httpx
 import pytest
 
+from busy_server import busy_server
 from factory import MESSAGES_FILE
 from keytune import inspect
+from keytune_service.access.certificate import checked_fingerprint, make_certificate
 from keytune_service.client import Client
 from live_server import ENDLESS, KEYTUNE, OWNER_TOKEN, PATIENCE, QUICK, environment
 
@@ -133,3 +136,24 @@ def test_a_server_with_another_certificate_is_not_told_the_code(serve, invite, e
 def test_a_full_quota_is_told_from_other_refusals(serve, invite, example):
     serve(KEYTUNE_MAX_EXAMPLES="10")
     assert complaint_of(example(invite()["uri"])).startswith("No room. A session holds at most 10 examples.")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Retry-After": "2"},
+        {"Retry-After": "Wed, 24 Dec 2025 12:00:02 GMT", "Date": "Wed, 24 Dec 2025 12:00:00 GMT"},
+    ],
+    ids=["seconds", "date"],
+)
+def test_it_waits_as_long_as_it_is_told_unless_that_is_beyond_its_patience(example, tmp_path, headers):
+    certificate = tmp_path / "certificate.pem"
+    make_certificate(certificate, ["127.0.0.1"])
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate)
+    with busy_server((429, headers), (429, {"Retry-After": "3600"}), tls=tls) as (url, arrivals):
+        app = example(f"keytune://pair?url={url}&code=1&fingerprint={checked_fingerprint(certificate, None)}")
+        assert "HTTP 429" in complaint_of(app)
+    first, second = arrivals
+    assert second - first >= 2

@@ -20,6 +20,7 @@ import java.security.cert.CertificateException
 import java.security.cert.X509Certificate
 import java.util.UUID
 import java.util.concurrent.LinkedBlockingQueue
+import java.util.concurrent.TimeUnit.MILLISECONDS
 import java.util.concurrent.TimeUnit.SECONDS
 import javax.net.ssl.HostnameVerifier
 import javax.net.ssl.SSLContext
@@ -50,8 +51,9 @@ class Session(val id: String, val token: String)
 /** Give it its id as it is typed. It is then stored once, however often it is sent. */
 class Example(val text: String, val id: String = UUID.randomUUID().toString())
 
-/** The server said no. */
-class Refused(val status: Int, problem: JSONObject) : Exception(problem.optString("detail", "HTTP $status")) {
+/** The server said no. It may have said how long to wait before asking again. */
+class Refused(val status: Int, problem: JSONObject, val retryAfterMs: Long) :
+    Exception(problem.optString("detail", "HTTP $status")) {
     /** Waiting will not help. The person must delete something, and the message says what. */
     val quotaFull = problem.optString("type") == "urn:keytune:quota-full"
 }
@@ -148,17 +150,20 @@ class Keytune(urls: List<String>, fingerprint: String, private val patienceSecon
         return if (response.isSuccessful) response else throw response.use(::refusal)
     }
 
-    /** Waits out lost connections and 429s, trying each address in turn. */
+    /** Waits out lost connections and 429s, trying each address in turn. No Retry-After is cut short. */
     private fun <T> retrying(attempt: (url: String) -> T): T {
         // Lazy, so that it counts from the first failure, however long that attempt took.
         val deadline by lazy { System.nanoTime() + SECONDS.toNanos(patienceSeconds) }
         val strangers = mutableSetOf<String>()
         var wait = FIRST_WAIT_MS
         while (true) {
+            var askedWait = 0L
             try {
                 return attempt(urls[0])
             } catch (refused: Refused) {
-                if (refused.status != 429 || System.nanoTime() > deadline) throw refused
+                askedWait = refused.retryAfterMs
+                if (refused.status != 429) throw refused
+                if (MILLISECONDS.toNanos(askedWait) > deadline - System.nanoTime()) throw refused
             } catch (lost: IOException) {
                 // On another network, one of the addresses may belong to someone else's server.
                 if (generateSequence<Throwable>(lost) { it.cause }.any { it is CertificateException }) {
@@ -167,7 +172,7 @@ class Keytune(urls: List<String>, fingerprint: String, private val patienceSecon
                 if (strangers.containsAll(urls) || System.nanoTime() > deadline) throw lost
                 urls = urls.drop(1) + urls[0]
             }
-            Thread.sleep(wait)
+            Thread.sleep(maxOf(wait, askedWait))
             wait = minOf(2 * wait, LONGEST_WAIT_MS)
         }
     }
@@ -225,8 +230,18 @@ private class Json(json: JSONObject) : RequestBody() {
     }
 }
 
-private fun refusal(response: Response) =
-    Refused(response.code, runCatching { JSONObject(response.body!!.string()) }.getOrDefault(JSONObject()))
+private fun refusal(response: Response): Refused {
+    val problem = runCatching { JSONObject(response.body!!.string()) }.getOrDefault(JSONObject())
+    return Refused(response.code, problem, maxOf(0L, retryAfterMs(response.headers)))
+}
+
+/** It is in seconds, or a date. That counts from the response's own, since the two clocks may differ. */
+private fun retryAfterMs(headers: Headers): Long {
+    val seconds = headers["Retry-After"]?.toLongOrNull()
+    if (seconds != null) return SECONDS.toMillis(seconds)
+    val then = headers.getDate("Retry-After") ?: return 0
+    return then.time - (headers.getDate("Date")?.time ?: System.currentTimeMillis())
+}
 
 private fun hex(bytes: ByteArray) = bytes.joinToString("") { "%02x".format(it) }
 

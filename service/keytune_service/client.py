@@ -13,6 +13,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, Self, TypeVar
@@ -56,7 +57,9 @@ _UNFINISHED = RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.PAUSED
 class Refused(KeytuneError):
     """The server said no."""
 
-    def __init__(self, status: int, body: bytes) -> None:
+    def __init__(self, status: int, body: bytes, retry_after: float | None = None) -> None:
+        self.retry_after = retry_after
+        """The seconds after which it may be asked again, if it said."""
         try:
             self.problem = Problem.model_validate_json(body)
         except ValidationError:  # something stands before the server
@@ -72,7 +75,8 @@ class Client:
     """With a `fingerprint`, that certificate alone is trusted, under any name.
 
     A request that is safe to repeat is tried for `patience` seconds after it first fails, and so is any that
-    was turned away with "try again later".
+    was turned away with "try again later". It is not sent before the server's `Retry-After`, and where that
+    is beyond the patience, the refusal is raised at once.
     """
 
     def __init__(
@@ -181,7 +185,9 @@ class Client:
             try:
                 return connect(url, additional_headers=self._headers, ssl=self._tls, proxy=None)
             except InvalidStatus as refusal:
-                raise Refused(refusal.response.status_code, bytes(refusal.response.body)) from None
+                response = refusal.response
+                retry_after = _retry_after(httpx.Headers([*response.headers.raw_items()], "latin-1"))
+                raise Refused(response.status_code, bytes(response.body), retry_after) from None
 
         while True:
             with self._retrying(subscribe, _SOCKET) as socket, suppress(ConnectionClosed):
@@ -274,11 +280,13 @@ class Client:
         """Patience starts anew at a failure that got further than any before."""
         furthest = -1
         while True:
+            asked_wait = 0.0
             try:
                 return attempt()
             except Refused as refusal:
-                if refusal.problem.status != HTTPStatus.TOO_MANY_REQUESTS:
+                if not _is_temporary(refusal, once=once):
                     raise
+                asked_wait = refusal.retry_after or 0
                 failure: KeytuneError = refusal
             except broken as error:
                 failure = Unreachable(f"Cannot reach {self.url}: {error}")
@@ -288,16 +296,41 @@ class Client:
                 furthest = progress()
                 deadline = time.monotonic() + self._patience
                 wait = _FIRST_WAIT
-            if time.monotonic() >= deadline:
+            if time.monotonic() + asked_wait >= deadline:
                 raise failure
-            time.sleep(wait)
+            time.sleep(max(wait, asked_wait))
             wait = min(2 * wait, _LONGEST_WAIT)
 
 
 def _checked(response: httpx.Response) -> httpx.Response:
     if not response.is_success:
-        raise Refused(response.status_code, response.read())
+        raise Refused(response.status_code, response.read(), _retry_after(response.headers))
     return response
+
+
+def _is_temporary(refusal: Refused, *, once: bool) -> bool:
+    """A 503 is from something before the server, which may have passed the request on."""
+    if refusal.problem.status == HTTPStatus.SERVICE_UNAVAILABLE:
+        return refusal.retry_after is not None and not once
+    return refusal.problem.status == HTTPStatus.TOO_MANY_REQUESTS
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    """In seconds. A date counts from the response's own, since the two clocks may differ."""
+    value = headers.get("retry-after", "")
+    if value.isdecimal():
+        return float(value)
+    then = _unix_time(value)
+    if then is None:
+        return None
+    return max(0, then - (_unix_time(headers.get("date", "")) or time.time()))
+
+
+def _unix_time(date: str) -> float | None:
+    with suppress(ValueError, OverflowError):
+        fields = parsedate_tz(date)
+        return mktime_tz(fields) if fields else None
+    return None
 
 
 def _pinned(url: httpx.URL, fingerprint: str) -> ssl.SSLContext:
