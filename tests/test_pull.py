@@ -368,3 +368,47 @@ def test_converting_loads_no_pytorch_and_the_server_no_hub_client(folder, out):
         keytune.pull({str(folder)!r}, output={str(out)!r})
         print({{"torch", "transformers", "huggingface_hub"}} & sys.modules.keys())"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.fixture
+def dead_port():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        yield deaf.getsockname()[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["some/tiny-llama", "some/ggufs"])
+def test_a_cached_model_is_pulled_offline_and_without_a_hub(hub, tmp_path, monkeypatch, dead_port, name):
+    def pulled(output, **options):
+        result, _ = hub(name, "-o", output, **options)
+        assert (result.returncode, result.stderr) == (0, "")
+        return (tmp_path / output).read_bytes()
+
+    online = pulled("online.gguf")
+    assert pulled("unreachable.gguf", port=dead_port) == online
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1")
+        assert pulled("silent.gguf", port=silent.getsockname()[1]) == online
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert pulled("offline.gguf") == online
+
+
+@pytest.mark.slow
+def test_what_the_cache_lacks_is_named_offline(hub, tmp_path, monkeypatch):
+    def complaint(*arguments):
+        result, _ = hub(*arguments, "-o", "offline.gguf")
+        assert (result.returncode, (tmp_path / "offline.gguf").exists()) == (1, False)
+        return result.stderr.partition("HF_HUB_OFFLINE is set. The hub's cache ")[2]
+
+    hub("some/tiny-llama")
+    hub("some/ggufs")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert complaint("some/other").startswith("lacks the model")
+    assert complaint("some/ggufs", "--revision", "older").startswith("lacks the model")
+    assert complaint("some/ggufs", "--file", "m-f16.gguf") == "lacks m-f16.gguf.\n"
+    (snapshot,) = tmp_path.glob("cache/hub/*tiny-llama/snapshots/*")
+    for part in ("tokenizer.json", "model.safetensors"):
+        (snapshot / part).rename(tmp_path / part)
+        assert complaint("some/tiny-llama") == "lacks the model, or a part of it.\n"
+        (tmp_path / part).rename(snapshot / part)

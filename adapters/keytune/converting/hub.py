@@ -7,7 +7,7 @@ from pathlib import Path
 
 from keytune.converting.foreign import Foreign, checked_model
 from keytune.converting.hub_config import read_config
-from keytune.converting.hub_source import CONFIG, INDEX, WEIGHTS, Folder, Hub, Source, weight_files
+from keytune.converting.hub_source import CONFIG, INDEX, WEIGHTS, Folder, Source, hub_source, weight_files
 from keytune.converting.hub_tokens import TOKENIZER_FILES, read_hub_tokens
 from keytune.converting.hub_weights import Weights
 from keytune.converting.reading import reading
@@ -43,7 +43,8 @@ def pull(
         require_output_type(output_type)
         if file is not None:
             raise InputError("A GGUF is fetched as it is. Give file or output_type, not both.")
-    source = Folder(Path(name)) if os.path.isdir(name) else Hub(os.fspath(name), revision)  # noqa: PTH112
+    is_folder = os.path.isdir(name)  # noqa: PTH112
+    source = Folder(Path(name)) if is_folder else hub_source(os.fspath(name), revision, file)
     path = Path(f"{source.name}.gguf" if output is None else output)
     with destination(path, force):
         if file is None and CONFIG in source.files and {WEIGHTS, INDEX}.intersection(source.files):

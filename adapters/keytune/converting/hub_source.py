@@ -6,12 +6,13 @@ Nothing else in keytune opens a connection to the outside.
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from pydantic import BaseModel
 
+from keytune.converting.hub_tokens import TOKENIZER_FILES
 from keytune.converting.reading import read_json
 from keytune.errors import DownloadError, InputError, ModelError
 
@@ -59,26 +60,29 @@ class Folder:
 class Hub:
     """Downloads stay in the hub's usual cache. Its own variables, such as `HF_TOKEN`, apply."""
 
-    def __init__(self, name: str, revision: str | None) -> None:
-        from huggingface_hub import HfApi  # so that no other command, and never the server, loads it
+    def __init__(self, repository: str, revision: str | None, timeout: float | None) -> None:
+        from huggingface_hub import HfApi
 
-        match = _HUB_NAME.fullmatch(name)
-        if not match or os.path.exists(name):  # noqa: PTH110
-            raise InputError(f"{name} is neither a folder nor a name such as HuggingFaceTB/SmolLM2-135M.")
         self._api = HfApi()
-        self._repository = match[1]
-        self.name = match[1].rpartition("/")[2]
+        self._repository = repository
+        self._revision = revision
+        self.name = repository.rpartition("/")[2]
         with self._explained():
-            info = self._api.model_info(self._repository, revision=revision)
+            info = self._api.model_info(repository, revision=revision, timeout=timeout)
         self._commit = info.sha
         self.files = [file.rfilename for file in info.siblings or ()]
 
     def fetch(self, file: str) -> Path:
+        """The first file is asked for by the branch or tag, so that the cache records its commit."""
         with self._explained():
-            return Path(self._api.hf_hub_download(self._repository, file, revision=self._commit))
+            path = self._api.hf_hub_download(self._repository, file, revision=self._revision)
+        self._revision = self._commit
+        return Path(path)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        from huggingface_hub.errors import OfflineModeIsEnabled
+
         try:
             yield
         except Exception as error:  # of its HTTP client, its storage client or its own
@@ -89,4 +93,52 @@ class Hub:
                     "A gated or private model needs HF_TOKEN."
                 ) from error
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            if isinstance(error, OfflineModeIsEnabled):
+                cause = "HF_HUB_OFFLINE is set"
             raise DownloadError(f"Cannot fetch {self._repository} from the hub: {cause}") from error
+
+
+class Snapshot:
+    """Those of a repository's files that are in the hub's cache."""
+
+    def __init__(self, repository: str, path: Path) -> None:
+        self._path = path
+        self.name = repository.rpartition("/")[2]
+        self.files = [file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()]
+
+    def fetch(self, file: str) -> Path:
+        return self._path / file
+
+
+def hub_source(name: str, revision: str | None, file: str | None) -> Source:
+    """The hub, or its cache while the hub cannot be reached. `file` is the one GGUF wanted, if any."""
+    from huggingface_hub import constants  # so that no other command, and never the server, loads it
+
+    match = _HUB_NAME.fullmatch(name)
+    if not match or os.path.exists(name):  # noqa: PTH110
+        raise InputError(f"{name} is neither a folder nor a name such as HuggingFaceTB/SmolLM2-135M.")
+    cached = _cached(match[1], revision, file)
+    try:
+        return Hub(match[1], revision, constants.HF_HUB_ETAG_TIMEOUT if cached else None)
+    except DownloadError as error:
+        if cached:
+            return cached
+        lacking = file or "the model, or a part of it"
+        raise DownloadError(f"{str(error).rstrip('.')}. The hub's cache lacks {lacking}.") from error
+
+
+def _cached(repository: str, revision: str | None, file: str | None) -> Snapshot | None:
+    """None unless the cache has all that is needed. A download may have broken off."""
+    from huggingface_hub import snapshot_download
+
+    with suppress(OSError, ValueError):  # no snapshot, a name that no repository has, or a missing part
+        # With no pattern, it does not ask for every file of the repository.
+        path = snapshot_download(repository, revision=revision, local_files_only=True, allow_patterns=[])
+        snapshot = Snapshot(repository, Path(path))
+        if file:
+            return snapshot if file in snapshot.files else None
+        if CONFIG in snapshot.files and {WEIGHTS, INDEX}.intersection(snapshot.files):
+            weight_files(snapshot)
+            return snapshot if {*TOKENIZER_FILES[:2]}.intersection(snapshot.files) else None
+        return snapshot if any(name.lower().endswith(".gguf") for name in snapshot.files) else None
+    return None
