@@ -48,6 +48,10 @@ class NotFinite(TrainingError):
     """A step's loss or gradient is not a number."""
 
 
+class MemoryShortage(TrainingError):
+    """Too little memory is free just now. A checkpoint is kept, and the same job can succeed later."""
+
+
 class DeviceError(TrainingError):
     """A GPU cannot go on. A run then trains on the CPU, so its caller never sees this."""
 

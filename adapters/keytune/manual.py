@@ -31,7 +31,7 @@ from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.sources.decoding import free_encoding_tables
 from keytune.training.clock import Clock
-from keytune.training.memory import within_memory
+from keytune.training.memory import AvailableMemory
 from keytune.training.recipe import make_recipe
 from keytune.training.setup import create_learner, create_network
 
@@ -71,7 +71,7 @@ class ManualTrainer:
             recipe = make_recipe(given, self._base)
             recipe = replace(recipe, gate=False, replay=0, anchor=0, scale=given.scale or 1)
             recipe = replace(recipe, exact=given.exact is not False)  # as a PyTorch loop would compute
-            self._recipe = within_memory(self._base, recipe)
+            self._recipe = AvailableMemory(self._base).fit(recipe)
             device = stack.enter_context(Device(recipe.threads))
             self._network = create_network(device, self._base, recipe, np.random.default_rng(recipe.seed))
             self._learner = create_learner(self._network, self._recipe, self._clock, ignore)

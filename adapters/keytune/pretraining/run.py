@@ -27,7 +27,7 @@ from keytune.sources.decoding import free_encoding_tables
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.fit import Stage, fit
-from keytune.training.memory import within_memory
+from keytune.training.memory import AvailableMemory
 from keytune.training.plan import Costs, Plan
 from keytune.training.recipe import Recipe
 from keytune.training.setup import Setup, create_learner, create_network
@@ -58,7 +58,8 @@ def run(job: PretrainJob) -> Report:
     checkpoint = Checkpoint(job.work_dir.checkpoint, ascii((corpus.identity, asked)))
     saved = checkpoint.load()
     with open_model(job.work_dir.start) as model, Device(job.recipe.threads) as device:
-        recipe = within_memory(model, job.recipe)
+        memory = AvailableMemory(model)
+        recipe = memory.fit(job.recipe)
         recipe.output(model, job.output).check()
         rng = np.random.default_rng([recipe.seed, 1])
         network = create_network(device, model, recipe, rng)
@@ -71,7 +72,7 @@ def run(job: PretrainJob) -> Report:
         pace = (saved and saved.state.pace) or _STEP_IN_PASSES * validator.seconds / validator.tokens
         affordable = (recipe.time_budget or math.inf) / pace
         recipe = sized(recipe, job.settings, recipe.adapter.size(model.shape), epoch_tokens, affordable)
-        recipe = within_memory(model, replace(recipe, recompute=False))
+        recipe = memory.fit(replace(recipe, recompute=False))
         learner = create_learner(network, recipe, job.clock, job.emit)
         setup = Setup(model, recipe, network, learner, job.clock, checkpoint, job.emit)
         stage = Stage(

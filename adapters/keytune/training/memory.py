@@ -9,11 +9,11 @@ from keytune.engine.network import LARGE_TABLE
 from keytune.engine.sampling import sampled_rows
 from keytune.engine.targets import head_places
 from keytune.engine.tiled import can_tile
-from keytune.errors import InputError
+from keytune.errors import InputError, MemoryShortage
 from keytune.files.architecture import EMBEDDING, kind_of
 from keytune.files.container import TensorType
 from keytune.ggml.kernels import chosen_kernels
-from keytune.machine import usable_memory
+from keytune.machine import available_memory, usable_memory
 from keytune.model import Model
 from keytune.training.recipe import Recipe
 from keytune.training.setup import gpu_for
@@ -27,16 +27,47 @@ _NEW_WORD_PLACES = 768  # as much as the states of its lessons and a round of ty
 
 
 def within_memory(model: Model, recipe: Recipe) -> Recipe:
-    """Recomputing gives the same weights, and costs a second forward pass of the layers."""
+    """Within the limits that last, so a run may be checked long before its turn."""
     limit = _limit(recipe)
-    for fitting in (recipe, replace(recipe, recompute=True)):
-        needed = memory_needed(model, fitting)
-        if needed <= limit:
-            return fitting
+    recipe = _recomputing_over(limit, model, recipe)
+    needed = memory_needed(model, recipe)
+    if needed <= limit:
+        return recipe
+    cause = "set by max_memory" if limit == recipe.max_memory else "all that this machine or container has"
     raise InputError(
-        f"This run would need about {needed >> 20:,} MiB of memory; the limit is {limit >> 20:,} MiB. "
-        f"Lower context or rank{'' if recipe.preset == 'chat' else ', or use the classic preset'}."
+        f"This run would need about {needed >> 20:,} MiB of memory; the limit is {limit >> 20:,} MiB, "
+        f"{cause}. Lower context or rank{'' if recipe.preset == 'chat' else ', or use the classic preset'}."
     )
+
+
+class AvailableMemory:
+    """What a run can have now. Make it as the run starts, with the model open and no weights loaded.
+
+    What the run takes afterwards is part of its estimate, so a later check must not measure again.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._held = _PROCESS + _A_TOKEN * model.shape.vocabulary
+        self._available = available_memory()
+
+    def fit(self, recipe: Recipe) -> Recipe:
+        """Within both this and the limits that last."""
+        recipe = within_memory(self._model, recipe)
+        recipe = _recomputing_over(self._held + self._available, self._model, recipe)
+        more = memory_needed(self._model, recipe) - self._held
+        if more <= self._available:
+            return recipe
+        raise MemoryShortage(
+            f"This run needs about {more >> 20:,} MiB more memory, and only {self._available >> 20:,} MiB "
+            f"of the {usable_memory() >> 20:,} MiB in this machine or container is free. "
+            "Close other programs, and try again."
+        )
+
+
+def _recomputing_over(limit: int, model: Model, recipe: Recipe) -> Recipe:
+    """Recomputing gives the same weights, and costs a second forward pass of the layers."""
+    return recipe if memory_needed(model, recipe) <= limit else replace(recipe, recompute=True)
 
 
 def fits_in_memory(model: Model, recipe: Recipe) -> bool:
