@@ -17,8 +17,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from commands import QUICK as QUICK_FLAGS
 from factory import MESSAGES, made_up, quantised, random_llama
-from live_server import KEYTUNE, environment, eventually, read_until, serving
+from live_server import KEYTUNE, QUICK, environment, eventually, read_until, serving
 from surface import current_surface
 
 SETTINGS = {"batch": 2, "rank": 2, "alpha": 4, "lr": 0.02}
@@ -76,6 +77,39 @@ def record_commands(folder):
     return {"tune": tune, "report": report, "interrupted": interrupted}
 
 
+def record_deletion(folder):
+    """Two sessions whose version has learned an import. In the second, that was then taken back."""
+    with serving(folder / "home") as server:
+        model = server.owner.get("/v1/models").json()[-1]["id"]
+        sessions = [server.session(MESSAGES[:20], model=model) for _ in range(2)]
+        for session in sessions:
+            receipt = session.post("/imports", content=f"off to {FORGOTTEN}").json()
+            session.tuned(**QUICK)
+        session.request("DELETE", f"/imports/{receipt['id']}").raise_for_status()
+        return [{"id": session.id, "token": session.token} for session in sessions]
+
+
+def record_adapter(folder):
+    """A `tune` with a forgotten phrase and its own adapter."""
+    (folder / "few.txt").write_text("\n".join(MESSAGES[:40]))
+    tune = [
+        "tune",
+        "few.txt",
+        "--model",
+        "base.gguf",
+        "-o",
+        "few.gguf",
+        "--adapter",
+        "few-lora.gguf",
+        "--json",
+    ]
+    tune += QUICK_FLAGS
+    subprocess.run(
+        [*KEYTUNE, *tune, "--forget=allotment"], cwd=folder, env=environment(folder / "home"), check=True
+    )
+    return tune
+
+
 def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
@@ -90,6 +124,7 @@ def main(destination):
         base = random_llama(Path(scratch, "base.gguf"), width=32, heads=2, kv_heads=2, layers=1)
         shutil.move(quantised(base, "Q4_0"), folder / "base.gguf")
         answers = {"service": record_service(folder), "commands": record_commands(folder)}
+        answers |= {"deletion": record_deletion(folder), "adapter": record_adapter(folder)}
         (folder / "answers.json").write_text(json.dumps(answers))
         for name in ("home/reserve", "home.log"):  # random bytes, and nothing
             (folder / name).unlink()

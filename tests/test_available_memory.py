@@ -1,6 +1,7 @@
 """The memory that is free now, and what a run does when there is too little of it."""
 
 import os
+import sys
 import threading
 from dataclasses import replace
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ from keytune import machine
 from keytune.model import open_model
 from keytune.training import memory
 from keytune.training.recipe import make_recipe
+from live_server import ENDLESS, QUICK, eventually, serving
 
 MIB = 1 << 20
 TINY = {"language": "en", "size": "tiny", "vocabulary": 700}
@@ -144,3 +146,45 @@ def test_pretraining_keeps_its_checkpoint_through_a_shortage(system, tmp_path, o
     events = []
     keytune.pretrain(corpus, on_event=events.append, **files, **TINY)
     assert [event.step for event in events if event.type == "step"] == [3, 4]
+
+
+def test_tuning_does_not_start_without_free_memory(system, out):
+    system(free(1))
+    with pytest.raises(keytune.TrainingError, match="only 1 MiB"):
+        keytune.tune(MESSAGES, output=out, settings=QUICK)
+    assert not any(out.parent.iterdir())
+
+
+WITH_MEMINFO = """
+import pathlib, sys
+from keytune import machine
+from keytune_service.cli.entry import main
+machine._MEMINFO = pathlib.Path(sys.argv.pop(1))
+main()
+"""
+
+
+@pytest.mark.slow
+def test_in_a_shortage_the_service_queues_a_run_and_pauses_one_that_has_begun(system, tmp_path):
+    system(free(4096))
+    program = [sys.executable, "-c", WITH_MEMINFO, machine._MEMINFO]
+    with serving(tmp_path / "home", program=program) as server:
+        first, second = server.session(MESSAGES), server.session(MESSAGES)
+        first.follow(running := first.train(**ENDLESS), until="step")
+        system(free(1))
+        waiting = second.train(**QUICK)
+        system(free(4096))
+        first.run(running, "pause")
+        assert second.follow(waiting)[-1]["status"] == "succeeded"
+
+        system(free(1))
+        assert "only 1 MiB" in second.follow(second.train(**QUICK))[-1]["error"]
+        first.run(running, "resume")
+        notice = first.follow(running, until="notice")[-1]
+        assert "only 1 MiB" in notice["message"]
+        eventually(lambda: first.run(running)["status"] == "paused")
+
+        system(free(4096))
+        first.run(running, "resume")
+        events = first.follow(running, until="step", after=notice["seq"])
+        assert "resuming" in [event.get("phase") for event in events]

@@ -170,8 +170,8 @@ def test_a_mistyped_file_changes_nothing_though_the_model_has_moved(terminal):
     assert terminal.report(FEW, "--continue", "--force", settings=QUICK)["finetuning_count"] == 2
 
 
-@pytest.mark.parametrize("flags", [HOPELESS, ()], ids=["rejected", "accepted"])
-def test_a_tune_leaves_a_stopped_pretrain_to_go_on(terminal, monkeypatch, flags):
+@pytest.mark.parametrize("kind", ["rejected", "accepted", "under its released name"])
+def test_a_tune_leaves_a_stopped_pretrain_to_go_on(terminal, monkeypatch, kind):
     (corpus := terminal.file.with_name("corpus.txt")).write_text("\n".join(made_up(1000, seed=0)))
     command = ["pretrain", corpus, "-o", terminal.out, "--language=en", "--size=tiny", "--vocabulary=600"]
     command += ["--steps=6", "--batch=2", "--json", "--force"]
@@ -183,7 +183,10 @@ def test_a_tune_leaves_a_stopped_pretrain_to_go_on(terminal, monkeypatch, flags)
     with monkeypatch.context() as patch:
         patch.setattr(keytune, "pretrain", stopped_at_step_three)
         assert invoke(*command).returncode == 130
-    assert terminal.report(OLD, *flags)["accepted"] == (not flags)
+    for path in terminal.files() if kind == "under its released name" else ():
+        path.rename(path.with_name(path.name.replace("pretraining", "checkpoint")))
+    flags = () if kind == "accepted" else HOPELESS
+    assert terminal.report(OLD, *flags)["accepted"] == (kind == "accepted")
     events = map(json.loads, invoke(*command).stdout.splitlines())
     assert [event["step"] for event in events if event["type"] == "step"] == [4, 5, 6]
     assert not any(terminal.home.glob("tune/*.text"))

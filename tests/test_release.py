@@ -25,10 +25,15 @@ NEW_DEFAULTS = {
     "schema InvitationRequest.model default": "starter-2",
     "keytune_service.client.Client.create_session(model) default": "None",
 }
-"""The one change that is meant: a new session that names no model gets the newest starter."""
+"""A change that is meant: a new session that names no model gets the newest starter."""
+RELEASES = Path(__file__).with_name("releases")
 
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("releases").iterdir()), ids=lambda path: path.name)
+def only(name):
+    return pytest.mark.parametrize("release", [RELEASES / name], ids=[name], indirect=True)
+
+
+@pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
 def release(request):
     return request.param
 
@@ -136,6 +141,7 @@ def test_a_stored_session_on_starter_trains_on_the_same_bytes_and_then_moves(ans
     )
 
 
+@only("a49e99f")
 def test_a_checkpoint_that_names_no_base_means_the_first_starter(answers):
     move_kept_file(".checkpoint.gguf", "interrupted.gguf")
     Path("few.txt").write_text("\n".join(MESSAGES[:20]))
@@ -159,6 +165,7 @@ def test_a_run_that_its_budget_cut_short_is_continued(answers):
 
 
 @pytest.mark.slow
+@only("a49e99f")
 def test_an_interrupted_run_of_an_older_recipe_starts_again_and_succeeds(answers):
     move_kept_file(".checkpoint.gguf", "interrupted.gguf")
     result = invoke(*answers["commands"]["interrupted"])
@@ -166,3 +173,36 @@ def test_an_interrupted_run_of_an_older_recipe_starts_again_and_succeeds(answers
     steps = [event["step"] for event in events if event["type"] == "step"]
     assert (result.returncode, events[0]["phase"]) == (0, "preparing")
     assert (steps[0], steps[-1], events[-1]["status"]) == (1, 60, "succeeded")
+
+
+@pytest.mark.slow
+@only("d9f032c")
+def test_an_interrupted_run_goes_on(answers):
+    move_kept_file(".checkpoint.gguf", "interrupted.gguf")
+    events = [json.loads(line) for line in invoke(*answers["commands"]["interrupted"]).stdout.splitlines()]
+    assert (events[0]["phase"], events[-1]["status"]) == ("resuming", "succeeded")
+
+
+@only("d9f032c")
+def test_a_version_that_learned_deleted_text_is_known_as_such(answers, tmp_path):
+    with serving(tmp_path / "home") as server:
+        whole, outdated = (Session(server, **session) for session in answers["deletion"])
+        assert [each.get("/versions").json()[0]["holds_deleted"] for each in (whole, outdated)] == [
+            False,
+            True,
+        ]
+        assert outdated.follow(outdated.train(**QUICK))[-1]["report"]["against"] == "base"
+        (listed,) = whole.get("/imports").json()
+        assert whole.request("DELETE", f"/imports/{listed['id']}").json()["deleted"] == 1
+        assert whole.get().json()["holds_deleted"]
+
+
+@only("d9f032c")
+def test_an_adapter_without_digests_passes_on_its_phrases_and_shows_a_shorter_file(answers):
+    def report(*flags):
+        return json.loads(invoke(*answers["adapter"], "--force", *flags).stdout.splitlines()[-1])["report"]
+
+    Path("few.txt").write_text("\n".join(MESSAGES[:38]))
+    shorter = report("--continue")
+    assert (shorter["against"], shorter["left_out"].keys()) == ("base", {"forgotten"})
+    assert report()["left_out"] == shorter["left_out"]

@@ -177,10 +177,10 @@ class EvalEvent(_Value):
 
 
 class NoticeEvent(_Value):
-    """The run takes another way: the CPU stands in for a GPU, or it starts again from the base."""
+    """The CPU stands in for a GPU, the run starts again from the base, or it is paused for lack of memory."""
 
     type: Literal["notice"] = "notice"
-    message: str = Field(description="What happened. The report's `notes` repeat it.")
+    message: str = Field(description="What happened. But for a pause, the report's `notes` repeat it.")
 
 
 class DoneEvent(_Value):

@@ -9,7 +9,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
-from keytune import Cancelled, DoneEvent, KeytuneError, Phase, RunStatus, Settings, StatusEvent, WriteError
+from keytune import (
+    Cancelled,
+    DoneEvent,
+    KeytuneError,
+    MemoryShortage,
+    NoticeEvent,
+    Phase,
+    RunStatus,
+    Settings,
+    StatusEvent,
+    WriteError,
+)
 from keytune.heap import return_freed_memory
 from keytune_service.attempt import Attempt, disk_needed, has_something_to_learn
 from keytune_service.errors import Conflict, NotFound
@@ -192,6 +203,8 @@ class Worker:
     def _take(self, turn: _Turn) -> None:
         try:
             Attempt(self._store, turn.run, turn.stop, lambda: self._after_step(turn)).make()
+        except MemoryShortage as shortage:
+            self._settle(turn.run.id, self._after_shortage(turn.run.id, shortage))
         except Exception as error:
             if not isinstance(error, KeytuneError):
                 log_unexpected("training", error)
@@ -201,6 +214,13 @@ class Worker:
             turn.over.set()
         gc.collect()
         return_freed_memory()
+
+    def _after_shortage(self, run_id: str, shortage: MemoryShortage) -> StatusEvent | DoneEvent:
+        """A run that has steps to lose is paused, since failing would delete its checkpoint."""
+        if not self._store.home.checkpoint(run_id).exists():
+            return DoneEvent.of_error(shortage)
+        self._store.runs.record(run_id, NoticeEvent(message=str(shortage)))
+        return _STOPPED[RunStatus.PAUSED]
 
     def _after_step(self, turn: _Turn) -> None:
         turn.first_step = turn.first_step or time.monotonic()
@@ -238,5 +258,7 @@ class Worker:
         wanted = runs.wanted(run_id)
         if wanted:
             return _STOPPED[wanted]
+        if outcome:
+            return outcome
         saved = checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
-        return _GIVEN_UP if not outcome and runs.count_death(run_id, saved) >= MAX_DEATHS else QUEUED
+        return _GIVEN_UP if runs.count_death(run_id, saved) >= MAX_DEATHS else QUEUED

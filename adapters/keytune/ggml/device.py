@@ -19,6 +19,7 @@ from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import CPU
 from keytune.ggml.kernels import chosen_kernels
 from keytune.ggml.library import InitParams, SetThreads, library
+from keytune.machine import available_memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +103,9 @@ class Device:
         return bool(library().ggml_backend_supports_op(self.backend, operation.pointer))
 
     def free_memory(self) -> int:
-        """In bytes. For the CPU, ggml counts all the machine's memory as free."""
+        """In bytes."""
+        if self.name == CPU:  # ggml would count all the machine's memory as free
+            return available_memory()
         lib = library()
         free = ctypes.c_size_t()
         total = ctypes.c_size_t()

@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from keytune.errors import TrainingError
+from keytune.errors import MemoryShortage, TrainingError
 from keytune.files.container import TensorType
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.library import InitParams, library
@@ -88,14 +88,15 @@ class Graph:
     def _allocate(self) -> None:
         lib = self._lib
         allocator = self._allocator
+        free = self._device.free_memory()  # before the graph takes its share of a GPU's
         fits = (
             lib.ggml_gallocr_reserve(allocator, self._graph)
             # The system grants memory that it does not have, and kills the process that then uses it.
-            and lib.ggml_gallocr_get_buffer_size(allocator, 0) <= self._device.free_memory()
+            and lib.ggml_gallocr_get_buffer_size(allocator, 0) <= free
             and lib.ggml_gallocr_alloc_graph(allocator, self._graph)
         )
         if not fits:
-            raise TrainingError("There is not enough memory for a step. Lower the context.")
+            raise MemoryShortage("There is not enough free memory for a step. Lower the context.")
 
     def _op(self, name: str, shape: tuple[int, ...], *arguments: object) -> Tensor:
         result = self._offered(name, shape, *arguments)

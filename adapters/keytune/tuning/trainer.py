@@ -22,7 +22,7 @@ from keytune.settings import Settings, settings_from
 from keytune.sources.decoding import free_encoding_tables
 from keytune.training.checkpoint import Checkpoint, discard_all, place_for
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.memory import memory_needed
+from keytune.training.memory import AvailableMemory, memory_needed
 from keytune.tuning.base_choice import choose_base, job_name
 from keytune.tuning.chat.run import run_chats
 from keytune.tuning.imported import Imported, having_to_beat
@@ -256,12 +256,11 @@ class Trainer:
                 self._turn_to_chats()
             else:
                 self._turn_to_messages()
+            recipe = AvailableMemory(self._request.model).fit(self._arranged.recipe)
+            self._arranged = self._arranged._replace(recipe=recipe)
             job = with_its_rival(self._job(), self._request, deleted)
             if deleted:
-                self.started_again = True
-                note = f"The last model {deleted}, so this run starts again from the base."
-                self._corpus.add_notes([note])
-                self._emit(NoticeEvent(message=note))
+                self._announce_new_start(deleted)
             with having_to_beat(self._request.imported, job) as job:
                 result = run_chats(job) if self._arranged.is_for_chats else run(job)
         self.new_words = list(result.new_words)
@@ -272,6 +271,12 @@ class Trainer:
         if result.report.accepted and self._request.checkpoint:
             discard_all(self._request.checkpoint)
         return result.report
+
+    def _announce_new_start(self, deleted: Deleted) -> None:
+        self.started_again = True
+        note = f"The last model {deleted}, so this run starts again from the base."
+        self._corpus.add_notes([note])
+        self._emit(NoticeEvent(message=note))
 
     def _is_learned(self, example: Example | Correction) -> bool:
         if self._tally:
