@@ -2645,7 +2645,8 @@ components:
         message:
           type: string
           title: Message
-          description: What happened. The report's `notes` repeat it.
+          description: What happened. But for a pause, the report's `notes` repeat
+            it.
         seq:
           type: integer
           title: Seq
@@ -2660,8 +2661,8 @@ components:
       - seq
       - run
       title: NoticeEvent
-      description: 'The run takes another way: the CPU stands in for a GPU, or it
-        starts again from the base.'
+      description: The CPU stands in for a GPU, the run starts again from the base,
+        or it is paused for lack of memory.
     PairRequest:
       properties:
         code:
