@@ -11,7 +11,7 @@ import torch
 import keytune
 from engine_driver import network_of
 from factory import MESSAGES, STRING, TOKENIZER, random_llama
-from jobs import NO_HEAD, STEPS, TINY
+from jobs import TINY
 from keytune import Change, Metric
 from keytune.data.corpus import Entry
 from keytune.evaluation.comparison import compare
@@ -143,13 +143,6 @@ def test_the_owner_sets_the_limit_on_general_loss(out):
     assert (strict.settings["max_general_loss"], loose.accepted) == (0.005, True)
     with pytest.raises(keytune.InputError, match="the gate is off"):
         keytune.tune(MESSAGES, output=out, settings={"gate": False, "max_general_loss": 0.1})
-
-
-@pytest.mark.parametrize(("output_type", "noted"), [("q4_k", True), ("q6_k", False)])
-def test_rounding_to_few_bits_is_noted(models, out, output_type, noted):
-    settings = STEPS | NO_HEAD | {"output_type": output_type, "steps": 1}
-    report = keytune.tune(MESSAGES[:20], model=models("wide:Q6_K"), output=out, settings=settings)
-    assert any("--output-type q6_k" in note for note in report.notes) == noted
 
 
 @pytest.fixture(scope="module")

@@ -42,9 +42,10 @@ def test_the_merged_file_equals_base_plus_adapter(models, out, name):
 
 @pytest.mark.parametrize(
     ("name", "rounding"),
-    [("wide:F16", 1e-3), ("wide:Q8_0", 0.007), ("starter", 0.022), ("wide-grouped:Q4_K_M", 0.08)],
+    [("wide:F16", 1e-3), ("wide:Q8_0", 0.007), ("starter", 0.029), ("wide-grouped:Q4_K_M", 0.11)],
 )
 def test_a_quantised_merge_is_within_its_types_rounding_and_keeps_the_update(models, out, name, rounding):
+    """Rounding that keeps a change of under half a step has up to √2 times the error of the nearest."""
     adapter = busy_adapter(models(name))
     merge(models(name), adapter, 0.75, out)
     base, merged = Stored(models(name)), Stored(out)
@@ -52,7 +53,9 @@ def test_a_quantised_merge_is_within_its_types_rounding_and_keeps_the_update(mod
     for tensor, (a, b) in adapter.factors.items():
         update = 0.75 * adapter.alpha / adapter.rank * b.T @ a
         assert relative_error(merged.weights[tensor], base.weights[tensor] + update) < rounding
-        assert cosine(merged.weights[tensor] - base.weights[tensor], update) > 0.5
+        change = merged.weights[tensor] - base.weights[tensor]
+        assert cosine(change, update) > 0.5
+        assert np.vdot(change, update) / np.vdot(update, update) == pytest.approx(1, abs=0.03)
 
 
 def test_llama_cpp_gives_the_merged_model_from_base_and_adapter_file(models, out):

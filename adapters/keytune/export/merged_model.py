@@ -12,6 +12,7 @@ import numpy as np
 from keytune.engine.adapter import Adapter, blend
 from keytune.engine.weights import read_floats
 from keytune.errors import TrainingError
+from keytune.export.rounding import quantise_changed
 from keytune.files.architecture import EMBEDDING, HEAD
 from keytune.files.container import TensorInfo, Value
 from keytune.files.output_types import fitting_type, type_metadata
@@ -78,17 +79,23 @@ def write_merged(
 
 
 def merge_seconds(model: Model, adapter: Adapter, output_type: str | None, threads: int) -> float:
-    """About how long `write_merged` takes here, from one chunk of each type and rank of tensor."""
+    """About how long `write_merged` takes here, from one chunk of each type and rank of tensor.
+
+    A fresh adapter leaves each block its scales. A trained one may need new ones, so they are timed too.
+    """
     rates: dict[object, float] = {}
     tensors = written_tensors(model, adapter.changes(HEAD), output_type)
     seconds = sum(info.nbytes for info in tensors) / _DISK_BYTES_A_SECOND
     for info in (info for info in tensors if _is_new(model, adapter, info)):
-        chunks = list(model.file.chunks(model.shape.stored_name(info.name)))
+        source = model.file.tensors[model.shape.stored_name(info.name)]
+        chunks = list(model.file.chunks(source.name))
         factors = adapter.factors.get(info.name)
-        kind = info.type, factors and len(factors.a)
+        kind = source.type, info.type, adapter.changes(info.name), factors and len(factors.a)
         if kind not in rates:
             start = time.perf_counter()
             _merged_rows(model, adapter, 1, info, chunks[0])
+            if adapter.changes(info.name):
+                quantise(read_floats(model.file, source.name, chunks[0]), info.type)
             rates[kind] = (time.perf_counter() - start) / (len(chunks[0]) * info.shape[-1])
         seconds += rates[kind] * info.rows * info.shape[-1] / min(threads, len(chunks))
     return seconds
@@ -99,7 +106,8 @@ def _is_new(model: Model, adapter: Adapter, info: TensorInfo) -> bool:
 
 
 def _merged_rows(model: Model, adapter: Adapter, scale: float, info: TensorInfo, rows: range) -> bytes:
-    values = read_floats(model.file, model.shape.stored_name(info.name), rows)
+    source = model.file.tensors[model.shape.stored_name(info.name)]
+    values = base = read_floats(model.file, source.name, rows)
     some = slice(rows.start, rows.stop)
     if info.name in adapter.whole:
         values = blend(values, np.atleast_2d(adapter.whole[info.name])[some], scale)
@@ -108,7 +116,11 @@ def _merged_rows(model: Model, adapter: Adapter, scale: float, info: TensorInfo,
         # einsum keeps off BLAS, whose own threads would fight with the pool's.
         values = values + np.einsum("ro,ri->oi", factors.b[:, some] * (scale * adapter.gain), factors.a)
     if np.isfinite(values).all():
-        data = quantise(values, info.type)
+        if adapter.changes(info.name):
+            stored = model.file.read(source.name, rows) if source.type == info.type else None
+            data = quantise_changed(values, base, stored, info.type)
+        else:
+            data = quantise(values, info.type)
         if np.isfinite(dequantise(data, info.type, info.shape[-1])).all():
             return data
     raise TrainingError(f"The merged {info.name} overflows {info.type.name}. Lower the learning rate.")

@@ -1,6 +1,5 @@
 """A job's report, with what only its written model can tell."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -9,19 +8,13 @@ from typing import Any
 from keytune.engine.learner import Learner
 from keytune.evaluation.compatibility import keyboard_problems
 from keytune.events import Report
-from keytune.export.merged_model import written_tensors
 from keytune.export.spec import OutputSpec
-from keytune.files.architecture import kind_of
 from keytune.ggml.kernels import kernels_name
 from keytune.model import open_model
 
 _NO_KEYBOARD = (
     "This is not a keyboard's model, so do not import it into one. "
     "Typos, completions and new words were neither taught nor measured."
-)
-_COARSE = (
-    "Its weights have under 6 bits, and rounding to those can undo half of what it learned. "
-    "For all of the gain, in a larger file, tune with --output-type q6_k."
 )
 _NOTHING_DONE: dict[str, Any] = {
     **dict.fromkeys(("held_out", "examples", "skipped", "new_words", "tokens", "steps"), 0),
@@ -43,9 +36,7 @@ def training_fields(learner: Learner, losses: Sequence[float], tokens: int, seco
 
 
 def rounding_notes(output: OutputSpec) -> list[str]:
-    tensors = written_tensors(output.base, output.adapter.changes_head, output.output_type)
-    trained = (info for info in tensors if kind_of(info.name) in output.adapter.targets)
-    return [_COARSE] if any(8 * info.nbytes < 6 * math.prod(info.shape) for info in trained) else []
+    return []
 
 
 def report_on(written: Path | None, **fields: Any) -> Report:
