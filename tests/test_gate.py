@@ -11,7 +11,7 @@ import torch
 import keytune
 from engine_driver import network_of
 from factory import MESSAGES, STRING, TOKENIZER, random_llama
-from jobs import TINY
+from jobs import NO_HEAD, TINY
 from keytune import Change, Metric
 from keytune.data.corpus import Entry
 from keytune.evaluation.comparison import compare
@@ -19,6 +19,7 @@ from keytune.evaluation.evaluator import Evaluator, mean
 from keytune.evaluation.gate import Gate, harm_in, lack_of_gain
 from keytune.evaluation.scorer import Scorer
 from keytune.model import open_model
+from keytune.tuning.validation import Validator
 from references import Stored, TorchLlama
 
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
@@ -177,6 +178,23 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     assert (events[-1].status, report.held_out, gate.step < 20) == ("succeeded", 34, True)
     assert report.figures[Metric.LOSS] == gate.figures[Metric.LOSS]
     assert report.figures[Metric.LOSS].high < 0
+
+
+@pytest.mark.slow
+def test_after_general_harm_the_file_of_half_the_scale_is_judged_and_written(base, tmp_path, monkeypatch):
+    """No scale is lowered beforehand, and the limit lies between the two files' harms."""
+    monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale: scale)
+
+    def tuned(name, **settings):
+        settings |= TINY | NO_HEAD | {"steps": 6, "warmup": 0}
+        report = keytune.tune(MESSAGES[:5], model=base, output=tmp_path / name, settings=settings)
+        assert report.accepted, report.reason
+        return report.settings["scale"], report.figures[Metric.GENERAL_LOSS].relative
+
+    scale, harm = tuned("whole.gguf", max_general_loss=0.5)
+    retried = tuned("retried.gguf", max_general_loss=0.8 * harm)
+    assert retried == tuned("half.gguf", scale=scale / 2, max_general_loss=0.8 * harm)
+    assert Stored(tmp_path / "retried.gguf").data == Stored(tmp_path / "half.gguf").data
 
 
 @pytest.mark.slow

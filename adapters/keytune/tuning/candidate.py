@@ -46,14 +46,15 @@ class Drafts:
 
     def of(self, candidate: Candidate) -> ModelDraft:
         job = self._job
-        if not (self._last and self._last.adapter is candidate.adapter):
+        last = self._last
+        if not (last and last.adapter is candidate.adapter and last.scale == candidate.scale):
             self.close()
             job.emit(StatusEvent.of(Phase.MERGING))
             size = len(job.corpus.entries), job.corpus.tokens
             lineage = job.previous.lineage.after(self._started, *size, job.clock.seconds)
             merging = merge(job.output, candidate.adapter, candidate.scale, lineage, job.clock.tick)
-            self._last = self._files.enter_context(merging)
-        return self._last
+            last = self._last = self._files.enter_context(merging)
+        return last
 
     def close(self) -> None:
         self._last = None
