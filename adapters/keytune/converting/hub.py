@@ -17,7 +17,7 @@ from keytune.files.output_types import require_output_type
 from keytune.model import StrPath
 
 _PREFERRED = "q8_0", "q6_k", "f16", "f32", "q5_k_m", "q4_k_m"
-"""Of several GGUFs. An adapter's changes are small, and coarser types round more of them away."""
+"""Of several GGUFs. Rounding a tuned model adds more noise in a coarser type."""
 
 
 def pull(

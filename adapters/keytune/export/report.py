@@ -8,7 +8,6 @@ from typing import Any
 from keytune.engine.learner import Learner
 from keytune.evaluation.compatibility import keyboard_problems
 from keytune.events import Report
-from keytune.export.spec import OutputSpec
 from keytune.ggml.kernels import kernels_name
 from keytune.model import open_model
 
@@ -33,10 +32,6 @@ def training_fields(learner: Learner, losses: Sequence[float], tokens: int, seco
         last_tenth = losses[-max(1, len(losses) // 10) :]
         fields.update(first_loss=losses[0], last_loss=fmean(last_tenth), tokens_per_s=tokens / seconds)
     return fields
-
-
-def rounding_notes(output: OutputSpec) -> list[str]:
-    return []
 
 
 def report_on(written: Path | None, **fields: Any) -> Report:

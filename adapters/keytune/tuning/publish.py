@@ -8,7 +8,7 @@ from keytune.data.ledger import Ledger
 from keytune.data.new_words import WordChoice
 from keytune.data.spans import Spans
 from keytune.events import Report
-from keytune.export.report import report_on, rounding_notes, training_fields
+from keytune.export.report import report_on, training_fields
 from keytune.export.resume_point import ResumePoint
 from keytune.files.record import Record
 from keytune.training.state import TrainState
@@ -55,7 +55,7 @@ def publish_trained(
     fields.update(
         stopped=state.stopped, settings=settings, continued=state.plan.continues, cut_short=cut_short
     )
-    fields["notes"] += job.corpus.notes + rounding_notes(job.output)
+    fields["notes"] += job.corpus.notes
     if not verdict.kept:
         return Result(report_on(None, **fields))
     goes_on = state.plan.continues and not job.previous.imported
