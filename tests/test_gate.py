@@ -211,7 +211,8 @@ def test_the_figures_are_those_of_the_written_quantised_file(models, out):
 
 def follow(accepted, base, out, messages, **settings):
     events = []
-    arguments = {"model": base, "follows": accepted[0], "adapter": out.with_name("lora.gguf")}
+    follows = out if out.exists() else accepted[0]
+    arguments = {"model": base, "follows": follows, "adapter": out.with_name("lora.gguf")}
     with keytune.Trainer(
         output=out, settings=TINY | settings, on_event=events.append, **arguments
     ) as trainer:
@@ -222,11 +223,11 @@ def follow(accepted, base, out, messages, **settings):
 
 
 def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, base, out):
-    out.write_bytes(b"GGUF, the old model")
+    out.write_bytes(current := accepted[0].read_bytes())
     done = follow(accepted, base, out, MESSAGES + [f"{line} x" for line in MESSAGES], steps=3)
     assert (done.status, done.report.accepted, done.report.history_line) == ("rejected", False, None)
     assert done.report.figures[Metric.LOSS].low > 0
-    assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], b"GGUF, the old model")
+    assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], current)
 
 
 def test_too_few_new_examples_wait_for_more(accepted, base, out):

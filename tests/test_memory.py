@@ -77,6 +77,7 @@ def test_a_step_in_several_passes_has_the_mean_of_all_its_rows(models, out):
     def first_step(**settings):
         settings |= {"exact": True}  # a tree rounds a shared node's gradient once, and rows each on their own
         events = []
+        out.unlink(missing_ok=True)
         keytune.tune(
             MESSAGES, model=models("plain"), output=out, settings=CLASSIC | settings, on_event=events.append
         )

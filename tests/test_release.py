@@ -21,11 +21,19 @@ from live_server import QUICK, Session, serving
 from surface import breaks, current_surface
 
 NEW_DEFAULTS = {
+    # A new session that names no model gets the newest starter.
     "schema SessionRequest.model default": "starter-2",
     "schema InvitationRequest.model default": "starter-2",
     "keytune_service.client.Client.create_session(model) default": "None",
+    # A list that is not given differs from an empty one, which takes its words back.
+    "keytune.Trainer.__init__(teach) default": "None",
+    "keytune.Trainer.__init__(block) default": "None",
+    "keytune.tune(teach) default": "None",
+    "keytune.tune(block) default": "None",
+    # Forgetting always spares the versions that cannot know the phrase.
+    "schema ForgetRequest.spare default": True,
 }
-"""A change that is meant: a new session that names no model gets the newest starter."""
+"""The changes that are meant."""
 RELEASES = Path(__file__).with_name("releases")
 
 
