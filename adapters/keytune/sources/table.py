@@ -1,12 +1,9 @@
 """CSV and its kin. People write commas too, so it takes a header to make a table."""
 
-import csv
-import io
 import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import NamedTuple
 
 from keytune.errors import InputError
 from keytune.sources import limits
@@ -15,30 +12,27 @@ from keytune.sources.direction import SAMPLE_RECORDS, direction_in
 from keytune.sources.message import Message, Source
 from keytune.sources.records import columns_of, entry_of, field_of
 from keytune.sources.refusals import refuse_unless_prose
+from keytune.sources.rows import (
+    SAMPLE_CHARACTERS,
+    SAMPLE_ROWS,
+    SEPARATORS,
+    TITLE_ROWS,
+    Row,
+    first_rows_of,
+    rows_below,
+    rows_of,
+)
 
-_SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\0"
-_SAMPLE_CHARACTERS = 1 << 16
-_SAMPLE_ROWS = 60
-_TITLE_ROWS = 10
 _STAMP = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}[\d :.+TZAPM-]*|\d{10}|\d{13}")
-_QUOTED = re.compile(r'"[^"]*"')
 _COLUMN_LINE = re.compile(r'"(?=.*(?:,|""))(?:[^"]|"")++"|[^",]*')
 _MYSELF = frozenset(("me", "you", "self", "ich", "moi", "yo", "eu", "io", "ik", "я"))
 _NAME_IT = "Put a header above the rows, in which the column of messages is called `text`."
 
 
-class _Row(NamedTuple):
-    line: int
-    """The one that it ends on."""
-    cells: list[str]
-    tight: bool
-    """Prose has a space after its commas, and this has none."""
-
-
 def read_table(text: str, suffix: str) -> Source | None:
     named = suffix in (".csv", ".tsv")
-    samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
+    samples = {separator: first_rows_of(text, separator) for separator in SEPARATORS}
     guesses = [
         (known, sum(map(bool, row.cells)), -row.line, separator)
         for separator, rows in samples.items()
@@ -46,27 +40,15 @@ def read_table(text: str, suffix: str) -> Source | None:
     ]
     if guesses:
         *_, line, separator = max(guesses)
-        return _read_rows(_rows(text, separator), -line)
+        return _read_rows(rows_of(text, separator), -line)
     if any(_is_grid(rows, named) for rows in samples.values()):
         raise InputError(f"it is a table, but not one with known columns. {_NAME_IT}")
     return _read_column(text, named)
 
 
-def _sample(text: str, separator: str) -> list[_Row]:
-    """The first rows that are not empty."""
-    lines = io.StringIO(text[:_SAMPLE_CHARACTERS]).readlines()
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = (
-        _Row(reader.line_num, cells, f"{separator} " not in _QUOTED.sub("", lines[reader.line_num - 1]))
-        for cells in reader
-        if "".join(cells).strip()
-    )
-    return list(islice(rows, _SAMPLE_ROWS))
-
-
-def _headers(rows: list[_Row], named: bool) -> Iterator[tuple[int, _Row]]:
+def _headers(rows: list[Row], named: bool) -> Iterator[tuple[int, Row]]:
     """The rows that have a known name and two more signs of a header, with their numbers of known names."""
-    for index, row in enumerate(rows[:_TITLE_ROWS]):
+    for index, row in enumerate(rows[:TITLE_ROWS]):
         known = len(set(map(field_of, row.cells)) - {None})
         fits = [len(below.cells) == len(row.cells) for below in rows[index + 1 :]]
         signs = (known > 1, row.tight, sum(fits) > 0.6 * len(fits), named and (row.tight or index == 0))
@@ -74,7 +56,7 @@ def _headers(rows: list[_Row], named: bool) -> Iterator[tuple[int, _Row]]:
             yield known, row
 
 
-def _is_grid(rows: list[_Row], named: bool) -> bool:
+def _is_grid(rows: list[Row], named: bool) -> bool:
     """The sample's last row may be cut short."""
     if len(rows) < 2 or not all(row.tight and len(row.cells) == len(rows[1].cells) > 1 for row in rows[:-1]):
         return False
@@ -83,7 +65,7 @@ def _is_grid(rows: list[_Row], named: bool) -> bool:
 
 def _read_column(text: str, named: bool) -> Source | None:
     """A table of one column differs from plain text only by its header and its quotes."""
-    top = _sample(text, _NO_SEPARATOR)[: _TITLE_ROWS if named else 1]
+    top = first_rows_of(text, _NO_SEPARATOR)[: TITLE_ROWS if named else 1]
     headers = (line for line, (cell,), _ in top if cell.strip().isidentifier() and field_of(cell) == "text")
     header = next(headers, 0)
     if not header:
@@ -91,54 +73,19 @@ def _read_column(text: str, named: bool) -> Source | None:
             return None
         refuse_unless_prose(text)
     try:
-        deque(_rows(text, _NO_SEPARATOR), maxlen=0)
+        deque(rows_of(text, _NO_SEPARATOR), maxlen=0)
     except InputError:
         return None  # its quotes are the writer's own
     skipped = header or int(bool(re.match(r"sep=.\n", text)))  # a line that only Excel reads
-    rows = _rows(text, _NO_SEPARATOR)
+    rows = rows_of(text, _NO_SEPARATOR)
     entries = (entry_of({"text": cell}, f"line {line}") for line, (cell,) in rows if line > skipped)
     return Source("csv", filter(None, entries))
 
 
 def _is_quoted_as_a_column(text: str) -> bool:
     """Some lines are in quotes, and they are exactly those that a spreadsheet would have to quote."""
-    lines = text[:_SAMPLE_CHARACTERS].split("\n")[:_SAMPLE_ROWS]
+    lines = text[:SAMPLE_CHARACTERS].split("\n")[:SAMPLE_ROWS]
     return any(line.startswith('"') for line in lines) and all(map(_COLUMN_LINE.fullmatch, lines))
-
-
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    # Many programs write tabs with no quoting, and a message may then start with a quote of its own.
-    stray_quote = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?:[^"]|"")*+(?!"(?:\t|$))', text)
-    row_length = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal row_length
-        for found in re.finditer(r".*\n|.+", text):
-            row_length += len(found[0])
-            if row_length > limits.MAX_RECORD:
-                raise csv.Error
-            yield found[0]
-
-    reader = csv.reader(
-        lines(),
-        delimiter=separator,
-        quoting=csv.QUOTE_NONE if stray_quote else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = 0
-    try:
-        for row in reader:
-            line = reader.line_num
-            row_length = 0
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield line, cells
-    except csv.Error:
-        raise InputError(
-            f"the row at line {line + 1} has a stray quote, or a cell of over {csv.field_size_limit():,} "
-            "characters. Put the cell in quotes, and double those inside it."
-        ) from None
 
 
 def _read_rows(rows: Iterator[tuple[int, list[str]]], header_line: int) -> Source:
@@ -146,18 +93,10 @@ def _read_rows(rows: Iterator[tuple[int, list[str]]], header_line: int) -> Sourc
     columns = columns_of(header, "its header")
     if "text" not in columns and "committed" not in columns:
         raise InputError("its header has no column of messages. Call that column `text`.")
-    body = _below(header, rows)
+    body = rows_below(header, rows)
     if discord.wrote(dict.fromkeys(header)):
         return Source("discord", (discord.message_in(_record(header, cells)) for _, cells in body))
     return Source("csv", _entries(header, columns, body))
-
-
-def _below(header: list[str], rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
-    for line, cells in rows:
-        if any(cells[len(header) :]):
-            raise InputError(f"line {line} has more cells than the header. Put its message in quotes.")
-        if cells != header:
-            yield line, cells
 
 
 def _entries(
