@@ -892,10 +892,12 @@ paths:
         required: false
         schema:
           type: string
-          description: Whose messages to take from a chat. It may be repeated.
+          description: Whose messages to take, or `NAME in FILE` for one file. It
+            may be repeated.
           default: ''
           title: Sender
-        description: Whose messages to take from a chat. It may be repeated.
+        description: Whose messages to take, or `NAME in FILE` for one file. It may
+          be repeated.
       responses:
         '200':
           description: Successful Response
@@ -2203,6 +2205,20 @@ components:
           - type: string
           - type: 'null'
           title: Problem
+        repeated:
+          type: integer
+          title: Repeated
+          default: 0
+        sender_column:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Sender Column
+        other_party:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Other Party
       type: object
       required:
       - name

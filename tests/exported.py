@@ -4,8 +4,11 @@ import io
 import json
 import zipfile
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from keytune import parse_examples
+
+CASES = Path(__file__).with_name("cases")
 
 
 def parse(content, **options):

@@ -230,7 +230,6 @@ def test_a_bundle_gives_all_of_one_persons_messages_and_the_cause_for_each_file_
     assert {example.text for example in parsed.examples} == {
         "one",
         "two",
-        "three",
         "on my way 😀",
         "the view",
     }
@@ -239,6 +238,7 @@ def test_a_bundle_gives_all_of_one_persons_messages_and_the_cause_for_each_file_
     causes = {
         "others.txt": "chosen sender",
         "song.txt": "attachment",
+        "notes.txt": "attachment",
         "msgstore.db.crypt14": "Export chat",
         "broken.json": "JSON is broken",
     }

@@ -347,7 +347,7 @@ def test_a_zip_takes_several_names_and_tells_of_what_it_leaves_out(page, server,
     }
     (tmp_path / "chats.zip").write_bytes(zipped(files))
     page.set_input_files("#messages-file", tmp_path / "chats.zip")
-    page.get_by_role("radio", name="Nora").check()
+    page.get_by_role("checkbox", name="Nora").check()
     expect(page.locator("#draft-preview")).to_contain_text("2 files left out")
     page.get_by_role("checkbox", name="N. Vale").check()
     expect(page.locator("#draft-preview")).to_contain_text("The model does not know German.")

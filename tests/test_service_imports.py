@@ -2,15 +2,11 @@
 
 import pytest
 
-from exported import chat, sms_backup, timed_chat, zipped
+from exported import CASES, chat, sms_backup, timed_chat, zipped
 from keytune.sources import MAX_FILE_BYTES
 from live_server import assert_problem, on_disk
 
 SAID = ["ok", "shall we get soup later on", "ok", "fine", "see you", "ok"]
-
-
-def export(texts=SAID, *arguments, **options):
-    return timed_chat(texts, *arguments, **options)
 
 
 def imported(session, content, **params):
@@ -24,13 +20,13 @@ def stored(session, **params):
 @pytest.mark.parametrize("start", ["2026-01-02 17:50", "2026-01-03 04:20", "2026-01-03 11:35"])
 def test_the_same_chat_from_another_time_zone_adds_only_what_is_new(server, start):
     session = server.session()
-    imported(session, export())
-    assert imported(session, export([*SAID, "ok", "bye"], start))["added"] == 2
+    imported(session, timed_chat(SAID))
+    assert imported(session, timed_chat([*SAID, "ok", "bye"], start))["added"] == 2
 
 
 def test_a_longer_export_that_turns_day_and_month_round_adds_only_what_is_new(server):
     session = server.session()
-    short = export(style="%m/%d/%y, %H:%M")
+    short = timed_chat(SAID, style="%m/%d/%y, %H:%M")
     imported(session, short)
     assert session.get("/examples").json()["examples"][0]["time"].startswith("2026-02-01")
     assert imported(session, f"{short}\n01/20/26, 10:00 - Ada: ok")["added"] == 1
@@ -38,11 +34,12 @@ def test_a_longer_export_that_turns_day_and_month_round_adds_only_what_is_new(se
 
 def test_the_short_words_of_another_chat_or_day_are_kept(server):
     session = server.session()
-    imported(session, export())
+    imported(session, timed_chat(SAID))
     assert (
-        imported(session, export(["ok", "hello", "bye", "fine"], "2026-01-02 20:50", apart=11))["added"] == 4
+        imported(session, timed_chat(["ok", "hello", "bye", "fine"], "2026-01-02 20:50", apart=11))["added"]
+        == 4
     )
-    assert imported(session, export(start="2026-01-03 22:50"))["added"] == len(SAID)
+    assert imported(session, timed_chat(SAID, start="2026-01-03 22:50"))["added"] == len(SAID)
 
 
 def test_a_zip_takes_several_senders_and_its_overlapping_files_count_once(server):
@@ -53,7 +50,22 @@ def test_a_zip_takes_several_senders_and_its_overlapping_files_count_once(server
         "b.txt": chat("A. L.: two"),
     }
     receipt = imported(session, zipped(files), sender=["Ada", "A. L."], name="chats.zip")
-    assert ([file["used"] for file in receipt["files"]], stored(session)) == ([1, 1, 1], ["two", "one"])
+    assert ([file["used"] for file in receipt["files"]], stored(session)) == ([1, 0, 1], ["two", "one"])
+
+
+def test_a_word_said_again_in_a_longer_copy_is_stored_again(server):
+    session = server.session()
+    files = {"a.txt": timed_chat(["ok"], apart=0), "b.txt": timed_chat(["ok", "ok"], apart=0)}
+    assert [imported(session, zipped(files))["added"] for _ in range(2)] == [2, 0]
+
+
+def test_a_dry_run_says_in_which_file_a_name_is_unclear(server):
+    session, data = server.session(), (CASES / "two-sams.zip").read_bytes()
+    names = ["Sam", "Samantha"]
+    assert_problem(session.post("/imports", content=data, params={"sender": names}), 422, "not clear who")
+    offer = imported(session, data, sender=names, dry_run=True)
+    assert (offer["format"], [file["chosen"] for file in offer["files"]]) == (None, [[], ["Sam"]])
+    assert imported(session, data, sender=[*names, f"Samantha in {offer['files'][0]['name']}"])["added"] == 3
 
 
 def test_an_import_is_listed_and_taken_back_without_a_trace(server):

@@ -10,9 +10,10 @@ from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.apps import discord, google_chat, meta, signal, slack, telegram
 from keytune.sources.apps.values import list_at
-from keytune.sources.direction import SAMPLE_RECORDS, direction_in
+from keytune.sources.authorship import Authorship, authorship_of
 from keytune.sources.message import Message, Source
 from keytune.sources.records import columns_of, entry_of, field_of
+from keytune.sources.refusals import CLIPBOARD
 
 # A message may start with a bracket too, but hardly with these.
 _START = re.compile(r"""\s*+(?:\[{3}|\[\s*+(?:[\[\s]*+[{"]|\]\s*+\Z|\Z)|\{\s*+(?:"|\}|'\w+':|\Z))""")
@@ -55,8 +56,12 @@ def read_json(text: str, suffix: str) -> Source | None:
     people = slack.people_in(records)
     if people:
         return Source("slack", iter(()), people)
+    if any(record.keys() >= {"pinned", "mimeTypes"} for record in records[:1]):
+        raise InputError(CLIPBOARD)
+    authorship = authorship_of(record for record in records if _has_text(record))
     is_log = any(isinstance(item, dict) and "committedWord" in item for item in items[:1])
-    return Source("typing-log" if is_log else "jsonl" if len(values) > 1 else "json", _entries(items))
+    kind = "typing-log" if is_log else "jsonl" if len(values) > 1 else "json"
+    return Source(kind, _entries(items, authorship), sender_column=authorship.guessed_column)
 
 
 def _is_json_lines(text: str, suffix: str) -> bool:
@@ -93,10 +98,12 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _entries(items: list[Any]) -> Iterator[Message | None]:
+def _has_text(record: dict[str, Any]) -> bool:
+    return any(value and field_of(key) == "text" for key, value in record.items())
+
+
+def _entries(items: list[Any], authorship: Authorship) -> Iterator[Message | None]:
     understood = not items
-    sample = [item for item in items[:SAMPLE_RECORDS] if isinstance(item, dict)]
-    direction = direction_in([item for item in sample if "text" in map(field_of, item)])
     for number, item in enumerate(items, 1):
         place = f"item {number}"
         if isinstance(item, dict):
@@ -108,7 +115,6 @@ def _entries(items: list[Any]) -> Iterator[Message | None]:
             fields = {"text": item}
         if "text" in fields or "committed" in fields:
             understood = True
-            entry = entry_of(fields, place)
-            yield direction.applied(entry, item) if direction and isinstance(item, dict) else entry
+            yield authorship.applied(entry_of(fields, place), item if isinstance(item, dict) else {})
     if not understood:
         raise InputError('its JSON has no messages. Give a list of strings, or of objects with a "text".')

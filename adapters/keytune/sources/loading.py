@@ -11,11 +11,14 @@ from keytune.sources import limits
 from keytune.sources.bundles import DAMAGED, TEXT_SUFFIXES, ZIP_ERRORS, ZIP_START, Member, Unzipper, in_folder
 from keytune.sources.formats import GENERAL_FORMATS, HEAD_BYTES, Reader, source_of
 from keytune.sources.message import Message
-from keytune.sources.refusals import why_not_read
+from keytune.sources.refusals import CLIPBOARD, why_not_read
 
 _BESIDE_CHATS = (
     "it names nobody, and beside an app's chats it may be an attachment. If you wrote it, give it by itself."
 )
+_KEYBOARDS_OWN = ("clipboard", "futokeyboardsettings_cfg")
+"""How the files and folders of a keyboard's backup start. They are never opened."""
+_WITHOUT_ATTACHMENTS = (None, *GENERAL_FORMATS, "sms", "typing-log")
 
 
 @dataclass(slots=True)
@@ -25,6 +28,7 @@ class LoadedFile:
     encoding: str | None = None
     messages: list[Message] = field(default_factory=list)
     people: Mapping[str, str] = field(default_factory=dict)
+    sender_column: str | None = None
     untyped: int = 0
     problem: str | None = None
 
@@ -53,7 +57,9 @@ class Loader:
 
     def _single(self, head: bytes, file: IO[bytes], name: str) -> LoadedFile:
         source, encoding = source_of(head, file, PurePath(name).suffix.lower(), self._readers)
-        loaded = LoadedFile(name, source.format, encoding, people=source.people)
+        loaded = LoadedFile(
+            name, source.format, encoding, people=source.people, sender_column=source.sender_column
+        )
         for entry in source.entries:
             if entry:
                 loaded.messages.append(entry)
@@ -93,6 +99,8 @@ class Loader:
             return self._bundle(unzipper.members(_in_memory(file), member.name), unzipper, nested=True)
 
     def _member(self, member: Member) -> LoadedFile:
+        if any(part.lower().startswith(_KEYBOARDS_OWN) for part in PurePath(member.name).parts[-2:]):
+            raise InputError(CLIPBOARD)
         if member.suffix not in TEXT_SUFFIXES:
             raise InputError(why_not_read(member.suffix))
         with member.open() as file:
@@ -107,9 +115,8 @@ def _in_memory(file: IO[bytes], head: bytes = b"") -> io.BytesIO:
 
 
 def _without_attachments(files: list[LoadedFile]) -> Iterator[LoadedFile]:
-    """Where all chats are of one app, the bundle is its export, and the other files are not the owner's."""
-    apps = {file.format for file in files if file.format and file.format not in GENERAL_FORMATS}
-    is_export = len(apps) == 1 and apps.isdisjoint({"sms", "typing-log"})  # those two come alone
+    """An app's export holds the documents that anyone sent, and nothing tells them from the owner's notes."""
+    is_export = any(file.format not in _WITHOUT_ATTACHMENTS for file in files)
     for file in files:
         is_anonymous = not any(message.sender or message.sent is not None for message in file.messages)
         if is_export and file.format in GENERAL_FORMATS and file.messages and is_anonymous:

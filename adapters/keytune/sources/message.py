@@ -31,6 +31,8 @@ class Source(NamedTuple):
     """None stands for something that nobody typed, such as a notice or an attachment."""
     people: Mapping[str, str] = {}
     """Names by account, where an export lists them apart from its messages."""
+    sender_column: str | None = None
+    """The column whose values were taken for senders, if its name does not say that they are."""
 
 
 def message_of(

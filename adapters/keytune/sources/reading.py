@@ -7,16 +7,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
-from keytune.data.example import Correction, Example
-from keytune.errors import InputError
+from keytune.data.example import Correction, Example, final_text
+from keytune.errors import InputError, SenderError
 from keytune.sources.formats import CHAT_READERS, MESSAGE_READERS
 from keytune.sources.loading import LoadedFile, Loader
-from keytune.sources.senders import Senders, sender_error
+from keytune.sources.people import Chat, chats_of
+from keytune.sources.senders import EVERYONE, NOBODY, Choice, Owner
 from keytune.sources.times import date_order, unix_times
 
-Choice = str | Iterable[str] | None
+Names = str | Iterable[str] | None
+_LISTED = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +39,25 @@ class FileSummary:
     used: int
     """Messages taken."""
     others: int
-    """Messages by other people."""
+    """Messages by other people, or not marked as sent."""
     untyped: int
     """Notices, attachments, reactions and the like."""
     problem: str | None
     """Why the whole file was left out."""
+    repeated: int = 0
+    """Messages that an earlier file has too, with the same time."""
+    sender_column: str | None = None
+    """The column whose recurring values were taken for the senders, though its name is unknown."""
+    other_party: str | None = None
+    """The sender whom the chat is named after."""
+
+
+class SenderQuestion(SenderError):
+    """It is not clear who the owner is, in some of the files."""
+
+    def __init__(self, message: str, senders: dict[str, int], files: list[FileSummary]) -> None:
+        super().__init__(message, senders)
+        self.files = files
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,47 +74,50 @@ class Parsed:
 
 
 def read_examples(
-    path: str | os.PathLike[str], *, sender: Choice = None, chats: bool = False
+    path: str | os.PathLike[str], *, sender: Names = None, chats: bool = False
 ) -> list[Example | Correction]:
     """The examples in a file, a folder or a zip file, or in standard input for `-`. See `parse_examples`."""
     return read_files([path], sender=sender, chats=chats).examples
 
 
 def read_files(
-    paths: Iterable[str | os.PathLike[str]], *, sender: Choice = None, chats: bool = False
+    paths: Iterable[str | os.PathLike[str]], *, sender: Names = None, chats: bool = False
 ) -> Parsed:
     """Like `read_examples` for several paths, and with a summary of each file."""
     loader = _loader(sender, chats)
-    groups = []
+    files = []
+    names = []
     for path in map(Path, paths):
         name = "standard input" if str(path) == "-" else str(path)
         with _named(name):
-            groups.append((name, _load(loader, path, name)))
-    return _select(groups, sender)
+            files += _load(loader, path, name)
+        names.append(name)
+    return _select(files, sender, names[0] if len(names) == 1 else "these files")
 
 
 def parse_examples(
-    data: bytes, *, sender: Choice = None, name: str | None = None, chats: bool = False
+    data: bytes, *, sender: Names = None, name: str | None = None, chats: bool = False
 ) -> Parsed:
     """The examples in a file's bytes, in the file's order.
 
     Args:
-        sender: whose messages to take: a name, or all that one person goes by. A file that marks what
-            was sent gives that, and one that names nobody is taken whole.
+        sender: whose messages to take: a name, or all that one person goes by. `NAME in FILE` holds for
+            one file alone. A file that marks what was sent gives that, and one that names nobody is taken
+            whole.
         name: the file's, for errors. Its suffix counts only where the content leaves doubt.
         chats: read a data set's JSON as conversations and documents, for a model that is no keyboard's.
             With a `sender`, that one's messages are taken as ever.
 
     Raises:
-        SenderError: there are several senders and none was chosen, or nothing is by a chosen one.
+        SenderError: it is not clear which sender is meant, or nothing is by a chosen one.
     """
     name = name or "the file"
     with _named(name):
         files = _loader(sender, chats).file(io.BytesIO(data), name)
-    return _select([(name, files)], sender)
+    return _select(files, sender, name)
 
 
-def _loader(sender: Choice, chats: bool) -> Loader:
+def _loader(sender: Names, chats: bool) -> Loader:
     return Loader(CHAT_READERS if chats and not sender else MESSAGE_READERS)
 
 
@@ -120,58 +140,110 @@ def _load(loader: Loader, path: Path, name: str) -> list[LoadedFile]:
         return loader.file(file, name)
 
 
-def _select(groups: Sequence[tuple[str, list[LoadedFile]]], choice: Choice) -> Parsed:
-    """A group is the files of one path. With no choice, each group may have one sender."""
-    choices = [name for name in ([choice] if isinstance(choice, str) else choice or ()) if name]
-    people = Senders([file for _, files in groups for file in files])
-    chosen = people.matching(choices) if choices else None
+def _select(files: Sequence[LoadedFile], sender: Names, where: str) -> Parsed:
+    names = [name for name in ([sender] if isinstance(sender, str) else sender or ()) if name]
+    chats = chats_of(files)
+    choice = Choice(names, chats)
+    owners = choice.owners()
     examples: list[Example | Correction] = []
     summaries = []
     everyone = Counter[str]()
-    for name, files in groups:
-        in_group = Counter(sender for file in files for sender in people.of(file.messages) if sender)
-        if not choices and len(in_group) > 1:
-            raise sender_error(in_group, choices, name)
-        everyone.update(in_group)
-        for file in files:
-            taken, summary = _take(file, people.of(file.messages), chosen)
-            examples += taken
-            summaries.append(summary)
-    if everyone and not examples:
-        raise sender_error(everyone, choices, groups[0][0] if len(groups) == 1 else "these files")
+    copies = _Copies()
+    for chat, owner in zip(chats, owners, strict=True):
+        own = _own_examples(chat, owner)
+        new = copies.new_among(own) if len(chats) > 1 else own
+        examples += new
+        summaries.append(_summary(chat, owner, len(own), len(new)))
+        everyone.update(chat.senders)
+    senders = dict(everyone.most_common())
+    unclear = [summary for summary, owner in zip(summaries, owners, strict=True) if owner.doubt]
+    if unclear and not names:
+        raise SenderQuestion(_question(unclear, senders, where), senders, summaries)
+    if unclear:
+        question = f"It is not clear who you are in {unclear[0].name}: {unclear[0].problem}"
+        raise SenderQuestion(question, senders, summaries)
+    missing = choice.missing() if senders else []
+    if missing and not examples:
+        wanted = " or ".join(map(repr, missing))
+        raise SenderError(f"There is no sender {wanted} in {where}. {_choose_from(senders)}", senders)
     formats = {summary.format for summary in summaries if summary.format}
-    kind = formats.pop() if len(formats) == 1 else "mixed"
-    missing = [name for name in choices if everyone and not people.matching([name])]
-    return Parsed(examples, dict(everyone.most_common()), kind, summaries, missing)
+    return Parsed(examples, senders, formats.pop() if len(formats) == 1 else "mixed", summaries, missing)
 
 
-def _take(
-    file: LoadedFile, names: list[str], chosen: set[str] | None
-) -> tuple[list[Example | Correction], FileSummary]:
-    senders = dict(Counter(filter(None, names)).most_common())
-    taken = [sender for sender in senders if chosen is None or sender in chosen]
-    own_names = set(taken) if senders else {""}
+def _own_examples(chat: Chat, owner: Owner) -> list[Example | Correction]:
+    names = owner.names if chat.senders else {""}
     own = [
         message
-        for message, name in zip(file.messages, names, strict=True)
-        if (name in own_names if message.sent is None else message.sent)
+        for message, name in zip(chat.file.messages, chat.names, strict=True)
+        if (name in names if message.sent is None else message.sent)
     ]
-    order = date_order(message.stamp for message in file.messages if own)
+    order = date_order(message.stamp for message in chat.file.messages if own)
     times = unix_times([message.stamp for message in own], order)
-    examples = [
+    return [
         message.example if time is None else replace(message.example, time=time)
         for message, time in zip(own, times, strict=True)
     ]
-    problem = "none of its messages is by a chosen sender." if senders and not taken else file.problem
-    return examples, FileSummary(
+
+
+class _Copies:
+    """One chat may be in several files: in two formats, unpacked beside its zip file, or exported twice."""
+
+    def __init__(self) -> None:
+        self._seen = Counter[tuple[str, float]]()
+
+    def new_among(self, examples: list[Example | Correction]) -> list[Example | Correction]:
+        """Of one file. Some formats have no seconds, so a copy has the same text and minute."""
+        here = Counter[tuple[str, float]]()
+        new = []
+        for example in examples:
+            if example.time is not None:
+                key = final_text(example), example.time // 60
+                here[key] += 1
+                if here[key] <= self._seen[key]:
+                    continue
+                self._seen[key] += 1
+            new.append(example)
+        return new
+
+
+def _summary(chat: Chat, owner: Owner, own: int, used: int) -> FileSummary:
+    file = chat.file
+    is_passed_over = chat.senders and not owner.names
+    return FileSummary(
         name=file.name,
         format=file.format,
         encoding=file.encoding,
-        senders=senders,
-        chosen=taken,
-        marks_sent=any(message.sent is not None for message in file.messages),
-        used=len(own),
-        others=len(file.messages) - len(own),
+        senders=dict(chat.senders),
+        chosen=[sender for sender in chat.senders if sender in owner.names],
+        marks_sent=chat.marks_sent,
+        used=used,
+        others=len(file.messages) - own,
         untyped=file.untyped,
-        problem=problem,
+        problem=owner.doubt
+        or ("none of its messages is by a chosen sender." if is_passed_over else file.problem),
+        repeated=own - used,
+        sender_column=file.sender_column,
+        other_party=chat.other_party,
     )
+
+
+def _question(files: Sequence[FileSummary], senders: dict[str, int], where: str) -> str:
+    """For when no sender was chosen."""
+    guessed = next((file for file in files if file.sender_column), None)
+    if guessed:
+        return (
+            f"The column `{guessed.sender_column}` of {guessed.name} seems to say who wrote each message. "
+            f"{_choose_from(senders)} If you wrote them all, choose {EVERYONE!r}."
+        )
+    if len(senders) == 1:
+        return (
+            f"Only one person wrote in {files[0].name}, who may be the other side of the chat. "
+            f"{_choose_from(senders)} If that is not you, choose {NOBODY!r}."
+        )
+    return f"There are several senders in {where}. {_choose_from(senders)}"
+
+
+def _choose_from(senders: dict[str, int]) -> str:
+    listed = ", ".join(f"{name!r} ({count:,})" for name, count in islice(senders.items(), _LISTED))
+    more = f" and {len(senders) - _LISTED:,} more" if len(senders) > _LISTED else ""
+    return f"Choose the sender from: {listed}{more}."

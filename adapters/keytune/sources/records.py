@@ -12,6 +12,8 @@ from keytune.data.folding import folded
 from keytune.errors import InputError
 from keytune.sources.message import Message, as_typed
 
+_ACCOUNTS = "fromnumber sendernumber senderid fromid authorid userid"
+"""They tell two senders of one name apart."""
 # Each field's usual names, the surest first. The typing log's are among them.
 _NAMES = {
     "text": "text message body content msg messagetext messagebody messagecontent contents messages texts "
@@ -20,7 +22,7 @@ _NAMES = {
     "sender": "sender sendername from fromname author authorname absender von expéditeur remitente "
     "isfromme direction speaker role username user who wer person participant writer nick nickname "
     "sentby autor auteur remetente mittente afzender отправитель автор name displayname screenname "
-    "fromnumber sendernumber senderid fromid authorid userid",
+    + _ACCOUNTS,
     "date": "timestamp timestampms datetime date createdat created sentat datesent messagedate ts "
     "zeitstempel datum fecha дата",
     "time": "time uhrzeit zeit heure hora",
@@ -44,6 +46,7 @@ class _Record(BaseModel):
 
     text: str = ""
     sender: str = ""
+    account: str = ""
     date: str = ""
     time: str = ""
     locale: str = Field("", max_length=64)
@@ -74,7 +77,8 @@ def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
         raise InputError(
             f"{place} has both `{texts[0]}` and `{texts[1]}`. Rename the one that was not typed."
         )
-    return {_FIELDS[bare]: index for _, index, bare in reversed(known)}
+    columns = {_FIELDS[bare]: index for _, index, bare in reversed(known)}
+    return columns | {"account": index for _, index, bare in reversed(known) if bare in _ACCOUNTS.split()}
 
 
 def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
@@ -83,6 +87,7 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
     sender = given.get("sender")
     if isinstance(sender, dict):
         given["sender"] = sender.get("name") or sender.get("username") or sender.get("id", "")
+        given.setdefault("account", sender.get("id") or "")
     elif isinstance(sender, bool):
         given["sender"] = int(sender)
     try:
@@ -102,7 +107,7 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
         example = Example(text, locale)
     else:
         return None
-    return Message(example, record.sender, _stamp(record.date, record.time))
+    return Message(example, record.sender, _stamp(record.date, record.time), record.account)
 
 
 def _stamp(date: str, time: str) -> str:

@@ -2,10 +2,15 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from keytune.errors import InputError
 
 AS_TEXT = "Save its messages as plain text, one a line, or as CSV."
+CLIPBOARD = (
+    "it is from a keyboard's backup. That holds copied text, which anyone may have written, and no messages. "
+    "To use its words, give the backup as a dictionary."
+)
 _IF_OWN = "If each line is a message of yours, put a first line `text` above them."
 _EXPORT = "In WhatsApp, open a chat, then its menu, then Export chat, without media."
 _BACKUP = f"it is an encrypted WhatsApp backup, which only WhatsApp can open. {_EXPORT}"
@@ -48,8 +53,23 @@ _STAMPED = re.compile(
     r"|^.{0,20}\d:\d\d[.,]\d{3}"  # milliseconds
     rf"|^[^:]{{1,40}}(?:  | [\u2014\u2013-] (?:\w+ at )?|, ){_CLOCK}$"  # a name above each message
 )
-_NAMED = re.compile(r"(?:> )?(<[^<>]{1,30}>|[^\W\d][\w .'+-]{0,30}(?::(?:\s|$)|\t|[,;|](?=\S)))")
-_SPEAKER = re.compile(r"[^\W\d][\w .'-]{0,30}: ")
+_NAMED = re.compile(
+    r"(?:> |[-*•] )?(?:[<\[(【]|\*\*?)(?P<bracketed>[^\W\d][^<>\[\]()【】*]{0,30})[>\])】*]"
+    r"|(?:> |[-*•] )?(?P<bare>(?:[^\W\d]|[+@~])[\w .'+-]{0,30}?)[^\w\s,.!?'\":-]{0,4}"
+    r"(?: ?:(?:\s|$|(?=[^\W\d]{2}))|\N{FULLWIDTH COLON}|\t|[,;|](?=\S)| [-\u2013\u2014|] | ?[>»]+ )"
+)
+_SPEAKER = re.compile(r"([^\W\d][\w .'-]{0,30}): ")
+_NAME_ALONE = re.compile(r"[^\W\d][\w.'-]*(?: [\w.'-]+){0,2}")
+# What people start a line of their own with, before a colon.
+_LABELS = """
+reminder update note notes ps pps edit correction todo question answer idea plan tip hint warning news fyi btw
+nb re also anyway ok okay so well important urgent today tonight tomorrow yesterday breakfast lunch dinner
+monday tuesday wednesday thursday friday saturday sunday shopping list address link problem result status
+summary example fact spoiler rule goal step option menu agenda when where what why time place price up
+erinnerung hinweis achtung frage antwort idee tipp wichtig heute morgen übrigens nachtrag rappel remarque
+attention demain recordatorio nota aviso pregunta actualización hoy mañana lembrete promemoria
+напоминание внимание вопрос важно кстати сегодня завтра
+"""
 _MAIL_HEADER = re.compile(
     r"(from|to|cc|subject|date|sent|received|message-id|mime-version|content-type|von|an|betreff): \S"
     r"|(begin|version|uid|dtstart|fn):\S",
@@ -107,10 +127,7 @@ def refuse_unless_prose(text: str, suffix: str = "") -> None:
             "it looks like a log or a chat, since many lines have a time, but its layout is unknown. Save it "
             f"as CSV with the columns `sender` and `text`, or export it as JSON. {_IF_OWN}"
         )
-    names = Counter(found[1] for found in map(_NAMED.match, lines) if found)
-    recurring = sum(count for count in names.values() if count > 1)
-    is_dialogue = len(lines) > 1 and all(_SPEAKER.match(line) and line[0].isupper() for line in lines)
-    if is_dialogue or (recurring >= max(2, len(lines) / 3) and names.total() >= 3):
+    if _names_start_lines(lines) or _names_stand_above_lines(lines):
         raise InputError(
             "it looks like a chat or a table, since many lines start with the same few names. Save it as CSV "
             f"with the columns `sender` and `text`. {_IF_OWN}"
@@ -118,6 +135,31 @@ def refuse_unless_prose(text: str, suffix: str = "") -> None:
     code = sum(bool(_CODE.match(line)) for line in lines)
     if code >= max(2, len(lines) / 4) or suffix in _CODE_SUFFIXES.split():
         raise InputError(f"it looks like a program's code, settings or log. {_IF_OWN}")
+
+
+def _names_start_lines(lines: list[str]) -> bool:
+    starts = (found["bracketed"] or found["bare"] for found in map(_NAMED.match, lines) if found)
+    names = Counter(start for start in starts if not _is_label(start))
+    recurring = sum(count for count in names.values() if count > 1)
+    speakers = [found[1] for found in map(_SPEAKER.match, lines) if found and found[1][0].isupper()]
+    is_dialogue = len(speakers) == len(lines) > 1 and not any(map(_is_label, speakers))
+    return is_dialogue or (recurring >= max(2, len(lines) / 3) and names.total() >= 3)
+
+
+def _names_stand_above_lines(lines: list[str]) -> bool:
+    """As in a chat that was copied off a screen. People repeat "Ok" too, but not in turns with all else."""
+    short = Counter(line for line in lines if _NAME_ALONE.fullmatch(line))
+    names = {name for name, count in short.most_common(5) if count >= max(2, len(lines) / 16)}
+    is_name = [line in names for line in lines]
+    in_a_row = sum(before and after for before, after in pairwise(is_name))
+    takes_turns = sum(is_name) >= len(lines) / 4 and in_a_row <= sum(is_name) / 20
+    return takes_turns and any(is_name[:3]) and len(names) > 1
+
+
+def _is_label(start: str) -> bool:
+    """By its last word, so that `Good news` and `Step 2` are labels too."""
+    words = re.findall(r"[^\W\d]+", start.casefold().replace(".", ""))
+    return bool(words) and words[-1] in _LABELS.split()
 
 
 def _sample(text: str) -> list[str]:

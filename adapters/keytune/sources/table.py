@@ -3,13 +3,11 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, islice
 
 from keytune.errors import InputError
-from keytune.sources import limits
 from keytune.sources.apps import discord
-from keytune.sources.direction import SAMPLE_RECORDS, direction_in
-from keytune.sources.message import Message, Source
+from keytune.sources.authorship import authorship_of
+from keytune.sources.message import Source
 from keytune.sources.records import columns_of, entry_of, field_of
 from keytune.sources.refusals import refuse_unless_prose
 from keytune.sources.rows import (
@@ -26,7 +24,8 @@ from keytune.sources.rows import (
 _NO_SEPARATOR = "\0"
 _STAMP = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}[\d :.+TZAPM-]*|\d{10}|\d{13}")
 _COLUMN_LINE = re.compile(r'"(?=.*(?:,|""))(?:[^"]|"")++"|[^",]*')
-_MYSELF = frozenset(("me", "you", "self", "ich", "moi", "yo", "eu", "io", "ik", "я"))
+_ROWS_TO_A_COLUMNS_HEADER = 4  # those above it are dropped as a title
+_MAX_COLUMNS = 1000
 _NAME_IT = "Put a header above the rows, in which the column of messages is called `text`."
 
 
@@ -40,7 +39,7 @@ def read_table(text: str, suffix: str) -> Source | None:
     ]
     if guesses:
         *_, line, separator = max(guesses)
-        return _read_rows(rows_of(text, separator), -line)
+        return _read_rows(text, separator, -line)
     if any(_is_grid(rows, named) for rows in samples.values()):
         raise InputError(f"it is a table, but not one with known columns. {_NAME_IT}")
     return _read_column(text, named)
@@ -65,11 +64,11 @@ def _is_grid(rows: list[Row], named: bool) -> bool:
 
 def _read_column(text: str, named: bool) -> Source | None:
     """A table of one column differs from plain text only by its header and its quotes."""
-    top = first_rows_of(text, _NO_SEPARATOR)[: TITLE_ROWS if named else 1]
-    headers = (line for line, (cell,), _ in top if cell.strip().isidentifier() and field_of(cell) == "text")
-    header = next(headers, 0)
+    is_column = named or _is_quoted_as_a_column(text)
+    top = first_rows_of(text, _NO_SEPARATOR)[: _ROWS_TO_A_COLUMNS_HEADER if named else 1]
+    header = next((line for line, (cell,), _ in top if _is_header(cell.strip(), is_column)), 0)
     if not header:
-        if not named and not _is_quoted_as_a_column(text):
+        if not is_column:
             return None
         refuse_unless_prose(text)
     try:
@@ -82,44 +81,42 @@ def _read_column(text: str, named: bool) -> Source | None:
     return Source("csv", filter(None, entries))
 
 
+def _is_header(cell: str, is_column: bool) -> bool:
+    """In plain text, a first line `Message` is a message."""
+    return cell.isidentifier() and field_of(cell) == "text" if is_column else cell.lower() == "text"
+
+
 def _is_quoted_as_a_column(text: str) -> bool:
     """Some lines are in quotes, and they are exactly those that a spreadsheet would have to quote."""
     lines = text[:SAMPLE_CHARACTERS].split("\n")[:SAMPLE_ROWS]
     return any(line.startswith('"') for line in lines) and all(map(_COLUMN_LINE.fullmatch, lines))
 
 
-def _read_rows(rows: Iterator[tuple[int, list[str]]], header_line: int) -> Source:
-    header = next((cells for line, cells in rows if line >= header_line), [])
+def _read_rows(text: str, separator: str, header_line: int) -> Source:
+    header = next((cells for line, cells in rows_of(text, separator) if line >= header_line), [])
     columns = columns_of(header, "its header")
     if "text" not in columns and "committed" not in columns:
         raise InputError("its header has no column of messages. Call that column `text`.")
-    body = rows_below(header, rows)
+    keys = [
+        name if name and name not in header[:index] else f"column {index + 1}"
+        for index, name in enumerate(header[:_MAX_COLUMNS])
+    ]
+
+    def body() -> Iterator[tuple[int, list[str]]]:
+        return rows_below(header, (row for row in rows_of(text, separator) if row[0] > header_line))
+
+    def record(cells: list[str]) -> dict[str, str]:
+        return dict(zip(keys, cells, strict=False))
+
     if discord.wrote(dict.fromkeys(header)):
-        return Source("discord", (discord.message_in(_record(header, cells)) for _, cells in body))
-    return Source("csv", _entries(header, columns, body))
+        return Source("discord", (discord.message_in(record(cells)) for _, cells in body()))
+    authorship = authorship_of(record(cells) for _, cells in body() if _fields(columns, cells).get("text"))
+    entries = (
+        authorship.applied(entry_of(_fields(columns, cells), f"line {line}"), record(cells))
+        for line, cells in body()
+    )
+    return Source("csv", entries, sender_column=authorship.guessed_column)
 
 
-def _entries(
-    header: list[str], columns: dict[str, int], rows: Iterator[tuple[int, list[str]]]
-) -> Iterator[Message | None]:
-    first_rows = list(islice(rows, min(SAMPLE_RECORDS, limits.MAX_RECORD // len(header))))
-    direction = direction_in([_record(header, cells) for _, cells in first_rows])
-    if not direction and "sender" not in columns:
-        columns = columns | _unnamed_sender([cells for _, cells in first_rows], columns)
-    for line, cells in chain(first_rows, rows):
-        fields = {field: cells[index] for field, index in columns.items() if index < len(cells)}
-        entry = entry_of(fields, f"line {line}")
-        yield direction.applied(entry, _record(header, cells)) if direction else entry
-
-
-def _unnamed_sender(rows: list[list[str]], columns: dict[str, int]) -> dict[str, int]:
-    """A column that says "Me" tells who wrote, whatever its header."""
-    for cells in rows:
-        for index, cell in enumerate(cells):
-            if cell.casefold() in _MYSELF and index not in columns.values():
-                return {"sender": index}
-    return {}
-
-
-def _record(header: list[str], cells: list[str]) -> dict[str, str]:
-    return dict(zip(header, cells, strict=False))
+def _fields(columns: dict[str, int], cells: list[str]) -> dict[str, str]:
+    return {field: cells[index] for field, index in columns.items() if index < len(cells)}

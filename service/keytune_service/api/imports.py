@@ -17,11 +17,11 @@ from keytune import (
     FileSummary,
     InputError,
     Parsed,
-    SenderError,
     parse_examples,
 )
 from keytune.data.example import final_text
 from keytune.data.languages import languages_of
+from keytune.sources import SenderQuestion
 from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheService, TheStore
 from keytune_service.api.description import refusals
 from keytune_service.api.examples import PRIVATE, REMOVED, REPEATED, Deleted, KeepSecrets, deleting, receive
@@ -73,7 +73,10 @@ async def _body(request: Request) -> bytes:
 
 async def _senders(
     request: Request,
-    sender: Annotated[str, Query(description="Whose messages to take from a chat. It may be repeated.")] = "",
+    sender: Annotated[
+        str,
+        Query(description="Whose messages to take, or `NAME in FILE` for one file. It may be repeated."),
+    ] = "",
 ) -> list[str]:
     """The schema has a string, as clients were promised, and not a list."""
     return [name for name in request.query_params.getlist("sender") if name]
@@ -93,11 +96,19 @@ def import_file(
     """A file as raw bytes. Importing it again, or a longer export of the same chat, adds only what is new."""
     try:
         parsed = parse_examples(data, sender=senders, name=name or None, chats=store.takes_chats(session))
-    except SenderError as error:
-        if senders or not dry_run:
+    except SenderQuestion as question:
+        if not dry_run:
             raise
         total = store.sessions.example_count(session)
-        return ImportReceipt(added=0, total=total, skipped=[], private={}, senders=error.senders, format=None)
+        return ImportReceipt(
+            added=0,
+            total=total,
+            skipped=[],
+            private={},
+            senders=question.senders,
+            format=None,
+            files=question.files,
+        )
     if len(parsed.examples) > MAX_EXAMPLES_A_FILE:
         raise InputError(f"The file has over {MAX_EXAMPLES_A_FILE:,} examples. Import its newest part.")
     chosen = list(dict.fromkeys(sender[:255] for file in parsed.files for sender in file.chosen))
@@ -153,11 +164,16 @@ def _quoted(example: Example | Correction) -> str:
 
 
 def _with_ids(parsed: Parsed) -> Iterator[dict[str, object] | Incoming]:
-    """An id is the content, its time included, and how often its file has had it: "ok" twice stays two."""
+    """An id is the content, its time included, and how often it has come: "ok" twice stays two.
+
+    Examples without a time are counted for each file, so that a copy of the file adds nothing.
+    """
     examples = iter(parsed.examples)
+    timed = Counter[str]()
     for file in parsed.files:
-        occurrences = Counter[str]()
+        untimed = Counter[str]()
         for example in islice(examples, file.used):
+            occurrences = untimed if example.time is None else timed
             fields = asdict(example)
             content = hashlib.sha256(ascii(list(fields.values())).encode()).hexdigest()
             occurrences[content] += 1

@@ -27,7 +27,7 @@ FilesArgument = Annotated[
 ]
 SenderOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="Your name in a chat. Repeat it for each that you have."),
+    typer.Option(metavar="NAME", help="Your name in a chat, or 'NAME in FILE'. Repeatable."),
 ]
 ForgetOption = Annotated[
     list[str] | None,

@@ -131,7 +131,10 @@ def _in_a_line(file: FileSummary) -> str:
         whose = f" by {' and '.join(file.chosen)}"
     elif file.marks_sent:
         whose = " sent by you"
-    rest = [f"{file.others:,} by others"] if file.others else []
+    not_own = "not marked as sent" if file.marks_sent else "by others"
+    rest = [f"{file.others:,} {not_own}"] if file.others else []
+    if file.repeated:
+        rest.append(f"{file.repeated:,} that another file has too")
     if file.untyped:
         rest.append(f"{file.untyped:,} not typed, such as notices and attachments")
     left_out = f" Left out: {'; '.join(rest)}." if rest else ""

@@ -4,7 +4,16 @@ import { complain, onPick, onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, fill, say } from "./dom.js";
 import { previewOf, summaryOf } from "./preview.js";
-import { forgetNames, hideSenders, ownNames, setUpSenders, showSenders } from "./senders.js";
+import {
+  choiceOf,
+  hideSenders,
+  knownNames,
+  ownNames,
+  sendersOf,
+  setUpSenders,
+  showSenders,
+  unclearChats,
+} from "./senders.js";
 import { change, watch } from "./state.js";
 import { count, number } from "./words.js";
 
@@ -12,7 +21,7 @@ const TYPING_PAUSE_MS = 300;
 const PASSING_FAULTS = [0, 408, 429];
 const MAYBE_ADDED = "The messages may have been stored. If they are under What you have added, undo that.";
 
-/** Each is `{name, data, pasted?, senders?, adding?, discarded?}`. The first is the one shown. */
+/** Each is `{name, data, pasted?, choice?, adding?, discarded?}`. The first is the one shown. */
 let drafts = [];
 let newestCheck = null;
 
@@ -25,14 +34,18 @@ export function setUpMessages() {
     timer = setTimeout(offerPasted, TYPING_PAUSE_MS);
   });
   onPick($("messages-choose"), $("messages-file"), offerFiles);
-  setUpSenders((names) => {
-    drafts[0].senders = names;
+  setUpSenders((choice) => {
+    drafts[0].choice = choice;
     check(drafts[0]);
   });
   onPress($("draft-add"), add);
   onPress($("draft-retry"), () => check(drafts[0]));
   onPress($("draft-discard"), discard);
   watch(({ session }) => [session.example_count, session.new_examples], showTotal);
+  watch(
+    ({ session, imports }) => [session.example_count, imports],
+    () => drafts[0]?.adding || drafts[0]?.discarded || checkDraftAgain(),
+  );
 }
 
 export function offerFiles(files) {
@@ -44,12 +57,14 @@ export function offerFiles(files) {
 export function discardDrafts() {
   drafts = [];
   $("paste").value = "";
-  forgetNames();
   showFirst();
 }
 
-/** For when the answer may have changed. */
-export const checkDraftAgain = () => showFirst();
+/** For when the answer may have changed. A name that was only remembered may have been taken back since. */
+export function checkDraftAgain() {
+  for (const draft of drafts) if (draft.choice?.guessed) draft.choice = null;
+  if (drafts.length) showFirst();
+}
 
 function offerPasted() {
   const text = $("paste").value;
@@ -93,25 +108,35 @@ async function check(draft) {
     return complain($("messages"), error.status === 413 ? tooLarge : error.message);
   }
   if (thisCheck !== newestCheck) return;
-  const known = Object.keys(receipt.senders).filter((name) => ownNames().includes(name));
-  if (!receipt.preview && !draft.senders && known.length) {
-    draft.senders = known;
-    return check(draft);
+  if (!draft.choice && Object.keys(receipt.senders).length) {
+    const names = firstGuess(receipt);
+    draft.choice = { ...choiceOf(names), guessed: true };
+    const isAnswered = receipt.preview ? names.length : !names.length && !receipt.files.some(({ used }) => used);
+    if (!isAnswered) return check(draft);
   }
-  showDraft(draft, receipt, known);
+  showDraft(draft, receipt);
 }
 
-function showDraft(draft, receipt, known) {
-  // A file's only sender may be the other side of a chat, so a new name must be ticked.
-  const lone = receipt.preview && !draft.senders ? Object.keys(receipt.senders) : [];
-  const isStranger = lone.length > 0 && !known.length && ownNames().length > 0;
-  const isReady = receipt.preview && !isStranger;
-  const doubt = isStranger ? `Only ${lone[0]} wrote in this file. If that is you too, tick the name.` : "";
-  showSenders(receipt, draft.senders ?? (isStranger ? [] : lone));
-  say($("draft-summary"), isReady ? summaryOf(receipt) : doubt);
+/** A file's only sender may be the other side of a chat, so a name that is new must be ticked. */
+function firstGuess(receipt) {
+  return receipt.preview && !ownNames().size ? Object.keys(receipt.senders) : knownNames(receipt);
+}
+
+function showDraft(draft, receipt) {
+  const choice = draft.choice ?? choiceOf([]);
+  const isReady = receipt.preview && (!draft.choice || receipt.files.some(({ used }) => used));
+  showSenders(receipt, choice);
+  say($("draft-summary"), isReady ? summaryOf(receipt) : questionOf(receipt, choice));
   fill($("draft-preview"), isReady && previewOf(receipt));
   say($("draft-add"), `Add ${count(receipt.added, "message")}`);
   $("draft-add").hidden = !(isReady && receipt.added);
+}
+
+function questionOf(receipt, choice) {
+  const unclear = unclearChats(receipt, choice).length;
+  const [first, ...others] = Object.keys(receipt.senders);
+  if (unclear) return `In ${count(unclear, "chat")}, a name that you ticked may be someone else's. Choose who you are there.`;
+  return others.length ? "" : `Only ${first} wrote in this file. If that is you, tick the name.`;
 }
 
 async function add() {
@@ -143,9 +168,9 @@ async function discard() {
   dismiss(draft);
 }
 
-function importPath({ name, pasted, senders = [] }, options = {}) {
+function importPath({ name, pasted, choice }, options = {}) {
   const query = new URLSearchParams({ name: pasted ? "" : name, ...options });
-  for (const sender of senders) query.append("sender", sender);
+  for (const sender of choice ? sendersOf(choice) : []) query.append("sender", sender);
   return sessionPath(`/imports?${query}`);
 }
 

@@ -75,8 +75,10 @@ export function previewOf(receipt) {
 function readingOf({ files, format }) {
   const read = files.filter(({ problem }) => !problem);
   const sum = (key) => read.reduce((total, file) => total + file[key], 0);
+  const whose = read.some((file) => file.marks_sent) ? "not marked as yours" : "by others";
   const rest = [
-    sum("others") && `${count(sum("others"), "message")} by others`,
+    sum("others") && `${count(sum("others"), "message")} ${whose}`,
+    sum("repeated") && `${number(sum("repeated"))} that came in two files`,
     sum("untyped") && `${number(sum("untyped"))} that nobody typed, such as notices and attachments`,
   ].filter(Boolean);
   const what = read.length > 1 ? count(read.length, "file") : `as ${FORMATS[read[0]?.format] ?? format}`;

@@ -3,7 +3,6 @@
 import { act, ask, complain, onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, el, fill, say } from "./dom.js";
-import { checkDraftAgain } from "./messages.js";
 import { change, state, watch } from "./state.js";
 import { count, list, moment } from "./words.js";
 
@@ -58,14 +57,12 @@ async function undo(id, title, examples, shared) {
     : `This deletes the ${count(examples, "message")} that it added.`;
   if (!(await ask(`Take back “${title}”?`, withWarning(text), "Take it back"))) return;
   await change("DELETE", sessionPath(`/imports/${id}`));
-  checkDraftAgain();
 }
 
 async function remove(number) {
   const text = "It is deleted for good, and left out of later imports.";
   if (!(await ask("Remove this message?", withWarning(text), "Remove it"))) return;
   await change("DELETE", sessionPath(`/examples/${number}`));
-  checkDraftAgain();
 }
 
 const withWarning = (text) => (state.versions.length ? `${text} ${LEARNED}` : text);

@@ -34,11 +34,13 @@ def message_in(record: Record) -> Message | None:
         text = text_at(record, "Content")
         if _NOTICE.fullmatch(text):
             return None
-        return message_of(_typed(text), text_at(record, "Author"), text_at(record, "Date"))
+        sender, account = text_at(record, "Author"), text_at(record, "AuthorID")
+        return message_of(_typed(text), sender, text_at(record, "Date"), account=account)
     if text_at(record, "type").lower() not in _TYPED or value_at(record, "author", "isBot"):
         return None
     sender = text_at(record, "author", "name") or text_at(record, "author", "username")
-    return message_of(_typed(_without_named_mentions(record)), sender, text_at(record, "timestamp"))
+    text = _typed(_without_named_mentions(record))
+    return message_of(text, sender, text_at(record, "timestamp"), account=text_at(record, "author", "id"))
 
 
 def _without_named_mentions(record: Record) -> str:

@@ -37,9 +37,8 @@ def message_in(record: Record) -> Message | None:
     parts = list_at(record, "text") or [text_at(record, "text")]
     own = (part for part in parts if value_at(part, "type") != "blockquote")
     text = "".join(part if isinstance(part, str) else text_at(part, "text") for part in own)
-    sender = text_at(record, "from") or text_at(record, "from_id")  # a deleted account has no name
     stamp = text_at(record, "date_unixtime") or text_at(record, "date")  # `date` is local time
-    return message_of(text, sender, stamp)
+    return message_of(text, text_at(record, "from"), stamp, account=text_at(record, "from_id"))
 
 
 def read_copied(text: str) -> Source | None:
