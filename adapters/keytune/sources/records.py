@@ -78,7 +78,8 @@ def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
             f"{place} has both `{texts[0]}` and `{texts[1]}`. Rename the one that was not typed."
         )
     columns = {_FIELDS[bare]: index for _, index, bare in reversed(known)}
-    return columns | {"account": index for _, index, bare in reversed(known) if bare in _ACCOUNTS.split()}
+    accounts = [index for _, index, bare in known if bare in _ACCOUNTS.split()]
+    return columns | {"account": accounts[0]} if accounts else columns
 
 
 def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
