@@ -14,7 +14,7 @@ class ModelError(InputError):
 
 
 class ChatRefused(ModelError):
-    """A model's chat template does not take one conversation. A run leaves that one out."""
+    """One conversation is unwanted, or a model's chat template does not take it. A run leaves it out."""
 
 
 class KeyboardModelError(ModelError):

@@ -9,7 +9,7 @@ from gguf import TokenType
 
 from keytune.data.batch import Window
 from keytune.data.chat_template import ChatTemplate
-from keytune.data.documents import Conversation, Document, Turn
+from keytune.data.documents import UNWANTED, Conversation, Document, Turn, Unwanted
 from keytune.data.llama_tokens import LlamaTokenizer
 from keytune.errors import ChatRefused
 from keytune.files.token_list import ChatKeys, TokenList
@@ -47,6 +47,8 @@ class ChatTokenizer(LlamaTokenizer):
             self._template.close()
 
     def encode_whole(self, document: Document) -> list[Window]:
+        if isinstance(document, Unwanted):
+            raise ChatRefused(UNWANTED)
         if isinstance(document, Conversation):
             return list(self._answer_windows(document))
         if not document.text.strip():

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from keytune.data.batch import Tokens, Window
+from keytune.data.chat_records import conversation_in, is_chat, text_in
 from keytune.data.copies import find_copies
-from keytune.data.documents import Conversation, Document, conversation_in, is_chat
+from keytune.data.documents import Conversation, Document
 from keytune.data.example import Correction, Example, final_text
 from keytune.data.languages import languages_of
 from keytune.data.lines import split_lines, trim_context
@@ -226,7 +227,7 @@ def as_example(example: AnyExample) -> Example | Correction:
     if is_chat(example):
         example = conversation_in(example)
     if isinstance(example, Mapping) and isinstance(example.get("text"), str):
-        example = Document(example["text"], example.get("locale"), example.get("time"))
+        example = Document(text_in(example), example.get("locale"), example.get("time"))
     if isinstance(example, Correction):
         texts = [example.context, example.typed, example.committed]
     else:

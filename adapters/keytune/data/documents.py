@@ -1,29 +1,27 @@
 """Examples that a model learns whole, line ends and all: documents, and conversations."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from keytune.data.example import Example
+from keytune.data.fields import Fields
 from keytune.errors import InputError
 
 Role = Literal["system", "user", "assistant"]
 
 MAX_TURNS = 500
+UNWANTED = "An answer that is marked as unwanted is not learned."
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "model", "bot", "chatgpt"), "assistant"),
+    **dict.fromkeys(("assistant", "gpt", "model", "bot", "chatbot", "chatgpt", "ai"), "assistant"),
 }
-_UNREAD = "tool_calls", "function_call", "tools", "history", "choices", "options", "reasoning_content"
-"""Without what these hold, an answer would not follow from its question."""
-_TURN_LISTS = "messages", "conversations", "conversation"
-_PAIRS = {
-    "prompt": ("completion", "response"),
-    "instruction": ("output", "response"),
-    "question": ("answer", "response"),
-}
-"""The field that asks, with those that may answer it."""
+_TOOL_ROLES = "tool", "function", "function_call", "function_response", "observation", "ipython"
+_LOSS_MARKS = "weight", "train", "training", "loss", "label"
+"""Whether to learn one message."""
+_TEXT_PARTS = None, "text", "input_text", "output_text"
 
 
 class Turn(NamedTuple):
@@ -51,7 +49,7 @@ class Conversation(Document):
         locale: str | None = None,
         time: float | None = None,
     ) -> None:
-        checked = tuple(map(_turn, turns))
+        checked = tuple(map(turn_in, turns))
         if len(checked) > MAX_TURNS:
             raise InputError(f"A conversation may have at most {MAX_TURNS} messages.")
         Example.__init__(self, "\n".join(turn.content for turn in checked), locale, time)
@@ -64,90 +62,71 @@ class Conversation(Document):
         return [number for number, turn in numbered if turn.role == "assistant" and turn.content.strip()]
 
 
-def is_chat(record: object) -> bool:
-    """Whether some JSON has one of the forms that `conversation_in` reads."""
-    if isinstance(record, list):
-        return bool(record) and _is_turn(record[0])
-    fields = _fields(record)
-    is_pair = any(
-        asks in fields and not fields.keys().isdisjoint(answers) for asks, answers in _PAIRS.items()
-    )
-    return is_pair or any(is_chat(fields[name]) for name in _TURN_LISTS if isinstance(fields.get(name), list))
+@dataclass(frozen=True, slots=True, init=False)
+class Unwanted(Conversation):
+    """Stands for a chat whose data set marks its answer as a bad one. It keeps nothing of that chat."""
+
+    def __init__(self) -> None:
+        Conversation.__init__(self, ())
 
 
-def conversation_in(record: object) -> Conversation:
-    """From `messages` as OpenAI or ShareGPT has them, `prompt` and `completion`, or Alpaca's fields."""
-    if isinstance(record, list):
-        return Conversation(record)
-    fields = _fields(record)
-    _refuse_unread(fields)
-    system = fields.get("system") or fields.get("system_prompt")
-    turns = _said("system", system) if system else []
-    for name in _TURN_LISTS:
-        messages = fields.get(name)
-        if isinstance(messages, list):
-            return Conversation([*turns, *messages])
-    for asks, answers in _PAIRS.items():
-        answer = next((name for name in answers if name in fields), None)
-        if asks in fields and answer:
-            question = fields[asks]
-            given = fields.get("input") or fields.get("context") or fields.get("passage")
-            if given:
-                question = f"{_content(question)}\n\n{_content(given)}"
-            return Conversation(turns + _said("user", question) + _said("assistant", fields[answer]))
-    raise InputError("A chat needs `messages`, `prompt` and `completion`, or `instruction` and `output`.")
+def is_turn(value: object) -> bool:
+    fields = Fields.of(value)
+    return ("role" in fields and "content" in fields) or ("from" in fields and "value" in fields)
 
 
-def _said(role: Role, value: object) -> list[Turn]:
-    """A prompt or a completion may itself be a list of messages."""
-    if isinstance(value, list) and (not value or _is_turn(value[0])):
-        return list(map(_turn, value))
-    return [Turn(role, _content(value))]
+def role_of(name: object) -> Role | None:
+    return _ROLES.get(str(name).strip().lower())
 
 
-def _is_turn(value: object) -> bool:
-    names = _fields(value).keys()
-    return names >= {"role", "content"} or names >= {"from", "value"}
-
-
-def _turn(given: object) -> Turn:
-    fields = _fields(given)
+def turn_in(given: object) -> Turn:
     if isinstance(given, tuple | list) and len(given) == 2:
-        fields = {"role": given[0], "content": given[1]}
-    _refuse_unread(fields)
-    if not _is_turn(fields):
+        return Turn(_checked_role(given[0]), content_in(given[1]))
+    fields = Fields.of(given)
+    role, content = fields.first(("role", "from")), fields.first(("content", "value"))
+    turn = Turn(_checked_role(fields.take(role)), content_in(fields.take(content or ""))) if role else None
+    for mark in _LOSS_MARKS:
+        if fields.take(mark) not in (None, 1) and turn and turn.role == "assistant":
+            raise InputError(f"An answer would be learned in full despite its `{mark}`. Take it out.")
+    if turn:
+        fields.refuse_rest([turn.content])
+    if not (turn and content):
         raise InputError("Each message needs a `role` and a `content`.")
-    role = _ROLES.get(str(fields.get("role", fields.get("from"))).strip().lower())
+    return turn
+
+
+def _checked_role(name: object) -> Role:
+    role = role_of(name)
     if not role:
-        raise InputError("A message's role must be system, user or assistant.")
-    if role == "assistant" and fields.get("weight") == 0:
-        raise InputError("An answer with a `weight` of 0 would be learned too. Take that message out.")
-    return Turn(role, _content(fields.get("content", fields.get("value"))))
+        tool = f", and `{name}` is that of a tool's call or result" if name in _TOOL_ROLES else ""
+        raise InputError(f"A message's role must be system, user or assistant{tool}.")
+    return role
 
 
-def _content(value: object) -> str:
+def content_in(value: object) -> str:
+    """A string or a number, or a list of text parts."""
     if isinstance(value, list):
-        if len(value) > 1 and all(isinstance(part, str) for part in value):
+        if len(value) > 1 and not any(isinstance(part, Mapping) for part in value):
             raise InputError("A message must be one string, and not a list of them.")
-        parts = [part if isinstance(part, str) else _fields(part).get("text") for part in value]
-        if not all(isinstance(part, str) for part in parts):
-            raise InputError("Only text can be learned, and a message has another kind of part.")
-        value = "".join(map(str, parts))
+        value = "".join(map(_text_of_part, value))
     if isinstance(value, Mapping):
-        raise InputError("A message's content must be a string. To teach JSON, give it as one.")
+        if Fields.of(value).get("type") != "text":
+            raise InputError("A message's content must be a string. To teach JSON, give it as one.")
+        value = _text_of_part(value)
     # JSON can spell half an emoji, for which UTF-8 has no room.
     return "" if value is None else str(value).encode(errors="ignore").decode()
 
 
-def _refuse_unread(fields: Mapping[str, object]) -> None:
-    for name in _UNREAD:
-        if fields.get(name) and fields[name] != "[]":
-            raise InputError(
-                f"Its `{name}` would be lost. Write that into the messages' text, or take it out."
-            )
-
-
-def _fields(record: object) -> dict[str, object]:
-    if not isinstance(record, Mapping):
-        return {}
-    return {str(name).strip().lower(): value for name, value in record.items()}
+def _text_of_part(part: object) -> str:
+    if isinstance(part, str):
+        return part
+    fields = Fields.of(part)
+    kind = fields.take("type")
+    text = fields.take(fields.first(("text", "value", "content")) or "text")
+    if kind in _TEXT_PARTS:
+        fields.refuse_rest()
+        if isinstance(text, str):
+            return text
+    is_named = kind not in _TEXT_PARTS and re.fullmatch(r"[a-z_]{1,30}", str(kind))
+    what = f"a part of the type `{kind}`" if is_named else "a part without any"
+    raise InputError(f"Only text can be learned, and a message has {what}.")

@@ -83,6 +83,12 @@ def authorship_of(records: Iterable[Record]) -> Authorship:
     return _direction(columns) or _senders(columns)
 
 
+def has_two_sides(records: Iterable[Record]) -> bool:
+    """Whether they mark what was sent, or name the other party. No column is guessed to have senders."""
+    columns = _tally(records)
+    return bool(_direction(columns)) or not _PARTY_NAMES.isdisjoint(map(bare_name, columns))
+
+
 def _direction(columns: Mapping[str, Counter[str]]) -> Authorship | None:
     is_sms = not _SIGNS_OF_SMS.isdisjoint(map(bare_name, columns))
     for column in sorted(columns, key=lambda column: bare_name(column) not in _DIRECTION_NAMES):

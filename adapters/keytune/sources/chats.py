@@ -1,59 +1,196 @@
-"""JSON and JSON Lines for a model that is no keyboard's: conversations, instructions and documents."""
+"""Data sets as JSON or as a table: read for a model that is no keyboard's, and refused as messages."""
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
-from keytune.data.documents import Document, conversation_in, is_chat
+from keytune.data.chat_records import TURN_LISTS, conversation_in, is_chat, is_pair, text_in
+from keytune.data.documents import Document, role_of
+from keytune.data.fields import MAX_FIELDS, Fields, is_blank, key_of
 from keytune.errors import InputError
 from keytune.sources import limits
+from keytune.sources.authorship import has_two_sides
 from keytune.sources.json_file import json_values
 from keytune.sources.message import Message, Source
-from keytune.sources.records import bare_name, field_of
+from keytune.sources.records import field_of
+from keytune.sources.rows import SAMPLE_CHARACTERS, Header, header_in, rows_below, rows_of
 
 CHATS = "chats"
-_TELLING_ITEMS = 20
 _WRAPPERS = "examples", "data", "train"
+_OTHER_SPLITS = "test", "valid", "validation", "dev", "description"
 _OF_A_MESSAGE = {"sender", "date", "time", "committed"}
+_NESTED = re.compile(
+    r"""(?:role|from)["']+: ?["']+(?:system|user|human|assistant|gpt)["']|answer_start["']+:"""
+)
+
+
+class _Record(NamedTuple):
+    place: str
+    value: Any
 
 
 def read_chats(text: str, suffix: str) -> Source | None:
     """None for other text, a chat app's export included."""
-    items = [item for value in json_values(text, suffix) or () for item in _items(value)]
+    values = json_values(text, suffix)
+    return _read_table(text, suffix) if values is None else _read_json(values)
+
+
+def refuse_data_set(text: str, suffix: str) -> None:
+    """Among messages, its questions or its answers would pass for what the owner typed."""
+    values = json_values(text, suffix)
+    if values is None:
+        header = header_in(text, suffix, is_header)
+        is_data_set = bool(header and _holds_chats(header, text))
+    else:
+        chats = [item for value in values for item in _items(value) if is_chat(item)]
+        is_data_set = bool(chats) and not _has_senders_to_choose(chats)
+    if is_data_set:
+        raise InputError(
+            "it is a data set of questions and answers, and not one person's messages. Give it to a chat "
+            "model, with no sender. If you typed one side of it, save that side alone, as a field `text`."
+        )
+
+
+def check_text(item: Any) -> None:
+    """Refuse a text that is nobody's message, and has a field that would be lost."""
+    name = _text_name(item)
+    if name and _OF_A_MESSAGE.isdisjoint(map(field_of, item)):
+        text_in(item, key_of(name))
+
+
+def _has_senders_to_choose(chats: list[Any]) -> bool:
+    """Bare `messages` are a chat like any other, whose roles are its senders. One role is taken unasked."""
+    lists: list[Any] = [chat.get("messages") if isinstance(chat, dict) else chat for chat in chats]
+    if not all(isinstance(turns, list) for turns in lists) or any(is_pair(Fields.of(chat)) for chat in chats):
+        return False
+    senders = (Fields.of(turn).get("role") for turns in lists for turn in turns)
+    roles = {str(sender).strip().lower() for sender in senders if sender}
+    return len(roles) > 1 or (len(roles) == 1 and not role_of(*roles))
+
+
+def _read_json(values: list[Any]) -> Source | None:
+    items = [item for value in values for item in _items(value)]
     if len(items) > limits.MAX_EXAMPLES:
         raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
-    first = list(islice(filter(None, items), _TELLING_ITEMS))
-    is_data_set = any(map(is_chat, first)) or bool(first and _is_document(first[0]))
-    return Source(CHATS, _entries(items)) if is_data_set else None
+    records = (_Record(f"item {number}", item) for number, item in enumerate(items, 1))
+    first = next(filter(None, items), None)
+    if not any(map(is_chat, items)):
+        texts = [item for item in items if _text_name(item) and not is_blank(item[_text_name(item)])]
+        if not texts or _are_messages(texts):
+            return None
+        if key_of(_text_name(first)) != "text":
+            return _refuse_lost_fields(records)
+    for value in values:
+        _check_wrapper(value)
+    return Source(CHATS, map(_entry, records))
+
+
+def _read_table(text: str, suffix: str) -> Source | None:
+    header = header_in(text, suffix, is_header)
+    if not header:
+        return None
+    records = partial(_table_records, text, header)
+    if _holds_chats(header, text):
+        return Source(CHATS, map(_entry, map(_with_nested_cells, records())))
+    if len(header.names) == 1 or not _OF_A_MESSAGE.isdisjoint(map(field_of, header.names)):
+        return None
+    return None if has_two_sides(record.value for record in records()) else _refuse_lost_fields(records())
+
+
+def is_header(names: Sequence[str]) -> bool:
+    """Of a data set, or of a table of messages."""
+    fields = Fields((name, "") for name in names)
+    return is_pair(fields) or bool(fields.first(TURN_LISTS)) or "text" in map(field_of, names)
+
+
+def _holds_chats(header: Header, text: str) -> bool:
+    fields = Fields((name, "") for name in header.names)
+    return is_pair(fields) or bool(fields.first(TURN_LISTS) and _NESTED.search(text, 0, SAMPLE_CHARACTERS))
+
+
+def _table_records(text: str, header: Header) -> Iterator[_Record]:
+    names: dict[str, None] = {}
+    for number, name in enumerate(header.names, 1):  # a repeated name must not hide its first column
+        names[f"{name} #{number}" if name in names else name] = None
+    blank = dict.fromkeys(filter(None, header.names), "")
+    if len(blank) > MAX_FIELDS:
+        raise InputError(f"it has over {MAX_FIELDS} columns. Delete those that are not to be learned.")
+    rows = (row for row in rows_of(text, header.separator) if row[0] > header.line)
+    for line, cells in rows_below(header.names, rows):
+        filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+        yield _Record(f"line {line}", blank | filled)
+
+
+def _with_nested_cells(record: _Record) -> _Record:
+    """A table can hold a list of messages only as the text of a cell."""
+    nested = (name for name, cell in record.value.items() if cell[:1] in "[{" and _NESTED.search(cell))
+    try:
+        return record._replace(value=record.value | {name: json.loads(record.value[name]) for name in nested})
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"{record.place} has a list in a cell, and not as JSON. Save the data set as JSON Lines."
+        ) from None
+
+
+def _wrapper_of(value: Any) -> str | None:
+    if not isinstance(value, dict) or is_chat(value) or _text_name(value):
+        return None
+    lists = [name for name, items in value.items() if isinstance(items, list)]
+    usual = (name for name in _WRAPPERS if name in lists)
+    return next(chain(usual, (name for name in lists if any(map(is_chat, value[name][:1])))), None)
 
 
 def _items(value: Any) -> list[Any]:
-    if isinstance(value, dict):
-        value = next((value[key] for key in _WRAPPERS if isinstance(value.get(key), list)), value)
+    wrapper = _wrapper_of(value)
+    value = value[wrapper] if wrapper else value
     return value if isinstance(value, list) and not is_chat(value) else [value]
 
 
-def _is_document(item: Any) -> bool:
-    """A record with a sender or a time is somebody's message."""
-    return _text_of(item) is not None and _OF_A_MESSAGE.isdisjoint(map(field_of, item))
+def _check_wrapper(value: Any) -> None:
+    """What stands beside the list, such as a `system`, is meant for all its items."""
+    wrapper = _wrapper_of(value)
+    if wrapper:
+        try:
+            Fields(item for item in value.items() if item[0] not in (wrapper, *_OTHER_SPLITS)).refuse_rest()
+        except InputError as error:
+            raise InputError(f"it has more than the list `{wrapper}`. {error}") from None
 
 
-def _text_of(item: Any) -> str | None:
+def _text_name(item: Any) -> str | None:
     fields = item.items() if isinstance(item, dict) else ()
-    texts = (value or "" for name, value in fields if bare_name(name) == "text")
-    return next((text for text in texts if isinstance(text, str)), None)
+    names = [name for name, value in fields if field_of(name) == "text" and isinstance(value, str | None)]
+    return min(names, key=lambda name: key_of(name) != "text", default=None)
 
 
-def _entries(items: list[Any]) -> Iterator[Message | None]:
-    for number, item in enumerate(items, 1):
-        text = None if is_chat(item) else _text_of(item)
-        if not item:
-            yield None
-        elif text is not None:
-            yield Message(Document(text.encode(errors="ignore").decode())) if text.strip() else None
-        else:
-            try:
-                conversation = conversation_in(item)
-            except InputError as error:
-                raise InputError(f"item {number} cannot be used. {error}") from None
-            yield Message(conversation) if conversation.answers else None
+def _are_messages(records: Sequence[Mapping[str, Any]]) -> bool:
+    """Somebody's, since some have a sender or a time, or say that they were sent."""
+    names = {name for record in records for name in record}
+    return not _OF_A_MESSAGE.isdisjoint(map(field_of, names)) or has_two_sides(records)
+
+
+def _refuse_lost_fields(records: Iterable[_Record]) -> Source | None:
+    """Texts under another name, or in a table, are read as messages: without a `label` or a `summary`."""
+    for record in records:
+        if _text_name(record.value):
+            _entry(record)
+    return None
+
+
+def _entry(record: _Record) -> Message | None:
+    """None for what has nothing to learn."""
+    item = record.value
+    if not item:
+        return None
+    name = None if is_chat(item) else _text_name(item)
+    try:
+        if not name:
+            conversation = conversation_in(item)
+            return Message(conversation) if conversation.answers else None
+        text = text_in(item, key_of(name))
+    except InputError as error:
+        hint = " If it says who wrote the text, choose a sender." if name else ""
+        raise InputError(f"{record.place} cannot be used. {error}{hint}") from None
+    return Message(Document(text)) if text.strip() else None

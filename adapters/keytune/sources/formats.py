@@ -10,7 +10,7 @@ from keytune.data.example import Example
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.apps import signal, sms, telegram, whatsapp
-from keytune.sources.chats import CHATS, read_chats
+from keytune.sources.chats import CHATS, read_chats, refuse_data_set
 from keytune.sources.decoding import encoding_of, text_of
 from keytune.sources.json_file import read_json
 from keytune.sources.message import Message, Source, as_typed
@@ -24,14 +24,13 @@ _CHUNK = 1 << 16
 
 Reader = Callable[[str, str], Source | None]
 """From a file's text and its suffix. None if it is of another format."""
-MESSAGE_READERS: Sequence[Reader] = (
+APP_READERS: Sequence[Reader] = (
     signal.read_markdown,
     lambda text, _: whatsapp.read_chat(text),
     lambda text, _: telegram.read_copied(text),
-    read_json,
-    read_table,
 )
-CHAT_READERS: Sequence[Reader] = (read_chats, *MESSAGE_READERS)
+MESSAGE_READERS: Sequence[Reader] = (*APP_READERS, refuse_data_set, read_json, read_table)
+CHAT_READERS: Sequence[Reader] = (*APP_READERS, read_chats, read_json, read_table)
 """For a model that is no keyboard's."""
 
 

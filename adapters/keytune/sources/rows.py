@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -25,6 +25,12 @@ class Row(NamedTuple):
     """Prose has a space after its commas, and this has none."""
 
 
+class Header(NamedTuple):
+    separator: str
+    line: int
+    names: list[str]
+
+
 def first_rows_of(text: str, separator: str) -> list[Row]:
     """The first rows that are not empty."""
     lines = io.StringIO(text[:SAMPLE_CHARACTERS]).readlines()
@@ -35,6 +41,21 @@ def first_rows_of(text: str, separator: str) -> list[Row]:
         if "".join(cells).strip()
     )
     return list(islice(rows, SAMPLE_ROWS))
+
+
+def header_in(text: str, suffix: str, is_header: Callable[[Sequence[str]], bool]) -> Header | None:
+    """The first row that has the names asked for, unless it is just a line of prose with a comma."""
+    found = []
+    for separator in SEPARATORS:
+        rows = first_rows_of(text, separator)
+        for index, row in enumerate(rows[:TITLE_ROWS]):
+            fits = [len(below.cells) == len(row.cells) for below in rows[index + 1 :]]
+            is_declared = len(row.cells) > 1 and (suffix in (".csv", ".tsv") or (row.tight and not index))
+            if (is_declared or sum(fits) > 0.6 * len(fits)) and is_header(row.cells):
+                found.append(Header(separator, row.line, [cell.strip() for cell in row.cells]))
+    return max(
+        found, key=lambda header: (len(header.names) > 1, -header.line, len(header.names)), default=None
+    )
 
 
 def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

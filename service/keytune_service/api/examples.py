@@ -10,8 +10,9 @@ from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
 from keytune import Document, InputError
-from keytune.data.documents import is_chat
+from keytune.data.chat_records import is_chat
 from keytune.settings import explain
+from keytune.sources.chats import check_text
 from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheService, TheStore
 from keytune_service.api.description import refusals
 from keytune_service.api.posted import (
@@ -159,7 +160,9 @@ def receive(
 def _incoming(item: object, takes_chats: bool) -> Incoming:
     if isinstance(item, Incoming) and isinstance(item.example, Document):  # from an import
         return item._replace(example=checked_size(item.example))
-    if not is_chat(item) or (isinstance(item, dict) and "text" in item and not takes_chats):
+    if not is_chat(item):
+        if takes_chats:
+            check_text(item)
         return read_entry(item)
     if not takes_chats:
         raise InputError("A keyboard's model learns from messages, and not from conversations.")

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from keytune import Conversation, Correction, Document, Example, InputError
-from keytune.data.documents import MAX_TURNS, conversation_in
+from keytune.data.chat_records import conversation_in
+from keytune.data.documents import MAX_TURNS, UNWANTED, Unwanted
 from keytune_service.store.examples import Incoming
 
 MAX_TEXT = 100_000
@@ -73,7 +74,10 @@ class PostedChat(_Posted):
 def read_chat(item: object) -> Incoming:
     """Raises `ValidationError` or `InputError`."""
     posted = _Posted.model_validate(item if isinstance(item, dict) else {})
-    conversation = Conversation(conversation_in(item).turns, posted.locale, posted.seconds)
+    given = conversation_in(item)
+    if isinstance(given, Unwanted):
+        raise InputError(UNWANTED)
+    conversation = Conversation(given.turns, posted.locale, posted.seconds)
     if not conversation.answers:
         raise InputError("A conversation needs an answer by the assistant.")
     return Incoming(posted.id, checked_size(conversation))

@@ -124,8 +124,8 @@ def _in_a_line(file: FileSummary) -> str:
         else f"{file.format} in {file.encoding}"
     )
     if file.format == CHATS:
-        unanswered = f" Left out: {file.untyped:,} blank or without an answer." if file.untyped else ""
-        return f"{file.name}: {kind}, {_counted(file.used, 'example')}.{unanswered}"
+        unused = f" Left out: {file.untyped:,} blank, without an answer, or marked as unwanted."
+        return f"{file.name}: {kind}, {_counted(file.used, 'example')}.{unused if file.untyped else ''}"
     whose = ", as it names nobody"
     if file.chosen:
         whose = f" by {' and '.join(file.chosen)}"
