@@ -8,13 +8,14 @@ import random
 import sys
 import tarfile
 import tracemalloc
+from pathlib import Path
 
 import pyarrow
 import pyarrow.parquet
 import pytest
 
 from factory import MESSAGES
-from keytune import InputError
+from keytune import InputError, pretrain
 from keytune.sources import corpus_records
 from keytune.sources.streaming import lines_in
 
@@ -163,6 +164,79 @@ def test_a_tar_is_not_read_as_text(tmp_path):
         archive.add(written(tmp_path / "text", b"hello"), "text")
     with pytest.raises(InputError, match="it is an archive"):
         [*lines_in(tmp_path / "c.tar.gz")]
+
+
+SAID = [("Anna" if number % 3 else "Ben", f"private {number}") for number in range(30)]
+TELEGRAM = [{"type": "message", "from": name, "text": text} for name, text in SAID]
+
+
+def laid_out(layout):
+    return "\n".join(layout.format(*message) for message in SAID).encode()
+
+
+CHATS = {
+    "android.txt": (laid_out("24/12/2025, 18:30 - {}: {}"), r"chat export \(whatsapp"),
+    "utf-16.txt": (laid_out("[24.12.25, 18:30:05] {}: {}").decode().encode("utf-16"), "whatsapp"),
+    "packed.txt.gz": (gzip.compress(laid_out("24/12/2025, 18:30 - {}: {}")), "whatsapp"),
+    "wrapped.jsonl": (laid_out('{{"text": "24/12/2025, 18:30 - {}: {}"}}'), "whatsapp"),
+    "copied.txt": (laid_out("{}, [14.03.2025 09:00]\n{}"), "telegram"),
+    "lines.jsonl": (as_json_lines(TELEGRAM), "telegram"),
+    "result.json": (json.dumps({"messages": TELEGRAM}, indent=1).encode(), "telegram"),
+    "long.json": (json.dumps({"chats": {"list": [{"messages": TELEGRAM * 1000}]}}).encode(), "telegram"),
+    "sms.xml": (b'<?xml version="1.0"?><smses count="1"><sms body="private"/></smses>', r"export \(sms"),
+    "irc.log": (laid_out("[18:30] <{}> {}"), "many lines have a time"),
+    "rows.csv": (laid_out("2025-12-24 18:30,{},{}"), "many lines have a time"),
+    "table.csv": (b"Written by;Message\n" + laid_out("{};{}"), "it is a table"),
+    "table.txt": (b"Who\tWhat\n" + laid_out("{}\t{}"), "it is a table"),
+    "mail.txt": (laid_out("From: {}\nSubject: {}\n\nhello"), "like mail"),
+    "senders.jsonl": (laid_out('{{"sender": "{}", "title": "Us", "text": "{}"}}'), "senders in `sender`"),
+    "authors.jsonl": (laid_out('{{"author": {{"name": "{}"}}, "content": "{}"}}'), "senders in `author`"),
+    "marks.jsonl": (laid_out('{{"type": "received", "text": "{1}"}}'), "sent and received"),
+}
+
+
+@pytest.mark.parametrize("name", CHATS)
+def test_a_chat_is_no_corpus(tmp_path, name):
+    content, cause = CHATS[name]
+    with pytest.raises(InputError, match=cause) as caught:
+        next(lines_in(written(tmp_path / name, content)))
+    assert "private" not in str(caught.value).rpartition(name)[2]
+
+
+@pytest.mark.parametrize(
+    "app", ["discord-notices-1.json", "meta-notices-1.json", "slack-1.json", "signal-1.md"]
+)
+def test_pretraining_sends_an_export_to_tune(app, out):
+    with pytest.raises(InputError, match=r"it is a chat export.*`keytune tune`"):
+        pretrain([Path(__file__).parent / "exports" / app], output=out, language="en")
+
+
+def test_parquet_with_senders_is_no_corpus_but_articles_are(tmp_path):
+    names, texts = map(list, zip(*SAID, strict=True))
+    with pytest.raises(InputError, match="senders in `user`"):
+        next(lines_in(parquet(tmp_path / "c.parquet", user=names, text=texts)))
+    assert [*lines_in(parquet(tmp_path / "c.parquet", user=names, title=texts, text=texts))] == texts
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{}: {}",
+        '"{1}," said {0}.',
+        "> {1}",
+        '{{"title": "A", "url": "a", "timestamp": "2025-12-24T18:30:00Z", "author": "{}", "text": "{}"}}',
+        '{{"author": "{0} {1}", "created": 1766601000, "body": "{1}"}}',
+        '{{"source": "{0}", "genre": "{0}", "label": 1, "text": "{1}"}}',
+    ],
+)
+def test_plays_dialogue_and_articles_are_corpora(tmp_path, layout):
+    found = [*lines_in(written(tmp_path / "corpus", laid_out(layout)))]
+    assert all(text in line for (_, text), line in zip(SAID, found, strict=True))
+
+
+def test_an_article_may_start_with_its_date(tmp_path):
+    lines = ["24/12/2025, 18:30 - Berlin: snow at last", *LINES]
+    assert [*lines_in(written(tmp_path / "news.txt", "\n".join(lines).encode()))] == lines
 
 
 @pytest.mark.slow

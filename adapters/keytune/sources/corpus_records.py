@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from keytune.errors import InputError
+from keytune.sources.corpus_check import refuse_chat_records, tells_who_wrote
 from keytune.sources.records import bare_name, field_of
 
 LONGEST_RECORD = 16 << 20
@@ -63,6 +64,7 @@ def parquet_texts(path: Path, field: str | None) -> Iterator[str]:
                 raise InputError(f"it has several columns `{name}`. Rename all but the one to read.")
             if not _holds_text(file.schema_arrow.field(name).type):
                 raise InputError(f"its column `{name}` is not of strings. Name another with --field.")
+            refuse_chat_records(_first_labels(file, name))
             for batch in file.iter_batches(_BATCH_ROWS, columns=[name], use_threads=False):
                 for value in batch.column(name).to_pylist():
                     yield value.decode() if isinstance(value, bytes) else value or ""
@@ -70,6 +72,20 @@ def parquet_texts(path: Path, field: str | None) -> Iterator[str]:
         raise InputError("its text is not UTF-8. Name another column with --field, or convert it.") from None
     except pyarrow.ArrowException:  # its message can quote the text
         raise InputError("it is damaged or cut short, or is not Parquet. Download it again.") from None
+
+
+def _first_labels(file: Any, text_name: str) -> list[dict[str, Any]]:
+    """The first rows, with only the columns that tell a chat from a corpus."""
+    from pyarrow.types import is_boolean, is_integer
+
+    names = [
+        column.name
+        for column in file.schema_arrow
+        if column.name != text_name and tells_who_wrote(column.name)
+        if _holds_text(column.type) or is_integer(column.type) or is_boolean(column.type)
+    ]
+    batch = next(file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False), None) if names else None
+    return batch.to_pylist() if batch else []
 
 
 def _holds_text(kind: Any) -> bool:

@@ -114,15 +114,13 @@ def refuse_markup(text: str) -> None:
 def refuse_unless_prose(text: str, suffix: str = "") -> None:
     """People type times, colons and brackets too, so it takes a good share of the lines."""
     lines = _sample(text)
-    headers = {found[0].partition(":")[0].lower() for found in map(_MAIL_HEADER.match, lines[:40]) if found}
     quoted = sum(line.startswith("> ") for line in lines)
-    if len(headers) >= 3 or headers >= {"from", "subject"} or quoted >= max(2, len(lines) / 4):
+    if has_mail_headers(text) or quoted >= max(2, len(lines) / 4):
         raise InputError(
             "it looks like mail, contacts or a calendar, with headers or other people's words. "
             f"Copy what you wrote to a text file. {_IF_OWN}"
         )
-    stamped = sum(bool(_STAMPED.search(line)) for line in lines)
-    if stamped >= max(2, len(lines) / 8):
+    if is_stamped(text):
         raise InputError(
             "it looks like a log or a chat, since many lines have a time, but its layout is unknown. Save it "
             f"as CSV with the columns `sender` and `text`, or export it as JSON. {_IF_OWN}"
@@ -160,6 +158,18 @@ def _is_label(start: str) -> bool:
     """By its last word, so that `Good news` and `Step 2` are labels too."""
     words = re.findall(r"[^\W\d]+", start.casefold().replace(".", ""))
     return bool(words) and words[-1] in _LABELS.split()
+
+
+def has_mail_headers(text: str) -> bool:
+    top = map(_MAIL_HEADER.match, _sample(text)[:40])
+    headers = {found[0].partition(":")[0].lower() for found in top if found}
+    return len(headers) >= 3 or headers >= {"from", "subject"}
+
+
+def is_stamped(text: str) -> bool:
+    """Whether a good share of the lines have a time, as those of a chat or a log do."""
+    lines = _sample(text)
+    return sum(bool(_STAMPED.search(line)) for line in lines) >= max(2, len(lines) / 8)
 
 
 def _sample(text: str) -> list[str]:

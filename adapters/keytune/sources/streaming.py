@@ -7,10 +7,12 @@ import lzma
 import sys
 import zlib
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TextIO
 
 from keytune.errors import InputError
+from keytune.sources.corpus_check import refuse_chat_json, refuse_chat_text, refuse_sms_backup
 from keytune.sources.corpus_records import is_json_lines, json_lines_texts, parquet_texts
 from keytune.sources.decoding import encoding_of, without_controls
 from keytune.sources.message import as_typed
@@ -36,7 +38,7 @@ _DAMAGED = "it is damaged or cut short, or is not what its name says. Download o
 def lines_in(path: Path, field: str | None = None) -> Generator[str]:
     """Trimmed, with single spaces, and none blank. `field` holds a record's text, if no usual one does."""
     try:
-        for part in _parts_in(path, field):
+        for part in _checked_parts(path, field):
             for line in as_typed(without_controls(part)).splitlines():
                 yield " ".join(line.split())
     except OSError as error:  # gzip's and bz2's have no strerror
@@ -50,7 +52,21 @@ def lines_in(path: Path, field: str | None = None) -> Generator[str]:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def _parts_in(path: Path, field: str | None) -> Iterator[str]:
+def _checked_parts(path: Path, field: str | None) -> Iterator[str]:
+    """None comes before the first of them have proved to be no chat."""
+    unpacked = path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path
+    with closing(_parts_in(path, field)) as parts:
+        head = []
+        size = 0
+        while size < _HEAD_BYTES and (part := next(parts, None)) is not None:
+            head.append(part.rstrip("\n"))
+            size += len(part) + 1
+        refuse_chat_text(without_controls("\n".join(head)).lstrip("\ufeff"), unpacked.suffix.lower())
+        yield from head
+        yield from parts
+
+
+def _parts_in(path: Path, field: str | None) -> Generator[str]:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         yield from _parts_of_each(parquet_texts(path, field))
@@ -59,8 +75,10 @@ def _parts_in(path: Path, field: str | None) -> Iterator[str]:
     with open_file(path, "rb") as file:
         head = file.read(_HEAD_BYTES)
     encoding = _encoding(head)
+    start = head.decode(encoding, errors="replace")
     with open_file(path, "rt", encoding=encoding) as file:
-        if is_json_lines(head.decode(encoding, errors="replace"), path.name):
+        if is_json_lines(start, path.name):
+            refuse_chat_json(start)
             yield from _parts_of_each(json_lines_texts(file, field))
         else:
             yield from _parts(file)
@@ -79,6 +97,7 @@ def _encoding(head: bytes) -> str:
     text = head.decode(encoding, errors="replace")  # it may end in half a character
     if "\0" in text:
         raise InputError("it is not text, or it holds NUL bytes. Remove them, or save it as UTF-8.")
+    refuse_sms_backup(text)
     refuse_markup(text.lstrip("\ufeff"))
     return encoding
 

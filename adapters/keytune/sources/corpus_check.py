@@ -1,0 +1,114 @@
+"""Keeping chats out of a corpus, which is learned whole: names, times and everyone's words.
+
+The readers of messages tell them, from the start of a file. Names before the lines are no sign here, since a
+play has those too.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from keytune.errors import InputError
+from keytune.sources.apps import sms
+from keytune.sources.apps.values import list_at
+from keytune.sources.authorship import has_two_sides
+from keytune.sources.chats import is_header
+from keytune.sources.formats import APP_READERS, GENERAL_FORMATS, HEAD_BYTES
+from keytune.sources.json_file import read_json
+from keytune.sources.records import bare_name, field_of
+from keytune.sources.refusals import has_mail_headers, is_stamped
+from keytune.sources.rows import header_in
+
+_TUNE = "Give a chat to `keytune tune`, which takes only your own messages."
+_OF_A_PUBLICATION = "title", "headline", "url"
+_SAMPLE_RECORDS = 1000
+_MOST_CUT_OBJECTS = 20
+
+
+def refuse_sms_backup(head: str) -> None:
+    if sms.is_backup(head[:HEAD_BYTES].lstrip("\ufeff").encode()):
+        raise _export_of("sms")
+
+
+def refuse_chat_text(head: str, suffix: str) -> None:
+    for source in filter(None, (read(head, suffix) for read in APP_READERS)):
+        if len(list(islice(source.entries, 2))) > 1:  # an article may start with its date
+            raise _export_of(source.format)
+    header = header_in(head, suffix, _is_header)
+    if header and len(header.names) > 1:
+        raise InputError(
+            f"it is a table, and its other columns, such as names and times, would be learned too. {_TUNE} "
+            "For a corpus, save the column of text alone."
+        )
+    if has_mail_headers(head):
+        raise InputError("it looks like mail, with names and addresses. For a corpus, take the headers out.")
+    if is_stamped(head):
+        raise InputError(
+            f"it looks like a chat or a log, since many lines have a time. {_TUNE} "
+            "For a corpus, take the times and the names out."
+        )
+
+
+def refuse_chat_json(head: str) -> None:
+    """The head may end anywhere."""
+    objects = list(_whole_objects(head))
+    try:
+        source = read_json("\n".join(text for text, _ in objects), ".jsonl")
+    except InputError:  # it is no app's, and a corpus need not be readable as messages
+        source = None
+    if source and source.format not in GENERAL_FORMATS:
+        raise _export_of(source.format)
+    items = (item for _, value in objects for item in list_at(value, "messages") or [value])
+    refuse_chat_records(list(islice((item for item in items if isinstance(item, dict)), _SAMPLE_RECORDS)))
+
+
+def refuse_chat_records(records: Sequence[Mapping[str, Any]]) -> None:
+    """An article has an author too, but no sender. It has a title or an address, or its authors are many."""
+    are_published = sum(map(_is_published, records)) >= len(records) / 2
+    writers: dict[str, list[str]] = {}
+    for record in records:
+        for name, value in record.items():
+            if value and field_of(name) == "sender":
+                writers.setdefault(bare_name(name), []).append(str(value))
+    for name, values in writers.items():
+        are_few = len(set(values)) <= len(values) / 2 and not are_published
+        if len(values) >= len(records) / 4 and (are_few or name.startswith(("sender", "from"))):
+            raise InputError(
+                f"it looks like a chat, with its senders in `{name}`. {_TUNE} "
+                "For a corpus, take that field out."
+            )
+    if not are_published and has_two_sides(records):
+        raise InputError(f"it looks like a list of messages that were sent and received. {_TUNE}")
+
+
+def tells_who_wrote(name: str) -> bool:
+    return field_of(name) == "sender" or bare_name(name) in (*_OF_A_PUBLICATION, "type")
+
+
+def _is_header(names: Sequence[str]) -> bool:
+    return is_header(names) or "sender" in map(field_of, names)
+
+
+def _is_published(record: Mapping[str, Any]) -> bool:
+    return any(value and bare_name(name) in _OF_A_PUBLICATION for name, value in record.items())
+
+
+def _whole_objects(head: str) -> Iterator[tuple[str, Any]]:
+    """Each as text and as a value. Of one that is cut short, those inside it."""
+    decoder = json.JSONDecoder(strict=False)
+    end = cut = 0
+    while (start := head.find("{", end)) >= 0 and cut < _MOST_CUT_OBJECTS:
+        try:
+            value, end = decoder.raw_decode(head, start)
+        except (ValueError, RecursionError):
+            end = start + 1
+            cut += 1
+        else:
+            yield head[start:end], value
+
+
+def _export_of(app: str) -> InputError:
+    return InputError(
+        f"it is a chat export ({app}), with names, times and other people's words, and not a corpus. {_TUNE}"
+    )
