@@ -10,6 +10,10 @@ _ENCODINGS = (
     "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp874 cp932 cp949 cp1250 cp1251 cp1252 cp1253 "
     "cp1254 cp1255 cp1256 cp1257 cp1258 mac-roman mac-cyrillic iso8859-2 koi8-r gb18030 big5hkscs euc-jp"
 )
+# chardet weighs only the first 16 KiB, so the middle of each long run of ASCII is left out of what it sees.
+# Whole multiples of 16 bytes go, which keeps UTF-16 and UTF-32 in step.
+_ASCII_RUN = re.compile(rb"(?<![\x01-\x7f])([\x01-\x7f]{16})(?:[\x01-\x7f]{16}(?=[\x01-\x7f]{16}))++")
+_MAX_RUNS = 5000  # what is left of so many is all that chardet reads
 # What a terminal or an old editor leaves behind: colour codes, and controls that are no kind of space.
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 
@@ -17,7 +21,8 @@ _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 def encoding_of(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split())["encoding"]
+    excerpt = _ASCII_RUN.sub(rb"\1", data, count=_MAX_RUNS)
+    found = chardet.detect(excerpt, include_encodings=_ENCODINGS.split())["encoding"]
     # ASCII is UTF-8 too, and a file that is streamed may go on with other letters.
     return found if found and found != "ascii" else "utf-8"
 

@@ -1,0 +1,61 @@
+"""A file's encoding is told wherever in it the telling letters are."""
+
+import pytest
+
+from exported import parse, texts
+from keytune import InputError
+from keytune.sources.streaming import lines_in
+
+ENGLISH = ["see you at eight", "shall we get soup later", "I can bring the ladder, if it stops raining"]
+RUSSIAN = ["привет, как дела", "буду дома в шесть вечера", "купи, пожалуйста, хлеба"]
+GERMAN = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll"]
+JAPANESE = ["今日は少し遅くなります", "駅で待っています"]
+SAMPLES = {
+    "cp1251": RUSSIAN,
+    "koi8-r": RUSSIAN,
+    "cp1252": ["it\N{RIGHT SINGLE QUOTATION MARK}s £5 at the café"],
+    "mac-roman": GERMAN,
+    "cp1250": ["přijdu v šest, ještě něco koupím", "děkuju, těším se na zítřek"],
+    "cp1253": ["θα έρθω λίγο αργότερα", "τα λέμε το βράδυ"],
+    "cp932": JAPANESE,
+    "cp949": ["오늘 저녁에 조금 늦을 것 같아", "역에서 기다릴게"],
+    "gb18030": ["我今天晚上会晚一点到", "我们在车站见面吧"],
+    "utf-8": RUSSIAN,
+    "utf-16": JAPANESE,
+    "utf-16-le": RUSSIAN,
+    "utf-16-be": GERMAN,
+}
+
+
+@pytest.mark.parametrize("encoding", SAMPLES)
+@pytest.mark.parametrize("repeats", [0, 60, 300, 4000])
+def test_letters_that_come_after_any_amount_of_english_tell_the_encoding(encoding, repeats, tmp_path):
+    lines = ENGLISH * repeats + SAMPLES[encoding]
+    (path := tmp_path / "messages.txt").write_bytes("\r\n".join(lines).encode(encoding))
+    assert texts(path.read_bytes()) == [*lines_in(path)] == lines
+
+
+@pytest.mark.parametrize("encoding", SAMPLES)
+def test_letters_that_are_far_apart_tell_the_encoding(encoding):
+    lines = [line for rare in SAMPLES[encoding] for line in (*ENGLISH * 300, rare)] + ENGLISH
+    assert texts("\n".join(lines).encode(encoding)) == lines
+
+
+@pytest.mark.parametrize("length", range(40, 48))
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_utf16_whose_bytes_look_like_a_run_of_ascii_stays_in_step(length, encoding):
+    lines = [*ENGLISH * 9, "да" * length + " 😀", *RUSSIAN]
+    assert texts("\n".join(lines).encode(encoding)) == lines
+
+
+def test_a_streamed_file_whose_code_page_shows_only_after_its_head_is_refused(tmp_path):
+    lines = ENGLISH * 15_000 + RUSSIAN
+    (path := tmp_path / "corpus.txt").write_bytes("\n".join(lines).encode("cp1251"))
+    assert texts(path.read_bytes())[-3:] == RUSSIAN
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        [*lines_in(path)]
+
+
+def test_a_long_utf8_file_with_a_code_page_at_its_end_is_refused():
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        parse("\n".join(RUSSIAN * 3000).encode() + "\nschön".encode("cp1252"))
