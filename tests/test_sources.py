@@ -360,6 +360,8 @@ def test_a_table_may_hold_corrections():
         "24/12/2025 6:30 p. m.",
         "12/24/2025 1:30 PM -0500",
         "Wed, 24 Dec 2025 18:30:00 GMT",
+        "Wed Dec 24 18:30:00 +0000 2025",
+        "Wed Dec 24 13:30:00 -0500 2025",
         "December 24th, 2025 at 6:30pm",
         "24. Dezember 2025 18:30",
         "24-Dec-25 18:30",

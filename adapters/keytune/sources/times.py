@@ -25,6 +25,7 @@ _NUMBER_OF_DATE = re.compile(
     r"(?i)\d\d?:00(?: ?[ap]m)?(?: ?-[\d:]+)?|(?:\+|gmt ?-|utc ?-)[\d:]+"  # to pass over the clock and a zone
     r"|(?P<number>\d+)(?:st|nd|rd|th|er)?"
 )
+_ZONE_THEN_YEAR = re.compile(r"( [+-]\d\d:?\d\d)( \d{4})$")
 _NUMBER = re.compile(r"\d{1,19}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _FIXED_DAY = date(2000, 1, 31)
 _FIXED_DAY_OF_MONTH = 28  # every month has it, and it is no month's number
@@ -111,6 +112,7 @@ def _taken_apart(stamp: str, order: str) -> _Parts:
         seconds += 3600 * (int(clock[1]) - hour) + 60 * int(clock[2] or 0) + float(clock[3] or 0)
         stamp = f"{stamp[: clock.start()]}{hour}:00{stamp[clock.end() :]}"
     stamp = stamp.replace(". m.", ".m.")  # Spanish writes "p. m."
+    stamp = _ZONE_THEN_YEAR.sub(r"\2\1", stamp)  # Twitter's order, which dateparser does not know
     return _Parts(seconds, stamp) if found else _Parts(seconds, *_with_fixed_year_and_day(stamp))
 
 
