@@ -25,8 +25,6 @@ REFUSED = {
     "chat-log-1.log": "a log or a chat",
     "gboard-1.zip": "dictionary",
     "imessage-1.txt": "a log or a chat",
-    "kakaotalk-1.txt": "a log or a chat",
-    "line-1.txt": "a log or a chat",
     "mbox-1.mbox": "mail",
     "twitter-js-1.js": "code",
     "unknown-columns.csv": "no column of messages",

@@ -9,7 +9,7 @@ from typing import IO
 from keytune.data.example import Example
 from keytune.errors import InputError
 from keytune.sources import limits
-from keytune.sources.apps import signal, sms, telegram, whatsapp
+from keytune.sources.apps import kakaotalk, line, signal, sms, telegram, whatsapp
 from keytune.sources.chats import CHATS, read_chats, refuse_data_set
 from keytune.sources.decoding import encoding_of, text_of
 from keytune.sources.json_file import read_json
@@ -26,6 +26,8 @@ Reader = Callable[[str, str], Source | None]
 """From a file's text and its suffix. None if it is of another format."""
 APP_READERS: Sequence[Reader] = (
     signal.read_markdown,
+    lambda text, _: kakaotalk.read_chat(text),
+    lambda text, _: line.read_chat(text),
     lambda text, _: whatsapp.read_chat(text),
     lambda text, _: telegram.read_copied(text),
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 from keytune.errors import InputError
 from keytune.sources import limits
-from keytune.sources.apps import discord, google_chat, meta, signal, slack, telegram
+from keytune.sources.apps import discord, google_chat, meta, signal, slack, sms, telegram
 from keytune.sources.apps.values import list_at
 from keytune.sources.authorship import Authorship, authorship_of
 from keytune.sources.message import Message, Source
@@ -27,6 +27,7 @@ _APPS = {
     "slack": (slack.wrote, slack.message_in),
     "google-chat": (google_chat.wrote, google_chat.message_in),
     "signal": (signal.wrote, signal.message_in),
+    "sms": (sms.wrote, sms.message_in),
 }
 _RECOGNISED_WITHIN = 20_000  # Signal lists every contact first
 _BYTES_IN_MEMORY = {"{": 190, "[": 90, ",": 50, "\n": 8}

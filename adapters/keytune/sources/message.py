@@ -8,6 +8,7 @@ from keytune.data.example import Correction, Example
 from keytune.data.lines import split_lines
 from keytune.errors import InputError
 from keytune.sources import limits
+from keytune.sources.quotations import without_quotations
 
 # Direction marks, byte order marks, NUL and halves of emoji. Joiners stay: they are part of the spelling.
 _UNTYPED = re.compile(r"[\0\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
@@ -38,7 +39,7 @@ class Source(NamedTuple):
 def message_of(
     text: str, sender: str = "", stamp: str = "", *, account: str = "", sent: bool | None = None
 ) -> Message | None:
-    typed = as_typed(text)
+    typed = without_quotations(as_typed(text))
     return Message(Example(typed), sender, stamp, account, sent) if typed else None
 
 

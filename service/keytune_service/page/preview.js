@@ -17,6 +17,8 @@ const FORMATS = {
   discord: "a Discord chat",
   slack: "a Slack chat",
   "google-chat": "a Google Chat",
+  kakaotalk: "a KakaoTalk chat",
+  line: "a LINE chat",
   sms: "an SMS backup",
 };
 const KINDS = {

@@ -1,4 +1,7 @@
-"""The XML of SMS Backup & Restore. Its pictures can fill gigabytes, so it is read a message at a time."""
+"""Android's text messages, as the XML of SMS Backup & Restore or the JSON of SMS Import / Export.
+
+The XML's pictures can fill gigabytes, so it is read a message at a time.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,6 +9,7 @@ from xml.etree import ElementTree
 
 from keytune.errors import InputError
 from keytune.sources import limits
+from keytune.sources.apps.values import Record, list_at, text_at
 from keytune.sources.message import Message, Source, message_of
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->)*+<smses[\s>/]", re.DOTALL)
@@ -19,7 +23,11 @@ _IS_SENT = {"1": False, "2": True}  # the other boxes hold drafts, and what fail
 # A phone without reactions gets them as a message that quotes the other person.
 _REACTION = re.compile(
     r"(?:Liked|Loved|Disliked|Laughed at|Emphasi[sz]ed|Questioned|Removed an? [\w ]{1,20} from"
-    r"|(?:Reacted (?:with )?)?\s?[^\w\s]{1,12}\s{1,3}to)\s(?:[“\"].*[”\"]\s?|an? (?:image|movie|attachment))",
+    r"|Gefällt(?: nicht)?:?|A (?:aimé|adoré)|Le (?:gustó|encantó|gusta|encanta)|Curtiu|Amou"
+    r"|(?:Reacted (?:with )?)?\s?[^\w\s]{1,12}\s{1,3}to)\s"
+    r"(?:[“„«\"].*[”“»\"]\s?|an? (?:image|movie|attachment))"
+    # In any language, Google Messages puts characters of no width around the emoji.
+    r"|.{0,30}[\u200b\u200c][^\w\s]{1,12}[\u200b\u200c].{0,30}?[“„«「\"].*",
     re.DOTALL,
 )
 
@@ -42,6 +50,22 @@ def is_backup(head: bytes) -> bool:
 
 def is_reaction(text: str) -> bool:
     return bool(_REACTION.fullmatch(text))
+
+
+def wrote(record: Record) -> bool:
+    is_sms = record.keys() >= {"thread_id", "address", "body"} and text_at(record, "type") in _IS_SENT
+    return is_sms or ("msg_box" in record and bool(_parts(record)))
+
+
+def message_in(record: Record) -> Message | None:
+    texts = [text_at(part, "text") for part in _parts(record) if text_at(part, "ct") == "text/plain"]
+    box = text_at(record, "msg_box") or text_at(record, "type")
+    return _typed([text_at(record, "body"), *texts], box, text_at(record, "date"))
+
+
+def _parts(record: Record) -> list[Record]:
+    """Those of an MMS. Before version 2, the app's own keys had no underscores."""
+    return list_at(record, "__parts") or list_at(record, "parts")
 
 
 def read_backup(pieces: Iterable[bytes]) -> Source:
@@ -75,14 +99,16 @@ def _message(record: bytes, number: int) -> Message | None:
     except (ElementTree.ParseError, UnicodeError):
         raise InputError(f"its XML is broken at message {number:,}. Make the backup again.") from None
     texts = [part.get("text", "") for part in element.iter("part") if part.get("ct") == "text/plain"]
-    text = "\n".join(text for text in (element.get("body", ""), *texts) if text != "null").strip()
     box = element.get("type" if element.tag == "sms" else "msg_box")
     if box is None:
         raise InputError(f"its XML does not say who sent message {number:,}. Make the backup again.")
+    return _typed([element.get("body", ""), *texts], box, element.get("date", ""))
+
+
+def _typed(texts: list[str], box: str, stamp: str) -> Message | None:
+    text = "\n".join(text for text in texts if text != "null").strip()
     sent = _IS_SENT.get(box)
-    if sent is None or is_reaction(text):
-        return None
-    return message_of(text, stamp=element.get("date", ""), sent=sent)
+    return None if sent is None or is_reaction(text) else message_of(text, stamp=stamp, sent=sent)
 
 
 def _paired(references: re.Match[str]) -> str:

@@ -1,16 +1,17 @@
 """Chats as text, where each message starts with a head that has its time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+
+from keytune.sources.stamps import DATE, SPACE
 
 TOP = 1 << 16
 """The characters by which a format is recognised."""
 
-# Arabic puts direction marks between the numbers, and Japanese and Taiwanese dates an era before them.
-DATE = r"[^\W\d]{0,2}\d{1,4}\u200f?[./年년-] ?\d\d?\u200f?[./月월-] ?\d{1,4}"
-CLOCK = r"\d\d?(?:[:.]|\sh\s)\d\d(?:[:.]\d\d|\smin\s\d\d\ss)?"
-GAP = r"[^\d\n\]:]"  # a comma, a kind of space, or a word such as PM
+_WEEKDAY = r"[^\d\s,-]{1,12}"
+DAY = rf"(?:{_WEEKDAY}[,.]{SPACE})?(?P<day>{DATE})[.일日]?(?:{SPACE}?{_WEEKDAY})?"
+"""A date with its weekday, above that day's messages."""
 
 
 def starts_like(text: str, head: re.Pattern[str]) -> bool:
@@ -20,8 +21,32 @@ def starts_like(text: str, head: re.Pattern[str]) -> bool:
     return any(heads[:1]) or sum(heads) >= max(2, len(top) / 3)
 
 
+def earliest(text: str, layouts: Iterable[re.Pattern[str]]) -> re.Pattern[str] | None:
+    """Of the layouts that fit, the one whose head comes first. The others were pasted into a message."""
+    heads = filter(None, (layout.search(text) for layout in layouts))
+    first = min(heads, key=re.Match.start, default=None)
+    return first.re if first else None
+
+
 def split_at(text: str, head: re.Pattern[str]) -> Iterator[tuple[re.Match[str], str]]:
     """Each head, with the text up to the next."""
     ends = chain((found.start() for found in islice(head.finditer(text), 1, None)), [len(text)])
     for found, end in zip(head.finditer(text), ends, strict=False):
         yield found, text[found.end() : end]
+
+
+def split_by_day(text: str, head: re.Pattern[str]) -> Iterator[tuple[str, str, str]]:
+    """Each message's `name`, time and text. A head has a whole `stamp`, a `day`, or a `clock` on that day."""
+    day = ""
+    for found, body in split_at(text, head):
+        parts = found.groupdict("")
+        day = parts.get("day") or day
+        stamp = f"{day} {parts['clock']}" if parts.get("clock") else parts.get("stamp")
+        if stamp:
+            yield parts["name"], stamp, body
+
+
+def unquoted(cell: str) -> str:
+    """Without the quotes that CSV puts around it."""
+    cell = cell.strip()
+    return cell[1:-1].replace('""', '"') if cell.startswith('"') and cell.endswith('"') else cell

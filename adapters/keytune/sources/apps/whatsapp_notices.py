@@ -55,16 +55,28 @@ _WHOLE = frozenset(map(folded, re.split(r"[|\n]", _NOTICES.strip())))
 _LONGEST = max(map(len, _WHOLE)) + 2
 _STARTS = re.compile(
     r"(?i:messages and calls are end-to-end encrypted|this message was deleted by (?:an )?admin"
-    r"|waiting for this message\. )|null\Z"
+    r"|waiting for this message\. |(?:missed )?(?:voice|video) call[,.] "
+    r"(?:\d+ (?:sec|min|hr)\Z|no answer\Z|tap to call back|answered on other device))|null\Z"
     r"|(?:POLL|EVENT|UMFRAGE|SONDAGE|ENCUESTA|ENQUETE|SONDAGGIO|PEILING|ОПРОС|ANKET|ANKIETA) ?:\n"
     r"|[\w ]{1,20} ?: https://(?:maps\.google\.com/|foursquare\.com/v/)"
+)
+
+_FILE_NAME = (
+    r".{1,255}\.(?i:jpe?g|png|webp|gif|heic|mp[34]|mov|m4a|opus|ogg|aac|wav|pdf|vcf|ics|gpx|pkpass|apk|epub"
+    r"|docx?|xlsx?|pptx?|od[tsp]|pages|numbers|key|rtf|txt|csv|json|html?|zip|rar|7z)"
+)
+_ATTACHED = r"<[^<>:\n]{1,30}: ?\d+-"  # iOS numbers its files, as in <attached: 00000007-Plan.pdf>
+_PAGES = r" • ?[^<\n\d]{0,12}\d[^<\n]{0,50}"
+_DOCUMENT = re.compile(
+    rf"{_FILE_NAME}(?:{_PAGES}(?:<.*>)?| ?{_ATTACHED}.*>| (?i:do[ck]ument)\w* (?:omi|weg|manq|absent)\w*)"
+    rf"|.{{1,255}}{_PAGES}<.*>|(?P<title>.{{1,255}}) {_ATTACHED}(?P=title)(?:\.\w+)?>"
 )
 
 ATTACHMENT = re.compile(
     r"(?:<[^\W\d][^<>\n]*>|(?:image|video|audio|sticker|GIF|Contact card|.*\bdocument) omitted"
     r"|(?:Bild|Video|Audio|Sticker|GIF|Videonachricht|.*\bDokument) weggelassen"
-    r"|[A-Z]{3}-\d{8}-WA\d+\.\w+ \(.*\)"
-    r"|.*\.(?:jpe?g|png|webp|gif|mp[34]|m4a|opus|pdf|vcf|docx?|xlsx?|pptx?|txt|zip) [(<][^\d()<>\n]{4,30}[)>]"
+    r"|[A-Z]{3}-\d{8}-WA\d+\.?\w* \(.*\)"
+    rf"|{_FILE_NAME} [(<][^\d()<>\n]{{4,30}}[)>]"
     r"|.*\((?:file attached|Datei angehängt|fichier joint|archivo adjunto|arquivo anexado)\))$",
     re.MULTILINE,
 )
@@ -72,10 +84,26 @@ ATTACHMENT = re.compile(
 
 _EDITED = (
     "edit|bearbeit|modifi|bewerkt|измен|отредакт|змінен|відредаг|edytow|upraven|düzenle|redige|muokat"
-    "|szerkeszt|επεξεργ|chỉnh sửa|แก้ไข|تعديل|ویرایش|נערכה|एडिट|编辑|編輯|編集|수정|편집|attached:"
+    "|szerkeszt|επεξεργ|chỉnh sửa|แก้ไข|تعديل|ویرایش|נערכה|एडिट|编辑|編輯|編集|수정|편집"
 )
-MARKER = re.compile(rf"(?:\u200e<|<(?=[^<>]{{0,40}}(?:{_EDITED})))[^<>\n]{{1,200}}>\Z", re.IGNORECASE)
+MARKER = re.compile(
+    rf"(?:\u200e<|{_ATTACHED}|<(?=[^<>]{{0,40}}(?:{_EDITED})))[^<>\n]{{1,300}}>\Z", re.IGNORECASE
+)
 """At a message's end, as "<This message was edited>" is."""
+
+
+def is_document(text: str) -> bool:
+    """iOS puts a document's title and its number of pages where a picture has its caption."""
+    return bool(_DOCUMENT.fullmatch(text))
+
+
+def without_attachment(text: str) -> str:
+    """A caption stays. Android gives a document its own name or title as one."""
+    attachment = ATTACHMENT.match(text)
+    if not attachment:
+        return text
+    caption = text[attachment.end() :].strip()
+    return "" if re.fullmatch(_FILE_NAME, caption) or attachment[0].startswith(f"{caption}.") else caption
 
 
 def is_notice(text: str) -> bool:
