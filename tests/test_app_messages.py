@@ -61,6 +61,20 @@ def test_the_words_around_a_quotation_stay(app, text, own):
     assert texts(APPS[app](text), sender="Nora") == [own]
 
 
+@pytest.mark.parametrize(
+    "head",
+    [
+        "01/03/2025, 09:00 - Nora: ",
+        "[01/03/2025, 09:00:00] Nora: ",
+        "Nora, [01.03.2025 09:00]\n",
+        "도윤 님과 카카오톡 대화\n저장한 날짜 : 2025-03-15 09:00:00\n[Nora] [오전 9:00] ",
+    ],
+)
+@pytest.mark.parametrize("pasted", ["[28/02, 21:14] Tomas: his", "2025. 2. 28. 오후 9:14, 도윤 : his"])
+def test_a_long_paste_does_not_decide_a_files_layout(head, pasted):
+    assert texts("\n".join([f"{head}look", *[pasted] * 9])) == ["look"]
+
+
 def test_a_message_that_is_all_pasted_counts_as_not_typed():
     parsed = parse(chat("Nora: [28/02, 21:14] Tomas: his\n[28/02, 21:15] Tomas: his", "Nora: mine"))
     assert (parsed.senders, parsed.files[0].untyped) == ({"Nora": 1}, 1)
@@ -153,6 +167,7 @@ def test_a_message_about_a_call_or_a_reaction_stays(text):
         ("Garden plan.pdf • ~3 pages ~<attached: 00000007-Garden plan.pdf>", []),
         ("Our garden • ~1 page ~<attached: 00000007-plan.pdf>", []),
         ("Garden plan ~<attached: 00000007-Garden plan.docx>", []),
+        ("Plan.pdf • ~3 pages ~<attached: 00000007-Plan.pdf>\nread page two", ["read page two"]),
         ("Plan.epub ~<Anhang: 00000007-Plan.epub>", []),
         ("Plan.pdf • ~3 Seiten ~Dokument weggelassen", []),
         ("Plan.pdf • ~3 páginas ~documento omitido", []),

@@ -21,7 +21,7 @@ _HEADS_OF_A_LINE = (
     rf"{_NAME} \[{CLOCK}{SPACE}{AM_OR_PM}\]\n",  # Tomas [9:14 PM]
     rf"{_NAME} \u2014 (?:{_DATED}|(?:Today|Yesterday) at {CLOCK}){SPACE}?{AM_OR_PM}?\n",  # Discord
 )
-_PASTED = re.compile(
+_HEAD = re.compile(
     rf"^(?:{'|'.join(_HEADS_OF_A_LINE)})"
     rf"|{_BRACKETED} ?(?:{_NAME}(?<!\d):(?!//)|<{_NAME}> )",  # [28/02, 21:14] Tomas: hello
     re.MULTILINE,
@@ -29,8 +29,13 @@ _PASTED = re.compile(
 _ANY_CLOCK = re.compile(MINUTE)
 
 
+def chat_start(text: str) -> int | None:
+    """Where the first head of a chat is, in any known layout."""
+    found = _HEAD.search(text) if _ANY_CLOCK.search(text) else None
+    return found.start() if found else None
+
+
 def without_quotations(text: str) -> str:
     """Nothing shows where a pasted chat ends, so it takes the rest of the message with it."""
-    pasted = _PASTED.search(text) if _ANY_CLOCK.search(text) else None
-    own = text[: pasted.start()] if pasted else text
-    return "\n".join(filter(None, _QUOTED_LINE.sub("", own).split("\n"))).strip()
+    own = _QUOTED_LINE.sub("", text[: chat_start(text)])
+    return "\n".join(filter(None, own.split("\n"))).strip()

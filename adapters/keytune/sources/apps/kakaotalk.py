@@ -9,7 +9,7 @@ Mac:        2025-06-02 08:00:00,"Anna","hello"
 import re
 
 from keytune.errors import InputError
-from keytune.sources.apps.stamped import DAY, TOP, earliest, split_by_day, starts_like, unquoted
+from keytune.sources.apps.stamped import DAY, TOP, comes_first, split_by_day, starts_like, unquoted
 from keytune.sources.message import Message, Source, message_of
 from keytune.sources.stamps import AM_OR_PM, CLOCK, DATE, GAP, SPACE
 
@@ -52,11 +52,10 @@ def read_chat(text: str) -> Source | None:
         entries = (_typed(unquoted(body), unquoted(name), stamp) for name, stamp, body in rows)
         return Source("kakaotalk", entries)
     has_title = bool(_TITLE.match(text, 0, TOP))
-    layouts = (_PHONE, _WINDOWS, _CLOCKS_ALONE)
-    layout = earliest(text, (layout for layout in layouts if _fits(text, layout, has_title=has_title)))
-    if layout:
-        messages = split_by_day(text, layout)
-        return Source("kakaotalk", (_typed(body, name, stamp) for name, stamp, body in messages))
+    for layout in (_PHONE, _WINDOWS, _CLOCKS_ALONE):
+        if _fits(text, layout, has_title=has_title):
+            messages = split_by_day(text, layout)
+            return Source("kakaotalk", (_typed(body, name, stamp) for name, stamp, body in messages))
     if has_title:
         raise InputError(
             "it is a KakaoTalk chat with no messages, or in an unknown layout. Export it again, "
@@ -67,8 +66,10 @@ def read_chat(text: str) -> Source | None:
 
 def _fits(text: str, layout: re.Pattern[str], *, has_title: bool) -> bool:
     names = [name for name, _, _ in split_by_day(text[:TOP], layout)]
-    # The rows of a table may start as a notice does.
-    return any(names) and (has_title or (names.count("") <= len(names) / 2 and starts_like(text, layout)))
+    if not any(names) or not comes_first(text, layout):
+        return False
+    # The rows of a table may start as a notice does, so most heads must have a name.
+    return has_title or (names.count("") <= len(names) / 2 and starts_like(text, layout))
 
 
 def _typed(body: str, sender: str, stamp: str) -> Message | None:

@@ -1,9 +1,10 @@
 """Chats as text, where each message starts with a head that has its time."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 
+from keytune.sources.quotations import chat_start
 from keytune.sources.stamps import DATE, SPACE
 
 TOP = 1 << 16
@@ -18,14 +19,13 @@ def starts_like(text: str, head: re.Pattern[str]) -> bool:
     """Whether it starts with a head, or has many under a title."""
     top = [line for line in text[:TOP].split("\n") if line.strip()][:40]
     heads = [bool(head.match(line)) for line in top]
-    return any(heads[:1]) or sum(heads) >= max(2, len(top) / 3)
+    return any(heads[:1]) or (sum(heads) >= max(2, len(top) / 3) and comes_first(text, head))
 
 
-def earliest(text: str, layouts: Iterable[re.Pattern[str]]) -> re.Pattern[str] | None:
-    """Of the layouts that fit, the one whose head comes first. The others were pasted into a message."""
-    heads = filter(None, (layout.search(text) for layout in layouts))
-    first = min(heads, key=re.Match.start, default=None)
-    return first.re if first else None
+def comes_first(text: str, head: re.Pattern[str]) -> bool:
+    """Heads below one of another layout were pasted into a message."""
+    first = head.search(text, 0, TOP)
+    return first is not None and chat_start(text[: first.start()]) is None
 
 
 def split_at(text: str, head: re.Pattern[str]) -> Iterator[tuple[re.Match[str], str]]:

@@ -9,13 +9,13 @@ copied:     [24/12, 18:30] Anna: hello
 
 import re
 
-from keytune.sources.apps.stamped import TOP, earliest, split_at, starts_like
+from keytune.sources.apps.stamped import TOP, split_at, starts_like
 from keytune.sources.apps.whatsapp_notices import (
     ATTACHMENT,
     MARKER,
-    is_document,
     is_notice,
     without_attachment,
+    without_document,
 )
 from keytune.sources.message import Message, Source, as_typed, message_of
 from keytune.sources.stamps import AM_OR_PM, CLOCK, DATE, GAP, MINUTE, SECONDS, SPACE
@@ -51,11 +51,10 @@ _QUOTES = re.compile('["“”„«»]')
 
 
 def read_chat(text: str) -> Source | None:
-    layouts = (_ANDROID, _IOS, _COPIED, _OLDER_IOS, _BARE)
-    layout = earliest(text, (layout for layout in layouts if _fits(text, layout)))
-    if not layout:
-        return None
-    return Source("whatsapp", (_message(head, body) for head, body in split_at(text, layout)))
+    for layout in (_ANDROID, _IOS, _COPIED, _OLDER_IOS, _BARE):
+        if _fits(text, layout):
+            return Source("whatsapp", (_message(head, body) for head, body in split_at(text, layout)))
+    return None
 
 
 def _fits(text: str, layout: re.Pattern[str]) -> bool:
@@ -76,9 +75,7 @@ def _message(head: re.Match[str], body: str) -> Message | None:
     sender = _SENDER.match(body)
     if not sender or len(_QUOTES.findall(sender["name"])) % 2:
         return None
-    text = body[sender.end() :].strip()
-    if is_document(as_typed(text)):
-        return None
+    text = without_document(body[sender.end() :].strip())
     if head.re is not _ANDROID:
         text = _without_marked_words(text, attached=_MARK in head["lead"])
     text = without_attachment(as_typed(MARKER.sub("", text)))

@@ -3,6 +3,7 @@
 import re
 
 from keytune.data.folding import folded
+from keytune.sources.message import as_typed
 
 # Deleted messages, missed calls and live locations. They are compared folded, so Turkish has only one i.
 _NOTICES = """
@@ -92,9 +93,10 @@ MARKER = re.compile(
 """At a message's end, as "<This message was edited>" is."""
 
 
-def is_document(text: str) -> bool:
+def without_document(text: str) -> str:
     """iOS puts a document's title and its number of pages where a picture has its caption."""
-    return bool(_DOCUMENT.fullmatch(text))
+    first, _, rest = text.partition("\n")
+    return rest if _DOCUMENT.fullmatch(as_typed(first)) else text
 
 
 def without_attachment(text: str) -> str:
