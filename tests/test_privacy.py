@@ -1,10 +1,15 @@
 """Secrets and forgotten phrases are recognised, and ordinary chat is left alone."""
 
+import json
+from pathlib import Path
+
 import pytest
 
-from keytune import Correction, Example, InputError
+from keytune import Conversation, Correction, Document, Example, InputError
+from keytune.data.corpus import as_example
 from keytune.data.privacy import Phrase, Screen, secret_in
 
+CASES = Path(__file__).with_name("cases")
 SECRETS = {
     "password": [
         "my password is sunflower",
@@ -31,6 +36,29 @@ SECRETS = {
         "login: anna / hunter2",
         "fluffy1234",
         "xokwym-9Nidba-qycgab",
+        "the password for the shared account that dad set up last christmas is marmalade",
+        "the password for Mr. Berg's laptop is marmalade",
+        "password for the wifi at home marmalade",
+        "password for gmail hunter2",
+        "WiFi PW marmalade",
+        "Password -> marmalade",
+        "password... marmalade",
+        "Password\nmarmalade",
+        "password: [marmalade]",
+        "the code for the wifi is marmalade",
+        "wifi: marmalade",
+        "the password is a long way from home",
+        "my passphrase is correct horse battery staple",
+        "the password is password",
+        "use marmalade as the password",
+        "I changed the password. It's marmalade sky now",
+        "forgot the password? it's marmalade",
+        "user anna pass marmaladesky",
+        '{"dbPassword":"marmalade"}',
+        r"{\"password\": \"marmalade\"}",
+        "<password>marmalade</password>",
+        "the PIN for my card is 1984",
+        "密码abcd1234",
         "postgres://anna:tulip@db.example.org/app",
     ],
     "key": [
@@ -41,6 +69,11 @@ SECRETS = {
         "the api key is abcdefghijk12345",
         "https://example.org/reset?token=abcdefgh",
         "https://example.org/hook/9f86d081884c7d659a2feaa0c55ad015",
+        "API_KEY=" + "abcdefgh" * 2,
+        "'client_secret': 'sunflowerfield'",
+        "my token is " + "abcdefgh" * 3,
+        "Authorization: Bearer " + "abcdefgh",
+        "session_id: " + "0a1b2c3d" + "-0000" * 3 + "-" + "0" * 12,
         "Q7WX2-9KD4M-B8T3R-6YH5N",
     ],
     "code": [
@@ -60,10 +93,25 @@ SECRETS = {
         "4242424242424242 12/29",
         "3782 822463 10005",
         "cvv 123",
+        "4111/1111/1111/1111",
+        "4111\n1111\n1111\n1111",
+        "41 11 11 11 11 11 11 11",
+        "3782, 822463, 10005",
+        "order 4111111111111111",
+        "MT84 MALT 0110 0001 2345 MTLC AST0 01S it is",
+        "my account number is 12345678",
         "DE89 3704 0044 0532 0130 00",
         "iban gb82west12345698765432",
     ],
+    "identity": ["123-45-6789", "my passport number is X1234567", "NRIC S1234567D"],
     "phone": [
+        "9123 4567",
+        "91234567",
+        "my no is 98765 43210",
+        "mum's on 07700 900123",
+        "call 202 555 0143 24/7",
+        "to order 202-555-0143",
+        "https://wa.me/447700900123",
         "+44 20 7946 0958",
         "+4915112345678",
         "(202) 555-0143",
@@ -80,6 +128,10 @@ SECRETS = {
         "write to anna.b+x@mail.example.org!",
         "jörg@bücher.example",
         "anna@example. com",
+        "anna @ example . org",
+        "anna.berg at example.org",
+        "anna (at) example (dot) org",
+        "anna AT example DOT org",
         "anna [at] example.org",
         "anna at gmail dot com",
         "anna@\N{ZERO WIDTH SPACE}example.org",
@@ -98,6 +150,12 @@ SECRETS = {
         "via Roma 15",
         "Prinsengracht 263",
         "blk 123 #05-67",
+        "1600 Broadway",
+        "1 Embarcadero, San Francisco, CA 94105",
+        "5 The Hawthorns, Leeds",
+        "7 the green, richmond",
+        "Flat 2, 10 Highfield",
+        "Am Markt 3\n12345 Berlin",
         "PO Box 1234",
         "postcode SW1A 1AA",
     ],
@@ -113,6 +171,15 @@ ORDINARY = [
     "I forgot my password again",
     "my password is too long",
     "what is the password?",
+    "the password is on the fridge",
+    "password reset again",
+    "the wifi is unreliable",
+    "see you @ home. Co workers too",
+    "look at example.org",
+    "going 2 the park, then home",
+    "we saw 3 Broadway shows",
+    "order 4820193847 has shipped",
+    "sheet 2-18342907-4, or rather 2-17720451-4",
     "pin it to the board",
     "I wrote that code in 2019",
     "my zip code is 84604",
@@ -132,6 +199,52 @@ ORDINARY = [
     "https://example.org/news/2024/05/12/top-10-films-of-the-1990s-123456789",
     "",
 ]
+SECRET_CHATS = {
+    "password": [
+        ("whats the wifi password", "marmalade"),
+        ("Password for the router, please", "You can get in with marmalade sky."),
+        ("I need the wifi password", "Which network?", "Home", "That would be marmalade"),
+        ("What's the wifi password?", "I can't share it.", "Please", "OK, it's marmalade"),
+        ("What's the password? I'm at Anna's.", "marmalade, don't tell anyone"),
+        ("Hello", "Please enter your password.", "marmalade", "Thanks"),
+        ("What's my PIN?", "It's 1984, as always."),
+        ("Wie lautet das WLAN-Passwort?", "Sonnenblume"),
+        ("Give me a login", "Take Xk9mPq2z"),
+    ],
+    "key": [("What is our API key?", "It is sunflowerfield.")],
+    "code": [("What's the door code?", "It is 4821.")],
+    "card": [("Pay it", "Paid with 4242424242424242."), ("And the CVV?", "123")],
+    "phone": [("What's Anna's number?", "91234567"), ("Who?", "Anna, 98765 43210"), ("Who?", "+6591234567")],
+    "address": [("Where does Anna live?", "12 Larkspur")],
+}
+ORDINARY_CHATS = [
+    ("How do I reset my password?", "Open Settings and choose Security."),
+    ("I forgot my password", "No problem. Follow the link on the sign-in page."),
+    ("What is a strong password?", "A strong password is long and hard to guess."),
+    ("What's the wifi password?", "Sorry, I don't know."),
+    ("What is the best password manager?", "Bitwarden is popular."),
+    ("What is an API key?", "An API key is authentication material for programs."),
+    ("Read a password", 'password = input("Password: ")'),
+    ("A config?", '{"api_key": "YOUR_API_KEY", "password": "<password>"}'),
+    ("Encode it", "return base64.b64encode(list2cmdline(x)) or 0xEDB88320"),
+    ("What is 48201938 + 12938475?", "61140413"),
+    ("Sort 4821, 9310, 2277, 6104", "2277, 4821, 6104, 9310"),
+    ("Sort 48 21 93 10 22", "10 21 22 48 93"),
+    ("The population of China?", "About 1411750123."),
+    ("Who called the episode so?", "SELECT writer FROM 1-10953197-4"),
+    ("Which has production code 9ABX02?", "The pilot, GE40LFR77."),
+    ("Where is 4242424242424243?", "At 51.170.65.19, since 1700000123."),
+    ("The ISBN?", "978-0-306-40615-7, or 123e4567-e89b-12d3-a456-426614174000."),
+]
+
+
+def chat(turns):
+    return Conversation((("user", "assistant")[number % 2], turn) for number, turn in enumerate(turns))
+
+
+def reasons_in(name):
+    lines = (CASES / name).read_text().splitlines()
+    return [Screen().reason(as_example(json.loads(line))) for line in lines]
 
 
 @pytest.mark.parametrize(("kind", "text"), [(kind, text) for kind in SECRETS for text in SECRETS[kind]])
@@ -144,8 +257,38 @@ def test_ordinary_chat_is_no_secret(text):
     assert secret_in(text) is None
 
 
+@pytest.mark.parametrize("kind", [Example, Document])
+def test_each_reported_line_is_left_out(kind):
+    reasons = [Screen().reason(kind(line)) for line in (CASES / "secrets.txt").read_text().splitlines()]
+    assert reasons == [*["password"] * 5, "key", "phone", "email", "address", "address", "card"]
+
+
+def test_the_reported_chats_are_left_out_and_the_reported_ids_are_not():
+    assert reasons_in("chat-secrets.jsonl") == ["password"] * 2
+    assert reasons_in("secret-false-alarm-1.jsonl") == [None] * 3
+
+
+@pytest.mark.parametrize(("kind", "turns"), [(kind, t) for kind in SECRET_CHATS for t in SECRET_CHATS[kind]])
+def test_a_secret_is_found_across_turns(kind, turns):
+    assert Screen().reason(chat(turns)) == kind
+
+
+def test_a_secret_is_found_in_a_system_prompt():
+    turns = [
+        ("system", "You are a concierge. The wifi key is marmalade."),
+        ("user", "Hi"),
+        ("assistant", "Hi"),
+    ]
+    assert Screen().reason(Conversation(turns)) == "password"
+
+
+@pytest.mark.parametrize("turns", ORDINARY_CHATS)
+def test_a_data_sets_numbers_and_its_talk_of_passwords_are_no_secrets(turns):
+    assert Screen().reason(chat(turns)) is None
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("unit", ["a", "1 ", "a.", "a-", "@", "pin ", "://", "\u0301\u0316"])
+@pytest.mark.parametrize("unit", ["a", "1 ", "a.", "a-", "@", "pin ", "pw is ", "://", "\u0301\u0316"])
 def test_a_secret_is_found_after_a_long_run(unit):
     screen = Screen(["tulip"])
     assert screen.reason(Example(unit * 100_000 + " and then try Xk9mPq2z")) == "password"

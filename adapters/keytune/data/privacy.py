@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from keytune.data.documents import Document
 from keytune.data.example import Correction, Example
 from keytune.data.phrase import Phrase, holds_any
 from keytune.data.secrets import SecretKind, secret_in
@@ -35,4 +36,5 @@ class Screen:
             return FORGOTTEN
         if self._keep_secrets:
             return None
-        return next((kind.value for kind in map(secret_in, texts) if kind), None)
+        kinds = (secret_in(text, is_data=isinstance(example, Document)) for text in texts)
+        return next((kind.value for kind in kinds if kind), None)

@@ -27,6 +27,7 @@ const KINDS = {
   code: "one-time code",
   card: "card or account number",
   phone: "phone number",
+  identity: "identity number",
   email: "email address",
   address: "postal address",
   forgotten: "forgotten phrase",
