@@ -2661,8 +2661,7 @@ components:
         message:
           type: string
           title: Message
-          description: What happened. But for a pause, the report's `notes` repeat
-            it.
+          description: What happened. The report's `notes` repeat the first two.
         seq:
           type: integer
           title: Seq
@@ -2677,8 +2676,8 @@ components:
       - seq
       - run
       title: NoticeEvent
-      description: The CPU stands in for a GPU, the run starts again from the base,
-        or it is paused for lack of memory.
+      description: The CPU stands in for a GPU, the run starts again, memory is short,
+        or stored examples are withheld.
     PairRequest:
       properties:
         code:

@@ -177,10 +177,10 @@ class EvalEvent(_Value):
 
 
 class NoticeEvent(_Value):
-    """The CPU stands in for a GPU, the run starts again from the base, or it is paused for lack of memory."""
+    """The CPU stands in for a GPU, the run starts again, memory is short, or stored examples are withheld."""
 
     type: Literal["notice"] = "notice"
-    message: str = Field(description="What happened. But for a pause, the report's `notes` repeat it.")
+    message: str = Field(description="What happened. The report's `notes` repeat the first two.")
 
 
 class DoneEvent(_Value):

@@ -3,11 +3,13 @@
 import json
 import threading
 from array import array
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import keytune
-from keytune import DoneEvent, Event, Report, Settings, StepEvent
+from keytune import DoneEvent, Event, NoticeEvent, Report, Settings, StepEvent
+from keytune.data.attrition import require_most
 from keytune.export.report import report_on
 from keytune_service.errors import Conflict
 from keytune_service.store.database import new_id
@@ -17,6 +19,7 @@ from keytune_service.store.versions import Tuned
 from keytune_service.wire import Run
 
 _ALL_DELETED = "Every example has been deleted, so there is nothing to learn."
+_HOW_TO_KEEP = "If they are no secrets, send them again with ?keep_secrets=true"
 
 
 def has_something_to_learn(store: Store, session_id: str) -> bool:
@@ -63,6 +66,7 @@ class Attempt:
             """A version that holds deleted text is no rival, and nothing to build on."""
             self._restored = store.lost.restored(self._followed.run) if self._followed else {}
             self._words = store.words.get(run.session)
+            self._withheld = store.withheld.kinds(run.session)
             afresh = store.lost.clear(run.id)
             newest = store.examples.last_arrival(run.session)
             self._last_arrival = store.runs.last_arrival(run.id, newest, afresh=afresh)
@@ -75,6 +79,7 @@ class Attempt:
             report = report_on(None, reason=_ALL_DELETED, against="base", seconds=0)
             self._on_event(DoneEvent.of_report(report))
             return
+        self._tell_of_withheld()
         base = self._store.served(run.session, 0).checked().path
         if current:
             self._store.served(run.session, None).checked()
@@ -96,9 +101,20 @@ class Attempt:
             dictionary=self._words.dictionary,
         ) as self._trainer:
             for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
+                if arrival in self._withheld:
+                    continue
                 self._arrivals.append(arrival)
                 self._trainer.add_example(example, learned=self._restored.get(arrival, arrival) in learned)
             self._trainer.train()
+
+    def _tell_of_withheld(self) -> None:
+        if not self._withheld:
+            return
+        count = len(self._withheld)
+        stored = self._store.examples.count_up_to(self._run.session, self._last_arrival)
+        require_most(Counter(self._withheld.values()), stored - count, _HOW_TO_KEEP)
+        note = f"Left out {count:,} of the stored examples, which seem to hold a secret. {_HOW_TO_KEEP}."
+        self._on_event(NoticeEvent(message=note))
 
     def _adapter_to_follow(self) -> Path | None:
         """One that is damaged is not built on."""
@@ -133,7 +149,8 @@ class Attempt:
 
     def _new_words(self) -> list[str]:
         """None are kept if text was deleted during the run, since they may have come from it."""
-        remaining = self._store.examples.count_up_to(self._run.session, self._last_arrival)
+        stored = self._store.examples.count_up_to(self._run.session, self._last_arrival)
+        remaining = stored - len(self._withheld)
         has_lost_words = not set(self._words.teach) <= set(self._store.words.get(self._run.session).teach)
         return [] if remaining < len(self._arrivals) or has_lost_words else self._trainer.new_words
 

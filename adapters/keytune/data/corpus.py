@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
+from keytune.data.attrition import HOW_TO_KEEP, REFUSED, TOO_LONG
 from keytune.data.batch import Tokens, Window
 from keytune.data.chat_records import conversation_in, is_chat, text_in
 from keytune.data.copies import find_copies
@@ -15,7 +16,7 @@ from keytune.data.example import Correction, Example, final_text
 from keytune.data.languages import languages_of
 from keytune.data.lines import split_lines, trim_context
 from keytune.data.packing import windows
-from keytune.data.privacy import Screen
+from keytune.data.privacy import FORGOTTEN, Screen
 from keytune.data.tokenizer import Tokenizer
 from keytune.errors import ChatRefused, InputError
 from keytune.files.keyboard import Keyboard
@@ -79,6 +80,7 @@ class Corpus:
         self.languages: dict[str, int] = {}
         self._notes: list[str] = []
         self._refusals = Counter[str]()
+        self._too_long = 0
         self.left_out = Counter[str]()
         """What the screen refused, by kind."""
         self.tokens = 0
@@ -126,6 +128,11 @@ class Corpus:
             *(f"Left out {count:,} of the chats. {why}" for why, count in self._refusals.items()),
         ]
 
+    @property
+    def dropped(self) -> Counter[str]:
+        """What the screen or the model refused, by cause."""
+        return self.left_out + Counter({TOO_LONG: self._too_long, REFUSED: self._refusals.total()})
+
     def add_notes(self, notes: Iterable[str]) -> None:
         self._notes += notes
 
@@ -170,6 +177,7 @@ class Corpus:
             )
         self.entries = fitted
         self.skipped += left_out
+        self._too_long += left_out
         self.tokens = sum(entry.tokens for entry in fitted)
 
     def _note_on_specials(self) -> str | None:
@@ -189,6 +197,7 @@ class Corpus:
             cause = f". {next(iter(self._refusals)).rstrip('.')}"
         elif self.left_out:
             cause = f": {self.left_out.total()} hold a secret or a forgotten phrase"
+            cause += f". {HOW_TO_KEEP}" if self.left_out.keys() - {FORGOTTEN} else ""
         elif self.skipped:
             cause = f": all {self.skipped} are blank or in a language that the model lacks"
         raise InputError(f"There are no examples to {purpose}{cause}.")

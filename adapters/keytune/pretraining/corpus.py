@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from keytune.data.attrition import require_most
 from keytune.data.example import Example
 from keytune.data.privacy import Screen
 from keytune.errors import InputError
@@ -89,6 +90,7 @@ def copy_text(corpus: Corpus, path: Path, allowance: Allowance, clock: Clock) ->
                     if clock.seconds > deadline and len(sample) >= MIN_LINES:
                         whole = whole and next(lines, None) is None
                         break
+        require_most(left_out, copied, "If they are no secrets, pass --keep-secrets (keep_secrets)")
         if len(sample) < MIN_LINES:
             besides = f", after {left_out.total():,} were left out" if left_out else ""
             raise InputError(

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
+from keytune.data.attrition import require_most
 from keytune.data.corpus import AnyExample, Corpus, Entry, as_example, require_list
 from keytune.data.example import Correction, Example
 from keytune.data.glossary import dictionary_words
@@ -107,6 +108,7 @@ class Trainer:
         forget: phrases. An example that holds one is left out, here and in any run that follows this one
             with its adapter or its `ledger`.
         keep_secrets: train also on examples that seem to hold a password, a card number or the like.
+            Without it, a run that would leave out most of its examples raises `InputError`.
         follows_adapter: the adapter of `follows`. The run goes on from it if that run was cut short, or if
             there is no time to start afresh.
         checkpoint: a file in which to keep the run's state. The same job, cancelled or killed, goes on from
@@ -256,6 +258,8 @@ class Trainer:
                 self._turn_to_chats()
             else:
                 self._turn_to_messages()
+            if self._corpus.entries and not self._is_late:  # with none, a run for words alone may go on
+                require_most(self._corpus.dropped, len(self._corpus.entries))
             recipe = AvailableMemory(self._request.model).fit(self._arranged.recipe)
             self._arranged = self._arranged._replace(recipe=recipe)
             job = with_its_rival(self._job(), self._request, deleted)

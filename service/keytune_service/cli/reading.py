@@ -10,13 +10,14 @@ import typer
 
 import keytune
 from keytune import FileSummary, Parsed
+from keytune.data.attrition import mostly_dropped
 from keytune.data.example import final_text
 from keytune.data.languages import name_of
 from keytune.data.near_spellings import near_spellings
 from keytune.data.privacy import FORGOTTEN, Screen
 from keytune.data.review import Review, review
 from keytune.sources.chats import CHATS
-from keytune.tuning.chat.review import UNFIT, unfit_chats
+from keytune.tuning.chat.review import unfit_chats
 from keytune_service.cli.display import err, out, say
 from keytune_service.cli.options import (
     FilesArgument,
@@ -53,10 +54,11 @@ def read(
         parsed = read_for(model, files, sender)
         result = review(parsed.examples, known, Screen(forget or (), keep_secrets), keep_languages)
         unfit, notes = unfit_chats(parsed.examples, model)
-    result = result._replace(left_out=dict(sorted((dict.fromkeys(unfit, UNFIT) | result.left_out).items())))
+    result = result._replace(left_out=dict(sorted((unfit | result.left_out).items())))
     texts = list(map(final_text, parsed.examples))
     used = [text for index, text in enumerate(texts) if index not in result.left_out]
-    notes += filter(None, [result.languages.note(keep_languages)])
+    stop = mostly_dropped(Counter(result.left_out.values()), len(used))
+    notes += filter(None, [result.languages.note(keep_languages), stop and f"A run would stop. {stop}"])
     if as_json:
         answer: dict[str, Any] = {
             "files": list(map(asdict, parsed.files)),

@@ -1,7 +1,7 @@
 """What a session's owner typed. All of it passes the privacy screen before it reaches the disk."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from threading import Lock
 from typing import NamedTuple
 
 from keytune import Correction, Example
+from keytune.data.attrition import require_most
 from keytune.data.example import final_text
 from keytune.data.folding import folded
 from keytune.data.overlap import already_stored
@@ -22,9 +23,11 @@ from keytune_service.store.phrases import Phrases
 from keytune_service.store.quota import Quota
 from keytune_service.store.removed import Removed
 from keytune_service.store.sessions import Sessions
+from keytune_service.store.withheld import Withheld
 from keytune_service.wire import StoredExample
 
 _PAGE = 1000
+_HOW_TO_KEEP = "The preview lists them. If they are no secrets, import the file with ?keep_secrets=true"
 _INSERT = """
 INSERT INTO examples (
     session, id_sha256, time, locale, text, typed, committed, taps, importance, turns,
@@ -70,8 +73,10 @@ class Examples:
         phrases: Phrases,
         lost: Lost,
         removed: Removed,
+        withheld: Withheld,
         quota: Quota,
     ) -> None:
+        self._withheld = withheld
         self._lost = lost
         self._removed = removed
         self._phrases = phrases
@@ -96,6 +101,8 @@ class Examples:
         with self._screening[session]:
             forgotten = self._phrases.all(session)
             batch = self._sort(session, entries, Screen(forgotten, keep_secrets), is_import=bool(origin))
+            if origin and not dry_run:  # no later run could tell how much of the file is missing
+                require_most(Counter(batch.private.values()), len(entries) - len(batch.private), _HOW_TO_KEEP)
             rows = batch.rows
             size = sum(len(column.encode()) for row in rows for column in row[4:8] if isinstance(column, str))
             with self._db.transaction() as db:
@@ -103,6 +110,8 @@ class Examples:
                 import_id = self._imports.next_id(session) if origin and rows else None
                 if rows:
                     self._quota.admit_text(session, len(rows), size)
+                if keep_secrets and not dry_run:
+                    self._withheld.release(batch.held)
                 if rows and not dry_run:
                     now = self._clock.now()
                     before = self.last_arrival(session)

@@ -26,6 +26,7 @@ from keytune_service.store.removed import Removed
 from keytune_service.store.runs import MOVES, Runs
 from keytune_service.store.sessions import Sessions
 from keytune_service.store.versions import Versions
+from keytune_service.store.withheld import Withheld
 from keytune_service.store.words import SessionWords
 
 
@@ -63,8 +64,9 @@ class Store:
         self.sessions = Sessions(db, self.models, self.versions, self.lost, self.words, self.quota)
         self.imports = Imports(db)
         self.removed = Removed(db, limits.max_examples)
+        self.withheld = Withheld(db, self.lost)
         self.examples = Examples(
-            db, self.sessions, self.imports, self.phrases, self.lost, self.removed, self.quota
+            db, self.sessions, self.imports, self.phrases, self.lost, self.removed, self.withheld, self.quota
         )
         self.delete = Deleting(db, self.imports, self.lost, self.removed)
         self.events = Events(db, limits.keep_events)
@@ -144,5 +146,6 @@ def open_store(home: Home, limits: Limits) -> Iterator[Store]:
         with closing(Database(home.database, home.release_reserve)) as db:
             store = Store(home, db, limits)
             store.remove_strays()
+            store.withheld.find()
             home.hold_reserve()
             yield store

@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
+from keytune.data.attrition import REFUSED, TOO_LONG
 from keytune.data.corpus import Corpus
 from keytune.data.documents import Document
 from keytune.data.example import Correction, Example
 from keytune.model import StrPath, open_model
 
-UNFIT = "too long, or refused by the template"
-
 
 def unfit_chats(
     examples: Sequence[Example | Correction], model: StrPath | None
-) -> tuple[set[int], list[str]]:
-    """Their indices, and the notes that the run's report would have."""
+) -> tuple[dict[int, str], list[str]]:
+    """Why, by their indices, and the notes that the run's report would have."""
     if not any(isinstance(example, Document) for example in examples):
-        return set(), []
+        return {}, []
     with open_model(model) as opened:
         corpus = Corpus(opened.tokenizer, opened.keyboard)
-        for example in examples:
-            corpus.add(example)
+        causes = {index: TOO_LONG if corpus.add(each) else REFUSED for index, each in enumerate(examples)}
         corpus.fit_documents(opened.longest_row)
-    return set(range(len(examples))) - {entry.place for entry in corpus.entries}, corpus.notes
+    for entry in corpus.entries:
+        del causes[entry.place]
+    return causes, corpus.notes
