@@ -142,6 +142,7 @@ def test_pretraining_keeps_its_checkpoint_through_a_shortage(system, tmp_path, o
         keytune.pretrain(corpus, **files, **TINY)
 
     # The run's own weights then take all that was free, which its second check must not hold against it.
+    system(free(4096))
     monkeypatch.setattr(memory, "available_memory", iter([4096 * MIB, 0]).__next__)
     events = []
     keytune.pretrain(corpus, on_event=events.append, **files, **TINY)

@@ -127,7 +127,7 @@ def test_a_run_starts_afresh_with_time_to_spare_or_another_rank(tune, going_on):
 
 @pytest.mark.slow
 def test_a_damaged_adapter_ends_in_a_result_or_a_clear_error(tune, out, going_on):
-    tune(PLAIN | {"time_budget": 20})
+    tune(PLAIN | {"time_budget": 20}, MESSAGES[:9])
     sound, rng, endings = going_on["follows_adapter"].read_bytes(), random.Random(0), set()
     for _ in range(40):
         (bad := out.with_name("bad.gguf")).write_bytes(damaged(sound, rng))

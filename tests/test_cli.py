@@ -152,8 +152,8 @@ def test_an_interrupted_run_writes_nothing_and_the_same_command_finishes_it(mode
     events = [json.loads(line) for line in invoke(*arguments).stdout.splitlines()]
     assert [e["step"] for e in events if e["type"] == "step"] == list(range(last_step["step"] + 1, 401))
     resumed = Stored(out).data
-    assert not any((own_home / "tune").iterdir())
-    invoke(*arguments)
+    assert [path.suffixes for path in (own_home / "tune").iterdir()] == [[".ledger", ".json"]]
+    assert invoke(*arguments, "--force").returncode == 0
     assert Stored(out).data == resumed
 
 

@@ -176,7 +176,7 @@ def test_the_devices_time_earns_rest_and_its_process_counts_as_memory(models, ou
     assert rests
     needs = []
     for device in ("cpu", "auto"):
-        with keytune.Trainer(output=out, settings={"device": device}) as trainer:
+        with keytune.Trainer(output=out.with_name("other.gguf"), settings={"device": device}) as trainer:
             needs.append(trainer.memory_needed >> 20)
     assert needs[1] > needs[0] + 80
 
