@@ -258,7 +258,7 @@ def test_sms_import_export_gives_what_was_sent_as_sms_or_mms(layout):
     }[layout]
     parsed = parse(content)
     assert parsed.examples == [Example(text, time=EVENING) for text in ("mine", "the view\nfrom here")]
-    assert parsed.format == "sms"
+    assert parsed.format == "sms-ie"
     assert texts(json.dumps(mms("2", "alone"))) == ["alone"]
 
 

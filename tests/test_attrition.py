@@ -12,7 +12,7 @@ from commands import QUICK as QUICK_FLAGS
 from commands import invoke
 from factory import MESSAGES
 from keytune.data.attrition import mostly_dropped
-from live_server import QUICK, assert_problem, serving
+from live_server import QUICK, serving
 
 PHONES = [f"call me on 202 555 01{number}" for number in range(10, 22)]
 MOSTLY_SECRET = [*PHONES, "pw: marmalade", *MESSAGES[:7]]
@@ -60,6 +60,15 @@ def test_chats_that_the_model_cannot_take_count(tmp_path, out):
         keytune.tune([*made_up_chats(4), *[refused] * 4, *[long] * 6], model=base, output=out)
 
 
+@pytest.mark.slow
+def test_answers_that_are_marked_as_unwanted_do_not_count(tmp_path, out):
+    base, _, _ = chat_model(tmp_path, "strict")
+    unwanted = {"prompt": "a", "completion": "b", "label": False}
+    settings = {"steps": 1, "gate": False}
+    report = keytune.tune([*made_up_chats(4), *[unwanted] * 20], model=base, output=out, settings=settings)
+    assert (report.examples, report.skipped) == (4, 20)
+
+
 def test_pretraining_stops_too(tmp_path, out):
     file = tmp_path / "corpus.txt"
     file.write_text("\n".join(MOSTLY_SECRET))
@@ -67,14 +76,9 @@ def test_pretraining_stops_too(tmp_path, out):
         keytune.pretrain(file, output=out, language="en", size="tiny")
 
 
-def test_an_import_is_refused_but_its_preview_and_a_post_are_not(server):
-    session = server.session()
-    text = "\n".join(MOSTLY_SECRET)
-    assert_problem(session.post("/imports", content=text), 422, COUNTS)
-    assert session.get().json()["example_count"] == 0
-    assert session.post("/imports", content=text, params={"dry_run": True}).json()["added"] == 7
-    assert session.post("/imports", content=text, params={"keep_secrets": True}).json()["added"] == 20
-    assert server.session().add(MOSTLY_SECRET)["added"] == 7
+def test_an_import_stores_the_rest_and_counts_what_it_leaves_out(server):
+    receipt = server.session().post("/imports", content="\n".join(MOSTLY_SECRET)).json()
+    assert (receipt["added"], sum(receipt["private"].values())) == (7, 13)
 
 
 @pytest.mark.slow

@@ -23,6 +23,7 @@ EXPORTS = Path(__file__).with_name("exports")
 EXPECTED = json.loads((EXPORTS / "expected.json").read_text("utf-8"))
 REFUSED = {
     "chat-log-1.log": "a log or a chat",
+    "futo-settings-1.backup": "keyboard's backup",
     "gboard-1.zip": "dictionary",
     "imessage-1.txt": "a log or a chat",
     "mbox-1.mbox": "mail",

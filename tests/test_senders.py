@@ -186,6 +186,17 @@ def test_ids_count_in_every_layout_that_has_them(content):
     assert texts(content, sender="Anna (u1)") == ["mine"]
 
 
+def test_a_name_that_two_of_messengers_participants_have_is_not_the_owners():
+    def thread(*names):
+        said = [{"sender_name": name, "timestamp_ms": 1, "content": f"one of {len(names)}"} for name in names]
+        return json.dumps({"participants": [{"name": name} for name in names], "messages": said})
+
+    parsed = parse(
+        zipped({"a.json": thread("Anna", "Ben"), "b.json": thread("Anna", "Anna", "Ben")}), sender="Anna"
+    )
+    assert (texts_of(parsed.examples), parsed.senders["Anna (2 people)"]) == (["one of 2"], 2)
+
+
 def test_an_id_means_nothing_in_another_table():
     files = {"a.csv": "name,user_id,text\nAnna,1,mine\nBen,2,his", "b.csv": "name,user_id,text\nCy,1,hers"}
     assert texts(zipped(files), sender="Anna") == ["mine"]
@@ -267,6 +278,8 @@ def test_an_attachment_is_left_out_beside_two_apps_exports():
         (2, False),
     ]
     assert texts(zipped({"notes.txt": "mine", "sms.xml": SMS})) == ["mine", *SENT]
+    mms = (CASES.with_name("exports") / "sms-ie-mms-1.ndjson").read_bytes()
+    assert "his" not in texts(zipped({"messages.ndjson": mms, "data/PART_17": "his"}))
 
 
 def test_a_keyboards_clipboard_is_never_read():

@@ -11,7 +11,7 @@ from keytune.data.attrition import HOW_TO_KEEP, REFUSED, TOO_LONG
 from keytune.data.batch import Tokens, Window
 from keytune.data.chat_records import conversation_in, is_chat, text_in
 from keytune.data.copies import find_copies
-from keytune.data.documents import Conversation, Document
+from keytune.data.documents import UNWANTED, Conversation, Document
 from keytune.data.example import Correction, Example, final_text
 from keytune.data.languages import languages_of
 from keytune.data.lines import split_lines, trim_context
@@ -131,7 +131,8 @@ class Corpus:
     @property
     def dropped(self) -> Counter[str]:
         """What the screen or the model refused, by cause."""
-        return self.left_out + Counter({TOO_LONG: self._too_long, REFUSED: self._refusals.total()})
+        refused = self._refusals.total() - self._refusals[UNWANTED]
+        return self.left_out + Counter({TOO_LONG: self._too_long, REFUSED: refused})
 
     def add_notes(self, notes: Iterable[str]) -> None:
         self._notes += notes

@@ -27,7 +27,7 @@ _APPS = {
     "slack": (slack.wrote, slack.message_in),
     "google-chat": (google_chat.wrote, google_chat.message_in),
     "signal": (signal.wrote, signal.message_in),
-    "sms": (sms.wrote, sms.message_in),
+    "sms-ie": (sms.wrote, sms.message_in),
 }
 _RECOGNISED_WITHIN = 20_000  # Signal lists every contact first
 _BYTES_IN_MEMORY = {"{": 190, "[": 90, ",": 50, "\n": 8}
@@ -53,7 +53,10 @@ def read_json(text: str, suffix: str) -> Source | None:
     records = [item for item in items if isinstance(item, dict)]
     for app, (wrote, message_in) in _APPS.items():
         if any(map(wrote, records[:_RECOGNISED_WITHIN])):
-            return Source(app, map(message_in, records))
+            entries = map(message_in, records)
+            return Source(
+                app, meta.with_namesakes_marked(entries, values[0]) if app == "messenger" else entries
+            )
     people = slack.people_in(records)
     if people:
         return Source("slack", iter(()), people)

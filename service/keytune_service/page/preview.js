@@ -20,6 +20,7 @@ const FORMATS = {
   kakaotalk: "a KakaoTalk chat",
   line: "a LINE chat",
   sms: "an SMS backup",
+  "sms-ie": "an SMS backup",
 };
 const KINDS = {
   password: "password",

@@ -1,7 +1,7 @@
 """What a session's owner typed. All of it passes the privacy screen before it reaches the disk."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -9,7 +9,6 @@ from threading import Lock
 from typing import NamedTuple
 
 from keytune import Correction, Example
-from keytune.data.attrition import require_most
 from keytune.data.example import final_text
 from keytune.data.folding import folded
 from keytune.data.overlap import already_stored
@@ -27,7 +26,6 @@ from keytune_service.store.withheld import Withheld
 from keytune_service.wire import StoredExample
 
 _PAGE = 1000
-_HOW_TO_KEEP = "The preview lists them. If they are no secrets, import the file with ?keep_secrets=true"
 _INSERT = """
 INSERT INTO examples (
     session, id_sha256, time, locale, text, typed, committed, taps, importance, turns,
@@ -101,8 +99,6 @@ class Examples:
         with self._screening[session]:
             forgotten = self._phrases.all(session)
             batch = self._sort(session, entries, Screen(forgotten, keep_secrets), is_import=bool(origin))
-            if origin and not dry_run:  # no later run could tell how much of the file is missing
-                require_most(Counter(batch.private.values()), len(entries) - len(batch.private), _HOW_TO_KEEP)
             rows = batch.rows
             size = sum(len(column.encode()) for row in rows for column in row[4:8] if isinstance(column, str))
             with self._db.transaction() as db:

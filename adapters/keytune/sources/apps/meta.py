@@ -1,7 +1,11 @@
 """Messenger's and Instagram's `message_1.json`, and Messenger's download of end-to-end encrypted chats."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 from keytune.sources.apps.meta_notices import is_notice
-from keytune.sources.apps.values import Record, text_at
+from keytune.sources.apps.values import Record, list_at, text_at
 from keytune.sources.message import Message, message_of
 
 _TYPED = ("", "Generic", "Share", "text", "link", "media")
@@ -23,6 +27,15 @@ def message_in(record: Record) -> Message | None:
         return None
     stamp = text_at(record, "timestamp_ms") or text_at(record, "timestamp")
     return message_of(text.removesuffix(" (edited)"), sender, stamp)
+
+
+def with_namesakes_marked(entries: Iterable[Message | None], chat: Any) -> Iterator[Message | None]:
+    """There are no ids, so a name that two participants have must not pass for the owner's."""
+    listed = list_at(chat, "participants")
+    names = Counter(_repaired(text_at(person, "name") or text_at(person)) for person in listed)
+    for entry in entries:
+        count = names[entry.sender] if entry else 0
+        yield entry._replace(sender=f"{entry.sender} ({count} people)") if entry and count > 1 else entry
 
 
 def _repaired(text: str) -> str:
