@@ -12,17 +12,24 @@ _MAX_LENGTH = 63  # characters in a word that the keyboard takes
 _MAX_WEIGHT = 200
 
 
-def dictionary_words(dictionary: Iterable[str]) -> list[str]:
-    """The first words, as many as the keyboard takes. It reckons a token for each four characters begun."""
+def dictionary_entries(dictionary: Iterable[str]) -> list[str]:
+    """Checked, and without blanks and repeats."""
     if isinstance(dictionary, str | bytes | Mapping) or not isinstance(dictionary, Iterable):
         raise InputError(f"dictionary must be a list of words, not {type(dictionary).__name__}.")
-    words = []
-    weight = 0
+    entries: dict[str, None] = {}
     for given in dictionary:
         if not isinstance(given, str):
             raise InputError(f"A dictionary's word must be a string, not {type(given).__name__}.")
-        word = " ".join(given.split())
-        if not 0 < len(word) <= _MAX_LENGTH or word in words:
+        entries[" ".join(given.split())] = None
+    return list(filter(None, entries))
+
+
+def dictionary_words(dictionary: Iterable[str]) -> list[str]:
+    """The first entries, as many as go before a prompt. The keyboard reckons four characters to a token."""
+    words = []
+    weight = 0
+    for word in dictionary_entries(dictionary):
+        if len(word) > _MAX_LENGTH:
             continue
         weight += 1 + len(word) // 4
         if weight > _MAX_WEIGHT:

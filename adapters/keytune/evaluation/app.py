@@ -9,7 +9,8 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from keytune.data.glossary import GAP, glossary_of
+from keytune.data.folding import plain
+from keytune.data.glossary import GAP, dictionary_words, glossary_of
 from keytune.data.layout import keys_of
 from keytune.data.lines import trim_context
 from keytune.data.tokenizer import Tokenizer
@@ -38,8 +39,15 @@ class Query(NamedTuple):
     """The text before the word."""
     typed: str = ""
     dictionary: Sequence[str] = ()
+    """The whole personal dictionary, of which only the start goes before the prompt."""
     offsets: Floats | None = None
     """As in a `Question`, if the keys were not hit in their centres."""
+
+    def typed_entry(self) -> str | None:
+        """The dictionary's entry that has been typed out, with any capitals. The space bar leaves it."""
+        typed = plain(self.typed)
+        entries = [entry for entry in self.dictionary if is_as_typed(plain(entry), typed)]
+        return min(entries, key=lambda entry: entry != typed, default=None)
 
 
 class Offer(NamedTuple):
@@ -53,7 +61,7 @@ class Offer(NamedTuple):
 
 
 class _Asked(NamedTuple):
-    typed: str
+    query: Query
     search: Search
 
 
@@ -100,7 +108,7 @@ class App:
 
     def prompt(self, query: Query) -> Prompt:
         """A message's first word is asked after a lone space, and its letters after nothing."""
-        glossary = glossary_of(query.dictionary)
+        glossary = glossary_of(dictionary_words(query.dictionary))
         text = f"{glossary}{GAP}{trim_context(query.context)}".strip()
         context = [self._tokenizer.bos]
         if text or not query.typed:
@@ -123,13 +131,13 @@ class App:
 
         prompt = self.prompt(query)
         rules = self._rules(query, prompt)
-        return _Asked(query.typed, Search(prompt.path(), rules, width, may_stop))
+        return _Asked(query, Search(prompt.path(), rules, width, may_stop))
 
     def _offers(self, asked: Iterable[_Asked]) -> list[Offer]:
         offers: list[Offer] = []
         for group, branches in self._groups(asked):
             finish([search for _, search in group], branches, len(self._tokenizer.pieces))
-            offers += (self._offer(typed, search.finished, search.rules) for typed, search in group)
+            offers += (self._offer(query, search.finished, search.rules) for query, search in group)
         return offers
 
     def _groups(self, asked: Iterable[_Asked]) -> Iterator[tuple[list[_Asked], Branches]]:
@@ -174,8 +182,9 @@ class App:
             for beam in beams
         ]
 
-    def _offer(self, typed: str, found: list[Beam], rules: Rules) -> Offer:
+    def _offer(self, query: Query, found: list[Beam], rules: Rules) -> Offer:
         """A word that is spelled as it was typed comes first, however unlikely it is."""
+        typed = query.typed
         words = [guess.text for guess in self._guesses(found, rules)]
         exact = [is_as_typed(word, typed) for word in words]
         order = sorted(range(len(found)), key=lambda i: (not exact[i], -found[i].probability))
@@ -183,7 +192,7 @@ class App:
         p = [found[i].probability for i in order]
         is_sure = len(p) > 1 and p[0] > _CONFIDENT * p[1]
         autocorrects = is_sure and not any(exact) and 2 <= len(typed) <= 2 * len(words[0])
-        return Offer(words, p, autocorrects, [found[i].tokens for i in order])
+        return Offer(words, p, autocorrects and not query.typed_entry(), [found[i].tokens for i in order])
 
 
 @contextmanager

@@ -8,13 +8,14 @@ from pydantic import BaseModel, Field
 
 from keytune.data.corpus import as_example
 from keytune.data.example import Correction
-from keytune.data.glossary import dictionary_words
+from keytune.data.glossary import dictionary_entries
 from keytune.data.layout import keys_of
 from keytune.data.typist import Taps
 from keytune.engine.network import Network
 from keytune.errors import InputError, ModelError
 from keytune.evaluation.app import App, Offer, Query
 from keytune.evaluation.search import BEAM
+from keytune.evaluation.standing import is_as_typed
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import StrPath, open_model
@@ -43,7 +44,8 @@ def predict(
     Args:
         typed: the word so far, to complete or correct. If it has none of the letters a to z, as digits
             and emoji have not, the model is not asked.
-        dictionary: the personal dictionary, which the keyboard puts before every prompt.
+        dictionary: the personal dictionary, which the keyboard puts before every prompt. A word of it that
+            is typed out comes first, and the space bar leaves it.
         taps: an (x, y) for each character of `typed`, from 0 to 1 across the keyboard and down from its top.
         distinct: search further than FUTO Keyboard does, for three different words. One is then the typed.
     """
@@ -88,12 +90,12 @@ class Predictor:
             raise InputError("This Predictor is closed. Call predict() inside its `with` block.")
         typed = typed or ""
         as_example(Correction(text, typed, "", tuple(taps) if taps else None))  # which checks them
-        query = Query(text, typed, dictionary_words(dictionary))
+        query = Query(text, typed, dictionary_entries(dictionary))
         if typed and not keys_of(typed):
             return _with_typed([], typed) if distinct else []
         if taps and app.typist and typed:
             query = query._replace(offsets=app.typist.tapped(0, typed, taps, "").offsets)
-        suggestions = _suggestions(app.offers([query])[0])
+        suggestions = _with_entry(_suggestions(app.offers([query])[0]), query)
         return _with_typed(_filled(suggestions, app, query), typed) if distinct else suggestions
 
 
@@ -106,6 +108,15 @@ def _suggestions(offer: Offer) -> list[Suggestion]:
         Suggestion(word=word, probability=probability, autocorrects=offer.autocorrects and place == 0)
         for place, (word, probability) in enumerate(found.items())
     ]
+
+
+def _with_entry(suggestions: list[Suggestion], query: Query) -> list[Suggestion]:
+    """The keyboard offers a dictionary word that is typed out, though the model has not found it."""
+    entry = query.typed_entry()
+    if not entry or any(is_as_typed(suggestion.word, query.typed) for suggestion in suggestions):
+        return suggestions
+    word = entry if query.typed.islower() else query.typed
+    return [Suggestion(word=word, probability=0), *suggestions[: BEAM - 1]]
 
 
 def _filled(suggestions: list[Suggestion], app: App, query: Query) -> list[Suggestion]:

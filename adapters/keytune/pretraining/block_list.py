@@ -45,6 +45,8 @@ def _sought(entry: str, number: int) -> str:
     """Its words, with a space after them unless any ending will do."""
     given = folded(entry)
     stem = given.removesuffix(ANY_ENDING).strip("'- ")
+    if " " in stem:  # a phrase may be written as a sentence
+        stem = stem.rstrip(".,!? ")
     # Without its signs, `a$$` would block every `a`.
     if len(stem) > MAX_LENGTH or not (_word().match(stem) and _word().match(stem[-1])):
         raise InputError(

@@ -10,7 +10,6 @@ import typer
 
 import keytune
 from keytune.model import takes_chats
-from keytune.sources.dictionary import read_dictionary
 from keytune_service.cli import display
 from keytune_service.cli.starters import MODEL_HELP, named_model
 from keytune_service.cli.stopping import TERMINATE
@@ -37,7 +36,8 @@ SecretsOption = Annotated[
     bool, typer.Option("--keep-secrets", help="Train also on what looks like a password or a number.")
 ]
 DictionaryOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The keyboard's personal dictionary, a word on each line.")
+    Path | None,
+    typer.Option(metavar="FILE", help="Your dictionary: FUTO's backup, Gboard's export, or an entry a line."),
 ]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace an output that would be refused.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -49,7 +49,7 @@ def read_for(model: Path | None, files: list[Path], sender: list[str] | None) ->
 
 
 def words_in(dictionary: Path | None) -> list[str]:
-    return read_dictionary(dictionary) if dictionary else []
+    return keytune.read_dictionary(dictionary) if dictionary else []
 
 
 @contextmanager

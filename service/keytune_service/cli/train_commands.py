@@ -13,7 +13,7 @@ from keytune.files.destination import require_apart
 from keytune.model import takes_chats
 from keytune.pretraining.blank import SIZES
 from keytune.settings import TUNING_ONLY
-from keytune.sources.dictionary import read_dictionary
+from keytune.sources.dictionary import read_list
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
 from keytune_service.cli.kept import kept_for
@@ -204,7 +204,7 @@ def pretrain(
             vocabulary=vocabulary,
             model=model,
             field=field,
-            block=read_dictionary(block_list, "block list") if block_list else (),
+            block=read_list(block_list, "block list") if block_list else (),
             settings={name: value for name, value in options.items() if value is not None},
             on_event=on_event,
             cancel=stop,
