@@ -92,6 +92,7 @@ def test_no_other_file_of_a_backup_is_opened(monkeypatch, dictionary):
         ('"well, well, well"', "", ["well, well, well"]),
         ("```txt\noh, my god\nZara\n;;\nwell, damn\n```", "", PHRASES),
         ("sep=;\noh, my god;\nZara;\nwell, damn;", "a.csv", PHRASES),
+        ("word,shortcut,locale\nZara,za,en-GB\nbrolly,br,en-GB", "", ["Zara", "brolly"]),
         ("1,000 thanks", "", ["1,000 thanks"]),
         ('word\n#tbt\n"open\n[sic]\n<3\n;)\nC#', "", ["word", "#tbt", '"open', "[sic]", "<3", ";)", "C#"]),
         ("# Gboard Dictionary version:1\n#1\tthe best, by far\ten-GB", "", ["the best, by far"]),
@@ -108,6 +109,7 @@ def test_a_list_keeps_its_phrases_whole(content, name, entries):
     [
         ("Zara, Quorndon, brolly", "commas may part words"),
         ("omw\tZara is coming\nbrb\tback soon", "several columns"),
+        ("Zara,250,en-GB\nbrolly,250,en-GB", "several columns"),
         ("01/02/2025, 10:00 - Zara: hi\n01/02/2025, 10:01 - Ben: hi", "a chat or a log"),
         ('<?xml version="1.0"?>\n<plist>Zara</plist>', "XML"),
         ('[{"timestamp": 1, "text": "Zara"}]', "item 1 of its JSON"),
@@ -121,7 +123,7 @@ def test_a_list_keeps_its_phrases_whole(content, name, entries):
         (bytes(MAX_BYTES + 1), "limit of 4 MiB"),
         (zipped({"dictionary.txt": bytes(MAX_BYTES + 1)}, zipfile.ZIP_DEFLATED), "limit of 4 MiB"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_is_no_list_is_refused_without_quoting_it(tmp_path, content, cause):
     (path := tmp_path / "words").write_bytes(content.encode() if isinstance(content, str) else content)

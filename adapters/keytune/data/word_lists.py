@@ -74,6 +74,11 @@ def _words(name: str, given: Iterable[str], most: int, suffix: str = "") -> tupl
         if not isinstance(entry, str):
             raise InputError(f"{name}: word {number} must be a string, not {type(entry).__name__}.")
         word = plain(entry)
+        if " " in word:
+            raise InputError(
+                f"{name}: word {number} must be one word, and is a phrase. The model suggests a word at a "
+                f"time, so name the words to {name} one by one."
+            )
         if word and not _is_one_word(word.removesuffix(suffix)):
             ending = f", which may end in {suffix}" if suffix else ""
             raise InputError(f"{name}: word {number} must be one word of up to {MAX_LENGTH} letters{ending}.")

@@ -117,11 +117,13 @@ def _in_text(text: str, suffix: str) -> list[str]:
     lines = [line for line in lines if not _NO_ENTRY.match(line)]
     separator = _separator(lines, suffix)
     rows = [row for line in lines if any(row := _cells(line, separator or "\t"))]
-    if header or _mostly([len(row) > 2 and _LOCALE.fullmatch(row[2]) for row in rows]):
+    if separator and not header and (column := _headed_column(rows)):
+        return column
+    if header or _mostly(list(map(_is_gboard_row, rows))):
         return list(map(_in_gboard_row, rows))
     if not separator:
         _refuse_unless_list(lines)
-    return _in_table(rows, may_have_header=bool(separator))
+    return _only_row_or_column(rows)
 
 
 def _separator(lines: list[str], suffix: str) -> str | None:
@@ -143,6 +145,10 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _is_gboard_row(row: list[str]) -> bool:
+    return len(row) > 2 and any(map(str.isalpha, row[1])) and bool(_LOCALE.fullmatch(row[2]))
+
+
 def _in_gboard_row(row: list[str]) -> str:
     """A shortcut, the word, its language and maybe its part of speech. Editors trim an empty first cell."""
     is_trimmed = len(row) == 1 or (_LOCALE.fullmatch(row[1]) and not any(row[2:]))
@@ -158,12 +164,15 @@ def _refuse_unless_list(lines: list[str]) -> None:
         )
 
 
-def _in_table(rows: list[list[str]], *, may_have_header: bool) -> list[str]:
-    """The column that is headed as the words, or else its only row or column."""
-    for place, row in enumerate(rows[:-1][:_HEADER_WITHIN] if may_have_header else ()):
+def _headed_column(rows: list[list[str]]) -> list[str]:
+    for place, row in enumerate(rows[:_HEADER_WITHIN]):
         for column, cell in enumerate(row):
             if cell.lower() in _HEADERS:
                 return [below[column] for below in rows[place + 1 :] if column < len(below)]
+    return []
+
+
+def _only_row_or_column(rows: list[list[str]]) -> list[str]:
     filled = [list(filter(None, row)) for row in rows]
     if len(filled) > 1 and any(len(row) > 1 for row in filled):
         raise InputError(f"it has several columns, and none is headed `word`. {_AS_LINES}, or add a header.")
