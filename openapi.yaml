@@ -1213,6 +1213,68 @@ paths:
         default:
           description: Any other fault.
           content: *id001
+  /v1/sessions/{session_id}/words/dictionary:
+    post:
+      tags:
+      - words
+      summary: Add To Dictionary
+      description: 'A file as raw bytes: FUTO Keyboard''s settings backup, Gboard''s
+        export, or text with an entry a line.
+
+
+        Of a backup, only the personal dictionary is read.'
+      operationId: add_to_dictionary
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      - name: name
+        in: query
+        required: false
+        schema:
+          type: string
+          maxLength: 255
+          description: The file's. In a .csv, commas part words.
+          default: ''
+          title: Name
+        description: The file's. In a .csv, commas part words.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DictionaryReceipt'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
   /v1/sessions/{session_id}/versions:
     get:
       tags:
@@ -2033,6 +2095,36 @@ components:
       - deleted
       - total
       title: Deleted
+    DictionaryReceipt:
+      properties:
+        added:
+          type: integer
+          title: Added
+        repeated:
+          type: integer
+          title: Repeated
+          description: How many were in the dictionary already.
+        too_long:
+          type: integer
+          title: Too Long
+          description: How many have over 64 characters.
+        private:
+          type: integer
+          title: Private
+          description: How many are forgotten, or look like a secret.
+        over_limit:
+          type: integer
+          title: Over Limit
+          description: How many found no room among its 1,000 entries.
+      type: object
+      required:
+      - added
+      - repeated
+      - too_long
+      - private
+      - over_limit
+      title: DictionaryReceipt
+      description: What became of a file's words and phrases.
     DoneEvent:
       properties:
         type:
@@ -2926,11 +3018,12 @@ components:
         dictionary:
           items:
             type: string
-            maxLength: 64
+            maxLength: 65
           type: array
           maxItems: 1000
           title: Dictionary
-          description: The personal dictionary, which goes before the prompt.
+          description: The personal dictionary. It goes before the prompt, and the
+            space bar leaves its words.
           default: []
         distinct:
           type: boolean

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from dictionaries import COPIED, FUTO_JSON, FUTO_WORDS, GBOARD_TEXT, GBOARD_WORDS, futo_backup, zipped
 from factory import MESSAGES
 from live_server import PATIENCE, QUICK, assert_problem, on_disk
 
@@ -37,9 +38,11 @@ def test_the_lists_are_stored_tidied_and_wiped(server):
     ("words", "cause"),
     [
         ({"teach": ["two words"]}, "teach: word 1 must be one word"),
+        ({"block": ["oh, my god"]}, "is a phrase"),
         ({"block": ["ok", "*"]}, "block: word 2 must be one word"),
         ({"teach": ["Damned"], "block": ["damn*"]}, "blocked too"),
         ({"teach": ["a"] * 101}, "at most 100"),
+        ({"dictionary": ["so" + "\u2026" * 30]}, "over 64 characters"),
         ({"taech": []}, "taech"),
     ],
 )
@@ -48,6 +51,50 @@ def test_bad_lists_change_nothing(server, words, cause):
     put(session, teach=["kept"])
     assert_problem(put(session, **words), 422, cause)
     assert session.get("/words").json()["teach"] == ["kept"]
+
+
+def add_file(session, content):
+    return session.post("/words/dictionary", content=content)
+
+
+def test_a_files_words_join_the_dictionary_and_the_rest_are_counted(server):
+    session = server.session()
+    put(session, teach=["Marisol"], dictionary=["brolly"])
+    text = f"{GBOARD_TEXT}me\tmoss.fern@example.org\t\nsig\t{'so long ' * 9}\t\n"
+    receipt = {"added": 2, "repeated": 1, "too_long": 1, "private": 1, "over_limit": 0}
+    assert add_file(session, zipped({"dictionary.txt": text})).json() == receipt
+    stored = EMPTY | {"teach": ["Marisol"], "dictionary": ["brolly", *GBOARD_WORDS[:2]]}
+    assert_problem(add_file(session, FUTO_JSON[:-9]), 422, "Cannot read the dictionary: its JSON is broken")
+    assert session.get("/words").json() == stored
+    many = add_file(session, "\n".join(f"word{number}" for number in range(1200))).json()
+    assert (many["added"], many["over_limit"]) == (997, 203)
+    assert server.session().post(f"/v1/sessions/{session.id}/words/dictionary").status_code == 404
+
+
+@pytest.mark.parametrize("mebibytes", [0, 12, 100])
+def test_a_backup_of_any_size_gives_only_its_dictionary(server, mebibytes):
+    session = server.session()
+    assert add_file(session, futo_backup(mebibytes << 20)).json()["added"] == 2
+    assert (session.get("/words").json()["dictionary"], on_disk(server, COPIED)) == (FUTO_WORDS, False)
+
+
+def test_a_dictionary_between_large_files_is_refused_and_one_after_them_is_read(server):
+    session, model = server.session(), bytes(9 << 20)
+    between = zipped({"a.gguf": model, "userdictionary.json": FUTO_JSON, "b.gguf": model})
+    assert_problem(add_file(session, between), 422, "Unpack it")
+    after = zipped({"a.gguf": model, "b.gguf": model, "userdictionary.json": FUTO_JSON})
+    assert add_file(session, after).json()["added"] == 2
+    assert_problem(add_file(session, after[:10]), 422, "damaged")
+    assert_problem(add_file(session, after[:4] + after[-250:]), 422, "damaged")
+
+
+def test_the_space_bar_leaves_a_dictionary_word(server):
+    def first(*dictionary):
+        prompt = {"context": "I like", "typed": "teh", "dictionary": dictionary}
+        best = server.session().post("/predict", json=prompt).json()["suggestions"][0]
+        return best["word"], best["autocorrects"]
+
+    assert (first("Oaxaca"), first("Oaxaca", "Teh")) == (("the", True), ("Teh", False))
 
 
 @pytest.mark.slow

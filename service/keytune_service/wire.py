@@ -140,30 +140,40 @@ class Purged(BaseModel):
     current_version: int
 
 
-_Word = Annotated[str, Field(max_length=MAX_LENGTH + 1)]
+Word = Annotated[str, Field(max_length=MAX_LENGTH + 1)]
 
 
 class Words(BaseModel):
     """They are the person's text, so no report or event has them."""
 
-    teach: list[_Word] = Field(
+    teach: list[Word] = Field(
         [],
         max_length=MAX_TAUGHT,
         description="To offer after their first letters, whether or not an example has them.",
         examples=[["Marisol"]],
     )
-    block: list[_Word] = Field(
+    block: list[Word] = Field(
         [],
         max_length=MAX_BLOCKED,
         description="Not to offer unless they are typed out. A `*` at the end stands for any ending.",
         examples=[["damn*"]],
     )
-    dictionary: list[_Word] = Field(
+    dictionary: list[Word] = Field(
         [],
         max_length=MAX_DICTIONARY,
         description="The keyboard's personal dictionary. Runs train and judge with it before the prompts.",
         examples=[["Oaxaca"]],
     )
+
+
+class DictionaryReceipt(BaseModel):
+    """What became of a file's words and phrases."""
+
+    added: int
+    repeated: int = Field(description="How many were in the dictionary already.")
+    too_long: int = Field(description=f"How many have over {MAX_LENGTH} characters.")
+    private: int = Field(description="How many are forgotten, or look like a secret.")
+    over_limit: int = Field(description=f"How many found no room among its {MAX_DICTIONARY:,} entries.")
 
 
 def _unless_null(description: str) -> Any:

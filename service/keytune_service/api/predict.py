@@ -10,7 +10,7 @@ from keytune import Predictor, Suggestion
 from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService
 from keytune_service.api.description import refusals
 from keytune_service.api.posted import MAX_CONTEXT, MAX_WORD
-from keytune_service.wire import MAX_DICTIONARY, Suggestions
+from keytune_service.wire import MAX_DICTIONARY, Suggestions, Word
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["suggestions"])
 
@@ -33,8 +33,10 @@ class Prompt(Body):
         max_length=MAX_WORD,
         description="An [x, y] for each typed character, from 0 to 1 and from the top left.",
     )
-    dictionary: list[Annotated[str, Field(max_length=MAX_WORD)]] = Field(
-        [], max_length=MAX_DICTIONARY, description="The personal dictionary, which goes before the prompt."
+    dictionary: list[Word] = Field(
+        [],
+        max_length=MAX_DICTIONARY,
+        description="The personal dictionary. It goes before the prompt, and the space bar leaves its words.",
     )
     distinct: bool = Field(
         False, description="Search further than FUTO Keyboard, for three different words. One is the typed."

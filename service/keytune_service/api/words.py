@@ -1,9 +1,15 @@
 """The words that a session's owner wants taught or blocked, and their personal dictionary."""
 
-from fastapi import APIRouter
+import io
+from typing import Annotated
 
-from keytune_service.api.dependencies import Body, OwnSession, TheService, TheStore
-from keytune_service.wire import Words
+from fastapi import APIRouter, Depends, Query, Request
+
+from keytune import InputError
+from keytune.sources.dictionary import entries_in
+from keytune_service.api.dependencies import RAW_BODY, Body, OwnSession, TheService, TheStore
+from keytune_service.api.file_ends import FileEnds, NotKept
+from keytune_service.wire import DictionaryReceipt, Words
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["words"])
 
@@ -30,3 +36,34 @@ def put_words(session: OwnSession, body: WordsRequest, service: TheService) -> W
         words = store.words.put(session, body)
     service.janitor.scrub()
     return words
+
+
+async def _body(request: Request) -> FileEnds:
+    ends = FileEnds()
+    async for piece in request.stream():
+        ends.append(piece)
+    return ends
+
+
+@router.post("/words/dictionary", openapi_extra=RAW_BODY)
+def add_to_dictionary(
+    session: OwnSession,
+    body: Annotated[FileEnds, Depends(_body)],
+    service: TheService,
+    name: Annotated[str, Query(max_length=255, description="The file's. In a .csv, commas part words.")] = "",
+) -> DictionaryReceipt:
+    """A file as raw bytes: FUTO Keyboard's settings backup, Gboard's export, or text with an entry a line.
+
+    Of a backup, only the personal dictionary is read.
+    """
+    try:
+        entries = entries_in(io.BufferedReader(body), name)
+    except NotKept:
+        raise InputError("The zip file is too large to search. Unpack it, and give its dictionary.") from None
+    except InputError as error:
+        raise InputError(f"Cannot read the dictionary: {error}") from None
+    with service.store.transaction():
+        service.store.sessions.require(session)
+        receipt = service.store.words.add_to_dictionary(session, entries)
+    service.janitor.scrub()
+    return receipt

@@ -19,6 +19,7 @@ export function setUpCompare() {
     ({ version, words, story }) => [version?.version, version?.new_words, words.block, story.lists],
     showNewWords,
   );
+  watch(({ words }) => words.dictionary, suggest);
   watch(
     ({ version }) => version?.version,
     ({ version }) => {
@@ -75,7 +76,7 @@ function prompt() {
 
 /** One question at a time. If the box has changed meanwhile, the answer is dropped and it asks again. */
 async function suggest() {
-  const question = () => JSON.stringify([$("try").value, state.version?.version]);
+  const question = () => JSON.stringify([$("try").value, state.version?.version, state.words.dictionary]);
   if (asking || !state.version) return;
   asking = true;
   const asked = question();
@@ -87,7 +88,7 @@ async function suggest() {
 }
 
 async function answers() {
-  const body = prompt();
+  const body = { ...prompt(), dictionary: state.words.dictionary };
   const of = async (version) =>
     (await call("POST", sessionPath("/predict"), { ...body, version })).suggestions;
   try {
@@ -106,7 +107,7 @@ function showSuggestions(old, tuned) {
       "button",
       {
         class: known.includes(word) ? false : "new",
-        title: `${percent(probability)} likely`,
+        title: probability ? `${percent(probability)} likely` : "From your dictionary",
         click: () => pick(word),
       },
       word,

@@ -1,18 +1,20 @@
 // Files dropped anywhere on the page, where a browser would otherwise leave the page to show them.
 
 import { $ } from "./dom.js";
+import { addDictionaryFiles } from "./lists.js";
 import { offerFiles } from "./messages.js";
 import { uploadModel } from "./model.js";
 
 const hasFiles = (event) => event.dataTransfer.types.includes("Files");
 const isModel = (file) => file.name.toLowerCase().endsWith(".gguf");
+const isOnDictionary = (event) => $("dictionary-form").contains(event.target);
 const highlight = (on) => $("messages").classList.toggle("dropping", on);
 
 export function setUpDrop() {
   addEventListener("dragover", (event) => {
     if (!hasFiles(event)) return;
     event.preventDefault();
-    highlight(true);
+    highlight(!isOnDictionary(event));
   });
   addEventListener("dragleave", () => highlight(false));
   addEventListener("drop", async (event) => {
@@ -21,6 +23,7 @@ export function setUpDrop() {
     highlight(false);
     if ($("steps").hidden) return;
     const files = [...event.dataTransfer.files];
+    if (isOnDictionary(event)) return addDictionaryFiles(files);
     const texts = files.filter((file) => !isModel(file));
     if (texts.length) offerFiles(texts);
     else $("model").scrollIntoView();

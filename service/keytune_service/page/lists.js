@@ -1,14 +1,23 @@
 // The owner's own lists: words to learn, words not to suggest, and the keyboard's personal dictionary.
 
-import { act, onPress, onSubmit } from "./actions.js";
+import { act, ask, onPick, onPress, onSubmit } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, el, fill, say } from "./dom.js";
 import { change, watch } from "./state.js";
 import { startTraining } from "./training.js";
-import { list } from "./words.js";
+import { count, list, number } from "./words.js";
 
 const LISTS = ["teach", "block", "dictionary"];
 const OPPOSITE = { teach: "block", block: "teach" };
+
+// Learning a phrase is learning its words. Blocking them all would do harm, so the server refuses the phrase.
+const SEPARATORS = { teach: /[,;\s]/, block: /[,;]/ };
+const LEFT_OUT = {
+  repeated: "already there",
+  too_long: "too long for the keyboard",
+  private: "forgotten, or like a secret",
+  over_limit: "past the limit of 1,000",
+};
 
 const same = (one, other) => one.toLowerCase() === other.toLowerCase();
 
@@ -17,8 +26,9 @@ let turn = Promise.resolve();
 export function setUpLists() {
   for (const name of LISTS) {
     onSubmit($(`${name}-form`), async () => {
-      const separator = name === "dictionary" ? /[,;\n]/ : /[,;\s]/;
-      await addWords(name, $(`${name}-word`).value.split(separator));
+      const typed = $(`${name}-word`).value;
+      if (name === "dictionary") await sendDictionary(typed, "typed.csv");
+      else await addWords(name, typed.split(SEPARATORS[name]));
       $(`${name}-word`).value = "";
     });
     watch(
@@ -26,6 +36,7 @@ export function setUpLists() {
       ({ words }) => showList(name, words[name]),
     );
   }
+  setUpDictionary();
   onPress($("lists-apply"), startTraining);
   watch(
     ({ story }) => story.lists,
@@ -34,6 +45,54 @@ export function setUpLists() {
       $("lists-apply").hidden = !story.lists.canApply;
     },
   );
+}
+
+function setUpDictionary() {
+  onPick($("dictionary-choose"), $("dictionary-file"), addDictionaryFiles);
+  // The field would join the lines of a file's text.
+  $("dictionary-word").addEventListener("paste", (event) => {
+    const text = event.clipboardData.getData("text");
+    if (!text.trim().includes("\n")) return;
+    event.preventDefault();
+    act(event.target.form.querySelector("button"), () => sendDictionary(text, ""));
+  });
+  onPress($("dictionary-empty"), async () => {
+    if (await ask("Empty the dictionary?", "The one on your keyboard stays as it is.", "Empty it"))
+      await edit((words) => (words.dictionary = []));
+  });
+  watch(
+    ({ words }) => words.dictionary,
+    ({ words }) => {
+      $("dictionary-empty").hidden = !words.dictionary.length;
+      say($("dictionary-status"), "");
+    },
+  );
+}
+
+export const addDictionaryFiles = (files) =>
+  act($("dictionary-choose"), async () => {
+    for (const file of files) await sendDictionary(file, file.name);
+  });
+
+/** The server reads a file or a text, as the terminal does. */
+async function sendDictionary(content, name) {
+  const path = sessionPath(`/words/dictionary?${new URLSearchParams({ name: name.slice(-255) })}`);
+  let outcome = "";
+  say($("dictionary-status"), "Reading…");
+  try {
+    outcome = outcomeOf(await inTurn(() => change("POST", path, new Blob([content]))));
+  } finally {
+    say($("dictionary-status"), outcome);
+  }
+}
+
+function outcomeOf(receipt) {
+  const leftOut = Object.entries(LEFT_OUT)
+    .filter(([reason]) => receipt[reason])
+    .map(([reason, text]) => `${number(receipt[reason])} ${text}`);
+  if (!receipt.added && !leftOut.length) return "It holds no words.";
+  const added = `Added ${count(receipt.added, "word")}.`;
+  return leftOut.length ? `${added} Left out: ${leftOut.join("; ")}.` : added;
 }
 
 /** A word moves over from the opposite list. */
@@ -52,15 +111,20 @@ export async function addWords(name, given) {
     throw new Error(`${list(missing)} was left out: it is forgotten, or looks like a secret.`);
 }
 
-/** Edits take turns, each on the lists as the server has them, since a request replaces all three. */
+/** On the lists as the server has them. */
 function edit(alter) {
-  const edited = turn.then(async () => {
+  return inTurn(async () => {
     const words = await call("GET", sessionPath("/words"));
     alter(words);
     return change("PUT", sessionPath("/words"), words);
   });
-  turn = edited.catch(() => {});
-  return edited;
+}
+
+/** Changes take turns, since an edit replaces all three lists. */
+function inTurn(work) {
+  const done = turn.then(work);
+  turn = done.catch(() => {});
+  return done;
 }
 
 function showList(name, words) {
