@@ -65,6 +65,7 @@ def test_a_files_words_join_the_dictionary_and_the_rest_are_counted(server):
     assert add_file(session, zipped({"dictionary.txt": text})).json() == receipt
     stored = EMPTY | {"teach": ["Marisol"], "dictionary": ["brolly", *GBOARD_WORDS[:2]]}
     assert_problem(add_file(session, FUTO_JSON[:-9]), 422, "Cannot read the dictionary: its JSON is broken")
+    assert_problem(add_file(session, ""), 422, "empty")
     assert session.get("/words").json() == stored
     many = add_file(session, "\n".join(f"word{number}" for number in range(1200))).json()
     assert (many["added"], many["over_limit"]) == (997, 203)

@@ -26,7 +26,7 @@ class FileEnds(io.RawIOBase):
     def __init__(self) -> None:
         self._head = bytearray()
         self._tail = bytearray()
-        self._size = 0
+        self.size = 0
         self._position = 0
 
     def append(self, piece: bytes) -> None:
@@ -34,7 +34,7 @@ class FileEnds(io.RawIOBase):
         self._head += piece[:room]
         self._tail += piece[room:]
         del self._tail[:-_END_BYTES]
-        self._size += len(piece)
+        self.size += len(piece)
 
     def readable(self) -> bool:
         return True
@@ -43,14 +43,14 @@ class FileEnds(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
+        position = offset + (0, self._position, self.size)[whence]
         if position < 0:
             raise io.UnsupportedOperation("The file is shorter than that.")
         self._position = position
         return position
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        tail_start = self._size - len(self._tail)
+        tail_start = self.size - len(self._tail)
         if len(self._head) <= self._position < tail_start:
             raise NotKept
         end, start = (self._head, 0) if self._position < tail_start else (self._tail, tail_start)

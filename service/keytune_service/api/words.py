@@ -42,6 +42,8 @@ async def _body(request: Request) -> FileEnds:
     ends = FileEnds()
     async for piece in request.stream():
         ends.append(piece)
+    if not ends.size:
+        raise InputError("The file is empty.")
     return ends
 
 
