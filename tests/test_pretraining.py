@@ -263,7 +263,7 @@ def test_it_goes_on_from_a_model_and_keeps_what_that_is(corpus, tmp_path, out):
         logs = (reference.logits(ids).log_softmax(-1)[range(len(ids) - 1), ids[1:]] for ids in lines)
         assert figure == pytest.approx(-np.concatenate([*logs]).mean(), rel=0.02)
 
-    keytune.pretrain(corpus, model=base, output=out, language=["en", "de"], settings=QUICK)
+    keytune.pretrain(corpus, model=base, output=out, language=["en", "de"], settings=QUICK, force=True)
     assert Stored(out).values["keyboardlm.languages"] == "en de"
 
 

@@ -15,7 +15,7 @@ from keytune.sources.refusals import AS_TEXT
 
 ZIP_START = b"PK\3\4"
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OverflowError, RuntimeError)
-DAMAGED = "it is a damaged or encrypted zip file. Export the chat again."
+DAMAGED = "it is a damaged or encrypted zip file. Export it again."
 TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".log", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml")
 _MEDIA_SUFFIXES = (".webp", ".heic", ".opus", ".m4a", ".ogg", ".amr", ".tgs", ".was", ".webm")
 _OFFICE_FOLDERS = ("word/", "xl/", "ppt/", "META-INF/")
