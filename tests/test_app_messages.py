@@ -87,6 +87,7 @@ def test_a_message_that_is_all_pasted_counts_as_not_typed():
         "the plan\n10:00 - breakfast: eggs\n12:30 lunch",
         "the party\n24.12.2025 18:30 place: the barn",
         "oh no\n>.<\n>:(\n>50 people came",
+        "read [John 3:16] today: it helped, and at [12:34] he says: never",
         "the song [at 3:15] starts at 10:30, see https://example.org",
         "Reminder: bring the ladder\nUpdate: running late",
     ],
@@ -108,6 +109,8 @@ def instagram(content, sender="Nora Vale"):
     [
         "You started an audio call",
         "Nora started a video chat",
+        "You called Tomas.",
+        "Nora started sharing live location.",
         "nora.vale started an audio call",
         "You missed a video chat",
         "Tomas Reed missed your call.",

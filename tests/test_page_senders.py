@@ -98,8 +98,21 @@ def test_a_guessed_column_is_named_and_may_be_all_the_owners(page, server):
     session_of(page, server)
     drop(page, {"mine.csv": "Mood,Message\nglad,one\nglum,two\nglad,three"})
     expect(page.locator("#senders-hint")).to_contain_text("“Mood”")
-    page.get_by_role("radio", name="All of them").check()
+    page.get_by_role("checkbox", name="All of them").check()
     add(page, "3 messages")
+    drop(page, {"chat.txt": chat("glad: his", "Anna: mine")})
+    expect(page.get_by_role("radio", name="glad")).not_to_be_checked()
+
+
+def test_unticking_a_name_takes_it_out_of_every_chat(page, server):
+    session_of(page, server)
+    page.set_input_files("#messages-file", CASES / "two-sams.zip")
+    for name in ("Samantha", "Sam 3 messages"):
+        page.get_by_role("checkbox", name=name).check()
+    page.get_by_label("You in WhatsApp Chat with Sam.txt").select_option("Sam")
+    expect(page.get_by_label("Will be used")).to_contain_text("FRIEND SAM")
+    page.get_by_role("checkbox", name="Sam 3 messages").uncheck()
+    expect(page.get_by_label("Will be used")).to_have_text("MINE wa")
 
 
 def test_a_previews_count_follows_a_removal(page, server):

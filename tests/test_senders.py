@@ -29,7 +29,9 @@ def texts_of(examples):
 @pytest.mark.parametrize(
     ("column", "own", "other"),
     [
-        ("Written by", "Nora", "Tomas"),
+        ("Typed by", "Nora", "Tomas"),
+        ("Portable", "06.12.34.56.78", "070-12 34 567"),
+        ("Mail", f"Nora <{'n' * 60}@example.org>", "Tomas"),
         ("Friend", "Nora Vale", "Tomas Reed"),
         ("Sent/Received", "S", "R"),
         ("Suunta", "Lähetetty", "Vastaanotettu"),
@@ -64,11 +66,64 @@ def test_a_blank_may_be_the_owner_and_an_object_may_hold_the_column():
     assert texts([{"meta": {"by": name}, "text": name} for name in "ABA"], sender="B") == ["B"]
 
 
-def test_of_two_such_columns_neither_is_guessed():
-    rows = [("Nora", "Tomas", "tulip"), ("Tomas", "Nora", "tulip")] * 2
-    for content in layouts(["Written by", "Written to", "text"], rows):
-        with pytest.raises(InputError, match=r"`Written by`, `Written to`\. Call the right one `sender`"):
+def test_several_such_columns_count_together():
+    rows = [("Nora", "Tomas", "mine"), ("Tomas", "Nora", "his")] * 2
+    for content in layouts(["Typed by", "Typed to", "text"], rows):
+        with pytest.raises(SenderError, match="'Nora, Tomas'"):
             parse(content, sender="Nora")
+        assert texts(content, sender="Nora, Tomas") == ["mine"] * 2
+        assert len(texts(content, sender="(all)")) == 4
+
+
+@pytest.mark.parametrize(
+    ("header", "own", "other", "choice"),
+    [
+        # A status does not outrank the senders.
+        ("sender,sent", "Anna,true", "Ben,true", "Anna"),
+        ("sender,Type", "Anna,Sent", "Ben,Sent", "Anna"),
+        ("sender,Status", "Anna,Received", "Ben,Delivered", "Anna"),
+        ("from,Folder", "Anna,INBOX", "Ben,INBOX", "Anna"),
+        # A known column with one value tells nothing.
+        ("Participant,Way", "Ben,->", "Ben,<-", "->"),
+        ("Sender,Kuka", ",Anna", ",Ben", "Anna"),
+        ("Contact,Kuka", "Ben,Anna", "Ben,Ben", "Anna"),
+        ("Name,tyyppi", "Ben,Lähetetty", "Ben,Vastaanotettu", "Lähetetty"),
+        ("ID,Lang", "anna_b,", "ben99,", "anna_b"),
+        # Only one side is marked.
+        ("Lang,received", ",", ",true", None),
+        ("Lang,Status", ",", ",Received", "(no name)"),
+        ("Lang,Status", ",Sent.", ",Received", None),
+    ],
+)
+def test_the_column_that_tells_the_sides_apart_is_the_one_that_counts(header, own, other, choice):
+    rows = [(*own.split(","), "mine"), (*other.split(","), "his")] * 2
+    for content in layouts([*header.split(","), "text"], rows):
+        assert texts(content, sender=choice) == ["mine"] * 2
+        if choice:
+            with pytest.raises(SenderError):
+                parse(content)
+
+
+def test_small_numbers_may_be_the_ids_of_many():
+    with pytest.raises(SenderError):
+        parse("handle_id,text\n" + "".join(f"{n % 5},hi\n" for n in range(20)))
+
+
+@pytest.mark.parametrize(
+    "signed",
+    [
+        lambda name: {"from": {"first_name": name}},
+        lambda name: {"from": {"user": {"displayName": name}}},
+        lambda name: {"meta": {"author": {"name": name}}},
+        lambda name: {"authors": [name]},
+    ],
+)
+def test_a_sender_may_be_any_object(signed):
+    assert texts([signed(name) | {"text": name} for name in ("Anna", "Ben")], sender="Anna") == ["Anna"]
+
+
+def test_a_table_of_a_chat_loses_its_quotations_too():
+    assert texts('from,text\nAnna,"> his words\nmine"') == ["mine"]
 
 
 def test_counts_dates_ids_and_constants_name_nobody():
@@ -126,9 +181,14 @@ def test_json_lines_are_messages_if_any_says_who_wrote_it(chats):
         "{} 🌷: {}",
         "- {}: {}",
         "{}\n{}",
+        "❤️ {}: {}",
+        "{}\N{FULLWIDTH COLON}{}",
+        "{} said:\n{}\nand a line more\nand yet another one",
     ],
 )
-@pytest.mark.parametrize("names", [("Nora", "Tomas Reed"), ("me", "mum"), ("하린", "도윤")])
+@pytest.mark.parametrize(
+    "names", [("Nora", "Tomas Reed"), ("me", "mum"), ("Anna Price", "Tom Price"), ("하린", "도윤")]
+)
 def test_a_chat_without_times_is_never_taken_whole(layout, names):
     said = ["shall we get soup", "only if it is dry", "I can bring the ladder", "the long one, please"]
     with pytest.raises(InputError, match="same few names"):
@@ -267,6 +327,30 @@ def test_a_sole_sender_may_be_the_other_side():
     assert (texts_of(parsed.examples), parsed.missing) == (SENT, [])
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        {
+            "name": "Ben",
+            "type": "personal_chat",
+            "messages": [{"type": "message", "from": "Ben", "text": "hi"}],
+        },
+        {
+            "title": "Ben",
+            "participants": [{"name": "Ben"}, {"name": "Anna"}],
+            "messages": [{"sender_name": "Ben", "timestamp_ms": 1, "content": "hi"}],
+        },
+        "Ben 님과 카카오톡 대화\n저장한 날짜 : 2025-03-15 09:00:00\n[Ben] [오전 9:00] hi",
+        "[LINE] Chat history with Ben\nSaved on: 2025/03/15 09:00\n\n2025/03/14 Fri\n18:10\tBen\thi",
+    ],
+    ids=["telegram", "messenger", "kakaotalk", "line"],
+)
+def test_a_chats_own_title_names_the_other_side(content):
+    with pytest.raises(SenderError, match="other side"):
+        parse(content)
+    assert texts(content, sender="Ben") == ["hi"]
+
+
 # Beside the chats
 
 
@@ -277,7 +361,7 @@ def test_an_attachment_is_left_out_beside_two_apps_exports():
         (3, False),
         (2, False),
     ]
-    assert texts(zipped({"notes.txt": "mine", "sms.xml": SMS})) == ["mine", *SENT]
+    assert texts(zipped({"notes.txt": "his", "sms.xml": SMS})) == SENT
     mms = (CASES.with_name("exports") / "sms-ie-mms-1.ndjson").read_bytes()
     assert "his" not in texts(zipped({"messages.ndjson": mms, "data/PART_17": "his"}))
 

@@ -132,7 +132,6 @@ def test_an_empty_file_has_no_examples(content):
         ('from,text\nAnna,hi\nAnna,"tulip\nAnna,hi', "line 3 has a stray quote"),
         ("address,body\n+15550100,tulip", "not who wrote each message"),
         ("name,phone,type,body\nBen,5550100,X,tulip", "not who wrote each message"),
-        ("name,tyyppi,message\nBen,Lähetetty,hi\nBen,Vastaanotettu,tulip", "not who wrote each message"),
         ("address,display name,body\n+15550100,Ben,tulip", "not who wrote each message"),
         ("handle,text\nben,tulip\nnora,hi", "not who wrote each message"),
         ('<smses><sms type="2" body="tulip"/>', "ends in the middle"),

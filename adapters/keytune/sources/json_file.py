@@ -53,10 +53,10 @@ def read_json(text: str, suffix: str) -> Source | None:
     records = [item for item in items if isinstance(item, dict)]
     for app, (wrote, message_in) in _APPS.items():
         if any(map(wrote, records[:_RECOGNISED_WITHIN])):
-            entries = map(message_in, records)
-            return Source(
-                app, meta.with_namesakes_marked(entries, values[0]) if app == "messenger" else entries
-            )
+            entries: Iterator[Message | None] = map(message_in, records)
+            if app == "messenger":
+                entries = meta.with_namesakes_marked(entries, values[0])
+            return Source(app, entries, title=telegram.title_of(values[0]) or meta.title_of(values[0]))
     people = slack.people_in(records)
     if people:
         return Source("slack", iter(()), people)

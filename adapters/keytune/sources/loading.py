@@ -18,7 +18,7 @@ _BESIDE_CHATS = (
 )
 _KEYBOARDS_OWN = ("clipboard", "futokeyboardsettings_cfg")
 """How the files and folders of a keyboard's backup start. They are never opened."""
-_WITHOUT_ATTACHMENTS = (None, *GENERAL_FORMATS, "sms", "typing-log")
+_WITHOUT_ATTACHMENTS = (None, *GENERAL_FORMATS, "typing-log")
 
 
 @dataclass(slots=True)
@@ -29,6 +29,7 @@ class LoadedFile:
     messages: list[Message] = field(default_factory=list)
     people: Mapping[str, str] = field(default_factory=dict)
     sender_column: str | None = None
+    title: str = ""
     untyped: int = 0
     problem: str | None = None
 
@@ -58,7 +59,12 @@ class Loader:
     def _single(self, head: bytes, file: IO[bytes], name: str) -> LoadedFile:
         source, encoding = source_of(head, file, PurePath(name).suffix.lower(), self._readers)
         loaded = LoadedFile(
-            name, source.format, encoding, people=source.people, sender_column=source.sender_column
+            name,
+            source.format,
+            encoding,
+            people=source.people,
+            sender_column=source.sender_column,
+            title=source.title,
         )
         for entry in source.entries:
             if entry:

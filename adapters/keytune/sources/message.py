@@ -34,6 +34,8 @@ class Source(NamedTuple):
     """Names by account, where an export lists them apart from its messages."""
     sender_column: str | None = None
     """The column whose values were taken for senders, if its name does not say that they are."""
+    title: str = ""
+    """That of a chat of two, where the app puts the other party's name in it."""
 
 
 def message_of(

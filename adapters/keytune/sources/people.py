@@ -12,32 +12,41 @@ from keytune.sources.loading import LoadedFile
 
 NO_NAME = "(no name)"
 
+_Signature = tuple[str, str]
+"""A message's sender and account."""
+
 
 class Circle:
     """The people of the files that share their ids, as one app's do. A file without ids has its own."""
 
     def __init__(self, files: Sequence[LoadedFile], spellings: dict[str, str]) -> None:
-        signatures = Counter((message.sender, message.account) for file in files for message in file.messages)
-        by_account = {account: name for file in files for account, name in file.people.items()}
-        for (sender, account), _ in signatures.most_common():
-            if sender and account:
-                by_account.setdefault(account, sender)
-        names: dict[tuple[str, str], str] = {}
-        accounts = defaultdict[str, set[str]](set)
-        for (sender, account), _ in signatures.most_common():
-            name = by_account.get(account) or sender or account
-            names[sender, account] = name = spellings.setdefault(folded(name), plain(name))
-            accounts[name].update([account] if account else [])
-
-        self.names: dict[tuple[str, str], str] = {}
-        """By a message's sender and account."""
+        usual = _usual_names(files, spellings)
+        accounts = Counter(
+            name for name, _ in {(name, account) for (_, account), name in usual.items() if account}
+        )
+        self.names: dict[_Signature, str] = {}
+        """Two accounts that are both called Anna are `Anna (user1)` and `Anna (user2)`."""
         self.meanings = defaultdict[str, set[str]](set, {NO_NAME: {NO_NAME}})
-        """The people that each folded name or id may stand for."""
-        for (sender, account), name in names.items():
-            person = f"{name} ({plain(account) or 'no id'})" if len(accounts[name]) > 1 else name
+        """Whom a choice may stand for: `user1` for the first of those, and `anna` for both."""
+        for (sender, account), name in usual.items():
+            person = f"{name} ({plain(account) or 'no id'})" if accounts[name] > 1 else name
             self.names[sender, account] = person
             for form in filter(None, map(folded, (person, name, sender, account))):
                 self.meanings[form].add(person)
+
+
+def _usual_names(files: Sequence[LoadedFile], spellings: dict[str, str]) -> dict[_Signature, str]:
+    """An account goes by its commonest name, and a name by the first of its `spellings`."""
+    counted = Counter((message.sender, message.account) for file in files for message in file.messages)
+    signatures = [signature for signature, _ in counted.most_common()]
+    by_account = {account: sender for sender, account in reversed(signatures) if sender and account}
+    by_account |= {account: name for file in files for account, name in file.people.items()}
+    names = (
+        (sender, account, by_account.get(account) or sender or account) for sender, account in signatures
+    )
+    return {
+        (sender, account): spellings.setdefault(folded(name), plain(name)) for sender, account, name in names
+    }
 
 
 @dataclass(frozen=True)
@@ -73,13 +82,17 @@ class Chat:
 
     @cached_property
     def other_party(self) -> str | None:
-        """WhatsApp names an export after them, in any language: `WhatsApp Chat with Ben.zip/_chat.txt`."""
-        title = next((part for part in map(folded, self.path[:-3:-1]) if "whatsapp" in part), "")
-        if len(self.senders) > 2 or not (title.endswith(".zip") or title == folded(self.path[-1])):
-            return None
-        title = title.rpartition(".")[0].replace("whatsapp", " ").replace("_", " ")
-        named = (name for name in self.senders if _has_word(title, folded(name)))
+        """The sender whom a chat of two is named after."""
+        title = folded(self.file.title) or self._whatsapp_title()
+        named = (name for name in self.senders if len(self.senders) <= 2 and _has_word(title, folded(name)))
         return max(named, key=len, default=None)
+
+    def _whatsapp_title(self) -> str:
+        """It is in the name of the text file or of the zip file: `WhatsApp Chat with Ben.zip/_chat.txt`."""
+        *folders, name = map(folded, self.path)
+        names = [name, *(folder for folder in folders[-1:] if folder.endswith(".zip"))]
+        title = next((name.rpartition(".")[0] for name in names if "whatsapp" in name), "")
+        return title.replace("whatsapp", " ").replace("_", " ")
 
 
 def chats_of(files: Sequence[LoadedFile]) -> list[Chat]:

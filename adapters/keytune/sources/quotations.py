@@ -10,7 +10,10 @@ _QUOTED_LINE = re.compile(r"^>+(?: .*|[^\W\d_]{2}.*|I .*|$)", re.MULTILINE)
 _BRACKETED = rf"\[[^\[\]\n]{{0,24}}?{MINUTE}[^\[\]\n]{{0,24}}+\]"
 _DATED = rf"{DATE}{GAP}{{1,14}}+{CLOCK}"
 _NAME = r"[^\n:]{1,60}"
+_NAME_AFTER = rf" ?(?:{_NAME}(?<!\d):(?!//)|<{_NAME}> )"
+_HAS_A_DAY = r"(?=[^\]\n]{0,24}?\d(?:[/-]\d|\.\d\d?\.))"
 _HEADS_OF_A_LINE = (
+    rf"{_BRACKETED}{_NAME_AFTER}",  # [21:14] Tomas: hello
     rf"{_DATED}{GAP}{{0,16}}?(?: [-\u2013]|:) {_NAME}: ",  # 28/02/2025, 21:14 - Tomas: hello
     rf"{DATE}{GAP}{{1,14}}+{MINUTE}{SECONDS} {_NAME}: ",  # 28. 2. 2025. 21:14:05 Tomas: hello
     rf"{_DATED}{GAP}{{0,6}}, {_NAME} : ",  # 2025. 2. 28. 21:14, Tomas : hello
@@ -23,7 +26,7 @@ _HEADS_OF_A_LINE = (
 )
 _HEAD = re.compile(
     rf"^(?:{'|'.join(_HEADS_OF_A_LINE)})"
-    rf"|{_BRACKETED} ?(?:{_NAME}(?<!\d):(?!//)|<{_NAME}> )",  # [28/02, 21:14] Tomas: hello
+    rf"|(?=\[){_HAS_A_DAY}{_BRACKETED}{_NAME_AFTER}",  # look: [28/02, 21:14] Tomas: hello
     re.MULTILINE,
 )
 _ANY_CLOCK = re.compile(MINUTE)

@@ -21,8 +21,8 @@ _NAMES = {
     "сообщение текст",
     "sender": "sender sendername from fromname author authorname absender von expéditeur remitente "
     "isfromme direction speaker role username user who wer person participant writer nick nickname "
-    "sentby autor auteur remetente mittente afzender отправитель автор name displayname screenname "
-    + _ACCOUNTS,
+    "sentby writtenby postedby autor auteur remetente mittente afzender отправитель автор "
+    "name displayname screenname " + _ACCOUNTS,
     "date": "timestamp timestampms datetime date createdat created sentat datesent messagedate ts "
     "zeitstempel datum fecha дата",
     "time": "time uhrzeit zeit heure hora",
@@ -36,6 +36,8 @@ _NAMES = {
 }
 _FIELDS = {name: field for field, names in _NAMES.items() for name in names.split()}
 _RANKS = {name: rank for rank, name in enumerate(_FIELDS)}
+
+_MAX_PARTS = 8
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Taps = tuple[tuple[_Share, _Share], ...]
@@ -86,11 +88,8 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
     """None if nothing was typed."""
     given = {field: value for field, value in fields.items() if value not in (None, "")}
     sender = given.get("sender")
-    if isinstance(sender, dict):
-        given["sender"] = sender.get("name") or sender.get("username") or sender.get("id", "")
-        given.setdefault("account", sender.get("id") or "")
-    elif isinstance(sender, bool):
-        given["sender"] = int(sender)
+    given["account"] = name_in(given.get("account") or (sender.get("id") if isinstance(sender, dict) else ""))
+    given["sender"] = str(int(sender)) if isinstance(sender, bool) else name_in(sender)
     try:
         record = _Record.model_validate({name: _encodable(value) for name, value in given.items()})
     except ValidationError as error:
@@ -109,6 +108,16 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
     else:
         return None
     return Message(example, record.sender, _stamp(record.date, record.time), record.account)
+
+
+def name_in(value: Any, depth: int = 3) -> str:
+    """A value as a sender's name. An object gives its own name, or else all that it holds."""
+    if isinstance(value, dict):
+        value = value.get("name") or value.get("username") or list(value.values())
+    if not isinstance(value, list):
+        return str(value) if isinstance(value, str | int | float) else ""
+    parts = (name_in(part, depth - 1) for part in value[:_MAX_PARTS] if depth)
+    return " ".join(filter(None, parts))
 
 
 def _stamp(date: str, time: str) -> str:

@@ -55,10 +55,10 @@ _STAMPED = re.compile(
 )
 _NAMED = re.compile(
     r"(?:> |[-*•] )?(?:[<\[(【]|\*\*?)(?P<bracketed>[^\W\d][^<>\[\]()【】*]{0,30})[>\])】*]"
-    r"|(?:> |[-*•] )?(?P<bare>(?:[^\W\d]|[+@~])[\w .'+-]{0,30}?)[^\w\s,.!?'\":-]{0,4}"
+    r"|[^\w\s'\"(]{0,4} ?(?P<bare>(?:[^\W\d]|[+@~])[\w .'+-]{0,30}?)[^\w\s,.!?'\":-]{0,4}"
     r"(?: ?:(?:\s|$|(?=[^\W\d]{2}))|\N{FULLWIDTH COLON}|\t|[,;|](?=\S)| [-\u2013\u2014|] | ?[>»]+ )"
 )
-_SPEAKER = re.compile(r"([^\W\d][\w .'-]{0,30}): ")
+_SPEAKER = re.compile(r"[^\w\s]{0,4} ?([^\W\d][\w .'-]{0,30})(?::(?: |$)|\N{FULLWIDTH COLON})")
 _NAME_ALONE = re.compile(r"[^\W\d][\w.'-]*(?: [\w.'-]+){0,2}")
 # What people start a line of their own with, before a colon.
 _LABELS = """
@@ -66,6 +66,7 @@ reminder update note notes ps pps edit correction todo question answer idea plan
 nb re also anyway ok okay so well important urgent today tonight tomorrow yesterday breakfast lunch dinner
 monday tuesday wednesday thursday friday saturday sunday shopping list address link problem result status
 summary example fact spoiler rule goal step option menu agenda when where what why time place price up
+groceries dentist doctor work school meeting eta weather quote story confession request reason conclusion
 erinnerung hinweis achtung frage antwort idee tipp wichtig heute morgen übrigens nachtrag rappel remarque
 attention demain recordatorio nota aviso pregunta actualización hoy mañana lembrete promemoria
 напоминание внимание вопрос важно кстати сегодня завтра
@@ -125,7 +126,7 @@ def refuse_unless_prose(text: str, suffix: str = "") -> None:
             "it looks like a log or a chat, since many lines have a time, but its layout is unknown. Save it "
             f"as CSV with the columns `sender` and `text`, or export it as JSON. {_IF_OWN}"
         )
-    if _names_start_lines(lines) or _names_stand_above_lines(lines):
+    if _names_start_lines(lines) or _is_dialogue(lines) or _names_stand_above_lines(lines):
         raise InputError(
             "it looks like a chat or a table, since many lines start with the same few names. Save it as CSV "
             f"with the columns `sender` and `text`. {_IF_OWN}"
@@ -139,9 +140,18 @@ def _names_start_lines(lines: list[str]) -> bool:
     starts = (found["bracketed"] or found["bare"] for found in map(_NAMED.match, lines) if found)
     names = Counter(start for start in starts if not _is_label(start))
     recurring = sum(count for count in names.values() if count > 1)
-    speakers = [found[1] for found in map(_SPEAKER.match, lines) if found and found[1][0].isupper()]
-    is_dialogue = len(speakers) == len(lines) > 1 and not any(map(_is_label, speakers))
-    return is_dialogue or (recurring >= max(2, len(lines) / 3) and names.total() >= 3)
+    return recurring >= max(2, len(lines) / 3) and names.total() >= 3
+
+
+def _is_dialogue(lines: list[str]) -> bool:
+    """Two people take turns from the top, however long each speaks. Or a short chat has only speakers."""
+    speakers = [found[1] if found else "" for found in map(_SPEAKER.match, lines)]
+    names = [speaker for speaker in speakers if speaker and not _is_label(speaker)]
+    pair = dict(Counter(names).most_common(2))
+    if len(pair) == 2 and min(pair.values()) > 1 and sum(pair.values()) >= 0.7 * len(names):
+        return not pair.keys().isdisjoint(speakers[:3])
+    below_a_title = speakers[1:] if len(speakers) > 2 and not speakers[0] else speakers
+    return names == below_a_title and len(names) > 1 and not any(name[0].islower() for name in names)
 
 
 def _names_stand_above_lines(lines: list[str]) -> bool:
@@ -155,9 +165,9 @@ def _names_stand_above_lines(lines: list[str]) -> bool:
 
 
 def _is_label(start: str) -> bool:
-    """By its last word, so that `Good news` and `Step 2` are labels too."""
-    words = re.findall(r"[^\W\d]+", start.casefold().replace(".", ""))
-    return bool(words) and words[-1] in _LABELS.split()
+    """By its last word, so that `Good news` and `Step 2` are labels, though `Anna Price` is not."""
+    *first, last = re.findall(r"[^\W\d]+", start.replace(".", "")) or [""]
+    return last.casefold() in _LABELS.split() and not (first and last.istitle())
 
 
 def has_mail_headers(text: str) -> bool:

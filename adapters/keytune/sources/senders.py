@@ -106,6 +106,7 @@ class _Uses:
             self._not_in_titles |= owner.names - {chat.other_party}
 
     def doubt(self, chat: Chat, names: frozenset[str]) -> str | None:
+        """Sam writes in one chat, and Sam and Samantha in another: there, Sam may be a friend."""
         if chat.other_party in names and (len(names) > 1 or chat.other_party in self._not_in_titles):
             return f"it is named after {chat.other_party!r}, who may be someone else of that name."
         elsewhere = (other for other, circles in self._circles.items() if circles != {chat.circle})

@@ -111,7 +111,8 @@ def import_file(
         )
     if len(parsed.examples) > MAX_EXAMPLES_A_FILE:
         raise InputError(f"The file has over {MAX_EXAMPLES_A_FILE:,} examples. Import its newest part.")
-    chosen = list(dict.fromkeys(sender[:255] for file in parsed.files for sender in file.chosen))
+    named = (file for file in parsed.files if not file.sender_column)  # a guessed column's are no one's names
+    chosen = list(dict.fromkeys(sender[:255] for file in named for sender in file.chosen))
     origin = Origin(name, parsed.format, chosen[:_SENDERS_KEPT])
     receipt, import_id = receive(
         store, session, _with_ids(parsed), keep_secrets=keep_secrets, dry_run=dry_run, origin=origin

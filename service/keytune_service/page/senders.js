@@ -42,7 +42,8 @@ export function setUpSenders(listener) {
   onChoice = listener;
   $("senders").addEventListener("change", () => {
     const names = [...$("senders").querySelectorAll(":checked")].map(({ value }) => value);
-    choose({ names, byChat: shown.choice.byChat });
+    const isUnticked = (name) => shown.choice.names.includes(name) && !names.includes(name);
+    choose({ names, byChat: new Map([...shown.choice.byChat].filter(([, name]) => !isUnticked(name))) });
   });
   $("senders-more").addEventListener("click", () => {
     const rest = [...$("senders").querySelectorAll("label[hidden]")];
@@ -68,6 +69,8 @@ export function showSenders(receipt, choice) {
   shown = { receipt, choice };
   for (const input of $("senders").querySelectorAll("input"))
     input.checked = choice.names.includes(input.value);
+  const apart = [...new Set(choice.byChat.values())].filter((name) => name !== NOBODY);
+  say($("senders-apart"), apart.length ? `: you chose ${list(apart)}` : "");
   if (unclearChats(receipt, choice).length) $("senders-chats").open = true;
   showChats();
 }
@@ -88,7 +91,7 @@ function makeNames(receipt, { names }) {
     el(
       "label",
       { hidden },
-      el("input", { type: isSeveral ? "checkbox" : "radio", name: "sender", value }),
+      el("input", { type: isSeveral || column ? "checkbox" : "radio", name: "sender", value }),
       el("span", {}, el("b", {}, title), el("small", {}, detail)),
     );
   const options = people.map(([name, messages], rank) =>

@@ -55,7 +55,10 @@ def read_chat(text: str) -> Source | None:
     for layout in (_PHONE, _WINDOWS, _CLOCKS_ALONE):
         if _fits(text, layout, has_title=has_title):
             messages = split_by_day(text, layout)
-            return Source("kakaotalk", (_typed(body, name, stamp) for name, stamp, body in messages))
+            entries = (_typed(body, name, stamp) for name, stamp, body in messages)
+            return Source(
+                "kakaotalk", entries, title=text[:TOP].lstrip().partition("\n")[0] if has_title else ""
+            )
     if has_title:
         raise InputError(
             "it is a KakaoTalk chat with no messages, or in an unknown layout. Export it again, "

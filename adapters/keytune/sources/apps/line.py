@@ -29,7 +29,9 @@ def read_chat(text: str) -> Source | None:
             "it looks like a LINE chat in which no tab parts a name from its message, as on a computer. "
             "Export it on your phone, or save it as CSV with the columns `sender` and `text`."
         )
-    return Source("line", (_typed(body, name, stamp) for name, stamp, body in split_by_day(text, _HEAD)))
+    entries = (_typed(body, name, stamp) for name, stamp, body in split_by_day(text, _HEAD))
+    title = re.match(r"\s*+\[LINE\](.*)", text[:TOP])
+    return Source("line", entries, title=title[1] if title else "")
 
 
 def _typed(body: str, sender: str, stamp: str) -> Message | None:

@@ -29,6 +29,10 @@ def message_in(record: Record) -> Message | None:
     return message_of(text.removesuffix(" (edited)"), sender, stamp)
 
 
+def title_of(chat: Any) -> str:
+    return _repaired(text_at(chat, "title")) if len(list_at(chat, "participants")) == 2 else ""
+
+
 def with_namesakes_marked(entries: Iterable[Message | None], chat: Any) -> Iterator[Message | None]:
     """There are no ids, so a name that two participants have must not pass for the owner's."""
     listed = list_at(chat, "participants")

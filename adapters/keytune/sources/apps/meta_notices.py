@@ -14,6 +14,7 @@ _DEED = re.compile(
     r"|(?:replied to|reacted \S+ to|mentioned you in) (?:your|their) (?:story|note).*|created a poll: .+)\.?"
     # People type these too, but seldom with a full stop.
     r"|(?:(?:started|joined|missed) (?:an?|the|your) (?:call|chat)(?: from .+| with .+)?|called you"
+    r"|called [A-Z][\w-]*(?: [A-Z][\w-]*){0,2}|(?:started|stopped) sharing (?:\w+ )?live location"
     r"|(?:voted for|changed (?:your|their) vote to) .+|.+ in the poll.*|changed the (?:group|chat|theme)"
     r"|waved (?:at .+|hello to the group))\."
 )

@@ -26,6 +26,10 @@ def chats_in(export: Any) -> list[Any]:
     return list_at(export, "chats", "list") + list_at(export, "left_chats", "list")
 
 
+def title_of(chat: Any) -> str:
+    return text_at(chat, "name") if text_at(chat, "type") == "personal_chat" else ""
+
+
 def wrote(record: Record) -> bool:
     return record.get("type") in ("message", "service") and ("from" in record or "action" in record)
 
