@@ -83,9 +83,11 @@ def test_several_such_columns_count_together():
         ("sender,Type", "Anna,Sent", "Ben,Sent", "Anna"),
         ("sender,Status", "Anna,Received", "Ben,Delivered", "Anna"),
         ("from,Folder", "Anna,INBOX", "Ben,INBOX", "Anna"),
+        ("is_sent,is_from_me", "0,1", "1,0", None),
         # A known column with one value tells nothing.
         ("Participant,Way", "Ben,->", "Ben,<-", "->"),
         ("Sender,Kuka", ",Anna", ",Ben", "Anna"),
+        ("User,Written by", "anna,Anna", "anna,Ben", "Anna"),
         ("Contact,Kuka", "Ben,Anna", "Ben,Ben", "Anna"),
         ("Name,tyyppi", "Ben,Lähetetty", "Ben,Vastaanotettu", "Lähetetty"),
         ("ID,Lang", "anna_b,", "ben99,", "anna_b"),
@@ -187,7 +189,8 @@ def test_json_lines_are_messages_if_any_says_who_wrote_it(chats):
     ],
 )
 @pytest.mark.parametrize(
-    "names", [("Nora", "Tomas Reed"), ("me", "mum"), ("Anna Price", "Tom Price"), ("하린", "도윤")]
+    "names",
+    [("Nora", "Tomas Reed"), ("me", "mum"), ("Anna Price", "Tom Price"), ("Me", "Friday"), ("하린", "도윤")],
 )
 def test_a_chat_without_times_is_never_taken_whole(layout, names):
     said = ["shall we get soup", "only if it is dry", "I can bring the ladder", "the long one, please"]

@@ -19,7 +19,7 @@ from keytune.errors import InputError
 from keytune.sources.apps.sms import is_reaction
 from keytune.sources.message import Message
 from keytune.sources.quotations import without_quotations
-from keytune.sources.records import bare_name, field_of, name_in
+from keytune.sources.records import bare_name, columns_of, field_of, name_in
 
 Record = Mapping[str, Any]
 
@@ -107,15 +107,17 @@ def authorship_of(records: Iterable[Record]) -> Authorship:
     """Raises `InputError` if the records name the other party, and nothing tells the two sides apart."""
     columns = _tally(records)
     named = [column for column in columns if field_of(column) == "sender"]
-    writers = [column for column in named if bare_name(column) not in _ANYONES_NAMES]
+    used = [named[index] for index in columns_of(named, "its header").values()]  # the sender and the account
+    writers = [column for column in used if bare_name(column) not in _ANYONES_NAMES]
     has_writers = any(_varies(columns[column]) for column in writers)
     direction = _direction(columns, has_writers)
     if direction or has_writers:
         return Authorship(direction)
     has_party = not _PARTY_NAMES.isdisjoint(map(bare_name, columns))
-    if not has_party and any(_varies(columns[column]) for column in named):
+    if not has_party and any(_varies(columns[column]) for column in used):
         return Authorship()
-    guessed = tuple(column for column, values in columns.items() if _may_name_people(column, values))
+    unused = (column for column in columns if column not in used)
+    guessed = tuple(column for column in unused if _may_name_people(column, columns[column]))
     if has_party and not guessed and not any(columns[column].keys() - {""} for column in writers):
         raise InputError(
             "it seems to name the other party, but not who wrote each message. Add a column `direction` with "
@@ -132,7 +134,7 @@ def has_two_sides(records: Iterable[Record]) -> bool:
 
 def _direction(columns: _Columns, has_writers: bool) -> Direction | None:
     is_sms = not _SIGNS_OF_SMS.isdisjoint(map(bare_name, columns))
-    for column in sorted(columns, key=lambda column: bare_name(column) not in _DIRECTION_NAMES):
+    for column in sorted(columns, key=_least_sure_last):
         name = bare_name(column)
         is_sent = _meanings(name, is_sms)
         values = Counter[str]()
@@ -153,6 +155,12 @@ def _direction(columns: _Columns, has_writers: bool) -> Direction | None:
     return None
 
 
+def _least_sure_last(column: str) -> tuple[bool, bool]:
+    """iMessage has `is_from_me`, and an `is_sent` that tells whether it went through."""
+    name = bare_name(column)
+    return not name.endswith("fromme"), name not in _DIRECTION_NAMES
+
+
 def _varies(values: Counter[str]) -> bool:
     """The tally of a column with very many values is empty."""
     return len(values) != 1
@@ -161,7 +169,7 @@ def _varies(values: Counter[str]) -> bool:
 def _may_name_people(column: str, values: Counter[str]) -> bool:
     """Whether it has a few values that recur, as names do. A blank may be the owner."""
     name = bare_name(column)
-    if len(values) < 2 or field_of(column) not in (None, "id") or name in _PARTY_NAMES:
+    if len(values) < 2 or field_of(column) not in (None, "id", "sender") or name in _PARTY_NAMES:
         return False
     filled = [value.removesuffix(".0") for value in values if value]
     if any(len(value) > _LONGEST_VALUE for value in filled) or all(map(_TIME_OR_MEASURE.fullmatch, filled)):
@@ -169,7 +177,7 @@ def _may_name_people(column: str, values: Counter[str]) -> bool:
     if "" not in values and all(_WORDS.get(_bare_value(value)) for value in filled):
         return False  # Sent and Delivered
     count, rows = len(values), values.total()
-    if name.endswith("id") and field_of(column):
+    if name == "id":
         return count <= rows / 2
     if not name.endswith("id") and all(map(_SMALL_NUMBER.fullmatch, filled)):  # a flag, but not a count
         return count <= _FEW and (count < rows or values.keys() == {"0", "1"})

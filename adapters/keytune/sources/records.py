@@ -117,7 +117,7 @@ def name_in(value: Any, depth: int = 3) -> str:
     if not isinstance(value, list):
         return str(value) if isinstance(value, str | int | float) else ""
     parts = (name_in(part, depth - 1) for part in value[:_MAX_PARTS] if depth)
-    return " ".join(filter(None, parts))
+    return " ".join(dict.fromkeys(filter(None, parts)))
 
 
 def _stamp(date: str, time: str) -> str:

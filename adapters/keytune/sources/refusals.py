@@ -138,18 +138,20 @@ def refuse_unless_prose(text: str, suffix: str = "") -> None:
 
 def _names_start_lines(lines: list[str]) -> bool:
     starts = (found["bracketed"] or found["bare"] for found in map(_NAMED.match, lines) if found)
-    names = Counter(start for start in starts if not _is_label(start))
-    recurring = sum(count for count in names.values() if count > 1)
-    return recurring >= max(2, len(lines) / 3) and names.total() >= 3
+    names = Counter(starts)
+    recurring = [name for name, count in names.items() if count > 1]
+    is_much = sum(names[name] for name in recurring) >= max(2, len(lines) / 3) and names.total() >= 3
+    return is_much and not all(map(_is_label, recurring))
 
 
 def _is_dialogue(lines: list[str]) -> bool:
     """Two people take turns from the top, however long each speaks. Or a short chat has only speakers."""
     speakers = [found[1] if found else "" for found in map(_SPEAKER.match, lines)]
     names = [speaker for speaker in speakers if speaker and not _is_label(speaker)]
-    pair = dict(Counter(names).most_common(2))
-    if len(pair) == 2 and min(pair.values()) > 1 and sum(pair.values()) >= 0.7 * len(names):
-        return not pair.keys().isdisjoint(speakers[:3])
+    turns = Counter(filter(None, speakers))
+    pair = dict(turns.most_common(2))
+    if len(pair) == 2 and min(pair.values()) > 1 and sum(pair.values()) >= 0.7 * turns.total():
+        return not pair.keys().isdisjoint(speakers[:3]) and not pair.keys().isdisjoint(names)
     below_a_title = speakers[1:] if len(speakers) > 2 and not speakers[0] else speakers
     return names == below_a_title and len(names) > 1 and not any(name[0].islower() for name in names)
 
