@@ -189,6 +189,27 @@ def test_what_cannot_be_learned_is_refused_by_its_number_and_not_quoted(record, 
         (PAIR | {"target_language": "private"}, "`target_language`"),
         (PAIR | {"task": "Translate private"}, "`task`"),
         (PAIR | {"source": "private " * 13}, "`source`"),
+        ({"instruction": "Translate it", "source": "Bonjour le private", "output": "b"}, "`source`"),
+        ({"instruction": "Translate it", "source": "Merci private.", "output": "b"}, "`source`"),
+        ({"instruction": "Translate it", "source": "今日は少し遅くなります", "output": "b"}, "`source`"),
+        ({"instruction": "Classify this comment", "comment": "private", "output": "b"}, "`comment`"),
+        ({"instruction": "Is the number prime?", "number": 7, "output": "yes"}, "`number`"),
+        ({"messages": said("Which weekday is this date?", "b"), "date": "2024-01-01"}, "`date`"),
+        ({"system": "Greet {name}", "name": "private"} | PAIR, "`name`"),
+        (
+            {"system": "Be brief. " * 50, "prompt": "Is the number odd?", "output": "b", "number": 7},
+            "`number`",
+        ),
+        (PAIR | {"note": "Private " * 40}, "`note`"),
+        (PAIR | {"comments": ["it is private"]}, "`comments`"),
+        (PAIR | {"title": "The private life of cats"}, "`title`"),
+        (PAIR | {"answer_type": "incorrect"}, "`answer_type` seems to mark"),
+        (PAIR | {"type": "Hard negative"}, "`type` seems to mark"),
+        (PAIR | {"tags": ["private", "rejected"]}, "`tags` seems to mark"),
+        (PAIR | {"metadata": {"label": False}}, "`metadata` seems to mark"),
+        (PAIR | {"meta": {"review": {"isRejected": True}}}, "`meta` seems to mark"),
+        ({"text": "a", "label": False, "date": "2024-01-01"}, "`label`"),
+        ({"text": "a", "image": "private.png", "created_at": "2024-01-01"}, "Only text.*`image`"),
         (PAIR | {"this is private, you know": "c"}, "no plain name"),
         (PAIR | {f"{number}_id": 1 for number in range(201)}, "over 200 fields"),
         ({"text": "a", "label": "private"}, "`label`"),
@@ -202,6 +223,39 @@ def test_a_field_that_would_be_lost_is_refused_by_name_in_a_file_and_in_the_libr
     assert "private" not in str(raised.value)
     with pytest.raises(keytune.InputError, match=cause):
         as_example(record)
+
+
+@pytest.mark.parametrize(
+    ("question", "labels"),
+    [
+        ("What is the source of the Nile?", {"source": "Library of Congress"}),
+        ("Is the number 7 prime?", {"number": 7}),
+        ("Pick the category for a fox", {"category": "open_qa"}),
+        ("Who held the title?\n\nAli did.", {"title": "A history of boxing"}),
+        ("What is -1 times -1?", {"category": "negative numbers", "tags": ["maths"], "title": "Bad"}),
+        ("a", {"metadata": {"label": True, "rejected": False, "note": "it is only a remark"}}),
+    ],
+)
+def test_a_label_that_nothing_asks_about_passes(question, labels):
+    record = {"prompt": question, "completion": "b"} | labels
+    assert read(lines(record)).examples == [Conversation(said(question, "b"))]
+
+
+def test_a_label_that_varies_under_one_question_is_its_input():
+    words = {"Merci": "Thanks", "Chat": "Cat", "Pain": "Bread"}
+    records = [{"instruction": "In English", "source": word, "output": words[word]} for word in words]
+    for text in (lines(*records), table(records[0], *(record.values() for record in records))):
+        with pytest.raises(keytune.InputError, match=r"questions repeat.*`source`"):
+            read(text)
+    for change in (lambda word: {"source": "mine", "id": word}, lambda word: {"instruction": f"Say {word}"}):
+        assert len(read(lines(*(record | change(record["source"]) for record in records))).examples) == 3
+
+
+def test_an_error_names_the_files_own_field():
+    with pytest.raises(keytune.InputError, match="item 1 has a bad `contents`"):
+        read(lines({"contents": [{"role": "user", "parts": [{"text": "a"}]}]}))
+    with pytest.raises(keytune.InputError, match="line 2 has a bad `Sprache`"):
+        keytune.parse_examples(f"Text,Sprache\na,{'b' * 65}".encode())
 
 
 def test_all_that_a_question_is_about_is_kept():
@@ -299,6 +353,8 @@ def test_a_cell_may_hold_messages_as_json():
         ("question,answer\na, or b?,private", "line 2 has more cells"),
         ("question,answer," + ",".join(map(str, range(200))), "over 200 columns"),
         ("message,intent\na,private", "line 2 .*`intent`"),
+        ("Date,Message,Agent answer\n2024-01-01,a,private", "line 2 .*`Agent answer`"),
+        ("date,text,summary\n2024-01-01,a,private", "line 2 .*`summary`"),
         (lines({"sentence": "a", "label": 1}), "item 1 .*`label`"),
     ],
 )
@@ -314,6 +370,12 @@ def test_messages_stay_messages_for_a_chat_model():
     )
     assert read("text,is_from_me\nBen's,0\nmine,1").examples == mine
     assert read("id,text\n1,mine").examples == mine
+    for dated in (
+        "Datum,Uhrzeit,Text\n24.12.2025,18:30,mine",
+        lines({"text": "mine", "ts": 1766601000}),
+        "ID,Timestamp,Contents,Attachments\n1,2025-12-24 18:30:00,mine,https://example.org/a.png",
+    ):
+        assert [(type(example), example.text) for example in read(dated).examples] == [(Example, "mine")]
     assert read("sender,text\nuser,a").examples == [Example("a")]
     with pytest.raises(keytune.SenderError):
         read(lines({"text": "a notice"}, {"sender": "Ben", "text": "a"}, {"sender": "Anna", "text": "b"}))
@@ -354,7 +416,7 @@ def test_the_library_learns_no_unwanted_answer_and_says_so(tmp_path, out):
 def test_the_service_holds_posts_and_imports_to_the_same_rules(server, tmp_path):
     model = server.owner.post("/v1/models", content=chat_model(tmp_path)[0].read_bytes()).json()["id"]
     session, keyboard = server.session(model=model), server.session()
-    refused = [PAIR | {"label": False}, PAIR | {"images": ["a"]}, {"text": "a", "summary": "b"}]
+    refused = [PAIR | {"label": False}, PAIR | {"images": ["a"]}, {"text": "a", "summary": "b", "time": 1}]
     receipt = session.add([*refused, FORMS["preference"] | {"id": "a", "time": 1, "locale": "en"}])
     for skipped, cause in zip(receipt["skipped"], ["unwanted", "`images`", "`summary`"], strict=True):
         assert cause in skipped["reason"]

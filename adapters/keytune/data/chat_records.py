@@ -1,9 +1,10 @@
 """The layouts of a data set's records: OpenAI's, ShareGPT's, Alpaca's, TRL's and their kin."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 
 from keytune.data.documents import Conversation, Role, Turn, Unwanted, content_in, is_turn, turn_in
-from keytune.data.fields import Fields, is_blank, key_of
+from keytune.data.fields import IS_WANTED, VERDICTS, Fields, is_blank, key_of
 from keytune.errors import InputError
 
 # In each of these, the surest name comes first.
@@ -34,11 +35,6 @@ _OF_A_PREFERENCE = tuple(
     for name in (f"{side}_{fact}", f"{fact}_{side}")
 )
 _SENDERS = "sender", "from", "author"
-_VERDICTS = "label", "labels", "kto_tag", "weight", "desirable", "accepted", "correct", "is_correct", "status"
-_IS_WANTED = {
-    **dict.fromkeys(("true", "1", "1.0", "yes", "good", "desirable", "chosen", "accepted", "approved"), True),
-    **dict.fromkeys(("false", "0", "0.0", "-1", "no", "bad", "undesirable", "rejected"), False),
-}
 
 
 def is_chat(record: object) -> bool:
@@ -85,7 +81,8 @@ def conversation_in(record: object) -> Conversation:
     if turns[: len(opening)] != opening:
         turns = opening + turns
     conversation = Conversation(turns)
-    fields.refuse_rest([turn.content for turn in turns])
+    asked = [turn.content for turn in takewhile(lambda turn: turn.role != "assistant", turns)]
+    fields.refuse_rest([turn.content for turn in turns], asked)
     is_rejected = conversation.answers and turns[-1].content in map(_last_words, rejected)
     return Unwanted() if is_rejected else conversation
 
@@ -103,12 +100,12 @@ def _take_verdict(fields: Fields) -> bool:
 
     def verdict(name: str) -> bool | None:
         value = fields.get(name)
-        said = _IS_WANTED.get(str(value).strip().lower()) if isinstance(value, str | int | float) else None
+        said = IS_WANTED.get(str(value).strip().lower()) if isinstance(value, str | int | float) else None
         if said is not None:
             fields.take(name)
         return said
 
-    verdicts = list(map(verdict, _VERDICTS))
+    verdicts = list(map(verdict, VERDICTS))
     if isinstance(fields.get("chosen"), bool) or fields.first(_PLAIN_ANSWERS):  # else it is the answer
         verdicts.append(verdict("chosen"))
     is_rejected = not fields.first(_CHOSEN) and verdict("rejected")

@@ -4,24 +4,27 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from keytune.data.chat_records import TURN_LISTS, conversation_in, is_chat, is_pair, text_in
-from keytune.data.documents import Document, role_of
-from keytune.data.fields import MAX_FIELDS, Fields, is_blank, key_of
+from keytune.data.documents import Conversation, Document, role_of
+from keytune.data.fields import MAX_FIELDS, Fields, is_blank, key_of, refuse_varying
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.authorship import has_two_sides
-from keytune.sources.json_file import json_values
+from keytune.sources.json_file import json_values, read_values
 from keytune.sources.message import Message, Source
 from keytune.sources.records import field_of
 from keytune.sources.rows import SAMPLE_CHARACTERS, Header, header_in, rows_below, rows_of
+from keytune.sources.table import read_table
 
 CHATS = "chats"
 _WRAPPERS = "examples", "data", "train"
 _OTHER_SPLITS = "test", "valid", "validation", "dev", "description"
-_OF_A_MESSAGE = {"sender", "date", "time", "committed"}
+_OF_A_MESSAGE = {"sender", "committed"}
+_TIMES = {"date", "time"}
+_COMPARED_RECORDS = 1000
 _NESTED = re.compile(
     r"""(?:role|from)["']+: ?["']+(?:system|user|human|assistant|gpt)["']|answer_start["']+:"""
 )
@@ -58,7 +61,7 @@ def check_text(item: Any) -> None:
     """Refuse a text that is nobody's message, and has a field that would be lost."""
     name = _text_name(item)
     if name and _OF_A_MESSAGE.isdisjoint(map(field_of, item)):
-        text_in(item, key_of(name))
+        text_in(_without_times(item), key_of(name))
 
 
 def _has_senders_to_choose(chats: list[Any]) -> bool:
@@ -81,11 +84,13 @@ def _read_json(values: list[Any]) -> Source | None:
         texts = [item for item in items if _text_name(item) and not is_blank(item[_text_name(item)])]
         if not texts or _are_messages(texts):
             return None
+        if any(field_of(name) in _TIMES for item in texts for name in item):
+            return _unless_fields_are_lost(read_values(values), records)
         if key_of(_text_name(first)) != "text":
-            return _refuse_lost_fields(records)
+            return _unless_fields_are_lost(None, records)
     for value in values:
         _check_wrapper(value)
-    return Source(CHATS, map(_entry, records))
+    return Source(CHATS, _entries(records))
 
 
 def _read_table(text: str, suffix: str) -> Source | None:
@@ -94,10 +99,13 @@ def _read_table(text: str, suffix: str) -> Source | None:
         return None
     records = partial(_table_records, text, header)
     if _holds_chats(header, text):
-        return Source(CHATS, map(_entry, map(_with_nested_cells, records())))
+        return Source(CHATS, _entries(map(_with_nested_cells, records())))
     if len(header.names) == 1 or not _OF_A_MESSAGE.isdisjoint(map(field_of, header.names)):
         return None
-    return None if has_two_sides(record.value for record in records()) else _refuse_lost_fields(records())
+    if has_two_sides(record.value for record in records()):
+        return None
+    has_times = not _TIMES.isdisjoint(map(field_of, header.names))
+    return _unless_fields_are_lost(read_table(text, suffix) if has_times else None, records())
 
 
 def is_header(names: Sequence[str]) -> bool:
@@ -166,17 +174,35 @@ def _text_name(item: Any) -> str | None:
 
 
 def _are_messages(records: Sequence[Mapping[str, Any]]) -> bool:
-    """Somebody's, since some have a sender or a time, or say that they were sent."""
+    """Somebody's, since some have a sender, or say that they were sent."""
     names = {name for record in records for name in record}
     return not _OF_A_MESSAGE.isdisjoint(map(field_of, names)) or has_two_sides(records)
 
 
-def _refuse_lost_fields(records: Iterable[_Record]) -> Source | None:
-    """Texts under another name, or in a table, are read as messages: without a `label` or a `summary`."""
-    for record in records:
-        if _text_name(record.value):
-            _entry(record)
-    return None
+def _unless_fields_are_lost(messages: Source | None, records: Iterable[_Record]) -> Source | None:
+    """Texts with a time, under another name, or in a table are read as messages: without a `label` or a
+    `summary`. Only an app's own reader knows that its other fields do not matter.
+    """
+    if not messages or messages.format in ("csv", "json", "jsonl"):
+        for record in records:
+            if _text_name(record.value):
+                _entry(record._replace(value=_without_times(record.value)))
+    return messages
+
+
+def _without_times(item: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in item.items() if field_of(name) not in _TIMES}
+
+
+def _entries(records: Iterator[_Record]) -> Iterator[Message | None]:
+    first = [(_entry(record), record.value) for record in islice(records, _COMPARED_RECORDS)]
+    chats = ((entry.example, item) for entry, item in first if entry)
+    try:
+        refuse_varying([(chat.turns[:-1], item) for chat, item in chats if isinstance(chat, Conversation)])
+    except InputError as error:
+        raise InputError(f"its questions repeat, so they seem to be about another field. {error}") from None
+    yield from (entry for entry, _ in first)
+    yield from map(_entry, records)
 
 
 def _entry(record: _Record) -> Message | None:

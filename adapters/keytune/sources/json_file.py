@@ -45,8 +45,10 @@ def json_values(text: str, suffix: str) -> list[Any] | None:
 
 def read_json(text: str, suffix: str) -> Source | None:
     values = json_values(text, suffix)
-    if values is None:
-        return None
+    return None if values is None else read_values(values)
+
+
+def read_values(values: list[Any]) -> Source:
     items = [item for value in values for item in _items(value)]
     if len(items) > limits.MAX_EXAMPLES:
         raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
@@ -110,15 +112,17 @@ def _entries(items: list[Any], authorship: Authorship) -> Iterator[Message | Non
     understood = not items
     for number, item in enumerate(items, 1):
         place = f"item {number}"
+        names = {}
         if isinstance(item, dict):
-            values = list(item.values())
-            fields = {field: values[index] for field, index in columns_of(item, place).items()}
+            keys = list(item)
+            names = {field: keys[index] for field, index in columns_of(keys, place).items()}
+            fields = {field: item[name] for field, name in names.items()}
         elif isinstance(item, list | bool):
             raise InputError(f"{place} is neither a string nor an object. Give a list of messages.")
         else:
             fields = {"text": item}
         if "text" in fields or "committed" in fields:
             understood = True
-            yield authorship.applied(entry_of(fields, place), item if isinstance(item, dict) else {})
+            yield authorship.applied(entry_of(fields, place, names), item if isinstance(item, dict) else {})
     if not understood:
         raise InputError('its JSON has no messages. Give a list of strings, or of objects with a "text".')

@@ -84,8 +84,8 @@ def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
     return columns | {"account": accounts[0]} if accounts else columns
 
 
-def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
-    """None if nothing was typed."""
+def entry_of(fields: Mapping[str, Any], place: str, names: Mapping[str, str] | None = None) -> Message | None:
+    """None if nothing was typed. `names` are the file's own for the fields."""
     given = {field: value for field, value in fields.items() if value not in (None, "")}
     sender = given.get("sender")
     given["account"] = name_in(given.get("account") or (sender.get("id") if isinstance(sender, dict) else ""))
@@ -94,7 +94,9 @@ def entry_of(fields: Mapping[str, Any], place: str) -> Message | None:
         record = _Record.model_validate({name: _encodable(value) for name, value in given.items()})
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InputError(f"{place} has a bad `{fault['loc'][0]}`. {fault['msg']}.") from None
+        field = str(fault["loc"][0])
+        name = (names or {}).get(field, field)[:64]
+        raise InputError(f"{place} has a bad `{name}`. {fault['msg']}.") from None
     locale = record.locale.strip() or None
     example: Example | Correction
     committed = as_typed(record.committed)

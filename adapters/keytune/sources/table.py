@@ -111,8 +111,9 @@ def _read_rows(text: str, separator: str, header_line: int) -> Source:
     if discord.wrote(dict.fromkeys(header)):
         return Source("discord", (discord.message_in(record(cells)) for _, cells in body()))
     authorship = authorship_of(record(cells) for _, cells in body() if _fields(columns, cells).get("text"))
+    names = _fields(columns, header)
     entries = (
-        authorship.applied(entry_of(_fields(columns, cells), f"line {line}"), record(cells))
+        authorship.applied(entry_of(_fields(columns, cells), f"line {line}", names), record(cells))
         for line, cells in body()
     )
     return Source("csv", entries, sender_column=authorship.guessed_column)
