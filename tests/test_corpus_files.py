@@ -188,6 +188,11 @@ CHATS = {
     "rows.csv": (laid_out("2025-12-24 18:30,{},{}"), "many lines have a time"),
     "table.csv": (b"Written by;Message\n" + laid_out("{};{}"), "it is a table"),
     "table.txt": (b"Who\tWhat\n" + laid_out("{}\t{}"), "it is a table"),
+    "swedish.csv": ("Avsändare,Meddelande\n".encode() + laid_out("{},{}"), "it is a table"),
+    "swedish.txt": ("Mina\n\nMeddelande;Avsändare\n".encode() + laid_out('"{1}";{0}'), "it is a table"),
+    "headless.tsv": (laid_out("{}\t{}"), "it is a table"),
+    "scores.log": (laid_out("[18:30] <{}> 2:1 {}"), "many lines have a time"),
+    "posts.jsonl": (laid_out('{{"author": "{}", "date": "2025-12-24 18:30", "text": "{}"}}'), "`author`"),
     "mail.txt": (laid_out("From: {}\nSubject: {}\n\nhello"), "like mail"),
     "senders.jsonl": (laid_out('{{"sender": "{}", "title": "Us", "text": "{}"}}'), "senders in `sender`"),
     "authors.jsonl": (laid_out('{{"author": {{"name": "{}"}}, "content": "{}"}}'), "senders in `author`"),
@@ -224,6 +229,8 @@ def test_parquet_with_senders_is_no_corpus_but_articles_are(tmp_path):
         "{}: {}",
         '"{1}," said {0}.',
         "> {1}",
+        "{}\t{}",
+        '{{"author": "{}", "date": "1819-05-01", "text": "{}"}}',
         '{{"title": "A", "url": "a", "timestamp": "2025-12-24T18:30:00Z", "author": "{}", "text": "{}"}}',
         '{{"author": "{0} {1}", "created": 1766601000, "body": "{1}"}}',
         '{{"source": "{0}", "genre": "{0}", "label": 1, "text": "{1}"}}',
@@ -232,6 +239,31 @@ def test_parquet_with_senders_is_no_corpus_but_articles_are(tmp_path):
 def test_plays_dialogue_and_articles_are_corpora(tmp_path, layout):
     found = [*lines_in(written(tmp_path / "corpus", laid_out(layout)))]
     assert all(text in line for (_, text), line in zip(SAID, found, strict=True))
+
+
+@pytest.mark.parametrize("layout", ["[Genesis {}:{}] {}", "{}:{} God said: {}", "{2:.9} (Psalm {0}:{1})"])
+def test_numbered_verses_are_no_log(tmp_path, layout):
+    lines = [layout.format(chapter, verse, "And it was so.") for chapter in (1, 2) for verse in range(1, 40)]
+    assert [*lines_in(written(tmp_path / "verses.txt", "\n".join(lines).encode()))] == lines
+
+
+def test_a_books_front_matter_is_no_mail(tmp_path):
+    lines = ["Title: Whales", "Author: Anon", "Date: 1851", "Subject: the sea", "Version:1", *LINES]
+    assert [*lines_in(written(tmp_path / "book.txt", "\n".join(lines).encode()))] == lines
+
+
+def test_naming_the_field_says_that_records_are_a_corpus_unless_they_are_an_apps(tmp_path):
+    names, texts = map(list, zip(*SAID, strict=True))
+    times = pyarrow.array([2**60] * len(names), pyarrow.timestamp("ms"))
+    for path in (
+        written(tmp_path / "c.jsonl", laid_out('{{"username": "{}", "text": "{}"}}')),
+        parquet(tmp_path / "c.parquet", author=names, timestamp=times, text=texts),
+    ):
+        with pytest.raises(InputError, match="If it is a corpus, name its field of text with --field"):
+            next(lines_in(path))
+        assert [*lines_in(path, "text")] == texts
+    with pytest.raises(InputError, match="telegram"):
+        next(lines_in(written(tmp_path / "t.jsonl", as_json_lines(TELEGRAM)), "text"))
 
 
 def test_an_article_may_start_with_its_date(tmp_path):

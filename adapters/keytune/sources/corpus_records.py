@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -47,7 +47,7 @@ def json_lines_texts(file: TextIO, field: str | None) -> Iterator[str]:
         raise _lack_of("field", field)
 
 
-def parquet_texts(path: Path, field: str | None) -> Iterator[str]:
+def parquet_texts(path: Path, field: str | None) -> Generator[str]:
     try:
         import pyarrow
         import pyarrow.parquet
@@ -64,7 +64,8 @@ def parquet_texts(path: Path, field: str | None) -> Iterator[str]:
                 raise InputError(f"it has several columns `{name}`. Rename all but the one to read.")
             if not _holds_text(file.schema_arrow.field(name).type):
                 raise InputError(f"its column `{name}` is not of strings. Name another with --field.")
-            refuse_chat_records(_first_labels(file, name))
+            if field is None:
+                refuse_chat_records(_first_labels(file, name))
             for batch in file.iter_batches(_BATCH_ROWS, columns=[name], use_threads=False):
                 for value in batch.column(name).to_pylist():
                     yield value.decode() if isinstance(value, bytes) else value or ""
@@ -76,16 +77,26 @@ def parquet_texts(path: Path, field: str | None) -> Iterator[str]:
 
 def _first_labels(file: Any, text_name: str) -> list[dict[str, Any]]:
     """The first rows, with only the columns that tell a chat from a corpus."""
-    from pyarrow.types import is_boolean, is_integer
+    from pyarrow.types import is_boolean, is_integer, is_timestamp
 
     names = [
         column.name
         for column in file.schema_arrow
         if column.name != text_name and tells_who_wrote(column.name)
-        if _holds_text(column.type) or is_integer(column.type) or is_boolean(column.type)
+        if _holds_text(column.type)
+        or any(test(column.type) for test in (is_integer, is_boolean, is_timestamp))
     ]
     batch = next(file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False), None) if names else None
-    return batch.to_pylist() if batch else []
+    columns = batch.columns if batch else []
+    # As numbers, since Python cannot hold a far date.
+    values = (
+        (column.cast("int64") if is_timestamp(column.type) else column).to_pylist() for column in columns
+    )
+    return (
+        [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True)]
+        if batch
+        else []
+    )
 
 
 def _holds_text(kind: Any) -> bool:

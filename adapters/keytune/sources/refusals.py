@@ -175,7 +175,8 @@ def _is_label(start: str) -> bool:
 def has_mail_headers(text: str) -> bool:
     top = map(_MAIL_HEADER.match, _sample(text)[:40])
     headers = {found[0].partition(":")[0].lower() for found in top if found}
-    return len(headers) >= 3 or headers >= {"from", "subject"}
+    is_a_books = headers <= {"date", "subject", "version"}
+    return (len(headers) >= 3 and not is_a_books) or headers >= {"from", "subject"}
 
 
 def is_stamped(text: str) -> bool:

@@ -12,7 +12,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from keytune.errors import InputError
-from keytune.sources.corpus_check import refuse_chat_json, refuse_chat_text, refuse_sms_backup
+from keytune.sources.corpus_check import (
+    refuse_chat_json,
+    refuse_chat_text,
+    refuse_json_export,
+    refuse_sms_backup,
+)
 from keytune.sources.corpus_records import is_json_lines, json_lines_texts, parquet_texts
 from keytune.sources.decoding import encoding_of, without_controls
 from keytune.sources.message import as_typed
@@ -36,9 +41,12 @@ _DAMAGED = "it is damaged or cut short, or is not what its name says. Download o
 
 
 def lines_in(path: Path, field: str | None = None) -> Generator[str]:
-    """Trimmed, with single spaces, and none blank. `field` holds a record's text, if no usual one does."""
+    """Trimmed, with single spaces, and none blank.
+
+    `field` holds a record's text. To name it is to say that the records are a corpus, and no chat.
+    """
     try:
-        for part in _checked_parts(path, field):
+        for part in _parts_in(path, field):
             for line in as_typed(without_controls(part)).splitlines():
                 yield " ".join(line.split())
     except OSError as error:  # gzip's and bz2's have no strerror
@@ -52,24 +60,11 @@ def lines_in(path: Path, field: str | None = None) -> Generator[str]:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def _checked_parts(path: Path, field: str | None) -> Iterator[str]:
-    """None comes before the first of them have proved to be no chat."""
-    unpacked = path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path
-    with closing(_parts_in(path, field)) as parts:
-        head = []
-        size = 0
-        while size < _HEAD_BYTES and (part := next(parts, None)) is not None:
-            head.append(part.rstrip("\n"))
-            size += len(part) + 1
-        refuse_chat_text(without_controls("\n".join(head)).lstrip("\ufeff"), unpacked.suffix.lower())
-        yield from head
-        yield from parts
-
-
-def _parts_in(path: Path, field: str | None) -> Generator[str]:
+def _parts_in(path: Path, field: str | None) -> Iterator[str]:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
-        yield from _parts_of_each(parquet_texts(path, field))
+        with closing(parquet_texts(path, field)) as texts:
+            yield from _parts_of_each(texts, field)
         return
     open_file = _COMPRESSED.get(suffix, open)
     with open_file(path, "rb") as file:
@@ -78,10 +73,25 @@ def _parts_in(path: Path, field: str | None) -> Generator[str]:
     start = head.decode(encoding, errors="replace")
     with open_file(path, "rt", encoding=encoding) as file:
         if is_json_lines(start, path.name):
-            refuse_chat_json(start)
-            yield from _parts_of_each(json_lines_texts(file, field))
+            refuse_json_export(start)
+            if field is None:
+                refuse_chat_json(start)
+            yield from _parts_of_each(json_lines_texts(file, field), field)
         else:
-            yield from _parts(file)
+            unpacked = path.with_suffix("") if suffix in _COMPRESSED else path
+            yield from _checked(_parts(file), unpacked.suffix.lower())
+
+
+def _checked(parts: Iterator[str], suffix: str) -> Iterator[str]:
+    """None comes before the first of them have proved to be no chat."""
+    head = []
+    size = 0
+    while size < _HEAD_BYTES and (part := next(parts, None)) is not None:
+        head.append(part.rstrip("\n"))
+        size += len(part) + 1
+    refuse_chat_text(without_controls("\n".join(head)).lstrip("\ufeff"), suffix)
+    yield from head
+    yield from parts
 
 
 def _encoding(head: bytes) -> str:
@@ -102,9 +112,9 @@ def _encoding(head: bytes) -> str:
     return encoding
 
 
-def _parts_of_each(texts: Iterator[str]) -> Iterator[str]:
-    for text in texts:
-        yield from _parts(io.StringIO(text, newline=None))
+def _parts_of_each(texts: Iterator[str], field: str | None) -> Iterator[str]:
+    parts = (part for text in texts for part in _parts(io.StringIO(text, newline=None)))
+    return _checked(parts, "") if field is None else parts
 
 
 def _parts(file: TextIO) -> Iterator[str]:
