@@ -13,6 +13,24 @@ CASES = Path(__file__).with_name("cases")
 SECRETS = {
     "password": [
         "my password is sunflower",
+        "passphrase correct horse battery staple",
+        "my netflix login is anna and marmaladesky",
+        "the credentials are anna, marmaladesky",
+        "la clave del wifi es mermelada",
+        "mi clave es mermelada",
+        "le code wifi est marmelade",
+        "a senha é marmelada",
+        "пароль от вайфая мармелад",
+        "пароль от почты мармелад",
+        "senha do wifi marmelada",
+        "lösenordet är marmelad",
+        "passordet er marmelade",
+        "olvidé mi contraseña, es mermelada",
+        "my password manager password is marmalade",
+        "mysql -u root -pmarmaladesky",
+        "mysqldump -pmarmalade shop",
+        "sshpass -p marmalade ssh home",
+        "curl -u anna:marmalade localhost",
         "The wifi password for the flat is: bluewhale",
         "I changed the password to marmalade",
         "the password's swordfish",
@@ -77,6 +95,9 @@ SECRETS = {
         "Q7WX2-9KD4M-B8T3R-6YH5N",
     ],
     "code": [
+        "the alarm is 4821#",
+        "key safe is 4821",
+        "lockbox: 4821",
         "your code is 482913",
         "482913 is your verification code",
         "OTP 4821",
@@ -161,6 +182,22 @@ SECRETS = {
     ],
 }
 ORDINARY = [
+    "olvidé mi contraseña otra vez",
+    "j'ai oublié mon mot de passe hier",
+    "esqueci minha senha completamente",
+    "jag har glömt lösenordet igen",
+    "какой пароль от личного кабинета",
+    "la clave es la paciencia",
+    "the password manager is great",
+    "our password policy is ridiculous",
+    "the login is slow and confusing",
+    "mysql -u root -p shop",
+    "mysql -P3306",
+    "password for netflix keeps failing",
+    "the alarm is 6:30",
+    "the door is 1981 mm",
+    "from 0900-1700",
+    "open 0830 - 1745",
     "it's a 5 minute drive, or 2 miles down the road",
     "a 4 way street and a 2 lane road",
     "meet me on Baker Street at 8",
@@ -250,6 +287,18 @@ def reasons_in(name):
 @pytest.mark.parametrize(("kind", "text"), [(kind, text) for kind in SECRETS for text in SECRETS[kind]])
 def test_a_secret_is_found_and_named(kind, text):
     assert secret_in(text) == kind
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("密码是", "adgangskoden er ", "het wachtwoord is ", "le mot de passe est ", "das Passwort ist "),
+        *("la password è ", "パスワードは", "비밀번호는 ", "passordet er ", "hasło to ", "a senha é "),
+        *("пароль это ", "la contraseña es ", "lösenordet är "),
+    ],
+)
+def test_a_password_is_found_in_each_language_that_the_manual_names(start):
+    assert secret_in(f"{start}marmalade") == "password"
 
 
 @pytest.mark.parametrize("text", ORDINARY)

@@ -14,7 +14,9 @@ CUED_DIGITS = (
 
 _NAME = (
     r"(?:(?<![de][en])(?<!uni)code(?![a-z])|c[oó]digo|codice|код|验证码|驗證碼|コード|인증번호|\b(?:otp|2fa|m?tan|kod)\b"
-    r"|verif(?!y (?:that|if|whether))|\b(?:lock|padlock|safe|lockbox|keypad) (?:combination|combo))"
+    r"|verif(?!y (?:that|if|whether))|\b(?:lock|padlock|safe|lockbox|keypad) (?:combination|combo)"
+    r"|\b(?:alarm|(?:key ?)?safe|(?:key|lock) ?box|(?:pad)?lock|keypad|door|gate|garage|combination)"
+    r"(?=(?: is|'s|:) [#*]?\d{4,8}[#*]?(?![\w:]|[.,]\d| ?(?:[ap]m|mm|h)\b)))"
 )
 _MAY_HAVE_NAME = re.compile(rf"{_NAME}|to (?:log|sign) ?in")
 _STATED = re.compile(

@@ -39,6 +39,8 @@ str string none null true false text value varchar example
 der die das den dem ein eine mein meine dein ihr mir dir ich du ist und oder nicht zu für von vom mit
 nochmal falsch vergessen ändern geändert eingeben bekannt
 le la les de du des pour et est pas oublié el del para y es que mi tu por da do di per il è e é van voor
+otra vez ayer hoy nuevo incorrecta hier encore aujourd'hui ontem hoje novamente errada gestern heute wieder
+igen fel feil forkert опять снова вчера сегодня неверный
 от для на и не я в к забыл забыла
 """
 _TALK = frozenset(_WORDS.split())
