@@ -93,8 +93,10 @@ def test_no_other_file_of_a_backup_is_opened(monkeypatch, dictionary):
         ("```txt\noh, my god\nZara\n;;\nwell, damn\n```", "", PHRASES),
         ("sep=;\noh, my god;\nZara;\nwell, damn;", "a.csv", PHRASES),
         ("word,shortcut,locale\nZara,za,en-GB\nbrolly,br,en-GB", "", ["Zara", "brolly"]),
+        ("word\nRoute 66\nWindows 11", "a.txt", ["Route 66", "Windows 11"]),
+        ("2024\nAC/DC\nand/or\nRoute 66", "", ["2024", "AC/DC", "and/or", "Route 66"]),
         ("1,000 thanks", "", ["1,000 thanks"]),
-        ('word\n#tbt\n"open\n[sic]\n<3\n;)\nC#', "", ["word", "#tbt", '"open', "[sic]", "<3", ";)", "C#"]),
+        ('#tbt\nword\n"open\n[sic]\n<3\n;)\nC#', "", ["#tbt", "word", '"open', "[sic]", "<3", ";)", "C#"]),
         ("# Gboard Dictionary version:1\n#1\tthe best, by far\ten-GB", "", ["the best, by far"]),
         ("# Gboard Dictionary version:1\n", "", []),
         ("", "", []),
@@ -105,8 +107,37 @@ def test_a_list_keeps_its_phrases_whole(content, name, entries):
 
 
 @pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (f"Zara\nbrolly\nchecksum_v1 = {'0f' * 16}", "Custom Dictionary.txt"),
+        ("personal_ws-1.1 en 2 utf-8\nZara\nbrolly\n", ".aspell.en.pws"),
+        ("OOoUserDict1\nlang: <none>\ntype: positive\ntitle: Mine\n---\nZara\nbrol=ly\n", "standard.dic"),
+        ("#LID 1033\nZara\nbrolly\n", "CUSTOM.DIC"),
+        ("2\nZara\nbrolly\n", ""),
+        ("50\nZara/M\nbrolly/S\tpo:noun\n", ""),
+        ("50\nZara/12,7\nbrolly po:noun\n", "en.dic"),
+        ("Zara/M\nbrolly/SM\n", ""),
+        ("dictionary=main:en,locale=en\n word=Zara,f=200\n  bigram=is,f=9\n word=brolly,f=100,flags=\n", ""),
+        (" word=Zara,f=2\n word=im,f=0,not_a_word=true\n  shortcut=I'm,f=15\n word=brolly,f=1\n", ""),
+        (" w=Zara;f=255;l=en\n w=brolly;f=255;l=null;s=br\n", ""),
+        ("word\nZara\nbrolly\n", "words.txt"),
+        ("- Zara\n- brolly\n", "words.md"),
+        ("1. Zara\n2. brolly\n", ""),
+        ("Wort\nZara\nbrolly\n", "words.csv"),
+    ],
+)
+def test_headers_and_flags_are_no_words(content, name):
+    untidy = f"\n{content}".replace("\n", "\r\n\r\n").encode("utf-16")
+    assert read(content, name) == read(untidy, name) == ["Zara", "brolly"]
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ("Zara 200\nbrolly 100", "frequency list"),
+        ("    200 Zara\n     10 brolly", "frequency list"),
+        ("OOoUserDict1\nlang: <none>\ntype: negative\n---\nZara==Sarah", "wrong spellings"),
+        ("personal_repl-1.1 en 0\nZara Sarah", "wrong spellings"),
         ("Zara, Quorndon, brolly", "commas may part words"),
         ("omw\tZara is coming\nbrb\tback soon", "several columns"),
         ("Zara,250,en-GB\nbrolly,250,en-GB", "several columns"),
@@ -123,7 +154,7 @@ def test_a_list_keeps_its_phrases_whole(content, name, entries):
         (bytes(MAX_BYTES + 1), "limit of 4 MiB"),
         (zipped({"dictionary.txt": bytes(MAX_BYTES + 1)}, zipfile.ZIP_DEFLATED), "limit of 4 MiB"),
     ],
-    ids=range(15),
+    ids=range(19),
 )
 def test_what_is_no_list_is_refused_without_quoting_it(tmp_path, content, cause):
     (path := tmp_path / "words").write_bytes(content.encode() if isinstance(content, str) else content)

@@ -11,12 +11,13 @@ from keytune.errors import InputError
 from keytune.sources.bundles import DAMAGED, ZIP_ERRORS, ZIP_START, Member, Unzipper
 from keytune.sources.decoding import text_of
 from keytune.sources.json_file import json_values
+from keytune.sources.spelling_lists import as_plain_list
 
 MAX_BYTES = 4 << 20
 """Of the list itself. A backup around it may have any size."""
 _MAX_LINES = 200_000
 _HEADER_WITHIN = 10  # rows, since a title may stand above it
-_HEADERS = ("word", "words", "phrase", "phrases")
+_HEADERS = ("word", "words", "phrase", "phrases", "wort", "wörter", "mots", "palabra", "palabras", "слово")
 _AS_LINES = "Put each word or phrase on a line of its own"
 
 _FUTO_FILE = re.compile(r".*/userdictionary\.json", re.IGNORECASE)
@@ -26,7 +27,9 @@ _LOCALE = re.compile(r"[a-z]{2,3}(?:[-_][A-Z\d][^\W_]{1,7}){1,4}")
 # A comment, though not a #hashtag; an empty row; Excel's note of the separator; and a fence of Markdown.
 _NO_ENTRY = re.compile(r' *+"?#(?:\s|$|gboard )|[\s,;]*+$|sep=.$|```', re.IGNORECASE)
 _DOCUMENT = re.compile(r"\s*+(?:<[?!]|<\w++(?:>\s*+<|\s++\w++=)|\{\\rtf|%PDF-)")
+_BULLET = re.compile(r"^ *+(?:[-*•]|\d++[.)]) ++")
 _CLOCK = re.compile(r"\d:\d\d")
+_WITH_COUNT = re.compile(r"\s*+(?:[^\s\"]++ ++\d[\d.,]*+|\d++ ++[^\s\"]++)\s*+$")
 _QUOTED = re.compile(r'"[^"]*+"')
 # In a phrase, a space follows a comma. Between a table's cells there is none.
 _QUOTED_OR_PUNCTUATION = re.compile(rf"{_QUOTED.pattern}|[,;] |\d,\d{{3}}\b")
@@ -112,12 +115,15 @@ def _in_text(text: str, suffix: str) -> list[str]:
         raise InputError(f"it is XML, HTML, RTF or a PDF. {_AS_LINES}, in a plain text file.")
     if text.count("\n") > _MAX_LINES:
         raise InputError(f"it has over {_MAX_LINES:,} lines, which is the limit.")
+    text = as_plain_list(text, suffix)
     header = _GBOARD_HEADER.search(text)
     lines = text[header.start() if header else 0 :].split("\n")
     lines = [line for line in lines if not _NO_ENTRY.match(line)]
+    if _mostly(list(map(_BULLET.match, lines))):
+        lines = [_BULLET.sub("", line) for line in lines]
     separator = _separator(lines, suffix)
     rows = [row for line in lines if any(row := _cells(line, separator or "\t"))]
-    if separator and not header and (column := _headed_column(rows)):
+    if not header and (column := _headed_column(rows, _HEADER_WITHIN if separator else 1)):
         return column
     if header or _mostly(list(map(_is_gboard_row, rows))):
         return list(map(_in_gboard_row, rows))
@@ -158,14 +164,19 @@ def _in_gboard_row(row: list[str]) -> str:
 def _refuse_unless_list(lines: list[str]) -> None:
     if _mostly(list(map(_CLOCK.search, lines))):
         raise InputError("it looks like a chat or a log, since most lines have a time. Give a list of words.")
+    if len(lines) > 1 and _mostly(list(map(_WITH_COUNT.match, lines))):
+        raise InputError(
+            "it looks like a frequency list, since most lines are a word and a number. Take the numbers out, "
+            "or if they belong to the entries, put a first line `word` above them."
+        )
     if _mostly([len(re.findall("[,;]", _QUOTED.sub("", line))) > 1 for line in lines]):
         raise InputError(
             f"its commas may part words, or belong to phrases. {_AS_LINES}, and such a phrase in quotes."
         )
 
 
-def _headed_column(rows: list[list[str]]) -> list[str]:
-    for place, row in enumerate(rows[:_HEADER_WITHIN]):
+def _headed_column(rows: list[list[str]], within: int) -> list[str]:
+    for place, row in enumerate(rows[:within]):
         for column, cell in enumerate(row):
             if cell.lower() in _HEADERS:
                 return [below[column] for below in rows[place + 1 :] if column < len(below)]
