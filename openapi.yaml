@@ -937,8 +937,8 @@ paths:
       tags:
       - examples
       summary: List Imports
-      description: The newest first. An import is listed for as long as any of its
-        examples is stored.
+      description: The newest first. An import is listed for as long as any example
+        that it holds is stored.
       operationId: list_imports
       security:
       - HTTPBearer: []
@@ -1026,7 +1026,10 @@ paths:
 
 
         **Every version that can have learned it is deleted** too, and a rebuild is
-        queued.'
+        queued. If nothing is known
+
+        to have held the phrase, no version is deleted, and `versions_may_know` lists
+        those that are in doubt.'
       operationId: forget
       security:
       - HTTPBearer: []
@@ -1171,7 +1174,9 @@ paths:
 
 
         The next run applies them. If `teach` or `block` has changed, that run needs
-        no new examples.'
+        no new examples.
+
+        A version that was taught a word which is now on no list `holds_deleted`.'
       operationId: put_words
       security:
       - HTTPBearer: []
@@ -2346,6 +2351,11 @@ components:
           title: Also
           description: More to forget with it, as from `near`.
           default: []
+        purge:
+          type: boolean
+          title: Purge
+          description: Also delete the versions that `versions_may_know` would list.
+          default: false
         spare:
           type: boolean
           title: Spare
@@ -2375,6 +2385,16 @@ components:
           - $ref: '#/components/schemas/Run'
           - type: 'null'
           description: The rebuild, if one is queued.
+        versions_may_know:
+          anyOf:
+          - items:
+              type: integer
+            type: array
+          - type: 'null'
+          title: Versions May Know
+          description: Versions that stay, as no stored text holds the phrase, but
+            that may have learned it from text that was deleted earlier. `purge` in
+            the request deletes them. Left out if there are none.
         base_may_know:
           anyOf:
           - type: boolean
@@ -2446,6 +2466,12 @@ components:
           description: How many of these a later import holds too. Taking it back
             leaves them.
           default: 0
+        repeated:
+          type: integer
+          title: Repeated
+          description: How many more it holds that an earlier import added. They outlast
+            that import.
+          default: 0
       type: object
       required:
       - id
@@ -2479,7 +2505,9 @@ components:
           - type: string
           - type: 'null'
           title: Id
-          description: The import's, to take it back by. Null if it adds nothing.
+          description: The import's, to take it back by. One that adds nothing has
+            an id only if it holds another import's examples, and is not that same
+            file again.
         senders:
           additionalProperties:
             type: integer
@@ -2721,9 +2749,9 @@ components:
         holds_deleted:
           type: boolean
           title: Holds Deleted
-          description: Whether the current version had examples that are now deleted.
-            The next run then starts from the base, however few `new_examples` there
-            are.
+          description: Whether the current version had examples or taught words that
+            are now deleted. The next run then starts from the base, however few `new_examples`
+            there are.
           default: false
         token:
           type: string
@@ -3895,9 +3923,9 @@ components:
         holds_deleted:
           type: boolean
           title: Holds Deleted
-          description: Whether the current version had examples that are now deleted.
-            The next run then starts from the base, however few `new_examples` there
-            are.
+          description: Whether the current version had examples or taught words that
+            are now deleted. The next run then starts from the base, however few `new_examples`
+            there are.
           default: false
       type: object
       required:
@@ -4660,7 +4688,7 @@ components:
         holds_deleted:
           type: boolean
           title: Holds Deleted
-          description: Whether its run had examples that are now deleted.
+          description: Whether its run had examples or taught words that are now deleted.
           default: false
       type: object
       required:

@@ -206,6 +206,23 @@ def test_a_version_that_learned_deleted_text_is_known_as_such(answers, tmp_path)
 
 
 @only("d9f032c")
+def test_a_version_with_no_record_of_its_words_is_taken_to_know_them(answers, tmp_path):
+    whole = answers["deletion"][0]
+    with closing(sqlite3.connect(tmp_path / "home" / "keytune.sqlite3")) as db, db:
+        db.execute("REPLACE INTO word_lists VALUES (?, ?)", (whole["id"], '{"teach": ["Wexcombury"]}'))
+        db.execute("UPDATE sessions SET knows_deleted = 1")  # as after a word was taken off a list
+    with serving(tmp_path / "home") as server:
+        session = Session(server, **whole)
+        session.tuned(**QUICK)
+        typo = session.post("/forget", json={"phrase": "zzzqqq"}).json()
+        assert (typo["versions_deleted"], typo["versions_may_know"]) == (0, [1, 2])
+        purging = session.post("/forget?dry_run=true", json={"phrase": "zzzqqq", "purge": True}).json()
+        assert (purging["versions_deleted"], session.get().json()["holds_deleted"]) == (2, False)
+        session.request("PUT", "/words", json={})
+        assert [each["holds_deleted"] for each in session.get("/versions").json()] == [True, True]
+
+
+@only("d9f032c")
 def test_an_adapter_without_digests_passes_on_its_phrases_and_shows_a_shorter_file(answers):
     def report(*flags):
         return json.loads(invoke(*answers["adapter"], "--force", *flags).stdout.splitlines()[-1])["report"]

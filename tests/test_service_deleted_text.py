@@ -7,17 +7,21 @@ import pytest
 from playwright.sync_api import expect
 
 import keytune
+import live_server
 from browser import button, session_of
-from exported import timed_chat
+from exported import timed_chat, zipped
 from factory import MESSAGES, made_up
 from jobs import NO_HEAD, TINY
 from keytune_service.client import Client
-from live_server import ENDLESS, QUICK, Session, eventually, files_of, on_disk
+from live_server import Session, eventually, files_of, on_disk
 from references import Stored
 
 OLD = made_up(150, seed=0)
 PRIVATE = [f"my therapist is Wexcombury, day {day}" for day in range(6)]
-JUDGED = TINY | NO_HEAD | {"steps": 24}
+ONE_THREAD = {"threads": 1}  # on a busy machine, several would mostly wait for each other
+QUICK = live_server.QUICK | ONE_THREAD
+ENDLESS = live_server.ENDLESS | ONE_THREAD
+JUDGED = TINY | NO_HEAD | ONE_THREAD | {"steps": 24}
 HOPELESS = JUDGED | {"lr": 1e-9, "steps": 2}
 
 
@@ -28,9 +32,9 @@ def small(server, models):
     return lambda examples=(): server.session(examples, model=model)
 
 
-def imported(session, content):
+def imported(session, content, name=""):
     return session.post(
-        "/imports", content=content if isinstance(content, str) else "\n".join(content)
+        "/imports", params={"name": name}, content=content if isinstance(content, str) else "\n".join(content)
     ).json()
 
 
@@ -56,12 +60,33 @@ def report_of(session, **settings):
     return session.follow(session.train(**settings))[-1]["report"]
 
 
+def put_words(session, **words):
+    session.request("PUT", "/words", json=words).raise_for_status()
+
+
+def forget(session, phrase, **body):
+    """Without the rebuild. The dry run must have said the same."""
+    look, done = (
+        session.post("/forget", json={"phrase": phrase} | body, params={"dry_run": is_dry}).json()
+        for is_dry in (True, False)
+    )
+    if done["run"]:
+        session.run(done["run"]["id"], "cancel")
+    said, outcome = ((each["versions_deleted"], each.get("versions_may_know", [])) for each in (look, done))
+    assert said == outcome
+    return outcome
+
+
+def listed(session):
+    return [(each["name"], each["examples"], each["repeated"]) for each in session.get("/imports").json()]
+
+
 def expire(session):
     with closing(sqlite3.connect(session.server.home / "keytune.sqlite3")) as db, db:
         query = "UPDATE examples SET arrived = arrived - 1e6 WHERE session = ? AND text LIKE '%Wexcombury%'"
         db.execute(query, (session.id,))
     session.request("PATCH", json={"keep_days": 1})
-    eventually(lambda: session.get().json()["example_count"] == len(OLD))
+    eventually(lambda: not session.get("/examples?q=Wexcombury").json()["examples"])
 
 
 WAYS = {
@@ -72,6 +97,20 @@ WAYS = {
 }
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_after_any_deletion_the_version_is_marked_and_a_typo_still_spares_it(small, way):
+    session = small(OLD[:20])
+    imported(session, timed_chat(PRIVATE))
+    model = session.tuned(**QUICK)
+    WAYS[way](session)
+    assert (holding(session), session.get().json()["holds_deleted"]) == ([1], True)
+    assert (forget(session, "zzzqqq"), session.get("/model").content) == ((0, [1]), model)
+    assert report_of(session, **QUICK)["against"] == "base"
+    assert (forget(session, "Wexcombury", purge=True), holding(session)) == ((1, []), [])
+    assert session.get().json()["current_version"] == 2
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_after_a_deletion_the_next_run_starts_from_the_base_and_has_only_to_beat_it(small, tmp_path, way):
     session = small(OLD)
@@ -84,6 +123,21 @@ def test_after_a_deletion_the_next_run_starts_from_the_base_and_has_only_to_beat
     (tmp_path / "again.gguf").write_bytes(session.get("/model").content)
     (tmp_path / "fresh.gguf").write_bytes(small(OLD).tuned(**JUDGED))
     assert Stored(tmp_path / "again.gguf").data == Stored(tmp_path / "fresh.gguf").data
+
+
+@pytest.mark.slow
+def test_the_starter_stops_completing_a_word_that_was_taken_off_the_list(server):
+    def offered():
+        answer = session.post("/predict", json={"context": "see you in", "typed": "Wex"}).json()
+        return [each["word"] for each in answer["suggestions"]]
+
+    session = server.session()
+    put_words(session, teach=["Wexcombury"])
+    session.tuned(**ONE_THREAD)
+    assert "Wexcombury" in offered()
+    put_words(session)
+    assert (report_of(session)["against"], session.get().json()["current_version"]) == ("base", 0)
+    assert ("Wexcombury" in offered(), session.post("/purge").json()["versions"]) == (False, [1])
 
 
 @pytest.mark.slow
@@ -102,7 +156,9 @@ def test_the_starter_stops_suggesting_a_name_that_was_taken_back(server):
     assert "Wexcombury" not in offered()
 
 
-@pytest.mark.parametrize("left", [OLD, []], ids=["no better", "nothing left"])
+@pytest.mark.parametrize(
+    "left", [pytest.param(OLD, marks=pytest.mark.slow), []], ids=["no better", "nothing left"]
+)
 def test_if_it_cannot_beat_the_base_then_the_base_is_served(small, models, left):
     session = small(left)
     receipt = imported(session, PRIVATE)
@@ -151,15 +207,20 @@ def test_purging_deletes_just_the_versions_that_hold_deleted_text(server, small)
         assert db.execute(query, (session.id,)).fetchone() == (0,)
 
 
+@pytest.mark.parametrize("is_word", [False, True], ids=["examples", "a word"])
 @pytest.mark.parametrize("is_paused", [False, True])
-def test_a_pending_run_starts_again_without_what_is_deleted(server, small, is_paused):
+def test_a_pending_run_starts_again_without_what_is_deleted(server, small, is_paused, is_word):
     session = small(OLD[:20])
+    put_words(session, teach=["Snorkelwood"])
     receipt = imported(session, PRIVATE)
     seen = session.follow(run := session.train(**ENDLESS), "step")[-1]["seq"]
     checkpoint = server.home / "gguf" / f"{run}.checkpoint.gguf"
     if is_paused:
         assert (session.run(run, "pause")["status"], checkpoint.exists()) == ("paused", True)
-    undo(session, receipt)
+    if is_word:
+        put_words(session)
+    else:
+        undo(session, receipt)
     if is_paused:
         assert not checkpoint.exists()
         session.run(run, "resume")
@@ -186,6 +247,109 @@ def test_forgetting_spares_every_version_that_cannot_know_the_phrase(small, body
     session.post("/rollback", json={"version": 1})
     assert forget("Wexcombury") == {"deleted": 6, "total": 20, "versions_deleted": 1, "run": None}
     assert [(each["version"], each["current"]) for each in session.get("/versions").json()] == [(1, True)]
+
+
+def test_a_phrase_that_is_known_to_be_no_typo_takes_the_versions_in_doubt(small):
+    for phrase, staying in ((PRIVATE[0], []), ("Wexcombury", ["ask Wexcombury"])):
+        session = small([*OLD[:20], PRIVATE[0]])
+        session.tuned(**QUICK)
+        remove(session, PRIVATE[0])
+        session.add(staying)
+        assert forget(session, phrase) == (1, [])
+
+
+def test_forgetting_finds_a_version_whose_text_was_stored_anew(small):
+    session = small(OLD[:20])
+    receipt = imported(session, PRIVATE)
+    session.tuned(**QUICK)
+    undo(session, receipt)
+    imported(session, PRIVATE)
+    assert (holding(session), forget(session, "Wexcombury")) == ([], (1, []))
+
+
+def test_words_that_no_version_has_learned_go_without_a_cost(small):
+    session = small(OLD[:20])
+    put_words(session, dictionary=["Zyzzyva"], block=["wombatine"])
+    session.tuned(**QUICK)
+    put_words(session, teach=["Fooo", "Barr"])
+    put_words(session, teach=["Barr"])
+    assert holding(session) == []
+    assert [forget(session, phrase) for phrase in ("zzzqqq", "Fooo", "Barr")] == [(0, [])] * 3
+
+
+def test_a_word_off_the_lists_is_deleted_text(server, small):
+    session = small(OLD[:20])
+    session.tuned(**QUICK)
+    put_words(session, teach=["Plimberwick"])
+    session.tuned(**QUICK)
+    put_words(session, block=["plimberwick"])
+    session.tuned(**QUICK)
+    assert holding(session) == []
+    put_words(session)
+    assert (holding(session), on_disk(server, "plimberwick")) == ([2, 3], False)
+    put_words(session, teach=["plimberwick"])
+    assert holding(session) == []
+    put_words(session)
+    assert (report_of(session, **QUICK)["against"], holding(session)) == ("base", [2, 3])
+    assert session.post("/purge").json() == {"versions": [2, 3], "current_version": 4}
+
+
+@pytest.mark.parametrize("still_listed", [[], ["Wexcombury"]], ids=["taken off", "listed"])
+def test_forgetting_a_taught_word_deletes_just_the_versions_that_had_it(small, still_listed):
+    session = small(OLD[:20])
+    session.tuned(**QUICK)
+    put_words(session, teach=["Wexcombury"])
+    session.tuned(**QUICK)
+    put_words(session, teach=still_listed)
+    assert (forget(session, "zzzqqq")[0], forget(session, "WEXCOMBURY")) == (0, (1, []))
+    assert [version["version"] for version in session.get("/versions").json()] == [1]
+
+
+def test_an_import_that_adds_nothing_still_keeps_its_messages(server):
+    session = server.session()
+    everything = imported(session, OLD[:100], "all.txt")
+    wanted = imported(session, OLD[:50], "wanted.txt")
+    for lines, name in ((OLD[:100], "all.txt"), (OLD[:50], "wanted.txt")):
+        assert imported(session, lines, name)["id"] is None
+    assert (wanted["added"], listed(session)) == (0, [("wanted.txt", 0, 50), ("all.txt", 100, 0)])
+    assert undo(session, imported(session, OLD[:3], "all.txt")) == {"deleted": 0, "total": 100}
+    assert undo(session, everything) == {"deleted": 50, "total": 50}
+    assert (listed(session), imported(session, OLD[:50], "wanted.txt")["id"]) == (
+        [("wanted.txt", 50, 0)],
+        None,
+    )
+    assert (undo(session, wanted), listed(session)) == ({"deleted": 50, "total": 0}, [])
+
+
+def test_a_chat_outlasts_a_zip_that_held_nothing_else(server):
+    session, chat = server.session(), timed_chat(OLD[:5])
+    packed = session.post("/imports?name=chats.zip", content=zipped({"chat.txt": chat})).json()
+    imported(session, chat, "chat.txt")
+    assert (undo(session, packed), listed(session)) == ({"deleted": 0, "total": 5}, [("chat.txt", 5, 0)])
+
+
+def test_an_import_is_listed_until_the_last_message_that_it_holds_goes(server):
+    session = server.session()
+    imported(session, OLD[:3], "first.txt")
+    imported(session, OLD[2:4], "Quorndonia.txt")
+    remove(session, OLD[3])
+    assert listed(session) == [("Quorndonia.txt", 0, 1), ("first.txt", 3, 0)]
+    remove(session, OLD[2])
+    assert (listed(session), on_disk(server, "quorndonia")) == ([("first.txt", 2, 0)], False)
+
+
+@pytest.mark.parametrize(
+    ("first", "then"), [(timed_chat, list), (list, timed_chat)], ids=["timed", "untimed"]
+)
+def test_without_times_a_removed_short_message_stays_out_and_its_like_come_in(server, first, then):
+    session = server.session()
+    imported(session, first(["fine", "it is Wex", "ok"]))
+    remove(session, "it is Wex")
+    remove(session, "ok")
+    for _ in range(2):
+        receipt = imported(session, then(["it is Wex", "ok", "sure", "ok"]))
+        assert [each["index"] for each in receipt["skipped"] if "removed" in each["reason"]] == [0, 1]
+    assert [example["text"] for example in stored(session)] == ["fine", "sure", "ok"]
 
 
 @pytest.mark.parametrize("start", ["2026-01-02 22:50", "2026-01-03 04:20"], ids=["same zone", "another"])
@@ -246,6 +410,39 @@ def test_the_page_names_the_versions_that_hold_deleted_text_and_deletes_them(pag
     expect(notice).to_be_empty()
     assert [version["version"] for version in session.get("/versions").json()] == [1]
     assert session.get("/model").content == keytune.FIRST_STARTER.read_bytes()
+
+
+def test_the_page_offers_to_delete_the_versions_that_may_know_a_phrase(page, server):
+    session = session_of(page, server)
+    session.add(PRIVATE)
+    session.tuned(**QUICK)
+    session.request("DELETE", "/examples")
+    expect(page.locator("#messages-deleted")).to_contain_text("Version 1 still holds")
+    for phrase, is_meant in (("zzzqqq", False), ("Wexcombury", True)):
+        page.fill("#forget-phrase", phrase)
+        button(page, "Forget").click()
+        expect(page.get_by_role("dialog")).to_contain_text("Version 1 will stay, but may know it")
+        page.get_by_role("checkbox", name="Delete version 1 too").set_checked(is_meant)
+        button(page, "Forget it").click()
+        expect(page.locator("#undo-status")).to_contain_text("went with it" if is_meant else "may know it")
+        assert holding(session) == ([] if is_meant else [1])
+
+
+def test_the_page_adds_and_lists_an_import_that_has_nothing_new(page, server):
+    session = session_of(page, server)
+    imported(session, OLD[:5], "all.txt")
+    page.get_by_label("Paste your messages").fill("\n".join(OLD[:2]))
+    button(page, "Add anyway").click()
+    expect(page.locator("#imports")).to_contain_text("2 messages · all in an earlier import too")
+    button(page, "Undo Pasted text").click()
+    expect(page.get_by_role("dialog")).to_contain_text("This deletes no message")
+    button(page, "Keep it").click()
+    button(page, "Undo all.txt").click()
+    button(page, "Take it back").click()
+    expect(page.locator("#messages-total")).to_have_text("You have added 2 messages.")
+    page.get_by_label("Paste your messages").fill("\n".join(OLD[:2]))
+    expect(page.locator("#draft-summary")).to_contain_text("There is nothing to add.")
+    expect(page.locator("#draft-add")).to_be_hidden()
 
 
 def test_delete_everything_leaves_nothing_that_was_typed_on_the_page(page, server):

@@ -72,7 +72,7 @@ def test_an_import_is_listed_and_taken_back_without_a_trace(server):
     session, other = server.session(["posted"]), server.session()
     first = imported(session, chat("Ada: flumphberry", "Ada: jam"), name="Chat with Quorndon.txt")["id"]
     second = imported(session, '"one"\n"two, three"', name="mine.csv")["id"]
-    assert imported(session, "one")["id"] is None
+    assert imported(session, '"one"\n"two, three"', name="mine.csv")["id"] is None
     listed = [
         [item[key] for key in ("id", "name", "senders", "examples")]
         for item in session.get("/imports").json()

@@ -152,7 +152,9 @@ def test_a_phrase_that_no_version_can_know_deletes_none(server):
     assert len(session.get("/versions").json()) == 1
     (example,) = session.get("/examples?q=marisol").json()["examples"]
     session.request("DELETE", f"/examples/{example['number']}")
-    known = forget(session, "Marisol")
+    in_doubt = forget(session, "Marisol")
+    assert (in_doubt["versions_deleted"], in_doubt["versions_may_know"]) == (0, [1])
+    known = session.post("/forget", json={"phrase": "Marisol", "purge": True}).json()
     session.run(known["run"]["id"], "cancel")
     assert (known["deleted"], known["versions_deleted"]) == (0, 1)
 

@@ -18,7 +18,7 @@ from keytune_service.store.store import Store
 from keytune_service.store.versions import Tuned
 from keytune_service.wire import Run
 
-_ALL_DELETED = "Every example has been deleted, so there is nothing to learn."
+_ALL_DELETED = "Every example and word has been deleted, so there is nothing to learn."
 _HOW_TO_KEEP = "If they are no secrets, send them again with ?keep_secrets=true"
 
 
@@ -67,6 +67,8 @@ class Attempt:
             self._restored = store.lost.restored(self._followed.run) if self._followed else {}
             self._words = store.words.get(run.session)
             self._withheld = store.withheld.kinds(run.session)
+            follows = self._followed.run if self._followed else None
+            store.taught.record(run.session, run.id, self._words.teach, follows=follows)
             afresh = store.lost.clear(run.id)
             newest = store.examples.last_arrival(run.session)
             self._last_arrival = store.runs.last_arrival(run.id, newest, afresh=afresh)

@@ -218,9 +218,9 @@ class Client:
         """Replace the words to teach and to block, and the personal dictionary. The next run applies them."""
         return self.call(Words, "PUT", f"/v1/sessions/{session}/words", words.model_dump())
 
-    def forget(self, session: str, phrase: str, *, dry_run: bool = False) -> Forgotten:
+    def forget(self, session: str, phrase: str, *, dry_run: bool = False, purge: bool = False) -> Forgotten:
         path = f"/v1/sessions/{session}/forget{'?dry_run=true' if dry_run else ''}"
-        return self.call(Forgotten, "POST", path, {"phrase": phrase}, once=not dry_run)
+        return self.call(Forgotten, "POST", path, {"phrase": phrase, "purge": purge}, once=not dry_run)
 
     def predict(
         self,

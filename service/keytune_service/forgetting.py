@@ -1,6 +1,7 @@
 """Forgetting phrases: the text that holds them, and everything that was made from that text."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from keytune import Correction, Example
 from keytune.data.example import final_text
@@ -16,14 +17,23 @@ MAX_NEAR = 20
 _CHARACTERS_SHOWN = 300
 
 
+class _Runs(NamedTuple):
+    going: set[str]
+    in_doubt: set[str]
+    """They stay, though they have read text in which a phrase can no longer be sought."""
+
+
 class Forgetting:
     """It deletes the examples as any deletion does, and then each version that can have learned a phrase."""
 
-    def __init__(self, store: Store, worker: Worker, session: str, phrases: Sequence[str]) -> None:
+    def __init__(
+        self, store: Store, worker: Worker, session: str, phrases: Sequence[str], *, purge: bool
+    ) -> None:
         self._store = store
         self._worker = worker
         self._session = session
         self._phrases = phrases
+        self._purge = purge
         self._screen = Screen(phrases, keep_secrets=True)
 
     def preview(self) -> Forgotten:
@@ -36,14 +46,15 @@ class Forgetting:
                 staying.append(final_text(example))
         near = near_spellings(self._phrases[0], staying)[:MAX_NEAR]
         with self._store.transaction():
-            knowing = self._runs_that_may_know(list(holding))
+            runs = self._runs(list(holding))
             return Forgotten(
                 deleted=len(holding),
                 total=self._store.sessions.example_count(self._session) - len(holding),
-                versions_deleted=sum(each.run in knowing for each in self._store.versions.all(self._session)),
+                versions_deleted=len(self._versions_of(runs.going)),
+                versions_may_know=self._versions_of(runs.in_doubt) or None,
                 run=None,
                 base_may_know=self._base_may_know(),
-                words_deleted=self._words_that_go(),
+                words_deleted=len(self._words_that_go()),
                 sample=[text[:_CHARACTERS_SHOWN] for text in list(holding.values())[-SAMPLE:]],
                 near=near,
             )
@@ -55,19 +66,19 @@ class Forgetting:
         with store.examples.screening(session):
             holding = [arrival for arrival, example in self._examples() if self._screen.reason(example)]
             with store.transaction():
-                knowing = self._runs_that_may_know(holding)
-                has_changed = bool(knowing or holding or self._words_that_go())
+                runs = self._runs(holding)
+                has_changed = bool(runs.going or holding or self._words_that_go())
                 for phrase in self._phrases:
                     store.phrases.add(session, phrase)
-                versions = store.versions.delete_runs(session, knowing)
+                versions = store.versions.delete_runs(session, runs.going)
                 store.delete.forgotten(session, holding, self._screen)
                 store.words.put(session, self._words_that_stay())
                 stopped, rebuild = self._rebuild(versions) if has_changed else ([], None)
-                store.sessions.knows_only_stored(session)
                 answer = Forgotten(
                     deleted=len(holding),
                     total=store.sessions.example_count(session),
                     versions_deleted=len(versions),
+                    versions_may_know=self._versions_of(runs.in_doubt) or None,
                     run=rebuild,
                     base_may_know=self._base_may_know() or None,
                 )
@@ -85,15 +96,30 @@ class Forgetting:
             return [], None
         return stopped, self._worker.start_over(session, like=deleted[-1] if deleted else None)
 
-    def _runs_that_may_know(self, holding: list[int]) -> set[str]:
-        """Those that read one of these examples, or text in which a phrase can no longer be sought."""
+    def _runs(self, holding: list[int]) -> _Runs:
+        """Those in doubt go only once the phrase is known to be no typo, or if that is asked for."""
         store = self._store
-        learners = store.runs.learners(self._session)
-        if self._words_that_go() or store.sessions.knows_deleted(self._session):
-            return set(learners)
-        return {
-            run for run, last in learners.items() if (holding and holding[0] <= last) or store.lost.holds(run)
-        }
+        session = self._session
+        learners = store.runs.learners(session)
+        words = self._words_that_go()
+        knowing = store.taught.runs_with(session, [*words, *self._phrases])
+        knowing |= {run for run, last in learners.items() if self._has_read(run, last, holding)}
+        in_doubt = store.taught.unrecorded(session) | set(filter(store.lost.holds, learners))
+        if holding or words or knowing or self._purge:
+            return _Runs(knowing | in_doubt, set())
+        return _Runs(set(), in_doubt)
+
+    def _has_read(self, run: str, last_arrival: int, holding: list[int]) -> bool:
+        """One of those examples, perhaps before it was stored anew, or a deleted one that was a phrase."""
+        lost = self._store.lost
+        return (
+            (bool(holding) and holding[0] <= last_arrival)
+            or not lost.restored(run).keys().isdisjoint(holding)
+            or any(lost.had(self._session, run, phrase) for phrase in self._phrases)
+        )
+
+    def _versions_of(self, runs: set[str]) -> list[int]:
+        return [each.version for each in self._store.versions.all(self._session) if each.run in runs]
 
     def _examples(self) -> Iterator[tuple[int, Example | Correction]]:
         examples = self._store.examples
@@ -102,12 +128,9 @@ class Forgetting:
     def _words_that_stay(self) -> Words:
         return without(self._store.words.get(self._session), self._screen)
 
-    def _words_that_go(self) -> int:
-        return _count(self._store.words.get(self._session)) - _count(self._words_that_stay())
+    def _words_that_go(self) -> list[str]:
+        listed = (word for _, some in self._store.words.get(self._session) for word in some)
+        return [word for word in listed if self._screen.reason(Example(word))]
 
     def _base_may_know(self) -> bool:
         return self._store.models.get(self._store.sessions.get(self._session).model).finetuning_count > 0
-
-
-def _count(words: Words) -> int:
-    return sum(len(some) for _, some in words)

@@ -62,8 +62,8 @@ class Session(BaseModel):
     next_displaced: list[int] = Field([], description="The versions that one more would delete to make room.")
     holds_deleted: bool = Field(
         False,
-        description="Whether the current version had examples that are now deleted. The next run then starts "
-        "from the base, however few `new_examples` there are.",
+        description="Whether the current version had examples or taught words that are now deleted. The next "
+        "run then starts from the base, however few `new_examples` there are.",
     )
 
 
@@ -92,6 +92,9 @@ class Import(BaseModel):
     examples: int = Field(description="How many of those that it added are still stored.")
     shared: int = Field(
         0, description="How many of these a later import holds too. Taking it back leaves them."
+    )
+    repeated: int = Field(
+        0, description="How many more it holds that an earlier import added. They outlast that import."
     )
 
 
@@ -132,7 +135,9 @@ class Version(BaseModel):
         description="Words of the person's own that it was taught. Deleting any example empties the list."
     )
     against: int | None = Field(None, description=_AGAINST)
-    holds_deleted: bool = Field(False, description="Whether its run had examples that are now deleted.")
+    holds_deleted: bool = Field(
+        False, description="Whether its run had examples or taught words that are now deleted."
+    )
 
 
 class Purged(BaseModel):
@@ -185,6 +190,10 @@ class Forgotten(BaseModel):
     total: int = Field(description="Examples that remain.")
     versions_deleted: int
     run: Run | None = Field(description="The rebuild, if one is queued.")
+    versions_may_know: list[int] | None = _unless_null(
+        "Versions that stay, as no stored text holds the phrase, but that may have learned it from text "
+        "that was deleted earlier. `purge` in the request deletes them. Left out if there are none."
+    )
     base_may_know: bool | None = _unless_null(
         "The base was tuned before, and keeps what it learned then. Only a dry run says so when it is false."
     )

@@ -21,6 +21,7 @@ class ForgetRequest(Body):
     also: list[_Phrase] = Field(
         [], max_length=MAX_NEAR, description="More to forget with it, as from `near`."
     )
+    purge: bool = Field(False, description="Also delete the versions that `versions_may_know` would list.")
     spare: bool = Field(True, deprecated=True, description="Ignored: sparing is the only behaviour.")
 
 
@@ -42,9 +43,11 @@ def forget(
 ) -> Forgotten:
     """Delete the examples that hold the phrase, in any letter case, and leave it out from now on.
 
-    **Every version that can have learned it is deleted** too, and a rebuild is queued.
+    **Every version that can have learned it is deleted** too, and a rebuild is queued. If nothing is known
+    to have held the phrase, no version is deleted, and `versions_may_know` lists those that are in doubt.
     """
-    forgetting = Forgetting(service.store, service.worker, session, [body.phrase, *body.also])
+    phrases = [body.phrase, *body.also]
+    forgetting = Forgetting(service.store, service.worker, session, phrases, purge=body.purge)
     if dry_run:
         return forgetting.preview()
     service.store.make_room_to_delete()

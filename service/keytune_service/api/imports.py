@@ -53,7 +53,11 @@ class Preview(BaseModel):
 
 
 class ImportReceipt(Receipt):
-    id: str | None = Field(None, description="The import's, to take it back by. Null if it adds nothing.")
+    id: str | None = Field(
+        None,
+        description="The import's, to take it back by. One that adds nothing has an id only if it holds "
+        "another import's examples, and is not that same file again.",
+    )
     senders: dict[str, int] = Field(description="Who wrote in the file, and how many messages each.")
     format: str | None = Field(description="What the file was read as. Null while a sender must be chosen.")
     files: list[FileSummary] = Field([], description="What became of the file, or of each in a zip file.")
@@ -127,7 +131,7 @@ def import_file(
 
 @router.get("/imports")
 def list_imports(session: OwnSession, store: TheStore) -> list[Import]:
-    """The newest first. An import is listed for as long as any of its examples is stored."""
+    """The newest first. An import is listed for as long as any example that it holds is stored."""
     return store.imports.all(session)
 
 

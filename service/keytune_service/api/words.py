@@ -28,12 +28,14 @@ def put_words(session: OwnSession, body: WordsRequest, service: TheService) -> W
     """Replace all three lists. The answer has what is stored, which is no secret and no forgotten phrase.
 
     The next run applies them. If `teach` or `block` has changed, that run needs no new examples.
+    A version that was taught a word which is now on no list `holds_deleted`.
     """
     store = service.store
     store.make_room_to_delete()
     with store.transaction():
         store.sessions.require(session)
         words = store.words.put(session, body)
+    service.worker.restart_if_outdated(session)
     service.janitor.scrub()
     return words
 

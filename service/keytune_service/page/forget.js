@@ -5,11 +5,15 @@ import { call, sessionPath } from "./api.js";
 import { $, callout, el, fill } from "./dom.js";
 import { checkDraftAgain } from "./messages.js";
 import { change, watch } from "./state.js";
+import { versionsNamed } from "./story.js";
 import { ON_THE_PHONE, tell } from "./undo.js";
-import { count } from "./words.js";
+import { capitalised, count } from "./words.js";
 
 const BASE_MAY_KNOW =
   "The model that you uploaded was tuned before, and may still know it. To be sure, start from one that was not.";
+
+const mayKnow = (numbers) =>
+  `${capitalised(versionsNamed(numbers))} will stay, but may know it from text that was deleted earlier.`;
 
 export function setUpForget() {
   onSubmit($("forget-form"), forget);
@@ -28,22 +32,34 @@ async function forget() {
   const first = await look({ phrase });
   const effects = el("div", { role: "status" }, effectsOf(first));
   const near = nearSpellings(first.near);
-  const ticked = () => [...near.querySelectorAll(":checked")].map(({ value }) => value);
-  near.addEventListener("change", async () => {
-    const also = ticked();
-    const shown = await look({ phrase, also }).then(effectsOf, (error) => callout("bad", "", error.message));
-    if (String(also) === String(ticked())) fill(effects, shown);
-  });
+  const purge = el("input", { type: "checkbox" });
+  const offer = el(
+    "fieldset",
+    { class: "choices", hidden: !first.versions_may_know },
+    el("legend", {}, "If the spelling is right:"),
+    el("label", {}, purge, `Delete ${versionsNamed(first.versions_may_know ?? [])} too`),
+  );
+  const request = () => {
+    const also = [...near.querySelectorAll(":checked")].map(({ value }) => value);
+    return { phrase, also, purge: purge.checked };
+  };
+  async function lookAgain() {
+    const asked = request();
+    const shown = await look(asked).then(effectsOf, (error) => callout("bad", "", error.message));
+    if (JSON.stringify(asked) === JSON.stringify(request())) fill(effects, shown);
+  }
+  for (const choices of [near, offer]) choices.addEventListener("change", lookAgain);
   const text = "From now on, a message that holds it is left out, whatever its capitals.";
-  if (!(await ask(`Forget “${phrase}”?`, text, "Forget it", effects, near))) return;
+  if (!(await ask(`Forget “${phrase}”?`, text, "Forget it", effects, offer, near))) return;
 
   tell("");
-  const done = await change("POST", sessionPath("/forget"), { phrase, also: ticked() });
+  const done = await change("POST", sessionPath("/forget"), request());
   $("forget-phrase").value = "";
   checkDraftAgain();
   const said = [
     `Forgotten. ${count(done.deleted, "message")} held it.`,
     done.versions_deleted && `${count(done.versions_deleted, "tuned version")} went with it.`,
+    done.versions_may_know && mayKnow(done.versions_may_know),
     done.base_may_know && BASE_MAY_KNOW,
     ON_THE_PHONE,
   ];
@@ -66,6 +82,7 @@ function effectsOf({ deleted, sample, words_deleted: words, versions_deleted: ve
     words > 0 && el("p", {}, `${count(words, "word")} will be taken off your lists.`),
     versions > 0 && el("p", {}, `${count(versions, "tuned version")} will be deleted too.${why}`),
     versions > 0 && total > 0 && el("p", {}, "If the one in use is among them, a new one will be trained."),
+    rest.versions_may_know && callout("warn", "", mayKnow(rest.versions_may_know)),
     rest.base_may_know && callout("warn", "", BASE_MAY_KNOW),
   ];
 }

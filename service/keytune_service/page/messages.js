@@ -128,8 +128,8 @@ function showDraft(draft, receipt) {
   showSenders(receipt, choice);
   say($("draft-summary"), isReady ? summaryOf(receipt) : questionOf(receipt, choice));
   fill($("draft-preview"), isReady && previewOf(receipt));
-  say($("draft-add"), `Add ${count(receipt.added, "message")}`);
-  $("draft-add").hidden = !(isReady && receipt.added);
+  say($("draft-add"), receipt.added ? `Add ${count(receipt.added, "message")}` : "Add anyway");
+  $("draft-add").hidden = !(isReady && receipt.id);
 }
 
 function questionOf(receipt, choice) {

@@ -40,11 +40,12 @@ export function summaryOf(receipt) {
   const unusable = skipped.length - secret - preview.repeated - preview.removed;
   const are = (value) => `${number(value)} ${value === 1 ? "is" : "are"}`;
   const sentences = [
-    added ? `${count(added, "message")} will be used.` : "There is nothing to add.",
+    added ? `${count(added, "message")} will be used.` : `There is nothing ${receipt.id ? "new" : "to add"}.`,
     secret && `${are(secret)} left out as secret.`,
     preview.repeated && `${are(preview.repeated)} here already.`,
     preview.removed && `${are(preview.removed)} left out because you removed ${preview.removed === 1 ? "it" : "them"}.`,
     unusable && `${are(unusable)} too long or malformed.`,
+    !added && receipt.id && "If you add it anyway, its messages stay when you undo an earlier import.",
   ];
   return sentences.filter(Boolean).join(" ");
 }

@@ -4,7 +4,7 @@ import { act, ask, complain, onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, el, fill, say } from "./dom.js";
 import { change, state, watch } from "./state.js";
-import { count, list, moment } from "./words.js";
+import { count, list, moment, number } from "./words.js";
 
 const PAGE = 20;
 const TYPING_PAUSE_MS = 300;
@@ -36,9 +36,14 @@ export function setUpStored() {
 }
 
 function showImports({ imports }) {
-  function row({ id, name, created, examples, shared, senders }) {
+  function row({ id, name, created, examples, shared, repeated, senders }) {
     const title = name || "Pasted text";
-    const about = [moment(created), count(examples, "message"), senders.length && `by ${list(senders)}`];
+    const about = [
+      moment(created),
+      count(examples + repeated, "message"),
+      repeated && `${examples ? number(repeated) : "all"} in an earlier import too`,
+      senders.length && `by ${list(senders)}`,
+    ];
     const click = ({ target }) => act(target, () => undo(id, title, examples, shared));
     return el(
       "li",
@@ -51,11 +56,17 @@ function showImports({ imports }) {
   fill($("imports"), imports.map(row));
 }
 
+function effectOfUndo(examples, shared) {
+  if (examples === shared) return "This deletes no message, since other imports hold them all.";
+  return withWarning(
+    shared
+      ? `This deletes ${count(examples - shared, "message")}. A later import holds the rest of what it added, so that stays.`
+      : `This deletes the ${count(examples, "message")} that it added.`,
+  );
+}
+
 async function undo(id, title, examples, shared) {
-  const text = shared
-    ? `This deletes ${count(examples - shared, "message")}. A later import holds the rest of what it added, so that stays.`
-    : `This deletes the ${count(examples, "message")} that it added.`;
-  if (!(await ask(`Take back “${title}”?`, withWarning(text), "Take it back"))) return;
+  if (!(await ask(`Take back “${title}”?`, effectOfUndo(examples, shared), "Take it back"))) return;
   await change("DELETE", sessionPath(`/imports/${id}`));
 }
 

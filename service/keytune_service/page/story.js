@@ -60,7 +60,7 @@ const madeBy = ({ run, versions }) => versions.find((version) => version.run ===
 
 const rivalOf = ({ against, report }) => nameOfVersion(against ?? (report.finetuning_count > 1 ? null : 0));
 
-const versionsNamed = (numbers) => `version${numbers.length > 1 ? "s" : ""} ${list(numbers.map(String))}`;
+export const versionsNamed = (numbers) => `version${numbers.length > 1 ? "s" : ""} ${list(numbers.map(String))}`;
 
 function training(state) {
   const { run, session, version } = state;

@@ -99,13 +99,17 @@ class Examples:
         with self._screening[session]:
             forgotten = self._phrases.all(session)
             batch = self._sort(session, entries, Screen(forgotten, keep_secrets), is_import=bool(origin))
+            origin = origin and without_forgotten(origin, Screen(forgotten, keep_secrets=True))
             rows = batch.rows
             size = sum(len(column.encode()) for row in rows for column in row[4:8] if isinstance(column, str))
             with self._db.transaction() as db:
                 total = self._sessions.example_count(session) + len(rows)
-                import_id = self._imports.next_id(session) if origin and rows else None
                 if rows:
                     self._quota.admit_text(session, len(rows), size)
+                import_id = None
+                if origin and (rows or self._imports.is_worth_recording(origin, batch.held)):
+                    self._quota.admit_import(session, len(batch.held))
+                    import_id = self._imports.next_id(session)
                 if keep_secrets and not dry_run:
                     self._withheld.release(batch.held)
                 if rows and not dry_run:
@@ -113,19 +117,16 @@ class Examples:
                     before = self.last_arrival(session)
                     db.executemany(_INSERT, ((*row, import_id, now.wall, now.skew) for row in rows))
                     self._lost.restore(session, self._since(session, before))
-                    if origin:
-                        self._imports.add(
-                            session, without_forgotten(origin, Screen(forgotten, True)), batch.held
-                        )
+                if origin and import_id and not dry_run:
+                    self._imports.add(session, origin, batch.held)
             return Intake(batch.private, batch.repeated, batch.removed, total, import_id)
 
     def _sort(
         self, session: str, entries: Mapping[int, Incoming], screen: Screen, *, is_import: bool
     ) -> _Batch:
-        """A message that is posted without its old id has been typed again, so it is not the removed one."""
         batch = _Batch()
         overlap = self._overlap(session, entries) if is_import else {}
-        has_removed = self._removed.any(session)
+        new: dict[int, tuple[bytes | None, Example | Correction]] = {}
         seen = set()
         for key, (client_id, example) in entries.items():
             kind = screen.reason(example)
@@ -137,14 +138,15 @@ class Examples:
             if stored or (digest and digest in seen):
                 batch.repeated.append(key)
                 batch.held += [stored] if stored else []
-            elif has_removed and (
-                self._removed.has_id(session, digest)
-                or (is_import and self._removed.has_message(session, example))
-            ):
+            else:
+                new[key] = digest, example
+            seen.add(digest)
+        removed = self._removed.among(session, new, is_import=is_import)
+        for key, (digest, example) in new.items():
+            if key in removed:
                 batch.removed.append(key)
             else:
                 batch.rows.append((session, digest, example.time, example.locale, *columns_of(example)))
-            seen.add(digest)
         return batch
 
     def search(self, session: str, text: str, before: int) -> Iterator[StoredExample]:

@@ -14,7 +14,8 @@ from keytune_service.wire import Import
 _LIST = """
 SELECT id, created, name, format, senders, (SELECT count(*) FROM examples WHERE import_id = i.id) AS examples,
     (SELECT count(DISTINCT arrival) FROM examples AS e JOIN also_imported USING (arrival)
-        WHERE e.import_id = i.id) AS shared
+        WHERE e.import_id = i.id) AS shared,
+    (SELECT count(*) FROM also_imported WHERE import_id = i.id) AS repeated
 FROM imports AS i WHERE session = ? ORDER BY rowid DESC
 """
 _PASS_ON = """
@@ -30,6 +31,19 @@ WHERE import_id = (SELECT import_id FROM examples WHERE arrival = also_imported.
 """
 _HOLD = """
 INSERT OR IGNORE INTO also_imported SELECT arrival, ? FROM examples WHERE arrival = ? AND import_id NOT NULL
+"""
+_IMPORTED = """
+SELECT arrival FROM examples WHERE import_id NOT NULL AND arrival IN (SELECT value FROM json_each(?))
+"""
+_NAMESAKES_THAT_HOLD = """
+SELECT id FROM imports WHERE name = ?1 AND id IN (
+    SELECT import_id FROM examples WHERE arrival = ?2
+    UNION SELECT import_id FROM also_imported WHERE arrival = ?2
+)
+"""
+_HELD_BY = """
+SELECT arrival FROM examples WHERE import_id = ?1
+UNION ALL SELECT arrival FROM also_imported WHERE import_id = ?1
 """
 
 
@@ -47,6 +61,17 @@ class Imports:
         """It follows from the session's count, so that a dry run can answer as the import will."""
         made = self._db.rows("SELECT last_import FROM sessions WHERE id = ?", session)[0][0]
         return hashlib.sha256(f"{session}:{made}".encode()).hexdigest()[:24]
+
+    def is_worth_recording(self, origin: Origin, held: Iterable[int]) -> bool:
+        """Of a file that adds nothing. It is if taking back another import would delete some of `held`.
+
+        But one with the name and just the examples of a recorded import is that import again.
+        """
+        imported = self._arrivals(_IMPORTED, json.dumps([*held]))
+        if not imported:
+            return False
+        namesakes = self._db.rows(_NAMESAKES_THAT_HOLD, origin.name, min(imported))
+        return all(self._arrivals(_HELD_BY, other) != imported for (other,) in namesakes)
 
     def add(self, session: str, origin: Origin, held: Iterable[int]) -> None:
         """In the transaction that stores its examples under `next_id`. `held` were there before."""
@@ -82,6 +107,10 @@ class Imports:
             origin = without_forgotten(Origin(row["name"], row["format"], json.loads(row["senders"])), screen)
             query = "UPDATE imports SET name = ?, senders = ? WHERE id = ?"
             self._db.rows(query, origin.name, json.dumps(origin.senders), row["id"])
+
+    def _arrivals(self, query: str, parameter: str) -> set[int]:
+        with self._db.transaction() as db:
+            return {arrival for (arrival,) in db.execute(query, (parameter,))}
 
 
 def without_forgotten(origin: Origin, screen: Screen) -> Origin:

@@ -13,7 +13,10 @@ from keytune_service.store.database import Database
 Numbered = Iterable[tuple[int, Example | Correction]]
 """Examples with their arrivals."""
 
-HOLDS_DELETED = "EXISTS (SELECT 1 FROM lost WHERE lost.run = {run} AND restored IS NULL)"
+HOLDS_DELETED = """(
+    EXISTS (SELECT 1 FROM lost WHERE lost.run = {run} AND restored IS NULL)
+    OR EXISTS (SELECT 1 FROM taught WHERE taught.run = {run} AND taught.lost)
+)"""
 _RESTORE = """
 UPDATE lost SET restored = ?1 WHERE run = ?2 AND arrival = (
     SELECT arrival FROM lost INDEXED BY still_lost WHERE run = ?2 AND digest = ?3 AND restored IS NULL LIMIT 1
@@ -53,8 +56,13 @@ class Lost:
                 db.executemany(_RESTORE, ((arrival, run, digest) for run in runs))
 
     def holds(self, run: str) -> bool:
-        """Whether its version or its checkpoint holds deleted text."""
-        return bool(self._db.rows(f"SELECT {HOLDS_DELETED.format(run='?')}", run)[0][0])
+        """Whether its version or its checkpoint holds deleted text: an example, or a taught word."""
+        return bool(self._db.rows(f"SELECT {HOLDS_DELETED.format(run='?1')}", run)[0][0])
+
+    def had(self, session: str, run: str, text: str) -> bool:
+        """Whether that was the whole of an example that it has lost."""
+        query = "SELECT 1 FROM lost WHERE run = ? AND digest = ? AND restored IS NULL LIMIT 1"
+        return bool(self._db.rows(query, run, digest_in(session, Example(text))))
 
     def restored(self, run: str) -> dict[int, int]:
         """For each example that has come back, the arrival by which the run knows it."""

@@ -29,6 +29,12 @@ class Quota:
         self.admit_bytes(session, size)
         self._admit_to_disk(2 * (size + examples * _ROW_BYTES))  # first in the log, then in the database
 
+    def admit_import(self, session: str, held: int) -> None:
+        """For its record, with a row for each example that it holds of earlier ones."""
+        if self._count("imports WHERE session = ?", session) >= (most := self._limits.max_examples):
+            raise QuotaFull(f"A session lists at most {most:,} imports. Take one back.")
+        self._admit_to_disk(held * _ROW_BYTES)
+
     def admit_phrase(self, session: str) -> None:
         if self._count("forgotten WHERE session = ?", session) >= (most := self._limits.max_phrases):
             raise QuotaFull(f"A session can forget at most {most:,} phrases. Allow one again.")

@@ -119,14 +119,6 @@ class Sessions:
     def example_count(self, session_id: str) -> int:
         return int(self._column(session_id, "example_count"))
 
-    def knows_deleted(self, session_id: str) -> bool:
-        """Whether a version or a run may know text that left no digest, such as a word off a list."""
-        return bool(self._column(session_id, "knows_deleted"))
-
-    def knows_only_stored(self, session_id: str) -> None:
-        """Say that no such version or run is left."""
-        self._db.rows("UPDATE sessions SET knows_deleted = 0 WHERE id = ?", session_id)
-
     def digest(self, session_id: str) -> str:
         """Of its token, so it changes when the session is revoked or paired again."""
         return str(self._column(session_id, "token_sha256"))

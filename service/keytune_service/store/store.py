@@ -25,6 +25,7 @@ from keytune_service.store.quota import Quota
 from keytune_service.store.removed import Removed
 from keytune_service.store.runs import MOVES, Runs
 from keytune_service.store.sessions import Sessions
+from keytune_service.store.taught import Taught
 from keytune_service.store.versions import Versions
 from keytune_service.store.withheld import Withheld
 from keytune_service.store.words import SessionWords
@@ -58,7 +59,8 @@ class Store:
         self.quota = Quota(db, home, limits)
         self.models = Models(db, home, self.quota)
         self.phrases = Phrases(db, self.quota)
-        self.words = SessionWords(db, self.phrases)
+        self.taught = Taught(db)
+        self.words = SessionWords(db, self.phrases, self.taught)
         self.versions = Versions(db, limits.keep_versions)
         self.lost = Lost(db)
         self.sessions = Sessions(db, self.models, self.versions, self.lost, self.words, self.quota)
@@ -147,5 +149,6 @@ def open_store(home: Home, limits: Limits) -> Iterator[Store]:
             store = Store(home, db, limits)
             store.remove_strays()
             store.withheld.find()
+            store.words.record_for_earlier_runs()
             home.hold_reserve()
             yield store

@@ -9,15 +9,15 @@ from keytune.data.privacy import Screen
 from keytune.data.word_lists import MAX_LENGTH, WordLists
 from keytune_service.store.database import Database
 from keytune_service.store.phrases import Phrases
+from keytune_service.store.taught import Taught
 from keytune_service.wire import MAX_DICTIONARY, DictionaryReceipt, Words
-
-_KNOWS_DELETED = "UPDATE sessions SET knows_deleted = 1 WHERE id = ? AND id IN (SELECT session FROM learners)"
 
 
 class SessionWords:
-    def __init__(self, db: Database, phrases: Phrases) -> None:
+    def __init__(self, db: Database, phrases: Phrases, taught: Taught) -> None:
         self._db = db
         self._phrases = phrases
+        self._taught = taught
 
     def get(self, session: str) -> Words:
         rows = self._db.rows("SELECT lists FROM word_lists WHERE session = ?", session)
@@ -39,10 +39,10 @@ class SessionWords:
             before = self.get(session)
             if words != before:
                 self._db.rows("REPLACE INTO word_lists VALUES (?, ?)", session, words.model_dump_json())
+                self._taught.mark_all_but(session, (word for _, some in words for word in some))
             untaught = set(before.teach) - set(words.teach)
-            if untaught or set(before.dictionary) - set(words.dictionary):
+            if untaught:
                 self._drop_from_versions(session, set(map(folded, untaught)))
-                self._db.rows(_KNOWS_DELETED, session)
             if any(set(old) - set(getattr(words, name)) for name, old in before):
                 self._db.owe_scrub()
         return words
@@ -65,6 +65,15 @@ class SessionWords:
             private=len(taken) - added,
             over_limit=len(new) - len(taken),
         )
+
+    def record_for_earlier_runs(self) -> None:
+        """If a migration has asked for it. 0.1.0 kept no record, so its runs may have taught any of these."""
+        if not self._db.rows("SELECT 1 FROM chores WHERE name = 'taught'"):
+            return
+        with self._db.transaction():
+            for session, run in self._db.rows("SELECT session, run FROM learners"):
+                self._taught.add(session, run, self.get(session).teach)
+            self._db.rows("DELETE FROM chores WHERE name = 'taught'")
 
     def _drop_from_versions(self, session: str, gone: set[str]) -> None:
         for version, words in self._db.rows(
