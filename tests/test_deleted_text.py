@@ -6,18 +6,22 @@ import random
 import threading
 
 import pytest
+from rich.console import Console
 
 import keytune
 from commands import QUICK, invoke
 from factory import MESSAGES, made_up
 from jobs import FEW, NO_HEAD, STEPS, TINY, at_step
 from keytune.data.ledger import Ledger, Tally
+from keytune.tuning.validation import Validator
+from keytune_service.cli import display
 from references import Stored
 
 OLD, NEW = (made_up(300, seed=0)[part] for part in (slice(150), slice(150, 300)))
 PRIVATE = [f"my therapist is Wexcombury, day {day}" for day in range(6)]
 JUDGED = "--batch=2", "--rank=4", "--alpha=4", "--lr=0.02", "--steps=24", "--targets=attn_v,ffn_down"
 HOPELESS = "--lr=1e-9", "--steps=2"
+WITH_HEAD = *JUDGED, "--targets=attn_v,ffn_down,output"
 
 
 class Terminal:
@@ -92,6 +96,8 @@ def test_wholly_new_messages_count_as_new(terminal):
 def test_a_model_that_cannot_be_rid_of_its_text_is_named(terminal):
     terminal.report(PRIVATE + OLD, "--time-budget=1e6")
     before = terminal.files()
+    (adapter,) = terminal.home.glob("tune/*.lora.gguf")
+    del before[adapter]  # it knows the text too, and its owner does not know of it
     result = terminal.tune(OLD, "--continue", *HOPELESS)
     assert (result.returncode, "may know what was to be forgotten" in result.stderr) == (3, True)
     assert terminal.files() == before
@@ -122,6 +128,112 @@ def test_a_forgotten_phrase_lasts_until_it_is_allowed(terminal):
 def test_a_phrase_is_forgotten_even_if_its_run_is_rejected(terminal):
     assert not terminal.report(PRIVATE + OLD, "--forget=Wexcombury", *HOPELESS)["accepted"]
     assert terminal.report(PRIVATE + OLD)["left_out"] == {"forgotten": 6}
+
+
+@pytest.mark.parametrize("how", ["stopped", "refused"])
+def test_a_phrase_is_forgotten_even_if_its_run_has_no_report(terminal, monkeypatch, how):
+    terminal.report(PRIVATE + FEW, settings=QUICK)
+    trainer = keytune.Trainer
+
+    def stopped_at_step_two(*, on_event, cancel, **job):
+        return trainer(on_event=lambda e: at_step(2)(e) and cancel.set(), cancel=cancel, **job)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(keytune, "Trainer", stopped_at_step_two)
+        result = terminal.tune(PRIVATE + (FEW if how == "stopped" else FEW[1:]), "--forget=Wexcombury")
+    assert result.returncode == (130 if how == "stopped" else 2)
+    assert "may know what was to be forgotten" in result.stderr
+    report = terminal.report(PRIVATE + FEW + NEW[:5], "--continue", "--force", settings=QUICK)
+    assert (report["left_out"], report["continued"]) == ({"forgotten": 6}, False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kept", "flag"), [(PRIVATE, "--forget=Wexcombury"), ([], "--continue")], ids=["forgotten", "taken out"]
+)
+def test_text_is_unlearned_though_under_a_hundred_messages_are_left(terminal, kept, flag):
+    terminal.report(PRIVATE + OLD[:98], settings=QUICK)
+    report = terminal.report(kept + OLD[:98], flag, "--steps=2")
+    assert (report["accepted"], report["against"], report["examples_learned"]) == (True, "base", 98)
+
+
+def test_a_refusal_says_what_continue_would_cost_and_a_pipe_hears_of_it_before_the_run(terminal):
+    terminal.report(PRIVATE + FEW, settings=QUICK)
+    assert "the model is then lost" in terminal.tune(FEW).stderr
+    flags = "-o", terminal.out, "--model", terminal.model, "--continue", "--force", *QUICK
+    assert "starts again from the base" in invoke("tune", terminal.file, *flags).stderr
+
+
+def test_an_adapter_goes_on_to_other_text_but_not_to_its_own_with_lines_taken_out(terminal):
+    first, second = (terminal.file.with_name(f"{name}-lora.gguf") for name in ("first", "second"))
+
+    def going_on(lora, messages, *flags):
+        return terminal.tune(messages, "--from-adapter", lora, "--force", *flags, settings=QUICK[:-1])
+
+    terminal.report(PRIVATE + FEW, "--adapter", first, settings=QUICK)
+    for messages, missing in ((FEW, 6), (FEW + NEW, 6), (FEW[:5], 21)):
+        refused = going_on(first, messages)
+        assert (refused.returncode, f"these examples and {missing} more" in refused.stderr) == (2, True)
+    assert going_on(first, PRIVATE + FEW + NEW[:5]).returncode == 0
+    assert going_on(first, NEW[:20] + FEW[:1], "--adapter", second).returncode == 0
+    # The second adapter and its model know what they have from the first.
+    assert "these examples and 6 more" in going_on(second, NEW[:20] + FEW).stderr
+    assert "6 examples that are now gone" in terminal.tune(NEW[:20] + FEW).stderr
+    assert "too few new examples" in terminal.report(NEW[:20] + FEW[:1])["reason"]
+
+
+@pytest.mark.slow
+def test_new_lists_and_new_messages_are_judged_against_the_output(terminal):
+    terminal.report(OLD, settings=QUICK)
+    report = terminal.report(OLD + NEW, "--block=damn", settings=WITH_HEAD)
+    assert (report["accepted"], report["against"], report["words_only"]) == (True, "previous", False)
+    assert keytune.inspect(terminal.out).run.word_lists
+
+
+@pytest.mark.slow
+def test_new_lists_alone_need_no_force_and_cost_no_good_model(terminal):
+    def tuned(*flags):
+        return terminal.report(OLD[:40], "--max-general-loss=0.5", *flags, settings=WITH_HEAD)
+
+    assert tuned()["accepted"]
+    before = terminal.out.read_bytes()
+    assert "worse than the last model" in tuned("--block=damn", *HOPELESS)["reason"]
+    assert terminal.out.read_bytes() == before
+    report = tuned("--block=damn")
+    assert (report["accepted"], report["examples_learned"], report["finetuning_count"]) == (True, 40, 2)
+    assert keytune.inspect(terminal.out).run.word_lists
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", [(), ("--block=damn",)], ids=str)
+def test_a_run_of_which_nothing_is_left_is_not_written_as_tuned(terminal, monkeypatch, words):
+    monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale: 0.0)
+    report = terminal.report(FEW[:5], "--steps=2", *words, settings=WITH_HEAD)
+    assert "nothing would be left" in " ".join([report["reason"], *report["notes"]])
+    assert report["accepted"] == report["words_only"] == terminal.out.exists() == bool(words)
+
+
+def test_remembered_words_are_named_at_a_terminal_alone(terminal, monkeypatch):
+    terminal.report(FEW, "--teach=Wexcombury", "--block=damn*", settings=QUICK)
+    assert "1 --teach, 1 --block." in terminal.tune(FEW, "--force", settings=QUICK).stderr
+    monkeypatch.setattr(display, "err", Console(stderr=True, force_terminal=True, highlight=False))
+    said = terminal.tune(FEW, "--force", settings=QUICK).stderr
+    assert "1 --teach (Wexcombury), 1 --block (damn*)." in said
+
+
+@pytest.mark.parametrize("forget", [(), ("--forget=Wexcombury",)], ids=str)
+def test_words_last_as_long_as_their_model_and_phrases_longer(terminal, forget):
+    def is_kept_after_a_month():
+        for path in terminal.home.glob("tune/*"):
+            os.utime(path, (0, 0))
+        terminal.report(FEW, "-o", terminal.out.with_name("other.gguf"), "--force", settings=QUICK)
+        return any(b"Marisol" in path.read_bytes() for path in terminal.home.glob("tune/*"))
+
+    terminal.report(FEW, "--teach=Marisol", *forget, settings=QUICK)
+    assert is_kept_after_a_month()
+    terminal.out.unlink()
+    assert not is_kept_after_a_month()
+    assert terminal.report(PRIVATE + FEW, settings=QUICK)["left_out"] == ({"forgotten": 6} if forget else {})
 
 
 def test_damaged_lists_stop_the_run(terminal):

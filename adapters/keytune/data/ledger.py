@@ -33,6 +33,8 @@ class Ledger(BaseModel):
     """The run's other examples. New words may have come from those too."""
     complete: bool
     """False if it also rests on text that is not listed: the owner's words, or another adapter's examples."""
+    inherited: bytes = b""
+    """Those of keytune's adapter that it went on from, which its own run was not given."""
 
     @classmethod
     def of(
@@ -41,22 +43,36 @@ class Ledger(BaseModel):
         unlearned: Iterable[Example | Correction],
         *,
         complete: bool,
+        built_on: "Ledger | None" = None,
     ) -> Self:
-        salt = os.urandom(_SALT_BYTES)
+        """It takes the salt of the ledger that it is built on, whose text is no longer at hand."""
+        salt = built_on.salt if built_on else os.urandom(_SALT_BYTES)
 
         def joined(examples: Iterable[Example | Correction]) -> bytes:
             return b"".join(sorted(content_digest(example, salt) for example in examples))
 
-        return cls(salt=salt, learned=joined(learned), unlearned=joined(unlearned), complete=complete)
+        own = cls(salt=salt, learned=joined(learned), unlearned=joined(unlearned), complete=complete)
+        if not built_on:
+            return own
+        inherited = (built_on._own() | set(_split(built_on.inherited))) - own._own()
+        return own.model_copy(update={"inherited": b"".join(sorted(inherited))})
 
     @property
     def examples(self) -> int:
         return (len(self.learned) + len(self.unlearned)) // DIGEST_BYTES
 
     def missing_from(self, examples: Iterable[Example | Correction]) -> int:
-        """How many different texts of its own are not among those examples."""
-        own = set(_split(self.learned + self.unlearned))
-        return len(own.difference(content_digest(example, self.salt) for example in examples))
+        """How many different texts of its own are not among those examples, or were taken out of them."""
+        given = {content_digest(example, self.salt) for example in examples}
+        return len(self._own() - given) + _taken_out(set(_split(self.inherited)), given)
+
+    def taken_out_of(self, examples: Iterable[Example | Correction]) -> int:
+        """Likewise, for a caller who is free to give other text altogether."""
+        given = {content_digest(example, self.salt) for example in examples}
+        return _taken_out(self._own(), given) + _taken_out(set(_split(self.inherited)), given)
+
+    def _own(self) -> set[bytes]:
+        return set(_split(self.learned + self.unlearned))
 
 
 class Tally:
@@ -72,6 +88,11 @@ class Tally:
             return False
         self._left[digest] -= 1
         return True
+
+
+def _taken_out(known: set[bytes], given: set[bytes]) -> int:
+    """Unless most of one is in the other, they are different texts, and nothing was taken out."""
+    return len(known - given) if 2 * len(known & given) > min(len(known), len(given)) else 0
 
 
 def _split(digests: bytes) -> Iterable[bytes]:

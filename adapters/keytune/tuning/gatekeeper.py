@@ -12,6 +12,8 @@ from keytune.tuning.job import Job
 from keytune.tuning.prepare import Prepared
 from keytune.tuning.teaching import WordTeacher
 
+_NO_SCALE = "Even a small share of what it learned harms general text, so nothing would be left of it."
+
 
 @dataclass(frozen=True)
 class Gatekeeper:
@@ -88,7 +90,8 @@ class Gatekeeper:
     def _examine(self, candidate: Candidate) -> tuple[Figures, str | None]:
         draft = self.drafts.of(candidate)
         self.prepared.setup.emit(StatusEvent.of(Phase.JUDGING))
-        return self.prepared.gate.examine(draft.file.path)
+        figures, objection = self.prepared.gate.examine(draft.file.path)
+        return figures, objection if candidate.scale else _NO_SCALE
 
 
 def _is_last(state: TrainState) -> bool:

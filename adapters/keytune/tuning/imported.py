@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from keytune.converting.adapters import is_peft, read_adapter
+from keytune.data.corpus import Entry
 from keytune.data.phrase import Phrase
 from keytune.engine.adapter import Adapter
 from keytune.errors import InputError
@@ -28,7 +29,7 @@ class Imported(NamedTuple):
     adapter: Adapter
     path: Path
     resume_point: ResumePoint
-    """If keytune made it, this has the phrases that it was told to forget."""
+    """If keytune made it, this has its ledger, and the phrases that it was told to forget."""
 
     @classmethod
     def read(cls, path: Path, base: Model) -> Self:
@@ -45,6 +46,17 @@ class Imported(NamedTuple):
         if not self.resume_point.has_left_out(phrases):
             raise InputError(
                 "The adapter may have learned a phrase that is to be forgotten. Start without it."
+            )
+
+    def require_nothing_deleted(self, entries: Iterable[Entry]) -> None:
+        """Other text is welcome. Its own text with lines taken out is not, since it would keep them."""
+        ledger = self.resume_point.ledger
+        missing = ledger.taken_out_of(entry.example for entry in entries) if ledger else 0
+        if missing:
+            raise InputError(
+                f"{self.path} has learned these examples and {missing:,} more, which a model that goes on "
+                "from it would still know. To be rid of them, leave out --from-adapter. To keep them, give "
+                "them too, or export the adapter first."
             )
 
 
@@ -74,6 +86,7 @@ def previous_of(imported: Imported, output: OutputSpec) -> PreviousRun:
         forgotten=point.phrases,
         parameters=parameters,
         imported=True,
+        imported_ledger=point.ledger,
     )
 
 

@@ -38,6 +38,8 @@ class PreviousRun:
     """The fingerprint of the words that it was told to teach and to block."""
     imported: bool = False
     """The parameters are those of an adapter from elsewhere, which the run must go on from."""
+    imported_ledger: Ledger | None = None
+    """What that adapter has learned, if keytune made it."""
 
     @property
     def ledger(self) -> Ledger | None:

@@ -108,6 +108,7 @@ def _ledger(job: Job, known: list[Entry], *, continued: bool) -> Ledger:
         (entry.example for entry in known),
         (entry.example for entry in job.entries if entry.place not in places),
         complete=not (job.dictionary or job.words.teach or inherits_more),
+        built_on=(earlier or job.previous.imported_ledger) if continued else None,
     )
 
 

@@ -57,11 +57,19 @@ def with_its_rival(job: Job, request: Request, deleted: Deleted) -> Job:
     rival = job.previous
     if deleted:
         job = job.from_the_base(job.model.keyboard.lineage)
-    elif job.has_other_words and rival.path and not rival.parameters:
-        job = job.from_the_base(rival.lineage)  # the last adapter is not there to be given the new lists
+    elif job.has_other_words and _is_unknown(job):
+        job = job.from_the_base(rival.lineage)
     if job.previous is not rival and request.keeps_output:
         _require_right_to_replace(job, request, rival, deleted)
     return job
+
+
+def _is_unknown(job: Job) -> bool:
+    """Whether the last model can be neither given new lists, nor made again, nor beaten on new examples."""
+    rival = job.previous
+    if not rival.path or rival.parameters or rival.ledger or any(entry.learned for entry in job.entries):
+        return False
+    return len(unseen(job.entries)) < rival.examples_to_judge
 
 
 def _require_right_to_replace(job: Job, request: Request, rival: PreviousRun, deleted: Deleted) -> None:
@@ -73,17 +81,19 @@ def _require_right_to_replace(job: Job, request: Request, rival: PreviousRun, de
     otherwise = f"Choose another name, or replace it with {HOW_TO_FORCE}."
     if not deleted:
         raise DestinationError(
-            f"The lists of words have changed, and the adapter of {output} is not there to be given them. "
+            f"The lists of words have changed, and no adapter or ledger says what {output} has learned. "
             f"A new model cannot be judged against it, so it is kept. {otherwise}"
         )
     if request.follows is None and not deleted.by_phrases:
         raise DestinationError(
-            f"{output} {deleted}, so it is kept. If you mean to be rid of that text, add --continue "
-            f"(in Python, follows). {otherwise}"
+            f"{output} {deleted}, so it is kept. Check that you gave all your files. If you mean to be rid "
+            "of that text, add --continue (in Python, follows): the model is then lost, and replaced by "
+            f"one that knows only these files and has only to beat the base. {otherwise}"
         )
     had = rival.resume_point.learned[1] if rival.ledger is None else rival.ledger.examples
     count = len(unseen(job.entries))
-    if count < MIN_TO_JUDGE <= had:
+    may_be_wrong_file = not deleted.by_phrases and 2 * deleted.examples > had
+    if may_be_wrong_file and count < MIN_TO_JUDGE <= had:
         raise DestinationError(
             f"{output} {deleted}. It is kept all the same, since a new model needs {MIN_TO_JUDGE} different "
             f"examples to show that it beats the base, and there are {count}. {otherwise}"

@@ -1,9 +1,10 @@
-"""A run that only applies new lists of words to the adapter that is there. It needs no new examples."""
+"""A run that only applies new lists of words to the last model. It needs no new examples."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from keytune.evaluation.comparison import compare
-from keytune.evaluation.gate import harm_in
+from keytune.evaluation.gate import Figures, harm_in
 from keytune.events import EvalEvent, Metric, Phase, StatusEvent
 from keytune.tuning.candidate import Candidate, Drafts, Verdict
 from keytune.tuning.job import Job
@@ -27,14 +28,29 @@ def reword(job: Job, prepared: Prepared, drafts: Drafts) -> Verdict:
             "Only its words have changed. It was not judged, since the gate is off.", kept=candidate
         )
 
-    job.emit(StatusEvent.of(Phase.JUDGING))
-    own = job.without_blocked(job.entries[-_TYPED_EXAMPLES:])
-    scorer = replace(prepared.gate.scorer, own=own)
-    before = scorer.scores(previous.path or job.model.file.path)
-    figures = compare(before, scorer.scores(drafts.of(candidate).file.path))
-    figures.pop(Metric.LOSS, None)  # on text that it has learned, that shows nothing
+    figures, objection = _examine(job, prepared, previous.path or job.model.file.path, candidate, drafts)
     job.emit(EvalEvent.of_figures(0, figures))
-    objection = harm_in(figures, job.recipe.max_general_loss or _GENERAL_LIMIT)
     if objection:
         return Verdict(objection, figures)
     return Verdict("Only its words have changed, and that does no harm.", figures, candidate)
+
+
+def judge_remade(job: Job, prepared: Prepared, drafts: Drafts, verdict: Verdict, original: Path) -> Verdict:
+    """A model that was trained again for its lists' sake must also do no harm beside the original."""
+    if not verdict.kept:
+        return verdict
+    _, objection = _examine(job, prepared, original, verdict.kept, drafts)
+    if objection:
+        return Verdict(f"Trained again with the new lists, it is worse than the last model. {objection}")
+    return replace(verdict, reason=f"{verdict.reason} It has the new lists, and types as well as the last.")
+
+
+def _examine(
+    job: Job, prepared: Prepared, rival: Path, candidate: Candidate, drafts: Drafts
+) -> tuple[Figures, str | None]:
+    job.emit(StatusEvent.of(Phase.JUDGING))
+    own = job.without_blocked(job.entries[-_TYPED_EXAMPLES:])
+    scorer = replace(prepared.gate.scorer, own=own)
+    figures = compare(scorer.scores(rival), scorer.scores(drafts.of(candidate).file.path))
+    figures.pop(Metric.LOSS, None)  # on text that it has learned, that shows nothing
+    return figures, harm_in(figures, job.recipe.max_general_loss or _GENERAL_LIMIT)

@@ -1,12 +1,14 @@
 """One run, from its examples to its report."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from keytune.data.split import unseen
 from keytune.events import Phase, StatusEvent
 from keytune.ggml.device import Device
-from keytune.training.checkpoint import Saved
+from keytune.training.checkpoint import Checkpoint, Saved
 from keytune.training.clock import OutOfTime
 from keytune.training.fit import fit
 from keytune.tuning.candidate import Drafts, Verdict
@@ -14,8 +16,9 @@ from keytune.tuning.gatekeeper import Gatekeeper
 from keytune.tuning.job import Job
 from keytune.tuning.prepare import prepare
 from keytune.tuning.publish import Result, publish, publish_reworded, reject
-from keytune.tuning.rewording import reword
+from keytune.tuning.rewording import judge_remade, reword
 from keytune.tuning.stages import plan_stages
+from keytune.tuning.teaching import can_teach
 
 
 def run(job: Job) -> Result:
@@ -41,6 +44,9 @@ def _run(job: Job) -> Result:
         if result.report.accepted or result.report.cut_short or not job.has_other_words:
             return result
         notes = [f"The new messages were not learned. {result.report.reason}"]
+        job, saved = replace(job, checkpoint=Checkpoint(None, "")), None  # that was this training's
+    if job.has_other_words and _lacks_its_adapter(job):
+        return _train(job.from_the_base(job.previous.lineage), saved, original=job.previous.path)
     if job.has_other_words:  # the owner's lists do not wait for a gain
         return _reword(job, notes)
     reason = f"There are too few new examples to judge by: {fresh} of the {needed} needed."
@@ -49,12 +55,23 @@ def _run(job: Job) -> Result:
     )
 
 
-def _train(job: Job, saved: Saved | None) -> Result:
-    """From a checkpoint it prepares and plans alike, and `fit` skips the steps that are made."""
-    with Device(job.recipe.threads) as device:
+def _lacks_its_adapter(job: Job) -> bool:
+    """Whether the last model has to be trained again, to be given new lists."""
+    is_trained = job.previous.path and any(entry.learned for entry in job.entries)
+    typist = job.model.typist(job.corpus.locale, job.recipe.layout)
+    return bool(is_trained and not job.previous.parameters and can_teach(job, typist))
+
+
+def _train(job: Job, saved: Saved | None, original: Path | None = None) -> Result:
+    """From a checkpoint it prepares and plans alike, and `fit` skips the steps that are made.
+
+    `original` is the model that it makes again, with new lists.
+    """
+    with Device(job.recipe.threads) as device, ExitStack() as stack:
         prepared = prepare(job, device, saved)
-        stages, state = plan_stages(job, prepared, saved)
-        with closing(Drafts(job, state.started)) as drafts:
+        with job.clock.reserving(2 * prepared.costs.gate if original and prepared.costs else 0):
+            stages, state = plan_stages(job, prepared, saved)
+            drafts = stack.enter_context(closing(Drafts(job, state.started)))
             gate = Gatekeeper(job, prepared, stages.teacher, drafts)
 
             # Learn the older examples, and prove the gain on the newest.
@@ -67,7 +84,9 @@ def _train(job: Job, saved: Saved | None) -> Result:
                     fit(prepared.setup, stages.second(verdict.kept, verdict.figures), state)
                     verdict = gate.judge_second(state, verdict)
 
-            return publish(job, prepared, stages, state, verdict, drafts)
+        if original and job.recipe.gate:
+            verdict = judge_remade(job, prepared, drafts, verdict, original)
+        return publish(job, prepared, stages, state, verdict, drafts)
 
 
 def _reword(job: Job, notes: list[str]) -> Result:

@@ -122,7 +122,8 @@ class Trainer:
             `follows`, the run does not wait for new examples.
         valid: for a run on chats, the examples to validate and to judge on. Then no others are held out.
         from_adapter: a PEFT folder, or a LoRA for llama.cpp, to go on from. It sets the rank, alpha and
-            targets, and the output must beat it.
+            targets, and the output must beat it. keytune's own is refused if the examples are its own with
+            some taken out, since it would carry those on.
         allow: phrases that an earlier run was told to forget, to be learned again.
         ledger: a file in which to keep digests of what the output has learned, as its adapter does. With
             either, the next run to the same output can be judged against it.
@@ -252,7 +253,7 @@ class Trainer:
                 self._arranged = self._request.before_the_examples()
             self._has_trained = True
             free_encoding_tables()
-            deleted = Deleted() if self._is_late else Deleted.since(self._arranged.previous, self._corpus)
+            deleted = self._deleted()
             self._corpus.sort_out_languages(self._request.settings.keep_languages)
             if self._request.is_on_chats(self._corpus):
                 self._turn_to_chats()
@@ -275,6 +276,13 @@ class Trainer:
         if result.report.accepted and self._request.checkpoint:
             discard_all(self._request.checkpoint)
         return result.report
+
+    def _deleted(self) -> Deleted:
+        if self._is_late:  # not every example was read
+            return Deleted()
+        if self._request.imported:
+            self._request.imported.require_nothing_deleted(self._corpus.entries + self._valid.entries)
+        return Deleted.since(self._arranged.previous, self._corpus)
 
     def _announce_new_start(self, deleted: Deleted) -> None:
         self.started_again = True

@@ -8,9 +8,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from keytune import InputError
 from keytune.export.ledger_file import LedgerFile
 from keytune.files.destination import in_use
 from keytune.files.draft import check_writable, reserved
+from keytune_service.cli.lists import Lists
 from keytune_service.environment import read_environment
 
 _KEPT_SECONDS = 30 * 86_400
@@ -55,13 +57,27 @@ def kept_for(output: Path) -> Iterator[Kept]:
 
 def _expire(folder: Path) -> None:
     """What was made from someone's text is not left for good. A ledger lasts as long as its model."""
-    for path in folder.iterdir():
-        with suppress(OSError):
-            if path.name.endswith(_LISTS) or path.stat().st_mtime >= time.time() - _KEPT_SECONDS:
+    for path in sorted(folder.iterdir()):  # so a ledger goes before its lists
+        with suppress(OSError, InputError):
+            if path.stat().st_mtime >= time.time() - _KEPT_SECONDS:
+                continue
+            if path.name.endswith(_LISTS):
+                _expire_words(path)
                 continue
             ledger = LedgerFile.read(path) if path.name.endswith(_LEDGER) else None
             if not (ledger and ledger.model.exists()):
                 path.unlink()
+
+
+def _expire_words(path: Path) -> None:
+    """They last as long as the ledger. Forgotten phrases stay, since the files may still hold them."""
+    lists = Lists.read(path)
+    if not lists or path.with_name(path.name.replace(_LISTS, _LEDGER)).exists():
+        return
+    if not lists.forgotten:
+        path.unlink()
+    elif lists.teach or lists.block:
+        Lists(forgotten=lists.forgotten).write(path)
 
 
 def _migrate_pretraining(folder: Path, name: str) -> None:

@@ -14,7 +14,7 @@ from keytune_service.cli.display import err, in_a_line, say
 
 @contextmanager
 def following(as_json: bool, verbose: bool, *, figures: bool = False) -> Iterator[OnEvent]:
-    """A live bar on a terminal. Anywhere else it is quiet, unless `verbose`."""
+    """A live bar on a terminal. Anywhere else it shows only notices, unless `verbose`."""
     columns = (
         TextColumn("{task.description}"),
         BarColumn(),
@@ -37,7 +37,7 @@ def following(as_json: bool, verbose: bool, *, figures: bool = False) -> Iterato
             elif isinstance(event, StepEvent):
                 now = f"loss {event.loss:.3f}  {event.tokens_per_s:,.0f} tokens/s"
                 bar.update(task, completed=event.step, total=event.steps, now=now)
-            elif isinstance(event, NoticeEvent) and (verbose or not hidden):  # the result repeats it
+            elif isinstance(event, NoticeEvent):
                 say(err, event.message)
             elif isinstance(event, EvalEvent) and figures and (verbose or not hidden):
                 say(err, f"held out, after step {event.step}: {in_a_line(event.figures)}")

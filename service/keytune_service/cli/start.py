@@ -6,6 +6,7 @@ from typing import Self
 
 from keytune import InputError, Report
 from keytune.export.ledger_file import LedgerFile
+from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint
 from keytune.files.destination import Force
 from keytune.training.checkpoint import discard_all
 from keytune.tuning.previous import own_resume_point
@@ -18,6 +19,8 @@ class Start:
     kept: Kept
     lists: Lists
     """As the last run left them."""
+    point: ResumePoint
+    """Of the last model that was written to the output."""
     adapter: Path | None
     """Where this run saves its own."""
     follows_adapter: Path | None
@@ -29,7 +32,8 @@ class Start:
     ) -> Self:
         earlier = own_resume_point(output, adapter or kept.adapter)
         ledger = LedgerFile.read(kept.ledger)
-        if go_on and not (earlier or (ledger and ledger.point.belongs_to(output))):
+        point = earlier or (ledger.point if ledger else NO_RESUME_POINT)
+        if go_on and not (earlier or (ledger and point.belongs_to(output))):
             raise InputError(f"There is no earlier run to {output} to go on from. Leave out --continue.")
         if go_on or has_budget or (earlier and not force):
             adapter = adapter or kept.adapter
@@ -37,20 +41,35 @@ class Start:
         if lists is None:  # an adapter from another machine or an earlier release has the phrases too
             lists = Lists().with_phrases(earlier.phrases if earlier else ())
         our_own = [path for path in (kept.adapter, kept.ledger) if path]
-        return cls(kept, lists, adapter, adapter if go_on and earlier else None, force or our_own)
+        follows_adapter = adapter if go_on and earlier else None
+        return cls(kept, lists, point, adapter, follows_adapter, force or our_own)
 
     @property
     def has_lists(self) -> bool:
         return bool(self.kept.lists and self.kept.lists.exists())
 
-    def after(self, report: Report, lists: Lists) -> None:
-        """The owner's lists hold from now on, even if this run's model was rejected."""
+    def before(self, lists: Lists) -> None:
+        """New phrases hold from now on, even if the run is refused or stopped."""
+        kept = self.kept
+        new = [phrase for phrase in lists.phrases if phrase not in self.lists.phrases]
+        if new and kept.lists:
+            self.lists.with_phrases([*self.lists.phrases, *new]).write(kept.lists)
+        if new and kept.checkpoint:
+            discard_all(kept.checkpoint)
+
+    def may_know_phrase(self, lists: Lists) -> bool:
+        """Whether there is a phrase that the last model was not told to forget."""
+        return not self.point.has_left_out(lists.phrases)
+
+    def after(self, report: Report, lists: Lists, *, knows_deleted: bool) -> None:
+        """The owner's lists hold from now on, even if this run's model was rejected.
+
+        `knows_deleted` is said of the last model. What was kept to go on from it is then of no use.
+        """
         kept = self.kept
         if kept.lists and lists != (Lists.read(kept.lists) or Lists()):
             lists.write(kept.lists)
-        has_new_phrase = not set(lists.forgotten) <= set(self.lists.forgotten)
-        if has_new_phrase and kept.checkpoint:
+        if knows_deleted and kept.checkpoint:
             discard_all(kept.checkpoint)
-        may_know_phrase = has_new_phrase and report.against == "base"
-        if kept.adapter and (self.adapter != kept.adapter if report.accepted else may_know_phrase):
+        if kept.adapter and (self.adapter != kept.adapter if report.accepted else knows_deleted):
             kept.adapter.unlink(missing_ok=True)

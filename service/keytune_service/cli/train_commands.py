@@ -132,19 +132,26 @@ def tune(
             lists = lists.with_phrases(trainer.forgotten)
             _show_remembered(start.lists, lists)
             parsed = read_for(model, files, sender)
+            start.before(lists)
             show_files(parsed, quiet=as_json or not parsed.examples)
             if forget and not as_json:
                 show_near_spellings(parsed, forget)
             for example in parsed.examples:
                 trainer.add_example(example)
-        report = trainer.train()
-        start.after(report, lists)
+        try:
+            report = trainer.train()
+        except keytune.KeytuneError:
+            if start.may_know_phrase(lists) and output.exists():
+                _show_not_forgotten_yet(output)
+            raise
+        knows_deleted = trainer.started_again or (report.against == "base" and start.may_know_phrase(lists))
+        start.after(report, lists, knows_deleted=knows_deleted)
     if not as_json:
         if not model:
             show_starter_is_small()
         display.show_report(report, trainer, output, adapter)
     if not report.accepted and output.exists():
-        _show_unchanged(output, may_know=report.against == "base" and bool(forget or trainer.started_again))
+        _show_unchanged(output, adapter, may_know=knows_deleted)
     if not report.accepted:
         raise typer.Exit(3)
 
@@ -229,24 +236,38 @@ def _valid_examples(
 
 
 def _show_remembered(earlier: Lists, now: Lists) -> None:
-    """It counts the words, since they are the person's text, and standard error may lead to a log."""
-    counts = {
-        "--forget": len(set(earlier.forgotten) & set(now.forgotten)),
-        "--teach": len(set(earlier.teach) & set(now.teach)),
-        "--block": len(set(earlier.block) & set(now.block)),
+    """Only a terminal is told the words, since they are the person's text, and a pipe may lead to a log."""
+
+    def told(flag: str, entries: set[str]) -> str:
+        names = f" ({', '.join(sorted(entries))})" if display.err.is_terminal and flag != "--forget" else ""
+        return f"{len(entries)} {flag}{names}"
+
+    lists = {
+        "--forget": set(earlier.forgotten) & set(now.forgotten),
+        "--teach": set(earlier.teach) & set(now.teach),
+        "--block": set(earlier.block) & set(now.block),
     }
-    kept = ", ".join(f"{count} {flag}" for flag, count in counts.items() if count)
+    kept = ", ".join(told(flag, entries) for flag, entries in lists.items() if entries)
     if kept:
         display.say(
             display.err,
             f"keytune: kept from earlier runs to this output: {kept}. "
-            "--allow, --unteach and --unblock take them back.",
+            "--allow PHRASE, --unteach WORD and --unblock WORD take them back.",
         )
 
 
-def _show_unchanged(output: Path, *, may_know: bool) -> None:
+def _show_not_forgotten_yet(output: Path) -> None:
+    display.say(
+        display.err,
+        f"keytune: {output} is unchanged, and may know what was to be forgotten. "
+        "Every later run to it leaves that out.",
+    )
+
+
+def _show_unchanged(output: Path, adapter: Path | None, *, may_know: bool) -> None:
     if may_know:
-        advice = ", and may know what was to be forgotten. Delete it, and use the base model."
+        files = f"it and {adapter}" if adapter and adapter.exists() else "it"
+        advice = f", and may know what was to be forgotten. Delete {files}, and use the base model."
     else:
         advice = ". With --force and no --continue, a run has only to beat the base."
     display.say(display.err, f"keytune: {output} is unchanged{advice}")
