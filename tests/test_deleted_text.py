@@ -130,6 +130,7 @@ def test_a_phrase_is_forgotten_even_if_its_run_is_rejected(terminal):
     assert terminal.report(PRIVATE + OLD)["left_out"] == {"forgotten": 6}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["stopped", "refused"])
 def test_a_phrase_is_forgotten_even_if_its_run_has_no_report(terminal, monkeypatch, how):
     terminal.report(PRIVATE + FEW, settings=QUICK)
@@ -164,6 +165,7 @@ def test_a_refusal_says_what_continue_would_cost_and_a_pipe_hears_of_it_before_t
     assert "starts again from the base" in invoke("tune", terminal.file, *flags).stderr
 
 
+@pytest.mark.slow
 def test_an_adapter_goes_on_to_other_text_but_not_to_its_own_with_lines_taken_out(terminal):
     first, second = (terminal.file.with_name(f"{name}-lora.gguf") for name in ("first", "second"))
 
@@ -188,6 +190,14 @@ def test_new_lists_and_new_messages_are_judged_against_the_output(terminal):
     report = terminal.report(OLD + NEW, "--block=damn", settings=WITH_HEAD)
     assert (report["accepted"], report["against"], report["words_only"]) == (True, "previous", False)
     assert keytune.inspect(terminal.out).run.word_lists
+
+
+@pytest.mark.slow
+def test_new_lists_do_not_put_the_base_in_the_outputs_place_when_new_messages_bring_no_gain(terminal):
+    terminal.report(OLD, settings=QUICK)
+    before = terminal.out.read_bytes()
+    report = terminal.report(OLD + NEW, "--block=damn", *HOPELESS, settings=WITH_HEAD)
+    assert (report["accepted"], report["words_only"], terminal.out.read_bytes()) == (False, False, before)
 
 
 @pytest.mark.slow

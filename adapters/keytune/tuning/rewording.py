@@ -42,7 +42,7 @@ def judge_remade(job: Job, prepared: Prepared, drafts: Drafts, verdict: Verdict,
     _, objection = _examine(job, prepared, original, verdict.kept, drafts)
     if objection:
         return Verdict(f"Trained again with the new lists, it is worse than the last model. {objection}")
-    return replace(verdict, reason=f"{verdict.reason} It has the new lists, and types as well as the last.")
+    return replace(verdict, reason=f"{verdict.reason} Beside the last model, the new lists do no harm.")
 
 
 def _examine(
