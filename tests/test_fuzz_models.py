@@ -266,7 +266,9 @@ def use(path, number):
         "read": lambda: GgufFile(path).close(),
         "inspect": lambda: keytune.inspect(path).model_dump_json(),
         "predict": lambda: keytune.predict(TEXTS[0], model=path, typed="" if number % 2 else "teh"),
-        "tune": lambda: keytune.tune(TEXTS, model=path, output=path.with_stem("tuned"), settings=settings),
+        "tune": lambda: keytune.tune(
+            TEXTS, model=path, output=path.with_stem("tuned"), settings=settings, force=True
+        ),
     }
     for name, step in steps.items():
         try:

@@ -135,7 +135,7 @@ def test_the_owner_sets_the_limit_on_general_loss(out):
         keytune.tune(
             MESSAGES,
             model=keytune.FIRST_STARTER,
-            output=out,
+            output=out.with_stem(str(limit)),
             settings={"steps": 30, "max_general_loss": limit},
         )
         for limit in (0.005, 0.2)

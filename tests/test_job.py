@@ -59,7 +59,7 @@ def test_events_tell_the_whole_run(tune):
 @pytest.mark.slow
 def test_a_seed_makes_a_run_repeatable(tune, out):
     def weights(seed):
-        tune(MESSAGES[:100], settings=QUICK | {"seed": seed})
+        tune(MESSAGES[:100], settings=QUICK | {"seed": seed}, force=True)
         return Stored(out).data
 
     assert weights(7) == weights(7) != weights(8)
@@ -239,7 +239,9 @@ def test_a_run_that_diverges_stops_with_advice_and_writes_nothing(tune, out):
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs Linux's /proc")
 def test_run_fifty_behaves_as_run_one(tune):
     def run():
-        losses = [step.loss for step in steps_of(tune(MESSAGES[:9], settings=QUICK | {"steps": 2}))]
+        losses = [
+            step.loss for step in steps_of(tune(MESSAGES[:9], settings=QUICK | {"steps": 2}, force=True))
+        ]
         return losses, len(list(Path("/proc/self/fd").iterdir())), threading.active_count()
 
     def resident_mib():

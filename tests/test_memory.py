@@ -30,6 +30,7 @@ CLASSIC = {"preset": "classic", "steps": 2}
 
 
 def estimate_and_peak(model, out, settings, text=MESSAGES_FILE):
+    out.unlink(missing_ok=True)
     command = [sys.executable, "-c", JOB, model, out, json.dumps(settings), text]
     return [*map(int, subprocess.check_output(command).split())]
 

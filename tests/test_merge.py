@@ -131,7 +131,7 @@ def test_a_base_without_count_or_history_gains_them(tmp_path, out):
 def test_a_tied_head_stays_tied_unless_it_is_a_target_and_the_embeddings_never_change(models, out):
     base = Stored(models("wide-tied:Q4_K_M"))
     for settings, added in ((QUICK, set()), (QUICK | {"targets": ALL_TARGETS}, {"output.weight"})):
-        keytune.tune(MESSAGES, model=models("wide-tied:Q4_K_M"), output=out, settings=settings)
+        keytune.tune(MESSAGES, model=models("wide-tied:Q4_K_M"), output=out, settings=settings, force=True)
         merged = Stored(out)
         assert merged.data.keys() - base.data.keys() == added
         assert merged.data["token_embd.weight"] == base.data["token_embd.weight"]

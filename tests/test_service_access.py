@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import socket
 import ssl
 import subprocess
 from pathlib import Path
@@ -119,6 +120,14 @@ def test_the_certificate_is_kept_and_no_other_is_trusted(server, tmp_path):
         assert (presented(other), other.command("status").returncode) == (fingerprint, 0)
     with pytest.raises(Unreachable, match="another certificate"):
         Client(server.url, fingerprint=fingerprint)
+
+
+def test_nothing_follows_the_tls_handshake_unasked(server):
+    address = "127.0.0.1", server.port
+    with server.tls.wrap_socket(socket.create_connection(address), server_hostname=address[0]) as secure:
+        secure.sendall(b"GET /health HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        assert secure.recv(5) == b"HTTP/"
+        assert (secure.version(), secure.session.has_ticket) == ("TLSv1.3", False)
 
 
 @pytest.mark.slow

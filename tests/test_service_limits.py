@@ -101,8 +101,11 @@ def test_options_that_need_too_much_memory_are_refused_at_once(server):
 
 @pytest.mark.slow
 def test_a_rebuild_keeps_to_the_memory_limit_too(tmp_path):
+    with serving(tmp_path / "home") as server:
+        session = server.session([*MESSAGES, "plum jam"])
+        session.tuned(**QUICK)
     with serving(tmp_path / "home", max_run_memory="50MiB") as server:
-        session = server.session(MESSAGES)
+        session = server.again(session)
         rebuild = session.post("/forget", json={"phrase": "plum"}).json()["run"]["id"]
         assert "the limit is 50 MiB" in session.follow(rebuild)[-1]["error"]
 

@@ -78,10 +78,11 @@ def test_each_printed_link_opens_the_same_session_once(tmp_path):
         assert server.again(first).get().status_code == 200
         second = signed_in(server, printed_code(server))
         assert (second.id, second.get().json()["example_count"]) == (first.id, 3)
-        assert_problem(server.again(first).get(), 401)
+        assert server.again(first).get().status_code == 200
 
         unused = server.owner.post("/v1/invitations", json={"page": True}).json()["code"]
         server.owner.post(f"/v1/sessions/{second.id}/revoke")
+        assert [each.get().status_code for each in (server.again(first), second)] == [401, 401]
         assert_problem(server.owner.post("/v1/pair", json={"code": unused}), 403)
         assert_problem(server.owner.post("/v1/invitations", json={"page": True, "keep_days": 1}), 422, "page")
 

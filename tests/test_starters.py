@@ -138,7 +138,7 @@ def test_the_commands_know_the_starters_by_their_ids_unless_a_file_has_that_name
 
 @pytest.mark.slow
 def test_continue_stays_on_the_first_starter_and_what_it_advises_moves(out):
-    tune = "tune", MESSAGES_FILE, "-o", out, *FLAGS, "--time-budget=1000"
+    tune = "tune", MESSAGES_FILE, "-o", out, *FLAGS, "--time-budget=1000", "--force"  # the gate is off
     assert invoke(*tune, "--model=starter").stderr == ""
     for more in ([], ["--forget=allotment"]):  # a new phrase starts again from the base
         result = invoke(*tune, "--continue", *more)
@@ -149,7 +149,7 @@ def test_continue_stays_on_the_first_starter_and_what_it_advises_moves(out):
     refused = invoke(*tune, "--continue", "--model=starter-2")
     assert (refused.returncode, HOW_TO_MOVE in refused.stderr, out.read_bytes()) == (2, True, before)
 
-    for more in ([], ["--continue"]):
+    for more in (["--allow=allotment"], ["--continue"]):
         assert (invoke(*tune, *more).stderr, starter_under(out)) == ("", STARTER)
 
 

@@ -21,7 +21,7 @@ from keytune_service.environment import read_environment
 from keytune_service.home import Home
 from keytune_service.janitor import Janitor
 from keytune_service.store.store import open_store
-from keytune_service.transport import DatedProtocol, QuietServer, socket_protocol
+from keytune_service.transport import DatedProtocol, QuietServer, socket_protocol, without_tickets
 from keytune_service.wire import Address
 from keytune_service.worker import Worker
 
@@ -112,6 +112,7 @@ def serve(
             proxy_headers=False,
             ssl_certfile=certfile,
             ssl_keyfile=keyfile,
+            ssl_context_factory=without_tickets if certfile else None,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
             ws=socket_protocol(environment.stall_s),
             ws_max_size=_MAX_CLIENT_MESSAGE_BYTES,

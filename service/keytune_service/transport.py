@@ -6,6 +6,7 @@ uvicorn keeps its Date header fresh with a timer. Here the clock is read when a 
 import asyncio
 import signal
 import socket
+import ssl
 from collections.abc import Callable
 from email.utils import formatdate
 from typing import Any
@@ -63,6 +64,13 @@ class _DatedConnection(h11.Connection):
 
 def _date_header() -> tuple[bytes, bytes]:
     return b"date", formatdate(usegmt=True).encode()
+
+
+def without_tickets(_: uvicorn.Config, default: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
+    """TLS 1.3 sends them after its handshake, and a websockets client that writes just then can hang."""
+    context = default()
+    context.num_tickets = 0
+    return context
 
 
 def socket_protocol(stall_seconds: float) -> type[asyncio.Protocol]:

@@ -53,7 +53,9 @@ _STAND_IN = re.compile(
     r"\$?[{(]|[<\[$][\w -]{0,30}(?:pass|pw|secret|your|redacted|hidden)"
     r"|your[_-]|x{3,}\b|[a-z_][\w.]{0,40}[(\[]"
 )
-_PLACE = re.compile(r"(?:\w+ )?(?:on|in|at|under|behind|auf|im) (?:the|an?|my|your|our|de[mr]) ")
+_ELSEWHERE = re.compile(
+    r"(?:\w+ )?(?:on|in|at|under|behind|auf|im) (?:the|an?|my|your|our|de[mr]) |the (?:same|usual)\b"
+)
 
 _REST_OF_SENTENCE = re.compile(r"(?:\b(?:mrs?|ms|dr|st)\.|[^\n.!?]|[.!?](?=\w)){0,120}")
 _REQUEST = re.compile(
@@ -88,7 +90,9 @@ def is_value(text: str) -> bool:
         return True
     # "Too long for this site" is a remark by its first words. "A long way from home" may be a passphrase.
     words = clause.split()
-    return not (is_talk(" ".join(words if words[0] in ("a", "the") else words[:4])) or _PLACE.match(clause))
+    return not (
+        is_talk(" ".join(words if words[0] in ("a", "the") else words[:4])) or _ELSEWHERE.match(clause)
+    )
 
 
 def rest_of_sentence(text: str) -> str:
