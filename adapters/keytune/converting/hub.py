@@ -7,7 +7,15 @@ from pathlib import Path
 
 from keytune.converting.foreign import Foreign, checked_model
 from keytune.converting.hub_config import read_config
-from keytune.converting.hub_source import CONFIG, INDEX, WEIGHTS, Folder, Source, hub_source, weight_files
+from keytune.converting.hub_source import (
+    CONFIG,
+    WEIGHTS,
+    Folder,
+    Source,
+    has_safetensors,
+    hub_source,
+    weight_files,
+)
 from keytune.converting.hub_tokens import TOKENIZER_FILES, read_hub_tokens
 from keytune.converting.hub_weights import Weights
 from keytune.converting.reading import reading
@@ -47,7 +55,7 @@ def pull(
     source = Folder(Path(name)) if is_folder else hub_source(os.fspath(name), revision, file)
     path = Path(f"{source.name}.gguf" if output is None else output)
     with destination(path, force):
-        if file is None and CONFIG in source.files and {WEIGHTS, INDEX}.intersection(source.files):
+        if file is None and has_safetensors(source):
             _foreign(source).write(path, output_type or "f16")
             return path
         fetched = source.fetch(_chosen_gguf(source, file, output_type))

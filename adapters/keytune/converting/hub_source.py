@@ -110,6 +110,11 @@ class Snapshot:
         return self._path / file
 
 
+def has_safetensors(source: Source) -> bool:
+    """Whether it has a model to convert: a configuration, with weights or their index."""
+    return CONFIG in source.files and not {WEIGHTS, INDEX}.isdisjoint(source.files)
+
+
 def hub_source(name: str, revision: str | None, file: str | None) -> Source:
     """The hub, or its cache while the hub cannot be reached. `file` is the one GGUF wanted, if any."""
     from huggingface_hub import constants  # so that no other command, and never the server, loads it
@@ -137,7 +142,7 @@ def _cached(repository: str, revision: str | None, file: str | None) -> Snapshot
         snapshot = Snapshot(repository, Path(path))
         if file:
             return snapshot if file in snapshot.files else None
-        if CONFIG in snapshot.files and {WEIGHTS, INDEX}.intersection(snapshot.files):
+        if has_safetensors(snapshot):
             weight_files(snapshot)
             return snapshot if {*TOKENIZER_FILES[:2]}.intersection(snapshot.files) else None
         return snapshot if any(name.lower().endswith(".gguf") for name in snapshot.files) else None

@@ -16,7 +16,7 @@ from keytune.sources.authorship import has_two_sides
 from keytune.sources.json_file import json_values, read_values
 from keytune.sources.message import Message, Source
 from keytune.sources.records import field_of
-from keytune.sources.rows import SAMPLE_CHARACTERS, Header, header_in, rows_below, rows_of
+from keytune.sources.rows import SAMPLE_CHARACTERS, Header, header_in, rows_below
 from keytune.sources.table import read_table
 
 CHATS = "chats"
@@ -36,13 +36,16 @@ class _Record(NamedTuple):
 
 
 def read_chats(text: str, suffix: str) -> Source | None:
-    """None for other text, a chat app's export included."""
+    """JSON that is no data set is read as messages. None for any other text."""
     values = json_values(text, suffix)
-    return _read_table(text, suffix) if values is None else _read_json(values)
+    return _read_table(text, suffix) if values is None else _read_json(values) or read_values(values)
 
 
-def refuse_data_set(text: str, suffix: str) -> None:
-    """Among messages, its questions or its answers would pass for what the owner typed."""
+def read_unless_data_set(text: str, suffix: str) -> Source | None:
+    """JSON as messages, or None for other text.
+
+    A data set is refused in any layout, since its questions or answers would pass for what the owner typed.
+    """
     values = json_values(text, suffix)
     if values is None:
         header = header_in(text, suffix, is_header)
@@ -55,6 +58,7 @@ def refuse_data_set(text: str, suffix: str) -> None:
             "it is a data set of questions and answers, and not one person's messages. Give it to a chat "
             "model, with no sender. If you typed one side of it, save that side alone, as a field `text`."
         )
+    return None if values is None else read_values(values)
 
 
 def check_text(item: Any) -> None:
@@ -126,8 +130,7 @@ def _table_records(text: str, header: Header) -> Iterator[_Record]:
     blank = dict.fromkeys(filter(None, header.names), "")
     if len(blank) > MAX_FIELDS:
         raise InputError(f"it has over {MAX_FIELDS} columns. Delete those that are not to be learned.")
-    rows = (row for row in rows_of(text, header.separator) if row[0] > header.line)
-    for line, cells in rows_below(header.names, rows):
+    for line, cells in rows_below(text, header):
         filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
         yield _Record(f"line {line}", blank | filled)
 

@@ -10,9 +10,8 @@ from keytune.data.example import Example
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.apps import kakaotalk, line, signal, sms, telegram, whatsapp
-from keytune.sources.chats import CHATS, read_chats, refuse_data_set
+from keytune.sources.chats import CHATS, read_chats, read_unless_data_set
 from keytune.sources.decoding import encoding_of, text_of
-from keytune.sources.json_file import read_json
 from keytune.sources.message import Message, Source, as_typed
 from keytune.sources.refusals import refuse_binary, refuse_markup, refuse_unless_prose
 from keytune.sources.table import read_table
@@ -31,8 +30,8 @@ APP_READERS: Sequence[Reader] = (
     lambda text, _: whatsapp.read_chat(text),
     lambda text, _: telegram.read_copied(text),
 )
-MESSAGE_READERS: Sequence[Reader] = (*APP_READERS, refuse_data_set, read_json, read_table)
-CHAT_READERS: Sequence[Reader] = (*APP_READERS, read_chats, read_json, read_table)
+MESSAGE_READERS: Sequence[Reader] = (*APP_READERS, read_unless_data_set, read_table)
+CHAT_READERS: Sequence[Reader] = (*APP_READERS, read_chats, read_table)
 """For a model that is no keyboard's."""
 
 

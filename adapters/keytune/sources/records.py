@@ -12,7 +12,7 @@ from keytune.data.folding import folded
 from keytune.errors import InputError
 from keytune.sources.message import Message, as_typed
 
-_ACCOUNTS = "fromnumber sendernumber senderid fromid authorid userid"
+_ACCOUNTS = "fromnumber", "sendernumber", "senderid", "fromid", "authorid", "userid"
 """They tell two senders of one name apart."""
 # Each field's usual names, the surest first. The typing log's are among them.
 _NAMES = {
@@ -22,7 +22,7 @@ _NAMES = {
     "sender": "sender sendername from fromname author authorname absender von expéditeur remitente "
     "isfromme direction speaker role username user who wer person participant writer nick nickname "
     "sentby writtenby postedby autor auteur remetente mittente afzender отправитель автор "
-    "name displayname screenname " + _ACCOUNTS,
+    "name displayname screenname " + " ".join(_ACCOUNTS),
     "date": "timestamp timestampms datetime date createdat created sentat datesent messagedate ts "
     "zeitstempel datum fecha дата",
     "time": "time uhrzeit zeit heure hora",
@@ -80,7 +80,7 @@ def columns_of(names: Iterable[str], place: str) -> dict[str, int]:
             f"{place} has both `{texts[0]}` and `{texts[1]}`. Rename the one that was not typed."
         )
     columns = {_FIELDS[bare]: index for _, index, bare in reversed(known)}
-    accounts = [index for _, index, bare in known if bare in _ACCOUNTS.split()]
+    accounts = [index for _, index, bare in known if bare in _ACCOUNTS]
     return columns | {"account": accounts[0]} if accounts else columns
 
 

@@ -93,9 +93,11 @@ def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         ) from None
 
 
-def rows_below(header: list[str], rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
-    for line, cells in rows:
-        if any(cells[len(header) :]):
+def rows_below(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+    for line, cells in rows_of(text, header.separator):
+        if line <= header.line:
+            continue
+        if any(cells[len(header.names) :]):
             raise InputError(f"line {line} has more cells than the header. Put its message in quotes.")
-        if cells != header:
+        if cells != header.names:
             yield line, cells

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 
 from keytune.errors import InputError
 from keytune.sources.apps import discord
@@ -15,6 +16,7 @@ from keytune.sources.rows import (
     SAMPLE_ROWS,
     SEPARATORS,
     TITLE_ROWS,
+    Header,
     Row,
     first_rows_of,
     rows_below,
@@ -101,9 +103,7 @@ def _read_rows(text: str, separator: str, header_line: int) -> Source:
         name if name and name not in header[:index] else f"column {index + 1}"
         for index, name in enumerate(header[:_MAX_COLUMNS])
     ]
-
-    def body() -> Iterator[tuple[int, list[str]]]:
-        return rows_below(header, (row for row in rows_of(text, separator) if row[0] > header_line))
+    body = partial(rows_below, text, Header(separator, header_line, header))
 
     def record(cells: list[str]) -> dict[str, str]:
         return dict(zip(keys, cells, strict=False))
