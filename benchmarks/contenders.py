@@ -56,10 +56,10 @@ def keytune_rows(**job: object) -> dict:
 
 def keytune_parts(text: str, threads: int) -> dict:
     """The seconds of a default run that go to sampling, to judging of any kind, and to merging."""
-    from keytune.evaluation.gate import Gate
     from keytune.export import model_draft
-    from keytune.tuning import prepare
-    from keytune.tuning.validation import Validator
+    from keytune.keyboard import prepare
+    from keytune.keyboard.figures.gate import Gate
+    from keytune.keyboard.figures.validation import Validator
 
     seconds = Counter[str]()
 

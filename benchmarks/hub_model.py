@@ -9,12 +9,12 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import keytune
-from keytune.data.lines import as_typed
 from keytune.engine.branches import Branches, Prompt
 from keytune.engine.network import Network
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
 from keytune.model import open_model
+from keytune.text.lines import as_typed
 
 PROMPTS = 100
 

@@ -18,9 +18,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import keytune
-from keytune.evaluation.app import Offer, Query, open_app
-from keytune.evaluation.simulation import spots_of
-from keytune.evaluation.standing import letters_of
+from keytune.keyboard.app.app import Offer, Query, open_app
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.app.standing import letters_of
+from keytune.keyboard.figures.simulation import spots_of
 from keytune.machine import usable_threads
 from keytune.model import open_model
 
@@ -61,7 +62,7 @@ def common_words(general: list[str]) -> list[Query]:
 
 
 def offers(model: Path, queries: list[Query]) -> list[Offer]:
-    with open_model(model) as opened, open_app(model, opened.typist(), usable_threads()) as app:
+    with open_model(model) as opened, open_app(model, typist_of(opened), usable_threads()) as app:
         return app.offers(queries)
 
 

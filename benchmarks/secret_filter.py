@@ -32,7 +32,7 @@ from faker import Faker
 from rstr.xeger import Xeger
 
 from keytune import Conversation, Document, Example
-from keytune.data.corpus import as_example
+from keytune.corpus.corpus import as_example
 from keytune.data.privacy import Screen
 
 ENGLISH = ["en_US", "en_GB", "en_CA", "en_AU", "en_IN", "en_NZ"]

@@ -4,6 +4,7 @@ report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
 keytune.predict("see you at the", model="tuned.gguf")
 """
 
+from keytune.chat.generation import Generation, generate
 from keytune.converting.adapters import export_adapter
 from keytune.converting.hub import pull
 from keytune.converting.keyboard import Conversion, convert
@@ -25,10 +26,7 @@ from keytune.errors import (
     TrainingError,
     WriteError,
 )
-from keytune.evaluation.evaluate import Evaluation, evaluate
-from keytune.evaluation.generation import Generation, generate
-from keytune.evaluation.inspection import ModelInfo, inspect
-from keytune.evaluation.predict import Predictor, Suggestion, predict
+from keytune.evaluating import Evaluation, evaluate
 from keytune.events import (
     Change,
     DoneEvent,
@@ -43,6 +41,8 @@ from keytune.events import (
     StepEvent,
 )
 from keytune.files.record import Record
+from keytune.inspection import ModelInfo, inspect
+from keytune.keyboard.predict import Predictor, Suggestion, predict
 from keytune.manual import ManualTrainer
 from keytune.pretraining.job import pretrain
 from keytune.settings import Settings

@@ -10,15 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from keytune.chat.figures import AnswerEvaluator
+from keytune.corpus.corpus import AnyExample, Corpus, require_list
 from keytune.data.batch import Batch
-from keytune.data.corpus import AnyExample, Corpus, Entry, require_list
 from keytune.data.documents import Document
+from keytune.data.entry import Entry
 from keytune.data.packing import packed, windows
 from keytune.data.privacy import Screen
 from keytune.engine.learner import StepResult
 from keytune.errors import InputError
-from keytune.evaluation.answers import AnswerEvaluator
-from keytune.evaluation.evaluator import Evaluator, mean
 from keytune.events import Metric, Report, ignore
 from keytune.export.model_draft import merge
 from keytune.export.report import report_on, training_fields
@@ -27,12 +27,14 @@ from keytune.files.destination import claimed, require_free
 from keytune.files.draft import real_path
 from keytune.files.record import Record
 from keytune.ggml.device import Device
+from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.sources.decoding import free_encoding_tables
 from keytune.training.clock import Clock
 from keytune.training.memory import AvailableMemory
 from keytune.training.recipe import make_recipe
+from keytune.training.scores import mean
 from keytune.training.setup import create_learner, create_network
 
 Examples = Iterable[AnyExample]

@@ -13,11 +13,11 @@ from llama import DEVICE, Llama
 
 from keytune import FIRST_STARTER
 from keytune.data.batch import Batch, Row, Tokens, Window
-from keytune.data.layout import Layout
 from keytune.data.packing import packed, windows
-from keytune.data.typist import Typist
-from keytune.data.words import words_in
+from keytune.keyboard.app.layout import Layout
+from keytune.keyboard.app.typist import Typist
 from keytune.model import open_model
+from keytune.tokenizers.words import words_in
 
 CONTEXT = 64
 SCALES = 0.6, 0.8, 1.0

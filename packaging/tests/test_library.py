@@ -21,7 +21,7 @@ for splitter in ("gpt-2", "no such splitter"):
     except Exception as error:
         print(type(error).__name__)
 """
-# As in tests/test_devices.py, the stand-in for a GPU is the CPU, in the real second process.
+# As in tests/engine/test_devices.py, the stand-in for a GPU is the CPU, in the real second process.
 OFFLOAD = """
 import json, locale, sys, keytune
 from keytune.engine import offloaded, remote
@@ -44,7 +44,7 @@ print(json.dumps(report.device))
 TEMPLATE = """
 import json
 from contextlib import closing
-from keytune.data.chat_template import ChatTemplate
+from keytune.tokenizers.chat_template import ChatTemplate
 from keytune.data.documents import Turn
 
 with closing(ChatTemplate("{{ messages[0].role }}: {{ messages[0].content }}", {})) as template:

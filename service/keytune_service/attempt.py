@@ -9,7 +9,7 @@ from pathlib import Path
 
 import keytune
 from keytune import DoneEvent, Event, NoticeEvent, Report, Settings, StepEvent
-from keytune.data.attrition import require_most
+from keytune.corpus.attrition import require_most
 from keytune.export.report import report_on
 from keytune_service.errors import Conflict
 from keytune_service.store.database import new_id

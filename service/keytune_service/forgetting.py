@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from keytune import Correction, Example
 from keytune.data.example import final_text
-from keytune.data.near_spellings import near_spellings
 from keytune.data.privacy import Screen
+from keytune.privacy.near_spellings import near_spellings
 from keytune_service.store.store import Store
 from keytune_service.store.words import without
 from keytune_service.wire import Forgotten, Run, Words

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from keytune.data.tokenizer import SPACE
-from keytune.evaluation.predict import Predictor
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.predict import Predictor
 from keytune.model import open_model
+from keytune.tokenizers.tokenizer import SPACE
 
 _WORD = re.compile(f"[a-z]{{3,12}}{SPACE}")
 _WORDS = 20
@@ -15,7 +16,7 @@ _WORDS = 20
 def autocorrect_notes(path: Path) -> Iterator[str]:
     """It types the tokenizer's first whole words, which are among the commonest, without a slip."""
     with open_model(path) as model:
-        corrects = model.typist() is not None
+        corrects = typist_of(model) is not None
         words = [piece[:-1] for piece in model.tokenizer.pieces if _WORD.fullmatch(piece)][:_WORDS]
     if not corrects:
         yield "It has no autocorrect: it predicts the next word, but cannot correct or complete one."

@@ -9,7 +9,6 @@ from typing import BinaryIO
 import numpy as np
 
 from keytune.engine.weights import require_finite
-from keytune.evaluation.inspection import inspect
 from keytune.files.architecture import HEAD, ROPE_FACTORS, Architecture
 from keytune.files.container import TensorInfo, TensorType, Value
 from keytune.files.destination import require_room
@@ -18,6 +17,7 @@ from keytune.files.output_types import fitting_type, type_metadata
 from keytune.files.token_list import TokenList
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats, quantise
+from keytune.inspection import inspect
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
 from keytune.converting.hub_config import Config
 from keytune.converting.pieces import read_sentencepiece
 from keytune.converting.reading import read_json, reading
-from keytune.data.tokenizer import SPACE
 from keytune.errors import ModelError
 from keytune.files.container import Value, ValueType
 from keytune.files.token_list import (
@@ -23,6 +22,7 @@ from keytune.files.token_list import (
     SCORED,
     TokenList,
 )
+from keytune.tokenizers.tokenizer import SPACE
 
 TOKENIZER_FILES = "tokenizer.json", "tokenizer.model", "tokenizer_config.json", "chat_template.jinja"
 _WORDS = (

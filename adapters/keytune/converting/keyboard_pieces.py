@@ -8,7 +8,6 @@ from sentencepiece import SentencePieceProcessor
 
 from keytune.converting.reading import read_json, reading
 from keytune.errors import ModelError
-from keytune.evaluation.compatibility import keeps_last_space, space_leads
 from keytune.files.sentence_pieces import (
     MAX_PROTO_BYTES,
     all_pieces,
@@ -16,6 +15,7 @@ from keytune.files.sentence_pieces import (
     with_spaces_kept,
     with_symbols,
 )
+from keytune.keyboard.app.compatibility import keeps_last_space, space_leads
 
 _USUAL_NAME = "tokenizer.model"
 

@@ -12,7 +12,6 @@ from gguf import TokenType
 from keytune.converting.foreign import Foreign
 from keytune.converting.pieces import read_sentencepiece
 from keytune.converting.reading import read_bytes, reading
-from keytune.data.tokenizer import SPACE
 from keytune.errors import ModelError
 from keytune.files.architecture import MAX_SIZE, Architecture, kind_of
 from keytune.files.destination import destination
@@ -21,6 +20,7 @@ from keytune.files.output_types import require_output_type
 from keytune.files.token_list import BYTES, MAX_TOKEN_BYTES, SCORED, TokenList
 from keytune.ggml.formats import Floats
 from keytune.model import StrPath
+from keytune.tokenizers.tokenizer import SPACE
 
 _MAGIC = b"24ka"
 _SIZES = struct.Struct("<7i")

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from keytune.converting.reading import reading
-from keytune.data.lines import as_typed
-from keytune.data.llama_tokens import LlamaTokenizer
-from keytune.data.tokenizer import SPACE
 from keytune.errors import ModelError
 from keytune.files.sentence_pieces import MAX_PROTO_BYTES, all_pieces, load_pieces
 from keytune.files.token_list import BYTES, TokenList, require_distinct
+from keytune.text.lines import as_typed
+from keytune.tokenizers.llama_tokens import LlamaTokenizer
+from keytune.tokenizers.tokenizer import SPACE
 
 _TRIED_PIECES = 2000
 

@@ -1,1 +1,1 @@
-"""From what a person typed to packed batches of tokens."""
+"""Examples, their split, and the rows and batches that they are packed into."""

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from keytune.data.documents import Document
 from keytune.data.example import Correction, Example
-from keytune.data.phrase import Phrase, holds_any
-from keytune.data.secrets import SecretKind, secret_in
+from keytune.privacy.phrase import Phrase, holds_any
+from keytune.privacy.secrets import SecretKind, secret_in
 
 __all__ = ["FORGOTTEN", "Phrase", "Screen", "SecretKind", "secret_in"]
 

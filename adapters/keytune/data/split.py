@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from keytune.data.corpus import Entry
+from keytune.data.entry import Entry
 
 MIN_TO_JUDGE = 100
 """Examples that the current model has not seen."""

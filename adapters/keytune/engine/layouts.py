@@ -8,8 +8,8 @@ from typing import Protocol, cast
 import numpy as np
 
 from keytune.data.batch import Batch
-from keytune.data.tree import Places, Tree
 from keytune.engine.network import Network
+from keytune.engine.tree import Places, Tree
 from keytune.files.container import TensorType
 from keytune.ggml.device import Count, Tensor
 from keytune.ggml.fused import FusedGraph

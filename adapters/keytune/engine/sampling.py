@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from keytune.data.batch import Tokens
-from keytune.data.tokenizer import Tokenizer
 from keytune.engine.network import Network
 from keytune.engine.passes import DecodePass
 from keytune.errors import ModelError
 from keytune.files.architecture import Architecture
+from keytune.tokenizers.tokenizer import Tokenizer
 
 SAMPLE_TOKENS = 12
 _ROWS = 128

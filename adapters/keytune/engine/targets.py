@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from keytune.data.batch import Batch
-from keytune.data.tree import Places
 from keytune.engine.inputs import checked_tokens
+from keytune.engine.tree import Places
 from keytune.files.architecture import Architecture
 from keytune.files.container import TensorType
 from keytune.ggml.device import Count, Device

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from keytune.engine.learner import Learner
-from keytune.evaluation.compatibility import keyboard_problems
 from keytune.events import Report
 from keytune.ggml.kernels import kernels_name
+from keytune.keyboard.app.compatibility import keyboard_problems
 from keytune.model import open_model
 
 _NO_KEYBOARD = (

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from keytune.data.ledger import Ledger
-from keytune.data.phrase import Phrase
-from keytune.data.spans import Spans
+from keytune.export.ledger import Ledger
+from keytune.export.spans import Spans
 from keytune.files.reader import MAX_HEADER_BYTES, GgufFile
+from keytune.privacy.phrase import Phrase
 
 RESUME_POINT = "keytune.bookmark"
 """The key that every adapter of keytune's has."""

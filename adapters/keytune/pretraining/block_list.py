@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import groupby
 
-from keytune.data.folding import folded
-from keytune.data.word_lists import ANY_ENDING
 from keytune.errors import InputError
+from keytune.keyboard.words.lists import ANY_ENDING
+from keytune.text.folding import folded
 
 BLOCKED = "blocked"
 """Their kind in a report's `left_out`."""

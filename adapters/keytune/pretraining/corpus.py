@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from keytune.data.attrition import require_most
+from keytune.corpus.attrition import require_most
 from keytune.data.example import Example
 from keytune.data.privacy import Screen
 from keytune.errors import InputError

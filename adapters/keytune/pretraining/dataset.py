@@ -5,22 +5,22 @@ from itertools import chain, islice
 
 import numpy as np
 
-from keytune.data.asked_line import AskedLine, first_word_of
 from keytune.data.batch import Question, Row, Window
-from keytune.data.cuts import as_the_app_cuts
-from keytune.data.layout import Layout
-from keytune.data.lines import trim_context
 from keytune.data.packing import packed, windows
-from keytune.data.tokenizer import Tokenizer
-from keytune.data.typist import LETTERS, TapRows, Typist
 from keytune.engine.network import Network
 from keytune.files.architecture import EMBEDDING
 from keytune.ggml.formats import Floats
+from keytune.keyboard.app.cuts import as_the_app_cuts
+from keytune.keyboard.app.layout import Layout
+from keytune.keyboard.app.typist import LETTERS, TapRows, Typist
+from keytune.keyboard.rows.asked_line import AskedLine, first_word_of
+from keytune.keyboard.rows.glossaries import SHORT, Glossaries, Length
 from keytune.model import Model
 from keytune.pretraining.questions import SpaceQuestions, TypedQuestions, WordFrequencies
 from keytune.pretraining.script import Script
 from keytune.pretraining.text import Text
-from keytune.training.glossaries import SHORT, Glossaries, Length
+from keytune.text.lines import trim_context
+from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.training.stream import Sampler, Stream
 
 _GLOSSARIES = SHORT._replace(share=0.12), Length(72, 8, 20, 0.05), Length(168, 28, 48, 0.025)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from keytune.data.languages import name_of
-from keytune.data.layout import keys_of, usual_layout
-from keytune.data.typos import WORD
+from keytune.corpus.languages import name_of
+from keytune.keyboard.app.layout import keys_of, usual_layout
 from keytune.pretraining.script import Script
 from keytune.pretraining.work_dir import PreparedCorpus
+from keytune.text.spelling import WORD
 
 _MORE_LETTERS = {
     "az",

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from keytune.data.asked_line import FIRST_LETTERS
 from keytune.data.batch import Question, Window
-from keytune.data.tokenizer import SPACE, Tokenizer
-from keytune.data.typist import TAPPED, Typist
-from keytune.data.words import Word, words_in
+from keytune.keyboard.app.typist import TAPPED, Typist
+from keytune.keyboard.rows.asked_line import FIRST_LETTERS
+from keytune.tokenizers.tokenizer import SPACE, Tokenizer
+from keytune.tokenizers.words import Word, words_in
 
 _WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
 _BEGUN = 0.12  # the share of the words that are asked for by their first letters

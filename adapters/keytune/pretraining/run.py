@@ -12,6 +12,7 @@ from keytune.export.model_draft import merge
 from keytune.export.report import report_on, training_fields
 from keytune.files.record import Record
 from keytune.ggml.device import Device
+from keytune.keyboard.app.features import layout_of
 from keytune.model import open_model
 from keytune.pretraining.dataset import PretrainDataset
 from keytune.pretraining.notes import notes_on
@@ -63,7 +64,7 @@ def run(job: PretrainJob) -> Report:
         recipe.output(model, job.output).check()
         rng = np.random.default_rng([recipe.seed, 1])
         network = create_network(device, model, recipe, rng)
-        layout = model.layout(None, recipe.layout)
+        layout = layout_of(model, None, recipe.layout)
         text = Text(job.work_dir.text, corpus.held_out, recipe.seed)
         dataset = PretrainDataset(text, model, corpus.script, layout, recipe.context)
         validator = PretrainValidator(network, model.tokenizer, layout, corpus, job.clock)

@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Sequence
 from itertools import accumulate
 
+from keytune.corpus.languages import languages_of
 from keytune.data.example import Example
-from keytune.data.languages import languages_of
 
 MIN_LINES = 200
 _HELD_OUT_SHARE = 0.03  # of a sample's lines

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-from keytune.data.layout import keys_of
+from keytune.keyboard.app.layout import keys_of
 
 _MIN_TYPABLE = 0.8  # of the letters
 _LONGEST_MEAN_WORD = 15  # characters

@@ -8,13 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from keytune.data.typist import CONTROLS, LETTERS
 from keytune.errors import InputError
-from keytune.evaluation.compatibility import MIN_TOKENS, keyboard_problems
 from keytune.files.architecture import Architecture
 from keytune.files.draft import replacing
 from keytune.files.keyboard import Keyboard, Lineage, language_of, languages_metadata
 from keytune.files.writer import write_gguf
+from keytune.keyboard.app.compatibility import MIN_TOKENS, keyboard_problems
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.app.typist import CONTROLS, LETTERS
 from keytune.model import Model, open_model
 from keytune.pretraining.blank import SIZES, write_blank
 from keytune.pretraining.pieces import train_tokenizer
@@ -68,7 +69,7 @@ class ExistingModel:
             if problems:
                 raise InputError(f"Pretraining cannot go on from {path}: {'; '.join(problems)}.")
             languages = tuple(dict.fromkeys(map(language_of, model.keyboard.languages)))
-            return cls(path, model.shape, languages, model.typist() is not None)
+            return cls(path, model.shape, languages, typist_of(model) is not None)
 
     def recipe(self, settings: Settings) -> Recipe:
         recipe = pretraining_recipe(settings, self.shape)

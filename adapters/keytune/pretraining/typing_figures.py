@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from keytune.data.typist import Typist
-from keytune.evaluation.app import App, open_app
-from keytune.evaluation.comparison import compare
-from keytune.evaluation.evaluator import Scores
-from keytune.evaluation.scorer import MADE_UP_DICTIONARY
-from keytune.evaluation.simulation import Simulation, Spot, sample, spots_of
 from keytune.events import Change, Metric
+from keytune.keyboard.app.app import App, open_app
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.app.typist import Typist
+from keytune.keyboard.figures.scorer import MADE_UP_DICTIONARY
+from keytune.keyboard.figures.simulation import Simulation, Spot, sample, spots_of
 from keytune.model import open_model
+from keytune.training.scores import Scores, compare
 from keytune.training.setup import Setup
 
 _LEAST_WORDS = 40
@@ -83,4 +83,4 @@ class _Sitting:
 def _typist(path: Path, layout: str) -> Typist | None:
     """Each file has its own letters' embeddings, of which taps are mixed."""
     with open_model(path) as model:
-        return model.typist(None, layout)
+        return typist_of(model, None, layout)

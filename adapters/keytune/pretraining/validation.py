@@ -2,21 +2,22 @@
 
 from pathlib import Path
 
-from keytune.data.corpus import Entry
+from keytune.corpus.corpus import tokenized
 from keytune.data.example import Example
-from keytune.data.layout import Layout
-from keytune.data.tokenizer import Tokenizer
-from keytune.data.typist import TapRows, Typist
 from keytune.engine.network import Network
-from keytune.evaluation.comparison import compare
-from keytune.evaluation.evaluator import Evaluator, Scores
 from keytune.events import EvalEvent, Metric
 from keytune.ggml.device import Device
 from keytune.ggml.formats import Floats
+from keytune.keyboard.app.features import letters_in
+from keytune.keyboard.app.layout import Layout
+from keytune.keyboard.app.typist import TapRows, Typist
+from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.model import open_model
 from keytune.pretraining.dataset import letter_embeddings
 from keytune.pretraining.work_dir import PreparedCorpus
+from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.training.clock import Clock
+from keytune.training.scores import Scores, compare
 
 
 class PretrainValidator:
@@ -30,7 +31,7 @@ class PretrainValidator:
         self._layout = layout
         self._script = corpus.script
         self._clock = clock
-        self._entries = [Entry.of(Example(line), tokenizer) for line in corpus.held_out]
+        self._entries = [tokenized(Example(line), tokenizer) for line in corpus.held_out]
         self._evaluator = Evaluator(network, tokenizer, clock.tick)
         self.tokens = sum(entry.tokens for entry in self._entries)
         self._at_first, self.seconds = clock.timed(self._current_scores)
@@ -41,7 +42,7 @@ class PretrainValidator:
     def validate_file(self, path: Path, step: int) -> EvalEvent:
         with open_model(path) as model, Device(self._network.device.threads) as device:
             evaluator = Evaluator(Network(device, model.file, model.shape), model.tokenizer, self._clock.tick)
-            scores = self._scores(evaluator, model.letters())
+            scores = self._scores(evaluator, letters_in(model))
         return EvalEvent.of_figures(step, compare(self._at_first, scores))
 
     def _current_scores(self) -> Scores:

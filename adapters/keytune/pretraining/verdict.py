@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from keytune.evaluation.gate import Figures, own_harm_in
 from keytune.events import Metric
+from keytune.keyboard.figures.gate import own_harm_in
+from keytune.training.scores import Figures
 
 _TYPING = Metric.KEYSTROKES_SAVED, Metric.AUTOCORRECT
 _LOSS_SLACK = 0.005  # for a model that goes on, and is clearly better to type on

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from keytune.data.example import Correction, Example
-from keytune.data.lines import split_lines
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.quotations import without_quotations
+from keytune.text.lines import split_lines
 
 # Direction marks, byte order marks, NUL and halves of emoji. Joiners stay: they are part of the spelling.
 _UNTYPED = re.compile(r"[\0\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from keytune.data.folding import folded, plain
 from keytune.sources.formats import GENERAL_FORMATS
 from keytune.sources.loading import LoadedFile
+from keytune.text.folding import folded, plain
 
 NO_NAME = "(no name)"
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError
 
 from keytune.data.example import Correction, Example
-from keytune.data.folding import folded
 from keytune.errors import InputError
 from keytune.sources.message import Message, as_typed
+from keytune.text.folding import folded
 
 _ACCOUNTS = "fromnumber", "sendernumber", "senderid", "fromid", "authorid", "userid"
 """They tell two senders of one name apart."""

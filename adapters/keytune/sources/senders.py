@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from keytune.data.folding import folded
 from keytune.sources.people import Chat, Circle
+from keytune.text.folding import folded
 
 NOBODY = "(nobody)"
 EVERYONE = "(all)"

@@ -13,6 +13,7 @@ from keytune.errors import InputError, MemoryShortage
 from keytune.files.architecture import EMBEDDING, kind_of
 from keytune.files.container import TensorType
 from keytune.ggml.kernels import chosen_kernels
+from keytune.keyboard.app.features import suits_the_app
 from keytune.machine import available_memory, usable_memory
 from keytune.model import Model
 from keytune.training.recipe import Recipe
@@ -116,7 +117,7 @@ def _on_one_device(model: Model, recipe: Recipe, *, fused: bool) -> int:
     forward = 2 * shape.vocabulary + 2 * layer  # a place's probabilities, on the device and read from it
     sampling = sampled_rows(shape) * (forward + shape.vocabulary + shape.layers * attention * 12)
     judging = 2 * (head_places(shape, _EVALUATED_PLACES) * shape.vocabulary + _EVALUATED_PLACES * layer)
-    teaches = recipe.teaches_words and model.suits_the_app
+    teaches = recipe.teaches_words and suits_the_app(model)
     floats += judging * recipe.gate + _EVALUATED_PLACES * forward * teaches
     teaching = _NEW_WORD_PLACES * (forward + 40 * shape.width)
     floats += max(sampling * (recipe.gate or recipe.replay > 0), teaching * teaches)

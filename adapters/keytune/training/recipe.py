@@ -11,6 +11,7 @@ from keytune.engine.optimiser import Hyperparams
 from keytune.errors import InputError
 from keytune.export.spec import OutputSpec
 from keytune.files.architecture import LAYER_MAPS
+from keytune.keyboard.app.features import suits_the_app
 from keytune.machine import usable_threads
 from keytune.model import Model
 from keytune.settings import LORA_ONLY, Settings
@@ -258,7 +259,7 @@ def make_recipe(settings: Settings, model: Model) -> Recipe:
     preset = PRESETS[settings.preset]
     shape = model.shape
     fitted: dict[str, Any] = {"context": min(preset.context, max(8, shape.context))}
-    fitted["app_prompts"] = preset.app_prompts and model.suits_the_app
+    fitted["app_prompts"] = preset.app_prompts and suits_the_app(model)
     if shape.tied:  # a head adapter would have to untie it, so that is done only on request
         fitted["targets"] = [*LAYER_MAPS]
     recipe = replace(preset, **fitted | (FULL if settings.method == "full" else {})).overridden(settings)

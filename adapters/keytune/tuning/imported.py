@@ -10,8 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from keytune.converting.adapters import is_peft, read_adapter
-from keytune.data.corpus import Entry
-from keytune.data.phrase import Phrase
+from keytune.data.entry import Entry
 from keytune.engine.adapter import Adapter
 from keytune.errors import InputError
 from keytune.export.model_draft import merge
@@ -19,10 +18,11 @@ from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint, read_resum
 from keytune.export.spec import OutputSpec
 from keytune.files.architecture import HEAD, kind_of
 from keytune.model import Model
+from keytune.privacy.phrase import Phrase
 from keytune.settings import LORA_ONLY, Settings
+from keytune.task.job import Job
+from keytune.task.previous import PreviousRun
 from keytune.training.recipe import Recipe
-from keytune.tuning.job import Job
-from keytune.tuning.previous import PreviousRun
 
 
 class Imported(NamedTuple):

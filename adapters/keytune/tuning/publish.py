@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from keytune.data.corpus import Entry
-from keytune.data.ledger import Ledger
-from keytune.data.new_words import WordChoice
-from keytune.data.spans import Spans
+from keytune.data.entry import Entry
 from keytune.events import Report
+from keytune.export.ledger import Ledger
 from keytune.export.report import report_on, training_fields
 from keytune.export.resume_point import ResumePoint
+from keytune.export.spans import Spans
 from keytune.files.record import Record
+from keytune.keyboard.course import Stages
+from keytune.keyboard.prepare import Prepared
+from keytune.keyboard.words.choice import WordChoice
+from keytune.keyboard.words.teaching import CANNOT_TEACH
+from keytune.task.candidate import Candidate, Drafts, Verdict
+from keytune.task.job import Job
 from keytune.training.state import TrainState
-from keytune.tuning.candidate import Candidate, Drafts, Verdict
-from keytune.tuning.job import Job
-from keytune.tuning.prepare import Prepared
-from keytune.tuning.stages import Stages
-from keytune.tuning.teaching import CANNOT_TEACH
 
 
 class Result(NamedTuple):

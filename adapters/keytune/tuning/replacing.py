@@ -7,13 +7,13 @@ run then starts again from the base, and has only to beat the base.
 from dataclasses import dataclass
 from typing import Self
 
-from keytune.data.corpus import Corpus
+from keytune.corpus.corpus import Corpus
 from keytune.data.privacy import FORGOTTEN
 from keytune.data.split import MIN_TO_JUDGE, unseen
 from keytune.errors import DestinationError
 from keytune.files.destination import HOW_TO_FORCE
-from keytune.tuning.job import Job
-from keytune.tuning.previous import PreviousRun
+from keytune.task.job import Job
+from keytune.task.previous import PreviousRun
 from keytune.tuning.request import Request
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from keytune.data.corpus import Corpus, Entry
+from keytune.chat.recipe import sized
+from keytune.corpus.corpus import Corpus
+from keytune.data.entry import Entry
 from keytune.errors import InputError
 from keytune.export.ledger_file import LedgerFile
 from keytune.export.model_draft import finish_publishing
@@ -14,12 +16,11 @@ from keytune.export.spec import OutputSpec
 from keytune.files.destination import Force, claimed, is_kept, require_free, same_file
 from keytune.model import Model
 from keytune.settings import Settings
+from keytune.task.previous import PreviousRun, read_own_output, read_previous
 from keytune.training.checkpoint import require_checkpoint
 from keytune.training.memory import fits_in_memory, within_memory
 from keytune.training.recipe import Recipe, make_recipe
-from keytune.tuning.chat.recipe import sized
 from keytune.tuning.imported import Imported, fitted_to, previous_of
-from keytune.tuning.previous import PreviousRun, read_own_output, read_previous
 
 
 class Arrangement(NamedTuple):

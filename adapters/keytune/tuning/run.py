@@ -8,17 +8,18 @@ from pathlib import Path
 from keytune.data.split import unseen
 from keytune.events import Phase, StatusEvent
 from keytune.ggml.device import Device
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.course import plan_stages
+from keytune.keyboard.gatekeeper import Gatekeeper
+from keytune.keyboard.prepare import prepare
+from keytune.keyboard.words.rewording import judge_remade, reword
+from keytune.keyboard.words.teaching import can_teach
+from keytune.task.candidate import Drafts, Verdict
+from keytune.task.job import Job
 from keytune.training.checkpoint import Checkpoint, Saved
 from keytune.training.clock import OutOfTime
 from keytune.training.fit import fit
-from keytune.tuning.candidate import Drafts, Verdict
-from keytune.tuning.gatekeeper import Gatekeeper
-from keytune.tuning.job import Job
-from keytune.tuning.prepare import prepare
 from keytune.tuning.publish import Result, publish, publish_reworded, reject
-from keytune.tuning.rewording import judge_remade, reword
-from keytune.tuning.stages import plan_stages
-from keytune.tuning.teaching import can_teach
 
 
 def run(job: Job) -> Result:
@@ -58,7 +59,7 @@ def _run(job: Job) -> Result:
 def _lacks_its_adapter(job: Job) -> bool:
     """Whether the last model has to be trained again, to be given new lists."""
     is_trained = job.previous.path and any(entry.learned for entry in job.entries)
-    typist = job.model.typist(job.corpus.locale, job.recipe.layout)
+    typist = typist_of(job.model, job.corpus.locale, job.recipe.layout)
     return bool(is_trained and not job.previous.parameters and can_teach(job, typist))
 
 

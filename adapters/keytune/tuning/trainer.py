@@ -8,26 +8,27 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
-from keytune.data.attrition import require_most
-from keytune.data.corpus import AnyExample, Corpus, Entry, as_example, require_list
+from keytune.chat.course import run_chats
+from keytune.corpus.attrition import require_most
+from keytune.corpus.corpus import AnyExample, Corpus, as_example, require_list
+from keytune.data.entry import Entry
 from keytune.data.example import Correction, Example
-from keytune.data.glossary import dictionary_words
-from keytune.data.ledger import DIGEST_BYTES, Tally
 from keytune.data.privacy import Phrase, Screen
-from keytune.data.word_lists import WordLists
 from keytune.errors import InputError
 from keytune.events import DoneEvent, NoticeEvent, OnEvent, Report, failure_reported, ignore
+from keytune.export.ledger import DIGEST_BYTES, Tally
 from keytune.files.destination import Force
+from keytune.keyboard.app.glossary import dictionary_words
+from keytune.keyboard.words.lists import WordLists
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.sources.decoding import free_encoding_tables
+from keytune.task.job import Job
 from keytune.training.checkpoint import Checkpoint, discard_all, place_for
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.memory import AvailableMemory, memory_needed
 from keytune.tuning.base_choice import choose_base, job_name
-from keytune.tuning.chat.run import run_chats
 from keytune.tuning.imported import Imported, having_to_beat
-from keytune.tuning.job import Job
 from keytune.tuning.replacing import Deleted, with_its_rival
 from keytune.tuning.request import Request
 from keytune.tuning.run import run

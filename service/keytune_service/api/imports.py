@@ -19,8 +19,8 @@ from keytune import (
     Parsed,
     parse_examples,
 )
+from keytune.corpus.languages import languages_of
 from keytune.data.example import final_text
-from keytune.data.languages import languages_of
 from keytune.sources import SenderQuestion
 from keytune_service.api.dependencies import RAW_BODY, OwnSession, TheService, TheStore
 from keytune_service.api.description import refusals

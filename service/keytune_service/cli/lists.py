@@ -7,9 +7,9 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from keytune import InputError
-from keytune.data.folding import folded
-from keytune.data.phrase import Phrase, holds_any
 from keytune.files.draft import replacing
+from keytune.privacy.phrase import Phrase, holds_any
+from keytune.text.folding import folded
 
 
 class Lists(BaseModel, frozen=True):

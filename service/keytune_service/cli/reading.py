@@ -10,14 +10,14 @@ import typer
 
 import keytune
 from keytune import FileSummary, Parsed
-from keytune.data.attrition import mostly_dropped
+from keytune.chat.review import unfit_chats
+from keytune.corpus.attrition import mostly_dropped
+from keytune.corpus.languages import name_of
+from keytune.corpus.review import Review, review
 from keytune.data.example import final_text
-from keytune.data.languages import name_of
-from keytune.data.near_spellings import near_spellings
 from keytune.data.privacy import FORGOTTEN, Screen
-from keytune.data.review import Review, review
+from keytune.privacy.near_spellings import near_spellings
 from keytune.sources.chats import CHATS
-from keytune.tuning.chat.review import unfit_chats
 from keytune_service.cli.display import err, out, say
 from keytune_service.cli.options import (
     FilesArgument,

@@ -8,8 +8,8 @@ from keytune import InputError, Report
 from keytune.export.ledger_file import LedgerFile
 from keytune.export.resume_point import NO_RESUME_POINT, ResumePoint
 from keytune.files.destination import Force
+from keytune.task.previous import own_resume_point
 from keytune.training.checkpoint import discard_all
-from keytune.tuning.previous import own_resume_point
 from keytune_service.cli.kept import Kept
 from keytune_service.cli.lists import Lists
 

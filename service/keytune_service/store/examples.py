@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from keytune import Correction, Example
 from keytune.data.example import final_text
-from keytune.data.folding import folded
-from keytune.data.overlap import already_stored
 from keytune.data.privacy import Screen
+from keytune.sources.overlap import already_stored
+from keytune.text.folding import folded
 from keytune_service.store.clock import Clock
 from keytune_service.store.database import Database
 from keytune_service.store.example_rows import as_listed, columns_of, example_in

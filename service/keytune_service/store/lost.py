@@ -7,7 +7,7 @@ a version. If the same text is stored again, as when an undone import is repeate
 from collections.abc import Iterable
 
 from keytune import Correction, Example
-from keytune.data.ledger import content_digest
+from keytune.export.ledger import content_digest
 from keytune_service.store.database import Database
 
 Numbered = Iterable[tuple[int, Example | Correction]]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from keytune import Correction, Example
-from keytune.data.overlap import is_distinctive, may_be_one_moment
+from keytune.sources.overlap import is_distinctive, may_be_one_moment
 from keytune_service.store.database import Database
 from keytune_service.store.lost import digest_in
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import astuple, dataclass, fields
 
-from keytune.data.spans import Spans
+from keytune.export.spans import Spans
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.store.database import Database
 from keytune_service.store.lost import HOLDS_DELETED

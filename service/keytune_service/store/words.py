@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 
 from keytune import Example, InputError
-from keytune.data.folding import folded, plain
 from keytune.data.privacy import Screen
-from keytune.data.word_lists import MAX_LENGTH, WordLists
+from keytune.keyboard.words.lists import MAX_LENGTH, WordLists
+from keytune.text.folding import folded, plain
 from keytune_service.store.database import Database
 from keytune_service.store.phrases import Phrases
 from keytune_service.store.taught import Taught

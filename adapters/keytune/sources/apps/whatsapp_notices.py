@@ -2,8 +2,8 @@
 
 import re
 
-from keytune.data.folding import folded
 from keytune.sources.message import as_typed
+from keytune.text.folding import folded
 
 # Deleted messages, missed calls and live locations. They are compared folded, so Turkish has only one i.
 _NOTICES = """

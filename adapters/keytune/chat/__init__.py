@@ -1,0 +1,1 @@
+"""The chat task: conversations and documents, and generating text."""

@@ -1,0 +1,74 @@
+"""Which of the examples a chat run trains on and which it holds out, and the rows that they fill."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from keytune.data.batch import Row, Window
+from keytune.data.entry import Entry
+from keytune.data.example import final_text
+from keytune.data.packing import packed
+from keytune.data.split import MIN_TO_JUDGE, Split
+from keytune.text.folding import folded
+from keytune.training.stream import Sampler, Stream
+
+MIN_HELD_OUT = 20
+_SHARE = 0.2
+_MAX_HELD_OUT_TOKENS = 20_000  # prompts included, since they take the time
+
+
+def split_chats(entries: Sequence[Entry], rng: np.random.Generator) -> Split | None:
+    """A random part of those that the current model has not seen, since a data set is often sorted.
+
+    None if there are too few.
+    """
+    distinct = _distinct(entries)
+    seen = {_key(entry) for entry in entries if entry.learned}
+    fresh = [entry for entry in distinct if _key(entry) not in seen]
+    if len(distinct) < MIN_TO_JUDGE or len(fresh) < MIN_HELD_OUT:
+        return None
+    shuffled = [fresh[i] for i in rng.permutation(len(fresh))]
+    affordable = int((np.cumsum([_size(entry) for entry in shuffled]) <= _MAX_HELD_OUT_TOKENS).sum())
+    count = max(MIN_HELD_OUT, min(int(_SHARE * len(distinct)), len(fresh) // 2, affordable))
+    return _split(entries, shuffled[:count])
+
+
+def split_with(entries: Sequence[Entry], valid: Sequence[Entry], rng: np.random.Generator) -> Split | None:
+    """All of the caller's own `valid` is held out. None if that is too little."""
+    distinct = _distinct(valid)
+    shuffled = [distinct[i] for i in rng.permutation(len(distinct))]
+    return _split(entries, shuffled) if len(distinct) >= MIN_HELD_OUT else None
+
+
+class ChatDataset:
+    def __init__(self, entries: Sequence[Entry], context: int, anchor: float) -> None:
+        self._lines: list[Window] = [
+            line._replace(anchor=anchor) for entry in entries for line in entry.lines
+        ]
+        self._context = context
+        self.rows_in_epoch = sum(1 for _ in packed(self._lines, context))
+
+    def rows(self, rng: np.random.Generator) -> Stream:
+        def epoch(_: int) -> Iterator[Row]:
+            return packed([self._lines[i] for i in rng.permutation(len(self._lines))], self._context)
+
+        return Stream(epoch, Sampler(rng))
+
+
+def _split(entries: Sequence[Entry], held: list[Entry]) -> Split:
+    """No copy of a held-out example is trained on."""
+    keys = set(map(_key, held))
+    third = len(held) // 3
+    return Split([entry for entry in entries if _key(entry) not in keys], held[:third], held[third:])
+
+
+def _distinct(entries: Sequence[Entry]) -> list[Entry]:
+    return list({_key(entry): entry for entry in entries}.values())
+
+
+def _key(entry: Entry) -> str:
+    return folded(final_text(entry.example))
+
+
+def _size(entry: Entry) -> int:
+    return sum(line.size for line in entry.lines)

@@ -1,0 +1,1 @@
+"""The examples of one run: screened, tokenized and counted."""

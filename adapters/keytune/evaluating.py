@@ -1,0 +1,116 @@
+"""A model's figures on a person's text, beside another model's."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from keytune.chat.figures import answer_scores
+from keytune.corpus.corpus import AnyExample, Corpus
+from keytune.data.entry import Entry
+from keytune.engine.network import Network
+from keytune.engine.sampling import sample_lines
+from keytune.errors import InputError
+from keytune.events import Change, Metric
+from keytune.ggml.device import Device
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.app.glossary import dictionary_words
+from keytune.keyboard.figures.scorer import GENERAL_LINES, Scorer
+from keytune.machine import usable_threads
+from keytune.model import Model, StrPath, base_of_tuned, open_model
+from keytune.starter import FIRST_STARTER, STARTER
+from keytune.training.scores import Scores, compare, mean
+
+_TYPED_WORDS = 1500
+
+
+class Evaluation(BaseModel):
+    """A figure is null if the model or the text has nothing to measure it on."""
+
+    examples: int
+    loss: float
+    top1: float | None = None
+    top3: float | None = None
+    keystrokes_saved: float | None = None
+    autocorrect: float | None = None
+    replaced: float | None = None
+    dictionary_keystrokes_saved: float | None = None
+    dictionary_autocorrect: float | None = None
+    against: str | None = Field(description="The model that it was compared with, if any.")
+    figures: dict[Metric, Change] = Field(description="From that model to this one.")
+    notes: list[str] = Field([], description="Such as that some conversations were too long.")
+
+
+def evaluate(
+    examples: Iterable[AnyExample],
+    *,
+    model: StrPath | None = None,
+    against: StrPath | None = None,
+    dictionary: Iterable[str] = (),
+) -> Evaluation:
+    """Without `against`, a model that has a starter's tokenizer is compared with that starter.
+
+    `dictionary` is the personal dictionary. Without it, the figures with a dictionary use a made-up one.
+    """
+    words = dictionary_words(dictionary)
+    threads = usable_threads()
+    if model is None:
+        model = STARTER if against is None else base_of_tuned(against)
+    rival, rival_name = _rival(model, against)
+    with open_model(model) as opened, open_model(rival) as other:
+        corpus = Corpus(opened.tokenizer, opened.keyboard)
+        for example in examples:
+            corpus.add(example)
+        corpus.require_examples("measure")
+        comparable = other.tokenizer.identity == opened.tokenizer.identity
+        if against is not None and not comparable:
+            raise InputError("The two models have different tokenizers, so their losses cannot be compared.")
+        path = Path(opened.file.path)
+        other_path = Path(other.file.path)
+        compared = comparable and (against is not None or path.resolve() != other_path.resolve())
+        scorers: list[Callable[[Path], Scores]] = []
+        if not corpus.has_conversations:
+            general = _general_lines(other, threads) if compared else []
+            typist = typist_of(opened, corpus.locale)
+            scorer = Scorer(corpus.as_messages(), general, typist, threads, _go_on, words, _TYPED_WORDS)
+            scorers.append(scorer.scores)
+        if corpus.has_documents:  # their loss is that of the whole text, as in a run on them
+            corpus.fit_documents(opened.longest_row)
+            scorers.append(
+                partial(answer_scores, entries=corpus.entries, threads=threads, check_cancel=_go_on)
+            )
+
+    def scores_of(file: Path) -> Scores:
+        return {metric: tally for score in scorers for metric, tally in score(file).items()}
+
+    scores = scores_of(path)
+    return Evaluation(
+        examples=len(corpus.entries),
+        **{name.value: mean(tally) for name, tally in scores.items() if name in Evaluation.model_fields},
+        against=rival_name if compared else None,
+        figures=compare(scores_of(other_path), scores) if compared else {},
+        notes=corpus.notes,
+    )
+
+
+def _rival(model: StrPath, against: StrPath | None) -> tuple[Path, str]:
+    """The file to compare with, and what to call it."""
+    if against is None:
+        return base_of_tuned(model), "the starter"
+    if Path(model) == FIRST_STARTER:
+        return Path(against), str(against)
+    rival = base_of_tuned(model, against)
+    return rival, str(against) if rival == Path(against) else "the first starter"
+
+
+def _general_lines(model: Model, threads: int) -> list[Entry]:
+    with Device(threads) as device:
+        network = Network(device, model.file, model.shape)
+        lines = sample_lines(network, model.tokenizer, GENERAL_LINES, np.random.default_rng(0), _go_on)
+    return [Entry.sampled(line) for line in lines]
+
+
+def _go_on() -> None:
+    """Nothing cancels an evaluation."""

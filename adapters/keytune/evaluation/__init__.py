@@ -1,1 +1,0 @@
-"""What a model does for the person who types."""

@@ -1,0 +1,1 @@
+"""The keyboard task: one person's messages, for a keyboard's model."""

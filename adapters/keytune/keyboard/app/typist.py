@@ -1,0 +1,168 @@
+"""Words as fingers type them, and as the keyboard then puts them to its model."""
+
+import string
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+
+from keytune.data.batch import Question, Tokens
+from keytune.data.example import Correction, Example
+from keytune.ggml.formats import Floats
+from keytune.keyboard.app.layout import KEY, Layout, Points, keys_of, keys_that_arrive
+from keytune.tokenizers.tokenizer import Tokenizer
+from keytune.tokenizers.words import Word
+
+Taps = Sequence[tuple[float, float]]
+
+LETTERS = [f"<CHAR_{letter}>" for letter in string.ascii_uppercase]
+CONTROLS = "<XBU>", "<XBC>", "<XEC>"
+LONGEST_WORD = 20
+LONGEST_ANSWER = 10
+"""In tokens. The keyboard's search goes no further."""
+
+TAPPED = 0.5
+"""The share of questions fed as taps. The keyboard gives plain letters for taps well inside a key."""
+
+_SPREADS = 0.18, 0.36  # of taps round a key's centre, in keys: from 1 % to 30 % of them miss it
+_SLIPS = {"drop": 0.06, "swap": 0.04, "double": 0.02}
+_SHORT_BY_ONE = 0.2
+_MORE_WRONG_KEYS = 0.08  # for each letter of a word that has one
+_COMPLETIONS = 0.2  # of the made-up questions; the others are typos
+
+
+@dataclass(frozen=True)
+class TapRows:
+    """The embeddings from which the keyboard makes a tap's."""
+
+    letters: Floats  # [26, width]
+    linear: Floats | None = None
+    """[3, width], if the model has them: a tap is then x * the first + y * the second + the third."""
+
+
+class Typist:
+    """Makes questions for a model with autocorrect. Without `rows`, taps are fed as plain letters."""
+
+    def __init__(self, tokenizer: Tokenizer, layout: Layout, rows: TapRows | None) -> None:
+        self._tokenizer = tokenizer
+        self._layout = layout
+        self._rows = rows
+        self._letters = [tokenizer.ids[piece] for piece in LETTERS]
+        self._open, self._close, self._end = (tokenizer.ids[p] for p in CONTROLS)
+        self._answer = lru_cache(1 << 14)(partial(_answer, tokenizer, self._end))
+
+    def has_keys_for(self, word: str) -> bool:
+        return _has_keys_for(word)
+
+    def can_type(self, word: str) -> bool:
+        """Whether the keyboard could suggest this word from its letters."""
+        return self.has_keys_for(word) and len(self._answer(word)) <= LONGEST_ANSWER
+
+    def letters_in(self, question: Question) -> str:
+        return "".join(string.ascii_lowercase[self._letters.index(token)] for token in question.prompt[1:-1])
+
+    def askable(self, words: Iterable[Word]) -> list[Word]:
+        return [word for word in words if len(word.text) > 1 and self.can_type(word.text)]
+
+    def any_question(self, words: Sequence[Word], rng: np.random.Generator) -> Question:
+        """One of the `askable` words of a line, begun or mistyped."""
+        start, _, text = words[int(rng.integers(len(words)))]
+        as_taps = rng.random() < TAPPED
+        if rng.random() < _COMPLETIONS:
+            return self.begun(start, text, int(rng.integers(1, len(text))), rng if as_taps else None)
+        return self.mistyped(start, text, rng, as_taps=as_taps)
+
+    def mistyped(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
+        """The word with a hurried typist's slips, if any."""
+        keys = keys_of(word)
+        if len(keys) > 2:
+            place = int(rng.integers(1, len(keys)))
+            draw = rng.random()
+            draw = draw - _SHORT_BY_ONE
+            if draw < 0:
+                keys.pop()
+            elif (draw := draw - _SLIPS["drop"]) < 0:
+                del keys[place]
+            elif (draw := draw - _SLIPS["swap"]) < 0:
+                keys[place - 1], keys[place] = keys[place], keys[place - 1]
+            elif draw < _SLIPS["double"]:
+                keys.insert(place, keys[place])
+        taps = self._taps(keys, rng.uniform(*_SPREADS), rng)
+        return self.question(fork, self._layout.nearest(taps).tolist(), word, taps if as_taps else None)
+
+    def with_wrong_keys(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
+        """The whole word, with one or more taps that land squarely on a key beside their own."""
+        keys = keys_of(word)
+        wrong = rng.random(len(keys)) < _MORE_WRONG_KEYS
+        wrong[rng.integers(len(keys))] = True
+        for place in np.flatnonzero(wrong):
+            beside = self._layout.beside[keys[place]]
+            keys[place] = beside[rng.integers(len(beside))]
+        return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng) if as_taps else None)
+
+    def begun(self, fork: int, word: str, letters: int, rng: np.random.Generator | None = None) -> Question:
+        """The word's first letters, all hit. With `rng` they are taps, a little off centre."""
+        keys = keys_of(word)[:letters]
+        return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng) if rng else None)
+
+    def well_typed(self, fork: int, word: str, rng: np.random.Generator) -> Question:
+        return self.begun(fork, word, LONGEST_WORD, rng if rng.random() < TAPPED else None)
+
+    def with_accents(self, fork: int, word: str, letters: int, rng: np.random.Generator) -> Question | None:
+        """Its first letters as they are spelled, which the keyboard garbles. Of `ü` alone it asks nothing."""
+        arriving = keys_that_arrive(word[:letters])
+        keys = [int(rng.integers(len(LETTERS))) if key is None else key for key in arriving]
+        return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng)) if keys else None
+
+    def recorded(self, fork: int, example: Example | Correction) -> Question | None:
+        """A real correction, if the example is one that the keyboard could make."""
+        if not isinstance(example, Correction):
+            return None
+        word = example.committed.strip()
+        if not self.can_type(word) or not 0 < len(keys_of(example.typed)) <= LONGEST_WORD:
+            return None
+        return self.tapped(fork, example.typed, example.taps or (), word)
+
+    def tapped(self, fork: int, typed: str, taps: Taps, word: str) -> Question:
+        """Real taps, one for each character typed. Without those, the letters are fed plain."""
+        keys = keys_of(typed)
+        on_letters = [tap for tap, c in zip(taps, typed, strict=False) if keys_of(c)]
+        if len(on_letters) != len(keys):
+            return self.question(fork, keys, word, None)
+        points = np.array(on_letters, np.float64)
+        if self._rows and self._rows.linear is None:
+            # A tap far from its letter was made on keys placed otherwise than ours.
+            centres = self._layout.centres[keys]
+            points = np.where((abs(points - centres) <= KEY * 0.75).all(-1, keepdims=True), points, centres)
+        return self.question(fork, keys, word, points)
+
+    def _taps(self, keys: list[int], spread: float, rng: np.random.Generator) -> Points:
+        taps: Points = self._layout.centres[keys] + rng.normal(0, spread, (len(keys), 2)) * KEY * (1, 0.7)
+        return taps.clip(0, 1)
+
+    def question(self, fork: int, keys: list[int], word: str, taps: Points | None) -> Question:
+        prompt = np.array([self._open, *(self._letters[key] for key in keys), self._close], np.int32)
+        rows = self._rows
+        if rows is None or (taps is None and rows.linear is None):
+            return Question(fork, prompt, self._answer(word))
+        if taps is None:  # such a model is never given plain letters
+            taps = self._layout.centres[keys]
+        if rows.linear is None:
+            fed = self._layout.shares(taps) @ rows.letters
+        else:
+            fed = taps @ rows.linear[:2] + rows.linear[2]
+        offsets = np.zeros((len(prompt), fed.shape[1]), np.float32)
+        offsets[1:-1] = fed - rows.letters[keys]
+        return Question(fork, prompt, self._answer(word), offsets)
+
+
+@lru_cache(1 << 14)
+def _has_keys_for(word: str) -> bool:
+    letters = word.replace("'", "").replace("-", "")
+    is_word = word[:1].isalpha() and letters.isalpha()
+    return is_word and len(letters) <= len(keys_of(letters)) <= LONGEST_WORD and all(map(keys_of, letters))
+
+
+def _answer(tokenizer: Tokenizer, end: int, word: str) -> Tokens:
+    return np.append(tokenizer.encode(word), np.int32(end))

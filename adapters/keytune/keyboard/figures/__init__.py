@@ -1,0 +1,1 @@
+"""What a model does for the person who types, and the gate on that."""

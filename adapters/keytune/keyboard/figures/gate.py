@@ -1,0 +1,114 @@
+"""Whether a written model is better than the one that it would replace, and whether it does harm."""
+
+from pathlib import Path
+
+from keytune.events import Change, Metric
+from keytune.keyboard.figures.scorer import Scorer
+from keytune.training.scores import Figures, Scores, compare
+
+GENERAL_LIMIT = 0.03
+"""By how much the loss on general text may exceed the base's, unless the text or its owner says more."""
+_SLACK = 0.005  # with eight noisy figures, one would else fall by chance in every sixth run
+_GENERAL_AUTOCORRECT_SLACK = 0.03
+_MUST_NOT_FALL = {
+    Metric.KEYSTROKES_SAVED: "It saves fewer keystrokes",
+    Metric.AUTOCORRECT: "It corrects fewer typos",
+    Metric.TOP3: "The right word is among the suggestions less often",
+    Metric.TOP1: "The first suggestion is right less often",
+    Metric.DICTIONARY_KEYSTROKES_SAVED: "With a personal dictionary, it saves fewer keystrokes",
+    Metric.DICTIONARY_AUTOCORRECT: "With a personal dictionary, it corrects fewer typos",
+}
+_PART_OF_KEYSTROKES = Metric.TOP1, Metric.TOP3
+"""Keystrokes saved counts the next words too. Where that is clearly higher, these may be lower."""
+
+
+class Gate:
+    """General text is always compared with the base, so that small harms cannot pile up over many runs."""
+
+    def __init__(
+        self, scorer: Scorer, base: Path, current: Path, general_limit: float = GENERAL_LIMIT
+    ) -> None:
+        self.general_limit = general_limit
+        self.scorer = scorer
+        self._base = base
+        self._current = current
+        self._before: Scores | None = None
+        self._base_loss: Scores = {}
+
+    def before(self) -> Scores:
+        """The scores to beat. Finding them, once, takes about as long as examining a candidate."""
+        if self._before is None:
+            if self._current != self._base:
+                self._base_loss = self.scorer.own_loss(self._base)
+            own = self.scorer.scores(self._current, general=False)
+            self._before = own | self.scorer.scores(self._base, own=False)
+        return self._before
+
+    def examine(self, candidate: Path) -> tuple[Figures, str | None]:
+        """The figures, and why the model may not replace the current one, if it may not."""
+        before = self.before()
+        after = self.scorer.scores(candidate)
+        figures = compare(before, after)
+        reason = harm_in(figures, self.general_limit)
+        if not reason and Metric.LOSS in figures:
+            from_base = compare(self._base_loss or before, after)[Metric.LOSS]
+            reason = lack_of_gain(figures[Metric.LOSS], from_base)
+        if not reason and not self.scorer.suggests(candidate) and self.scorer.suggests(self._current):
+            reason = "It leaves the keyboard without suggestions."
+        return figures, reason
+
+
+def harm_in(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | None:
+    """The typing figures are noisy, so they need only show no harm."""
+    return general_harm_in(figures, general_limit) or own_harm_in(figures)
+
+
+def general_harm_in(figures: Figures, limit: float) -> str | None:
+    loss = figures[Metric.GENERAL_LOSS].relative
+    if loss > limit:
+        return f"Its loss on general text is {loss:.1%} higher; the limit is {limit:.1%}."
+    typos = figures.get(Metric.GENERAL_AUTOCORRECT)
+    if typos and typos.high < -_GENERAL_AUTOCORRECT_SLACK:
+        return f"It corrects fewer typos in general text: {_from_to(typos)}."
+    replaced = figures.get(Metric.GENERAL_REPLACED)
+    if replaced and replaced.low > _SLACK:
+        return f"It replaces more well-typed words of general text: {_from_to(replaced)}."
+    return None
+
+
+def own_harm_in(figures: Figures) -> str | None:
+    replaced = figures.get(Metric.REPLACED)
+    if replaced and replaced.low > _SLACK:
+        return f"It replaces more well-typed words: {_from_to(replaced)}."
+    keys = figures.get(Metric.KEYSTROKES_SAVED)
+    excused = _PART_OF_KEYSTROKES if keys and keys.low > 0 else ()
+    for metric, harm in _MUST_NOT_FALL.items():
+        figure = figures.get(metric)
+        if figure and figure.high < -_SLACK and metric not in excused:
+            return f"{harm}: {_from_to(figure)}."
+    return None
+
+
+def _from_to(figure: Change) -> str:
+    return f"{figure.after:.1%}, {'up' if figure.after > figure.before else 'down'} from {figure.before:.1%}"
+
+
+def lack_of_gain(from_current: Change, from_base: Change) -> str | None:
+    """Loss is the least noisy figure. It must be below the current model's, and clearly below one of the two.
+
+    A few days' messages mostly add too little to a tuned model for that step alone to be clear.
+    """
+    if from_current.high < 0:
+        return None
+    if from_base.high >= 0:
+        return (
+            "It is not clearly better on the newest examples: "
+            f"the loss changes by {from_base.relative:+.1%}, "
+            f"and the interval reaches {from_base.high / from_base.before:+.1%}."
+        )
+    if from_current.relative >= 0:
+        return (
+            "It is no better than the current model on the newest examples: "
+            f"the loss changes by {from_current.relative:+.1%}."
+        )
+    return None

@@ -1,0 +1,85 @@
+"""The validation loss, and the merge scale that follows from it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from keytune.data.entry import Entry
+from keytune.data.split import Split
+from keytune.events import EvalEvent, Metric
+from keytune.keyboard.figures.evaluator import Evaluator
+from keytune.keyboard.figures.gate import GENERAL_LIMIT
+from keytune.training.fit import NOISE
+from keytune.training.plan import SCALES_TRIED
+from keytune.training.scores import mean
+from keytune.training.setup import Setup
+
+_BUDGET = 0.77
+"""The share of the limit on general loss that a scale may cost. New words and rounding add a little."""
+_FAR_LIMIT = 0.05
+_NEAR = 1.3  # the base's loss on a person's text, as a multiple of that on its own lines
+_FAR = 1.6
+_LANGUAGE_TOP3 = 0.04  # what the base reaches on any text in its language, however much slang it has
+_SAMPLE = 200  # examples
+_MIN_SCALE = 0.25
+
+
+class Validator:
+    """Make it while the adapter is still fresh. It leaves the network's adapter as it found it."""
+
+    def __init__(self, setup: Setup, evaluator: Evaluator, split: Split, general: Sequence[Entry]) -> None:
+        self._setup = setup
+        self._evaluator = evaluator
+        self._own = split.validation
+        self._general = general
+        self._base_loss, seconds = setup.clock.timed(evaluator.loss, split.validation or split.train)
+        self.seconds = seconds if split.validation else 0
+        self._base_general, self.general_seconds = setup.clock.timed(evaluator.loss, general)
+        self.general_limit, self._budget = self._limits(split)
+
+    def validate(self, step: int) -> EvalEvent:
+        loss = self._loss(self._own, self._setup.recipe.scale)
+        return EvalEvent(step=step, loss=loss, loss_before=self._base_loss)
+
+    def best_scale(self) -> float:
+        """The largest that is as good as any, by a parabola. Ranks improve for longer than the loss."""
+        losses = [self._loss(self._own, scale) for scale in SCALES_TRIED]
+        scales = np.linspace(_MIN_SCALE, 1, 76)
+        fitted = np.polyval(np.polyfit(SCALES_TRIED, losses, 2), scales)
+        lowest = max(fitted.min(), 0)  # through losses near zero, the parabola dips below it
+        return float(scales[fitted <= lowest * (1 + NOISE / 2)].max())
+
+    def harmless_scale(self, scale: float) -> float:
+        """That scale, or a lower one that keeps the general loss within its budget."""
+        for _ in range(4):
+            rise = self._loss(self._general, scale) / self._base_general - 1
+            if rise <= self._budget:
+                break
+            scale *= 0.99 * math.sqrt(self._budget / rise)  # the rise grows about as the square
+        return round(scale, 3)
+
+    def _limits(self, split: Split) -> tuple[float, float]:
+        """By how much the general loss may rise at the gate, and by how much for the scale's sake.
+
+        Someone who writes far from the base's text has more to gain, and seldom types what is given up.
+        But noise or another language harms real text more than the base's own lines show.
+        """
+        limit = self._setup.recipe.max_general_loss
+        if limit:
+            return limit, _BUDGET * limit
+        scores = self._evaluator.scores(split.train[-_SAMPLE:])
+        distance = mean(scores[Metric.LOSS]) / self._base_general
+        if split.test and Metric.TOP3 in scores and mean(scores[Metric.TOP3]) >= _LANGUAGE_TOP3:
+            limit = round(float(np.interp(distance, (_NEAR, _FAR), (GENERAL_LIMIT, _FAR_LIMIT))), 3)
+            return limit, _BUDGET * limit
+        return GENERAL_LIMIT, _BUDGET * GENERAL_LIMIT * min(1, _NEAR / distance)
+
+    def _loss(self, entries: Sequence[Entry], scale: float) -> float:
+        network = self._setup.network
+        adapter = network.adapter()
+        network.write(adapter, scale)
+        try:
+            return self._evaluator.loss(entries)
+        finally:
+            network.write(adapter)

@@ -1,0 +1,138 @@
+"""The keyboard's suggestions for a text."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from keytune.corpus.corpus import as_example
+from keytune.data.example import Correction
+from keytune.engine.network import Network
+from keytune.errors import InputError, ModelError
+from keytune.ggml.device import Device
+from keytune.keyboard.app.app import App, Offer, Query
+from keytune.keyboard.app.features import suits_the_app, typist_of
+from keytune.keyboard.app.glossary import dictionary_entries
+from keytune.keyboard.app.layout import keys_of
+from keytune.keyboard.app.search import BEAM
+from keytune.keyboard.app.standing import is_as_typed
+from keytune.keyboard.app.typist import Taps
+from keytune.machine import usable_threads
+from keytune.model import StrPath, open_model
+
+_WIDE_BEAM = 12
+
+
+class Suggestion(BaseModel):
+    word: str
+    probability: float
+    autocorrects: bool = Field(False, description="Whether the space bar puts it in place of the typed word.")
+
+
+def predict(
+    text: str,
+    *,
+    model: StrPath | None = None,
+    typed: str | None = "",
+    dictionary: Iterable[str] = (),
+    threads: int | None = None,
+    taps: Taps | None = None,
+    distinct: bool = False,
+) -> list[Suggestion]:
+    """Up to three words to follow `text`, best first.
+
+    Args:
+        typed: the word so far, to complete or correct. If it has none of the letters a to z, as digits
+            and emoji have not, the model is not asked.
+        dictionary: the personal dictionary, which the keyboard puts before every prompt. A word of it that
+            is typed out comes first, and the space bar leaves it.
+        taps: an (x, y) for each character of `typed`, from 0 to 1 across the keyboard and down from its top.
+        distinct: search further than FUTO Keyboard does, for three different words. One is then the typed.
+    """
+    with Predictor(model, threads=threads) as predictor:
+        return predictor.predict(text, typed=typed, dictionary=dictionary, taps=taps, distinct=distinct)
+
+
+class Predictor:
+    """`predict` for many prompts: a context manager that loads the model once. For one thread at a time."""
+
+    def __init__(self, model: StrPath | None = None, *, threads: int | None = None) -> None:
+        if threads is not None and threads < 1:
+            raise InputError("threads must be at least 1.")
+        with open_model(model) as opened, ExitStack() as stack:
+            if not (opened.tokenizer.space_leads or suits_the_app(opened)):
+                raise ModelError(
+                    "To suggest, a keyboard's model must put the space after a word (inverted_space)."
+                )
+            device = stack.enter_context(Device(usable_threads(threads)))
+            network = Network(device, opened.file, opened.shape)
+            self._app: App | None = App(network, opened.tokenizer, typist_of(opened))
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._app = None
+        self._resources.close()
+
+    def predict(
+        self,
+        text: str,
+        *,
+        typed: str | None = "",
+        dictionary: Iterable[str] = (),
+        taps: Taps | None = None,
+        distinct: bool = False,
+    ) -> list[Suggestion]:
+        app = self._app
+        if not app:
+            raise InputError("This Predictor is closed. Call predict() inside its `with` block.")
+        typed = typed or ""
+        as_example(Correction(text, typed, "", tuple(taps) if taps else None))  # which checks them
+        query = Query(text, typed, dictionary_entries(dictionary))
+        if typed and not keys_of(typed):
+            return _with_typed([], typed) if distinct else []
+        if taps and app.typist and typed:
+            query = query._replace(offsets=app.typist.tapped(0, typed, taps, "").offsets)
+        suggestions = _with_entry(_suggestions(app.offers([query])[0]), query)
+        return _with_typed(_filled(suggestions, app, query), typed) if distinct else suggestions
+
+
+def _suggestions(offer: Offer) -> list[Suggestion]:
+    found: dict[str, float] = {}
+    for word, probability in zip(offer.words, offer.probabilities, strict=True):
+        if word:
+            found[word] = found.get(word, 0) + probability
+    return [
+        Suggestion(word=word, probability=probability, autocorrects=offer.autocorrects and place == 0)
+        for place, (word, probability) in enumerate(found.items())
+    ]
+
+
+def _with_entry(suggestions: list[Suggestion], query: Query) -> list[Suggestion]:
+    """The keyboard offers a dictionary word that is typed out, though the model has not found it."""
+    entry = query.typed_entry()
+    if not entry or any(is_as_typed(suggestion.word, query.typed) for suggestion in suggestions):
+        return suggestions
+    word = entry if query.typed.islower() else query.typed
+    return [Suggestion(word=word, probability=0), *suggestions[: BEAM - 1]]
+
+
+def _filled(suggestions: list[Suggestion], app: App, query: Query) -> list[Suggestion]:
+    """Three that differ in more than their capitals. The app's own stay first."""
+    different: dict[str, Suggestion] = {}
+    for suggestion in suggestions:
+        different.setdefault(suggestion.word.lower(), suggestion)
+    if len(different) < BEAM:
+        for more in _suggestions(app.offers([query], _WIDE_BEAM)[0]._replace(autocorrects=False)):
+            different.setdefault(more.word.lower(), more)
+    return list(different.values())[:BEAM]
+
+
+def _with_typed(suggestions: list[Suggestion], typed: str) -> list[Suggestion]:
+    """If the model has not found it, it takes the last place."""
+    if not typed or typed.lower() in (suggestion.word.lower() for suggestion in suggestions):
+        return suggestions
+    return [*suggestions[: BEAM - 1], Suggestion(word=typed, probability=0)]

@@ -1,0 +1,127 @@
+"""What a run needs before it can plan: the network, the split, the base's own lines, and what each costs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from keytune.data.batch import Tokens
+from keytune.data.entry import Entry
+from keytune.data.split import MAX_HELD_OUT_TOKENS, Split, hold_out
+from keytune.engine.sampling import SAMPLE_TOKENS, sample_lines
+from keytune.errors import TrainingError
+from keytune.ggml.device import Device
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.app.typist import Typist
+from keytune.keyboard.figures.evaluator import Evaluator
+from keytune.keyboard.figures.gate import GENERAL_LIMIT, Gate
+from keytune.keyboard.figures.lexicon import MAX_WORDS, Lexicon
+from keytune.keyboard.figures.scorer import GENERAL_LINES, TYPED_WORDS, Scorer
+from keytune.keyboard.figures.validation import Validator
+from keytune.keyboard.rows.typos import mend_typos
+from keytune.task.job import Job
+from keytune.training.checkpoint import Saved
+from keytune.training.plan import Costs
+from keytune.training.setup import Setup, create_learner, create_network
+
+_HELD_OUT_SHARE = 0.05  # of the tokens that a time budget could train on
+_REPLAYED_SHARE = 0.25
+_MIN_REPLAY_LINES = 128
+_MAX_REPLAY_LINES = 1024
+_TOKENS_A_KNOWN_WORD = 4  # a short run has no time to practise many
+_BUDGET_A_KNOWN_WORD = 100  # tokens that a time budget could train on. Finding the words takes a tenth
+_MIN_KNOWN_WORDS = 200
+_BUDGET_A_TYPED_WORD = 2500  # likewise. The gate then takes about a fifth
+_MIN_TYPED_WORDS = 16
+
+
+@dataclass(frozen=True)
+class Prepared:
+    setup: Setup
+    split: Split
+    typist: Typist | None
+    replay: list[Tokens]
+    """Lines that the base wrote, to be trained on."""
+    general: list[Tokens]
+    """More of them, which are only measured."""
+    lexicon: Lexicon
+    practised_words: int
+    """How many of its words the run is long enough for."""
+    evaluator: Evaluator
+    validator: Validator | None
+    gate: Gate
+    costs: Costs | None
+    rng: np.random.Generator
+
+
+def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
+    model = job.model
+    recipe = job.recipe
+    weights_rng, data_rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
+    network = create_network(device, model, recipe, weights_rng)
+    learner = create_learner(network, recipe, job.clock, job.emit)
+    setup = Setup(model, recipe, network, learner, job.clock, job.checkpoint, job.emit)
+
+    pace = None
+    affordable_tokens = math.inf
+    if recipe.time_budget:
+        pace = (saved and saved.state.pace) or setup.time_a_step()
+        affordable_tokens = recipe.time_budget / pace * recipe.step_rows * recipe.context
+
+    entries = mend_typos(job.entries, model.tokenizer)
+    held_out_tokens = min(MAX_HELD_OUT_TOKENS, _HELD_OUT_SHARE * affordable_tokens)
+    needed = job.previous.examples_to_judge
+    split = hold_out(entries, held_out_tokens, needed) if recipe.gate else Split(entries)
+
+    tokens = min(sum(entry.tokens for entry in split.train), _REPLAYED_SHARE * affordable_tokens)
+    wanted = int(np.clip(recipe.replay * tokens / SAMPLE_TOKENS, _MIN_REPLAY_LINES, _MAX_REPLAY_LINES))
+    replayed = wanted if recipe.replay or not entries else 0
+    samples = _base_lines(setup, replayed + (GENERAL_LINES if recipe.gate else 0), sampling_rng, saved)
+    replay = samples[:replayed]
+    general = samples[replayed:]
+
+    typist = typist_of(model, job.corpus.locale, recipe.layout)
+    evaluator = Evaluator(network, model.tokenizer, job.clock.tick)
+    general_entries = [Entry.sampled(line) for line in general]
+    validator = Validator(setup, evaluator, split, general_entries) if recipe.gate and entries else None
+    typed = int(np.clip(affordable_tokens / _BUDGET_A_TYPED_WORD, _MIN_TYPED_WORDS, TYPED_WORDS))
+    test = job.without_blocked(split.test)
+    scorer = Scorer(test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed)
+    limit = validator.general_limit if validator else GENERAL_LIMIT
+    gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
+    practised = min(tokens / _TOKENS_A_KNOWN_WORD, affordable_tokens / _BUDGET_A_KNOWN_WORD)
+    return Prepared(
+        setup=setup,
+        split=split,
+        typist=typist,
+        replay=replay,
+        general=general,
+        lexicon=Lexicon(network.without_adapter(), model.tokenizer, samples, job.clock.tick),
+        practised_words=int(np.clip(practised, _MIN_KNOWN_WORDS, MAX_WORDS)),
+        evaluator=evaluator,
+        validator=validator,
+        gate=gate,
+        costs=_costs(setup, pace, validator, gate) if pace else None,
+        rng=data_rng,
+    )
+
+
+def _base_lines(setup: Setup, count: int, rng: np.random.Generator, saved: Saved | None) -> list[Tokens]:
+    model = setup.model
+    if not count:
+        return []
+    if not saved:
+        return sample_lines(setup.network.without_adapter(), model.tokenizer, count, rng, setup.clock.tick)
+    tokens = saved.vector("lines", count * min(SAMPLE_TOKENS, model.shape.context), np.int32)
+    if not 0 <= tokens.min() <= tokens.max() < len(model.tokenizer.pieces):
+        raise TrainingError("The checkpoint's lines do not fit this model. Start the run again.")
+    return list(tokens.reshape(count, -1))
+
+
+def _costs(setup: Setup, pace: float, validator: Validator | None, gate: Gate) -> Costs:
+    costs = Costs(step=pace, merge=setup.time_a_merge())
+    if validator:
+        costs.validation = validator.seconds
+        costs.general = validator.general_seconds
+        _, costs.gate = setup.clock.timed(gate.before)
+    return costs

@@ -1,0 +1,28 @@
+"""A line that is trained on, with what the keyboard would ask about it besides its next words."""
+
+from typing import NamedTuple
+
+from keytune.data.batch import Question, Window
+from keytune.tokenizers.tokenizer import SPACE, Tokenizer
+
+FIRST_LETTERS = 1, 1, 1, 2, 2, 3
+"""How many letters of a word are typed before it is completed, to draw from."""
+
+
+class AskedLine(NamedTuple):
+    window: Window
+    questions: list[Question]
+    first_word: Question | None = None
+
+    def in_one(self, room: int) -> Window:
+        return self.window.asking([*self.questions, *filter(None, [self.first_word])], room)
+
+
+def first_word_of(window: Window, tokenizer: Tokenizer) -> Question | None:
+    """After a lone space, as the keyboard asks for it. The rest of a line has none."""
+    if window.lead:
+        return None
+    for length, token in enumerate(window.tokens, 1):
+        if tokenizer.pieces[token].endswith(SPACE):
+            return Question(0, tokenizer.encode(""), window.tokens[:length])
+    return None

@@ -1,0 +1,1 @@
+"""Teaching and blocking single words."""

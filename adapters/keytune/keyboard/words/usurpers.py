@@ -1,0 +1,47 @@
+"""Finds the words that come first where a new word is due, though they have no claim to.
+
+One kind is garbled, as `fumbrix` for `flumbrix`: the end is learned so well that it follows almost any start.
+The other does not even start with the typed letters, as `funk` after `flum`. The app's search credits a beam
+with the likeliest one's probability, so an unlikely start wins if its end is certain.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from keytune.data.batch import Window
+from keytune.keyboard.app.app import App, Query
+from keytune.keyboard.app.standing import letters_of
+from keytune.keyboard.words.choice import NewWord
+from keytune.keyboard.words.lessons import Lessons, window_of
+from keytune.tokenizers.tokenizer import Tokenizer
+
+_CONTEXTS = 6
+_LENGTHS = 2  # the first numbers of letters after which the word is due
+_TOLERATED = 1  # of those prompts. Each ban changes another row of the head, and costs a fit
+
+
+def against_usurpers(
+    word: NewWord, app: App, tokenizer: Tokenizer, real: Collection[str], any_context: Callable[[], str]
+) -> Lessons:
+    """The word is taught there again. A `real` word that starts with the typed letters may come first."""
+    right = tokenizer.encode(word.text).tolist()
+    contexts = ["", *(any_context() for _ in range(_CONTEXTS - 1))]
+    queries = [Query(context, word.text[:count]) for context in contexts for count in word.letters[:_LENGTHS]]
+    reminders = []
+    bans: list[Window] = []
+    for query, offer in zip(queries, app.offers(queries), strict=True):
+        if offer.words and not _has_claim(letters_of(offer.words[0]), letters_of(query.typed), real):
+            reminders.append(window_of(app, query, (), right))
+            bans += _ban(app, query, offer.tokens[0], right)
+    return Lessons(reminders) + Lessons.banning(bans) if len(reminders) > _TOLERATED else Lessons()
+
+
+def _has_claim(first: str, typed: str, real: Collection[str]) -> bool:
+    return first == typed or (first in real and first.startswith(typed))
+
+
+def _ban(app: App, query: Query, tokens: Sequence[int], right: Sequence[int]) -> Iterator[Window]:
+    """Where it parts from the word, unless that is its last token. Those are the commonest words' rows."""
+    pairs = enumerate(zip(tokens[:-1], right, strict=False))
+    fork = next((at for at, (its, own) in pairs if its != own), None)
+    if fork is not None:
+        yield window_of(app, query, tokens[:fork], [tokens[fork]])

@@ -1,0 +1,1 @@
+"""What must not be stored or learned: secrets, addresses and forgotten phrases."""

@@ -1,0 +1,1 @@
+"""Text as tokens: SentencePiece, llama.cpp's token lists, and their chat templates."""

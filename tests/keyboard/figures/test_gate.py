@@ -1,0 +1,283 @@
+"""The figures, against PyTorch, and the verdicts that follow from them."""
+
+import re
+from statistics import fmean
+
+import numpy as np
+import pytest
+import sentencepiece
+import torch
+
+import keytune
+from engine_driver import network_of
+from factory import MESSAGES, STRING, TOKENIZER, random_llama
+from jobs import NO_HEAD, TINY
+from keytune import Change, Metric
+from keytune.corpus.corpus import tokenized
+from keytune.data.entry import Entry
+from keytune.keyboard.figures.evaluator import Evaluator
+from keytune.keyboard.figures.gate import Gate, harm_in, lack_of_gain
+from keytune.keyboard.figures.scorer import Scorer
+from keytune.keyboard.figures.validation import Validator
+from keytune.model import open_model
+from keytune.training.scores import compare, mean
+from references import Stored, TorchLlama
+
+plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
+
+
+def ranks(llama, context, answer):
+    """Of each token of the answer, and its loss."""
+    tokens, count = [1, *plain.encode(context), *plain.encode(answer)], len(plain.encode(answer))
+    with torch.no_grad():
+        logp = llama.logits(tokens[:-1]).log_softmax(-1)[-count:]
+    chosen = logp[range(count), tokens[-count:]]
+    return (logp > chosen[:, None]).sum(-1).tolist(), (-chosen).tolist()
+
+
+@pytest.fixture(scope="module")
+def llama():
+    return TorchLlama(keytune.FIRST_STARTER)
+
+
+def test_the_loss_matches_pytorch(llama):
+    lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
+    result = keytune.evaluate(lines, model=keytune.FIRST_STARTER)
+    assert result.loss == pytest.approx(
+        fmean(x for line in lines for x in ranks(llama, "", line + " ")[1]), rel=3e-3
+    )
+    assert (result.examples, result.against, result.figures) == (25, None, {})
+
+
+def test_a_model_that_cannot_be_typed_on_is_judged_by_its_tokens_ranks(llama):
+    lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
+    found = []
+    for line in lines:
+        for match in re.finditer(r"\w+", line):
+            word = match[0] if plain.encode_as_pieces(f"{match[0]} ")[-1] == "▁" else f"{match[0]} "
+            found.append(ranks(llama, line[: match.start()], word)[0])
+    with open_model(keytune.FIRST_STARTER) as starter, network_of(keytune.FIRST_STARTER) as network:
+        entries = [tokenized(keytune.Example(line), starter.tokenizer) for line in lines]
+        scores = Evaluator(network, starter.tokenizer, lambda: None).scores(entries)
+    for metric, best in (Metric.TOP1, 1), (Metric.TOP3, 3):
+        expected = fmean(first < best and not any(rest) for first, *rest in found)
+        assert mean(scores[metric]) == pytest.approx(expected, abs=0.015)
+
+
+@pytest.mark.parametrize("examples", [8, 200])
+def test_the_interval_covers_the_true_change_95_times_in_100(examples):
+    """Tokens of one example share their luck, which an interval over tokens would miss."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        counts = rng.integers(5, 20, examples)
+        before = counts * rng.normal(4, 1, examples)
+        after = before + counts * rng.normal(-0.1, 0.2, examples)
+        change = compare(*({Metric.LOSS: np.stack([sums, counts], 1)} for sums in (before, after)))[
+            Metric.LOSS
+        ]
+        covered.append(change.low <= -0.1 <= change.high)
+    assert fmean(covered) == pytest.approx(0.95, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("metric", "before", "after", "margin", "cause"),
+    [
+        (Metric.GENERAL_LOSS, 4, 4.2, 0.5, "general text is 5.0% higher"),
+        (Metric.TOP1, 0.2, 0.18, 0.03, None),
+        (Metric.TOP1, 0.2, 0.18, 0.01, "first suggestion"),
+        (Metric.TOP3, 0.3, 0.2, 0.01, "among the suggestions"),
+        (Metric.KEYSTROKES_SAVED, 0.3, 0.2, 0.01, "fewer keystrokes"),
+        (Metric.AUTOCORRECT, 0.6, 0.5, 0.01, "fewer typos"),
+        (Metric.GENERAL_AUTOCORRECT, 0.6, 0.5, 0.01, "typos in general text"),
+        (Metric.REPLACED, 0.05, 0.02, 0.01, None),
+        (Metric.REPLACED, 0.02, 0.05, 0.04, None),
+        (Metric.REPLACED, 0.02, 0.05, 0.01, "replaces more well-typed words: 5.0%, up from 2.0%"),
+        (Metric.GENERAL_REPLACED, 0.02, 0.05, 0.01, "well-typed words of general text"),
+        (Metric.DICTIONARY_KEYSTROKES_SAVED, 0.3, 0.2, 0.01, "dictionary, it saves fewer"),
+        (Metric.DICTIONARY_AUTOCORRECT, 0.6, 0.5, 0.01, "dictionary, it corrects fewer"),
+    ],
+)
+def test_a_figure_shows_harm_only_by_its_whole_interval(metric, before, after, margin, cause):
+    figures = {Metric.GENERAL_LOSS: change(4, 4, 0), metric: change(before, after, margin)}
+    assert cause in harm_in(figures) if cause else harm_in(figures) is None
+
+
+@pytest.mark.parametrize(("margin", "excused"), [(0.01, True), (0.03, False)])
+def test_next_words_may_fall_only_if_keystrokes_saved_clearly_rise(margin, excused):
+    figures = {
+        Metric.GENERAL_LOSS: change(4, 4, 0),
+        Metric.TOP3: change(0.23, 0.2, 0.01),
+        Metric.KEYSTROKES_SAVED: change(0.3, 0.32, margin),
+    }
+    assert (harm_in(figures) is None) == excused
+
+
+def change(before, after, margin):
+    return Change(before=before, after=after, low=after - before - margin, high=after - before + margin)
+
+
+@pytest.mark.parametrize(
+    ("base", "current", "cause"),
+    [
+        (4, 4, None),
+        (3.93, 3.93, "not clearly better"),
+        (4, 3.91, None),
+        (4, 3.89, "no better than the current"),
+    ],
+)
+def test_the_loss_must_be_clearly_below_the_bases_and_below_the_current_models(base, current, cause):
+    objection = lack_of_gain(change(current, 3.9, 0.05), change(base, 3.9, 0.05))
+    assert cause in objection if cause else objection is None
+
+
+@pytest.mark.slow
+def test_the_owner_sets_the_limit_on_general_loss(out):
+    strict, loose = (
+        keytune.tune(
+            MESSAGES,
+            model=keytune.FIRST_STARTER,
+            output=out.with_stem(str(limit)),
+            settings={"steps": 30, "max_general_loss": limit},
+        )
+        for limit in (0.005, 0.2)
+    )
+    assert strict.figures[Metric.GENERAL_LOSS].relative <= 0.005 < loose.figures[Metric.GENERAL_LOSS].relative
+    assert (strict.settings["max_general_loss"], loose.accepted) == (0.005, True)
+    with pytest.raises(keytune.InputError, match="the gate is off"):
+        keytune.tune(MESSAGES, output=out, settings={"gate": False, "max_general_loss": 0.1})
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    """It cannot be typed on. Which words a random model replaces is chance, and would sway the verdict."""
+    features = {"keyboardlm.features": ("base_v1", STRING)}
+    return random_llama(tmp_path_factory.mktemp("gate") / "base.gguf", metadata=features)
+
+
+@pytest.fixture(scope="module")
+def accepted(base, tmp_path_factory):
+    """A tiny model tuned on 200 messages."""
+    path, events = tmp_path_factory.mktemp("gate") / "first.gguf", []
+    keytune.tune(
+        MESSAGES[:200],
+        model=base,
+        output=path,
+        settings=TINY | {"steps": 20},
+        on_event=events.append,
+    )
+    return path, events
+
+
+def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
+    _, events = accepted
+    phases = [event.phase for event in events if event.type == "status"]
+    assert phases == ["preparing", *["training", "merging", "judging"] * 2]
+    steps, report = [event for event in events if event.type == "step"], events[-1].report
+    assert [(step.step, step.progress) for step in steps] == [(n, n / 20) for n in range(1, 21)]
+    *validations, gate = (event for event in events if event.type == "eval")
+    assert validations[-1].loss < validations[0].loss < validations[0].loss_before
+    assert (events[-1].status, report.held_out, gate.step < 20) == ("succeeded", 34, True)
+    assert report.figures[Metric.LOSS] == gate.figures[Metric.LOSS]
+    assert report.figures[Metric.LOSS].high < 0
+
+
+@pytest.mark.slow
+def test_after_general_harm_the_file_of_half_the_scale_is_judged_and_written(base, tmp_path, monkeypatch):
+    """No scale is lowered beforehand, and the limit lies between the two files' harms."""
+    monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale: scale)
+
+    def tuned(name, **settings):
+        settings |= TINY | NO_HEAD | {"steps": 6, "warmup": 0}
+        report = keytune.tune(MESSAGES[:5], model=base, output=tmp_path / name, settings=settings)
+        assert report.accepted, report.reason
+        return report.settings["scale"], report.figures[Metric.GENERAL_LOSS].relative
+
+    scale, harm = tuned("whole.gguf", max_general_loss=0.5)
+    retried = tuned("retried.gguf", max_general_loss=0.8 * harm)
+    assert retried == tuned("half.gguf", scale=scale / 2, max_general_loss=0.8 * harm)
+    assert Stored(tmp_path / "retried.gguf").data == Stored(tmp_path / "half.gguf").data
+
+
+@pytest.mark.slow
+def test_the_figures_are_those_of_the_written_quantised_file(models, out):
+    base = models("wide:Q2_K")  # its rounding changes the loss
+    settings = TINY | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.1, "scale": 1}
+    report = keytune.tune(MESSAGES[:100], model=base, output=out, settings=settings)
+    assert report.accepted
+    loss = report.figures[Metric.LOSS]
+    assert loss.after == pytest.approx(
+        keytune.evaluate(MESSAGES[66:100], model=out, against=base).loss, rel=1e-6
+    )
+
+
+def follow(accepted, base, out, messages, **settings):
+    events = []
+    follows = out if out.exists() else accepted[0]
+    arguments = {"model": base, "follows": follows, "adapter": out.with_name("lora.gguf")}
+    with keytune.Trainer(
+        output=out, settings=TINY | settings, on_event=events.append, **arguments
+    ) as trainer:
+        for place, message in enumerate(messages):
+            trainer.add_example(message, learned=place < 200)
+        trainer.train()
+    return events[-1]
+
+
+def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, base, out):
+    out.write_bytes(current := accepted[0].read_bytes())
+    done = follow(accepted, base, out, MESSAGES + [f"{line} x" for line in MESSAGES], steps=3)
+    assert (done.status, done.report.accepted, done.report.history_line) == ("rejected", False, None)
+    assert done.report.figures[Metric.LOSS].low > 0
+    assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], current)
+
+
+def test_too_few_new_examples_wait_for_more(accepted, base, out):
+    report = follow(accepted, base, out, MESSAGES).report
+    assert (report.accepted, report.steps, report.finetuning_count) == (False, 0, 1)
+    assert "50 of the 100" in report.reason
+
+
+@pytest.mark.slow
+def test_a_short_text_is_checked_for_harm_alone_and_says_so(out):
+    report = keytune.tune(MESSAGES[:20], model=keytune.FIRST_STARTER, output=out)
+    assert (report.accepted, report.held_out, Metric.LOSS in report.figures) == (True, 0, False)
+    assert "too few to show a gain" in report.reason
+    assert Stored(out).values["keyboardlm.finetuning_count"] == 1
+
+
+def test_harm_to_general_text_is_rejected(out):
+    report = keytune.tune(
+        ["zq xj vk"] * 20,
+        model=keytune.FIRST_STARTER,
+        output=out,
+        settings={"steps": 8, "replay": 0, "scale": 2, "lr": 0.03},
+    )
+    assert not report.accepted
+    assert "general text" in report.reason
+    assert not any(out.parent.iterdir())
+
+
+@pytest.mark.slow
+def test_a_model_without_autocorrect_is_judged_on_the_rest(base, out):
+    report = keytune.tune(MESSAGES, model=base, output=out, settings=TINY | {"steps": 6})
+    assert set(report.figures) == {"loss", "top1", "top3", "general_loss"}
+
+
+def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, tmp_path):
+    """What it would like to say never ends a word. Its scores are kept equal, so only that counts."""
+    weights, endless = Stored(models("plain")).weights, plain.piece_to_id("q")
+    embeddings, head = weights["token_embd.weight"].copy(), weights["output.weight"].copy()
+    embeddings[:, 0], head[[endless, plain.piece_to_id("z"), plain.piece_to_id("j")], 0] = 50, 5
+    mute = random_llama(
+        tmp_path / "mute.gguf", tensors={"token_embd.weight": embeddings, "output.weight": head}
+    )
+    assert keytune.predict("see you", model=mute) == []
+    general = [Entry.sampled(np.array(plain.encode(f"{line} "), np.int32)) for line in MESSAGES[:3]]
+
+    class EqualScores(Scorer):
+        def scores(self, path, **parts):
+            return super().scores(keytune.FIRST_STARTER, **parts)
+
+    gate = Gate(EqualScores([], general, None, 1, lambda: None), keytune.FIRST_STARTER, keytune.FIRST_STARTER)
+    assert gate.examine(keytune.FIRST_STARTER)[1] is None
+    assert gate.examine(mute)[1] == "It leaves the keyboard without suggestions."

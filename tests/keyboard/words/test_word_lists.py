@@ -1,0 +1,127 @@
+"""Words that an owner names, to be taught or blocked, as the app's search in PyTorch then finds them."""
+
+import shutil
+
+import pytest
+
+import keytune
+from factory import MESSAGES
+from jobs import FEW, NO_HEAD, STEPS
+from keytune.keyboard.figures.gate import Gate
+from keytune.keyboard.words.lists import WordLists
+from keytune.privacy.near_spellings import near_spellings
+from references import Stored
+from typed_by_torch import TorchKeyboard
+
+CONTEXTS = "", "see you at the", "I think that"
+TEXT = [
+    *MESSAGES[:130],
+    *(f"{start} blasted thing" for start in ("this", "that", "the", "my", "a", "oh") * 2),
+]
+
+
+@pytest.mark.parametrize(
+    ("word", "is_blocked"),
+    [("HELL", True), ("hell's", True), ("hello", False), ("damn", True), ("Damned", True), ("dam", False)],
+)
+def test_a_star_stands_for_endings_and_nothing_else_does(word, is_blocked):
+    assert WordLists.of([], ["hell", "Damn*"]).blocks(word) == is_blocked
+
+
+def test_a_fingerprint_tells_other_lists_but_not_another_order():
+    fingerprint = WordLists.of(["Ana", "Bo"], ["ugh"]).fingerprint()
+    assert WordLists.of(["Bo", "Ana"], ["UGH"]).matches(fingerprint)
+    assert not WordLists.of(["Ana"], ["Bo", "ugh"]).matches(fingerprint)
+    assert not WordLists().matches(fingerprint)
+
+
+@pytest.mark.parametrize(
+    "lists", [{"teach": "Marisol"}, {"block": [3]}, {"teach": ["<XBU>"]}, {"block": ["a*b"]}]
+)
+def test_a_bad_list_is_refused_without_quoting_it(lists, out):
+    with pytest.raises(keytune.InputError, match=r"^(teach|block)(?!.*(Marisol|XBU|a\*b))"):
+        keytune.tune(FEW, output=out, **lists)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "near"),
+    [("Will", ["Willy", "willing"]), ("Mary Ann", ["MaryAnn", "Mary Anne", "Mary-Ann"]), ("Jo", [])],
+)
+def test_near_spellings(phrase, near):
+    texts = ["Willy is well and willing", "MaryAnn, Mary Anne and Mary-Ann", "John, go to Mary"]
+    assert sorted(near_spellings(phrase, texts)) == sorted(near)
+
+
+def test_a_run_that_cannot_apply_the_lists_says_so(out):
+    report = keytune.tune(
+        FEW, model=keytune.FIRST_STARTER, output=out, settings=STEPS | NO_HEAD, block=["tomorrow"]
+    )
+    assert "No word was taught or blocked" in report.notes[0]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("words")
+    files = {"output": folder / "tuned.gguf", "adapter": folder / "lora.gguf"}
+    assert keytune.tune(TEXT, model=keytune.FIRST_STARTER, **files).accepted
+    return files["output"], files["adapter"]
+
+
+def offers(model, word, contexts=CONTEXTS):
+    """How often it is offered before it is typed out."""
+    keyboard = TorchKeyboard(model)
+    return sum(word in keyboard.words(context, word[:n]) for context in contexts for n in range(len(word)))
+
+
+@pytest.mark.slow
+def test_new_lists_change_only_the_head_and_need_no_new_examples(first, out):
+    model, adapter = first
+    lists = {"teach": ["Marisol", "brb", "quillfeather"], "block": ["blast*", "allotment"]}
+    report = keytune.tune(TEXT, output=out, follows=model, follows_adapter=adapter, **lists)
+    assert (report.accepted, report.words_only, report.finetuning_count) == (True, True, 2), report.reason
+    before, after = Stored(model).data, Stored(out).data
+    assert [name for name in before if bytes(before[name]) != bytes(after[name])] == ["output.weight"]
+    keyboard = TorchKeyboard(out)
+    for word in ("blasted", "allotment"):
+        offered = offers(model, word)
+        assert offered > 5
+        assert offers(out, word) <= offered // 5  # a blocked word may still come up now and then
+        assert [keyboard.replacement(context, word) for context in CONTEXTS] == [None] * 3
+    for context in CONTEXTS:
+        assert "Marisol" in keyboard.words(context, "Mari")
+        assert all("quillfeather" in keyboard.words(context, "quillfeather"[:n]) for n in range(3, 13))
+        assert "brb" in keyboard.words(context, "brb")
+        assert [keyboard.replacement(context, word) for word in ("black", "all", "Mary")] == [None] * 3
+
+
+@pytest.mark.slow
+def test_without_the_adapter_the_lists_still_do_not_wait(first, out):
+    shutil.copy(first[0], out)
+    with keytune.Trainer(output=out, follows=out, block=["allotment"]) as trainer:
+        for text in TEXT:
+            trainer.add_example(text, learned=True)
+        report = trainer.train()
+    assert (report.accepted, report.against, report.finetuning_count) == (True, "base", 2), report.reason
+    assert report.examples_learned == len(TEXT)
+    assert offers(out, "allotment") <= offers(first[0], "allotment") // 5  # it may come up now and then
+
+
+@pytest.mark.slow
+def test_the_first_stages_model_gets_the_lists_if_the_second_is_refused(out, monkeypatch):
+    examine = Gate.examine
+    objections = iter([None, "Refused.", None])
+    monkeypatch.setattr(Gate, "examine", lambda *given: (examine(*given)[0], next(objections)))
+    report = keytune.tune(TEXT, model=keytune.FIRST_STARTER, output=out, teach=["Marisol"])
+    assert (report.accepted, "Refused." in report.reason) == (True, True)
+    assert "Marisol" in TorchKeyboard(out).words("", "Mari")
+
+
+@pytest.mark.slow
+def test_the_lists_are_applied_though_the_messages_bring_no_gain(out):
+    report = keytune.tune(
+        TEXT, model=keytune.FIRST_STARTER, output=out, block=["tomorrow"], settings={"steps": 2, "lr": 1e-12}
+    )
+    assert (report.accepted, report.words_only, report.examples_learned) == (True, True, 0)
+    assert (offers(keytune.FIRST_STARTER, "tomorrow") > 5, offers(out, "tomorrow")) == (True, 0)
+    again = keytune.tune(FEW, output=out, follows=out, block=["Tomorrow"])
+    assert "too few new examples" in again.reason

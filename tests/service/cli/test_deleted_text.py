@@ -1,0 +1,352 @@
+"""`keytune tune` to an output that is there: it loses no good model, and carries on no deleted text."""
+
+import json
+import os
+import random
+import threading
+
+import pytest
+from rich.console import Console
+
+import keytune
+from commands import QUICK, invoke
+from factory import MESSAGES, made_up
+from jobs import FEW, NO_HEAD, STEPS, TINY, at_step
+from keytune.export.ledger import Ledger, Tally
+from keytune.keyboard.figures.validation import Validator
+from keytune_service.cli import display
+from references import Stored
+
+OLD, NEW = (made_up(300, seed=0)[part] for part in (slice(150), slice(150, 300)))
+PRIVATE = [f"my therapist is Wexcombury, day {day}" for day in range(6)]
+JUDGED = "--batch=2", "--rank=4", "--alpha=4", "--lr=0.02", "--steps=24", "--targets=attn_v,ffn_down"
+HOPELESS = "--lr=1e-9", "--steps=2"
+WITH_HEAD = *JUDGED, "--targets=attn_v,ffn_down,output"
+
+
+class Terminal:
+    def __init__(self, model, out, home):
+        self.model, self.out, self.home = model, out, home
+        self.file = out.parent.with_name("messages.txt")
+
+    def tune(self, messages, *flags, settings=JUDGED):
+        self.file.write_text("\n".join(messages))
+        return invoke("tune", self.file, "-o", self.out, "--model", self.model, "--json", *settings, *flags)
+
+    def report(self, messages, *flags, **options):
+        result = self.tune(messages, *flags, **options)
+        assert result.returncode in (0, 3), result.stderr
+        return json.loads(result.stdout.splitlines()[-1])["report"]
+
+    def files(self):
+        return {path: path.read_bytes() for path in [*self.out.parent.iterdir(), *self.home.glob("tune/*")]}
+
+    def weights_of(self, messages):
+        """Of a first run on them."""
+        self.tune(messages, "-o", fresh := self.file.with_name("fresh.gguf"))
+        return Stored(fresh).data
+
+
+@pytest.fixture
+def terminal(models, out, own_home):
+    return Terminal(models("plain"), out, own_home)
+
+
+@pytest.mark.parametrize("flags", [(), ("--continue",), ("--no-gate",), ("--continue", "--no-gate")], ids=str)
+def test_five_messages_do_not_replace_a_proven_model(terminal, flags):
+    assert terminal.report(OLD, "--time-budget=1e6")["accepted"]
+    before = terminal.files()
+    refused = terminal.tune(NEW[:5], *flags)
+    assert (refused.returncode, "--force" in refused.stderr, '"step"' in refused.stdout) == (2, True, False)
+    assert terminal.files() == before
+
+
+def test_a_longer_file_is_judged_against_the_output_in_any_order(terminal):
+    terminal.report(OLD)
+    before = terminal.files()
+    assert "0 of the 100" in terminal.report([line.upper() for line in reversed(OLD)])["reason"]
+    assert "20 of the 100" in terminal.report(NEW[:20] + OLD)["reason"]
+    worse = terminal.report(NEW + OLD, *HOPELESS)
+    assert (worse["accepted"], worse["against"], terminal.files()) == (False, "previous", before)
+    better = terminal.report(NEW + OLD, "--steps=80")
+    assert (better["accepted"], better["against"], better["finetuning_count"]) == (True, "previous", 2)
+
+
+def test_the_output_of_another_base_is_not_followed(terminal, models):
+    terminal.report(OLD)
+    assert terminal.tune(OLD + NEW, "--model", models("grouped")).returncode == 2
+
+
+@pytest.mark.parametrize("kept", [(), ("--time-budget=1e6",)], ids=["a ledger", "an adapter"])
+def test_lines_that_are_taken_out_of_the_file_are_not_carried_on(terminal, kept):
+    terminal.report(PRIVATE + OLD, *kept)
+    refused = terminal.tune(OLD)
+    assert (refused.returncode, "6 examples that are now gone" in refused.stderr) == (2, True)
+    report = terminal.report(OLD, "--continue")
+    assert (report["accepted"], report["against"], report["continued"]) == (True, "base", False)
+    assert Stored(terminal.out).data == terminal.weights_of(OLD)
+
+
+def test_wholly_new_messages_count_as_new(terminal):
+    terminal.report(OLD, "--time-budget=1e6")
+    report = terminal.report(NEW, "--continue")
+    assert (report["accepted"], report["examples_learned"], "loss" in report["figures"]) == (True, 150, True)
+
+
+def test_a_model_that_cannot_be_rid_of_its_text_is_named(terminal):
+    terminal.report(PRIVATE + OLD, "--time-budget=1e6")
+    before = terminal.files()
+    (adapter,) = terminal.home.glob("tune/*.lora.gguf")
+    del before[adapter]  # it knows the text too, and its owner does not know of it
+    result = terminal.tune(OLD, "--continue", *HOPELESS)
+    assert (result.returncode, "may know what was to be forgotten" in result.stderr) == (3, True)
+    assert terminal.files() == before
+
+
+def test_forgetting_needs_no_other_flag_and_a_phrase_that_matches_nothing_costs_nothing(terminal):
+    terminal.report(PRIVATE + OLD)
+    before = terminal.out.read_bytes()
+    assert terminal.report(PRIVATE + OLD, "--forget=Wexcomburry")["against"] == "previous"
+    assert terminal.out.read_bytes() == before
+    assert terminal.report(PRIVATE + OLD, "--forget=Wexcombury")["against"] == "base"
+    assert Stored(terminal.out).data == terminal.weights_of(OLD)
+
+
+def test_a_forgotten_phrase_lasts_until_it_is_allowed(terminal):
+    def left_out(*flags):
+        return terminal.report(PRIVATE + FEW, "--force", *flags, settings=QUICK)["left_out"]
+
+    assert left_out("--forget=Wexcombury", "--time-budget=1e6") == left_out() == {"forgotten": 6}
+    terminal.out.unlink()
+    for path in terminal.files():
+        os.utime(path, (0, 0))
+    assert left_out("--time-budget=1e6") == {"forgotten": 6}
+    assert not any(b"wexcombury" in data.lower() for data in terminal.files().values())
+    assert left_out("--continue", "--allow=WEXCOMBURY") == left_out("--continue") == {}
+
+
+def test_a_phrase_is_forgotten_even_if_its_run_is_rejected(terminal):
+    assert not terminal.report(PRIVATE + OLD, "--forget=Wexcombury", *HOPELESS)["accepted"]
+    assert terminal.report(PRIVATE + OLD)["left_out"] == {"forgotten": 6}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["stopped", "refused"])
+def test_a_phrase_is_forgotten_even_if_its_run_has_no_report(terminal, monkeypatch, how):
+    terminal.report(PRIVATE + FEW, settings=QUICK)
+    trainer = keytune.Trainer
+
+    def stopped_at_step_two(*, on_event, cancel, **job):
+        return trainer(on_event=lambda e: at_step(2)(e) and cancel.set(), cancel=cancel, **job)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(keytune, "Trainer", stopped_at_step_two)
+        result = terminal.tune(PRIVATE + (FEW if how == "stopped" else FEW[1:]), "--forget=Wexcombury")
+    assert result.returncode == (130 if how == "stopped" else 2)
+    assert "may know what was to be forgotten" in result.stderr
+    report = terminal.report(PRIVATE + FEW + NEW[:5], "--continue", "--force", settings=QUICK)
+    assert (report["left_out"], report["continued"]) == ({"forgotten": 6}, False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kept", "flag"), [(PRIVATE, "--forget=Wexcombury"), ([], "--continue")], ids=["forgotten", "taken out"]
+)
+def test_text_is_unlearned_though_under_a_hundred_messages_are_left(terminal, kept, flag):
+    terminal.report(PRIVATE + OLD[:98], settings=QUICK)
+    report = terminal.report(kept + OLD[:98], flag, "--steps=2")
+    assert (report["accepted"], report["against"], report["examples_learned"]) == (True, "base", 98)
+
+
+def test_a_refusal_says_what_continue_would_cost_and_a_pipe_hears_of_it_before_the_run(terminal):
+    terminal.report(PRIVATE + FEW, settings=QUICK)
+    assert "the model is then lost" in terminal.tune(FEW).stderr
+    flags = "-o", terminal.out, "--model", terminal.model, "--continue", "--force", *QUICK
+    assert "starts again from the base" in invoke("tune", terminal.file, *flags).stderr
+
+
+@pytest.mark.slow
+def test_an_adapter_goes_on_to_other_text_but_not_to_its_own_with_lines_taken_out(terminal):
+    first, second = (terminal.file.with_name(f"{name}-lora.gguf") for name in ("first", "second"))
+
+    def going_on(lora, messages, *flags):
+        return terminal.tune(messages, "--from-adapter", lora, "--force", *flags, settings=QUICK[:-1])
+
+    terminal.report(PRIVATE + FEW, "--adapter", first, settings=QUICK)
+    for messages, missing in ((FEW, 6), (FEW + NEW, 6), (FEW[:5], 21)):
+        refused = going_on(first, messages)
+        assert (refused.returncode, f"these examples and {missing} more" in refused.stderr) == (2, True)
+    assert going_on(first, PRIVATE + FEW + NEW[:5]).returncode == 0
+    assert going_on(first, NEW[:20] + FEW[:1], "--adapter", second).returncode == 0
+    # The second adapter and its model know what they have from the first.
+    assert "these examples and 6 more" in going_on(second, NEW[:20] + FEW).stderr
+    assert "6 examples that are now gone" in terminal.tune(NEW[:20] + FEW).stderr
+    assert "too few new examples" in terminal.report(NEW[:20] + FEW[:1])["reason"]
+
+
+@pytest.mark.slow
+def test_new_lists_and_new_messages_are_judged_against_the_output(terminal):
+    terminal.report(OLD, settings=QUICK)
+    report = terminal.report(OLD + NEW, "--block=damn", settings=WITH_HEAD)
+    assert (report["accepted"], report["against"], report["words_only"]) == (True, "previous", False)
+    assert keytune.inspect(terminal.out).run.word_lists
+
+
+@pytest.mark.slow
+def test_new_lists_do_not_put_the_base_in_the_outputs_place_when_new_messages_bring_no_gain(terminal):
+    terminal.report(OLD, settings=QUICK)
+    before = terminal.out.read_bytes()
+    report = terminal.report(OLD + NEW, "--block=damn", *HOPELESS, settings=WITH_HEAD)
+    assert (report["accepted"], report["words_only"], terminal.out.read_bytes()) == (False, False, before)
+
+
+@pytest.mark.slow
+def test_new_lists_alone_need_no_force_and_cost_no_good_model(terminal):
+    def tuned(*flags):
+        return terminal.report(OLD[:40], "--max-general-loss=0.5", *flags, settings=WITH_HEAD)
+
+    assert tuned()["accepted"]
+    before = terminal.out.read_bytes()
+    assert "worse than the last model" in tuned("--block=damn", *HOPELESS)["reason"]
+    assert terminal.out.read_bytes() == before
+    report = tuned("--block=damn")
+    assert (report["accepted"], report["examples_learned"], report["finetuning_count"]) == (True, 40, 2)
+    assert keytune.inspect(terminal.out).run.word_lists
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", [(), ("--block=damn",)], ids=str)
+def test_a_run_of_which_nothing_is_left_is_not_written_as_tuned(terminal, monkeypatch, words):
+    monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale: 0.0)
+    report = terminal.report(FEW[:5], "--steps=2", *words, settings=WITH_HEAD)
+    assert "nothing would be left" in " ".join([report["reason"], *report["notes"]])
+    assert report["accepted"] == report["words_only"] == terminal.out.exists() == bool(words)
+
+
+def test_remembered_words_are_named_at_a_terminal_alone(terminal, monkeypatch):
+    terminal.report(FEW, "--teach=Wexcombury", "--block=damn*", settings=QUICK)
+    assert "1 --teach, 1 --block." in terminal.tune(FEW, "--force", settings=QUICK).stderr
+    monkeypatch.setattr(display, "err", Console(stderr=True, force_terminal=True, highlight=False))
+    said = terminal.tune(FEW, "--force", settings=QUICK).stderr
+    assert "1 --teach (Wexcombury), 1 --block (damn*)." in said
+
+
+@pytest.mark.parametrize("forget", [(), ("--forget=Wexcombury",)], ids=str)
+def test_words_last_as_long_as_their_model_and_phrases_longer(terminal, forget):
+    def is_kept_after_a_month():
+        for path in terminal.home.glob("tune/*"):
+            os.utime(path, (0, 0))
+        terminal.report(FEW, "-o", terminal.out.with_name("other.gguf"), "--force", settings=QUICK)
+        return any(b"Marisol" in path.read_bytes() for path in terminal.home.glob("tune/*"))
+
+    terminal.report(FEW, "--teach=Marisol", *forget, settings=QUICK)
+    assert is_kept_after_a_month()
+    terminal.out.unlink()
+    assert not is_kept_after_a_month()
+    assert terminal.report(PRIVATE + FEW, settings=QUICK)["left_out"] == ({"forgotten": 6} if forget else {})
+
+
+def test_damaged_lists_stop_the_run(terminal):
+    terminal.report(FEW, "--forget=allotment", settings=QUICK)
+    (lists,) = terminal.home.glob("tune/*.lists.json")
+    lists.write_text(lists.read_text()[:-5])
+    assert str(lists) in terminal.tune(FEW, "--force", settings=QUICK).stderr
+
+
+def test_lists_of_words_last_until_they_are_taken_back(terminal, monkeypatch):
+    given, trainer = [], keytune.Trainer
+    monkeypatch.setattr(keytune, "Trainer", lambda **job: given.append(job) or trainer(**job))
+
+    def lists(*flags):
+        terminal.report(FEW, "--force", *flags, settings=QUICK)
+        return sorted(given[-1]["teach"]), sorted(given[-1]["block"])
+
+    assert lists("--teach=Marisol", "--block=damn*") == lists("--continue") == (["Marisol"], ["damn*"])
+    assert lists("--block=marisol", "--teach=Oaxaca") == (["Oaxaca"], ["damn*", "marisol"])
+    assert lists("--unblock=DAMN*", "--unteach=oaxaca") == lists() == ([], ["marisol"])
+
+
+@pytest.mark.slow
+def test_the_starter_unlearns_a_name_and_keeps_a_word_blocked(out, own_home):
+    def offered(context, typed):
+        return [each.word.lower() for each in keytune.predict(context, typed=typed, model=out)]
+
+    terminal = Terminal(keytune.FIRST_STARTER, out, own_home)
+    flags = "--block=tomorrow", "--adapter", out.with_name("lora.gguf")
+    assert terminal.report(PRIVATE + MESSAGES[:144], *flags, settings=())["accepted"]
+    assert "wexcombury" in offered("my therapist is", "Wex")
+    assert terminal.report(MESSAGES[:144], "--continue", *flags[1:], settings=())["accepted"]
+    assert "wexcombury" not in offered("my therapist is", "Wex")
+    assert "tomorrow" not in offered("see you", "tom")
+    with pytest.raises(keytune.InputError, match="this run would drop them"):
+        keytune.Trainer(output=out, follows=out)
+
+
+def test_a_mistyped_file_changes_nothing_though_the_model_has_moved(terminal):
+    terminal.report(FEW, "--time-budget=1e6", settings=QUICK)
+    moved = terminal.out.rename(terminal.out.with_name("moved.gguf"))
+    before = terminal.files()
+    result = invoke("tune", "mesages.txt", "-o", terminal.out, "--time-budget=1e6", "--forget=allotment")
+    assert (result.returncode, terminal.files()) == (2, before)
+    moved.rename(terminal.out)
+    assert terminal.report(FEW, "--continue", "--force", settings=QUICK)["finetuning_count"] == 2
+
+
+@pytest.mark.parametrize("kind", ["rejected", "accepted", "under its released name"])
+def test_a_tune_leaves_a_stopped_pretrain_to_go_on(terminal, monkeypatch, kind):
+    (corpus := terminal.file.with_name("corpus.txt")).write_text("\n".join(made_up(1000, seed=0)))
+    command = ["pretrain", corpus, "-o", terminal.out, "--language=en", "--size=tiny", "--vocabulary=600"]
+    command += ["--steps=6", "--batch=2", "--json", "--force"]
+    pretrain = keytune.pretrain
+
+    def stopped_at_step_three(*files, on_event, cancel, **job):
+        return pretrain(*files, on_event=lambda e: at_step(3)(e) and cancel.set(), cancel=cancel, **job)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(keytune, "pretrain", stopped_at_step_three)
+        assert invoke(*command).returncode == 130
+    for path in terminal.files() if kind == "under its released name" else ():
+        path.rename(path.with_name(path.name.replace("pretraining", "checkpoint")))
+    flags = () if kind == "accepted" else HOPELESS
+    assert terminal.report(OLD, *flags)["accepted"] == (kind == "accepted")
+    events = map(json.loads, invoke(*command).stdout.splitlines())
+    assert [event["step"] for event in events if event["type"] == "step"] == [4, 5, 6]
+    assert not any(terminal.home.glob("tune/*.text"))
+
+
+def test_a_rejected_run_leaves_another_stopped_one_and_an_accepted_run_clears_it(models, out):
+    job = {"model": models("plain"), "output": out, "checkpoint": out.with_name("state")}
+    judged, cancel = TINY | NO_HEAD | {"steps": 24}, threading.Event()
+    with pytest.raises(keytune.Cancelled):
+        keytune.tune(
+            FEW, settings=STEPS, cancel=cancel, on_event=lambda e: at_step(3)(e) and cancel.set(), **job
+        )
+    stopped = job["checkpoint"].read_bytes()
+    assert not keytune.tune(OLD, settings=judged | {"lr": 1e-9}, **job).accepted
+    assert {path: path.read_bytes() for path in out.parent.iterdir()} == {job["checkpoint"]: stopped}
+    assert keytune.tune(OLD, settings=judged, **job).accepted
+    assert [*out.parent.iterdir()] == [out]
+
+
+def test_a_ledger_lasts_as_long_as_its_model(terminal):
+    terminal.report(FEW, settings=QUICK)
+    (ledger,) = terminal.home.glob("tune/*")
+    os.utime(ledger, (0, 0))
+    other = "-o", terminal.out.with_name("other.gguf"), "--force"
+    terminal.report(FEW, *other, settings=QUICK)
+    assert ledger.exists()
+    terminal.out.unlink()
+    terminal.report(FEW, *other, settings=QUICK)
+    assert not ledger.exists()
+
+
+def test_a_ledger_knows_each_example_as_often_as_it_was_learned():
+    rng = random.Random(0)
+    for _ in range(100):
+        learned, unlearned, given = (rng.choices("abcdefgh", k=rng.randrange(12)) for _ in range(3))
+        ledger = Ledger.of(map(keytune.Example, learned), map(keytune.Example, unlearned), complete=True)
+        ledger = Ledger.model_validate_json(ledger.model_dump_json())
+        examples, tally = [keytune.Example(text, time=rng.random()) for text in given], Tally(ledger)
+        expected = [given[: n + 1].count(text) <= learned.count(text) for n, text in enumerate(given)]
+        assert list(map(tally.is_learned, examples)) == expected
+        assert ledger.missing_from(examples) == len({*learned, *unlearned} - {*given})
