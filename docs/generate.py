@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, ByteSize
 
 from keytune import Change, Event, Report, Settings
-from keytune.training.recipe import PRESETS
+from keytune.tuning.tasks import PRESETS
 from keytune_service.api.app import routes
 from keytune_service.cli.entry import HELP
 from keytune_service.cli.main import app

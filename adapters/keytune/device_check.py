@@ -12,6 +12,7 @@ from keytune.events import ignore
 from keytune.ggml.device import Device
 from keytune.ggml.gpus import CPU, chosen_gpu, find_gpus
 from keytune.ggml.kernels import kernels_name
+from keytune.keyboard.presets import AUTO
 from keytune.machine import usable_threads
 from keytune.model import open_model
 from keytune.settings import Settings
@@ -96,7 +97,7 @@ def _checked(name: str, reference: np.ndarray) -> DeviceCheck:
 def _overfit(name: str, *, stock: bool = False) -> np.ndarray:
     """[steps, 2]: each loss and gradient norm. The reference is `stock`, so our own kernels are tried too."""
     with open_model(FIRST_STARTER) as model, Device(usable_threads(), stock=stock) as device:
-        recipe = make_recipe(Settings(device=name, batch=1, context=_TOKENS, lr=0.01), model)
+        recipe = make_recipe(AUTO, Settings(device=name, batch=1, context=_TOKENS, lr=0.01), model)
         rng = np.random.default_rng(0)
         learner = create_learner(create_network(device, model, recipe, rng), recipe, Clock(), ignore)
         line = Window(rng.integers(model.shape.vocabulary, size=_TOKENS, dtype=np.int32), anchor=0.01)

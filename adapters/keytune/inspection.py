@@ -5,8 +5,8 @@ from collections import Counter
 from pydantic import BaseModel
 
 from keytune.engine.weights import check_values
+from keytune.export.compatibility import keyboard_problems
 from keytune.files.record import Record, read_record
-from keytune.keyboard.app.compatibility import keyboard_problems
 from keytune.model import StrPath, open_model
 
 

@@ -19,7 +19,7 @@ from keytune.data.packing import packed, windows
 from keytune.data.privacy import Screen
 from keytune.engine.learner import StepResult
 from keytune.errors import InputError
-from keytune.events import Metric, Report, ignore
+from keytune.events import Report, ignore
 from keytune.export.model_draft import merge
 from keytune.export.report import report_on, training_fields
 from keytune.export.spec import OutputSpec
@@ -33,9 +33,8 @@ from keytune.settings import Settings, settings_from
 from keytune.sources.decoding import free_encoding_tables
 from keytune.training.clock import Clock
 from keytune.training.memory import AvailableMemory
-from keytune.training.recipe import make_recipe
-from keytune.training.scores import mean
 from keytune.training.setup import create_learner, create_network
+from keytune.tuning.tasks import named_task
 
 Examples = Iterable[AnyExample]
 _SCHEDULED = {"steps", "epochs", "warmup", "schedule", "target_loss", "patience", "time_budget", "cpu_share"}
@@ -70,10 +69,10 @@ class ManualTrainer:
         free_encoding_tables()
         with ExitStack() as stack:
             self._base = stack.enter_context(open_model(model))
-            recipe = make_recipe(given, self._base)
-            recipe = replace(recipe, gate=False, replay=0, anchor=0, scale=given.scale or 1)
+            task = named_task(self._base, given)
+            recipe = replace(task.recipe, gate=False, replay=0, anchor=0, scale=given.scale or 1)
             recipe = replace(recipe, exact=given.exact is not False)  # as a PyTorch loop would compute
-            self._recipe = AvailableMemory(self._base).fit(recipe)
+            self._recipe = AvailableMemory(task.memory).fit(recipe)
             device = stack.enter_context(Device(recipe.threads))
             self._network = create_network(device, self._base, recipe, np.random.default_rng(recipe.seed))
             self._learner = create_learner(self._network, self._recipe, self._clock, ignore)
@@ -128,7 +127,7 @@ class ManualTrainer:
         if not any(isinstance(entry.example, Document) for entry in entries):
             return self._evaluator.loss(entries)
         with closing(AnswerEvaluator(self._network, entries, self._clock.tick)) as evaluator:
-            return mean(evaluator.scores()[Metric.LOSS])
+            return evaluator.loss()
 
     def save(self, output: StrPath, *, adapter: StrPath | None = None, force: bool = False) -> Report:
         """Write the model as it is now, unjudged. Training can go on.

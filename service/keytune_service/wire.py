@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 import keytune
 from keytune import Phase, Report, RunStatus, Settings
-from keytune.keyboard.words.lists import MAX_BLOCKED, MAX_LENGTH, MAX_TAUGHT
+from keytune.keyboard.word_lists import MAX_BLOCKED, MAX_LENGTH, MAX_TAUGHT
 
 QUOTA_FULL = "urn:keytune:quota-full"
 DAMAGED = "urn:keytune:damaged"

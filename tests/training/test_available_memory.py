@@ -13,7 +13,7 @@ from factory import MESSAGES
 from keytune import machine
 from keytune.model import open_model
 from keytune.training import memory
-from keytune.training.recipe import make_recipe
+from keytune.tuning.tasks import named_task
 from live_server import ENDLESS, QUICK, eventually, serving
 
 MIB = 1 << 20
@@ -92,16 +92,17 @@ def test_psutil_is_asked_only_on_windows_and_macos(system, monkeypatch, platform
 
 def test_a_run_needs_only_what_it_does_not_hold_yet_and_recomputes_before_it_gives_up(system):
     with open_model(keytune.FIRST_STARTER) as model:
-        recipe = make_recipe(keytune.Settings(), model)
+        task = named_task(model, keytune.Settings())
+        recipe = task.recipe
         recomputing = replace(recipe, recompute=True)
-        most, least = (memory.memory_needed(model, each) // MIB - 97 for each in (recipe, recomputing))
+        most, least = (task.memory.needed(each) // MIB - 97 for each in (recipe, recomputing))
         system(free(most + 1))
-        assert memory.AvailableMemory(model).fit(recipe) == recipe
+        assert memory.AvailableMemory(task.memory).fit(recipe) == recipe
         system(free(least + 1))
-        assert memory.AvailableMemory(model).fit(recipe) == recomputing
+        assert memory.AvailableMemory(task.memory).fit(recipe) == recomputing
         system(free(least - 2))
         with pytest.raises(keytune.MemoryShortage, match=f"only {least - 2} MiB of the .* is free. Close"):
-            memory.AvailableMemory(model).fit(recipe)
+            memory.AvailableMemory(task.memory).fit(recipe)
 
 
 def test_a_loop_of_ones_own_does_not_start_without_free_memory(system):

@@ -7,6 +7,7 @@ from keytune import EvalEvent, Settings
 from keytune.data.batch import Window
 from keytune.events import ignore
 from keytune.ggml.device import Device
+from keytune.keyboard.presets import AUTO
 from keytune.model import open_model
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock
@@ -44,7 +45,7 @@ def test_the_best_validated_step_is_kept(models, losses, early_stopping, validat
     rng = np.random.default_rng(0)
     rows = Stream(lambda _: iter([[Window(rng.integers(4, 4096, 8, np.int32))]]), Sampler(rng))
     with open_model(models("plain")) as model, Device(1) as device:
-        recipe = make_recipe(Settings(batch=1, context=8, rank=2), model)
+        recipe = make_recipe(AUTO, Settings(batch=1, context=8, rank=2), model)
         network = create_network(device, model, recipe, rng)
         learner = create_learner(network, recipe, Clock(), ignore)
         setup = Setup(model, recipe, network, learner, Clock(), Checkpoint(None, ""), ignore)

@@ -14,7 +14,7 @@ from keytune import Example, InputError, Settings
 from keytune.data.batch import Window
 from keytune.ggml.device import Device
 from keytune.model import open_model
-from keytune.training.recipe import PRESETS
+from keytune.tuning.tasks import PRESETS
 from references import Stored, TorchLlama
 
 QUICK = {"steps": 4, "batch": 2, "context": 32, "gate": False, "replay": 0}

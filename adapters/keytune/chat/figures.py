@@ -14,7 +14,7 @@ from keytune.events import Metric
 from keytune.files.architecture import read_architecture
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device
-from keytune.training.scores import Scores
+from keytune.training.scores import Scores, mean
 
 _MIN_CONTEXT = 256
 
@@ -29,6 +29,9 @@ class AnswerEvaluator:
         self._context = max(_MIN_CONTEXT, *(line.size for line in self._lines))
         self._pass = ScorePass(network, 1, self._context)
         self._check_cancel = check_cancel
+
+    def loss(self) -> float:
+        return mean(self.scores()[Metric.LOSS])
 
     def scores(self) -> Scores:
         tally = np.zeros((len(self._entries), 2))

@@ -16,15 +16,7 @@ from keytune.converting.hub_source import CONFIG, Folder, weight_files
 from keytune.converting.hub_weights import Weights
 from keytune.converting.keyboard_pieces import find_sentencepiece, read_keyboard_pieces
 from keytune.errors import InputError, KeyboardModelError, ModelError
-from keytune.files.architecture import EMBEDDING, HEAD, Architecture, check_shape
-from keytune.files.destination import destination
-from keytune.files.families import FAMILIES, LLAMA
-from keytune.files.keyboard import Keyboard, Lineage, language_codes
-from keytune.files.output_types import require_output_type
-from keytune.files.sentence_pieces import all_pieces
-from keytune.files.token_list import TokenList
-from keytune.ggml.formats import Floats
-from keytune.keyboard.app.compatibility import (
+from keytune.export.compatibility import (
     AUTOCORRECT,
     NOT_A_LLAMA,
     SWIPE,
@@ -34,7 +26,14 @@ from keytune.keyboard.app.compatibility import (
     network_problems,
     tokenizer_problems,
 )
-from keytune.keyboard.app.typist import CONTROLS, LETTERS
+from keytune.files.architecture import EMBEDDING, HEAD, Architecture, check_shape
+from keytune.files.destination import destination
+from keytune.files.families import FAMILIES, LLAMA
+from keytune.files.keyboard import CONTROLS, LETTERS, Keyboard, Lineage, language_codes
+from keytune.files.output_types import require_output_type
+from keytune.files.sentence_pieces import all_pieces
+from keytune.files.token_list import TokenList
+from keytune.ggml.formats import Floats
 from keytune.model import StrPath, optional_path
 
 _LLAMAS = {family.hub_type for family in FAMILIES if family.name == LLAMA.name}

@@ -8,6 +8,7 @@ from sentencepiece import SentencePieceProcessor
 
 from keytune.converting.reading import read_json, reading
 from keytune.errors import ModelError
+from keytune.export.compatibility import keeps_last_space, space_leads
 from keytune.files.sentence_pieces import (
     MAX_PROTO_BYTES,
     all_pieces,
@@ -15,7 +16,6 @@ from keytune.files.sentence_pieces import (
     with_spaces_kept,
     with_symbols,
 )
-from keytune.keyboard.app.compatibility import keeps_last_space, space_leads
 
 _USUAL_NAME = "tokenizer.model"
 

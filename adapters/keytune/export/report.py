@@ -7,14 +7,10 @@ from typing import Any
 
 from keytune.engine.learner import Learner
 from keytune.events import Report
+from keytune.export.compatibility import keyboard_problems
 from keytune.ggml.kernels import kernels_name
-from keytune.keyboard.app.compatibility import keyboard_problems
 from keytune.model import open_model
 
-_NO_KEYBOARD = (
-    "This is not a keyboard's model, so do not import it into one. "
-    "Typos, completions and new words were neither taught nor measured."
-)
 _NOTHING_DONE: dict[str, Any] = {
     **dict.fromkeys(("held_out", "examples", "skipped", "new_words", "tokens", "steps"), 0),
     "finetuning_count": 0,
@@ -41,6 +37,4 @@ def report_on(written: Path | None, **fields: Any) -> Report:
             fields["finetuning_count"] = lineage.count
             fields["history_line"] = lineage.history.split("\n")[-1]
             fields["keyboard_problems"] = keyboard_problems(model)
-            if model.keyboard.tokenizer is None and fields.get("settings", {}).get("preset") != "chat":
-                fields["notes"] = [*fields.get("notes", ()), _NO_KEYBOARD]
     return Report(**_NOTHING_DONE | fields, accepted=written is not None, kernels=kernels_name())

@@ -1,6 +1,7 @@
 """The `keyboardlm.*` keys that make a Llama a keyboard model."""
 
 import re
+import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,6 +10,9 @@ from keytune.errors import InputError, ModelError
 from keytune.files.container import Value, ValueType
 from keytune.files.reader import GgufFile
 
+LETTERS = [f"<CHAR_{letter}>" for letter in string.ascii_uppercase]
+CONTROLS = "<XBU>", "<XBC>", "<XEC>"
+"""With the letters, the tokens that autocorrect is asked in."""
 _COUNT = "keyboardlm.finetuning_count"
 _LANGUAGES = "keyboardlm.languages"
 _FEATURES = "keyboardlm.features"

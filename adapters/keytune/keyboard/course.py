@@ -1,92 +1,145 @@
-"""A run's two stages, as `fit` takes them, and the state that the first starts from."""
+"""A prepared run on messages, in two stages.
 
-from dataclasses import dataclass
+The first learns the older messages, and must prove its gain on the newest. The second learns those too.
+"""
 
-from keytune.data.entry import Entry
+from dataclasses import replace
+from pathlib import Path
+
 from keytune.errors import TrainingError
+from keytune.ggml.device import Device
+from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
+from keytune.keyboard.gatekeeper import Gatekeeper
+from keytune.keyboard.job import KeyboardJob
+from keytune.keyboard.outcome import outcome_of
+from keytune.keyboard.plan import KeyboardPlan
 from keytune.keyboard.planner import StagePlanner, WordFitting
-from keytune.keyboard.prepare import Prepared
+from keytune.keyboard.prepare import Prepared, prepare
 from keytune.keyboard.rows.dataset import TuningDataset
 from keytune.keyboard.rows.fragile_words import fragile_words
 from keytune.keyboard.rows.glossaries import SHORT, Glossaries
 from keytune.keyboard.rows.questions import Questions
+from keytune.keyboard.words.rewording import judge_remade
 from keytune.keyboard.words.teaching import WordTeacher, can_teach
-from keytune.task.candidate import Candidate
-from keytune.task.job import Job
+from keytune.task.candidate import Drafts
+from keytune.task.task import Course, Outcome
 from keytune.training.checkpoint import Saved
 from keytune.training.fit import Handover, Stage
 from keytune.training.plan import VALIDATE_AT
-from keytune.training.scores import Figures
 from keytune.training.state import Approval, TrainState
-from keytune.training.stream import Stream
 
 _LATER_LR = 0.35  # of the learning rate, for an adapter that has been trained already
 
 
-@dataclass(frozen=True)
-class Stages:
-    first: Stage
-    second_rows: Stream
-    teacher: WordTeacher | None
-    known: list[Entry]
-    """What the adapter will have learned by the end of the first."""
+class KeyboardCourse(Course[KeyboardCandidate]):
+    plan: KeyboardPlan
 
-    def second(self, approved: Candidate, figures: Figures) -> Stage:
-        approval = Approval(scale=approved.scale, figures=figures)
+    def __init__(self, job: KeyboardJob, device: Device, drafts: Drafts, saved: Saved | None) -> None:
+        self._job = job
+        self._drafts = drafts
+        prepared = self._prepared = prepare(job, device, saved)
+        dataset = _dataset(job, prepared)
+        planner = StagePlanner(prepared.split, dataset, job.recipe, prepared.rng, words=_words(job, prepared))
+        if saved:
+            plan = saved.plan(KeyboardPlan)
+            _require_fitting_stage(saved, prepared)
+        else:
+            plan = planner.plan(prepared.costs, job.clock.left, job.previous)
+        teacher = (
+            WordTeacher(job, prepared, prepared.typist) if plan.teaches_words and prepared.typist else None
+        )
+        self._gatekeeper = Gatekeeper(job, prepared, teacher, drafts)
+        prepared.base.close()
+        if plan.continues and job.previous.parameters:
+            prepared.rng.random(
+                job.previous.resume_point.runs
+            )  # or the same text would come in the same order
+
+        selection = planner.first(plan.scope, plan.portion)
+        self._known = selection.known
+        self._second_rows = dataset.rows(*planner.second)
+        self.setup = prepared.setup
+        self.plan = plan
+        self.samples = prepared.replay + prepared.general
+        self.pace = plan.costs.step if plan.costs else None
+        self.first = Stage(
+            dataset.rows(*selection),
+            lr_factor=_LATER_LR if plan.continues else 1,
+            validator=prepared.validator if prepared.split.validation else None,
+            validate_at=VALIDATE_AT,
+            keep_best=not job.recipe.steps,
+            # On a portion it sees nothing twice, so a worse validation is the high rate's noise.
+            early_stopping=not job.recipe.steps and plan.portion == 1,
+        )
+
+    def judge(self, state: TrainState, earlier: KeyboardVerdict | None) -> KeyboardVerdict:
+        return (
+            self._gatekeeper.judge_second(state, earlier) if earlier else self._gatekeeper.judge_first(state)
+        )
+
+    def after(self, stage: Stage, verdict: KeyboardVerdict) -> Stage | None:
+        approved = verdict.kept
+        if not (stage is self.first and approved and self.plan.second_steps):
+            return None
+        if self.plan.costs:  # to write the approved model again, should the second stage fail
+            self._job.clock.reserve(self.plan.costs.merge)
+        approval = Approval(scale=approved.scale, figures=verdict.figures)
         handover = Handover(approved.adapter.arrays(), approved.best_scale, approval)
-        return Stage(self.second_rows, number=2, lr_factor=_LATER_LR, handover=handover)
+        return Stage(self._second_rows, number=2, lr_factor=_LATER_LR, handover=handover)
+
+    def outcome(self, verdict: KeyboardVerdict) -> Outcome:
+        split = self._prepared.split
+        gate = self._prepared.gate
+        learned_all = verdict.kept and verdict.kept.stage == 2
+        learned = self._known + (split.held_out if learned_all else [])
+        return replace(
+            outcome_of(self._job, verdict, learned, held_out=len(gate.scorer.own)),
+            cut_short=self.plan.curtailed or len(self._known) < len(split.train),
+            settings={"max_general_loss": gate.general_limit} if self._job.recipe.gate else {},
+        )
 
 
-def plan_stages(job: Job, prepared: Prepared, saved: Saved | None) -> tuple[Stages, TrainState]:
-    recipe = job.recipe
-    setup = prepared.setup
-    rng = prepared.rng
-    dataset = _dataset(job, prepared)
-    planner = StagePlanner(prepared.split, dataset, recipe, rng, words=_words(job, prepared))
-    plan = saved.state.plan if saved else planner.plan(prepared.costs, job.clock.left, job.previous)
+class RemakingCourse(KeyboardCourse):
+    """A model without its adapter has to be trained again, to be given new lists."""
 
-    teacher = WordTeacher(job, prepared, prepared.typist) if plan.teaches_words and prepared.typist else None
-    if plan.continues and job.previous.parameters:
-        setup.network.write(setup.network.adapter(job.previous.parameters))
-        rng.random(job.previous.resume_point.runs)  # or the same text would come in the same order again
+    def __init__(
+        self, job: KeyboardJob, original: Path, device: Device, drafts: Drafts, saved: Saved | None
+    ) -> None:
+        super().__init__(job.from_the_base(job.previous.lineage), device, drafts, saved)
+        self._original = original
+        if self.plan.costs:  # to judge it beside the original
+            job.clock.reserve(2 * self.plan.costs.gate)
 
-    selection = planner.first(plan.scope, plan.portion)
-    first = Stage(
-        dataset.rows(*selection),
-        lr_factor=_LATER_LR if plan.continues else 1,
-        validator=prepared.validator if prepared.split.validation else None,
-        validate_at=VALIDATE_AT,
-        keep_best=not recipe.steps,
-        # On a portion it sees nothing twice, so a worse validation is the high rate's noise.
-        early_stopping=not recipe.steps and plan.portion == 1,
-    )
-    stages = Stages(first, dataset.rows(*planner.second), teacher, selection.known)
-    samples = prepared.replay + prepared.general
-    if not saved:
-        pace = plan.costs.step if plan.costs else None
-        return stages, setup.new_state(plan, first.rows, pace, samples)
-    state = setup.restore(saved, samples)
-    is_approved = state.approval and state.best and prepared.split.held_out
-    if state.stage.number != (2 if is_approved else 1) or (plan.second_steps and not prepared.split.held_out):
+    def outcome(self, verdict: KeyboardVerdict) -> Outcome:
+        if self._job.recipe.gate:
+            verdict = judge_remade(self._job, self._prepared, self._drafts, verdict, self._original)
+        return super().outcome(verdict)
+
+
+def _require_fitting_stage(saved: Saved, prepared: Prepared) -> None:
+    state = saved.state
+    held_out = prepared.split.held_out
+    is_approved = state.approval and "best" in saved.vectors and held_out
+    if state.stage.number != (2 if is_approved else 1) or (state.plan.second_steps and not held_out):
         raise TrainingError("The checkpoint's stage does not fit this run. Start it again.")
-    return stages, state
 
 
-def _words(job: Job, prepared: Prepared) -> WordFitting:
+def _words(job: KeyboardJob, prepared: Prepared) -> WordFitting:
     if not can_teach(job, prepared.typist):
         return WordFitting.NEVER
     if job.words:
         return WordFitting.ALWAYS
-    return WordFitting.IF_THERE_IS_TIME if job.recipe.teaches_words else WordFitting.NEVER
+    return WordFitting.IF_THERE_IS_TIME if job.practice.teaches_words else WordFitting.NEVER
 
 
-def _dataset(job: Job, prepared: Prepared) -> TuningDataset:
-    """Make it while the adapter is still fresh."""
+def _dataset(job: KeyboardJob, prepared: Prepared) -> TuningDataset:
     recipe = job.recipe
+    tokenizer = job.model.tokenizer
     rng = prepared.rng
-    known = prepared.lexicon.words(prepared.practised_words) if recipe.app_prompts else []
-    questions = Questions(recipe, job.model.tokenizer, prepared.typist, fragile_words(known, prepared), rng)
+    known = prepared.lexicon.words(prepared.practised_words) if job.practice.app_prompts else []
+    fragile = fragile_words(known, prepared.replay, tokenizer, prepared.typist, prepared.base)
+    questions = Questions(job.practice, recipe.anchor, tokenizer, prepared.typist, fragile, rng)
     glossaries = None
     if known and SHORT.fits(recipe.context):
         glossaries = Glossaries(job.model, known[len(known) // 2 :], job.dictionary, recipe.context, rng)
-    return TuningDataset(recipe, job.model.tokenizer, questions, glossaries, prepared.replay, rng)
+    return TuningDataset(recipe, job.practice, tokenizer, questions, glossaries, prepared.replay, rng)

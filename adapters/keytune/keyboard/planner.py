@@ -8,9 +8,10 @@ import numpy as np
 
 from keytune.data.entry import Entry
 from keytune.data.split import Split
+from keytune.keyboard.plan import KeyboardCosts, KeyboardPlan
 from keytune.keyboard.rows.dataset import TuningDataset
 from keytune.task.previous import PreviousRun
-from keytune.training.plan import Costs, Plan, Scope
+from keytune.training.plan import Scope
 from keytune.training.recipe import Recipe
 
 _OLDER = 4  # in the second stage, for each held-out example. With fewer, more common words get replaced
@@ -65,7 +66,7 @@ class StagePlanner:
             del new[math.ceil(max(wanted / 2, wanted - len(learned))) :]
         return Selection(new + learned[: len(new)], new + learned)
 
-    def plan(self, costs: Costs | None, seconds: float, previous: PreviousRun) -> Plan:
+    def plan(self, costs: KeyboardCosts | None, seconds: float, previous: PreviousRun) -> KeyboardPlan:
         """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
         plan, epoch = self._unhurried(Scope.ALL, costs)
         fits = plan.affordable(seconds) == plan.first_steps
@@ -79,13 +80,15 @@ class StagePlanner:
                 plan, epoch = self._unhurried(Scope.RECENT, costs)
         return plan.within(seconds, epoch, keep_words=self._words == WordFitting.ALWAYS)
 
-    def _unhurried(self, scope: Scope, costs: Costs | None) -> tuple[Plan, float]:
+    def _unhurried(self, scope: Scope, costs: KeyboardCosts | None) -> tuple[KeyboardPlan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
         rows = self._dataset.rows_in_epoch(self.first(scope).entries)
         later_rows = self._dataset.rows_in_epoch(self.second.entries) if self.second.entries else 0
         first, second = self._recipe.stage_steps(rows, later_rows)
         words = self._words != WordFitting.NEVER
-        plan = Plan(first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs)
+        plan = KeyboardPlan(
+            first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs
+        )
         return plan, max(1, rows / self._recipe.step_rows)
 
     def _new(self, scope: Scope) -> list[Entry]:

@@ -18,11 +18,11 @@ from keytune.keyboard.figures.gate import GENERAL_LIMIT, Gate
 from keytune.keyboard.figures.lexicon import MAX_WORDS, Lexicon
 from keytune.keyboard.figures.scorer import GENERAL_LINES, TYPED_WORDS, Scorer
 from keytune.keyboard.figures.validation import Validator
+from keytune.keyboard.job import KeyboardJob
+from keytune.keyboard.plan import KeyboardCosts
 from keytune.keyboard.rows.typos import mend_typos
-from keytune.task.job import Job
 from keytune.training.checkpoint import Saved
-from keytune.training.plan import Costs
-from keytune.training.setup import Setup, create_learner, create_network
+from keytune.training.setup import Setup
 
 _HELD_OUT_SHARE = 0.05  # of the tokens that a time budget could train on
 _REPLAYED_SHARE = 0.25
@@ -47,20 +47,20 @@ class Prepared:
     lexicon: Lexicon
     practised_words: int
     """How many of its words the run is long enough for."""
-    evaluator: Evaluator
+    base: Evaluator
+    """Of the model without its adapter."""
     validator: Validator | None
     gate: Gate
-    costs: Costs | None
+    costs: KeyboardCosts | None
     rng: np.random.Generator
 
 
-def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
+def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     model = job.model
     recipe = job.recipe
     weights_rng, data_rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
-    network = create_network(device, model, recipe, weights_rng)
-    learner = create_learner(network, recipe, job.clock, job.emit)
-    setup = Setup(model, recipe, network, learner, job.clock, job.checkpoint, job.emit)
+    setup = job.set_up(device, weights_rng)
+    base = setup.network.without_adapter()
 
     pace = None
     affordable_tokens = math.inf
@@ -70,7 +70,7 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
 
     entries = mend_typos(job.entries, model.tokenizer)
     held_out_tokens = min(MAX_HELD_OUT_TOKENS, _HELD_OUT_SHARE * affordable_tokens)
-    needed = job.previous.examples_to_judge
+    needed = job.examples_to_judge
     split = hold_out(entries, held_out_tokens, needed) if recipe.gate else Split(entries)
 
     tokens = min(sum(entry.tokens for entry in split.train), _REPLAYED_SHARE * affordable_tokens)
@@ -81,7 +81,7 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
     general = samples[replayed:]
 
     typist = typist_of(model, job.corpus.locale, recipe.layout)
-    evaluator = Evaluator(network, model.tokenizer, job.clock.tick)
+    evaluator = Evaluator(base, model.tokenizer, job.clock.tick)
     general_entries = [Entry.sampled(line) for line in general]
     validator = Validator(setup, evaluator, split, general_entries) if recipe.gate and entries else None
     typed = int(np.clip(affordable_tokens / _BUDGET_A_TYPED_WORD, _MIN_TYPED_WORDS, TYPED_WORDS))
@@ -96,9 +96,9 @@ def prepare(job: Job, device: Device, saved: Saved | None) -> Prepared:
         typist=typist,
         replay=replay,
         general=general,
-        lexicon=Lexicon(network.without_adapter(), model.tokenizer, samples, job.clock.tick),
+        lexicon=Lexicon(base, model.tokenizer, samples, job.clock.tick),
         practised_words=int(np.clip(practised, _MIN_KNOWN_WORDS, MAX_WORDS)),
-        evaluator=evaluator,
+        base=evaluator,
         validator=validator,
         gate=gate,
         costs=_costs(setup, pace, validator, gate) if pace else None,
@@ -118,8 +118,8 @@ def _base_lines(setup: Setup, count: int, rng: np.random.Generator, saved: Saved
     return list(tokens.reshape(count, -1))
 
 
-def _costs(setup: Setup, pace: float, validator: Validator | None, gate: Gate) -> Costs:
-    costs = Costs(step=pace, merge=setup.time_a_merge())
+def _costs(setup: Setup, pace: float, validator: Validator | None, gate: Gate) -> KeyboardCosts:
+    costs = KeyboardCosts(step=pace, merge=setup.time_a_merge())
     if validator:
         costs.validation = validator.seconds
         costs.general = validator.general_seconds

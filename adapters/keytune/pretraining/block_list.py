@@ -8,7 +8,7 @@ from functools import cache
 from itertools import groupby
 
 from keytune.errors import InputError
-from keytune.keyboard.words.lists import ANY_ENDING
+from keytune.keyboard.word_lists import ANY_ENDING
 from keytune.text.folding import folded
 
 BLOCKED = "blocked"

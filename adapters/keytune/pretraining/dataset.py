@@ -9,10 +9,11 @@ from keytune.data.batch import Question, Row, Window
 from keytune.data.packing import packed, windows
 from keytune.engine.network import Network
 from keytune.files.architecture import EMBEDDING
+from keytune.files.keyboard import LETTERS
 from keytune.ggml.formats import Floats
 from keytune.keyboard.app.cuts import as_the_app_cuts
 from keytune.keyboard.app.layout import Layout
-from keytune.keyboard.app.typist import LETTERS, TapRows, Typist
+from keytune.keyboard.app.typist import TapRows, Typist
 from keytune.keyboard.rows.asked_line import AskedLine, first_word_of
 from keytune.keyboard.rows.glossaries import SHORT, Glossaries, Length
 from keytune.model import Model

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from keytune.errors import InputError
-from keytune.keyboard.app.compatibility import MIN_TOKENS
-from keytune.keyboard.app.typist import CONTROLS, LETTERS
+from keytune.export.compatibility import MIN_TOKENS
+from keytune.files.keyboard import CONTROLS, LETTERS
 from keytune.pretraining.script import Script
 
 _CHARACTER_SHARE = 0.6  # of the vocabulary, at most

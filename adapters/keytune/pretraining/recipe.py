@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from keytune.errors import InputError
 from keytune.files.architecture import LAYER_MAPS, Architecture
+from keytune.keyboard.presets import AUTO
 from keytune.settings import TUNING_ONLY, Settings
-from keytune.training.recipe import PASS_TOKENS, PRESETS, Recipe
+from keytune.training.recipe import PASS_TOKENS, Recipe
 
 PRETRAINING = replace(
-    PRESETS["auto"],
+    AUTO,
     method="full",
     targets=[*LAYER_MAPS, "output", "token_embd"],
     optimiser="muon",
@@ -21,7 +22,6 @@ PRETRAINING = replace(
     scale=1,
     replay=0,
     anchor=0,
-    teaches_words=False,
     output_type="q6_k",
 )
 _TOKENS_A_PARAMETER = 20

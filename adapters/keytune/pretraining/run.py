@@ -13,6 +13,7 @@ from keytune.export.report import report_on, training_fields
 from keytune.files.record import Record
 from keytune.ggml.device import Device
 from keytune.keyboard.app.features import layout_of
+from keytune.keyboard.memory import keyboard_memory
 from keytune.model import open_model
 from keytune.pretraining.dataset import PretrainDataset
 from keytune.pretraining.notes import notes_on
@@ -59,7 +60,7 @@ def run(job: PretrainJob) -> Report:
     checkpoint = Checkpoint(job.work_dir.checkpoint, ascii((corpus.identity, asked)))
     saved = checkpoint.load()
     with open_model(job.work_dir.start) as model, Device(job.recipe.threads) as device:
-        memory = AvailableMemory(model)
+        memory = AvailableMemory(keyboard_memory(model))
         recipe = memory.fit(job.recipe)
         recipe.output(model, job.output).check()
         rng = np.random.default_rng([recipe.seed, 1])
@@ -80,12 +81,12 @@ def run(job: PretrainJob) -> Report:
             dataset.rows(network, rng), validator=validator, validate_at=_validate_at(recipe, validator)
         )
         if saved:
-            state = setup.restore(saved, [])
+            state = setup.restore(saved, saved.plan(Plan), [])
         else:
             state = setup.new_state(_plan(setup, pace, validator), stage.rows, pace, [])
 
-        with job.clock.reserving(0):  # hours of training are not thrown away for overrunning a budget
-            fit(setup, stage, state)
+        fit(setup, stage, state)
+        job.clock.lift_deadline()
         learner.finish()
         return _publish(job, setup, state, corpus, validator, round(text_tokens))
 

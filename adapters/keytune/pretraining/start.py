@@ -9,13 +9,12 @@ from typing import Self
 import numpy as np
 
 from keytune.errors import InputError
+from keytune.export.compatibility import MIN_TOKENS, keyboard_problems
 from keytune.files.architecture import Architecture
 from keytune.files.draft import replacing
-from keytune.files.keyboard import Keyboard, Lineage, language_of, languages_metadata
+from keytune.files.keyboard import CONTROLS, LETTERS, Keyboard, Lineage, language_of, languages_metadata
 from keytune.files.writer import write_gguf
-from keytune.keyboard.app.compatibility import MIN_TOKENS, keyboard_problems
 from keytune.keyboard.app.features import typist_of
-from keytune.keyboard.app.typist import CONTROLS, LETTERS
 from keytune.model import Model, open_model
 from keytune.pretraining.blank import SIZES, write_blank
 from keytune.pretraining.pieces import train_tokenizer

@@ -1,36 +1,33 @@
 """What a stage ends with: a model that may be published, its file, and the verdict on it."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Generic, TypeVar
 
 from keytune.engine.adapter import Adapter
 from keytune.events import Phase, StatusEvent
 from keytune.export.model_draft import ModelDraft, merge
-from keytune.keyboard.words.choice import WordChoice
 from keytune.task.job import Job
 from keytune.training.scores import Figures
 
 
 @dataclass(frozen=True)
 class Candidate:
-    stage: int
+    """The model base + scale * adapter."""
+
     adapter: Adapter
     scale: float
-    best_scale: float
-    """For the person's text, before general text had its say."""
-    new_words: WordChoice | None = None
-    """None if teaching them was no part of it."""
-    still_offered: Sequence[str] = ()
-    """Blocked words that the last search found."""
+
+
+AnyCandidate = TypeVar("AnyCandidate", bound=Candidate, covariant=True)
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(Generic[AnyCandidate]):
     reason: str
     figures: Figures = field(default_factory=dict)
-    kept: Candidate | None = None
+    kept: AnyCandidate | None = None
     """None if the run is rejected."""
     out_of_time: bool = False
 

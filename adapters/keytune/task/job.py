@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from keytune.corpus.corpus import Corpus
 from keytune.data.entry import Entry
-from keytune.data.example import final_text
 from keytune.events import OnEvent
 from keytune.export.spec import OutputSpec
 from keytune.files.keyboard import Lineage
-from keytune.keyboard.words.lists import WordLists
+from keytune.ggml.device import Device
 from keytune.model import Model
 from keytune.task.previous import PreviousRun
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock
 from keytune.training.recipe import Recipe
+from keytune.training.setup import Setup, create_learner, create_network
 
 
 @dataclass(frozen=True)
@@ -24,30 +26,23 @@ class Job:
     corpus: Corpus
     entries: list[Entry]
     """The corpus's, oldest first."""
-    dictionary: list[str]
-    """The words of the personal dictionary that the keyboard puts before its prompts."""
-    words: WordLists
+    valid: Sequence[Entry]
+    """The caller's own held-out examples."""
     previous: PreviousRun
     output: OutputSpec
     clock: Clock
     checkpoint: Checkpoint
     emit: OnEvent
-    valid: Sequence[Entry] = ()
-    """The caller's own held-out examples, for a run on chats."""
 
     @property
     def model(self) -> Model:
         return self.output.base
 
-    @property
-    def has_other_words(self) -> bool:
-        """To teach or to block, than the model that it follows."""
-        return not self.words.matches(self.previous.word_lists)
-
-    def without_blocked(self, entries: list[Entry]) -> list[Entry]:
-        """To judge by, since a model is not the worse for doing as it was told."""
-        allowed = [entry for entry in entries if not self.words.blocks_any(final_text(entry.example))]
-        return allowed if 2 * len(allowed) >= len(entries) else entries
+    def set_up(self, device: Device, rng: np.random.Generator) -> Setup:
+        """Load the model, with a new adapter drawn from `rng`."""
+        network = create_network(device, self.model, self.recipe, rng)
+        learner = create_learner(network, self.recipe, self.clock, self.emit)
+        return Setup(self.model, self.recipe, network, learner, self.clock, self.checkpoint, self.emit)
 
     def from_the_base(self, lineage: Lineage) -> Self:
         """As if no model had come before, but for that history."""

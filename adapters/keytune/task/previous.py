@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from keytune.data.split import MIN_HELD_OUT, MIN_TO_JUDGE
 from keytune.errors import InputError, ModelError
 from keytune.export.adapter_file import read_parameters, read_scale
 from keytune.export.ledger import Ledger
@@ -44,11 +43,6 @@ class PreviousRun:
     @property
     def ledger(self) -> Ledger | None:
         return self.resume_point.ledger
-
-    @property
-    def examples_to_judge(self) -> int:
-        """How many unseen ones a run needs. One that was cut short has left unseen what it was judged on."""
-        return MIN_HELD_OUT if self.resume_point.cut_short else MIN_TO_JUDGE
 
 
 def read_previous(output: OutputSpec, follows: Path | None, adapter: Path | None) -> PreviousRun:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +17,24 @@ from keytune.files.container import MAGIC
 from keytune.files.destination import Force, is_kept
 from keytune.files.reader import GgufFile
 from keytune.files.sealed import VectorInFile, open_sealed, read_sealed_text, write_sealed
+from keytune.training.plan import Plan
 from keytune.training.state import TrainState
 
 _MIN_INTERVAL = 0.5  # seconds from one checkpoint to the next
 _MAX_INTERVAL = 30.0
 _MAX_SHARE = 0.05  # of the time, for saving. Full training's state can be hundreds of megabytes
+_Plan = TypeVar("_Plan", bound=Plan)
 
 
 class Saved(NamedTuple):
     state: TrainState
     vectors: dict[str, VectorInFile]
+
+    def plan(self, kind: type[_Plan]) -> _Plan:
+        try:
+            return kind.model_validate(self.state.plan.model_dump())
+        except ValidationError:
+            raise TrainingError("The checkpoint's plan does not fit this run. Start it again.") from None
 
     def vector(self, name: str, size: int, dtype: type) -> NDArray[Any]:
         [values] = self.arrays(name, [(size,)], dtype)

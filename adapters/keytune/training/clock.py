@@ -5,8 +5,7 @@ It reads `perf_counter`, since on Windows `monotonic` may not move at all during
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from threading import Event as Flag
 from threading import Lock
 from typing import TypeVar
@@ -75,14 +74,13 @@ class Clock:
         self.tick()
         return result, self.seconds - start
 
-    @contextmanager
-    def reserving(self, seconds: float) -> Iterator[None]:
-        """Run out of time early enough for one more piece of work, which nothing then stops."""
+    def reserve(self, seconds: float) -> None:
+        """Run out of time that much earlier, for the sake of work that follows `lift_deadline`."""
         self._deadline -= seconds
-        try:
-            yield
-        finally:
-            self._deadline = math.inf
+
+    def lift_deadline(self) -> None:
+        """What has been trained is not thrown away for the time that it takes to write it."""
+        self._deadline = math.inf
 
     def _rest(self) -> None:
         with self._resting:  # the other threads of a pool wait here too

@@ -1,18 +1,14 @@
-"""How many steps a run makes, and what it leaves out when its time is short."""
+"""How many steps a run makes, and how much time it must keep for the rest of its work."""
 
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated
 
 from pydantic import Field
 
-from keytune.training.clock import OutOfTime
 from keytune.training.stored import Count, Seconds, Stored
 
 VALIDATE_AT = 0.4, 0.6, 0.8, 1.0
 """The shares of tuning's first stage after which it is validated."""
-SCALES_TRIED = 0.5, 0.75, 1.0
-_WORDS_IN_PASSES = 60  # teaching new words costs about this many passes over the general lines
-_WORDS_IN_STEPS = 160
 
 
 class Scope(StrEnum):
@@ -24,14 +20,12 @@ class Scope(StrEnum):
     """What has come since the last example that was learned."""
 
 
-class Costs(Stored):
+class Costs(Stored, extra="allow"):
     """What each part of the job takes here, as measured before it trains. A part that it lacks takes 0."""
 
     step: Annotated[Seconds, Field(gt=1e-9)]
     validation: Seconds = 0
     """A pass over the validation examples."""
-    general: Seconds = 0
-    """A pass over the general lines."""
     merge: Seconds = 0
     gate: Seconds = 0
     """Judging one file."""
@@ -39,23 +33,16 @@ class Costs(Stored):
     @property
     def verdict(self) -> float:
         """From a stage's last step to its judged file."""
-        return 2 * self.general + self.merge + self.gate
-
-    @property
-    def words(self) -> float:
-        return _WORDS_IN_PASSES * self.general or _WORDS_IN_STEPS * self.step
+        return self.merge + self.gate
 
 
-class Plan(Stored):
+class Plan(Stored, extra="allow"):
+    """A task may add to it. A checkpoint keeps those fields too, and `Saved.plan` gives them back."""
+
     first_steps: Annotated[Count, Field(gt=0)]
     """Before the gate. With a time budget, the most."""
     second_steps: Count = 0
-    teaches_words: bool = False
     scope: Scope = Scope.ALL
-    portion: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """Of the scope."""
-    curtailed: bool = False
-    """Time is too short for the held-out examples and the new words."""
     costs: Costs | None = None
     """Measured only where there is a time budget."""
 
@@ -68,9 +55,9 @@ class Plan(Stored):
         costs = self.costs
         if not costs:
             return 0.0
-        seconds = costs.verdict + (costs.words if self.teaches_words else 0)
+        seconds = costs.verdict
         if stage == 1:
-            seconds += (len(VALIDATE_AT) - validations_made + len(SCALES_TRIED)) * costs.validation
+            seconds += (len(VALIDATE_AT) - validations_made) * costs.validation
             if self.second_steps:
                 seconds += self.second_steps * costs.step + costs.verdict
         return seconds
@@ -80,14 +67,3 @@ class Plan(Stored):
         if not self.costs:
             return self.first_steps
         return min(self.first_steps, int((seconds - self.reserve(1)) / self.costs.step))
-
-    def within(self, seconds: float, epoch_steps: float, *, keep_words: bool = False) -> Self:
-        """Second epochs are cut first, then all that follows the gate, then text."""
-        if self.affordable(seconds) >= min(self.first_steps, epoch_steps):
-            return self
-        cuts = {"first_steps": self.first_steps + self.second_steps, "second_steps": 0}
-        short = self.model_copy(update=cuts | {"teaches_words": keep_words, "curtailed": True})
-        steps = short.affordable(seconds)
-        if steps < 1:
-            raise OutOfTime
-        return short.model_copy(update={"portion": min(1, steps / epoch_steps)})

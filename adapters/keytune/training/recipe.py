@@ -1,7 +1,7 @@
-"""From the options that were given, the preset and the model to every number that a run needs."""
+"""From a preset, the model and the options that were given to every number that training needs."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,13 +11,14 @@ from keytune.engine.optimiser import Hyperparams
 from keytune.errors import InputError
 from keytune.export.spec import OutputSpec
 from keytune.files.architecture import LAYER_MAPS
-from keytune.keyboard.app.features import suits_the_app
 from keytune.machine import usable_threads
 from keytune.model import Model
 from keytune.settings import LORA_ONLY, Settings
 
 PASS_TOKENS = 256
 _MAX_BOOST = 1.8
+_FULL: dict[str, Any] = {"optimiser": "adamw", "lr": 3e-4, "weight_decay": 0.0, "warmup": 10}
+"""What full training changes in any preset."""
 
 
 @dataclass(frozen=True)
@@ -62,26 +63,17 @@ class Recipe:
     time_budget: float | None = None
     cpu_share: float | None = None
     max_memory: int | None = None
-    max_general_loss: float | None = field(default=None, repr=False)
+    max_general_loss: float | None = None
     """None to follow from the text."""
-    exact: bool = field(default=False, repr=False)
+    exact: bool = False
 
     recompute: bool = False
     """Whether the backward pass finds each layer's activations again, to save memory."""
-    fixed_scale: bool = True
-    """Otherwise a run with a gate chooses its own."""
-    questions: float = 0.0
-    """The share of lines that get a made-up typo or completion."""
-    app_prompts: bool = field(default=False, repr=False)
-    """Train on all that the keyboard asks: first words, completions, well-typed words and glossaries."""
-    teaches_words: bool = False
-    """Only where the head is a target."""
     max_steps: int = 1_000_000
     repeat_to: int = 1_000_000
     """A long text's epochs after the first end at this step."""
     stretch_to: int = 0
     """A short text's run is made longer than `epochs` says, up to this many steps."""
-    random_offsets: bool = False
     rate_steps: int | None = None
     """The length of run that `lr` suits. See `peak_lr`."""
     decay_steps: int | None = None
@@ -167,110 +159,20 @@ class Recipe:
             implied |= {"decay_steps": None, "floor": 0.0}
         if settings.rank is not None:
             implied["head_rank"] = settings.rank
-        if settings.scale is not None:
-            implied["fixed_scale"] = True
         if settings.targets is not None:
             given["targets"] = list(dict.fromkeys(settings.targets))
         given["threads"] = usable_threads(settings.threads)
         return replace(self, **implied | given)
 
 
-PRESETS = {
-    "auto": Recipe(
-        preset="auto",
-        epochs=2,
-        batch=4,
-        context=64,
-        accumulate=1,
-        rank=16,
-        alpha=16,
-        targets=[*LAYER_MAPS, "output"],
-        head_rank=96,
-        optimiser="muon",
-        lr=3.8e-3,
-        warmup=4,
-        weight_decay=0.1,
-        clip=1,
-        scale=0.8,
-        gate=True,
-        replay=0.4,
-        anchor=0.2,
-        fixed_scale=False,
-        questions=0.2,
-        app_prompts=True,
-        teaches_words=True,
-        repeat_to=1500,
-        stretch_to=20,
-        rate_steps=250,
-    ),
-    "classic": Recipe(
-        preset="classic",
-        epochs=1,
-        batch=2,
-        context=64,
-        accumulate=2,
-        rank=16,
-        alpha=16,
-        targets=[*LAYER_MAPS],
-        head_rank=16,
-        optimiser="adamw",
-        lr=1e-3,
-        warmup=10,
-        weight_decay=0.1,
-        clip=1,
-        scale=0.75,
-        gate=False,
-        replay=0,
-        anchor=0,
-        max_steps=128,
-        random_offsets=True,
-        schedule="cosine",
-        decay_steps=1000,
-        floor=0.1,
-    ),
-    "chat": Recipe(
-        preset="chat",
-        epochs=2,
-        batch=1,
-        context=256,
-        accumulate=1,
-        rank=16,
-        alpha=16,
-        targets=[*LAYER_MAPS],
-        head_rank=16,
-        optimiser="adamw",
-        lr=1e-3,
-        warmup=5,
-        weight_decay=0.1,
-        clip=1,
-        scale=1,
-        gate=True,
-        replay=0,
-        anchor=0,
-        repeat_to=1500,
-        stretch_to=20,
-    ),
-}
-FULL: dict[str, Any] = {"optimiser": "adamw", "lr": 3e-4, "weight_decay": 0.0, "warmup": 10}
-"""What full training changes in any preset."""
-
-
-def make_recipe(settings: Settings, model: Model) -> Recipe:
-    preset = PRESETS[settings.preset]
+def make_recipe(preset: Recipe, settings: Settings, model: Model) -> Recipe:
     shape = model.shape
     fitted: dict[str, Any] = {"context": min(preset.context, max(8, shape.context))}
-    fitted["app_prompts"] = preset.app_prompts and suits_the_app(model)
     if shape.tied:  # a head adapter would have to untie it, so that is done only on request
         fitted["targets"] = [*LAYER_MAPS]
-    recipe = replace(preset, **fitted | (FULL if settings.method == "full" else {})).overridden(settings)
+    recipe = replace(preset, **fitted | (_FULL if settings.method == "full" else {})).overridden(settings)
     if recipe.context > shape.context:
         raise InputError(f"context: {recipe.context} is more than this model's limit of {shape.context}.")
-    if recipe.preset == "chat":
-        if model.keyboard.tokenizer is not None:
-            raise InputError("preset: chat is for a model that is no keyboard's.")
-        settings.refuse(
-            {"replay", "max_general_loss"}, "a run on chats neither replays nor measures other text"
-        )
     if not recipe.gate:
         settings.refuse({"max_general_loss"}, "it is the gate's limit, and the gate is off")
     return recipe

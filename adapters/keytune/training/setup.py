@@ -74,7 +74,7 @@ class Setup:
             samples=samples,
         )
 
-    def restore(self, saved: Saved, samples: list[Tokens]) -> TrainState:
+    def restore(self, saved: Saved, plan: Plan, samples: list[Tokens]) -> TrainState:
         """Put the learner and the clock back too: getting back here is not charged to the budget."""
         step = saved.state.step
         self.learner.restore(saved.arrays("learner", [tensor.shape for tensor in self.learner.state]), step)
@@ -82,7 +82,9 @@ class Setup:
         shapes = [parameter.value.shape for parameter in self.network.parameters]
         best = list(saved.arrays("best", shapes)) if "best" in saved.vectors else []
         self.clock.set(saved.state.seconds)
-        return saved.state.model_copy(update={"losses": losses, "best": best, "samples": samples})
+        return saved.state.model_copy(
+            update={"plan": plan, "losses": losses, "best": best, "samples": samples}
+        )
 
 
 def create_network(device: Device, model: Model, recipe: Recipe, rng: np.random.Generator) -> Network:

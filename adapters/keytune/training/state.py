@@ -4,7 +4,7 @@ import statistics
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, SerializeAsAny
 
 from keytune.data.batch import Tokens
 from keytune.events import Change, Metric, Stop
@@ -43,7 +43,7 @@ class Plateau(Stored):
 
 
 class TrainState(Stored):
-    plan: Plan
+    plan: SerializeAsAny[Plan]
     pace: Seconds | None
     """As timed for the budget: of a step in tuning, and of a token in pretraining."""
     lr: Annotated[float, Field(ge=0, le=2)]

@@ -1,1 +1,1 @@
-"""Tuning a model on one person's text. `run.py` has the whole job, from top to bottom."""
+"""Tuning a model for a task. `trainer.py` takes the arguments, and `run.py` has the whole run."""

@@ -14,7 +14,10 @@ from keytune.errors import DestinationError
 from keytune.files.destination import HOW_TO_FORCE
 from keytune.task.job import Job
 from keytune.task.previous import PreviousRun
+from keytune.task.task import Task
 from keytune.tuning.request import Request
+
+_OTHERWISE = f"Choose another name, or replace it with {HOW_TO_FORCE}."
 
 
 @dataclass(frozen=True)
@@ -52,24 +55,20 @@ class Deleted:
         return f"has learned {self.examples:,} examples that are now gone or forgotten"
 
 
-def with_its_rival(job: Job, request: Request, deleted: Deleted) -> Job:
+def with_its_rival(job: Job, task: Task, request: Request, deleted: Deleted) -> Job:
     """The job as it will run. It refuses one that would replace the output without the right to."""
-    rival = job.previous
     if deleted:
-        job = job.from_the_base(job.model.keyboard.lineage)
-    elif job.has_other_words and _is_unknown(job):
-        job = job.from_the_base(rival.lineage)
-    if job.previous is not rival and request.keeps_output:
-        _require_right_to_replace(job, request, rival, deleted)
-    return job
-
-
-def _is_unknown(job: Job) -> bool:
-    """Whether the last model can be neither given new lists, nor made again, nor beaten on new examples."""
-    rival = job.previous
-    if not rival.path or rival.parameters or rival.ledger or any(entry.learned for entry in job.entries):
-        return False
-    return len(unseen(job.entries)) < rival.examples_to_judge
+        anew = job.from_the_base(job.model.keyboard.lineage)
+        if request.keeps_output:
+            _require_right_to_replace(anew, request, job.previous, deleted)
+        return anew
+    cause = task.cause_to_start_again(job)
+    if cause and request.keeps_output:
+        raise DestinationError(
+            f"{cause}, and no adapter or ledger says what {request.output} has learned. "
+            f"A new model cannot be judged against it, so it is kept. {_OTHERWISE}"
+        )
+    return job.from_the_base(job.previous.lineage) if cause else job
 
 
 def _require_right_to_replace(job: Job, request: Request, rival: PreviousRun, deleted: Deleted) -> None:
@@ -78,17 +77,11 @@ def _require_right_to_replace(job: Job, request: Request, rival: PreviousRun, de
     Otherwise a wrong file would cost a good model.
     """
     output = request.output
-    otherwise = f"Choose another name, or replace it with {HOW_TO_FORCE}."
-    if not deleted:
-        raise DestinationError(
-            f"The lists of words have changed, and no adapter or ledger says what {output} has learned. "
-            f"A new model cannot be judged against it, so it is kept. {otherwise}"
-        )
     if request.follows is None and not deleted.by_phrases:
         raise DestinationError(
             f"{output} {deleted}, so it is kept. Check that you gave all your files. If you mean to be rid "
             "of that text, add --continue (in Python, follows): the model is then lost, and replaced by "
-            f"one that knows only these files and has only to beat the base. {otherwise}"
+            f"one that knows only these files and has only to beat the base. {_OTHERWISE}"
         )
     had = rival.resume_point.learned[1] if rival.ledger is None else rival.ledger.examples
     count = len(unseen(job.entries))
@@ -96,5 +89,5 @@ def _require_right_to_replace(job: Job, request: Request, rival: PreviousRun, de
     if may_be_wrong_file and count < MIN_TO_JUDGE <= had:
         raise DestinationError(
             f"{output} {deleted}. It is kept all the same, since a new model needs {MIN_TO_JUDGE} different "
-            f"examples to show that it beats the base, and there are {count}. {otherwise}"
+            f"examples to show that it beats the base, and there are {count}. {_OTHERWISE}"
         )

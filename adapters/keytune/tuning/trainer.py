@@ -1,6 +1,5 @@
 """The whole job: examples in, a tuned model out. The command line and the service both call this."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,30 +7,32 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, Self
 
-from keytune.chat.course import run_chats
 from keytune.corpus.attrition import require_most
 from keytune.corpus.corpus import AnyExample, Corpus, as_example, require_list
-from keytune.data.entry import Entry
 from keytune.data.example import Correction, Example
 from keytune.data.privacy import Phrase, Screen
 from keytune.errors import InputError
 from keytune.events import DoneEvent, NoticeEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.ledger import DIGEST_BYTES, Tally
 from keytune.files.destination import Force
-from keytune.keyboard.app.glossary import dictionary_words
-from keytune.keyboard.words.lists import WordLists
+from keytune.keyboard.candidate import words_in_model
+from keytune.keyboard.job import OwnWords
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.sources.decoding import free_encoding_tables
 from keytune.task.job import Job
+from keytune.task.task import Task
 from keytune.training.checkpoint import Checkpoint, discard_all, place_for
 from keytune.training.clock import Clock, OutOfTime
-from keytune.training.memory import AvailableMemory, memory_needed
+from keytune.training.memory import AvailableMemory
+from keytune.training.recipe import Recipe
 from keytune.tuning.base_choice import choose_base, job_name
+from keytune.tuning.identity import identity_of
 from keytune.tuning.imported import Imported, having_to_beat
 from keytune.tuning.replacing import Deleted, with_its_rival
 from keytune.tuning.request import Request
 from keytune.tuning.run import run
+from keytune.tuning.tasks import choose_task, likely_task
 
 
 def tune(
@@ -156,8 +157,7 @@ class Trainer:
         force: Force = False,
     ) -> None:
         settings = settings_from(settings)
-        self._dictionary = dictionary_words(dictionary)
-        words = WordLists.of(() if teach is None else teach, () if block is None else block)
+        self._words = OwnWords.of(dictionary, teach, block)
         self._emit = on_event or ignore
         self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
         if from_adapter is not None and follows is not None:
@@ -176,23 +176,16 @@ class Trainer:
                 follows=optional_path(follows),
                 follows_adapter=optional_path(follows_adapter),
                 imported=None if from_adapter is None else Imported.read(Path(from_adapter), base),
-                has_words=bool(words or self._dictionary),
             )
             self._claims = stack.enter_context(ExitStack())
             self._claims.enter_context(self._request.claim())
-            self._arranged = self._request.before_the_examples()
+            self._arrange_for(likely_task(base, settings, self._words))
             previous = self._arranged.previous
-            if previous.word_lists and teach is None and block is None:
-                raise InputError(
-                    "The last model was given words to teach or to block, and this run would drop them. "
-                    "Give them again, or take them back: with --unblock or --unteach, or an empty list."
-                )
+            self._words.require_lists_after(previous)
             screen = Screen(_still_forgotten(previous.forgotten, forget, allow), keep_secrets)
             if self._request.imported:
                 self._request.imported.require_without(screen.phrases)
-            self._dictionary = [word for word in self._dictionary if not screen.reason(Example(word))]
-            teach = (word for word in words.teach if not screen.reason(Example(word)))
-            self._words = WordLists(tuple(teach), words.block)
+            self._words = self._words.screened(screen)
             self._corpus = Corpus(base.tokenizer, base.keyboard, screen)
             self._valid = Corpus(base.tokenizer, base.keyboard)
             for example in require_list(valid):
@@ -223,7 +216,7 @@ class Trainer:
     @property
     def memory_needed(self) -> int:
         """About the most bytes that the process will hold, apart from the text."""
-        return memory_needed(self._request.model, self._arranged.recipe)
+        return self._task.memory.needed(self._arranged.recipe)
 
     @property
     def disk_needed(self) -> int:
@@ -251,32 +244,54 @@ class Trainer:
                 raise InputError("This Trainer is closed. Call train() inside its `with` block.")
             if self._has_trained:
                 self._claims.enter_context(self._request.claim())
-                self._arranged = self._request.before_the_examples()
+                self._arrange_for(self._task)
             self._has_trained = True
             free_encoding_tables()
-            deleted = self._deleted()
-            self._corpus.sort_out_languages(self._request.settings.keep_languages)
-            if self._request.is_on_chats(self._corpus):
-                self._turn_to_chats()
-            else:
-                self._turn_to_messages()
-            if self._corpus.entries and not self._is_late:  # with none, a run for words alone may go on
-                require_most(self._corpus.dropped, len(self._corpus.entries))
-            recipe = AvailableMemory(self._request.model).fit(self._arranged.recipe)
-            self._arranged = self._arranged._replace(recipe=recipe)
-            job = with_its_rival(self._job(), self._request, deleted)
-            if deleted:
-                self._announce_new_start(deleted)
+            job = self._job()
             with having_to_beat(self._request.imported, job) as job:
-                result = run_chats(job) if self._arranged.is_for_chats else run(job)
-        self.new_words = list(result.new_words)
-        self.passed_over = dict(result.passed_over)
-        self.still_offered = list(result.still_offered)
+                result = run(self._task, job)
+        self.new_words, self.passed_over, self.still_offered = words_in_model(result.written)
         self._emit(DoneEvent.of_report(result.report))
         job.checkpoint.discard()
         if result.report.accepted and self._request.checkpoint:
             discard_all(self._request.checkpoint)
         return result.report
+
+    def _arrange_for(self, task: Task, recipe: Recipe | None = None) -> None:
+        self._task = task
+        self._arranged = self._request.arrange(recipe or task.recipe, task.memory)
+
+    def _job(self) -> Job:
+        """Now that all examples are there, choose the task and settle what it is given."""
+        request = self._request
+        corpus = self._corpus
+        deleted = self._deleted()
+        corpus.sort_out_languages(request.settings.keep_languages)
+        task = choose_task(request.model, request.settings, self._words, corpus)
+        self._arrange_for(task, task.take_examples(corpus, self._valid))
+        if corpus.entries and not self._is_late:  # with none, the task may still have work
+            require_most(corpus.dropped, len(corpus.entries))
+        job = Job(
+            recipe=AvailableMemory(task.memory).fit(self._arranged.recipe),
+            corpus=corpus,
+            entries=corpus.oldest_first(),
+            valid=self._valid.entries,
+            previous=self._arranged.previous,
+            output=self._arranged.output,
+            clock=self._clock,
+            checkpoint=Checkpoint(None, ""),
+            emit=self._emit,
+        )
+        if request.checkpoint:
+            job = replace(job, checkpoint=self._checkpoint_of(job, request.checkpoint))
+        job = with_its_rival(job, task, request, deleted)
+        if deleted:
+            self._announce_new_start(deleted)
+        return job
+
+    def _checkpoint_of(self, job: Job, path: Path) -> Checkpoint:
+        name = job_name(path, job.model.file.sha256, identity_of(job, self._task.facts, self._valid))
+        return Checkpoint(place_for(name, path, self._request.force), name)
 
     def _deleted(self) -> Deleted:
         if self._is_late:  # not every example was read
@@ -295,58 +310,6 @@ class Trainer:
         if self._tally:
             return self._tally.is_learned(example)
         return self._corpus.given in self._arranged.previous.resume_point.spans
-
-    def _turn_to_messages(self) -> None:
-        if self._valid.given:
-            raise InputError("valid: it is for a run on chats. One on messages holds out the newest.")
-        if self._arranged.is_for_chats:
-            self._arranged = self._request.for_messages()
-        self._corpus.entries = self._corpus.as_messages()
-
-    def _turn_to_chats(self) -> None:
-        if self._valid.given:
-            self._valid.require_examples("validate on")
-        self._arranged = self._request.for_chats(self._corpus.entries + self._valid.entries)
-        self._corpus.fit_documents(self._arranged.recipe.context)
-        self._valid.fit_documents(self._arranged.recipe.context)
-        self._corpus.add_notes(f"Of `valid`: {note}" for note in self._valid.notes)
-
-    def _job(self) -> Job:
-        entries = self._corpus.oldest_first()
-        path = self._request.checkpoint
-        name = job_name(path, self._request.model.file.sha256, self._identity(entries)) if path else ""
-        return Job(
-            recipe=self._arranged.recipe,
-            corpus=self._corpus,
-            entries=entries,
-            dictionary=self._dictionary,
-            words=self._words,
-            previous=self._arranged.previous,
-            output=self._arranged.output,
-            clock=self._clock,
-            checkpoint=Checkpoint(path and place_for(name, path, self._request.force), name),
-            emit=self._emit,
-            valid=self._valid.entries,
-        )
-
-    def _identity(self, entries: list[Entry]) -> str:
-        """A digest of all that the weights depend on. How fast the job may go is no part of it."""
-        recipe, output, previous = self._arranged
-        recipe = replace(recipe, threads=1, device="", cpu_share=None, max_memory=None, recompute=False)
-        parts = output.base.file.sha256, previous.identity, recipe, self._corpus.digest.hexdigest()
-        # Spelled as release a49e99f did, so that its checkpoints match unless copies change the split.
-        text = ascii(parts).replace("max_steps=", "most_steps=")
-        if recipe.gate and any(entry.copy_of is not None for entry in entries):
-            text += " copies"
-        if recipe.app_prompts or recipe.gate:
-            text += ascii((recipe.app_prompts, recipe.max_general_loss, self._dictionary))
-        if recipe.exact:
-            text += " exact"
-        if self._words:
-            text += ascii(self._words)
-        if self._valid.given:
-            text += self._valid.digest.hexdigest()
-        return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _still_forgotten(

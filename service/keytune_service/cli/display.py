@@ -20,7 +20,7 @@ from keytune import (
     Suggestion,
     Trainer,
 )
-from keytune.keyboard.app.compatibility import NOT_A_KEYBOARDS
+from keytune.export.compatibility import NOT_A_KEYBOARDS
 from keytune.pretraining.block_list import BLOCKED
 
 out = Console(markup=False, emoji=False, highlight=False)

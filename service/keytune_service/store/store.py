@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keytune import RunStatus
-from keytune.keyboard.app.compatibility import NOT_A_KEYBOARDS
+from keytune.export.compatibility import NOT_A_KEYBOARDS
 from keytune_service.environment import Limits
 from keytune_service.errors import Conflict, Damaged, NotFound
 from keytune_service.home import Home

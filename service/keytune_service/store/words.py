@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from keytune import Example, InputError
 from keytune.data.privacy import Screen
-from keytune.keyboard.words.lists import MAX_LENGTH, WordLists
+from keytune.keyboard.word_lists import MAX_LENGTH, WordLists
 from keytune.text.folding import folded, plain
 from keytune_service.store.database import Database
 from keytune_service.store.phrases import Phrases

@@ -12,11 +12,11 @@ from keytune.data.batch import Batch, Opening, Question, Window
 from keytune.engine.sampling import sample_lines
 from keytune.keyboard.app.cuts import as_the_app_cuts
 from keytune.keyboard.figures.lexicon import Lexicon
+from keytune.keyboard.presets import practice_for
 from keytune.keyboard.rows.asked_line import AskedLine
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.questions import Questions
 from keytune.model import open_model
-from keytune.training.recipe import make_recipe
 from references import TorchLlama, relative_error
 
 plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
@@ -29,7 +29,9 @@ def starter():
 
 
 def asked_line(model, text):
-    questions = Questions(make_recipe(Settings(), model), model.tokenizer, None, [], np.random.default_rng(0))
+    questions = Questions(
+        practice_for(Settings(), model), 0.2, model.tokenizer, None, [], np.random.default_rng(0)
+    )
     window = Window(model.tokenizer.encode(text))
     return AskedLine(window, [], questions.first_word(window))
 

@@ -18,8 +18,8 @@ from keytune.keyboard.rows.asked_line import AskedLine
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.trigrams import Trigrams
 from keytune.keyboard.rows.typos import mend_typos
-from keytune.keyboard.words.choice import Reason, WordCounts, choose_words
-from keytune.keyboard.words.lists import WordLists
+from keytune.keyboard.word_choice import Reason, WordCounts, choose_words
+from keytune.keyboard.word_lists import WordLists
 from keytune.model import open_model
 from references import Stored
 

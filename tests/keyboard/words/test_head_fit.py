@@ -9,8 +9,8 @@ from factory import MESSAGES
 from keytune import FIRST_STARTER
 from keytune.engine.passes import StatesPass
 from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.word_choice import NewWord, Threat, WordChoice
 from keytune.keyboard.words import head_fit
-from keytune.keyboard.words.choice import NewWord, Threat, WordChoice
 from keytune.keyboard.words.head_inputs import HeadInputs
 from keytune.keyboard.words.new_words import NewWordLessons
 from keytune.model import open_model

@@ -8,7 +8,7 @@ import keytune
 from factory import MESSAGES
 from jobs import FEW, NO_HEAD, STEPS
 from keytune.keyboard.figures.gate import Gate
-from keytune.keyboard.words.lists import WordLists
+from keytune.keyboard.word_lists import WordLists
 from keytune.privacy.near_spellings import near_spellings
 from references import Stored
 from typed_by_torch import TorchKeyboard

@@ -1,1 +1,1 @@
-"""FUTO Keyboard: how it asks a model, and what it demands of one."""
+"""A model of FUTO Keyboard: how it asks a language model, and what it does with the answer."""

@@ -4,10 +4,10 @@ import numpy as np
 
 from keytune.engine.weights import read_floats
 from keytune.files.architecture import EMBEDDING
-from keytune.files.keyboard import language_of
+from keytune.files.keyboard import CONTROLS, LETTERS, language_of
 from keytune.ggml.formats import Floats
 from keytune.keyboard.app.layout import Layout, layout_named, usual_layout
-from keytune.keyboard.app.typist import CONTROLS, LETTERS, TapRows, Typist
+from keytune.keyboard.app.typist import TapRows, Typist
 from keytune.model import Model
 from keytune.tokenizers.tokenizer import SPACE
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from keytune.data.batch import Question, Tokens
 from keytune.data.example import Correction, Example
+from keytune.files.keyboard import CONTROLS, LETTERS
 from keytune.ggml.formats import Floats
 from keytune.keyboard.app.layout import KEY, Layout, Points, keys_of, keys_that_arrive
 from keytune.tokenizers.tokenizer import Tokenizer
@@ -16,8 +17,6 @@ from keytune.tokenizers.words import Word
 
 Taps = Sequence[tuple[float, float]]
 
-LETTERS = [f"<CHAR_{letter}>" for letter in string.ascii_uppercase]
-CONTROLS = "<XBU>", "<XBC>", "<XEC>"
 LONGEST_WORD = 20
 LONGEST_ANSWER = 10
 """In tokens. The keyboard's search goes no further."""

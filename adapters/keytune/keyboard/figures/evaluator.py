@@ -65,6 +65,9 @@ class Evaluator:
                 scores[metric][case.example] += total, count
         return {metric: scores[metric] for metric in Metric if scores[metric][:, 1].any()}
 
+    def close(self) -> None:
+        self._pass.close()
+
     def _cases(self, entries: Sequence[Entry], typist: Typist | None) -> Iterator[_Case]:
         rng = np.random.default_rng(0)
         for example, entry in enumerate(entries):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from keytune.data.split import Split
 from keytune.events import EvalEvent, Metric
 from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.keyboard.figures.gate import GENERAL_LIMIT
+from keytune.keyboard.plan import SCALES_TRIED
 from keytune.training.fit import NOISE
-from keytune.training.plan import SCALES_TRIED
 from keytune.training.scores import mean
 from keytune.training.setup import Setup
 
@@ -26,17 +27,16 @@ _MIN_SCALE = 0.25
 
 
 class Validator:
-    """Make it while the adapter is still fresh. It leaves the network's adapter as it found it."""
+    """It leaves the network's adapter as it found it."""
 
-    def __init__(self, setup: Setup, evaluator: Evaluator, split: Split, general: Sequence[Entry]) -> None:
+    def __init__(self, setup: Setup, base: Evaluator, split: Split, general: Sequence[Entry]) -> None:
         self._setup = setup
-        self._evaluator = evaluator
         self._own = split.validation
         self._general = general
-        self._base_loss, seconds = setup.clock.timed(evaluator.loss, split.validation or split.train)
+        self._base_loss, seconds = setup.clock.timed(base.loss, split.validation or split.train)
         self.seconds = seconds if split.validation else 0
-        self._base_general, self.general_seconds = setup.clock.timed(evaluator.loss, general)
-        self.general_limit, self._budget = self._limits(split)
+        self._base_general, self.general_seconds = setup.clock.timed(base.loss, general)
+        self.general_limit, self._budget = self._limits(base, split)
 
     def validate(self, step: int) -> EvalEvent:
         loss = self._loss(self._own, self._setup.recipe.scale)
@@ -59,7 +59,7 @@ class Validator:
             scale *= 0.99 * math.sqrt(self._budget / rise)  # the rise grows about as the square
         return round(scale, 3)
 
-    def _limits(self, split: Split) -> tuple[float, float]:
+    def _limits(self, base: Evaluator, split: Split) -> tuple[float, float]:
         """By how much the general loss may rise at the gate, and by how much for the scale's sake.
 
         Someone who writes far from the base's text has more to gain, and seldom types what is given up.
@@ -68,12 +68,16 @@ class Validator:
         limit = self._setup.recipe.max_general_loss
         if limit:
             return limit, _BUDGET * limit
-        scores = self._evaluator.scores(split.train[-_SAMPLE:])
+        scores = base.scores(split.train[-_SAMPLE:])
         distance = mean(scores[Metric.LOSS]) / self._base_general
         if split.test and Metric.TOP3 in scores and mean(scores[Metric.TOP3]) >= _LANGUAGE_TOP3:
             limit = round(float(np.interp(distance, (_NEAR, _FAR), (GENERAL_LIMIT, _FAR_LIMIT))), 3)
             return limit, _BUDGET * limit
         return GENERAL_LIMIT, _BUDGET * GENERAL_LIMIT * min(1, _NEAR / distance)
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self._setup.network, self._setup.model.tokenizer, self._setup.clock.tick)
 
     def _loss(self, entries: Sequence[Entry], scale: float) -> float:
         network = self._setup.network

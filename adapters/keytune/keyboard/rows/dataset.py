@@ -11,6 +11,7 @@ from keytune.data.entry import Entry
 from keytune.data.example import Correction
 from keytune.data.packing import offset_epoch, packed, windows
 from keytune.keyboard.app.cuts import as_the_app_cuts
+from keytune.keyboard.presets import Practice
 from keytune.keyboard.rows.asked_line import AskedLine
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.questions import Questions
@@ -30,6 +31,7 @@ class TuningDataset:
     def __init__(
         self,
         recipe: Recipe,
+        practice: Practice,
         tokenizer: Tokenizer,
         questions: Questions,
         glossaries: Glossaries | None,
@@ -37,6 +39,7 @@ class TuningDataset:
         rng: np.random.Generator,
     ) -> None:
         self._recipe = recipe
+        self._practice = practice
         self._tokenizer = tokenizer
         self._questions = questions
         self._glossaries = glossaries
@@ -48,7 +51,7 @@ class TuningDataset:
         """Close to the number that `rows` makes of one pass."""
         recipe = self._recipe
         pieces = self._pieces(entries)
-        if recipe.random_offsets:
+        if self._practice.random_offsets:
             return len(pieces)
         own = sum(len(window.tokens) for window, _ in pieces)
         replayed = recipe.replay * sum(entry.tokens for entry in entries)
@@ -69,13 +72,17 @@ class TuningDataset:
         anchored = bool(pieces and recipe.anchor)
         phrases = Trigrams(line for entry in known for line in entry.lines) if anchored else None
 
-        starts = [entry.lines[0] for entry in known if not entry.lines[0].lead] if recipe.app_prompts else []
+        starts = (
+            [entry.lines[0] for entry in known if not entry.lines[0].lead]
+            if self._practice.app_prompts
+            else []
+        )
 
         def block(number: int) -> Iterator[Row]:
             some = pieces[number % blocks :: blocks]
             if phrases:
                 some = [(self._anchored(window, phrases), entry) for window, entry in some]
-            if recipe.random_offsets:
+            if self._practice.random_offsets:
                 asked = [w.asking(self._questions.on_own(w, entry), recipe.context) for w, entry in some]
                 return offset_epoch(asked, recipe.context, self._rng)
             return self._epoch(some, starts)
@@ -92,7 +99,7 @@ class TuningDataset:
         ]
 
     def _lines(self, entry: Entry) -> Iterable[Window]:
-        if not self._recipe.app_prompts or isinstance(entry.example, Correction):
+        if not self._practice.app_prompts or isinstance(entry.example, Correction):
             return entry.lines
         return (part for line in entry.lines for part in as_the_app_cuts(line, self._tokenizer))
 
@@ -100,7 +107,7 @@ class TuningDataset:
         """A phrase gives the same weight to the base however often it was written: absolute discounting."""
         counts = phrases.counts(window.tokens).clip(min=1)
         anchor = (self._recipe.anchor / counts).astype(np.float32)
-        if self._recipe.app_prompts and not window.lead:
+        if self._practice.app_prompts and not window.lead:
             anchor[0] = max(anchor[0], _START_ANCHOR)
         return window._replace(anchor=anchor)
 

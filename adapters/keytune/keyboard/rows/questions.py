@@ -9,10 +9,10 @@ from keytune.data.entry import Entry
 from keytune.data.example import Correction
 from keytune.engine.sampling import SAMPLE_TOKENS
 from keytune.keyboard.app.typist import TAPPED, Typist
+from keytune.keyboard.presets import Practice
 from keytune.keyboard.rows.asked_line import FIRST_LETTERS, first_word_of
 from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import Word, words_in
-from keytune.training.recipe import Recipe
 
 _REPLAY_TYPOS = 0.6  # the share of the base's lines that get one
 _COMPLETED = 0.25  # the share of a person's words that are asked for by their first letters
@@ -32,13 +32,15 @@ class Questions:
 
     def __init__(
         self,
-        recipe: Recipe,
+        practice: Practice,
+        anchor: float,
         tokenizer: Tokenizer,
         typist: Typist | None,
         fragile: Sequence[str],
         rng: np.random.Generator,
     ) -> None:
-        self._recipe = recipe
+        self._practice = practice
+        self._anchor = anchor
         self._tokenizer = tokenizer
         self._typist = typist
         self._fragile = fragile
@@ -46,24 +48,24 @@ class Questions:
 
     def tokens_on(self, entries: Sequence[Entry], own_tokens: int, replayed_tokens: float) -> float:
         """About how many tokens the questions take. `entries` has one for each window."""
-        tokens = _FIRST_WORD_TOKENS * len(entries) if self._recipe.app_prompts else 0
+        tokens = _FIRST_WORD_TOKENS * len(entries) if self._practice.app_prompts else 0
         if not self._typist:
             return tokens
         replayed_lines = replayed_tokens / SAMPLE_TOKENS
-        questions = sum(1 if _is_fix(entry) else self._recipe.questions for entry in entries)
+        questions = sum(1 if _is_fix(entry) else self._practice.questions for entry in entries)
         questions += replayed_lines * (_REPLAY_TYPOS + (_WELL_TYPED if self._fragile else 0))
-        if self._recipe.app_prompts:
+        if self._practice.app_prompts:
             tokens += _COMPLETED * _COMPLETION_TOKENS * own_tokens
         return tokens + _QUESTION_TOKENS * questions
 
     def on_own(self, window: Window, entry: Entry) -> list[Question]:
-        recipe = self._recipe
+        practice = self._practice
         if not isinstance(entry.example, Correction):
-            return self._typo(window, recipe.questions, recipe.anchor) + self._completions(window)
+            return self._typo(window, practice.questions, self._anchor) + self._completions(window)
         whole = len(window.tokens) == len(entry.lines[0].tokens)
-        if self._typist and whole and (_is_fix(entry) or self._rng.random() < recipe.questions):
+        if self._typist and whole and (_is_fix(entry) or self._rng.random() < practice.questions):
             question = self._typist.recorded(window.lead, entry.example)
-            weight = _FIX_WEIGHT if _is_fix(entry) and recipe.app_prompts else 1
+            weight = _FIX_WEIGHT if _is_fix(entry) and practice.app_prompts else 1
             return [question._replace(weight=weight)] if question else []
         return []
 
@@ -72,7 +74,7 @@ class Questions:
 
     def first_word(self, window: Window) -> Question | None:
         """The base may never have been asked so, so it is no anchor."""
-        return first_word_of(window, self._tokenizer) if self._recipe.app_prompts else None
+        return first_word_of(window, self._tokenizer) if self._practice.app_prompts else None
 
     def _typo(self, window: Window, chance: float, anchor: float) -> list[Question]:
         if not self._typist or self._rng.random() >= chance:
@@ -82,7 +84,7 @@ class Questions:
 
     def _completions(self, window: Window) -> list[Question]:
         """Most keystrokes are saved after a letter or two, and next words alone do not teach that."""
-        if not (self._typist and self._recipe.app_prompts):
+        if not (self._typist and self._practice.app_prompts):
             return []
         rng = self._rng
         questions = []
@@ -90,7 +92,7 @@ class Questions:
             if rng.random() < _COMPLETED:
                 letters = min(len(word) - 1, FIRST_LETTERS[rng.integers(len(FIRST_LETTERS))])
                 question = self._typist.begun(start, word, letters, rng if rng.random() < TAPPED else None)
-                questions.append(question.to_word_end()._replace(anchor=self._recipe.anchor))
+                questions.append(question.to_word_end()._replace(anchor=self._anchor))
         return questions
 
     def _well_typed(self, window: Window) -> list[Question]:

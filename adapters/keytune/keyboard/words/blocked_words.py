@@ -15,9 +15,9 @@ from keytune.keyboard.app.layout import keys_of
 from keytune.keyboard.app.standing import letters_of
 from keytune.keyboard.app.typist import TAPPED, Typist
 from keytune.keyboard.figures.simulation import Spot
-from keytune.keyboard.words.choice import nearest
+from keytune.keyboard.word_choice import nearest
+from keytune.keyboard.word_lists import ANY_ENDING, WordLists
 from keytune.keyboard.words.lessons import Lessons, window_of
-from keytune.keyboard.words.lists import ANY_ENDING, WordLists
 from keytune.tokenizers.tokenizer import SPACE, Tokenizer
 
 _WIDTH = 5  # of the search. The words just past the app's three come up in other contexts

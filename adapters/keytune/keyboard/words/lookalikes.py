@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from keytune.keyboard.app.app import App, Query
 from keytune.keyboard.app.standing import letters_of, shows_replacement_by
-from keytune.keyboard.words.choice import Threat, nearest
+from keytune.keyboard.word_choice import Threat, nearest
 from keytune.tokenizers.tokenizer import SPACE, Tokenizer
 
 _NEAREST = 120

@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 
 from keytune.data.batch import Tokens, Window
+from keytune.files.keyboard import LETTERS
 from keytune.keyboard.app.glossary import tokens_before_text
 from keytune.keyboard.app.layout import keys_of
-from keytune.keyboard.app.typist import LETTERS, TAPPED, Typist
-from keytune.keyboard.words.choice import NewWord, WordChoice
+from keytune.keyboard.app.typist import TAPPED, Typist
+from keytune.keyboard.word_choice import NewWord, WordChoice
 from keytune.keyboard.words.lessons import CONTEXT, Lessons
 from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import words_in

@@ -4,25 +4,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from keytune.events import EvalEvent, Metric, Phase, StatusEvent
+from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
 from keytune.keyboard.figures.gate import harm_in
+from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.prepare import Prepared
 from keytune.keyboard.words.teaching import CANNOT_TEACH, WordTeacher, can_teach
-from keytune.task.candidate import Candidate, Drafts, Verdict
-from keytune.task.job import Job
+from keytune.task.candidate import Drafts, Verdict
 from keytune.training.scores import Figures, compare
 
 _GENERAL_LIMIT = 0.02  # over the current model's loss
 _TYPED_EXAMPLES = 200
 
 
-def reword(job: Job, prepared: Prepared, drafts: Drafts) -> Verdict:
+def reword(job: KeyboardJob, prepared: Prepared, drafts: Drafts) -> KeyboardVerdict:
     """The adapter's gain was proved when it was trained, so the gate looks for harm alone."""
     if not (prepared.typist and can_teach(job, prepared.typist)):
         return Verdict(CANNOT_TEACH)
     teacher = WordTeacher(job, prepared, prepared.typist)
     previous = job.previous
     adapter = prepared.setup.network.adapter(previous.parameters)
-    candidate = teacher.teach(Candidate(1, adapter, previous.scale, previous.scale), drafts, reserve=0)
+    candidate = teacher.teach(KeyboardCandidate(adapter, previous.scale, previous.scale), drafts, reserve=0)
     if not job.recipe.gate:
         return Verdict(
             "Only its words have changed. It was not judged, since the gate is off.", kept=candidate
@@ -35,7 +36,9 @@ def reword(job: Job, prepared: Prepared, drafts: Drafts) -> Verdict:
     return Verdict("Only its words have changed, and that does no harm.", figures, candidate)
 
 
-def judge_remade(job: Job, prepared: Prepared, drafts: Drafts, verdict: Verdict, original: Path) -> Verdict:
+def judge_remade(
+    job: KeyboardJob, prepared: Prepared, drafts: Drafts, verdict: KeyboardVerdict, original: Path
+) -> KeyboardVerdict:
     """A model that was trained again for its lists' sake must also do no harm beside the original."""
     if not verdict.kept:
         return verdict
@@ -46,7 +49,7 @@ def judge_remade(job: Job, prepared: Prepared, drafts: Drafts, verdict: Verdict,
 
 
 def _examine(
-    job: Job, prepared: Prepared, rival: Path, candidate: Candidate, drafts: Drafts
+    job: KeyboardJob, prepared: Prepared, rival: Path, candidate: KeyboardCandidate, drafts: Drafts
 ) -> tuple[Figures, str | None]:
     job.emit(StatusEvent.of(Phase.JUDGING))
     own = job.without_blocked(job.entries[-_TYPED_EXAMPLES:])

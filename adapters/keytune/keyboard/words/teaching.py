@@ -12,18 +12,19 @@ from keytune.keyboard.app.app import App, Query, open_app
 from keytune.keyboard.app.features import suits_the_app
 from keytune.keyboard.app.standing import letters_of
 from keytune.keyboard.app.typist import Typist
+from keytune.keyboard.candidate import KeyboardCandidate
 from keytune.keyboard.figures.scorer import MADE_UP_DICTIONARY
 from keytune.keyboard.figures.simulation import spots_in
+from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.prepare import Prepared
+from keytune.keyboard.word_choice import Reason, WordChoice, WordCounts, choose_words, named_words
 from keytune.keyboard.words.blocked_words import Faults, WordBlocker
-from keytune.keyboard.words.choice import Reason, WordChoice, WordCounts, choose_words, named_words
 from keytune.keyboard.words.head_fit import HeadFitter
 from keytune.keyboard.words.lessons import Lessons, window_of
 from keytune.keyboard.words.lookalikes import Lookalikes
 from keytune.keyboard.words.new_words import NewWordLessons, kept_windows
 from keytune.keyboard.words.usurpers import against_usurpers
-from keytune.task.candidate import Candidate, Drafts
-from keytune.task.job import Job
+from keytune.task.candidate import Drafts
 from keytune.tokenizers.words import words_in
 
 _KEPT_LINES = 256  # of the person's and of the base's, on which nothing may change
@@ -40,14 +41,12 @@ CANNOT_TEACH = (
 )
 
 
-def can_teach(job: Job, typist: Typist | None) -> bool:
+def can_teach(job: KeyboardJob, typist: Typist | None) -> bool:
     return bool(typist and suits_the_app(job.model) and job.recipe.adapter.changes_head)
 
 
 class WordTeacher:
-    """Make it while the adapter is still fresh, so that it finds the words that the base lacks."""
-
-    def __init__(self, job: Job, prepared: Prepared, typist: Typist) -> None:
+    def __init__(self, job: KeyboardJob, prepared: Prepared, typist: Typist) -> None:
         self._job = job
         self._setup = prepared.setup
         self._tokenizer = job.model.tokenizer
@@ -64,16 +63,16 @@ class WordTeacher:
         ]
         self._lines = unblocked or lines
         found = WordChoice()
-        if job.recipe.teaches_words:
+        if job.practice.teaches_words:
             most = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
             known = set(prepared.lexicon.words(prepared.practised_words))
-            surprises = prepared.evaluator.surprises
+            surprises = prepared.base.surprises
             found = choose_words(
                 self._counts, self._tokenizer, typist, surprises, known, most, job.words.blocks
             )
         self._choice = found.named_first(named_words(job.words.teach, self._counts, self._tokenizer, typist))
 
-    def teach(self, plain: Candidate, drafts: Drafts, reserve: float) -> Candidate:
+    def teach(self, plain: KeyboardCandidate, drafts: Drafts, reserve: float) -> KeyboardCandidate:
         """Fit the head, type on the written file, and fit again until that finds no fault.
 
         Once fewer than `reserve` seconds are left, it fits again only so that no known word is replaced.
@@ -185,7 +184,9 @@ class WordTeacher:
         return self._tokenizer.decode(line[: self._rng.choice(starts)].tolist())
 
 
-def _fitted(fitter: HeadFitter, plain: Candidate, choice: WordChoice, lessons: Lessons) -> Candidate:
+def _fitted(
+    fitter: HeadFitter, plain: KeyboardCandidate, choice: WordChoice, lessons: Lessons
+) -> KeyboardCandidate:
     if not (choice.words or lessons.banned):
         return replace(plain, new_words=choice)
     update = fitter.fit(lessons)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from keytune.data.batch import Window
 from keytune.keyboard.app.app import App, Query
 from keytune.keyboard.app.standing import letters_of
-from keytune.keyboard.words.choice import NewWord
+from keytune.keyboard.word_choice import NewWord
 from keytune.keyboard.words.lessons import Lessons, window_of
 from keytune.tokenizers.tokenizer import Tokenizer
 

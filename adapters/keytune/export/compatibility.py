@@ -11,9 +11,9 @@ from sentencepiece import SentencePieceProcessor
 from keytune.files.architecture import ROPE_FACTORS, Architecture
 from keytune.files.container import TensorInfo, TensorType
 from keytune.files.families import LLAMA
+from keytune.files.keyboard import CONTROLS, LETTERS
 from keytune.files.sentence_pieces import all_pieces, load_pieces
 from keytune.files.token_list import TOKEN_LIST
-from keytune.keyboard.app.typist import CONTROLS, LETTERS
 from keytune.model import Model
 from keytune.tokenizers.tokenizer import SPACE
 

@@ -1,0 +1,40 @@
+"""The memory that a keyboard's model takes besides its steps: to sample, to teach words and to be judged."""
+
+import math
+from functools import partial
+
+from gguf import GGML_QUANT_SIZES
+
+from keytune.engine.sampling import sampled_rows
+from keytune.engine.targets import head_places
+from keytune.files.container import TensorType
+from keytune.model import Model
+from keytune.training.memory import A_TOKEN, FLOAT, MemoryEstimate, attention_floats, layer_floats
+from keytune.training.recipe import Recipe
+
+_EVALUATED_PLACES = 384
+_NEW_WORD_PLACES = 768  # as much as the states of its lessons and a round of typing take
+
+
+def keyboard_memory(model: Model, *, teaches: bool = False) -> MemoryEstimate:
+    return MemoryEstimate(model, partial(_besides_steps, model, teaches=teaches))
+
+
+def _besides_steps(model: Model, recipe: Recipe, *, teaches: bool) -> int:
+    shape = model.shape
+    layer = layer_floats(shape, recipe.rank)
+    forward = 2 * shape.vocabulary + 2 * layer  # a place's probabilities, on the device and read from it
+    sampling = sampled_rows(shape) * (
+        forward + shape.vocabulary + shape.layers * attention_floats(shape) * 12
+    )
+    judging = 2 * (head_places(shape, _EVALUATED_PLACES) * shape.vocabulary + _EVALUATED_PLACES * layer)
+    teaching = _NEW_WORD_PLACES * (forward + 40 * shape.width)
+    floats = judging * recipe.gate + _EVALUATED_PLACES * forward * teaches
+    floats += max(sampling * (recipe.gate or recipe.replay > 0), teaching * teaches)
+
+    written = model.file.size
+    if recipe.output_type:
+        block, size = GGML_QUANT_SIZES[TensorType[recipe.output_type.upper()]]
+        written = sum(map(math.prod, shape.tensors().values())) * size // block
+    judged = written * 3 // 2 + A_TOKEN * shape.vocabulary  # the gate loads the written file too
+    return judged * recipe.gate + FLOAT * floats

@@ -1,0 +1,54 @@
+"""What the keyboard's run costs besides its steps, and what it leaves out when its time is short."""
+
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from keytune.training.clock import OutOfTime
+from keytune.training.plan import Costs, Plan
+from keytune.training.stored import Seconds
+
+SCALES_TRIED = 0.5, 0.75, 1.0
+_WORDS_IN_PASSES = 60  # teaching new words costs about this many passes over the general lines
+_WORDS_IN_STEPS = 160
+
+
+class KeyboardCosts(Costs):
+    general: Seconds = 0
+    """A pass over the general lines."""
+
+    @property
+    def verdict(self) -> float:
+        return 2 * self.general + super().verdict
+
+    @property
+    def words(self) -> float:
+        return _WORDS_IN_PASSES * self.general or _WORDS_IN_STEPS * self.step
+
+
+class KeyboardPlan(Plan):
+    costs: KeyboardCosts | None = None
+    teaches_words: bool = False
+    portion: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Of the scope."""
+    curtailed: bool = False
+    """Time is too short for the held-out examples and the new words."""
+
+    def reserve(self, stage: int, validations_made: int = 0) -> float:
+        seconds = super().reserve(stage, validations_made)
+        if self.costs and self.teaches_words:
+            seconds += self.costs.words
+        if self.costs and stage == 1:
+            seconds += len(SCALES_TRIED) * self.costs.validation
+        return seconds
+
+    def within(self, seconds: float, epoch_steps: float, *, keep_words: bool = False) -> Self:
+        """Second epochs are cut first, then all that follows the gate, then text."""
+        if self.affordable(seconds) >= min(self.first_steps, epoch_steps):
+            return self
+        cuts = {"first_steps": self.first_steps + self.second_steps, "second_steps": 0}
+        short = self.model_copy(update=cuts | {"teaches_words": keep_words, "curtailed": True})
+        steps = short.affordable(seconds)
+        if steps < 1:
+            raise OutOfTime
+        return short.model_copy(update={"portion": min(1, steps / epoch_steps)})

@@ -1,0 +1,119 @@
+"""The keyboard task, as the run sees it."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Self
+
+from keytune.corpus.corpus import Corpus
+from keytune.data.split import unseen
+from keytune.errors import InputError
+from keytune.events import Report
+from keytune.ggml.device import Device
+from keytune.keyboard.app.features import suits_the_app, typist_of
+from keytune.keyboard.course import KeyboardCourse, RemakingCourse
+from keytune.keyboard.job import KeyboardJob, OwnWords
+from keytune.keyboard.memory import keyboard_memory
+from keytune.keyboard.outcome import outcome_of
+from keytune.keyboard.prepare import prepare
+from keytune.keyboard.presets import PRESETS, practice_for
+from keytune.keyboard.word_lists import WordLists
+from keytune.keyboard.words.rewording import reword
+from keytune.keyboard.words.teaching import can_teach
+from keytune.model import Model
+from keytune.settings import Settings
+from keytune.task.candidate import Drafts
+from keytune.task.job import Job
+from keytune.task.task import Outcome, Task
+from keytune.training.checkpoint import Saved
+from keytune.training.recipe import Recipe, make_recipe
+
+
+class KeyboardTask(Task):
+    def __init__(self, model: Model, settings: Settings, words: OwnWords) -> None:
+        self._practice = practice_for(settings, model)
+        self._dictionary = words.dictionary
+        self._lists = words.lists or WordLists()
+        self._rejection: str | None = None
+        self.recipe = make_recipe(PRESETS[settings.preset], settings, model)
+        memory = keyboard_memory(model, teaches=self._practice.teaches_words and suits_the_app(model))
+        self.memory = replace(memory, advice="Lower context or rank, or use the classic preset.")
+
+    @staticmethod
+    def is_asked_for(settings: Settings, words: OwnWords) -> bool:
+        """Whether something is given that only this task has."""
+        has_options = settings.replay is not None or settings.max_general_loss is not None
+        return settings.preset == "classic" or has_options or bool(words)
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return vars(self._practice) | {"dictionary": self._dictionary, "words": self._lists}
+
+    def take_examples(self, corpus: Corpus, valid: Corpus) -> Recipe:
+        if valid.given:
+            raise InputError("valid: it is for a run on chats. One on messages holds out the newest.")
+        corpus.entries = corpus.as_messages()
+        return self.recipe
+
+    def cause_to_start_again(self, job: Job) -> str | None:
+        """A model that can be neither given new lists, nor made again, nor beaten on new examples."""
+        job = self._with_words(job)
+        last = job.previous
+        is_known = last.parameters or last.ledger or any(entry.learned for entry in job.entries)
+        if not (job.has_other_words and last.path) or is_known:
+            return None
+        return "The lists of words have changed" if len(unseen(job.entries)) < job.examples_to_judge else None
+
+    def prepare(
+        self, job: Job, device: Device, drafts: Drafts, saved: Saved | None
+    ) -> KeyboardCourse | Outcome:
+        job = self._with_words(job)
+        if self._rejection is None and _can_train(job):
+            return KeyboardCourse(job, device, drafts, saved)
+        if job.has_other_words:  # the owner's lists do not wait for a gain
+            return self._apply_lists(job, device, drafts, saved)
+        if job.corpus.other_locales and not job.entries:
+            return Outcome.rejected("Each example's `locale` is a language that the model lacks.")
+        job.corpus.require_examples("train on")
+        return Outcome.rejected(
+            f"There are too few new examples to judge by: {len(unseen(job.entries))} of the "
+            f"{job.examples_to_judge} needed. "
+            "They count toward the next run, but copies of earlier ones do not."
+        )
+
+    def fallback(self, job: Job, rejected: Report) -> Self | None:
+        """If the new messages were not learned, new lists are still applied."""
+        job = self._with_words(job)
+        if rejected.cut_short or not (job.has_other_words and _can_train(job)):
+            return None
+        lists_alone = copy(self)
+        lists_alone._rejection = f"The new messages were not learned. {rejected.reason}"
+        return lists_alone
+
+    def _with_words(self, job: Job) -> KeyboardJob:
+        return KeyboardJob(
+            **vars(job), practice=self._practice, dictionary=self._dictionary, words=self._lists
+        )
+
+    def _apply_lists(
+        self, job: KeyboardJob, device: Device, drafts: Drafts, saved: Saved | None
+    ) -> KeyboardCourse | Outcome:
+        last = job.previous
+        learned = [entry for entry in job.entries if entry.learned]
+        typist = typist_of(job.model, job.corpus.locale, job.recipe.layout)
+        if last.path and learned and not last.parameters and can_teach(job, typist):
+            return RemakingCourse(job, last.path, device, drafts, saved)
+        verdict = reword(job, prepare(job, device, None), drafts)
+        outcome = outcome_of(
+            job, verdict, learned, words_only=True, continued=bool(verdict.kept and last.parameters)
+        )
+        return replace(
+            outcome,
+            cut_short=bool(verdict.kept) and last.resume_point.cut_short,
+            notes=[self._rejection, *outcome.notes] if self._rejection else outcome.notes,
+        )
+
+
+def _can_train(job: KeyboardJob) -> bool:
+    """A run that has to beat a tuned model needs enough examples which that has not seen."""
+    has_rival = job.recipe.gate and job.previous.path
+    return bool(job.entries) and (not has_rival or len(unseen(job.entries)) >= job.examples_to_judge)

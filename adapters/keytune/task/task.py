@@ -1,0 +1,99 @@
+"""What a task gives the run: its defaults, its memory, its rows, its figures and its verdict."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from keytune.corpus.corpus import Corpus
+from keytune.data.batch import Tokens
+from keytune.data.entry import Entry
+from keytune.events import Report
+from keytune.ggml.device import Device
+from keytune.task.candidate import Candidate, Drafts, Verdict
+from keytune.task.job import Job
+from keytune.training.checkpoint import Saved
+from keytune.training.fit import Stage
+from keytune.training.memory import MemoryEstimate
+from keytune.training.plan import Plan
+from keytune.training.recipe import Recipe
+from keytune.training.setup import Setup
+from keytune.training.state import TrainState
+
+_Candidate = TypeVar("_Candidate", bound=Candidate)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that a task has to say of a run, for it to be published."""
+
+    verdict: Verdict[Candidate]
+    learned: Sequence[Entry] = ()
+    """The examples that the kept model has been through."""
+    learned_more: bool = False
+    """Whether it has also learned text that is in no example."""
+    word_lists: str = ""
+    """For the model's record: the fingerprint of the lists that were applied."""
+    cut_short: bool = False
+    notes: Sequence[str] = ()
+    settings: Mapping[str, float] = field(default_factory=dict)
+    """The options that the task has resolved."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Other fields of the report."""
+
+    @classmethod
+    def rejected(cls, reason: str) -> "Outcome":
+        return cls(Verdict(reason))
+
+
+class Course(ABC, Generic[_Candidate]):
+    """A prepared run: what to train on, and how to judge it."""
+
+    setup: Setup
+    plan: Plan
+    first: Stage
+    samples: Sequence[Tokens] = ()
+    """Lines that the base wrote, which a checkpoint keeps."""
+    pace: float | None = None
+    """The seconds of a step, if a resumed run needs them to prepare alike."""
+
+    @abstractmethod
+    def judge(self, state: TrainState, earlier: Verdict[_Candidate] | None) -> Verdict[_Candidate]:
+        """Write the model as the stage has left it, and judge that file. `earlier` is the last stage's."""
+
+    def after(self, stage: Stage, verdict: Verdict[_Candidate]) -> Stage | None:
+        """The next stage, if there is one."""
+        return None
+
+    @abstractmethod
+    def outcome(self, verdict: Verdict[_Candidate]) -> Outcome:
+        """Of the last verdict."""
+
+
+class Task(ABC):
+    """Making one checks the options against the model."""
+
+    recipe: Recipe
+    """Its defaults under the options that were given, before the examples are known."""
+    memory: MemoryEstimate
+
+    @property
+    def facts(self) -> dict[str, object]:
+        """What the weights depend on, besides the base, the recipe, the examples and the run before."""
+        return {}
+
+    @abstractmethod
+    def take_examples(self, corpus: Corpus, valid: Corpus) -> Recipe:
+        """Cut both into the task's windows, and size the recipe to them."""
+
+    def cause_to_start_again(self, job: Job) -> str | None:
+        """Why the last model can be neither built on nor judged against, if it cannot."""
+        return None
+
+    @abstractmethod
+    def prepare(self, job: Job, device: Device, drafts: Drafts, saved: Saved | None) -> Course[Any] | Outcome:
+        """The outcome at once, if there is nothing to train. From a checkpoint, it must prepare alike."""
+
+    def fallback(self, job: Job, rejected: Report) -> "Task | None":
+        """What to try instead, once a run has been rejected."""
+        return None
