@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from keytune.chat.figures import answer_scores
+from keytune.chat.windows import fit_documents
 from keytune.corpus.corpus import AnyExample, Corpus
 from keytune.data.entry import Entry
 from keytune.engine.network import Network
@@ -18,6 +19,7 @@ from keytune.ggml.device import Device
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.app.glossary import dictionary_words
 from keytune.keyboard.figures.scorer import GENERAL_LINES, Scorer
+from keytune.keyboard.rows.messages import as_messages
 from keytune.machine import usable_threads
 from keytune.model import Model, StrPath, base_of_tuned, open_model
 from keytune.starter import FIRST_STARTER, STARTER
@@ -74,10 +76,10 @@ def evaluate(
         if not corpus.has_conversations:
             general = _general_lines(other, threads) if compared else []
             typist = typist_of(opened, corpus.locale)
-            scorer = Scorer(corpus.as_messages(), general, typist, threads, _go_on, words, _TYPED_WORDS)
+            scorer = Scorer(as_messages(corpus), general, typist, threads, _go_on, words, _TYPED_WORDS)
             scorers.append(scorer.scores)
         if corpus.has_documents:  # their loss is that of the whole text, as in a run on them
-            corpus.fit_documents(opened.longest_row)
+            fit_documents(corpus, opened.longest_row)
             scorers.append(
                 partial(answer_scores, entries=corpus.entries, threads=threads, check_cancel=_go_on)
             )

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from keytune.chat.figures import AnswerEvaluator
+from keytune.chat.windows import fit_documents
 from keytune.corpus.corpus import AnyExample, Corpus, require_list
 from keytune.data.batch import Batch
 from keytune.data.documents import Document
@@ -170,7 +171,7 @@ class ManualTrainer:
             corpus.add(example)
         corpus.require_examples(purpose)
         if corpus.has_documents:
-            corpus.fit_documents(self._recipe.context)
+            fit_documents(corpus, self._recipe.context)
         if corpus.notes:  # it was too long, or the template refused it
             raise InputError(f"A step takes its conversations whole. {corpus.notes[0]}")
         self._left_out += corpus.left_out

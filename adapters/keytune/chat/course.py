@@ -62,7 +62,7 @@ class ChatCourse(Course[Candidate]):
             early_stopping=not recipe.steps,
         )
 
-    def judge(self, state: TrainState, earlier: Verdict[Candidate] | None) -> Verdict[Candidate]:
+    def judge(self, state: TrainState, first: Verdict[Candidate] | None = None) -> Verdict[Candidate]:
         job = self._job
         self.setup.learner.finish()
         candidate = Candidate(self.setup.network.adapter(), job.recipe.scale)

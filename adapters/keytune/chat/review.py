@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from keytune.chat.windows import fit_documents
 from keytune.corpus.attrition import REFUSED, TOO_LONG
 from keytune.corpus.corpus import Corpus
 from keytune.data.documents import Document
@@ -18,7 +19,7 @@ def unfit_chats(
     with open_model(model) as opened:
         corpus = Corpus(opened.tokenizer, opened.keyboard)
         causes = {index: TOO_LONG if corpus.add(each) else REFUSED for index, each in enumerate(examples)}
-        corpus.fit_documents(opened.longest_row)
+        fit_documents(corpus, opened.longest_row)
     for entry in corpus.entries:
         del causes[entry.place]
     return causes, corpus.notes

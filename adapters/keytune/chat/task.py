@@ -7,6 +7,7 @@ import numpy as np
 from keytune.chat.course import ChatCourse
 from keytune.chat.dataset import MIN_HELD_OUT, split_chats, split_with
 from keytune.chat.recipe import CHAT, sized
+from keytune.chat.windows import fit_documents
 from keytune.corpus.corpus import Corpus
 from keytune.data.split import MIN_TO_JUDGE, Split
 from keytune.engine.targets import head_places
@@ -55,8 +56,8 @@ class ChatTask(Task):
         if valid.given:
             valid.require_examples("validate on")
         recipe = sized(self.recipe, self._settings, corpus.entries + valid.entries, self._model.longest_row)
-        corpus.fit_documents(recipe.context)
-        valid.fit_documents(recipe.context)
+        fit_documents(corpus, recipe.context)
+        fit_documents(valid, recipe.context)
         corpus.add_notes(f"Of `valid`: {note}" for note in valid.notes)
         return recipe
 

@@ -15,7 +15,6 @@ from keytune.data.chat_records import conversation_in, is_chat, text_in
 from keytune.data.documents import UNWANTED, Conversation, Document
 from keytune.data.entry import Entry
 from keytune.data.example import Correction, Example, final_text
-from keytune.data.packing import windows
 from keytune.data.privacy import FORGOTTEN, Screen
 from keytune.errors import ChatRefused, InputError
 from keytune.files.keyboard import Keyboard
@@ -45,7 +44,7 @@ def tokenized(example: Example | Correction, tokenizer: Tokenizer, learned: bool
 
 class Corpus:
     def __init__(self, tokenizer: Tokenizer, keyboard: Keyboard, screen: Screen = _KEEP_ALL) -> None:
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         self._keyboard = keyboard
         self.screen = screen
         self.entries: list[Entry] = []
@@ -73,7 +72,7 @@ class Corpus:
             return False
         self.digest.update(ascii((example, learned)).encode())
         try:
-            entry = self._keyboard.knows(example.locale) and tokenized(example, self._tokenizer, learned)
+            entry = self._keyboard.knows(example.locale) and tokenized(example, self.tokenizer, learned)
         except ChatRefused as refusal:
             self.skipped += 1
             self._refusals[str(refusal)] += 1
@@ -122,44 +121,16 @@ class Corpus:
     def has_documents(self) -> bool:
         return any(isinstance(entry.example, Document) for entry in self.entries)
 
-    def as_messages(self) -> list[Entry]:
-        """The entries, with each document cut into lines as a message is."""
-
-        def cut(entry: Entry) -> Entry:
-            if not isinstance(entry.example, Document):
-                return entry
-            return entry._replace(lines=tokenized(Example(entry.example.text), self._tokenizer).lines)
-
-        return [entry for entry in map(cut, self.entries) if entry.lines]
-
-    def fit_documents(self, context: int) -> None:
-        """Make each example a document, in parts that fit a row. A note tells of longer conversations."""
-        fitted = []
-        shortened = 0
-        for entry in self.entries:
-            example = entry.example
-            if not isinstance(example, Document):
-                entry = entry._replace(lines=self._tokenizer.encode_whole(Document(final_text(example))))
-            lines = windows(entry.lines, context)
-            if lines and isinstance(example, Conversation):
-                shortened += sum(len(line.answer_ends()) for line in lines) < len(example.answers)
-            if lines:
-                fitted.append(entry._replace(lines=lines))
-        left_out = len(self.entries) - len(fitted)
-        if left_out and not fitted:
-            raise InputError(f"No conversation's first answer ends within {context:,} tokens, the context.")
-        if shortened or left_out:
-            self._notes.append(
-                f"Some conversations are longer than the context of {context:,} tokens: "
-                f"{shortened:,} lost their last answers, and {left_out:,} were left out."
-            )
+    def keep_fitting(self, fitted: list[Entry]) -> None:
+        """Take the entries as a task has cut them to its rows. The missing ones were too long."""
+        too_long = len(self.entries) - len(fitted)
         self.entries = fitted
-        self.skipped += left_out
-        self._too_long += left_out
+        self.skipped += too_long
+        self._too_long += too_long
         self.tokens = sum(entry.tokens for entry in fitted)
 
     def _note_on_specials(self) -> str | None:
-        count = sum(self._tokenizer.has_special(final_text(entry.example)) for entry in self.entries)
+        count = sum(self.tokenizer.has_special(final_text(entry.example)) for entry in self.entries)
         if not count:
             return None
         return (

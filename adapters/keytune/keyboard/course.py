@@ -72,14 +72,12 @@ class KeyboardCourse(Course[KeyboardCandidate]):
             early_stopping=not job.recipe.steps and plan.portion == 1,
         )
 
-    def judge(self, state: TrainState, earlier: KeyboardVerdict | None) -> KeyboardVerdict:
-        return (
-            self._gatekeeper.judge_second(state, earlier) if earlier else self._gatekeeper.judge_first(state)
-        )
+    def judge(self, state: TrainState, first: KeyboardVerdict | None = None) -> KeyboardVerdict:
+        return self._gatekeeper.judge_second(state, first) if first else self._gatekeeper.judge_first(state)
 
-    def after(self, stage: Stage, verdict: KeyboardVerdict) -> Stage | None:
+    def second(self, verdict: KeyboardVerdict) -> Stage | None:
         approved = verdict.kept
-        if not (stage is self.first and approved and self.plan.second_steps):
+        if not (approved and self.plan.second_steps):
             return None
         if self.plan.costs:  # to write the approved model again, should the second stage fail
             self._job.clock.reserve(self.plan.costs.merge)

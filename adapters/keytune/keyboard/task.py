@@ -1,8 +1,7 @@
 """The keyboard task, as the run sees it."""
 
-from copy import copy
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
 
 from keytune.corpus.corpus import Corpus
 from keytune.data.split import unseen
@@ -16,6 +15,7 @@ from keytune.keyboard.memory import keyboard_memory
 from keytune.keyboard.outcome import outcome_of
 from keytune.keyboard.prepare import prepare
 from keytune.keyboard.presets import PRESETS, practice_for
+from keytune.keyboard.rows.messages import as_messages
 from keytune.keyboard.word_lists import WordLists
 from keytune.keyboard.words.rewording import reword
 from keytune.keyboard.words.teaching import can_teach
@@ -23,7 +23,7 @@ from keytune.model import Model
 from keytune.settings import Settings
 from keytune.task.candidate import Drafts
 from keytune.task.job import Job
-from keytune.task.task import Outcome, Task
+from keytune.task.task import Outcome, Prepare, Task
 from keytune.training.checkpoint import Saved
 from keytune.training.recipe import Recipe, make_recipe
 
@@ -33,7 +33,6 @@ class KeyboardTask(Task):
         self._practice = practice_for(settings, model)
         self._dictionary = words.dictionary
         self._lists = words.lists or WordLists()
-        self._rejection: str | None = None
         self.recipe = make_recipe(PRESETS[settings.preset], settings, model)
         memory = keyboard_memory(model, teaches=self._practice.teaches_words and suits_the_app(model))
         self.memory = replace(memory, advice="Lower context or rank, or use the classic preset.")
@@ -51,7 +50,7 @@ class KeyboardTask(Task):
     def take_examples(self, corpus: Corpus, valid: Corpus) -> Recipe:
         if valid.given:
             raise InputError("valid: it is for a run on chats. One on messages holds out the newest.")
-        corpus.entries = corpus.as_messages()
+        corpus.entries = as_messages(corpus)
         return self.recipe
 
     def cause_to_start_again(self, job: Job) -> str | None:
@@ -67,10 +66,10 @@ class KeyboardTask(Task):
         self, job: Job, device: Device, drafts: Drafts, saved: Saved | None
     ) -> KeyboardCourse | Outcome:
         job = self._with_words(job)
-        if self._rejection is None and _can_train(job):
+        if _can_train(job):
             return KeyboardCourse(job, device, drafts, saved)
         if job.has_other_words:  # the owner's lists do not wait for a gain
-            return self._apply_lists(job, device, drafts, saved)
+            return _apply_lists(job, device, drafts, saved)
         if job.corpus.other_locales and not job.entries:
             return Outcome.rejected("Each example's `locale` is a language that the model lacks.")
         job.corpus.require_examples("train on")
@@ -80,37 +79,35 @@ class KeyboardTask(Task):
             "They count toward the next run, but copies of earlier ones do not."
         )
 
-    def fallback(self, job: Job, rejected: Report) -> Self | None:
+    def fallback(self, job: Job, rejected: Report) -> Prepare | None:
         """If the new messages were not learned, new lists are still applied."""
         job = self._with_words(job)
         if rejected.cut_short or not (job.has_other_words and _can_train(job)):
             return None
-        lists_alone = copy(self)
-        lists_alone._rejection = f"The new messages were not learned. {rejected.reason}"
-        return lists_alone
+        notes = [f"The new messages were not learned. {rejected.reason}"]
+        return lambda job, device, drafts, saved: _apply_lists(
+            self._with_words(job), device, drafts, saved, notes
+        )
 
     def _with_words(self, job: Job) -> KeyboardJob:
         return KeyboardJob(
             **vars(job), practice=self._practice, dictionary=self._dictionary, words=self._lists
         )
 
-    def _apply_lists(
-        self, job: KeyboardJob, device: Device, drafts: Drafts, saved: Saved | None
-    ) -> KeyboardCourse | Outcome:
-        last = job.previous
-        learned = [entry for entry in job.entries if entry.learned]
-        typist = typist_of(job.model, job.corpus.locale, job.recipe.layout)
-        if last.path and learned and not last.parameters and can_teach(job, typist):
-            return RemakingCourse(job, last.path, device, drafts, saved)
-        verdict = reword(job, prepare(job, device, None), drafts)
-        outcome = outcome_of(
-            job, verdict, learned, words_only=True, continued=bool(verdict.kept and last.parameters)
-        )
-        return replace(
-            outcome,
-            cut_short=bool(verdict.kept) and last.resume_point.cut_short,
-            notes=[self._rejection, *outcome.notes] if self._rejection else outcome.notes,
-        )
+
+def _apply_lists(
+    job: KeyboardJob, device: Device, drafts: Drafts, saved: Saved | None, notes: Sequence[str] = ()
+) -> KeyboardCourse | Outcome:
+    """To the last model's adapter. Without that, the model is trained again."""
+    last = job.previous
+    learned = [entry for entry in job.entries if entry.learned]
+    typist = typist_of(job.model, job.corpus.locale, job.recipe.layout)
+    if last.path and learned and not last.parameters and can_teach(job, typist):
+        return RemakingCourse(job, last.path, device, drafts, saved)
+    verdict = reword(job, prepare(job, device, None), drafts)
+    is_kept = verdict.kept is not None
+    outcome = outcome_of(job, verdict, learned, words_only=True, continued=is_kept and bool(last.parameters))
+    return replace(outcome, cut_short=is_kept and last.resume_point.cut_short, notes=[*notes, *outcome.notes])
 
 
 def _can_train(job: KeyboardJob) -> bool:

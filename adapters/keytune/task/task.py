@@ -1,7 +1,7 @@
 """What a task gives the run: its defaults, its memory, its rows, its figures and its verdict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -58,16 +58,19 @@ class Course(ABC, Generic[_Candidate]):
     """The seconds of a step, if a resumed run needs them to prepare alike."""
 
     @abstractmethod
-    def judge(self, state: TrainState, earlier: Verdict[_Candidate] | None) -> Verdict[_Candidate]:
-        """Write the model as the stage has left it, and judge that file. `earlier` is the last stage's."""
+    def judge(self, state: TrainState, first: Verdict[_Candidate] | None = None) -> Verdict[_Candidate]:
+        """Write the model as a stage has left it, and judge that file. `first` is the earlier verdict."""
 
-    def after(self, stage: Stage, verdict: Verdict[_Candidate]) -> Stage | None:
-        """The next stage, if there is one."""
+    def second(self, verdict: Verdict[_Candidate]) -> Stage | None:
+        """A stage that follows the verdict on the first, such as one to learn the held-out examples."""
         return None
 
     @abstractmethod
     def outcome(self, verdict: Verdict[_Candidate]) -> Outcome:
         """Of the last verdict."""
+
+
+Prepare = Callable[[Job, Device, Drafts, Saved | None], Course[Any] | Outcome]
 
 
 class Task(ABC):
@@ -94,6 +97,6 @@ class Task(ABC):
     def prepare(self, job: Job, device: Device, drafts: Drafts, saved: Saved | None) -> Course[Any] | Outcome:
         """The outcome at once, if there is nothing to train. From a checkpoint, it must prepare alike."""
 
-    def fallback(self, job: Job, rejected: Report) -> "Task | None":
-        """What to try instead, once a run has been rejected."""
+    def fallback(self, job: Job, rejected: Report) -> Prepare | None:
+        """What to do in place of `prepare`, once a run has been rejected."""
         return None

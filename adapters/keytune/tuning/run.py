@@ -9,10 +9,10 @@ from keytune.events import Phase, Report, StatusEvent
 from keytune.ggml.device import Device
 from keytune.task.candidate import Candidate, Drafts, Verdict
 from keytune.task.job import Job
-from keytune.task.task import Course, Outcome, Task
+from keytune.task.task import Course, Outcome, Prepare, Task
 from keytune.training.checkpoint import Checkpoint, Saved
 from keytune.training.clock import OutOfTime
-from keytune.training.fit import Stage, fit
+from keytune.training.fit import fit
 from keytune.training.state import TrainState
 from keytune.tuning.publish import Training, publish, reject
 
@@ -27,7 +27,7 @@ def run(task: Task, job: Job) -> Result:
         job.clock.tick()
         saved = job.checkpoint.load()
         job.emit(StatusEvent.of(Phase.RESUMING if saved else Phase.PREPARING))
-        result = _attempt(task, job, saved)
+        result = _attempt(task.prepare, job, saved)
         fallback = None if result.written else task.fallback(job, result.report)
         if fallback:  # the checkpoint was the first attempt's
             return _attempt(fallback, replace(job, checkpoint=Checkpoint(None, "")), None)
@@ -36,22 +36,22 @@ def run(task: Task, job: Job) -> Result:
         return Result(reject(job, Verdict(job.clock.complaint, out_of_time=True)))
 
 
-def _attempt(task: Task, job: Job, saved: Saved | None) -> Result:
+def _attempt(prepare: Prepare, job: Job, saved: Saved | None) -> Result:
     started = saved.state.started if saved else datetime.now(UTC) - timedelta(seconds=job.clock.seconds)
     with Device(job.recipe.threads) as device, closing(Drafts(job, started)) as drafts:
-        course = task.prepare(job, device, drafts, saved)
-        if isinstance(course, Outcome):
+        course = prepare(job, device, drafts, saved)
+        if isinstance(course, Outcome):  # there is nothing to train
             return Result(publish(job, course, drafts), course.verdict.kept)
         state = _starting_state(job, course, saved)
 
         # From a checkpoint, `fit` skips the steps that have been made.
-        stage: Stage | None = course.first
-        verdict = None
-        while stage:
-            fit(course.setup, stage, state)
+        fit(course.setup, course.first, state)
+        verdict = course.judge(state)
+
+        second = course.second(verdict)
+        if second:
+            fit(course.setup, second, state)
             verdict = course.judge(state, verdict)
-            stage = course.after(stage, verdict)
-        assert verdict
 
         job.clock.lift_deadline()
         outcome = course.outcome(verdict)
