@@ -44,7 +44,6 @@ ADDITIONS = {
     "over the limit of 8 MiB": field(99, bytes(8 << 20)),
     "entries or more": field(PIECE, b"") * (1 << 19),
     "oversized settings": field(TRAINER, field(1, b"") * 300_000) * 2,
-    "or self-tests": field(SELF_TEST, field(1, field(1, b"x" * 40_000))),
     "a rule that writes": field(NORMALISER, LONG_RULE),
     "writes over 128": field(DENORMALISER, LONG_RULE),
     "damaged": varint(1 << 32 | NORMALISER << 3 | 2) + field(NORMALISER, LONG_RULE)[1:],
@@ -55,6 +54,13 @@ ADDITIONS = {
 def test_a_costly_tokenizer_is_refused(cause):
     with pytest.raises(ModelError, match=cause):
         KeyboardTokenizer(TOKENIZER + ADDITIONS[cause], 4096)
+
+
+def test_a_tokenizers_self_test_is_not_run():
+    """It needs no limit, then. This one would fail."""
+    sample = field(1, field(1, b"x" * 40_000) + field(2, b"wrong"))
+    tokenizer = KeyboardTokenizer(TOKENIZER + field(SELF_TEST, sample), 4096)
+    assert tokenizer.decode(tokenizer.encode("see").tolist()).strip() == "see"
 
 
 def test_sentencepieces_own_rules_are_within_the_limits():

@@ -1,4 +1,4 @@
-"""Enough of protobuf to change a SentencePiece model."""
+"""Fields to spoil a SentencePiece model with, such as bad text and enums, which protobuf will not write."""
 
 import struct
 

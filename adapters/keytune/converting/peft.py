@@ -6,11 +6,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from keytune.converting.hub_layout import hub_module, in_gguf_order, in_hub_order
 from keytune.converting.reading import read_json
-from keytune.converting.safetensors import tensors_in, write_safetensors
+from keytune.converting.safetensors import tensors_in
 from keytune.engine.adapter import MAX_RANK, Adapter, Factors
 from keytune.engine.weights import require_finite
 from keytune.errors import DestinationError, ModelError
@@ -63,12 +64,14 @@ def read_peft(folder: Path, shape: Architecture) -> Adapter:
 
 
 def write_peft(folder: Path, adapter: Adapter, shape: Architecture, *, force: bool) -> None:
+    import safetensors.numpy
+
     arrays = {}
     ranks = {}
     for name, a, b in adapter.stored_factors():
         module = hub_module(name, shape)
-        arrays[f"{_PREFIX}{module}.lora_A.weight"] = a
-        arrays[f"{_PREFIX}{module}.lora_B.weight"] = in_hub_order(b, name, shape)
+        arrays[f"{_PREFIX}{module}.lora_A.weight"] = np.ascontiguousarray(a)
+        arrays[f"{_PREFIX}{module}.lora_B.weight"] = np.ascontiguousarray(in_hub_order(b, name, shape))
         ranks[module] = len(a)
     config: dict[str, Any] = {
         "peft_type": "LORA",
@@ -82,7 +85,7 @@ def write_peft(folder: Path, adapter: Adapter, shape: Architecture, *, force: bo
     _make_folder(folder)
     with destination(folder / CONFIG, force), destination(folder / WEIGHTS, force):
         with replacing(folder / WEIGHTS) as out:
-            write_safetensors(out, arrays)
+            out.write(safetensors.numpy.save(arrays, {"format": "pt"}))
         with replacing(folder / CONFIG) as out:  # last, since it is what makes the folder an adapter
             out.write(f"{json.dumps(config, indent=2)}\n".encode())
 

@@ -1,28 +1,17 @@
-"""Reading and writing safetensors files, in F32, F16 or BF16, which NumPy alone cannot all hold."""
+"""The tensors of a safetensors file, each read when it is needed."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
+import numpy as np
 
 from keytune.converting.reading import read_bytes
 from keytune.errors import ModelError
-from keytune.files.container import TensorInfo, TensorType
-from keytune.ggml.formats import Floats, dequantise
+from keytune.ggml.formats import Floats
 
 _MAX_HEADER_BYTES = 16 << 20
-_SIZE_BYTES = 8
-
-
-class _Entry(BaseModel):
-    dtype: str
-    shape: tuple[NonNegativeInt, ...]
-    data_offsets: tuple[NonNegativeInt, NonNegativeInt]
-
-
-_HEADER = TypeAdapter(dict[str, Annotated[_Entry | dict[str, str], Field(union_mode="left_to_right")]])
 
 
 class StoredTensor(NamedTuple):
@@ -30,51 +19,44 @@ class StoredTensor(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     path: Path
-    start: int
-    size: int
 
     def require(self, shape: tuple[int, ...]) -> None:
         """It can be read once this has passed."""
         if self.dtype not in ("F32", "F16", "BF16"):
             raise ModelError(
-                f"The tensor {self.name} is {self.dtype[:20]!r}; only F32, F16 and BF16 can be converted."
+                f"The tensor {self.name} is {self.dtype!r}; only F32, F16 and BF16 can be converted."
             )
-        if self.shape != shape or self.size != TensorInfo(self.name, TensorType[self.dtype], shape).nbytes:
+        if self.shape != shape:
             raise ModelError(
                 f"The tensor {self.name} does not have the shape {shape}, which the model needs."
             )
 
     def read(self) -> Floats:
-        data = read_bytes(self.path, self.start, self.size)
-        return dequantise(data, TensorType[self.dtype], self.shape[-1]).reshape(self.shape)
+        import ml_dtypes  # noqa: F401  (it gives NumPy a type for BF16)
+
+        with _opened(self.path) as file:
+            return np.asarray(file.get_tensor(self.name), np.float32)
 
 
 def tensors_in(path: Path) -> dict[str, StoredTensor]:
+    with _opened(path) as file:
+        found = {name: file.get_slice(name) for name in file.offset_keys()}
+        return {
+            name: StoredTensor(name, tensor.get_dtype(), tuple(tensor.get_shape()), path)
+            for name, tensor in found.items()
+        }
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    from safetensors import SafetensorError, safe_open
+
     damaged = ModelError(f"{path.name} is damaged, or not a safetensors file. Download it again.")
-    size = int.from_bytes(read_bytes(path, 0, _SIZE_BYTES), "little")
-    if size > _MAX_HEADER_BYTES:
+    if int.from_bytes(read_bytes(path, 0, 8), "little") > _MAX_HEADER_BYTES:
         raise damaged
     try:
-        header = _HEADER.validate_json(read_bytes(path, _SIZE_BYTES, size))
-    except ValidationError:
+        # Mapped, a tensor would count twice in the process's memory.
+        with safe_open(path, "numpy", backend="pread") as file:
+            yield file
+    except (SafetensorError, OSError):
         raise damaged from None
-    tensors = {}
-    for name, entry in header.items():
-        if isinstance(entry, _Entry):
-            start, end = (_SIZE_BYTES + size + offset for offset in entry.data_offsets)
-            if max(start, end) > path.stat().st_size:
-                raise damaged
-            tensors[name] = StoredTensor(name, entry.dtype, entry.shape, path, start, end - start)
-    return tensors
-
-
-def write_safetensors(out: BinaryIO, arrays: Mapping[str, Floats]) -> None:
-    header: dict[str, object] = {"__metadata__": {"format": "pt"}}
-    end = 0
-    for name, array in arrays.items():
-        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": (end, end + array.nbytes)}
-        end += array.nbytes
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % _SIZE_BYTES)
-    out.write(len(text).to_bytes(_SIZE_BYTES, "little") + text)
-    out.writelines(array.tobytes() for array in arrays.values())
