@@ -14,12 +14,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+from functools import cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
+import tenacity
 from pydantic import TypeAdapter, ValidationError
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
@@ -49,6 +51,7 @@ _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _TIMEOUT_SECONDS = 120.0
 _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 5.0
+_BACKOFF = tenacity.wait_exponential(_FIRST_WAIT, _LONGEST_WAIT)
 _POLL_SECONDS = 0.25
 _SILENCE_SECONDS = 5.0
 _UNFINISHED = RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.PAUSED
@@ -245,10 +248,12 @@ class Client:
         """The model. A broken transfer goes on, and the file appears only if its digest is right."""
         query = {} if version is None else {"version": version}
         tag = ""
+        furthest = 0
         digest = hashlib.sha256()
 
-        def fetch(out: BinaryIO) -> None:
-            nonlocal tag, digest
+        def fetch(out: BinaryIO) -> bool:
+            """Whether it is whole. A transfer that broke further on than any before renews the patience."""
+            nonlocal tag, digest, furthest
             rest = {"Range": f"bytes={out.tell()}-", "If-Range": tag} if out.tell() else {}
             address = f"/v1/sessions/{session}/model"
             with self._http.stream("GET", address, params=query, headers=self._headers | rest) as response:
@@ -256,12 +261,20 @@ class Client:
                     tag = response.headers.get("etag", "")
                     digest = hashlib.sha256()
                     out.truncate(out.seek(0))
-                for piece in response.iter_bytes():
-                    out.write(piece)
-                    digest.update(piece)
+                try:
+                    for piece in response.iter_bytes():
+                        out.write(piece)
+                        digest.update(piece)
+                except httpx.TransportError:
+                    if out.tell() <= furthest:
+                        raise
+                    furthest = out.tell()
+                    return False
+            return True
 
         with replacing(Path(path)) as file:
-            self._retrying(lambda: fetch(file), progress=file.tell)
+            while not self._retrying(lambda: fetch(file)):
+                time.sleep(_FIRST_WAIT)
             if tag != f'"{digest.hexdigest()}"':
                 raise KeytuneError("The download does not match its digest. Download it again.")
 
@@ -269,37 +282,29 @@ class Client:
     def _headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
-    def _retrying(
-        self,
-        attempt: Callable[[], _T],
-        broken: _Errors = _HTTP,
-        *,
-        once: bool = False,
-        progress: Callable[[], int] = lambda: 0,
-    ) -> _T:
-        """Patience starts anew at a failure that got further than any before."""
-        furthest = -1
-        while True:
-            asked_wait = 0.0
-            try:
-                return attempt()
-            except Refused as refusal:
-                if not _is_temporary(refusal, once=once):
-                    raise
-                asked_wait = refusal.retry_after or 0
-                failure: KeytuneError = refusal
-            except broken as error:
-                failure = Unreachable(f"Cannot reach {self.url}: {error}")
-                if once and not isinstance(error, httpx.ConnectError):  # it may have arrived
-                    raise failure from error
-            if progress() > furthest:
-                furthest = progress()
-                deadline = time.monotonic() + self._patience
-                wait = _FIRST_WAIT
-            if time.monotonic() + asked_wait >= deadline:
-                raise failure
-            time.sleep(max(wait, asked_wait))
-            wait = min(2 * wait, _LONGEST_WAIT)
+    def _retrying(self, attempt: Callable[[], _T], broken: _Errors = _HTTP, *, once: bool = False) -> _T:
+        def may_repeat(error: BaseException) -> bool:
+            if isinstance(error, Refused):
+                return _is_temporary(error, once=once)
+            return isinstance(error, httpx.ConnectError if once else broken)  # any other may have arrived
+
+        deadline = cache(lambda: time.monotonic() + self._patience)  # counted from the first failure
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(may_repeat),
+            stop=lambda state: deadline() <= time.monotonic() + _asked_wait(state),
+            wait=lambda state: max(_BACKOFF(state), _asked_wait(state)),
+            sleep=time.sleep,
+            reraise=True,
+        )
+        try:
+            return retrying(attempt)
+        except broken as error:
+            raise Unreachable(f"Cannot reach {self.url}: {error}") from error
+
+
+def _asked_wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    return (error.retry_after or 0) if isinstance(error, Refused) else 0
 
 
 def _checked(response: httpx.Response) -> httpx.Response:

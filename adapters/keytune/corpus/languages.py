@@ -22,15 +22,7 @@ _LEAST_SCORE = 0.3
 _LEAST_OWN_SHARE = 0.25  # where none is clear. "ok" and "sorry" are English in any chat
 # The detector mixes these up, or has another code for them than Android has.
 _ALIKE = ("no nb nn", "hr bs sr sh", "id ms in", "he iw", "tl fil", "zh yue wuu", "ar arz", "de als gsw")
-_NAMES = (
-    "ar:Arabic bg:Bulgarian bn:Bengali ca:Catalan cs:Czech da:Danish de:German el:Greek en:English "
-    "es:Spanish fa:Persian fi:Finnish fr:French he:Hebrew hi:Hindi hr:Croatian hu:Hungarian id:Indonesian "
-    "it:Italian ja:Japanese ko:Korean nl:Dutch no:Norwegian pl:Polish pt:Portuguese ro:Romanian ru:Russian "
-    "sk:Slovak sr:Serbian sv:Swedish ta:Tamil th:Thai tl:Tagalog tr:Turkish uk:Ukrainian ur:Urdu "
-    "vi:Vietnamese zh:Chinese"
-)
 _KEEPING = "To keep them in this one, use --keep-languages, or choose All my languages in the page."
-_NAME_OF = dict(pair.split(":") for pair in _NAMES.split())
 
 
 @dataclass(frozen=True)
@@ -63,7 +55,13 @@ class Languages:
 
 
 def name_of(code: str) -> str:
-    return _NAME_OF.get(code, f"the language `{code}`")
+    import iso639
+
+    try:
+        language = iso639.Language.match("gsw" if code == "als" else code)  # the detector's Swiss German
+    except iso639.LanguageNotFoundError:
+        return f"the language `{code}`"
+    return language.name.partition(" (")[0]  # as in "Malay (macrolanguage)"
 
 
 def languages_of(examples: Sequence[Example | Correction], known: Sequence[str]) -> Languages:

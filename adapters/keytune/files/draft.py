@@ -8,18 +8,18 @@ import hashlib
 import os
 import secrets
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from keytune.errors import WriteError
 from keytune.files.system import flush_to_disk, locked, replace
 
 TEMPORARY_PREFIX = ".keytune-"
 _SUFFIX = ".tmp"
-_PAUSES = (0, 0.02, 0.1, 0.3)  # seconds before each try at a reservation
 
 
 class Draft:
@@ -70,18 +70,26 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
 def reserved(path: Path) -> Iterator[None]:
     """Hold a path that need not exist, by a locked file beside it. `BlockingIOError` if it is held."""
     marker = hidden_beside(path, _SUFFIX)
-    for pause in _PAUSES:  # whoever looks for abandoned files holds each for a moment
-        time.sleep(pause)
-        os.close(os.open(marker, os.O_CREAT | os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0), 0o600))
-        lock = _lock(marker)
-        if lock:
-            with lock:
-                try:
-                    yield
-                finally:
-                    marker.unlink(missing_ok=True)
-            return
-    raise BlockingIOError(f"{path} is in use.")
+    with _reserve(marker):
+        try:
+            yield
+        finally:
+            marker.unlink(missing_ok=True)
+
+
+# Whoever looks for abandoned files holds each for a moment.
+@retry(
+    retry=retry_if_exception_type(BlockingIOError),
+    stop=stop_after_attempt(4),
+    wait=wait_exponential(0.02, exp_base=4),
+    reraise=True,
+)
+def _reserve(marker: Path) -> ExitStack:
+    os.close(os.open(marker, os.O_CREAT | os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0), 0o600))
+    lock = _lock(marker)
+    if not lock:
+        raise BlockingIOError(f"{marker} is in use.")
+    return lock
 
 
 def hidden_beside(path: Path, suffix: str) -> Path:

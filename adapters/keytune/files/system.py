@@ -2,14 +2,14 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import lock_descriptor
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-_BUSY_PAUSES = (0.01, 0.05, 0.2, 0.75, 2.0)  # seconds
+_BUSY_SECONDS = 3
 
 
 @contextmanager
@@ -35,12 +35,12 @@ def replace(source: Path, target: Path) -> None:
     """Rename, so that not even a power cut undoes it."""
     if sys.platform == "win32":
         # It fails while either file is open, and a virus scanner opens each new one for a moment.
-        for pause in _BUSY_PAUSES:
-            with suppress(PermissionError):
-                source.replace(target)
-                return
-            time.sleep(pause)
-        source.replace(target)
+        Retrying(
+            retry=retry_if_exception_type(PermissionError),
+            stop=stop_after_delay(_BUSY_SECONDS),
+            wait=wait_exponential(0.01, max=0.5),
+            reraise=True,
+        )(source.replace, target)
     else:
         source.replace(target)
         with suppress(OSError), ExitStack() as stack:  # not every file system can flush a folder
