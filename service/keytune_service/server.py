@@ -3,9 +3,10 @@
 import logging
 import socket
 import sqlite3
+import ssl
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 import uvicorn
@@ -21,11 +22,11 @@ from keytune_service.environment import read_environment
 from keytune_service.home import Home
 from keytune_service.janitor import Janitor
 from keytune_service.store.store import open_store
-from keytune_service.transport import DatedProtocol, QuietServer, socket_protocol, without_tickets
 from keytune_service.wire import Address
 from keytune_service.worker import Worker
 
 _SHUTDOWN_SECONDS = 5
+_PING_SECONDS = 20
 _MAX_CLIENT_MESSAGE_BYTES = 4096
 _SWITCH_SECONDS = 0.0005
 _MAX_URLS = 4
@@ -102,23 +103,40 @@ def serve(
         janitor = stack.enter_context(Janitor(store))
         worker = stack.enter_context(Worker(store))
         service = Service(store, worker, janitor, token, address)
+
+        @asynccontextmanager
+        async def lifespan(_: object) -> AsyncIterator[None]:
+            greet()
+            yield
+            worker.stop()  # after a SIGTERM, the process ends before the stack unwinds
+
         config = uvicorn.Config(
-            create_app(service, token, hosts),
-            http=DatedProtocol,
+            create_app(service, token, hosts, lifespan),
+            http="h11",
             # Windows' default loop stops listening for good if a client hangs up while it is accepted.
             loop="asyncio:SelectorEventLoop",
-            lifespan="off",
+            lifespan="on",
             log_level=logging.ERROR,  # below that it logs addresses, and every stranger's bad request
             proxy_headers=False,
             ssl_certfile=certfile,
             ssl_keyfile=keyfile,
-            ssl_context_factory=without_tickets if certfile else None,
+            ssl_context_factory=_without_tickets if certfile else None,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-            ws=socket_protocol(environment.stall_s),
+            ws="websockets-sansio",
             ws_max_size=_MAX_CLIENT_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # each subscriber would have its own compressor
+            # A subscriber that reads nothing answers no ping.
+            ws_ping_interval=min(_PING_SECONDS, environment.stall_s),
+            ws_ping_timeout=environment.stall_s,
         )
-        QuietServer(config, greet, worker.stop).run([listener])
+        uvicorn.Server(config).run([listener])
+
+
+def _without_tickets(_: uvicorn.Config, default: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
+    """TLS 1.3 sends them after its handshake, and a websockets client that writes just then can hang."""
+    context = default()
+    context.num_tickets = 0
+    return context
 
 
 def _tell_of_orphans(home: Home, announce: Callable[[str], None]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.security import HTTPBearer
+from starlette.types import Lifespan
 
 from keytune_service.access.hosts import Hosts
 from keytune_service.api import (
@@ -43,20 +44,21 @@ class _Api(FastAPI):
         return super().openapi()
 
 
-def create_app(service: Service, owner_token: str, hosts: Hosts) -> FastAPI:
-    app = routes()
+def create_app(service: Service, owner_token: str, hosts: Hosts, lifespan: Lifespan[FastAPI]) -> FastAPI:
+    app = routes(lifespan)
     app.state.service = service
     app.add_middleware(Guard, owner_token, service.store.sessions, hosts, service.store.limits.stall_s)
     return app
 
 
-def routes() -> FastAPI:
+def routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     """The API with nothing behind it, which is enough to describe it."""
     # The stock reference pages load their scripts from a CDN, so /docs is a page of our own.
     app = _Api(
         title="keytune",
         description=OVERVIEW,
         version=version("keytune"),
+        lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,

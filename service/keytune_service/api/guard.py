@@ -49,6 +49,8 @@ class Guard:
         self._bodies = Bodies(stall_s)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
         try:
             headers = Headers(scope=scope)
             path = scope["path"]
