@@ -31,7 +31,6 @@ from keytune.ggml.device import Device
 from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
-from keytune.sources.decoding import free_encoding_tables
 from keytune.training.clock import Clock
 from keytune.training.memory import AvailableMemory
 from keytune.training.setup import create_learner, create_network
@@ -67,7 +66,6 @@ class ManualTrainer:
         self._step_seconds = 0.0
         self._saved = set[Path]()
         self._closed = False
-        free_encoding_tables()
         with ExitStack() as stack:
             self._base = stack.enter_context(open_model(model))
             task = named_task(self._base, given)

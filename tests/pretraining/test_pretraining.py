@@ -476,7 +476,7 @@ def test_a_long_line_comes_in_parts_with_whole_words(tmp_path):
         ("\n".join(map(str, range(300))).encode(), {}, "the keyboard needs 562"),
         (bytes(range(256)) * 9, {}, "not text"),
         (b"plain\n" * 200_000 + b"caf\xe9 au lait", {}, "encoding changes"),
-        (b"\x1f\x8b\x08", {}, "compressed"),
+        (b"\x1f\x8b\x08", {}, "damaged or cut short"),
         (b"<html><body>", {}, "HTML"),
         ("\n".join(chr(0x4E00 + n) * 3 for n in range(3000)).encode(), {}, "Raise the vocabulary"),
         (None, {}, "no such file"),

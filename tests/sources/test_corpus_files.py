@@ -52,6 +52,11 @@ def test_compressed_text_and_json_lines_read_as_the_plain_text(tmp_path, kind, s
     assert [*lines_in(written(tmp_path / f"corpus{kind}{suffix}", packed))] == LINES
 
 
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_a_compressed_file_is_read_whatever_its_name(tmp_path, suffix):
+    assert [*lines_in(written(tmp_path / "corpus.txt", PACKERS[suffix]("\n".join(LINES).encode())))] == LINES
+
+
 def test_a_record_gives_each_line_of_its_text(tmp_path):
     records = [{"id": 1}, {"Content": "one\r\n\ntwo"}, {"text": None}, "three", {"text": 4, "body": "no"}]
     path = written(tmp_path / "c.jsonl", b"\xef\xbb\xbf\n" + as_json_lines(records) + b"\n\n")
@@ -68,14 +73,14 @@ def test_parquet_gives_its_column_of_text(tmp_path):
 @pytest.mark.parametrize("suffix", [".gz", ".BZ2", ".xz", ".zst", ".parquet"])
 @pytest.mark.parametrize("damage", ["cut", "overwritten", "plain"])
 def test_a_damaged_file_is_named(tmp_path, suffix, damage):
-    path, text = tmp_path / f"c{suffix}", "\n".join(LINES).encode()
+    path, text = tmp_path / f"c{suffix.lower()}", "\n".join(LINES).encode()
     data = parquet(path, text=LINES).read_bytes() if suffix == ".parquet" else PACKERS[suffix](text)
     damaged = {
         "cut": data[: len(data) // 2],
         "overwritten": data[:4] + b"\xff" * 60 + data[64:],
         "plain": text,
     }
-    with pytest.raises(InputError, match=f"c{suffix}: it is damaged"):
+    with pytest.raises(InputError, match=f"{path.name}: it is damaged"):
         [*lines_in(written(path, damaged[damage]))]
 
 
@@ -90,7 +95,7 @@ def test_a_damaged_file_is_named(tmp_path, suffix, damage):
         (b'[{"text": "private"}]', "line 1 is a list"),
         (b'{"text": "' + b"private " * 1000 + b'"}', "line 1 has over 5,000 characters"),
         (b'{"text": ' + b"[" * 4000, "broken at line 1"),
-        (gzip.compress(b"private"), "its name does not say so"),
+        (b"PAR1\x15private", "its name does not say so"),
     ],
     ids=range(9),
 )

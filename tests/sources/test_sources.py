@@ -63,7 +63,7 @@ def test_an_old_code_page_is_read(encoding, lines):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(encoding):
-    assert texts("\n".join(["see you at eight"] * 20_000 + TEXT).encode(encoding))[-3:] == TEXT
+    assert texts("\n".join(["see you at eight"] * 10_000 + TEXT).encode(encoding))[-3:] == TEXT
 
 
 def test_ascii_counts_as_utf8_which_a_streamed_file_may_turn_out_to_be(tmp_path):

@@ -35,19 +35,6 @@ def estimate_and_peak(model, out, settings, text=MESSAGES_FILE):
     return [*map(int, subprocess.check_output(command).split())]
 
 
-def test_the_tables_that_tell_encodings_do_not_stay_for_the_run():
-    program = """
-import sys, tracemalloc, keytune
-from keytune.sources.decoding import free_encoding_tables
-tracemalloc.start()
-keytune.read_examples(sys.argv[1])
-before, _ = tracemalloc.get_traced_memory()
-free_encoding_tables()
-print(before - tracemalloc.get_traced_memory()[0])
-"""
-    assert int(subprocess.check_output([sys.executable, "-c", program, MESSAGES_FILE])) > 15 << 20
-
-
 @pytest.mark.slow
 def test_a_limit_makes_a_run_recompute_and_changes_no_weight(tmp_path, out):
     deep = quantised(random_llama(tmp_path / "deep.gguf", width=128, feed_forward=768, layers=24), "Q8_0")

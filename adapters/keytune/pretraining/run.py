@@ -25,7 +25,6 @@ from keytune.pretraining.validation import PretrainValidator
 from keytune.pretraining.verdict import judge
 from keytune.pretraining.work_dir import CorpusSpec, PreparedCorpus, WorkDir
 from keytune.settings import TUNING_ONLY, Settings
-from keytune.sources.decoding import free_encoding_tables
 from keytune.training.checkpoint import Checkpoint
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.fit import Stage, fit
@@ -53,7 +52,6 @@ class PretrainJob:
 
 def run(job: PretrainJob) -> Report:
     corpus = job.work_dir.prepare(job.spec, job.clock, job.emit)
-    free_encoding_tables()
     asked = job.settings.model_dump(exclude={"threads", "cpu_share", "max_memory", "device"})
     if not job.settings.exact:
         del asked["exact"]  # so that the checkpoints from before that option match

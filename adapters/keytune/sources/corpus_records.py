@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from keytune.errors import InputError
 from keytune.sources.corpus_check import refuse_chat_records, tells_who_wrote
+from keytune.sources.json_file import JSON_SUFFIXES
 from keytune.sources.records import bare_name, field_of
 
 LONGEST_RECORD = 16 << 20
@@ -16,13 +17,12 @@ LONGEST_RECORD = 16 << 20
 _TEXT_WITHIN = 1000  # records. Some writers leave out a field that is null
 _BATCH_ROWS = 256
 _BUFFER_BYTES = 1 << 20
-_JSON_NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _JSON_START = re.compile(r'[\s\ufeff]*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 
 
-def is_json_lines(head: str, name: str) -> bool:
+def is_json_lines(head: str, suffix: str) -> bool:
     """Other JSON counts too, so that it is refused and not learned as prose."""
-    return bool(_JSON_NAME.search(name) or _JSON_START.match(head))
+    return suffix in JSON_SUFFIXES or bool(_JSON_START.match(head))
 
 
 def json_lines_texts(file: TextIO, field: str | None) -> Iterator[str]:
@@ -71,7 +71,9 @@ def parquet_texts(path: Path, field: str | None) -> Generator[str]:
                     yield value.decode() if isinstance(value, bytes) else value or ""
     except UnicodeError:
         raise InputError("its text is not UTF-8. Name another column with --field, or convert it.") from None
-    except pyarrow.ArrowException:  # its message can quote the text
+    except (pyarrow.ArrowException, OSError) as error:  # its message can quote the text
+        if isinstance(error, OSError) and error.strerror:  # the system's own, as for a missing file
+            raise
         raise InputError("it is damaged or cut short, or is not Parquet. Download it again.") from None
 
 

@@ -1,19 +1,9 @@
 """From a file's bytes to its text."""
 
 import re
-import sys
 
 from keytune.errors import InputError
 
-# What phones, Windows and Macs save. Rarer ones, such as UTF-7 and EBCDIC, win only by mistake.
-_ENCODINGS = (
-    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp874 cp932 cp949 cp1250 cp1251 cp1252 cp1253 "
-    "cp1254 cp1255 cp1256 cp1257 cp1258 mac-roman mac-cyrillic iso8859-2 koi8-r gb18030 big5hkscs euc-jp"
-)
-# chardet weighs only the first 16 KiB, so the middle of each long run of ASCII is left out of what it sees.
-# Whole multiples of 16 bytes go, which keeps UTF-16 and UTF-32 in step.
-_ASCII_RUN = re.compile(rb"(?<![\x01-\x7f])([\x01-\x7f]{16})(?:[\x01-\x7f]{16}(?=[\x01-\x7f]{16}))++")
-_MAX_RUNS = 5000  # what is left of so many is all that chardet reads
 # What a terminal or an old editor leaves behind: colour codes, and controls that are no kind of space.
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 
@@ -21,18 +11,14 @@ _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 def encoding_of(data: bytes) -> str:
     import chardet
 
-    excerpt = _ASCII_RUN.sub(rb"\1", data, count=_MAX_RUNS)
-    found = chardet.detect(excerpt, include_encodings=_ENCODINGS.split())["encoding"]
-    # ASCII is UTF-8 too, and a file that is streamed may go on with other letters.
-    return found if found and found != "ascii" else "utf-8"
-
-
-def free_encoding_tables() -> None:
-    """chardet caches 23 MiB of them, an eighth of a run's memory. It loads them again if they are needed."""
-    tables = sys.modules.get("chardet.models")
-    for function in vars(tables).values() if tables else ():
-        if hasattr(function, "cache_clear"):
-            function.cache_clear()
+    # What phones, Windows and Macs save. Older encodings, such as UTF-7 and Latin-9, win only by mistake.
+    era = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
+    found = chardet.detect(data, encoding_era=era, prefer_superset=False)
+    encoding, kind = found["encoding"], found["mime_type"]
+    if not encoding and kind != "application/octet-stream":
+        raise InputError(f"it is not text, but {kind}. If it is an archive or is compressed, unpack it.")
+    # ASCII is UTF-8 too, with or without controls, and the file may go on with other letters.
+    return encoding if encoding and encoding != "ascii" else "utf-8"
 
 
 def text_of(data: bytes, limit: int, encoding: str | None = None) -> str:

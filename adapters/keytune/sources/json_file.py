@@ -15,6 +15,7 @@ from keytune.sources.message import Message, Source
 from keytune.sources.records import columns_of, entry_of, field_of
 from keytune.sources.refusals import CLIPBOARD
 
+JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
 # A message may start with a bracket too, but hardly with these.
 _START = re.compile(r"""\s*+(?:\[{3}|\[\s*+(?:[\[\s]*+[{"]|\]\s*+\Z|\Z)|\{\s*+(?:"|\}|'\w+':|\Z))""")
 _STRINGS = re.compile(r'(?:\s*+"(?:[^"\\\n]|\\.)*+"[ \t]*+(?:\n|\Z))++')
@@ -36,7 +37,7 @@ _BYTES_IN_MEMORY = {"{": 190, "[": 90, ",": 50, "\n": 8}
 
 def json_values(text: str, suffix: str) -> list[Any] | None:
     """None if the text is not JSON."""
-    if not (_START.match(text) or suffix in (".json", ".jsonl", ".ndjson") or _is_json_lines(text, suffix)):
+    if not (_START.match(text) or suffix in JSON_SUFFIXES or _is_json_lines(text, suffix)):
         return None
     if sum(size * text.count(mark) for mark, size in _BYTES_IN_MEMORY.items()) > limits.MAX_JSON_MEMORY:
         raise InputError("its JSON has too many values to hold. Export fewer chats at once, or split it.")

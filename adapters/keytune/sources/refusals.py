@@ -24,7 +24,6 @@ _BY_START = {
     rb"%PDF-": f"it is a PDF. {AS_TEXT}",
     rb"\xd0\xcf\x11\xe0": f"it is an office document. {AS_TEXT}",
     rb"SQLite format 3\0": f"it is an app's database. Export the chats from the app. {_EXPORT}",
-    rb"\x1f\x8b|BZh91AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a": "it is compressed, and not as a zip file. Unpack it.",
     # A binary header that has the version of WhatsApp which wrote it.
     rb"(?=.{0,3}[\0-\x08]).{0,160}\n[\x07-\x0c]2\.\d\d\.\d\d?\.\d": _BACKUP,
 }

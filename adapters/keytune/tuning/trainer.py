@@ -19,7 +19,6 @@ from keytune.keyboard.candidate import words_in_model
 from keytune.keyboard.job import OwnWords
 from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
-from keytune.sources.decoding import free_encoding_tables
 from keytune.task.job import Job
 from keytune.task.task import Task
 from keytune.training.checkpoint import Checkpoint, discard_all, place_for
@@ -246,7 +245,6 @@ class Trainer:
                 self._claims.enter_context(self._request.claim())
                 self._arrange_for(self._task)
             self._has_trained = True
-            free_encoding_tables()
             job = self._job()
             with having_to_beat(self._request.imported, job) as job:
                 result = run(self._task, job)
