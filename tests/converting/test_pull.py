@@ -1,6 +1,7 @@
 """Hub models, against transformers, tokenizers and llama.cpp. The hub is a server on a real local socket."""
 
 import hashlib
+import importlib
 import json
 import os
 import random
@@ -13,12 +14,14 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import gguf
+import huggingface_hub.constants
 import numpy as np
 import pytest
 import torch
 import transformers
 
 import keytune
+from commands import invoke, run
 from engine_driver import busy_adapter, loss_and_gradients, our_logits
 from factory import ARRAY, MESSAGES, STARTER_METADATA, STRING, random_llama
 from foreign_models import SPLITTERS, byte_level, hub_llama, sentence_pieces
@@ -27,7 +30,6 @@ from keytune.files.token_list import SPLITTERS as SUPPORTED_SPLITTERS
 from keytune.files.token_list import TokenList
 from keytune.model import open_model
 from keytune.tokenizers.llama_tokens import LlamaTokenizer
-from live_server import KEYTUNE, PATIENCE
 from references import Stored, llama_cpp_logits, relative_error
 
 TOKENS = [1, *np.random.default_rng(0).integers(3, 500, 60).tolist()]
@@ -285,8 +287,14 @@ def test_a_unigram_tokenizer_is_refused_and_not_taken_for_bpe(copy, out):
         keytune.pull(copy, output=out)
 
 
+def read_the_hubs_variables():
+    """Its client reads them once, when it is imported."""
+    importlib.reload(huggingface_hub.constants)
+    huggingface_hub.close_session()
+
+
 @pytest.fixture
-def hub(folder, models, tmp_path):
+def hub(folder, models, tmp_path, monkeypatch):
     """Runs `keytune pull` against a local hub, and gives the result and the files that were fetched."""
     sound, fetched = models("plain").read_bytes(), []
     repositories = {
@@ -316,24 +324,27 @@ def hub(folder, models, tmp_path):
         def log_message(self, *_):
             pass
 
-    def pull(*arguments, port=None):
-        endpoint = f"http://127.0.0.1:{port or server.server_port}"
-        variables = {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path / "cache"), "no_proxy": "*"}
+    def pull(*arguments, port=None, command=invoke):
+        """Only as a process does it show what the hub's client logs."""
+        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{port or server.server_port}", "no_proxy": "*"}
         fetched.clear()
-        options = {"env": os.environ | variables, "cwd": tmp_path, "timeout": PATIENCE}
-        return subprocess.run(
-            [*KEYTUNE, "pull", *arguments], capture_output=True, text=True, **options
-        ), fetched
+        for name, value in (variables | {"HF_HOME": str(tmp_path / "cache")}).items():
+            monkeypatch.setenv(name, value)
+        read_the_hubs_variables()
+        return command("pull", *arguments), fetched
 
+    monkeypatch.chdir(tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield pull
         server.shutdown()
+    monkeypatch.undo()
+    read_the_hubs_variables()
 
 
 @pytest.mark.slow
 def test_pull_fetches_only_what_it_needs_and_keeps_a_file_that_was_not_named(hub, folder, tmp_path, out):
-    result, fetched = hub("some/tiny-llama")
+    result, fetched = hub("some/tiny-llama", command=run)
     assert (result.stdout, result.stderr) == ("Wrote tiny-llama.gguf\n", "")
     assert fetched == ["config.json", "tokenizer.json", "model.safetensors"]
     assert (tmp_path / "tiny-llama.gguf").read_bytes() == keytune.pull(folder, output=out).read_bytes()
@@ -358,7 +369,7 @@ def test_a_wrong_name_is_bad_input_and_no_hub_is_a_failure(hub):
     assert (result.returncode, "Check the name" in result.stderr) == (2, True)
     with socket.create_server(("127.0.0.1", 0)) as closed:
         port = closed.getsockname()[1]
-    result, _ = hub("some/ggufs", port=port)
+    result, _ = hub("some/ggufs", port=port, command=run)
     assert (result.returncode, result.stderr.count("\n"), "Cannot fetch" in result.stderr) == (1, 1, True)
 
 
@@ -386,7 +397,7 @@ def test_a_cached_model_is_pulled_offline_and_without_a_hub(hub, tmp_path, monke
         return (tmp_path / output).read_bytes()
 
     online = pulled("online.gguf")
-    assert pulled("unreachable.gguf", port=dead_port) == online
+    assert pulled("unreachable.gguf", port=dead_port, command=run) == online
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1")
         assert pulled("silent.gguf", port=silent.getsockname()[1]) == online

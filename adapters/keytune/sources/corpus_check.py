@@ -16,10 +16,10 @@ from keytune.sources.apps.values import list_at
 from keytune.sources.authorship import has_two_sides
 from keytune.sources.chats import is_header
 from keytune.sources.formats import APP_READERS, GENERAL_FORMATS, HEAD_BYTES
-from keytune.sources.json_file import read_json
+from keytune.sources.json_file import read_values
 from keytune.sources.records import bare_name, field_of
 from keytune.sources.refusals import has_mail_headers, is_stamped
-from keytune.sources.rows import SEPARATORS, first_rows_of, header_in
+from keytune.sources.rows import SEPARATORS, TABLE_SUFFIXES, first_rows_of, header_in
 
 _TUNE = "Give a chat to `keytune tune`, which takes only your own messages."
 _TABLE = (
@@ -37,7 +37,7 @@ _NAME = re.compile(r"[^\W\d].{0,40}|\+[\d ]{7,20}")
 
 
 def refuse_sms_backup(head: str) -> None:
-    if sms.is_backup(head[:HEAD_BYTES].lstrip("\ufeff").encode()):
+    if sms.is_backup(head[:HEAD_BYTES].encode()):
         raise _export_of("sms")
 
 
@@ -62,7 +62,7 @@ def refuse_chat_text(head: str, suffix: str) -> None:
 def refuse_json_export(head: str) -> None:
     """The head may end anywhere."""
     try:
-        source = read_json("\n".join(text for text, _ in _whole_objects(head)), ".jsonl")
+        source = read_values(values) if (values := list(_whole_objects(head))) else None
     except InputError:  # it is no app's, and a corpus need not be readable as messages
         source = None
     if source and source.format not in GENERAL_FORMATS:
@@ -70,7 +70,7 @@ def refuse_json_export(head: str) -> None:
 
 
 def refuse_chat_json(head: str) -> None:
-    items = (item for _, value in _whole_objects(head) for item in list_at(value, "messages") or [value])
+    items = (item for value in _whole_objects(head) for item in list_at(value, "messages") or [value])
     refuse_chat_records(list(islice((item for item in items if isinstance(item, dict)), _SAMPLE_RECORDS)))
 
 
@@ -107,7 +107,7 @@ def _is_header(names: Sequence[str]) -> bool:
 
 def _has_column_of_names(head: str, suffix: str) -> bool:
     """Whatever the header calls it. In plain text, a play may have a tab after each name."""
-    is_table = suffix in (".csv", ".tsv")
+    is_table = suffix in TABLE_SUFFIXES
     for separator in SEPARATORS if is_table else ",;":
         rows = first_rows_of(head, separator)
         split = [row.cells for row in rows if len(row.cells) > 1 and (is_table or row.tight)]
@@ -135,8 +135,8 @@ def _is_published(record: Mapping[str, Any]) -> bool:
     return any(value and bare_name(name) in _OF_A_PUBLICATION for name, value in record.items())
 
 
-def _whole_objects(head: str) -> Iterator[tuple[str, Any]]:
-    """Each as text and as a value. Of one that is cut short, those inside it."""
+def _whole_objects(head: str) -> Iterator[Any]:
+    """Of one that is cut short, those inside it."""
     decoder = json.JSONDecoder(strict=False)
     end = cut = 0
     while (start := head.find("{", end)) >= 0 and cut < _MOST_CUT_OBJECTS:
@@ -146,7 +146,7 @@ def _whole_objects(head: str) -> Iterator[tuple[str, Any]]:
             end = start + 1
             cut += 1
         else:
-            yield head[start:end], value
+            yield value
 
 
 def _export_of(app: str) -> InputError:

@@ -17,7 +17,7 @@ LONGEST_RECORD = 16 << 20
 _TEXT_WITHIN = 1000  # records. Some writers leave out a field that is null
 _BATCH_ROWS = 256
 _BUFFER_BYTES = 1 << 20
-_JSON_START = re.compile(r'[\s\ufeff]*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
+_JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 
 
 def is_json_lines(head: str, suffix: str) -> bool:
@@ -89,16 +89,11 @@ def _first_labels(file: Any, text_name: str) -> list[dict[str, Any]]:
         or any(test(column.type) for test in (is_integer, is_boolean, is_timestamp))
     ]
     batch = next(file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False), None) if names else None
-    columns = batch.columns if batch else []
+    if not batch:
+        return []
     # As numbers, since Python cannot hold a far date.
-    values = (
-        (column.cast("int64") if is_timestamp(column.type) else column).to_pylist() for column in columns
-    )
-    return (
-        [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True)]
-        if batch
-        else []
-    )
+    columns = (column.cast("int64") if is_timestamp(column.type) else column for column in batch.columns)
+    return list(batch.from_arrays(list(columns), batch.schema.names).to_pylist())
 
 
 def _holds_text(kind: Any) -> bool:

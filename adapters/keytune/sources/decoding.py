@@ -21,12 +21,10 @@ def encoding_of(data: bytes) -> str:
     return encoding if encoding and encoding != "ascii" else "utf-8"
 
 
-def text_of(data: bytes, limit: int, encoding: str | None = None) -> str:
-    """Each line ends in a line feed alone. By default, the content tells the encoding."""
-    if len(data) > limit:
-        raise InputError(f"it is over the limit of {limit >> 20} MiB. Export it without media, or split it.")
+def text_of(data: bytes, encoding: str, errors: str = "strict") -> str:
+    """Each line ends in a line feed alone."""
     try:
-        text = data.decode(encoding or encoding_of(data)).lstrip("\ufeff")
+        text = data.decode(encoding, errors).lstrip("\ufeff")
     except UnicodeError:
         raise InputError("it is not text, or its encoding is unclear. Save it as UTF-8.") from None
     if "\0" in text:

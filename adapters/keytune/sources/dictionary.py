@@ -9,8 +9,9 @@ from typing import IO, Any
 
 from keytune.errors import InputError
 from keytune.sources.bundles import DAMAGED, ZIP_ERRORS, ZIP_START, Member, Unzipper
-from keytune.sources.decoding import text_of
+from keytune.sources.decoding import encoding_of, text_of
 from keytune.sources.json_file import json_values
+from keytune.sources.refusals import errors_naming
 from keytune.sources.spelling_lists import as_plain_list
 
 MAX_BYTES = 4 << 20
@@ -45,13 +46,8 @@ def read_dictionary(path: str | os.PathLike[str]) -> list[str]:
 
 
 def read_list(path: Path, what: str) -> list[str]:
-    try:
-        with path.open("rb") as file:
-            return entries_in(file, path.name)
-    except OSError as error:
-        raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
-    except InputError as error:
-        raise InputError(f"Cannot read the {what} {path}: {error}") from None
+    with errors_naming(f"the {what} {path}"), path.open("rb") as file:
+        return entries_in(file, path.name)
 
 
 def entries_in(file: IO[bytes], name: str) -> list[str]:
@@ -92,7 +88,7 @@ def _named(members: list[Member], pattern: re.Pattern[str]) -> list[Member]:
 def _in_file(data: bytes, suffix: str, room: int = MAX_BYTES) -> list[str]:
     if len(data) > room:
         raise InputError(f"it is over the limit of {MAX_BYTES >> 20} MiB for a list of words.")
-    text = text_of(data, room)
+    text = text_of(data, encoding_of(data))
     values = json_values(text, suffix)
     return _in_text(text, suffix) if values is None else _in_json(values)
 

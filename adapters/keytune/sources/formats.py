@@ -41,8 +41,12 @@ def source_of(head: bytes, file: IO[bytes], suffix: str, readers: Sequence[Reade
         return sms.read_backup(chain([head], iter(partial(file.read, _CHUNK), b""))), "utf-8"
     refuse_binary(head, suffix)
     data = head + file.read(max(0, limits.MAX_FILE_BYTES + 1 - len(head)))
+    if len(data) > limits.MAX_FILE_BYTES:
+        raise InputError(
+            f"it is over the limit of {limits.MAX_FILE_BYTES >> 20} MiB. Export it without media, or split it."
+        )
     encoding = encoding_of(data)
-    return _read_text(text_of(data, limits.MAX_FILE_BYTES, encoding), suffix, readers), encoding
+    return _read_text(text_of(data, encoding), suffix, readers), encoding
 
 
 def _read_text(text: str, suffix: str, readers: Sequence[Reader]) -> Source:

@@ -14,6 +14,7 @@ from keytune.sources.authorship import Authorship, authorship_of
 from keytune.sources.message import Message, Source
 from keytune.sources.records import columns_of, entry_of, field_of
 from keytune.sources.refusals import CLIPBOARD
+from keytune.sources.rows import TABLE_SUFFIXES
 
 JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
 # A message may start with a bracket too, but hardly with these.
@@ -44,11 +45,6 @@ def json_values(text: str, suffix: str) -> list[Any] | None:
     return list(islice(_values(text), limits.MAX_EXAMPLES + 1))
 
 
-def read_json(text: str, suffix: str) -> Source | None:
-    values = json_values(text, suffix)
-    return None if values is None else read_values(values)
-
-
 def read_values(values: list[Any]) -> Source:
     items = [item for value in values for item in _items(value)]
     if len(items) > limits.MAX_EXAMPLES:
@@ -73,7 +69,7 @@ def read_values(values: list[Any]) -> Source:
 
 def _is_json_lines(text: str, suffix: str) -> bool:
     """It starts with strings, and has nothing else but objects. So does a quoted column of a table."""
-    if suffix in (".csv", ".tsv") or not (strings := _STRINGS.match(text)):
+    if suffix in TABLE_SUFFIXES or not (strings := _STRINGS.match(text)):
         return False
     first = text.lstrip().partition("\n")[0]
     rest = text[strings.end() :].strip()

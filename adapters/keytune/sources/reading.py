@@ -4,17 +4,17 @@ import io
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from keytune.data.example import Correction, Example, final_text
-from keytune.errors import InputError, SenderError
+from keytune.errors import SenderError
 from keytune.sources.formats import CHAT_READERS, MESSAGE_READERS
 from keytune.sources.loading import LoadedFile, Loader
 from keytune.sources.people import Chat, chats_of
+from keytune.sources.refusals import errors_naming
 from keytune.sources.senders import EVERYONE, NOBODY, Choice, Owner
 from keytune.sources.times import date_order, unix_times
 
@@ -89,7 +89,7 @@ def read_files(
     names = []
     for path in map(Path, paths):
         name = "standard input" if str(path) == "-" else str(path)
-        with _named(name):
+        with errors_naming(name):
             files += _load(loader, path, name)
         names.append(name)
     return _select(files, sender, names[0] if len(names) == 1 else "these files")
@@ -112,23 +112,13 @@ def parse_examples(
         SenderError: it is not clear which sender is meant, or nothing is by a chosen one.
     """
     name = name or "the file"
-    with _named(name):
+    with errors_naming(name):
         files = _loader(sender, chats).file(io.BytesIO(data), name)
     return _select(files, sender, name)
 
 
 def _loader(sender: Names, chats: bool) -> Loader:
     return Loader(CHAT_READERS if chats and not sender else MESSAGE_READERS)
-
-
-@contextmanager
-def _named(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
-    except InputError as error:
-        raise InputError(f"Cannot read {name}: {error}") from None
 
 
 def _load(loader: Loader, path: Path, name: str) -> list[LoadedFile]:

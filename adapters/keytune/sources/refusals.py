@@ -2,9 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 
 from keytune.errors import InputError
+from keytune.sources.stamps import AM_OR_PM, CLOCK, DATE, MINUTE, SPACE
 
 AS_TEXT = "Save its messages as plain text, one a line, or as CSV."
 CLIPBOARD = (
@@ -37,13 +40,10 @@ _MARKUP = {
     r"#!/|<\?php|window\.[\w.]+ ?= ?[\[{]": f"it is a program's code. {AS_TEXT}",
 }
 
-_CLOCK = r"\d\d?[:.]\d\d(?::\d\d)?(?:\s?[APap][Mm])?"
-_DATE = (
-    r"(?:\d{1,4}(?:[/-]|\. ?)\d\d?(?:[/-]|\. ?)\d{2,4}|\d{4}[년年] ?\d\d?[월月] ?\d\d?"
-    r"|[^\W\d]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4}|\d\d?\.?[ /-][^\W\d]{3,9}\.?[ /-]\d{4})"
-)
+_CLOCK = rf"{CLOCK}(?:{SPACE}?{AM_OR_PM})?"
+_DATE = rf"(?:{DATE}|[^\W\d]{{3,9}}\.? \d\d?(?:st|nd|rd|th)?,? \d{{4}})"  # no app writes "May 3rd 2025"
 _STAMPED = re.compile(
-    rf"{_DATE}\D{{1,14}}\d\d?(?:[:.]| h )\d\d"  # a date with a clock, anywhere
+    rf"{_DATE}\D{{1,14}}{MINUTE}"  # a date with a clock, anywhere
     rf"|^.{{0,40}}[\[(][^\])]{{0,24}}\d:\d\d[^\])]{{0,16}}[\])]"  # a clock in brackets
     rf"|^\W{{0,3}}(?:\w{{3}},? +\d\d? )?(?:\d\d?:\d\d:\d\d|\d{{10,13}}\b)"
     rf"|^\W{{0,3}}(?:{_DATE}|{_CLOCK})(?:\t| ?[-\u2013|<\]]| [^:]{{1,30}}: )"
@@ -88,6 +88,17 @@ _CODE_SUFFIXES = ".c .cpp .css .go .h .ini .java .js .kt .php .py .rb .rs .sh .s
 _SAMPLE_BLOCKS = 16
 _BLOCK = 4096
 _LINE_START = 160
+
+
+@contextmanager
+def errors_naming(file: object) -> Iterator[None]:
+    """A reader's error is the second half of a sentence, which this begins."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+    except InputError as error:
+        raise InputError(f"Cannot read {file}: {error}") from None
 
 
 def why_not_read(suffix: str) -> str:

@@ -13,7 +13,8 @@ from keytune.sources import limits
 SEPARATORS = ",;\t|"
 SAMPLE_CHARACTERS = 1 << 16
 SAMPLE_ROWS = 60
-TITLE_ROWS = 10
+_TITLE_ROWS = 10
+TABLE_SUFFIXES = ".csv", ".tsv"
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -26,9 +27,15 @@ class Row(NamedTuple):
 
 
 class Header(NamedTuple):
+    """A row near the top, which may be the one that names the columns."""
+
     separator: str
     line: int
     names: list[str]
+    tight: bool
+    is_first: bool
+    fits: bool
+    """Most rows below it have as many cells."""
 
 
 def first_rows_of(text: str, separator: str) -> list[Row]:
@@ -43,19 +50,25 @@ def first_rows_of(text: str, separator: str) -> list[Row]:
     return list(islice(rows, SAMPLE_ROWS))
 
 
-def header_in(text: str, suffix: str, is_header: Callable[[Sequence[str]], bool]) -> Header | None:
-    """The first row that has the names asked for, unless it is just a line of prose with a comma."""
-    found = []
+def possible_headers(text: str) -> Iterator[Header]:
+    """With each separator. A title may stand above the header."""
     for separator in SEPARATORS:
         rows = first_rows_of(text, separator)
-        for index, row in enumerate(rows[:TITLE_ROWS]):
-            fits = [len(below.cells) == len(row.cells) for below in rows[index + 1 :]]
-            is_declared = len(row.cells) > 1 and (suffix in (".csv", ".tsv") or (row.tight and not index))
-            if (is_declared or sum(fits) > 0.6 * len(fits)) and is_header(row.cells):
-                found.append(Header(separator, row.line, [cell.strip() for cell in row.cells]))
-    return max(
-        found, key=lambda header: (len(header.names) > 1, -header.line, len(header.names)), default=None
+        for index, (line, cells, tight) in enumerate(rows[:_TITLE_ROWS]):
+            fits = [len(below.cells) == len(cells) for below in rows[index + 1 :]]
+            names = [cell.strip() for cell in cells]
+            yield Header(separator, line, names, tight, index == 0, sum(fits) > 0.6 * len(fits))
+
+
+def header_in(text: str, suffix: str, is_header: Callable[[Sequence[str]], bool]) -> Header | None:
+    """The first row that has the names asked for, unless it is just a line of prose with a comma."""
+    found = (
+        row
+        for row in possible_headers(text)
+        if row.fits or (len(row.names) > 1 and (suffix in TABLE_SUFFIXES or (row.tight and row.is_first)))
+        if is_header(row.names)
     )
+    return max(found, key=lambda row: (len(row.names) > 1, -row.line, len(row.names)), default=None)
 
 
 def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -15,9 +15,9 @@ from keytune.sources.corpus_check import (
     refuse_sms_backup,
 )
 from keytune.sources.corpus_records import is_json_lines, json_lines_texts, parquet_texts
-from keytune.sources.decoding import encoding_of, without_controls
+from keytune.sources.decoding import encoding_of, text_of, without_controls
 from keytune.sources.message import as_typed
-from keytune.sources.refusals import refuse_binary, refuse_markup
+from keytune.sources.refusals import errors_naming, refuse_binary, refuse_markup
 
 LONGEST_LINE = 1000
 """In characters. A longer one comes in parts."""
@@ -29,16 +29,13 @@ def lines_in(path: Path, field: str | None = None) -> Generator[str]:
 
     `field` holds a record's text. To name it is to say that the records are a corpus, and no chat.
     """
-    try:
-        for part in _parts_in(path, field):
-            for line in as_typed(without_controls(part)).splitlines():
-                yield " ".join(line.split())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeError:
-        raise InputError(f"Cannot read {path}: its encoding changes part way. Save it as UTF-8.") from None
-    except InputError as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
+    with errors_naming(path):
+        try:
+            for part in _parts_in(path, field):
+                for line in as_typed(without_controls(part)).splitlines():
+                    yield " ".join(line.split())
+        except UnicodeError:
+            raise InputError("its encoding changes part way. Save it as UTF-8.") from None
 
 
 class _Unpacked(io.RawIOBase):
@@ -101,11 +98,9 @@ def _decoded_head(head: bytes) -> tuple[str, str]:
         raise InputError("it is Parquet, but its name does not say so. End the name in .parquet.")
     refuse_binary(head, "")
     encoding = encoding_of(head)
-    text = head.decode(encoding, errors="replace")  # it may end in half a character
-    if "\0" in text:
-        raise InputError("it is not text, or it holds NUL bytes. Remove them, or save it as UTF-8.")
+    text = text_of(head, encoding, errors="replace")  # it may end in half a character
     refuse_sms_backup(text)
-    refuse_markup(text.lstrip("\ufeff"))
+    refuse_markup(text)
     return text, encoding
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
 from functools import partial
 
 from keytune.errors import InputError
@@ -11,17 +10,7 @@ from keytune.sources.authorship import authorship_of
 from keytune.sources.message import Source
 from keytune.sources.records import columns_of, entry_of, field_of
 from keytune.sources.refusals import refuse_unless_prose
-from keytune.sources.rows import (
-    SAMPLE_CHARACTERS,
-    SAMPLE_ROWS,
-    SEPARATORS,
-    TITLE_ROWS,
-    Header,
-    Row,
-    first_rows_of,
-    rows_below,
-    rows_of,
-)
+from keytune.sources.rows import SAMPLE_CHARACTERS, SAMPLE_ROWS, SEPARATORS, TABLE_SUFFIXES, Header, Row, first_rows_of, possible_headers, rows_below, rows_of
 
 _NO_SEPARATOR = "\0"
 _STAMP = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}[\d :.+TZAPM-]*|\d{10}|\d{13}")
@@ -32,29 +21,27 @@ _NAME_IT = "Put a header above the rows, in which the column of messages is call
 
 
 def read_table(text: str, suffix: str) -> Source | None:
-    named = suffix in (".csv", ".tsv")
-    samples = {separator: first_rows_of(text, separator) for separator in SEPARATORS}
-    guesses = [
-        (known, sum(map(bool, row.cells)), -row.line, separator)
-        for separator, rows in samples.items()
-        for known, row in _headers(rows, named)
-    ]
-    if guesses:
-        *_, line, separator = max(guesses)
-        return _read_rows(text, separator, -line)
-    if any(_is_grid(rows, named) for rows in samples.values()):
+    named = suffix in TABLE_SUFFIXES
+    headers = [row for row in possible_headers(text) if _has_signs_of_a_header(row, named)]
+    if headers:
+        return _read_rows(text, max(headers, key=_rank))
+    if any(_is_grid(first_rows_of(text, separator), named) for separator in SEPARATORS):
         raise InputError(f"it is a table, but not one with known columns. {_NAME_IT}")
     return _read_column(text, named)
 
 
-def _headers(rows: list[Row], named: bool) -> Iterator[tuple[int, Row]]:
-    """The rows that have a known name and two more signs of a header, with their numbers of known names."""
-    for index, row in enumerate(rows[:TITLE_ROWS]):
-        known = len(set(map(field_of, row.cells)) - {None})
-        fits = [len(below.cells) == len(row.cells) for below in rows[index + 1 :]]
-        signs = (known > 1, row.tight, sum(fits) > 0.6 * len(fits), named and (row.tight or index == 0))
-        if known and len(row.cells) > 1 and sum(signs) >= 2:
-            yield known, row
+def _has_signs_of_a_header(row: Header, named: bool) -> bool:
+    """A known name, and two more."""
+    signs = _known_names(row) > 1, row.tight, row.fits, named and (row.tight or row.is_first)
+    return _known_names(row) > 0 and len(row.names) > 1 and sum(signs) >= 2
+
+
+def _rank(row: Header) -> tuple[int, int, int, str]:
+    return _known_names(row), sum(map(bool, row.names)), -row.line, row.separator
+
+
+def _known_names(row: Header) -> int:
+    return len(set(map(field_of, row.names)) - {None})
 
 
 def _is_grid(rows: list[Row], named: bool) -> bool:
@@ -94,8 +81,9 @@ def _is_quoted_as_a_column(text: str) -> bool:
     return any(line.startswith('"') for line in lines) and all(map(_COLUMN_LINE.fullmatch, lines))
 
 
-def _read_rows(text: str, separator: str, header_line: int) -> Source:
-    header = next((cells for line, cells in rows_of(text, separator) if line >= header_line), [])
+def _read_rows(text: str, found: Header) -> Source:
+    """The rows are split twice and not kept, since their cells would take several times the file's memory."""
+    header = next((cells for line, cells in rows_of(text, found.separator) if line >= found.line), [])
     columns = columns_of(header, "its header")
     if "text" not in columns and "committed" not in columns:
         raise InputError("its header has no column of messages. Call that column `text`.")
@@ -103,7 +91,7 @@ def _read_rows(text: str, separator: str, header_line: int) -> Source:
         name if name and name not in header[:index] else f"column {index + 1}"
         for index, name in enumerate(header[:_MAX_COLUMNS])
     ]
-    body = partial(rows_below, text, Header(separator, header_line, header))
+    body = partial(rows_below, text, found._replace(names=header))
 
     def record(cells: list[str]) -> dict[str, str]:
         return dict(zip(keys, cells, strict=False))
