@@ -27,7 +27,7 @@ from keytune.pretraining.pieces import train_tokenizer
 from keytune.pretraining.script import Script
 from keytune.pretraining.verdict import judge
 from keytune.pretraining.work_dir import CorpusSpec, PreparedCorpus
-from keytune.sources import streaming
+from keytune.sources.corpora import streaming
 from keytune.training.clock import Clock
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
 

@@ -15,8 +15,8 @@ import pytest
 
 from factory import MESSAGES
 from keytune import InputError, pretrain
-from keytune.sources import corpus_records
-from keytune.sources.streaming import lines_in
+from keytune.sources.corpora import record_texts
+from keytune.sources.corpora.streaming import lines_in
 from paths import EXPORTS
 
 LINES = ["schöne Grüße aus Köln", 'she said "no"', *(" ".join(line.split()) for line in MESSAGES)]
@@ -100,7 +100,7 @@ def test_a_damaged_file_is_named(tmp_path, suffix, damage):
     ids=range(9),
 )
 def test_bad_json_lines_are_named_without_their_text(tmp_path, monkeypatch, content, complaint):
-    monkeypatch.setattr(corpus_records, "LONGEST_RECORD", 5000)
+    monkeypatch.setattr(record_texts, "LONGEST_RECORD", 5000)
     with pytest.raises(InputError, match=complaint) as caught:
         [*lines_in(written(tmp_path / "c.jsonl", content))]
     assert "private" not in str(caught.value).rpartition("c.jsonl")[2]

@@ -12,7 +12,7 @@ import keytune
 from commands import invoke
 from dictionaries import FUTO_JSON, FUTO_WORDS, GBOARD_TEXT, GBOARD_WORDS, futo_backup, zipped
 from keytune.pretraining.block_list import BlockList
-from keytune.sources.dictionary import MAX_BYTES, entries_in, read_list
+from keytune.sources.word_lists.dictionary import MAX_BYTES, entries_in, read_list
 from keytune.starter import STARTERS
 from paths import CASES
 

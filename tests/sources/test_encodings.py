@@ -8,7 +8,7 @@ import pytest
 
 from exported import parse, texts
 from keytune import InputError
-from keytune.sources.streaming import lines_in
+from keytune.sources.corpora.streaming import lines_in
 
 ENGLISH = ["see you at eight", "shall we get soup later", "I can bring the ladder, if it stops raining"]
 RUSSIAN = ["привет, как дела", "буду дома в шесть вечера", "купи, пожалуйста, хлеба"]

@@ -14,7 +14,7 @@ import pytest
 from exported import parse, texts, zipped
 from keytune import Correction, Example, InputError, SenderError, read_examples
 from keytune.sources import limits, times
-from keytune.sources.streaming import lines_in
+from keytune.sources.corpora.streaming import lines_in
 from live_server import KEYTUNE, PATIENCE
 
 TEXT = ["Grüße aus Köln, schön war es", "wir müssen früh los, die Straße ist voll", "bis später, naïve £5"]

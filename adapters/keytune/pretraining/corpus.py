@@ -16,7 +16,7 @@ from keytune.errors import InputError
 from keytune.files.draft import replacing
 from keytune.pretraining.block_list import BLOCKED, BlockList
 from keytune.pretraining.sample import MIN_LINES, Sample
-from keytune.sources.streaming import lines_in
+from keytune.sources.corpora.streaming import lines_in
 from keytune.training.clock import Clock
 
 _PASSAGE_LINES = 256

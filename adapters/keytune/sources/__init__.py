@@ -1,8 +1,8 @@
 """From a person's own files to examples.
 
 `bundles` opens folders and zip files, `formats` finds each file's reader, `people` says who wrote in it,
-`senders` which of them is the owner, and `reading` keeps that one's messages. A reader's errors are the
-second half of a sentence that `reading` begins with the file's name.
+`senders` which of them is the owner, and `reading` keeps that one's messages. The readers are in `apps/`
+and `records/`. Their errors are the second half of a sentence that begins with the file's name.
 """
 
 from keytune.sources.limits import MAX_FILE_BYTES

@@ -10,11 +10,11 @@ from keytune.data.example import Example
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.apps import kakaotalk, line, signal, sms, telegram, whatsapp
-from keytune.sources.chats import CHATS, read_chats, read_unless_data_set
 from keytune.sources.decoding import encoding_of, text_of
 from keytune.sources.message import Message, Source, as_typed
+from keytune.sources.records.data_sets import CHATS, read_chats, read_unless_data_set
+from keytune.sources.records.table import read_table
 from keytune.sources.refusals import refuse_binary, refuse_markup, refuse_unless_prose
-from keytune.sources.table import read_table
 
 GENERAL_FORMATS = ("text", "csv", "json", "jsonl", CHATS)
 """The others are each one app's."""
@@ -42,9 +42,8 @@ def source_of(head: bytes, file: IO[bytes], suffix: str, readers: Sequence[Reade
     refuse_binary(head, suffix)
     data = head + file.read(max(0, limits.MAX_FILE_BYTES + 1 - len(head)))
     if len(data) > limits.MAX_FILE_BYTES:
-        raise InputError(
-            f"it is over the limit of {limits.MAX_FILE_BYTES >> 20} MiB. Export it without media, or split it."
-        )
+        limit = limits.MAX_FILE_BYTES >> 20
+        raise InputError(f"it is over the limit of {limit} MiB. Export it without media, or split it.")
     encoding = encoding_of(data)
     return _read_text(text_of(data, encoding), suffix, readers), encoding
 

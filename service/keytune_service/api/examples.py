@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationErr
 from keytune import Document, InputError
 from keytune.data.chat_records import is_chat
 from keytune.settings import explain
-from keytune.sources.chats import check_text
+from keytune.sources.records.data_sets import check_text
 from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheService, TheStore
 from keytune_service.api.description import refusals
 from keytune_service.api.posted import (

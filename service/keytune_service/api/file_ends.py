@@ -7,7 +7,7 @@ comes last. The backup cannot wait on the disk instead, since it holds the clipb
 import io
 from typing import TYPE_CHECKING
 
-from keytune.sources.dictionary import MAX_BYTES
+from keytune.sources.word_lists.dictionary import MAX_BYTES
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

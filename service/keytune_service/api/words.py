@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 
 from keytune import InputError
-from keytune.sources.dictionary import entries_in
+from keytune.sources.word_lists.dictionary import entries_in
 from keytune_service.api.dependencies import RAW_BODY, Body, OwnSession, TheService, TheStore
 from keytune_service.api.file_ends import FileEnds, NotKept
 from keytune_service.wire import DictionaryReceipt, Words

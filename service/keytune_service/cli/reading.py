@@ -17,7 +17,7 @@ from keytune.corpus.review import Review, review
 from keytune.data.example import final_text
 from keytune.data.privacy import FORGOTTEN, Screen
 from keytune.privacy.near_spellings import near_spellings
-from keytune.sources.chats import CHATS
+from keytune.sources.records.data_sets import CHATS
 from keytune_service.cli.display import err, out, say
 from keytune_service.cli.options import (
     FilesArgument,

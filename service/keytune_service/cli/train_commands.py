@@ -13,7 +13,7 @@ from keytune.files.destination import require_apart
 from keytune.model import takes_chats
 from keytune.pretraining.blank import SIZES
 from keytune.settings import TUNING_ONLY
-from keytune.sources.dictionary import read_list
+from keytune.sources.word_lists.dictionary import read_list
 from keytune_service.cli import display
 from keytune_service.cli.flags import with_settings_flags
 from keytune_service.cli.kept import kept_for

@@ -18,7 +18,7 @@ from keytune.keyboard.app.search import Search
 from keytune.keyboard.app.standing import Standing, shows_place_of, shows_replacement_by
 from keytune.keyboard.figures.simulation import sample, spots_of
 from keytune.model import open_model
-from keytune.sources.dictionary import read_dictionary
+from keytune.sources.word_lists.dictionary import read_dictionary
 from typed_by_torch import TorchKeyboard
 
 DICTIONARY = ["Brindlewick", "allotment", "ttfn"]

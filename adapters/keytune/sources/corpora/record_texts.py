@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from keytune.errors import InputError
-from keytune.sources.corpus_check import refuse_chat_records, tells_who_wrote
-from keytune.sources.json_file import JSON_SUFFIXES
-from keytune.sources.records import bare_name, field_of
+from keytune.sources.corpora.chat_check import refuse_chat_records, tells_who_wrote
+from keytune.sources.records.fields import bare_name, field_of
+from keytune.sources.records.json_file import JSON_SUFFIXES
 
 LONGEST_RECORD = 16 << 20
 """In characters, of a line of JSON."""

@@ -10,9 +10,9 @@ from typing import IO, Any
 from keytune.errors import InputError
 from keytune.sources.bundles import DAMAGED, ZIP_ERRORS, ZIP_START, Member, Unzipper
 from keytune.sources.decoding import encoding_of, text_of
-from keytune.sources.json_file import json_values
+from keytune.sources.records.json_file import json_values
 from keytune.sources.refusals import errors_naming
-from keytune.sources.spelling_lists import as_plain_list
+from keytune.sources.word_lists.spelling_lists import as_plain_list
 
 MAX_BYTES = 4 << 20
 """Of the list itself. A backup around it may have any size."""

@@ -8,13 +8,13 @@ from typing import Any, TextIO
 
 from keytune.errors import InputError
 from keytune.sources.bundles import TEXT_SUFFIXES
-from keytune.sources.corpus_check import (
+from keytune.sources.corpora.chat_check import (
     refuse_chat_json,
     refuse_chat_text,
     refuse_json_export,
     refuse_sms_backup,
 )
-from keytune.sources.corpus_records import is_json_lines, json_lines_texts, parquet_texts
+from keytune.sources.corpora.record_texts import is_json_lines, json_lines_texts, parquet_texts
 from keytune.sources.decoding import encoding_of, text_of, without_controls
 from keytune.sources.message import as_typed
 from keytune.sources.refusals import errors_naming, refuse_binary, refuse_markup

@@ -6,11 +6,22 @@ from functools import partial
 
 from keytune.errors import InputError
 from keytune.sources.apps import discord
-from keytune.sources.authorship import authorship_of
 from keytune.sources.message import Source
-from keytune.sources.records import columns_of, entry_of, field_of
+from keytune.sources.records.authorship import authorship_of
+from keytune.sources.records.fields import columns_of, entry_of, field_of
+from keytune.sources.records.rows import (
+    SAMPLE_CHARACTERS,
+    SAMPLE_ROWS,
+    SEPARATORS,
+    TABLE_SUFFIXES,
+    Header,
+    Row,
+    first_rows_of,
+    possible_headers,
+    rows_below,
+    rows_of,
+)
 from keytune.sources.refusals import refuse_unless_prose
-from keytune.sources.rows import SAMPLE_CHARACTERS, SAMPLE_ROWS, SEPARATORS, TABLE_SUFFIXES, Header, Row, first_rows_of, possible_headers, rows_below, rows_of
 
 _NO_SEPARATOR = "\0"
 _STAMP = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}[\d :.+TZAPM-]*|\d{10}|\d{13}")

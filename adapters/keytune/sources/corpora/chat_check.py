@@ -13,13 +13,13 @@ from typing import Any
 from keytune.errors import InputError
 from keytune.sources.apps import sms
 from keytune.sources.apps.values import list_at
-from keytune.sources.authorship import has_two_sides
-from keytune.sources.chats import is_header
 from keytune.sources.formats import APP_READERS, GENERAL_FORMATS, HEAD_BYTES
-from keytune.sources.json_file import read_values
-from keytune.sources.records import bare_name, field_of
+from keytune.sources.records.authorship import has_two_sides
+from keytune.sources.records.data_sets import is_header
+from keytune.sources.records.fields import bare_name, field_of
+from keytune.sources.records.json_file import read_values
+from keytune.sources.records.rows import SEPARATORS, TABLE_SUFFIXES, first_rows_of, header_in
 from keytune.sources.refusals import has_mail_headers, is_stamped
-from keytune.sources.rows import SEPARATORS, TABLE_SUFFIXES, first_rows_of, header_in
 
 _TUNE = "Give a chat to `keytune tune`, which takes only your own messages."
 _TABLE = (

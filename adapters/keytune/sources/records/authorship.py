@@ -18,7 +18,7 @@ from keytune.errors import InputError
 from keytune.sources.apps.sms import is_reaction
 from keytune.sources.message import Message
 from keytune.sources.quotations import without_quotations
-from keytune.sources.records import bare_name, columns_of, field_of, name_in
+from keytune.sources.records.fields import bare_name, columns_of, field_of, name_in
 from keytune.text.folding import folded
 
 Record = Mapping[str, Any]

@@ -12,12 +12,12 @@ from keytune.data.documents import Conversation, Document, role_of
 from keytune.data.fields import MAX_FIELDS, Fields, is_blank, key_of, refuse_varying
 from keytune.errors import InputError
 from keytune.sources import limits
-from keytune.sources.authorship import has_two_sides
-from keytune.sources.json_file import json_values, read_values
 from keytune.sources.message import Message, Source
-from keytune.sources.records import field_of
-from keytune.sources.rows import SAMPLE_CHARACTERS, Header, header_in, rows_below
-from keytune.sources.table import read_table
+from keytune.sources.records.authorship import has_two_sides
+from keytune.sources.records.fields import field_of
+from keytune.sources.records.json_file import json_values, read_values
+from keytune.sources.records.rows import SAMPLE_CHARACTERS, Header, header_in, rows_below
+from keytune.sources.records.table import read_table
 
 CHATS = "chats"
 _WRAPPERS = "examples", "data", "train"

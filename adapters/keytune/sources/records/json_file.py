@@ -10,11 +10,11 @@ from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.apps import discord, google_chat, meta, signal, slack, sms, telegram
 from keytune.sources.apps.values import list_at
-from keytune.sources.authorship import Authorship, authorship_of
 from keytune.sources.message import Message, Source
-from keytune.sources.records import columns_of, entry_of, field_of
+from keytune.sources.records.authorship import Authorship, authorship_of
+from keytune.sources.records.fields import columns_of, entry_of, field_of
+from keytune.sources.records.rows import TABLE_SUFFIXES
 from keytune.sources.refusals import CLIPBOARD
-from keytune.sources.rows import TABLE_SUFFIXES
 
 JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
 # A message may start with a bracket too, but hardly with these.

@@ -1,0 +1,1 @@
+"""Personal dictionaries, and other lists of words and phrases."""
