@@ -13,6 +13,8 @@ import sys
 import sysconfig
 import tarfile
 import tempfile
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +23,8 @@ from filelock import FileLock
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parent
-BUILDS = runpy.run_path(str(ROOT / "adapters/keytune/ggml/builds.py"))  # the package cannot be imported yet
+BUILDS_FILE = ROOT / "adapters/keytune/ggml/builds.py"
+BUILDS = runpy.run_path(str(BUILDS_FILE))  # the package cannot be imported yet
 OLDEST_MACOS = "14.0"
 
 
@@ -78,7 +81,7 @@ class CompileLibraries(BuildHookInterface):
         tree = compile_ggml(target, work)
         shutil.rmtree(libraries, ignore_errors=True)
         run("cmake", "--install", tree, "--component", "keytune", "--strip", "--prefix", libraries)
-        self.compile_kernels(target, libraries)
+        self.install_kernels(target, work, libraries)
         for notice in map(Path, target.notices):
             shutil.copy(notice, libraries / f"LICENSE-{notice.parent.name}")
 
@@ -90,12 +93,13 @@ class CompileLibraries(BuildHookInterface):
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.lock.release()
 
-    def compile_kernels(self, target: Target, libraries: Path) -> None:
-        compiler = f"{target.compiler('gcc')} {target.flags} -s" if target.system else None
-        for name in BUILDS["names_for"](target.machine):
-            output = libraries / BUILDS["path_of"](name, target.suffix).name
+    def install_kernels(self, target: Target, work: Path, libraries: Path) -> None:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            names = BUILDS["names_for"](target.machine)
+            compiled = {name: pool.submit(compile_kernels, name, target, work) for name in names}
+        for name, library in compiled.items():
             try:
-                BUILDS["compile_build"](name, output, compiler)
+                shutil.copy(library.result(), libraries)
             except subprocess.CalledProcessError as error:
                 self.app.display_warning(f"Training will be slower without the {name} kernels: {error}")
 
@@ -139,6 +143,19 @@ def compile_ggml(target: Target, work: Path) -> Path:
     run("cmake", "-S", project, "-B", tree, "-G", "Ninja", "--log-level=ERROR", *definitions)
     run("cmake", "--build", tree, "--target", "libraries")
     return tree
+
+
+def compile_kernels(name: str, target: Target, work: Path) -> Path:
+    """The library is named for its sources, and its folder for the compiler and the flags."""
+    compiler = f"{target.compiler('gcc')} {target.flags} -s" if target.system else os.environ.get("CC", "cc")
+    recipe = zlib.crc32(compiler.encode() + BUILDS_FILE.read_bytes())
+    library = work / target.tag / f"kernels-{recipe:08x}" / BUILDS["path_of"](name, target.suffix).name
+    if not library.exists():
+        library.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=library.parent) as folder:  # a killed build leaves no half file
+            BUILDS["compile_build"](name, Path(folder, library.name), compiler)
+            Path(folder, library.name).rename(library)
+    return library
 
 
 def llama_cpp_sources(work: Path) -> Path:
