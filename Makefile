@@ -10,7 +10,7 @@ LEAN := CMAKE_ARGS="-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDI
 BUILD_INPUTS := pyproject.toml hatch_build.py adapters/keytune/ggml/builds.py \
 	$(wildcard adapters/keytune/ggml/ops/*.[ch] packaging/native/*)
 # The tests start keytune many times, so it pays to keep its bytecode.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 # Compiled once for all clones, as pip would keep a wheel that it has built.
 export KEYTUNE_BUILD_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/keytune-build
 TUNED := build/demo.gguf

@@ -13,7 +13,6 @@ from installing import interrupt
 
 MESSAGES = Path(__file__).parents[2] / "examples/messages.txt"
 SMALL = ["--batch=1", "--context=16", "--no-gate", "--replay=0", "--targets=attn_v", "--threads=1"]
-SMALL += ["--model=starter"]
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +56,6 @@ def test_its_steps_are_those_of_the_checkout(keytune, kernels):
     settings = {"steps": 4, "batch": 1, "context": 16, "gate": False, "replay": 0, "targets": ["attn_v"]}
     checkout.tune(
         checkout.read_examples(MESSAGES),
-        model=checkout.FIRST_STARTER,
         output="here.gguf",
         settings=settings,
         on_event=here.append,

@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 
 import keytune as checkout
@@ -38,7 +39,7 @@ def eventually(condition):
 
 
 def trained(client, steps):
-    session = client.create_session("starter").id
+    session = client.create_session().id
     client.add_examples(session, MESSAGES.read_text(encoding="utf-8").splitlines())
     return session, client.train(session, checkout.Settings(steps=steps, **SMALL))
 
@@ -54,7 +55,7 @@ def test_a_run_outlives_a_kill_and_its_model_is_downloaded(keytune):
         events = list(client.follow(run))
         assert events[-1].status == "succeeded"
         assert "resuming" in [event.phase for event in events if event.type == "status"]
-        assert 2 <= len(client.predict(session, "see you at the")) <= 3  # two spellings count as one
+        assert len(client.predict(session, "see you at the")) == 3
         client.download(session, "tuned.gguf")
         assert checkout.inspect("tuned.gguf").run.steps == steps
 
@@ -65,6 +66,18 @@ def test_a_run_outlives_a_kill_and_its_model_is_downloaded(keytune):
         interrupt(process)
         assert process.wait(PATIENCE) == 0
     assert not Path("home/server.json").exists()
+
+
+def test_a_model_that_is_being_downloaded_can_be_deleted(keytune):
+    with serving(keytune) as (_, client):
+        session, run = trained(client, 2)
+        client.wait(run)
+        url = f"{client.url}/v1/sessions/{session}"
+        headers = {"Authorization": f"Bearer {token()}"}
+        with httpx.Client(headers=headers, timeout=PATIENCE, trust_env=False) as owner:
+            with owner.stream("GET", f"{url}/model"):
+                assert owner.delete(url).status_code == 204
+            eventually(lambda: not any(Path("home/gguf").iterdir()))
 
 
 def test_it_serves_over_tls(keytune):
@@ -106,7 +119,7 @@ def test_a_double_click_opens_the_page_and_a_second_opens_it_again(keytune, brow
 
 
 def test_the_page_leads_from_messages_to_a_tuned_file(keytune, browser):
-    chromium = shutil.which("chromium")
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     if keytune.emulator == "qemu" or not chromium:
         pytest.skip("needs chromium on PATH, and a whole run")
     playwright = pytest.importorskip("playwright.sync_api")

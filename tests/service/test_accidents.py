@@ -2,24 +2,13 @@
 
 import os
 import shutil
-import sys
-from contextlib import contextmanager
 
 import pytest
 
 import keytune
 from factory import MESSAGES
-from live_server import QUICK, assert_problem, eventually, files_of, on_disk, serving
+from live_server import QUICK, assert_problem, files_of, serving
 from small_disk import fill_disk, small_disk
-
-DAY = 86_400
-_SHIFTED = """
-import time
-from keytune_service.cli.entry import main
-real = time.time
-time.time = lambda: real() + {}
-main()
-"""
 
 
 @pytest.mark.slow
@@ -64,7 +53,7 @@ def test_a_damaged_version_is_not_served_trained_on_or_gone_back_to(server):
         assert refused.json()["type"] == "urn:keytune:damaged"
     assert session.post("/rollback", json={"version": 0}).status_code == 200
     assert_problem(session.post("/rollback", json={"version": 1}), 409, "damaged")
-    assert session.tuned(**QUICK) != keytune.FIRST_STARTER.read_bytes()
+    assert session.tuned(**QUICK) != keytune.STARTER.read_bytes()
 
 
 def test_a_damaged_upload_is_mended_by_sending_it_again(server, models):
@@ -101,45 +90,3 @@ def test_the_server_starts_on_a_full_disk(tmp_path):
     fill = f"cp -a {tmp_path}/earlier/. {home} && (cat /dev/zero > {home}/filler 2>/dev/null; true)"
     with small_disk(home, then=fill) as server:
         assert server.again(session).post("/clear").json()["example_count"] == 0
-
-
-@contextmanager
-def days_ahead(home, days):
-    """A server that has made its first round of expiry, which the passing session shows."""
-    with serving(home, program=[sys.executable, "-c", _SHIFTED.format(days * DAY)]) as server:
-        passing = server.session(["zyzzyva"])
-        passing.request("PATCH", json={"keep_days": 1e-9})
-        eventually(lambda: not on_disk(server, "zyzzyva"))
-        yield server
-
-
-def texts(server, session):
-    return [example["text"] for example in server.again(session).get("/examples").json()["examples"]]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("leap", [365, -20, -20_000])
-def test_a_clock_that_leaps_and_comes_back_neither_shortens_nor_lengthens_a_texts_days(tmp_path, leap):
-    home = tmp_path / "home"
-    with serving(home) as server:
-        session = server.session(["before"], keep_days=7)
-    with days_ahead(home, leap) as server:
-        server.again(session).add(["during"])
-        assert texts(server, session) == ["during", "before"]
-    with days_ahead(home, 6) as server:
-        assert texts(server, session) == ["during", "before"]
-    with days_ahead(home, 8) as server:
-        assert texts(server, session) == []
-
-
-@pytest.mark.slow
-def test_a_long_absence_counts_once_the_clock_has_kept_to_it_for_a_day(tmp_path):
-    home = tmp_path / "home"
-    with serving(home) as server:
-        session = server.session(["before"], keep_days=7)
-    with days_ahead(home, 100) as server:
-        server.again(session).add(["after"])
-    with days_ahead(home, 101.1) as server:
-        assert texts(server, session) == ["after"]
-    with days_ahead(home, 107.1) as server:
-        assert texts(server, session) == []

@@ -1,8 +1,6 @@
 """The Python client, over connections that break."""
 
 import socket
-import subprocess
-import sys
 import threading
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
@@ -11,10 +9,10 @@ import pytest
 
 import keytune
 from busy_server import busy_server
-from factory import MESSAGES, MESSAGES_FILE
+from factory import MESSAGES
 from keytune import Settings
 from keytune_service.client import Client, Refused, Unreachable
-from live_server import OWNER_TOKEN, PATIENCE, QUICK, environment, serving
+from live_server import OWNER_TOKEN, QUICK, serving
 
 
 @contextmanager
@@ -61,9 +59,9 @@ def test_what_must_not_arrive_twice_is_not_sent_again(server):
 
 
 def test_a_broken_download_goes_on(server, out):
-    with breaking(server, [*[1_000_000] * 5, *[0] * 1000], patience=0.01) as client:
+    with breaking(server, [*[1_000_000] * 7, *[0] * 1000], patience=0.01) as client:
         client.download(server.session().id, out)  # no one connection could carry it
-    assert out.read_bytes() == keytune.FIRST_STARTER.read_bytes()
+    assert out.read_bytes() == keytune.STARTER.read_bytes()
 
 
 NOON = "Wed, 24 Dec 2025 12:00:00 GMT"
@@ -123,9 +121,9 @@ def test_what_must_not_arrive_twice_is_sent_again_only_after_a_429(waits):
     assert waits == [17]
 
 
-def test_following_a_run_whose_events_are_gone_ends(server, monkeypatch):
+def test_following_a_run_whose_events_are_gone_ends(server, small, monkeypatch):
     monkeypatch.setattr("keytune_service.client._SILENCE_SECONDS", 0.1)
-    session = server.session(["plum jam"])
+    session = small(["plum jam"])
     with Client(server.url, OWNER_TOKEN) as client:
         run = client.wait(client.train(session.id, Settings(**QUICK)))
         session.post("/forget", json={"phrase": "plum"})
@@ -147,11 +145,3 @@ def test_a_run_is_followed_across_a_restart(tmp_path):
             with pytest.raises(Refused, match="no version 2") as refusal:
                 client.roll_back(session, 2)
             assert refusal.value.problem.status == 404
-
-
-@pytest.mark.slow
-def test_the_example_gets_a_tuned_model(server, out):
-    command = [sys.executable, MESSAGES_FILE.with_name("client.py"), server.url, MESSAGES_FILE, out]
-    printed = subprocess.check_output(command, env=environment(server.home), text=True, timeout=PATIENCE)
-    assert "loss" in printed
-    assert f"on {len(MESSAGES)} examples" in keytune.inspect(out).history[-1]

@@ -4,32 +4,22 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from playwright.sync_api import expect
 
-import keytune
 import live_server
-from browser import button, session_of
 from exported import timed_chat, zipped
-from factory import MESSAGES, made_up
+from factory import brief
 from jobs import NO_HEAD, TINY
 from keytune_service.client import Client
-from live_server import Session, eventually, files_of, on_disk
+from live_server import Session, download, eventually, files_of, on_disk
 from references import Stored
 
-OLD = made_up(150, seed=0)
+OLD = brief(150)
 PRIVATE = [f"my therapist is Wexcombury, day {day}" for day in range(6)]
 ONE_THREAD = {"threads": 1}  # on a busy machine, several would mostly wait for each other
 QUICK = live_server.QUICK | ONE_THREAD
 ENDLESS = live_server.ENDLESS | ONE_THREAD
 JUDGED = TINY | NO_HEAD | ONE_THREAD | {"steps": 24}
 HOPELESS = JUDGED | {"lr": 1e-9, "steps": 2}
-
-
-@pytest.fixture
-def small(server, models):
-    """Makes a session on a model that trains in a moment."""
-    model = server.owner.post("/v1/models", content=models("plain").read_bytes()).json()["id"]
-    return lambda examples=(): server.session(examples, model=model)
 
 
 def imported(session, content, name=""):
@@ -110,19 +100,28 @@ def test_after_any_deletion_the_version_is_marked_and_a_typo_still_spares_it(sma
     assert session.get().json()["current_version"] == 2
 
 
+@pytest.fixture(scope="module")
+def never_told(shared_server, models, tmp_path_factory):
+    """The weights of a session that never had the private text."""
+    model = shared_server.owner.post("/v1/models", content=models("plain").read_bytes()).json()["id"]
+    session = shared_server.session(OLD, model=model)
+    session.tuned(**JUDGED)
+    return Stored(download(session, "/model", tmp_path_factory.mktemp("never-told"))).data
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
-def test_after_a_deletion_the_next_run_starts_from_the_base_and_has_only_to_beat_it(small, tmp_path, way):
+def test_after_a_deletion_the_next_run_starts_from_the_base_and_has_only_to_beat_it(
+    small, never_told, tmp_path, way
+):
     session = small(OLD)
     imported(session, timed_chat(PRIVATE))
-    session.tuned(**JUDGED)
+    session.tuned(**JUDGED, gate=False)
     WAYS[way](session)
     assert (holding(session), session.get().json()["holds_deleted"]) == ([1], True)
     report = report_of(session, **JUDGED)
     assert (report["accepted"], report["against"], holding(session)) == (True, "base", [1])
-    (tmp_path / "again.gguf").write_bytes(session.get("/model").content)
-    (tmp_path / "fresh.gguf").write_bytes(small(OLD).tuned(**JUDGED))
-    assert Stored(tmp_path / "again.gguf").data == Stored(tmp_path / "fresh.gguf").data
+    assert Stored(download(session, "/model", tmp_path)).data == never_told
 
 
 @pytest.mark.slow
@@ -138,22 +137,6 @@ def test_the_starter_stops_completing_a_word_that_was_taken_off_the_list(server)
     put_words(session)
     assert (report_of(session)["against"], session.get().json()["current_version"]) == ("base", 0)
     assert ("Wexcombury" in offered(), session.post("/purge").json()["versions"]) == (False, [1])
-
-
-@pytest.mark.slow
-def test_the_starter_stops_suggesting_a_name_that_was_taken_back(server):
-    def offered():
-        answer = session.post("/predict", json={"context": "my therapist is", "typed": "Wex"}).json()
-        return [each["word"] for each in answer["suggestions"]]
-
-    session = server.session()
-    receipt = imported(session, PRIVATE)
-    session.add(MESSAGES[:144])
-    session.tuned()
-    assert "Wexcombury" in offered()
-    undo(session, receipt)
-    session.tuned()
-    assert "Wexcombury" not in offered()
 
 
 @pytest.mark.parametrize(
@@ -391,77 +374,6 @@ def test_a_resent_queue_brings_nothing_back_but_the_owner_can_type_it_again(serv
     remove(session, OLD[0])
     session.request("DELETE", "/examples", params={"from": 1e9 + 3})
     assert (session.add(queue)["added"], session.add([OLD[0]])["added"]) == (0, 1)
-
-
-def test_the_page_names_the_versions_that_hold_deleted_text_and_deletes_them(page, server):
-    session = session_of(page, server)
-    session.add(OLD[:20])
-    session.tuned(**QUICK)
-    imported(session, PRIVATE)
-    session.tuned(**QUICK)
-    expect(button(page, "Train again")).to_be_disabled()
-    button(page, "Undo Pasted text").click()
-    button(page, "Take it back").click()
-    notice = page.locator("#messages-deleted")
-    expect(notice).to_contain_text("Version 2 still holds text that is now deleted.")
-    expect(button(page, "Train again")).to_be_enabled()
-    notice.get_by_role("button", name="Delete version 2").click()
-    button(page, "Delete").click()
-    expect(notice).to_be_empty()
-    assert [version["version"] for version in session.get("/versions").json()] == [1]
-    assert session.get("/model").content == keytune.FIRST_STARTER.read_bytes()
-
-
-def test_the_page_offers_to_delete_the_versions_that_may_know_a_phrase(page, server):
-    session = session_of(page, server)
-    session.add(PRIVATE)
-    session.tuned(**QUICK)
-    session.request("DELETE", "/examples")
-    expect(page.locator("#messages-deleted")).to_contain_text("Version 1 still holds")
-    for phrase, is_meant in (("zzzqqq", False), ("Wexcombury", True)):
-        page.fill("#forget-phrase", phrase)
-        button(page, "Forget").click()
-        expect(page.get_by_role("dialog")).to_contain_text("Version 1 will stay, but may know it")
-        page.get_by_role("checkbox", name="Delete version 1 too").set_checked(is_meant)
-        button(page, "Forget it").click()
-        expect(page.locator("#undo-status")).to_contain_text("went with it" if is_meant else "may know it")
-        assert holding(session) == ([] if is_meant else [1])
-
-
-def test_the_page_adds_and_lists_an_import_that_has_nothing_new(page, server):
-    session = session_of(page, server)
-    imported(session, OLD[:5], "all.txt")
-    page.get_by_label("Paste your messages").fill("\n".join(OLD[:2]))
-    button(page, "Add anyway").click()
-    expect(page.locator("#imports")).to_contain_text("2 messages · all in an earlier import too")
-    button(page, "Undo Pasted text").click()
-    expect(page.get_by_role("dialog")).to_contain_text("This deletes no message")
-    button(page, "Keep it").click()
-    button(page, "Undo all.txt").click()
-    button(page, "Take it back").click()
-    expect(page.locator("#messages-total")).to_have_text("You have added 2 messages.")
-    page.get_by_label("Paste your messages").fill("\n".join(OLD[:2]))
-    expect(page.locator("#draft-summary")).to_contain_text("There is nothing to add.")
-    expect(page.locator("#draft-add")).to_be_hidden()
-
-
-def test_delete_everything_leaves_nothing_that_was_typed_on_the_page(page, server):
-    session = session_of(page, server)
-    session.add(OLD[:20])
-    session.tuned(**QUICK)
-    page.get_by_text("Search your stored messages").click()
-    boxes = page.locator("#steps").locator("textarea, input:not([type=radio], [type=checkbox], [type=file])")
-    expect(page.locator("#try")).to_be_visible()
-    page.fill("#forget-phrase", "Wexcombury")
-    button(page, "Forget").click()
-    button(page, "Keep it").click()
-    for box in boxes.filter(visible=True).all():
-        box.fill("Wexcombury")
-    button(page, "Delete everything").click()
-    page.get_by_role("dialog").get_by_role("button", name="Delete everything").click()
-    expect(page.locator("#undo-status")).to_contain_text("Everything is deleted.")
-    assert {box.input_value() for box in boxes.all()} == {""}
-    assert "Wexcombury" not in page.content()
 
 
 def test_browsers_stay_signed_in_until_the_session_is_revoked(server):

@@ -35,8 +35,8 @@ def follow_to_step(session, run, step):
 
 
 @pytest.fixture(scope="module")
-def unbroken(server, tmp_path_factory):
-    (session := server.session(MESSAGES)).tuned(**LONG)
+def unbroken(shared_server, tmp_path_factory):
+    (session := shared_server.session(MESSAGES)).tuned(**LONG)
     return weights(session, tmp_path_factory.mktemp("unbroken"))
 
 
@@ -85,8 +85,8 @@ def test_a_paused_run_frees_the_worker_and_stays_paused(tmp_path, unbroken):
         assert_problem(session.post(f"/v1/runs/{run}/pause"), 409, "ended")
 
 
-def test_a_queued_run_can_be_paused_and_a_paused_one_cancelled(server):
-    first, second, before = server.session(MESSAGES), server.session(MESSAGES), files_of(server)
+def test_a_queued_run_can_be_paused_and_a_paused_one_cancelled(server, small):
+    first, second, before = small(MESSAGES), small(MESSAGES), files_of(server)
     first.follow(running := first.train(**ENDLESS), until="step")
     assert second.run(queued := second.train(**QUICK), "pause")["status"] == "paused"
     eventually(lambda: first.run(running, "pause")["status"] == "paused")
@@ -122,8 +122,8 @@ def test_a_long_run_takes_turns_with_those_that_wait(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_run_that_loses_examples_while_paused_is_seen_to_start_again(server):
-    session = server.session([*MESSAGES, {"text": "long ago", "time": "2001-01-01"}])
+def test_a_run_that_loses_examples_while_paused_is_seen_to_start_again(small):
+    session = small([*MESSAGES, {"text": "long ago", "time": "2001-01-01"}])
     follow_to_step(session, run := session.train(**SLOW), 3)
     session.run(run, "pause")
     assert session.request("DELETE", "/examples?to=2002-01-01").json()["deleted"] == 1

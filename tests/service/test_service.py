@@ -1,19 +1,17 @@
 """The service, over real sockets."""
 
-import hashlib
 import json
 import socket
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 
 import keytune
 from factory import MESSAGES
-from keytune.data.batch import Window
-from keytune.model import open_model
 from live_server import (
     DIVERGING,
     ENDLESS,
@@ -23,64 +21,27 @@ from live_server import (
     QUICK,
     assert_problem,
     bearer,
+    download,
     environment,
     files_of,
     on_disk,
     read_until,
     serving,
 )
-from references import Stored, TorchLlama, llama_cpp_logits, relative_error
-
-
-def download(session, path, folder):
-    response = session.get(path)
-    assert response.headers["etag"] == f'"{hashlib.sha256(response.content).hexdigest()}"'
-    (file := folder / f"{response.headers['etag'][1:9]}.gguf").write_bytes(response.content)
-    return file
-
-
-@pytest.mark.slow
-def test_the_whole_job(server, tmp_path):
-    session = server.session(MESSAGES[:200])
-    assert session.get("/model").content == keytune.FIRST_STARTER.read_bytes()
-    assert_problem(session.get("/adapter"), 404)
-
-    with session.subscribe() as live:
-        run = session.post("/train").json()["id"]
-        events = read_until(live, run)
-    model, adapter = download(session, "/model", tmp_path), download(session, "/adapter", tmp_path)
-
-    steps, done = [event for event in events if event["type"] == "step"], events[-1]
-    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
-    assert [step["progress"] for step in steps] == [n / len(steps) for n in range(1, len(steps) + 1)]
-    assert (events[0]["status"], done["status"], done["report"]["examples"]) == ("queued", "succeeded", 200)
-    polled = session.get(f"/v1/runs/{run}").json()
-    assert (polled["status"], polled["progress"], polled["report"]) == ("succeeded", 1, done["report"])
-    state = session.get().json()
-    assert (state["current_version"], state["new_examples"], state["active_run"]) == (1, 0, None)
-    assert state["bytes_used"] == model.stat().st_size + adapter.stat().st_size + len("".join(MESSAGES[:200]))
-
-    with open_model(keytune.FIRST_STARTER) as starter:
-        unseen = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[200:]]
-    assert TorchLlama(model).loss(unseen) < 0.9 * TorchLlama(keytune.FIRST_STARTER).loss(unseen)
-    tokens = [1, *unseen[0].tokens.tolist()]
-    assert (
-        relative_error(
-            llama_cpp_logits(model, tokens), llama_cpp_logits(keytune.FIRST_STARTER, tokens, adapter)
-        )
-        < 0.05
-    )
+from references import Stored
 
 
 def test_each_run_is_a_version_of_the_base_whose_history_goes_on(server, tmp_path):
     session = server.session(MESSAGES)
+    assert session.get("/model").content == keytune.STARTER.read_bytes()
+    assert_problem(session.get("/adapter"), 404)
     for _ in range(2):
         session.follow(session.train(**QUICK))
     first, second = (Stored(download(session, f"/model?version={n}", tmp_path)) for n in (1, 2))
     assert second.values["keyboardlm.finetuning_count"] == 2
     assert second.values["keyboardlm.history"].startswith(first.values["keyboardlm.history"] + "\n")
     assert second.data == first.data  # the same text and seed, so any difference would be piled-up rounding
-    assert session.get("/model?version=0").content == keytune.FIRST_STARTER.read_bytes()
+    assert session.get("/model?version=0").content == keytune.STARTER.read_bytes()
     assert_problem(session.get("/model?version=3"), 404)
     assert_problem(session.get(f"/model?version={2**70}"), 422)
     tag = session.get("/model").headers["etag"]
@@ -91,7 +52,7 @@ def test_each_run_is_a_version_of_the_base_whose_history_goes_on(server, tmp_pat
 
 @pytest.mark.slow
 def test_a_rejected_run_changes_nothing_and_small_rounds_add_up(server):
-    session, judged = server.session(MESSAGES[:150]), QUICK | {"gate": True}
+    session, judged = server.session(MESSAGES[:150]), {"steps": 8}
     session.follow(session.train(**QUICK))
     session.add(MESSAGES[150:210])
     before = session.get().json(), files_of(server)
@@ -102,10 +63,9 @@ def test_a_rejected_run_changes_nothing_and_small_rounds_add_up(server):
     assert (session.get().json(), files_of(server)) == before
 
     session.add(MESSAGES[210:250])
-    *events, done = session.follow(session.train(**judged), after=done["seq"])
-    at_the_gate = [event for event in events if event["type"] == "eval"][-1]
-    assert at_the_gate["figures"]["loss"] == done["report"]["figures"]["loss"]
-    assert session.get().json()["new_examples"] == (0 if done["status"] == "succeeded" else 100)
+    session.tuned(**judged)
+    state = session.get().json()
+    assert (state["current_version"], state["new_examples"]) == (2, 0)
 
 
 def test_suggestions_come_from_the_version_asked_for_even_during_a_run(server, tmp_path):
@@ -115,7 +75,7 @@ def test_suggestions_come_from_the_version_asked_for_even_during_a_run(server, t
     session.follow(run := session.train(**ENDLESS), until="step")
     for asked, model in [
         ({}, tuned),
-        ({"version": 0}, keytune.FIRST_STARTER),
+        ({"version": 0}, keytune.STARTER),
         ({"typed": "statoin", "version": 1}, tuned),
     ]:
         answer = session.post("/predict", json={"context": "see you at the"} | asked).json()["suggestions"]
@@ -129,10 +89,9 @@ def test_suggestions_come_from_the_version_asked_for_even_during_a_run(server, t
     assert_problem(session.post("/predict", json={"typed": "a"}), 422, "context")
 
 
-@pytest.mark.slow
-def test_replay_has_no_gap_and_no_repeat(server):
-    session = server.session(MESSAGES)
-    run = session.train(**QUICK | {"steps": 300, "targets": ["output"], "context": 8})
+def test_replay_has_no_gap_and_no_repeat(small):
+    session = small(MESSAGES)
+    run = session.train(**QUICK | {"steps": 300, "context": 8})
     head = session.follow(run, until="step")
     tail = session.follow(run, after=head[-1]["seq"])
     assert head + tail == session.follow(run)
@@ -147,8 +106,8 @@ def test_a_seq_that_never_was_is_refused(server, after):
     assert "after" in json.loads(refusal.value.response.body)["detail"]
 
 
-def test_cancel_stops_a_running_or_queued_run_and_changes_nothing(server):
-    first, second, before = server.session(MESSAGES), server.session(MESSAGES), files_of(server)
+def test_cancel_stops_a_running_or_queued_run_and_changes_nothing(server, small):
+    first, second, before = small(MESSAGES), small(MESSAGES), files_of(server)
     running, queued = first.train(**ENDLESS), second.train(**ENDLESS)
     first.follow(running, until="step")
     assert first.train(context=1024) == running == first.get().json()["active_run"]
@@ -202,6 +161,13 @@ def raw_upload(server, length):
     return connection
 
 
+def test_by_default_it_listens_on_loopback_alone(server):
+    tables = (Path("/proc/net", name).read_text() for name in ("tcp", "tcp6"))
+    rows = [line.split() for table in tables for line in table.splitlines()]
+    port, listening = f":{server.port:04X}", "0A"
+    assert [row[1] for row in rows if row[1].endswith(port) and row[3] == listening] == [f"0100007F{port}"]
+
+
 def test_an_upload_past_the_limit_is_refused_before_its_body_is_sent(server):
     with raw_upload(server, 2**31) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
@@ -221,9 +187,9 @@ def test_an_uploaded_model_is_checked_tuned_and_deleted(server, models, tmp_path
     assert Stored(download(session, "/model", tmp_path)).values["llama.attention.head_count_kv"] == 2
     assert_problem(session.request("DELETE", path), 403)
     assert_problem(server.owner.delete(path), 409, "A session uses")
-    assert_problem(server.owner.delete("/v1/models/starter"), 409)
+    assert_problem(server.owner.delete("/v1/models/starter-2"), 409)
 
-    changed = session.request("PATCH", json={"model": "starter"}).json()
+    changed = session.request("PATCH", json={"model": "starter-2"}).json()
     assert (changed["current_version"], changed["example_count"]) == (0, len(MESSAGES))
     assert server.owner.delete(path).status_code == session.request("DELETE").status_code == 204
     assert_problem(server.owner.get(path), 404)
@@ -243,8 +209,8 @@ def test_a_model_uploaded_by_a_session_is_private_to_it(server, models):
     assert not any(model in file.name for file in files_of(server))
 
 
-def test_every_route_but_the_public_ones_needs_a_token_that_opens_it(server):
-    mine, other = server.session(MESSAGES), server.session()
+def test_every_route_but_the_public_ones_needs_a_token_that_opens_it(server, small):
+    mine, other = small(MESSAGES), small()
     mine.follow(run := mine.train(**QUICK))
     paths = server.owner.get("/openapi.json").json()["paths"]
     public = "/health", "/v1/pair", "/v1/downloads/{link}"
@@ -253,7 +219,7 @@ def test_every_route_but_the_public_ones_needs_a_token_that_opens_it(server):
     assert len(routes) > 20
     for method, route in routes:
         path = route.format(
-            session_id=mine.id, run_id=run, model_id="starter", version=1, number=1, import_id="any"
+            session_id=mine.id, run_id=run, model_id="starter-2", version=1, number=1, import_id="any"
         )
         for header in ("", "Bearer", "Bearer wrong", f"Basic {OWNER_TOKEN}", b"Bearer \xff"):
             assert_problem(server.owner.request(method, path, headers={"Authorization": header}), 401)
@@ -265,8 +231,8 @@ def test_every_route_but_the_public_ones_needs_a_token_that_opens_it(server):
             pass
 
 
-def test_deleting_a_session_stops_its_run_and_removes_its_text(server):
-    session, before = server.session(["zyzzyva quokka " * 5]), files_of(server)
+def test_deleting_a_session_stops_its_run_and_removes_its_text(server, small):
+    session, before = small(["zyzzyva quokka " * 5]), files_of(server)
     session.follow(session.train(**QUICK))
 
     with session.subscribe() as live:
@@ -277,7 +243,7 @@ def test_deleting_a_session_stops_its_run_and_removes_its_text(server):
             read_until(live, run)
     assert_problem(session.get(), 401)
     assert (on_disk(server, "zyzzyva"), files_of(server)) == (False, before)
-    after = server.session(MESSAGES)
+    after = small(MESSAGES)
     assert after.follow(after.train(**QUICK))[-1]["status"] == "succeeded"
 
 

@@ -8,6 +8,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from live_server import PATIENCE, Session
 
+_CHROMIUMS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+)  # the first opens a tab in half the time
 _FLAGS = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
 _REFUSALS = "Failed to load resource", "WebSocket connection to"  # Chromium logs each, handled or not
 _MAX_TABS = 60
@@ -26,19 +31,19 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 @contextmanager
 def chromium(playwright):
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (program := next(filter(None, map(shutil.which, _CHROMIUMS)), None)):
         pytest.skip("needs chromium on PATH")
     with playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser:
         yield browser
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def playwright():
     with sync_playwright() as running:
         yield running
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser(playwright):
     with chromium(playwright) as running:
         yield running
@@ -46,8 +51,8 @@ def browser(playwright):
 
 @pytest.fixture
 def page(browser, server):
-    """Signed in to a session of its own, on the first starter."""
-    code = server.owner.post("/v1/invitations", json={"model": "starter"}).json()["code"]
+    """Signed in to a session of its own."""
+    code = server.owner.post("/v1/invitations").json()["code"]
     with tab(browser, f"{server.url}/#code={code}") as opened:
         yield opened
 

@@ -26,6 +26,14 @@ def made_up(count, seed):
     return list(dict.fromkeys(" ".join(first[:4] + second[-4:]) for first, second in pairs))[:count]
 
 
+def brief(count):
+    """Messages of three words. Judging types every word, so it is soon done with these."""
+    lines = (line.split() for line in made_up(3 * count, seed=0))
+    return list({(text := " ".join(words[:2] + words[-1:])).lower(): text for words in lines}.values())[
+        :count
+    ]
+
+
 def _starter_metadata():
     starter = Stored(FIRST_STARTER)
     keep = [key for key in starter.values if key.startswith(("keyboardlm.", "tokenizer."))]

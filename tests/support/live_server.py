@@ -1,5 +1,6 @@
 """`keytune serve` in a process of its own, and a client that reaches it over real sockets."""
 
+import hashlib
 import json
 import os
 import signal
@@ -39,6 +40,13 @@ def assert_problem(response, status, cause=""):
     assert cause in response.json()["detail"]
 
 
+def download(session, path, folder):
+    response = session.get(path)
+    assert response.headers["etag"] == f'"{hashlib.sha256(response.content).hexdigest()}"'
+    (file := folder / f"{response.headers['etag'][1:9]}.gguf").write_bytes(response.content)
+    return file
+
+
 def files_of(server):
     return set((server.home / "gguf").iterdir())
 
@@ -76,17 +84,25 @@ class Server:
         return lines
 
     def command(self, *arguments):
-        """One of the owner's commands, on this server's folder."""
+        """A command on this server's folder, as a process."""
         options = {"env": environment(self.home), "capture_output": True, "text": True, "timeout": PATIENCE}
         return subprocess.run([*KEYTUNE, *arguments], **options)
+
+    def empty(self):
+        """After a test, so that the next finds no text, no file and no run in its way."""
+        for session in self.owner.get("/v1/sessions").json():
+            self.owner.delete(f"/v1/sessions/{session['id']}").raise_for_status()
+        for model in self.owner.get("/v1/models").json():
+            if model["created"]:  # a starter has no date
+                self.owner.delete(f"/v1/models/{model['id']}").raise_for_status()
+        assert self.home.with_suffix(".log").read_text() == ""
 
     def again(self, session):
         """A session of an earlier server on the same folder."""
         return Session(self, session.id, session.token)
 
     def session(self, examples=(), **body):
-        """On the first starter, whose weights never change, unless `model` is given."""
-        created = self.owner.post("/v1/sessions", json={"model": "starter"} | body)
+        created = self.owner.post("/v1/sessions", json=body)
         assert created.status_code == 201, created.text
         session = Session(self, created.json()["id"], created.json()["token"])
         if examples:

@@ -231,6 +231,7 @@ def test_the_page_starts_on_the_new_starter_and_offers_no_move(browser, server):
 
 def test_an_empty_session_moves_in_the_page_without_a_run(page, server):
     session = session_of(page, server)
+    page.get_by_role("radio", name="The first starter").check()
     button(page, "Move to the new starter").click()
     expect(page.locator("#move-offer")).to_be_hidden()
     assert (session.get().json()["model"], session.get("/runs").json()) == ("starter-2", [])
@@ -239,6 +240,7 @@ def test_an_empty_session_moves_in_the_page_without_a_run(page, server):
 @pytest.mark.slow
 def test_the_page_moves_the_messages_to_the_new_starter_and_back(page, server, out):
     session = session_of(page, server)
+    session.request("PATCH", json={"model": "starter"})
     session.add(FEW)
     tuned = session.tuned(**QUICK)
     expect(page.locator("#move-offer")).to_contain_text("Version 1 stays under Versions")

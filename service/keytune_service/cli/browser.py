@@ -7,6 +7,7 @@ import webbrowser
 
 from keytune import KeytuneError
 from keytune_service.cli import display, owner
+from keytune_service.cli.importing import lasting_imports
 from keytune_service.errors import AlreadyRunning
 
 _START_SECONDS = 60
@@ -15,7 +16,8 @@ _POLL_SECONDS = 0.2
 
 def run_app(port: int, *, lan: bool) -> None:
     if not owner.is_server_running():
-        from keytune_service import server  # a second start need not wait for FastAPI
+        with lasting_imports():
+            from keytune_service import server  # a second start need not wait for FastAPI
 
         try:
             server.serve(None, _free_or_any(port), _say, lan=lan, on_page=_show_own_page)

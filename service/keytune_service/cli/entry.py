@@ -5,6 +5,8 @@ import locale
 import os
 import sys
 
+from keytune_service.cli.importing import lasting_imports
+
 HELP = """\
 Usage: keytune COMMAND [OPTIONS]
 
@@ -56,7 +58,8 @@ def main() -> None:
 
         print(f"keytune {version('keytune')}")
         return
-    from keytune_service.cli.main import app
+    with lasting_imports():
+        from keytune_service.cli.main import app
 
     app(prog_name="keytune")
 

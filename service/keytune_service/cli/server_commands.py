@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from keytune_service.cli import display
+from keytune_service.cli.importing import lasting_imports
 from keytune_service.cli.options import JsonOption, exit_status
 
 _PORT = 8737
@@ -50,7 +51,8 @@ def serve(
 
     It prints the page's link. KEYTUNE_HOME holds its state, and KEYTUNE_TOKEN sets the owner's token.
     """
-    from keytune_service import server  # FastAPI takes longer to import than the other commands to run
+    with lasting_imports():
+        from keytune_service import server  # FastAPI takes longer to import than other commands to run
 
     with exit_status(), suppress(KeyboardInterrupt):  # being stopped is how a server ends well
         server.serve(

@@ -6,16 +6,16 @@ import shutil
 import socket
 import ssl
 import subprocess
-from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
+from commands import invoke
 from factory import MESSAGES
 from keytune_service.access import hosts
 from keytune_service.client import Client, Refused, Unreachable
-from live_server import PATIENCE, QUICK, Session, assert_problem, on_disk, read_until, serving
+from live_server import PATIENCE, QUICK, Session, assert_problem, environment, on_disk, read_until, serving
 
 LAN = ["--lan", "--host", "127.0.0.1"]
 
@@ -26,6 +26,10 @@ def server(tmp_path_factory):
         yield running
 
 
+def owner(server, *arguments):
+    return invoke(*arguments, env=environment(server.home))
+
+
 def presented(server):
     certificate = ssl.get_server_certificate(("127.0.0.1", server.port))
     return hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate)).hexdigest()
@@ -33,7 +37,7 @@ def presented(server):
 
 def paired(server, *flags):
     """As a phone does it, from the QR code's text alone."""
-    fields = parse_qs(urlsplit(json.loads(server.command("pair", "--json", *flags).stdout)["uri"]).query)
+    fields = parse_qs(urlsplit(json.loads(owner(server, "pair", "--json", *flags).stdout)["uri"]).query)
     with Client(fields["url"][0], fingerprint=fields["fingerprint"][0]) as phone:
         session = phone.pair(fields["code"][0])
         with pytest.raises(Refused, match="used"):
@@ -77,7 +81,6 @@ def test_a_browser_gives_its_token_as_a_subprotocol(server):
         pass
 
 
-@pytest.mark.slow
 def test_a_phone_is_paired_revoked_and_paired_again_with_its_text(server):
     phone = paired(server, "--keep-days", "30")
     assert (phone.add(MESSAGES)["added"], phone.get().json()["keep_days"]) == (len(MESSAGES), 30)
@@ -86,12 +89,12 @@ def test_a_phone_is_paired_revoked_and_paired_again_with_its_text(server):
     unused = server.owner.post("/v1/invitations", json={"session": phone.id}).json()["code"]
 
     with phone.subscribe() as live:
-        assert server.command("revoke", phone.id).returncode == 0
+        assert owner(server, "revoke", phone.id).returncode == 0
         with pytest.raises(ConnectionClosedError, match="revoked"):
             live.recv(PATIENCE)
     assert_problem(phone.get(), 401)
     assert_problem(server.owner.post("/v1/pair", json={"code": unused}), 403)
-    assert f"{len(MESSAGES)} examples, version 0, revoked" in server.command("sessions").stdout
+    assert f"{len(MESSAGES)} examples, version 0, revoked" in owner(server, "sessions").stdout
 
     state = paired(server, "--session", phone.id).get().json()
     assert (state["id"], state["example_count"], state["revoked"]) == (phone.id, len(MESSAGES), False)
@@ -99,9 +102,7 @@ def test_a_phone_is_paired_revoked_and_paired_again_with_its_text(server):
 
 
 def test_the_code_may_be_typed_carelessly(server):
-    shown = dict(
-        line.split(maxsplit=1) for line in server.command("pair").stdout.splitlines() if line.strip()
-    )
+    shown = dict(line.split(maxsplit=1) for line in owner(server, "pair").stdout.splitlines() if line.strip())
     assert (shown["address"], shown["fingerprint"]) == (server.url, presented(server))
     typed = shown["code"].lower().replace("-", " ").replace("0", "o").replace("1", "l")
     assert (
@@ -115,7 +116,7 @@ def test_the_certificate_is_kept_and_no_other_is_trusted(server, tmp_path):
     with serving(tmp_path / "home", flags=LAN) as other:
         fingerprint = presented(other)
         other.stop()
-    assert "No server is running" in other.command("status").stderr
+    assert "No server is running" in owner(other, "status").stderr
     with serving(tmp_path / "home", flags=LAN) as other:
         assert (presented(other), other.command("status").returncode) == (fingerprint, 0)
     with pytest.raises(Unreachable, match="another certificate"):
@@ -143,15 +144,7 @@ def test_a_certificate_of_ones_own(tmp_path):
     assert (refused.returncode, "its own unencrypted key" in refused.stderr) == (2, True)
 
 
-def test_by_default_it_listens_on_loopback_alone(server):
-    rows = [
-        line.split() for name in ("tcp", "tcp6") for line in Path("/proc/net", name).read_text().splitlines()
-    ]
-    port, listening = f":{int(server.url.rpartition(':')[2]):04X}", "0A"
-    assert [row[1] for row in rows if row[1].endswith(port) and row[3] == listening] == [f"0100007F{port}"]
-
-
 def test_the_page_command_prints_a_link_whose_code_works_once(server):
-    address, _, code = server.command("page").stdout.strip().partition("/#code=")
+    address, _, code = owner(server, "page").stdout.strip().partition("/#code=")
     answers = [server.owner.post("/v1/pair", json={"code": code}).is_success for _ in range(2)]
     assert (address, answers) == (server.url, [True, False])

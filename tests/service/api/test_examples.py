@@ -98,8 +98,8 @@ def test_examples_come_back_from_the_store_as_they_were_posted(tmp_path):
         ]
 
 
-def test_secrets_are_counted_and_never_stored_unless_asked_for(server):
-    session = server.session()
+def test_secrets_are_counted_and_never_stored_unless_asked_for(server, small):
+    session = small()
     typed = {"context": "my password is", "typed": "Xk9#mQ2vLp", "committed": "Xk9#mQ2vLp"}
     receipt = session.add([*SECRETS.values(), typed, "nothing to hide"])
     assert (receipt["added"], receipt["private"]) == (1, {"password": 2, "card": 1, "email": 1})
@@ -110,8 +110,8 @@ def test_secrets_are_counted_and_never_stored_unless_asked_for(server):
     assert session.follow(session.train(**QUICK))[-1]["report"]["examples"] == 2
 
 
-def test_examples_are_deleted_by_their_time_or_else_their_arrival(server):
-    session = server.session([{"text": f"on day{day}x", "time": f"2020-01-0{day}"} for day in (1, 2, 3)])
+def test_examples_are_deleted_by_their_time_or_else_their_arrival(server, small):
+    session = small([{"text": f"on day{day}x", "time": f"2020-01-0{day}"} for day in (1, 2, 3)])
     session.add(["untimed"])
     session.follow(session.train(**QUICK))
     used = session.get().json()["bytes_used"]
@@ -152,7 +152,7 @@ def test_forget_removes_every_trace_and_rebuilds_from_what_remains(server):
         2,
         set(),
     )
-    assert session.get("/model").content == keytune.FIRST_STARTER.read_bytes()
+    assert session.get("/model").content == keytune.STARTER.read_bytes()
     assert_problem(session.get("/model?version=1"), 404)
     assert session.get(f"/v1/runs/{first}").json()["report"] is None
     assert session.get(f"/v1/runs/{running}").json()["status"] == "cancelled"
@@ -169,8 +169,8 @@ def test_forget_removes_every_trace_and_rebuilds_from_what_remains(server):
     assert session.get().json()["current_version"] == 2
 
 
-def test_a_subscriber_hears_that_forget_ended_its_run(server):
-    session = server.session(["only the flumphberry"])
+def test_a_subscriber_hears_that_forget_ended_its_run(small):
+    session = small(["only the flumphberry"])
     with session.subscribe() as live:
         read_until(live, run := session.train(**ENDLESS), "step")
         answer = session.post("/forget", json={"phrase": "flumphberry"}).json()
@@ -234,4 +234,4 @@ def test_an_import_may_be_larger_than_a_json_body_but_must_be_text(server):
     session = server.session()
     assert imported(session, ["hello" + " " * (17 << 20)]).json()["added"] == 1
     assert_problem(session.post("/imports", content=iter([b" " * 2**20] * 65)), 413, "64 MiB")
-    assert_problem(session.post("/imports", content=keytune.FIRST_STARTER.read_bytes()[:4096]), 422)
+    assert_problem(session.post("/imports", content=keytune.STARTER.read_bytes()[:4096]), 422)

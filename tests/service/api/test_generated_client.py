@@ -41,7 +41,7 @@ def test_the_whole_job(server, tmp_path, monkeypatch):
     def call(route, *path, **arguments):
         return importlib.import_module(f"generated.api.{route}").sync(*path, client=client, **arguments)
 
-    model = call("models.upload_model", body=types.File(io.BytesIO(keytune.FIRST_STARTER.read_bytes())))
+    model = call("models.upload_model", body=types.File(io.BytesIO(keytune.STARTER.read_bytes())))
     session = call("sessions.create_session", body=models.SessionRequest(model=model.id)).id
     text = types.File(io.BytesIO("\n".join(MESSAGES[:20]).encode()))
     assert call("examples.import_file", session, body=text, name="mine.txt").added == 20

@@ -45,8 +45,7 @@ def tight(tmp_path_factory):
 @pytest.fixture
 def server(tight):
     yield tight
-    for session in tight.owner.get("/v1/sessions").json():
-        tight.owner.delete(f"/v1/sessions/{session['id']}")
+    tight.empty()
 
 
 def assert_full(response, cause):

@@ -12,6 +12,7 @@ import pytest
 import keytune_service
 from factory import MESSAGES
 from keytune import Phase, Settings, StatusEvent
+from keytune.starter import STARTER_ID
 from keytune_service.access.hosts import for_another_device
 from keytune_service.api.examples import receive
 from keytune_service.attempt import Attempt
@@ -138,7 +139,7 @@ def test_new_words_are_kept_with_their_version_alone_and_go_with_the_text(server
 
 def test_a_run_keeps_no_words_of_text_that_was_deleted_while_it_trained(tmp_path):
     with open_store(Home(tmp_path / "home"), Limits()) as store:
-        session = store.sessions.create("starter", None).id
+        session = store.sessions.create(STARTER_ID, None).id
         receive(store, session, WORDY, keep_secrets=False)
         run = store.runs.create(session, Settings(**WITH_THE_HEAD))
         store.runs.record(run.id, StatusEvent.of(Phase.READING))

@@ -13,10 +13,16 @@ from live_server import ENDLESS, ON_SIMULATED_TIME, QUICK, assert_problem, event
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def simulated(tmp_path_factory):
     home = tmp_path_factory.mktemp("versions") / "home"
     with serving(home, program=ON_SIMULATED_TIME, keep_versions=3) as running:
         yield running
+
+
+@pytest.fixture
+def server(simulated):
+    yield simulated
+    simulated.empty()
 
 
 def numbers(session):
@@ -40,7 +46,7 @@ def test_rollback_restores_the_model_the_adapter_and_the_history(server):
     assert listed[1]["report"]["history_line"].encode() not in first[0]
 
     session.post("/rollback", json={"version": 0})
-    assert session.get("/model").content == keytune.FIRST_STARTER.read_bytes()
+    assert session.get("/model").content == keytune.STARTER.read_bytes()
     assert_problem(session.post("/rollback", json={"version": 4}), 404, "no version 4")
     run = session.train(**ENDLESS)
     assert_problem(session.post("/rollback", json={"version": 1}), 409, "in progress")
@@ -48,8 +54,8 @@ def test_rollback_restores_the_model_the_adapter_and_the_history(server):
 
 
 @pytest.mark.slow
-def test_the_oldest_versions_go_but_not_the_one_that_a_run_followed(server):
-    session, before = server.session(MESSAGES), files_of(server)
+def test_the_oldest_versions_go_but_not_the_one_that_a_run_followed(server, small):
+    session, before = small(MESSAGES), files_of(server)
     for _ in range(3):
         session.tuned(**QUICK)
     session.post("/rollback", json={"version": 1})
@@ -78,13 +84,10 @@ def test_a_run_goes_on_from_a_version_that_was_cut_short_unless_text_was_deleted
 
 
 @pytest.mark.slow
-def test_held_out_examples_stay_new_wherever_they_arrived(server, models):
+def test_held_out_examples_stay_new_wherever_they_arrived(small):
     """The newest are in the middle, and the budget leaves no time to learn them."""
-    model = server.owner.post("/v1/models", content=models("plain").read_bytes()).json()["id"]
     times = [2e9 if 100 <= n < 150 else 1e9 for n in range(len(MESSAGES))]
-    session = server.session(
-        [{"text": text, "time": time} for text, time in zip(MESSAGES, times, strict=True)], model=model
-    )
+    session = small([{"text": text, "time": time} for text, time in zip(MESSAGES, times, strict=True)])
     report = session.follow(session.train(**TINY, time_budget=800))[-1]["report"]
     assert report["unlearned"] == [[100, 150]]
     assert session.get().json()["new_examples"] == report["learned"][0] + 50
@@ -108,8 +111,8 @@ def fetch(url):
     return httpx.get(url, trust_env=False)
 
 
-def test_a_link_opens_one_file_without_a_header_until_its_token_is_revoked(server):
-    session = server.session(MESSAGES)
+def test_a_link_opens_one_file_without_a_header_until_its_token_is_revoked(server, small):
+    session = small(MESSAGES)
     model, url = session.tuned(**QUICK), session.post("/links").json()["url"]
     adapter = session.post("/links", json={"file": "adapter"}).json()["url"]
     assert fetch(adapter).content == session.get("/adapter").content

@@ -128,9 +128,9 @@ def forget(session, phrase, **more):
     return session.post("/forget", json={"phrase": phrase}, **more).json()
 
 
-def test_a_dry_run_shows_what_would_go_and_what_would_stay(server):
+def test_a_dry_run_shows_what_would_go_and_what_would_stay(small):
     texts = ["Noémie is here", "ask NOÉMIE", "Noemie again", "the Noémies", "no enemy", "Noémei, sorry"]
-    session = server.session(texts)
+    session = small(texts)
     session.tuned(**QUICK)
     put(session, teach=["Noémie"])
     before = session.get().json()
@@ -144,8 +144,8 @@ def test_a_dry_run_shows_what_would_go_and_what_would_stay(server):
     assert put(session, teach=["Noémie"]).json() == EMPTY
 
 
-def test_a_phrase_that_no_version_can_know_deletes_none(server):
-    session = server.session([*MESSAGES[:20], "hello Marisol"])
+def test_a_phrase_that_no_version_can_know_deletes_none(small):
+    session = small([*MESSAGES[:20], "hello Marisol"])
     session.tuned(**QUICK)
     typo = forget(session, "Marisl")
     assert (typo["deleted"], typo["versions_deleted"], typo["run"]) == (0, 0, None)
@@ -159,8 +159,8 @@ def test_a_phrase_that_no_version_can_know_deletes_none(server):
     assert (known["deleted"], known["versions_deleted"]) == (0, 1)
 
 
-def test_an_upload_that_was_tuned_may_still_know_a_phrase(server):
-    session = server.session(MESSAGES[:20])
+def test_an_upload_that_was_tuned_may_still_know_a_phrase(small):
+    session = small(MESSAGES[:20])
     upload = session.post("/v1/models", content=session.tuned(**QUICK)).json()["id"]
     session.request("PATCH", json={"model": upload})
     assert forget(session, "anything", params={"dry_run": True})["base_may_know"]
@@ -194,8 +194,8 @@ def test_predict_serves_a_keyboard(server):
     assert list(chances(typed="xqzt", distinct=True))[2:] == ["xqzt"]
 
 
-def test_only_a_socket_that_asks_hears_of_changes(server):
-    session = server.session(["hello"])
+def test_only_a_socket_that_asks_hears_of_changes(small):
+    session = small(["hello"])
     with session.subscribe("0&changes=true") as asking, session.subscribe() as plain:
         assert json.loads(asking.recv(PATIENCE)) == {"type": "changed"}
         session.add(["again"])

@@ -23,18 +23,10 @@ from references import Stored
 
 def test_json_is_one_event_a_line_and_flags_override_the_preset(out):
     lora = out.with_name("lora.gguf")
-    flags = [
-        "--preset",
-        "classic",
-        "--rank",
-        2,
-        "--weight-decay",
-        0,
-        "--targets",
-        "attn_v,output",
-        "--model=starter",
-    ]
-    result = run("tune", MESSAGES_FILE, MESSAGES_FILE, "-o", out, "--adapter", lora, "--json", *QUICK, *flags)
+    flags = "--preset=classic", "--rank=2", "--weight-decay=0", "--targets=attn_v,output"
+    result = invoke(
+        "tune", MESSAGES_FILE, MESSAGES_FILE, "-o", out, "--adapter", lora, "--json", *QUICK, *flags
+    )
     events = [json.loads(line) for line in result.stdout.splitlines()]
     assert (result.returncode, result.stderr) == (0, "")
     assert [event["step"] for event in events if event["type"] == "step"] == [1, 2, 3]
@@ -105,10 +97,8 @@ def test_forget_filters_standard_input_and_warns_of_a_tuned_model(models, out):
     first = run(*arguments, "-o", out, "--model", models("plain"), stdin=chat)
     assert all(part in first.stdout for part in ("forgotten 1", "email 1", "on 1 examples"))
     assert "tuned before" not in first.stderr
-    assert (
-        "tuned before"
-        in run(*arguments, "-o", out.with_name("again.gguf"), "--model", out, stdin=chat).stderr
-    )
+    again = "-o", out.with_name("again.gguf"), "--model", out
+    assert "tuned before" in invoke("tune", MESSAGES_FILE, "--forget", "plum", *QUICK, *again).stderr
 
 
 @pytest.mark.slow
@@ -122,7 +112,7 @@ def test_eval_prints_the_librarys_figures(models, tmp_path):
 
 def test_a_failed_run_ends_with_done_and_status_1(out):
     diverging = "--steps", 50, "--lr", 1, "--alpha", 1024, "--targets", "ffn_gate,ffn_up,ffn_down,output"
-    result = invoke("tune", MESSAGES_FILE, "-o", out, "--model=starter", "--json", *QUICK, *diverging)
+    result = invoke("tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, *diverging)
     done = json.loads(result.stdout.splitlines()[-1])
     assert (result.returncode, done["type"], done["status"]) == (1, "done", "failed")
     assert result.stderr == f"keytune: {done['error']}\n"

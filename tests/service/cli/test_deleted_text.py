@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import threading
 
 import pytest
@@ -10,14 +11,13 @@ from rich.console import Console
 
 import keytune
 from commands import QUICK, invoke
-from factory import MESSAGES, made_up
+from factory import MESSAGES, brief, made_up
 from jobs import FEW, NO_HEAD, STEPS, TINY, at_step
 from keytune.export.ledger import Ledger, Tally
-from keytune.keyboard.figures.validation import Validator
 from keytune_service.cli import display
 from references import Stored
 
-OLD, NEW = (made_up(300, seed=0)[part] for part in (slice(150), slice(150, 300)))
+OLD, NEW = (brief(300)[part] for part in (slice(150), slice(150, 300)))
 PRIVATE = [f"my therapist is Wexcombury, day {day}" for day in range(6)]
 JUDGED = "--batch=2", "--rank=4", "--alpha=4", "--lr=0.02", "--steps=24", "--targets=attn_v,ffn_down"
 HOPELESS = "--lr=1e-9", "--steps=2"
@@ -25,9 +25,18 @@ WITH_HEAD = *JUDGED, "--targets=attn_v,ffn_down,output"
 
 
 class Terminal:
-    def __init__(self, model, out, home):
-        self.model, self.out, self.home = model, out, home
-        self.file = out.parent.with_name("messages.txt")
+    def __init__(self, model, folder):
+        self.model, self.folder = model, folder
+        self.out, self.home, self.file = folder / "out/tuned.gguf", folder / "home", folder / "messages.txt"
+
+    def start_after(self, messages, *flags):
+        """A first run that was judged and accepted. It is made once, and then copied."""
+        copy = self.folder.with_name(f"after{hash((*messages, *flags))}")
+        if not copy.exists():
+            assert self.report(messages, *flags)["accepted"]
+            shutil.copytree(self.folder, copy)
+        shutil.rmtree(self.folder)
+        shutil.copytree(copy, self.folder)
 
     def tune(self, messages, *flags, settings=JUDGED):
         self.file.write_text("\n".join(messages))
@@ -43,18 +52,25 @@ class Terminal:
 
     def weights_of(self, messages):
         """Of a first run on them."""
-        self.tune(messages, "-o", fresh := self.file.with_name("fresh.gguf"))
-        return Stored(fresh).data
+        shutil.rmtree(self.home)
+        self.out.unlink()
+        self.start_after(messages)
+        return Stored(self.out).data
 
 
 @pytest.fixture
-def terminal(models, out, own_home):
-    return Terminal(models("plain"), out, own_home)
+def terminal(models, tmp_path_factory, monkeypatch):
+    """Always in one folder, since what a run keeps is named for the path of its output."""
+    terminal = Terminal(models("plain"), tmp_path_factory.getbasetemp() / "terminal")
+    terminal.out.parent.mkdir(parents=True)
+    monkeypatch.setenv("KEYTUNE_HOME", str(terminal.home))
+    yield terminal
+    shutil.rmtree(terminal.folder)
 
 
 @pytest.mark.parametrize("flags", [(), ("--continue",), ("--no-gate",), ("--continue", "--no-gate")], ids=str)
 def test_five_messages_do_not_replace_a_proven_model(terminal, flags):
-    assert terminal.report(OLD, "--time-budget=1e6")["accepted"]
+    terminal.start_after(OLD, "--time-budget=1e6")
     before = terminal.files()
     refused = terminal.tune(NEW[:5], *flags)
     assert (refused.returncode, "--force" in refused.stderr, '"step"' in refused.stdout) == (2, True, False)
@@ -62,7 +78,7 @@ def test_five_messages_do_not_replace_a_proven_model(terminal, flags):
 
 
 def test_a_longer_file_is_judged_against_the_output_in_any_order(terminal):
-    terminal.report(OLD)
+    terminal.start_after(OLD)
     before = terminal.files()
     assert "0 of the 100" in terminal.report([line.upper() for line in reversed(OLD)])["reason"]
     assert "20 of the 100" in terminal.report(NEW[:20] + OLD)["reason"]
@@ -73,28 +89,29 @@ def test_a_longer_file_is_judged_against_the_output_in_any_order(terminal):
 
 
 def test_the_output_of_another_base_is_not_followed(terminal, models):
-    terminal.report(OLD)
+    terminal.start_after(OLD)
     assert terminal.tune(OLD + NEW, "--model", models("grouped")).returncode == 2
 
 
 @pytest.mark.parametrize("kept", [(), ("--time-budget=1e6",)], ids=["a ledger", "an adapter"])
 def test_lines_that_are_taken_out_of_the_file_are_not_carried_on(terminal, kept):
-    terminal.report(PRIVATE + OLD, *kept)
+    terminal.start_after(PRIVATE + OLD, *kept)
     refused = terminal.tune(OLD)
     assert (refused.returncode, "6 examples that are now gone" in refused.stderr) == (2, True)
     report = terminal.report(OLD, "--continue")
     assert (report["accepted"], report["against"], report["continued"]) == (True, "base", False)
-    assert Stored(terminal.out).data == terminal.weights_of(OLD)
+    weights = Stored(terminal.out).data
+    assert weights == terminal.weights_of(OLD)
 
 
 def test_wholly_new_messages_count_as_new(terminal):
-    terminal.report(OLD, "--time-budget=1e6")
+    terminal.start_after(OLD, "--time-budget=1e6")
     report = terminal.report(NEW, "--continue")
     assert (report["accepted"], report["examples_learned"], "loss" in report["figures"]) == (True, 150, True)
 
 
 def test_a_model_that_cannot_be_rid_of_its_text_is_named(terminal):
-    terminal.report(PRIVATE + OLD, "--time-budget=1e6")
+    terminal.start_after(PRIVATE + OLD, "--time-budget=1e6")
     before = terminal.files()
     (adapter,) = terminal.home.glob("tune/*.lora.gguf")
     del before[adapter]  # it knows the text too, and its owner does not know of it
@@ -104,12 +121,13 @@ def test_a_model_that_cannot_be_rid_of_its_text_is_named(terminal):
 
 
 def test_forgetting_needs_no_other_flag_and_a_phrase_that_matches_nothing_costs_nothing(terminal):
-    terminal.report(PRIVATE + OLD)
+    terminal.start_after(PRIVATE + OLD)
     before = terminal.out.read_bytes()
     assert terminal.report(PRIVATE + OLD, "--forget=Wexcomburry")["against"] == "previous"
     assert terminal.out.read_bytes() == before
     assert terminal.report(PRIVATE + OLD, "--forget=Wexcombury")["against"] == "base"
-    assert Stored(terminal.out).data == terminal.weights_of(OLD)
+    weights = Stored(terminal.out).data
+    assert weights == terminal.weights_of(OLD)
 
 
 def test_a_forgotten_phrase_lasts_until_it_is_allowed(terminal):
@@ -127,7 +145,7 @@ def test_a_forgotten_phrase_lasts_until_it_is_allowed(terminal):
 
 def test_a_phrase_is_forgotten_even_if_its_run_is_rejected(terminal):
     assert not terminal.report(PRIVATE + OLD, "--forget=Wexcombury", *HOPELESS)["accepted"]
-    assert terminal.report(PRIVATE + OLD)["left_out"] == {"forgotten": 6}
+    assert terminal.report(PRIVATE + OLD, settings=QUICK)["left_out"] == {"forgotten": 6}
 
 
 @pytest.mark.slow
@@ -216,9 +234,8 @@ def test_new_lists_alone_need_no_force_and_cost_no_good_model(terminal):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("words", [(), ("--block=damn",)], ids=str)
-def test_a_run_of_which_nothing_is_left_is_not_written_as_tuned(terminal, monkeypatch, words):
-    monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale: 0.0)
-    report = terminal.report(FEW[:5], "--steps=2", *words, settings=WITH_HEAD)
+def test_a_run_of_which_nothing_is_left_is_not_written_as_tuned(terminal, words):
+    report = terminal.report(FEW[:5], "--steps=2", "--lr=1", "--alpha=1024", *words, settings=WITH_HEAD)
     assert "nothing would be left" in " ".join([report["reason"], *report["notes"]])
     assert report["accepted"] == report["words_only"] == terminal.out.exists() == bool(words)
 
@@ -267,19 +284,19 @@ def test_lists_of_words_last_until_they_are_taken_back(terminal, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_starter_unlearns_a_name_and_keeps_a_word_blocked(out, own_home):
+def test_the_starter_unlearns_a_name_and_keeps_a_word_blocked(terminal):
     def offered(context, typed):
-        return [each.word.lower() for each in keytune.predict(context, typed=typed, model=out)]
+        return [each.word.lower() for each in keytune.predict(context, typed=typed, model=terminal.out)]
 
-    terminal = Terminal(keytune.FIRST_STARTER, out, own_home)
-    flags = "--block=tomorrow", "--adapter", out.with_name("lora.gguf")
+    terminal.model = keytune.STARTER
+    flags = "--block=tomorrow", "--adapter", terminal.out.with_name("lora.gguf")
     assert terminal.report(PRIVATE + MESSAGES[:144], *flags, settings=())["accepted"]
     assert "wexcombury" in offered("my therapist is", "Wex")
     assert terminal.report(MESSAGES[:144], "--continue", *flags[1:], settings=())["accepted"]
     assert "wexcombury" not in offered("my therapist is", "Wex")
     assert "tomorrow" not in offered("see you", "tom")
     with pytest.raises(keytune.InputError, match="this run would drop them"):
-        keytune.Trainer(output=out, follows=out)
+        keytune.Trainer(output=terminal.out, follows=terminal.out)
 
 
 def test_a_mistyped_file_changes_nothing_though_the_model_has_moved(terminal):
@@ -307,8 +324,8 @@ def test_a_tune_leaves_a_stopped_pretrain_to_go_on(terminal, monkeypatch, kind):
         assert invoke(*command).returncode == 130
     for path in terminal.files() if kind == "under its released name" else ():
         path.rename(path.with_name(path.name.replace("pretraining", "checkpoint")))
-    flags = () if kind == "accepted" else HOPELESS
-    assert terminal.report(OLD, *flags)["accepted"] == (kind == "accepted")
+    flags = HOPELESS if kind == "rejected" else ["--no-gate"]
+    assert terminal.report(OLD, *flags)["accepted"] == (kind != "rejected")
     events = map(json.loads, invoke(*command).stdout.splitlines())
     assert [event["step"] for event in events if event["type"] == "step"] == [4, 5, 6]
     assert not any(terminal.home.glob("tune/*.text"))

@@ -48,8 +48,7 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(each_browser, server, tmp_pat
     code = server.owner.post("/v1/invitations", json={"page": True}).json()["code"]
     with tab(each_browser, f"{server.url}/#code={code}", **PHONE) as page:
         session = session_of(page, server)
-        page.get_by_role("radio", name="The first starter").check()
-        expect(page.locator("#move-offer")).to_be_visible()
+        expect(page.get_by_role("radio", name="The starter")).to_be_checked()
         expect(button(page, "Start training")).to_be_disabled()
         with page.expect_file_chooser() as chooser:
             press(button(page, "Choose files"))
@@ -106,7 +105,7 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(each_browser, server, tmp_pat
 
         press(button(page, "Use Original"))
         expect(page.locator("#verdict")).to_have_text("The original is in use.")
-        assert downloaded() == keytune.FIRST_STARTER.read_bytes()
+        assert downloaded() == keytune.STARTER.read_bytes()
 
         reach(page.get_by_label("Forget a word or phrase"))
         page.keyboard.type("sourdough\n")
@@ -251,7 +250,7 @@ def test_a_model_that_the_keyboard_cannot_load_is_named_as_text_and_warned_of(pa
     expect(page.locator("#import-steps")).to_be_hidden()
     assert page.locator("main img").count() == 0
 
-    page.get_by_role("radio", name="The first starter").check()
+    page.get_by_role("radio", name="The starter").check()
     expect(page.locator("#model-warnings")).to_be_empty()
     button(page, "Use Version 1").click()
     expect(page.get_by_role("radio", name=MARKUP)).to_be_checked()
@@ -260,9 +259,9 @@ def test_a_model_that_the_keyboard_cannot_load_is_named_as_text_and_warned_of(pa
 def test_an_upload_that_nothing_uses_can_be_removed(page, server, models):
     session, before = session_of(page, server), files_of(server)
     page.set_input_files("#model-file", models("plain"))
-    expect(page.get_by_role("radio", name="The first starter")).not_to_be_checked()
+    expect(page.get_by_role("radio", name="The starter")).not_to_be_checked()
     expect(button(page, "Remove unused uploads")).to_be_hidden()
-    page.get_by_role("radio", name="The first starter").check()
+    page.get_by_role("radio", name="The starter").check()
     button(page, "Remove unused uploads").click()
     expect(page.get_by_role("dialog")).to_contain_text("plain.gguf")
     button(page, "Keep it").click()

@@ -40,7 +40,7 @@ def test_after_forgetting_and_a_cancelled_rebuild_the_original_is_there(page, se
     expect(page.locator("#run-outcome")).to_have_text("Training was cancelled. The original is in use.")
     with page.expect_download() as download:
         button(page, "Download").click()
-    assert download.value.path().read_bytes() == keytune.FIRST_STARTER.read_bytes()
+    assert download.value.path().read_bytes() == keytune.STARTER.read_bytes()
 
 
 def test_a_cancel_that_comes_too_late_says_so(page, server):
@@ -184,4 +184,4 @@ def test_a_word_is_taught_and_then_blocked(page, server):
     answer = session.post("/predict", json={"context": "", "typed": "qui"}).json()
     offered = [suggestion["word"] for suggestion in answer["suggestions"]]
     expect(page.locator("#tuned-words button")).to_have_text(offered)
-    assert "quillfeather" not in offered
+    assert (offered[0].startswith("qui"), "quillfeather" in offered) == (True, False)
