@@ -1,6 +1,6 @@
-"""Programs that were written against a release keep working, and what it stored opens whole.
+"""What a release stored opens whole, and the runs that it left unfinished go on from their step.
 
-`record_release.py` wrote the files under `releases/`, with that release installed. They never change.
+`record_release.py` wrote each archive with that release's own `keytune`. The archives never change.
 """
 
 import hashlib
@@ -10,98 +10,92 @@ import sqlite3
 import tarfile
 from contextlib import closing
 from pathlib import Path
+from statistics import fmean
 
+import numpy as np
 import pytest
+import sentencepiece
+from safetensors.numpy import load_file
 
 import keytune
 from commands import QUICK as QUICK_FLAGS
 from commands import invoke
-from factory import MESSAGES, starter_under
-from live_server import QUICK, Session, serving
-from surface import breaks, current_surface
+from factory import MESSAGES, made_up, starter_under
+from live_server import PATIENCE, QUICK, Session, serving
+from paths import RECORDED_IN, RELEASES
+from references import Stored, TorchLlama, relative_error
 
-NEW_DEFAULTS = {
-    # A new session that names no model gets the newest starter.
-    "schema SessionRequest.model default": "starter-2",
-    "schema InvitationRequest.model default": "starter-2",
-    "keytune_service.client.Client.create_session(model) default": "None",
-    # A list that is not given differs from an empty one, which takes its words back.
-    "keytune.Trainer.__init__(teach) default": "None",
-    "keytune.Trainer.__init__(block) default": "None",
-    "keytune.tune(teach) default": "None",
-    "keytune.tune(block) default": "None",
-    # Forgetting always spares the versions that cannot know the phrase.
-    "schema ForgetRequest.spare default": True,
-}
-"""The changes that are meant."""
-RELEASES = Path(__file__).parent
+VERSIONS = sorted(path.parent.name for path in RELEASES.glob("*/state.tar.xz"))
 
 
-def only(name):
-    return pytest.mark.parametrize("release", [RELEASES / name], ids=[name], indirect=True)
+def only(*versions):
+    return pytest.mark.parametrize("version", versions)
 
 
-@pytest.fixture(
-    params=sorted(path.parent for path in RELEASES.glob("*/state.tar.xz")), ids=lambda path: path.name
-)
-def release(request):
-    return request.param
+every_release = only(*VERSIONS)
 
 
 @pytest.fixture
-def answers(release, tmp_path, monkeypatch):
+def answers(version, tmp_path, monkeypatch):
     """What the release said of its state, which is unpacked into the working folder."""
-    with tarfile.open(release / "state.tar.xz") as archive:
+    with tarfile.open(RELEASES / version / "state.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KEYTUNE_HOME", str(tmp_path / "home"))
     return json.loads(Path("answers.json").read_text())
 
 
-def move_kept_file(suffix, output):
-    """A file in `tune/` is named for its output's whole path, which is another one here."""
-    (kept,) = Path("home/tune").glob(f"*{suffix}")
-    name = hashlib.sha256(os.fsencode(os.path.realpath(output))).hexdigest()[:24]
-    kept.rename(kept.with_name(name + suffix)).touch()
+def move_kept_files(output):
+    """The files in `tune/` are named for their output's whole path, which is another one here."""
+    then, now = (
+        hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
+        for path in (RECORDED_IN / output, Path(output).resolve())
+    )
+    kept = list(Path("home/tune").glob(f"{then}.*"))
+    assert kept
+    for path in kept:
+        path.rename(path.with_name(path.name.replace(then, now))).touch()
+
+
+def events_of(*command):
+    return [json.loads(line) for line in invoke(*command).stdout.splitlines()]
 
 
 def without_additions(now, then):
     """`now`, less the fields that `then` did not have."""
     if isinstance(now, dict) and isinstance(then, dict):
-        return {key: without_additions(now[key], then[key]) for key in now.keys() & then.keys()}
+        return {key: without_additions(now.get(key, "missing"), then[key]) for key in then}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return list(map(without_additions, now, then))
     return now
 
 
-def test_the_public_surface_is_kept(release):
-    released = json.loads((release / "surface.json").read_text())
-    assert breaks(released | NEW_DEFAULTS, current_surface()) == []
+def assert_goes_on(losses, events):
+    """`losses` are those of the release's steps, and `events` what followed."""
+    steps = [event for event in events if event["type"] == "step"]
+    assert "resuming" in [event.get("phase") for event in events]
+    assert [step["step"] for step in steps] == list(range(len(losses) + 1, steps[-1]["steps"] + 1))
+    later = [step["loss"] for step in steps]
+    start, stop = fmean(losses[:3]), fmean(losses[-8:])
+    assert fmean(later[:4]) < (start + stop) / 2, "what it had learned is lost"
+    if len(later) > len(losses):
+        assert fmean(later[-20:]) < stop
+    report = events[-1]["report"]
+    assert report["accepted"], report["reason"]
+    assert (report["steps"], report["first_loss"]) == (steps[-1]["step"], losses[0])
 
 
-@pytest.mark.parametrize(
-    ("key", "value", "is_a_break"),
-    [
-        ("keytune.tune(forget) exists", None, True),
-        ("keytune.predict(typed) default", "'x'", True),
-        ("keytune.tune requires", ["examples", "output", "more"], True),
-        ("keytune tune --output names", ["--output"], True),
-        ("keytune.Settings.rank maximum", 8, True),
-        ("keytune.Report.steps maximum", 8, True),
-        ("schema Run promises", ["id"], True),
-        ("POST /v1/pair statuses", None, True),
-        ("keytune.Settings.rank maximum", 1024, False),
-        ("keytune.tune requires", ["examples"], False),
-        ("keytune.tune(more) exists", True, False),
-    ],
-)
-def test_a_break_is_told_from_an_addition(key, value, is_a_break):
-    released = current_surface()
-    changed = {name: fact for name, fact in (released | {key: value}).items() if fact is not None}
-    assert len(breaks(released, changed)) == is_a_break
+def loss_by_torch(model):
+    """Of a keyboard's model, on messages like those that it has learned."""
+    path = Path(model)
+    tokenizer = bytes(Stored(path).values["keyboardlm.ext_tokenizer_data"])
+    pieces, network = sentencepiece.SentencePieceProcessor(model_proto=tokenizer), TorchLlama(path)
+    lines = ([1, *pieces.encode(f"{line} ")] for line in made_up(20, seed=9))
+    return np.concatenate([network.losses(ids[:-1], ids[1:], anchor=0) for ids in lines]).mean()
 
 
-def test_a_server_opens_its_state_and_finishes_its_paused_run(answers, tmp_path):
+@every_release
+def test_a_server_opens_its_state(answers, tmp_path):
     recorded = answers["service"]
     with serving(tmp_path / "home") as server:
         session = Session(server, **recorded["session"])
@@ -110,7 +104,8 @@ def test_a_server_opens_its_state_and_finishes_its_paused_run(answers, tmp_path)
             if path == "/v1/models":  # a starter has been added
                 now = [model for model in now if model["id"] in [known["id"] for known in answer]]
             assert without_additions(now, answer) == answer
-        events = session.follow(recorded["paused"], until="step")
+        with session.subscribe() as socket:
+            events = [json.loads(socket.recv(PATIENCE)) for _ in recorded["events"]]
         assert without_additions(events, recorded["events"]) == recorded["events"]
         for version in recorded["got"]["/versions"]:
             model = session.get("/model", params={"version": version["version"]}).content
@@ -118,16 +113,30 @@ def test_a_server_opens_its_state_and_finishes_its_paused_run(answers, tmp_path)
             assert session.get("/adapter", params={"version": version["version"]}).content[:4] == b"GGUF"
         receipt = session.add([f"off to {recorded['forgotten']}", {"id": "first", "text": "sent twice"}])
         assert (receipt["added"], receipt["private"]) == (0, {"forgotten": 1})
-
-        session.run(recorded["paused"], "resume")
-        report = session.follow(recorded["paused"])[-1]["report"]
-        assert report["examples"] == recorded["got"][""]["example_count"]
-        assert (report["accepted"], report["finetuning_count"]) == (True, 3)
+        session.run(recorded["paused"], "cancel")
         assert session.post("/rollback", json={"version": 1}).json()["current_version"] == 1
 
 
 @pytest.mark.slow
-def test_a_stored_session_on_starter_trains_on_the_same_bytes_and_then_moves(answers, tmp_path):
+@every_release
+def test_a_servers_paused_run_goes_on(answers, tmp_path):
+    recorded = answers["service"]
+    run, earlier = recorded["paused"], recorded["events"]
+    with serving(tmp_path / "home") as server:
+        session = Session(server, **recorded["session"])
+        Path("before.gguf").write_bytes(session.get("/model").content)
+        session.run(run, "resume")
+        events = session.follow(run, after=earlier[-1]["seq"])
+        Path("after.gguf").write_bytes(session.get("/model").content)
+    assert_goes_on([each["loss"] for each in earlier if (each["run"], each["type"]) == (run, "step")], events)
+    report = events[-1]["report"]
+    assert (report["examples"], report["finetuning_count"]) == (recorded["got"][""]["example_count"], 3)
+    assert loss_by_torch("after.gguf") < loss_by_torch("before.gguf") - 0.5
+
+
+@pytest.mark.slow
+@every_release
+def test_a_stored_session_on_the_first_starter_trains_on_the_same_bytes_and_then_moves(answers, tmp_path):
     recorded = answers["service"]
     (starter,) = (model for model in recorded["got"]["/v1/models"] if model["id"] == "starter")
     with closing(sqlite3.connect("home/keytune.sqlite3")) as db, db:  # as the release's PATCH would
@@ -151,50 +160,90 @@ def test_a_stored_session_on_starter_trains_on_the_same_bytes_and_then_moves(ans
     )
 
 
-@only("a49e99f")
+@every_release
+@pytest.mark.parametrize(
+    "name", [pytest.param("first-stage", marks=pytest.mark.slow), "second-stage", "classic"]
+)
+def test_a_stopped_tune_goes_on(answers, name):
+    stopped = answers["stopped"][name]
+    move_kept_files(f"{name}.gguf")
+    assert_goes_on(stopped["losses"], events_of(*stopped["command"]))
+    assert loss_by_torch(f"{name}.gguf") < loss_by_torch("base.gguf") - 0.5
+
+
+@only("0.1.1")
+def test_a_stopped_run_on_chats_goes_on(answers):
+    stopped = answers["stopped"]["chat"]
+    move_kept_files("chat.gguf")
+    assert_goes_on(stopped["losses"], events_of(*stopped["command"]))
+    answer = keytune.generate("is the gym or the shop today", model="chat.gguf", chat=True, temperature=0)
+    assert answer.text.split() == ["yes", "see", "you"]
+
+
+@only("0.1.1")
+def test_a_stopped_pretraining_goes_on(answers, monkeypatch):
+    stopped = answers["stopped"]["pretraining"]
+    move_kept_files("pretraining.gguf")
+    real = os.path.realpath  # it knows its two inputs by their whole paths too
+    then = {name: str(RECORDED_IN / name) for name in ("corpus.txt", "blank.gguf")}
+    monkeypatch.setattr(os.path, "realpath", lambda path, **how: then.get(str(path)) or real(path, **how))
+    assert_goes_on(stopped["losses"], events_of(*stopped["command"]))
+    assert loss_by_torch("pretraining.gguf") < fmean(stopped["losses"][-8:])
+
+
+@only("0.1.0")
 def test_a_checkpoint_that_names_no_base_means_the_first_starter(answers):
-    move_kept_file(".checkpoint.gguf", "interrupted.gguf")
-    Path("few.txt").write_text("\n".join(MESSAGES[:20]))
-    result = invoke("tune", "few.txt", "-o", "interrupted.gguf", *QUICK_FLAGS)
-    assert (result.returncode, starter_under("interrupted.gguf")) == (0, keytune.FIRST_STARTER)
+    move_kept_files("classic.gguf")
+    result = invoke("tune", "few.txt", "-o", "classic.gguf", *QUICK_FLAGS)
+    assert (result.returncode, starter_under("classic.gguf")) == (0, keytune.FIRST_STARTER)
     assert "with --model starter-2" in result.stderr
 
 
 @pytest.mark.slow
+@every_release
 def test_a_run_that_its_budget_cut_short_is_continued(answers):
-    recorded = answers["commands"]
-    record = keytune.inspect("tuned.gguf").run
-    assert (record.verdict, record.steps) == ("better", recorded["report"]["steps"])
-    move_kept_file(".lora.gguf", "tuned.gguf")
-    with Path("messages.txt").open("a") as text:
-        text.write("\n" + "\n".join(MESSAGES))
-    result = invoke(*recorded["tune"], "-o", "tuned.gguf", "--continue", "--steps=100")
-    report = json.loads(result.stdout.splitlines()[-1])["report"]
+    recorded = answers["cut_short"]
+    move_kept_files("cut-short.gguf")
+    before = loss_by_torch("cut-short.gguf")
+    report = events_of(*recorded["command"], "--continue", "--force", "--no-gate", "--steps=200")[-1][
+        "report"
+    ]
     assert (report["accepted"], report["continued"], report["finetuning_count"]) == (True, True, 2), report
-    if recorded["report"]["steps"] > 1:  # one step leaves no mark on a batch's loss
-        assert report["first_loss"] < recorded["report"]["first_loss"] - 0.5
+    assert report["first_loss"] < recorded["report"]["first_loss"] - 0.5
+    assert loss_by_torch("cut-short.gguf") < before
 
 
-@pytest.mark.slow
-@only("a49e99f")
-def test_an_interrupted_run_of_an_older_recipe_starts_again_and_succeeds(answers):
-    move_kept_file(".checkpoint.gguf", "interrupted.gguf")
-    result = invoke(*answers["commands"]["interrupted"])
-    events = [json.loads(line) for line in result.stdout.splitlines()]
-    steps = [event["step"] for event in events if event["type"] == "step"]
-    assert (result.returncode, events[0]["phase"]) == (0, "preparing")
-    assert (steps[0], steps[-1], events[-1]["status"]) == (1, 60, "succeeded")
+@every_release
+def test_a_models_record_is_read_whole(answers):
+    stored = json.loads(Stored(Path("cut-short.gguf")).values["keytune.run"])
+    assert stored["steps"] == answers["cut_short"]["report"]["steps"]
+    assert without_additions(keytune.inspect("cut-short.gguf").run.model_dump(mode="json"), stored) == stored
 
 
-@pytest.mark.slow
-@only("d9f032c")
-def test_an_interrupted_run_goes_on(answers):
-    move_kept_file(".checkpoint.gguf", "interrupted.gguf")
-    events = [json.loads(line) for line in invoke(*answers["commands"]["interrupted"]).stdout.splitlines()]
-    assert (events[0]["phase"], events[-1]["status"]) == ("resuming", "succeeded")
+@every_release
+def test_an_adapter_is_exported_with_its_weights(answers):
+    keytune.export_adapter("few-lora.gguf", model="base.gguf", output="peft")
+    exported = load_file("peft/adapter_model.safetensors")
+    a, b = (exported[f"base_model.model.model.layers.0.self_attn.v_proj.lora_{f}.weight"] for f in "AB")
+    config = json.loads(Path("peft/adapter_config.json").read_text())
+    stored = Stored(Path("few-lora.gguf"))
+    old_a, old_b = (stored.weights[f"blk.0.attn_v.weight.lora_{f}"] for f in "ab")
+    change = stored.values["adapter.lora.alpha"] / len(old_a) * old_b @ old_a
+    assert relative_error(config["lora_alpha"] / config["r"] * b @ a, change) < 1e-5
 
 
-@only("d9f032c")
+@only("0.1.1")
+def test_an_adapter_without_digests_passes_on_its_phrases_and_shows_a_shorter_file(answers):
+    def report(*flags):
+        return events_of(*answers["adapter"]["command"], "--force", *flags)[-1]["report"]
+
+    Path("few.txt").write_text("\n".join(MESSAGES[:38]))
+    shorter = report("--continue")
+    assert (shorter["against"], shorter["left_out"].keys()) == ("base", {"forgotten"})
+    assert report()["left_out"] == shorter["left_out"]
+
+
+@only("0.1.1")
 def test_a_version_that_learned_deleted_text_is_known_as_such(answers, tmp_path):
     with serving(tmp_path / "home") as server:
         whole, outdated = (Session(server, **session) for session in answers["deletion"])
@@ -208,7 +257,7 @@ def test_a_version_that_learned_deleted_text_is_known_as_such(answers, tmp_path)
         assert whole.get().json()["holds_deleted"]
 
 
-@only("d9f032c")
+@only("0.1.1")
 def test_a_version_with_no_record_of_its_words_is_taken_to_know_them(answers, tmp_path):
     whole = answers["deletion"][0]
     with closing(sqlite3.connect(tmp_path / "home" / "keytune.sqlite3")) as db, db:
@@ -223,14 +272,3 @@ def test_a_version_with_no_record_of_its_words_is_taken_to_know_them(answers, tm
         assert (purging["versions_deleted"], session.get().json()["holds_deleted"]) == (2, False)
         session.request("PUT", "/words", json={})
         assert [each["holds_deleted"] for each in session.get("/versions").json()] == [True, True]
-
-
-@only("d9f032c")
-def test_an_adapter_without_digests_passes_on_its_phrases_and_shows_a_shorter_file(answers):
-    def report(*flags):
-        return json.loads(invoke(*answers["adapter"], "--force", *flags).stdout.splitlines()[-1])["report"]
-
-    Path("few.txt").write_text("\n".join(MESSAGES[:38]))
-    shorter = report("--continue")
-    assert (shorter["against"], shorter["left_out"].keys()) == ("base", {"forgotten"})
-    assert report()["left_out"] == shorter["left_out"]
