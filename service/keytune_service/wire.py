@@ -13,7 +13,7 @@ QUOTA_FULL = "urn:keytune:quota-full"
 DAMAGED = "urn:keytune:damaged"
 TRY_AGAIN = "urn:keytune:try-again"
 MAX_DICTIONARY = 1000
-_AGAINST = "The version that it is judged against; 0 is the base. Null if an earlier release made it."
+_AGAINST = "The version that it is judged against; 0 is the base. Null if 0.1.0 made it."
 
 
 class Problem(BaseModel):

@@ -8,6 +8,7 @@ import json
 import os
 import sqlite3
 import tarfile
+import threading
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean
@@ -45,12 +46,13 @@ def answers(version, tmp_path, monkeypatch):
     return json.loads(Path("answers.json").read_text())
 
 
+def kept_name(output):
+    return hashlib.sha256(os.fsencode(output)).hexdigest()[:24]
+
+
 def move_kept_files(output):
     """The files in `tune/` are named for their output's whole path, which is another one here."""
-    then, now = (
-        hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
-        for path in (RECORDED_IN / output, Path(output).resolve())
-    )
+    then, now = kept_name(RECORDED_IN / output), kept_name(Path(output).resolve())
     kept = list(Path("home/tune").glob(f"{then}.*"))
     assert kept
     for path in kept:
@@ -59,6 +61,24 @@ def move_kept_files(output):
 
 def events_of(*command):
     return [json.loads(line) for line in invoke(*command).stdout.splitlines()]
+
+
+def first_phase(output, text, options, **arguments):
+    """Of the library's run from the checkpoint that the command left for that output."""
+    (checkpoint,) = Path("home/tune").glob(f"{kept_name(RECORDED_IN / output)}.*")
+    events, cancel = [], threading.Event()
+    with pytest.raises(keytune.Cancelled):
+        keytune.tune(
+            keytune.read_examples(text),
+            model="base.gguf",
+            output=output,
+            settings={"batch": 2, "rank": 2, "steps": 120} | options,
+            checkpoint=checkpoint,
+            cancel=cancel,
+            on_event=lambda event: (events.append(event), cancel.set()),
+            **arguments,
+        )
+    return events[0].phase
 
 
 def without_additions(now, then):
@@ -169,6 +189,29 @@ def test_a_stopped_tune_goes_on(answers, name):
     move_kept_files(f"{name}.gguf")
     assert_goes_on(stopped["losses"], events_of(*stopped["command"]))
     assert loss_by_torch(f"{name}.gguf") < loss_by_torch("base.gguf") - 0.5
+
+
+@only("0.1.0")
+@pytest.mark.parametrize(
+    ("options", "arguments", "phase"),
+    [
+        ({}, {}, "resuming"),
+        ({"lr": 4.5e-3}, {}, "preparing"),  # its default, but a rate that is given is not fitted to the run
+        ({"anchor": 0.2}, {}, "preparing"),
+        ({"exact": True}, {}, "preparing"),
+        ({"max_general_loss": 0.5}, {}, "preparing"),
+        ({}, {"teach": ["Wexcombury"]}, "preparing"),
+        ({}, {"dictionary": ["Wexcombury"]}, "preparing"),
+        ({}, {"forget": ["allotment"]}, "preparing"),
+    ],
+)
+def test_a_stopped_tune_is_not_taken_for_another_job(answers, options, arguments, phase):
+    assert first_phase("first-stage.gguf", "some.txt", options, **arguments) == phase
+
+
+@only("0.1.0")
+def test_a_stopped_tune_that_has_learned_copies_of_its_test_starts_again(answers):
+    assert first_phase("twice.gguf", "twice.txt", {}) == "preparing"
 
 
 @only("0.1.1")

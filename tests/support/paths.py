@@ -7,4 +7,4 @@ CASES = ROOT / "tests/cases"
 EXPORTS = ROOT / "tests/exports"
 RELEASES = ROOT / "tests/releases"
 RECORDED_IN = Path("/tmp/keytune-release")
-"""Where the releases' state was recorded. The commands know an output and a corpus by a digest of its path."""
+"""Where a release's state is recorded. The commands know an output and a corpus by its path's digest."""

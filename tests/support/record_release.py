@@ -5,7 +5,6 @@
 The archive holds what a server and the commands left on disk. `answers.json` in it is what they said.
 """
 
-import itertools
 import json
 import os
 import shutil
@@ -40,6 +39,7 @@ STOPPED = {
     "classic": (30, [*TUNE, "some.txt", "--steps=120", "--preset=classic", "--lr=0.01"]),
 }
 """The step at which to press Ctrl-C, and the command."""
+STOPPED_IN_0_1_0 = {"twice": (30, [*TUNE, "twice.txt", "--steps=120"])}
 STOPPED_SINCE_0_1_1 = {
     "chat": (20, ["tune", "chats.jsonl", "--model=chat-base.gguf", "--rank=2", "--steps=120"]),
     "pretraining": (
@@ -137,11 +137,12 @@ def record_stopped(keytune, name, stop_at, command):
 def record_cut_short(keytune):
     """With about the shortest time budget that leaves a mark on the loss."""
     command = [*TUNE, "many.txt", "--json", "-o", "cut-short.gguf"]
-    for attempt in itertools.count():
+    for attempt in range(20):
         report = events_of(keytune, [*command, f"--time-budget={3 * 1.25**attempt:.1f}"])[-1]["report"]
         if report["accepted"] and report["steps"] >= 40:
             assert report["learned"][0] > 100, "it had time for nearly all the messages"
             return {"command": command, "report": report}
+    raise AssertionError("no budget was long enough")
 
 
 def record_adapter(keytune):
@@ -163,8 +164,10 @@ def record_adapter(keytune):
 def record(version, keytune, scratch):
     write_inputs(scratch)
     answers = {"service": record_service(keytune)}
-    stopped = STOPPED
-    if version != "0.1.0":
+    if version == "0.1.0":
+        Path("twice.txt").write_text("\n".join(made_up(200, seed=2) * 2))
+        stopped = STOPPED | STOPPED_IN_0_1_0
+    else:
         write_later_inputs(scratch)
         stopped = STOPPED | STOPPED_SINCE_0_1_1
         answers["deletion"] = record_deletion(keytune)

@@ -23,7 +23,7 @@ from keytune.ggml.formats import Floats
 _ALPHA = "adapter.lora.alpha"
 _MAX_ALPHA = 1e6
 _BYTES_PER_ENTRY = 256
-_RELEASED_WORD_ROWS = 400  # that release a49e99f could add to the head's factors. Now it is the width
+_RELEASED_WORD_ROWS = 400  # 0.1.0 added up to this many to the head's factors. The limit is now the width
 
 
 def adapter_size(shape: Architecture, config: AdapterConfig) -> int:

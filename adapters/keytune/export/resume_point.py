@@ -17,7 +17,7 @@ RESUME_POINT = "keytune.bookmark"
 
 
 class ResumePoint(BaseModel, frozen=True):
-    """It holds none of the text. Release a49e99f wrote only the first four fields."""
+    """It holds none of the text. 0.1.0 wrote only the first four fields."""
 
     kind: str
     """The base, method, ranks, alpha and targets. Only a run with the same can go on from it."""
@@ -30,7 +30,7 @@ class ResumePoint(BaseModel, frozen=True):
     model_sha256: str | None = None
     """Of the model that it was merged into. Empty if that was never written."""
     ledger: Ledger | None = None
-    """None from the earlier releases, whose `learned` and `unlearned` then say which examples by place."""
+    """0.1.0 and 0.1.1 wrote none. Then `learned` and `unlearned` give the examples by their places."""
 
     @property
     def base_sha256(self) -> str:

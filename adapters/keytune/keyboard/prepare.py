@@ -21,6 +21,7 @@ from keytune.keyboard.figures.validation import Validator
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.plan import KeyboardCosts
 from keytune.keyboard.rows.typos import mend_typos
+from keytune.model import Model
 from keytune.training.checkpoint import Saved
 from keytune.training.setup import Setup
 
@@ -76,9 +77,13 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     tokens = min(sum(entry.tokens for entry in split.train), _REPLAYED_SHARE * affordable_tokens)
     wanted = int(np.clip(recipe.replay * tokens / SAMPLE_TOKENS, _MIN_REPLAY_LINES, _MAX_REPLAY_LINES))
     replayed = wanted if recipe.replay or not entries else 0
-    samples = _base_lines(setup, replayed + (GENERAL_LINES if recipe.gate else 0), sampling_rng, saved)
-    replay = samples[:replayed]
-    general = samples[replayed:]
+    measured = GENERAL_LINES if recipe.gate else 0
+    if saved:  # one of 0.1.0 split the examples otherwise, and may have more or fewer lines to replay
+        samples = _saved_lines(saved, model, least=min(replayed, _MIN_REPLAY_LINES) + measured)
+    else:
+        samples = _base_lines(setup, replayed + measured, sampling_rng)
+    replay = samples[: len(samples) - measured]
+    general = samples[len(replay) :]
 
     typist = typist_of(model, job.corpus.locale, recipe.layout)
     evaluator = Evaluator(base, model.tokenizer, job.clock.tick)
@@ -106,13 +111,19 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     )
 
 
-def _base_lines(setup: Setup, count: int, rng: np.random.Generator, saved: Saved | None) -> list[Tokens]:
-    model = setup.model
+def _base_lines(setup: Setup, count: int, rng: np.random.Generator) -> list[Tokens]:
     if not count:
         return []
-    if not saved:
-        return sample_lines(setup.network.without_adapter(), model.tokenizer, count, rng, setup.clock.tick)
-    tokens = saved.vector("lines", count * min(SAMPLE_TOKENS, model.shape.context), np.int32)
+    return sample_lines(setup.network.without_adapter(), setup.model.tokenizer, count, rng, setup.clock.tick)
+
+
+def _saved_lines(saved: Saved, model: Model, least: int) -> list[Tokens]:
+    if not least:
+        return []
+    length = min(SAMPLE_TOKENS, model.shape.context)
+    stored = saved.vectors.get("lines")
+    count = max(least, stored.size // length if stored else 0)
+    tokens = saved.vector("lines", count * length, np.int32)
     if not 0 <= tokens.min() <= tokens.max() < len(model.tokenizer.pieces):
         raise TrainingError("The checkpoint's lines do not fit this model. Start the run again.")
     return list(tokens.reshape(count, -1))

@@ -58,6 +58,13 @@ CLASSIC = Recipe(
 PRESETS = {"auto": AUTO, "classic": CLASSIC}
 
 
+def defaults_of_0_1_0(settings: Settings) -> dict[str, object]:
+    """Those that have changed since, and that the settings leave open. Its checkpoints are known by them."""
+    changed = {"anchor": 0.3, "lr": 4.5e-3} if settings.method == "lora" else {"anchor": 0.3}
+    is_auto = settings.preset == "auto"
+    return {name: value for name, value in changed.items() if is_auto and getattr(settings, name) is None}
+
+
 @dataclass(frozen=True)
 class Practice:
     """What a preset fixes beyond its recipe."""

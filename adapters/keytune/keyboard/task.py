@@ -14,7 +14,7 @@ from keytune.keyboard.job import KeyboardJob, OwnWords
 from keytune.keyboard.memory import keyboard_memory
 from keytune.keyboard.outcome import outcome_of
 from keytune.keyboard.prepare import prepare
-from keytune.keyboard.presets import PRESETS, practice_for
+from keytune.keyboard.presets import PRESETS, defaults_of_0_1_0, practice_for
 from keytune.keyboard.rows.messages import as_messages
 from keytune.keyboard.word_lists import WordLists
 from keytune.keyboard.words.rewording import reword
@@ -31,6 +31,7 @@ from keytune.training.recipe import Recipe, make_recipe
 class KeyboardTask(Task):
     def __init__(self, model: Model, settings: Settings, words: OwnWords) -> None:
         self._practice = practice_for(settings, model)
+        self._settings = settings
         self._dictionary = words.dictionary
         self._lists = words.lists or WordLists()
         self.recipe = make_recipe(PRESETS[settings.preset], settings, model)
@@ -46,6 +47,10 @@ class KeyboardTask(Task):
     @property
     def facts(self) -> dict[str, object]:
         return vars(self._practice) | {"dictionary": self._dictionary, "words": self._lists}
+
+    @property
+    def recipe_in_0_1_0(self) -> dict[str, object]:
+        return defaults_of_0_1_0(self._settings)
 
     def take_examples(self, corpus: Corpus, valid: Corpus) -> Recipe:
         if valid.given:

@@ -32,7 +32,7 @@ class CorpusSpec:
     def identity(self) -> str:
         """A corpus is too large to read again just to see that it is the same.
 
-        It is spelled as in the first release, so that stored ones match. Later options count only if used.
+        It is spelled as in 0.1.0, so that stored ones match. Later options count only if used.
         """
         corpus = self.corpus
         facts: dict[str, object] = {"files": (), "language": " ".join(corpus.languages)}
@@ -63,7 +63,7 @@ class PreparedCorpus(BaseModel):
     script: Script
     """As the model is trained."""
     scripts: dict[str, Script] = {}
-    """Of each language that was found in the text. The first release kept none."""
+    """Of each language that was found in the text. 0.1.0 kept none."""
 
 
 class WorkDir:

@@ -5,7 +5,7 @@ from pathlib import Path
 STARTER = Path(__file__).with_name("starter2-q6_k.gguf")
 """The default."""
 FIRST_STARTER = Path(__file__).with_name("starter-q6_k.gguf")
-"""The default of release a49e99f. Stored versions and adapters rest on its bytes, so it never changes."""
+"""The default of 0.1.0. Stored versions and adapters rest on its bytes, so it never changes."""
 
 STARTER_ID = "starter-2"
 FIRST_STARTER_ID = "starter"

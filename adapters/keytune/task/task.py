@@ -85,6 +85,11 @@ class Task(ABC):
         """What the weights depend on, besides the base, the recipe, the examples and the run before."""
         return {}
 
+    @property
+    def recipe_in_0_1_0(self) -> dict[str, object]:
+        """Where that release's defaults made another recipe of the same options."""
+        return {}
+
     @abstractmethod
     def take_examples(self, corpus: Corpus, valid: Corpus) -> Recipe:
         """Cut both into the task's windows, and size the recipe to them."""

@@ -27,10 +27,5 @@ def choose_base(
     if job is None:
         return STARTER
     base_sha256, _, _ = job.rpartition(" ")
-    # Release a49e99f recorded no base, and would have taken the first starter here.
+    # A checkpoint from 0.1.0 does not name its base, so keytune assumes the first starter.
     return FIRST_STARTER if base_sha256 in ("", sha256_of(FIRST_STARTER)) else STARTER
-
-
-def job_name(checkpoint: Path, base_sha256: str, identity: str) -> str:
-    """What a checkpoint knows its job by. One from release a49e99f keeps the identity alone."""
-    return identity if job_in(checkpoint) == identity else f"{base_sha256} {identity}"

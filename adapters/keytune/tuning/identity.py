@@ -5,9 +5,13 @@ The text behind the digest is a stored format. If it is spelled otherwise, every
 
 import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 
 from keytune.corpus.corpus import Corpus
+from keytune.data.split import hold_out
 from keytune.task.job import Job
+from keytune.task.task import Task
+from keytune.training.checkpoint import job_in
 
 _ORDER = """
     preset epochs batch context accumulate rank head_rank alpha targets optimiser lr warmup weight_decay clip
@@ -24,21 +28,47 @@ _UNLESS_GIVEN: dict[str, object] = {
 }
 
 
-def identity_of(job: Job, task_facts: Mapping[str, object], valid: Corpus) -> str:
-    """How fast the job may go is no part of it."""
+def job_name(checkpoint: Path, job: Job, task: Task, valid: Corpus) -> str:
+    """The base's digest and the job's. A checkpoint of the same job from 0.1.0 keeps the name that it has."""
+    stored = job_in(checkpoint)
+    if stored and not valid.given and stored == _name_in_0_1_0(job, task) and _can_still_be_judged(job):
+        return stored
+    text, later = _spelled(job, task.facts)
+    if job.recipe.gate and any(entry.copy_of is not None for entry in job.entries):
+        text += " copies"
+    prompts = later.pop("app_prompts"), later.pop("max_general_loss"), later.pop("dictionary")
+    if prompts[0] or job.recipe.gate:
+        text += ascii(prompts)
+    if later.pop("exact"):
+        text += " exact"
+    text += "".join(ascii(fact) for fact in later.values() if fact)  # so that no new one can be left out
+    if valid.given:
+        text += valid.digest.hexdigest()
+    return f"{job.model.file.sha256} {_digest(text)}"
+
+
+def _name_in_0_1_0(job: Job, task: Task) -> str | None:
+    """None if the job has an option that 0.1.0 lacked."""
+    text, later = _spelled(job, task.facts | task.recipe_in_0_1_0)
+    del later["app_prompts"]  # no option: the steps that are left are made on today's rows
+    return None if any(later.values()) else _digest(text)
+
+
+def _can_still_be_judged(job: Job) -> bool:
+    """0.1.0 counted copies among the examples that it held out. If many were, it has trained on the test."""
+    held_out = hold_out([entry._replace(copy_of=None) for entry in job.entries]).held_out
+    test = hold_out(job.entries).test if job.recipe.gate else []
+    return {entry.place for entry in test} <= {entry.place for entry in held_out}
+
+
+def _spelled(job: Job, task_facts: Mapping[str, object]) -> tuple[str, dict[str, object]]:
+    """What 0.1.0 knew of a job, as text, and the facts that came later. Its speed is no part of it."""
     facts = {**_UNLESS_GIVEN, **vars(job.recipe), **_ANY_SPEED, **task_facts}
     recipe = ", ".join(f"{name}={facts.pop(name)!a}" for name in _ORDER.split())
     recipe = recipe.replace("max_steps=", "most_steps=")
     examples = job.corpus.digest.hexdigest()
-    text = f"({job.model.file.sha256!a}, {job.previous.identity!a}, Recipe({recipe}), {examples!a})"
-    if job.recipe.gate and any(entry.copy_of is not None for entry in job.entries):
-        text += " copies"
-    prompts = facts.pop("app_prompts"), facts.pop("max_general_loss"), facts.pop("dictionary")
-    if prompts[0] or job.recipe.gate:
-        text += ascii(prompts)
-    if facts.pop("exact"):
-        text += " exact"
-    text += "".join(ascii(fact) for fact in facts.values() if fact)  # so that no new one can be left out
-    if valid.given:
-        text += valid.digest.hexdigest()
+    return f"({job.model.file.sha256!a}, {job.previous.identity!a}, Recipe({recipe}), {examples!a})", facts
+
+
+def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()

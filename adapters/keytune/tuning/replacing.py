@@ -36,7 +36,7 @@ class Deleted:
             return cls()
         ledger = point.ledger
         has_new_phrases = not point.has_left_out(corpus.screen.phrases)
-        if ledger is None:  # an earlier release knew its examples only by their places
+        if ledger is None:  # 0.1.0 and 0.1.1 knew the examples only by their places
             missing = max(0, point.learned[1] - corpus.given)
         else:
             missing = ledger.missing_from(entry.example for entry in corpus.entries)

@@ -25,8 +25,8 @@ from keytune.training.checkpoint import Checkpoint, discard_all, place_for
 from keytune.training.clock import Clock, OutOfTime
 from keytune.training.memory import AvailableMemory
 from keytune.training.recipe import Recipe
-from keytune.tuning.base_choice import choose_base, job_name
-from keytune.tuning.identity import identity_of
+from keytune.tuning.base_choice import choose_base
+from keytune.tuning.identity import job_name
 from keytune.tuning.imported import Imported, having_to_beat
 from keytune.tuning.replacing import Deleted, with_its_rival
 from keytune.tuning.request import Request
@@ -288,7 +288,7 @@ class Trainer:
         return job
 
     def _checkpoint_of(self, job: Job, path: Path) -> Checkpoint:
-        name = job_name(path, job.model.file.sha256, identity_of(job, self._task.facts, self._valid))
+        name = job_name(path, job, self._task, self._valid)
         return Checkpoint(place_for(name, path, self._request.force), name)
 
     def _deleted(self) -> Deleted:

@@ -81,7 +81,7 @@ def _expire_words(path: Path) -> None:
 
 
 def _migrate_pretraining(folder: Path, name: str) -> None:
-    """Earlier releases kept a stopped `pretrain` under the name of `tune`'s checkpoint."""
+    """0.1.0 and 0.1.1 kept a stopped `pretrain` under the name of `tune`'s checkpoint."""
     old = f"{name}.checkpoint.gguf"
     if (folder / f"{old}.text").exists():
         for suffix in ("", ".blank", ".notes", ".text"):

@@ -38,7 +38,7 @@ class Start:
         if go_on or has_budget or (earlier and not force):
             adapter = adapter or kept.adapter
         lists = Lists.read(kept.lists) if kept.lists else None
-        if lists is None:  # an adapter from another machine or an earlier release has the phrases too
+        if lists is None:  # an adapter from another machine or from 0.1.1 has the phrases too
             lists = Lists().with_phrases(earlier.phrases if earlier else ())
         our_own = [path for path in (kept.adapter, kept.ledger) if path]
         follows_adapter = adapter if go_on and earlier else None

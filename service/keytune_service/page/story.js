@@ -24,7 +24,7 @@ const STATUSES = {
 
 export const isPending = (run) => ["queued", "running", "paused"].includes(run?.status);
 
-/** 0 is the original. Earlier releases did not record what a run was judged against. */
+/** 0 is the original. 0.1.0 did not record what a run was judged against. */
 export const nameOfVersion = (version) =>
   version === 0 ? "the original" : version ? `version ${version}` : "the model before it";
 
@@ -194,7 +194,7 @@ function inWords({ figures, held_out: heldOut, settings, words_only: wordsOnly }
   ];
 }
 
-/** Earlier releases gave only the stretch that was learned. */
+/** 0.1.0 gave only the stretch that was learned. */
 export const messagesLearned = ({ examples, examples_learned: learned, learned: span }) =>
   learned ?? Math.min(examples, span ? span[1] - span[0] : examples);
 

@@ -40,7 +40,7 @@ class Taught:
         return {run for (run,) in self._db.rows(query, session, _digests(session, words))}
 
     def unrecorded(self, session: str) -> set[str]:
-        """The runs of 0.1.0, and those built on them, that may have had text of which no record is left."""
+        """The runs of 0.1.1, and those built on them, that may have had text of which no record is left."""
         query = f"SELECT run FROM taught WHERE {_OF_SESSION} AND digest = ''"
         return {run for (run,) in self._db.rows(query, session)}
 

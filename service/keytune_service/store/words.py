@@ -67,7 +67,7 @@ class SessionWords:
         )
 
     def record_for_earlier_runs(self) -> None:
-        """If a migration has asked for it. 0.1.0 kept no record, so its runs may have taught any of these."""
+        """If a migration has asked for it. 0.1.1 kept no record, so its runs may have taught any of these."""
         if not self._db.rows("SELECT 1 FROM chores WHERE name = 'taught'"):
             return
         with self._db.transaction():

@@ -23,7 +23,7 @@ END;
 -- The words that a run was told to teach. See store/taught.py.
 CREATE TABLE taught (
     run    TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
-    digest TEXT NOT NULL,               -- empty for whatever 0.1.0 may have deleted without a record
+    digest TEXT NOT NULL,               -- empty for whatever 0.1.1 may have deleted without a record
     lost   INTEGER NOT NULL DEFAULT 0,  -- the word is on no list any more
     PRIMARY KEY (run, digest)
 ) WITHOUT ROWID;
