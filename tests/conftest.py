@@ -5,7 +5,7 @@ import pytest
 from browser import browser, page, playwright  # noqa: F401 (they are fixtures)
 from factory import quantised, random_llama
 from kernel_builds import built, kernels  # noqa: F401 (they are fixtures)
-from keytune import FIRST_STARTER
+from keytune import STARTER
 from keytune.engine import offloaded, remote
 from live_server import serving
 from simulated_time import simulate
@@ -27,10 +27,7 @@ SHAPES = {
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
-    """`models("grouped")`, `models("wide:Q6_K")` or `models("starter")`: a path, made on first use.
-
-    `starter` is the first one. Its weights never change, so expected values are set on it.
-    """
+    """`models("grouped")`, `models("wide:Q6_K")` or `models("starter")`: a path, made on first use."""
     folder = tmp_path_factory.mktemp("models")
 
     @cache
@@ -38,7 +35,7 @@ def models(tmp_path_factory):
         shape, _, file_type = name.partition(":")
         if file_type:
             return quantised(make(shape), file_type)
-        return FIRST_STARTER if name == "starter" else random_llama(folder / f"{name}.gguf", **SHAPES[name])
+        return STARTER if name == "starter" else random_llama(folder / f"{name}.gguf", **SHAPES[name])
 
     return make
 

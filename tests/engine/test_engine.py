@@ -20,7 +20,7 @@ from engine_driver import (
 )
 from factory import MESSAGES, random_llama
 from kernel_builds import on_other_builds
-from keytune import FIRST_STARTER, TrainingError
+from keytune import STARTER, TrainingError
 from keytune.data.batch import Batch, Question, Window
 from keytune.data.packing import packed
 from keytune.engine import passes
@@ -71,10 +71,10 @@ def test_every_gradient_points_as_autograds_does_on_a_quantised_base(models, nam
 
 def test_gradients_hold_on_a_trained_model_and_real_text(models):
     """Its predictions are sharp and its activations uneven, which is hard on quantised products."""
-    with open_model(FIRST_STARTER) as starter:
+    with open_model(STARTER) as starter:
         pieces = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[:12]]
-    rows, adapter = list(packed(pieces, 64)), busy_adapter(FIRST_STARTER)
-    _, gradients = loss_and_gradients(FIRST_STARTER, adapter, rows, 64)
+    rows, adapter = list(packed(pieces, 64)), busy_adapter(STARTER)
+    _, gradients = loss_and_gradients(STARTER, adapter, rows, 64)
     _, expected = torch_gradients(models("starter"), adapter, rows)
     assert min(cosine(*pair) for pair in zip(gradients, expected, strict=True)) > 0.99
 
@@ -132,7 +132,7 @@ def test_samples_differ_and_hold_no_control_tokens(models):
 
 
 def test_samples_follow_the_models_probabilities(models):
-    with open_model(FIRST_STARTER) as model, network_of(FIRST_STARTER) as network:
+    with open_model(STARTER) as model, network_of(STARTER) as network:
         lines = sample_lines(network, model.tokenizer, 512, np.random.default_rng(0), lambda: None)
     probability, token = TorchLlama(models("starter")).logits([BOS])[0].softmax(0).max(0)
     share = np.mean([line[0] == token for line in lines])

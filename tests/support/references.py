@@ -8,6 +8,7 @@ from tempfile import NamedTemporaryFile
 import gguf
 import llama_cpp
 import numpy as np
+import sentencepiece
 import torch
 import torch.nn.functional as F
 
@@ -47,23 +48,29 @@ class Stored:
         return {t.name: np.array(gguf.quants.dequantize(t.data, t.tensor_type)) for t in self._tensors}
 
 
+def pieces_of(path):
+    """A keyboard model's tokenizer, as SentencePiece reads it."""
+    proto = bytes(Stored(path).values["keyboardlm.ext_tokenizer_data"])
+    return sentencepiece.SentencePieceProcessor(model_proto=proto)
+
+
 class TorchLlama:
     """One sequence at a time, with no packing, no mask of its own and no written-out derivative."""
 
-    def __init__(self, path, adapter=None):
+    def __init__(self, path, adapter=None, dtype=torch.float64):
         stored = Stored(path)
         self.key = lambda name: stored.values[f"llama.{name}"]
-        self.weights = {name: torch.tensor(w, dtype=torch.float64) for name, w in stored.weights.items()}
+        self.weights = {name: torch.tensor(w, dtype=dtype) for name, w in stored.weights.items()}
         self.base = {"output.weight": self.weights["token_embd.weight"]} | self.weights
         self.whole = {
-            name: torch.tensor(values, dtype=torch.float64, requires_grad=True)
+            name: torch.tensor(values, dtype=dtype, requires_grad=True)
             for name, values in (adapter.whole if adapter else {}).items()
         }
         self.weights |= self.whole
         self.weights.setdefault("output.weight", self.weights["token_embd.weight"])
         self.gain = adapter and adapter.alpha / adapter.rank
         self.factors = {
-            name: [torch.tensor(f, dtype=torch.float64, requires_grad=True) for f in pair]
+            name: [torch.tensor(f, dtype=dtype, requires_grad=True) for f in pair]
             for name, pair in (adapter.factors if adapter else {}).items()
         }
         self.parameters = [factor for pair in self.factors.values() for factor in pair]
@@ -80,13 +87,18 @@ class TorchLlama:
         return F.rms_norm(x, x.shape[-1:], self.weights[f"{name}.weight"], epsilon)
 
     def logits(self, tokens, offsets=0):
+        return self.linear("output", self.states(tokens, offsets))
+
+    def states(self, tokens, offsets=0):
+        """What the head reads."""
         size, length = self.key("rope.dimension_count"), len(tokens)
         speeds = self.key("rope.freq_base") ** -(torch.arange(0, size, 2, dtype=torch.float64) / size)
         speeds = speeds / self.weights.get("rope_freqs.weight", 1)
         turns = torch.exp(1j * torch.outer(torch.arange(length), speeds))[:, None]
 
         def rotated(x):
-            return torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (-1, 2))) * turns).flatten(-2)
+            pairs = torch.view_as_complex(x.unflatten(-1, (-1, 2)))
+            return torch.view_as_real(pairs * turns.to(pairs.dtype)).flatten(-2)
 
         x = self.weights["token_embd.weight"][list(tokens)] + offsets
         for block in (f"blk.{layer}" for layer in range(self.key("block_count"))):
@@ -98,7 +110,7 @@ class TorchLlama:
             h = self.norm(f"{block}.ffn_norm", x)
             inner = F.silu(self.linear(f"{block}.ffn_gate", h)) * self.linear(f"{block}.ffn_up", h)
             x = x + self.linear(f"{block}.ffn_down", inner)
-        return self.linear("output", self.norm("output_norm", x))
+        return self.norm("output_norm", x)
 
     def loss(self, windows):
         """The mean over the windows' scored tokens."""
