@@ -61,6 +61,8 @@ class Window(NamedTuple):
     """The token that is fed first, if it is not BOS."""
     answers: NDArray[np.bool_] | None = None
     """In a conversation, the tokens that have a loss."""
+    weight: float | Floats = 1.0
+    """Of the tokens' losses, or of each."""
 
     @property
     def size(self) -> int:
@@ -145,6 +147,7 @@ class Batch:
                     tokens[r, origin] = window.start
                 starts[r, origin:end] = origin
                 anchors[r, origin:end] = window.anchor
+                weights[r, origin:end] = window.weight
                 for question in window.questions:
                     start = end
                     end += question.size

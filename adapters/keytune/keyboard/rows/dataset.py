@@ -107,9 +107,11 @@ class TuningDataset:
         """A phrase gives the same weight to the base however often it was written: absolute discounting."""
         counts = phrases.counts(window.tokens).clip(min=1)
         anchor = (self._recipe.anchor / counts).astype(np.float32)
-        if self._practice.app_prompts and not window.lead:
+        if not self._practice.app_prompts:
+            return window._replace(anchor=anchor)
+        if not window.lead:
             anchor[0] = max(anchor[0], _START_ANCHOR)
-        return window._replace(anchor=anchor)
+        return window._replace(anchor=anchor, weight=phrases.weights(window.tokens))
 
     def _epoch(self, pieces: Sequence[_Piece], starts: Sequence[Window]) -> Iterator[Row]:
         """First words are asked of all the `starts` alike, since the latest habit foretells them worst."""
