@@ -130,8 +130,9 @@ def _publish(
     with merge(output, setup.network.adapter(), 1, lineage, job.clock.tick) as draft:
         job.emit(StatusEvent.of(Phase.JUDGING))
         scored = validator.validate_file(draft.file.path, state.step).figures
-        spots = spots_to_type(corpus.held_out, recipe.adapter.size(setup.model.shape), state.tokens)
-        typed = typing_figures(setup, spots, draft.file.path, base) if corpus.script.latin else {}
+        typable = corpus.held_out if corpus.script.latin else []
+        spots = spots_to_type(typable, recipe.adapter.size(setup.model.shape))
+        typed = typing_figures(setup, spots, draft.file.path, base)
         verdict = judge(scored, typed, has_base=base is not None)
         job.emit(EvalEvent.of_figures(state.step, verdict.figures))
         report = report_on(
