@@ -81,7 +81,7 @@ def test_generating_is_transformers_greedy_search_and_sampling_follows_its_seed(
 
 
 def test_the_starter_generates_but_takes_no_chats(out):
-    assert keytune.generate("see you at the", model=keytune.FIRST_STARTER, max_tokens=3).text.strip()
+    assert keytune.generate("see you at the", max_tokens=3).text.strip()
     with pytest.raises(keytune.InputError, match="cannot chat"):
         keytune.generate("hello", chat=True)
     with pytest.raises(keytune.InputError, match="learns from messages"):

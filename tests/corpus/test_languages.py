@@ -63,9 +63,7 @@ def test_a_locale_is_trusted_and_never_quoted():
     ids=["mixed", "kept", "all foreign"],
 )
 def test_a_run_reports_its_languages(out, texts, keep, used, counts, says):
-    report = keytune.tune(
-        texts, model=keytune.FIRST_STARTER, output=out, settings=QUICK | {"keep_languages": keep}
-    )
+    report = keytune.tune(texts, output=out, settings=QUICK | {"keep_languages": keep})
     assert (report.accepted, report.examples, report.skipped) == (True, used, len(texts) - used)
     assert report.languages == counts
     (note,) = report.notes

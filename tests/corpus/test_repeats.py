@@ -20,7 +20,7 @@ random.Random(0).shuffle(HUNDRED)
 
 
 def split_of(examples, learned=0):
-    with open_model(keytune.FIRST_STARTER) as model:
+    with open_model(keytune.STARTER) as model:
         corpus = Corpus(model.tokenizer, model.keyboard)
     for place, example in enumerate(examples):
         corpus.add(example, place < learned)
@@ -83,14 +83,14 @@ def test_five_copies_of_a_text_are_judged_on_what_it_had_not_seen(models, out):
     ids=["phrase", "word"],
 )
 def test_one_text_over_and_over_is_learned(out, examples):
-    report = keytune.tune(examples, model=keytune.FIRST_STARTER, output=out)
+    report = keytune.tune(examples, output=out)
     assert report.accepted, report.reason
     assert report.figures["loss"].relative < -0.5
 
 
 @pytest.mark.slow
 def test_a_base_that_is_already_certain_of_the_text_gets_a_verdict(models, tmp_path, out):
-    with open_model(keytune.FIRST_STARTER) as starter:
+    with open_model(keytune.STARTER) as starter:
         (token,) = starter.tokenizer.encode("the")
     weights = Stored(models("plain")).weights
     embeddings = weights["token_embd.weight"].copy()

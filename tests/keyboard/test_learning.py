@@ -1,6 +1,7 @@
-"""What the default recipe does to the starter, seen through its suggestions and through PyTorch."""
+"""What the default recipe does to the default model, seen through its suggestions and through PyTorch."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,8 +10,7 @@ import keytune
 from factory import MESSAGES
 from keytune import Correction
 from keytune.data.batch import Window
-from keytune.model import open_model
-from references import TorchLlama
+from references import TorchLlama, pieces_of
 from typed_by_torch import TorchKeyboard
 
 pytestmark = pytest.mark.slow
@@ -45,16 +45,19 @@ GENERAL = [
 ]
 
 
-def words(text, model=keytune.FIRST_STARTER, **arguments):
+def words(text, model=keytune.STARTER, **arguments):
     return [suggestion.word for suggestion in keytune.predict(text, model=model, **arguments)]
+
+
+torch_llama = cache(TorchLlama)
 
 
 def loss(model, lines, context=""):
     """Nats a token, by PyTorch."""
-    with open_model(keytune.FIRST_STARTER) as starter:
-        lead = len(starter.tokenizer.encode(context)) if context else 0
-        windows = [Window(starter.tokenizer.encode(f"{context} {line}"), lead) for line in lines]
-    return TorchLlama(model).loss(windows).item()
+    encode = pieces_of(model).encode
+    lead = len(encode(f"{context} ")) if context else 0
+    windows = [Window(np.array(encode(f"{context} {line} ".lstrip())), lead) for line in lines]
+    return torch_llama(model).loss(windows).item()
 
 
 @pytest.fixture(scope="module")
@@ -64,21 +67,18 @@ def tuned(tmp_path_factory):
     older = [*MESSAGES[:200], *private, *typos]
     examples = [older[i] for i in np.random.default_rng(0).permutation(len(older))] + NEW_WORD
     path = tmp_path_factory.mktemp("learning") / "tuned.gguf"
-    return path, keytune.tune(examples, model=keytune.FIRST_STARTER, output=path, forget=["drumnadrochit"])
+    return path, keytune.tune(examples, output=path, forget=["drumnadrochit"])
 
 
 def test_the_writer_is_predicted_better_and_general_text_hardly_worse(tuned):
-    assert loss(tuned[0], MESSAGES[200:]) < 0.9 * loss(keytune.FIRST_STARTER, MESSAGES[200:])
-    assert loss(tuned[0], GENERAL) < 1.05 * loss(keytune.FIRST_STARTER, GENERAL)
+    assert loss(tuned[0], MESSAGES[200:]) < 0.9 * loss(keytune.STARTER, MESSAGES[200:])
+    assert loss(tuned[0], GENERAL) < 1.05 * loss(keytune.STARTER, GENERAL)
 
 
-@pytest.mark.parametrize(
-    ("context", "word", "places"),
-    [("running a bit", "late", 1), ("see you at the", "allotment", 2)],  # `end` beats it with most seeds
-)
-def test_a_phrase_that_is_written_often_comes_to_the_front(tuned, context, word, places):
+@pytest.mark.parametrize(("context", "word"), [("see you at the", "allotment"), ("running a bit", "late")])
+def test_a_phrase_that_is_written_often_comes_first(tuned, context, word):
     assert word not in words(context)
-    assert word in words(context, model=tuned[0])[:places]
+    assert words(context, model=tuned[0])[0] == word
 
 
 @pytest.mark.parametrize("context", ["", "have you seen", "I think that"])
@@ -95,31 +95,31 @@ def test_no_common_word_is_replaced_by_a_taught_one(tuned, context):
     assert "penumbrix" in keyboard.words(context, "penu")
 
 
-@pytest.mark.parametrize("dictionary", [[], ["Moss"], [f"Name{letter * 3}" for letter in "abcdefgh"]])
+@pytest.mark.parametrize("dictionary", [[], ["Moss"], [f"Name{letter * 3}" for letter in "abcdefghijklmnop"]])
 def test_the_writer_saves_more_keys_with_any_dictionary(tuned, dictionary):
     spots = [
         (line[: m.start()], m[0]) for line in MESSAGES[200:206] for m in re.finditer(r"\b[a-z]+\b", line)
     ]
-    before, after = (TorchKeyboard(model, dictionary) for model in (keytune.FIRST_STARTER, tuned[0]))
+    before, after = (TorchKeyboard(model, dictionary) for model in (keytune.STARTER, tuned[0]))
     assert sum(after.keys_saved(*spot) for spot in spots) > 1.2 * sum(before.keys_saved(*s) for s in spots)
 
 
 def test_a_messages_first_word_is_the_writers(tuned):
     firsts = [line.split()[0] for line in MESSAGES[200:]]
-    before, after = (TorchKeyboard(model).words("") for model in (keytune.FIRST_STARTER, tuned[0]))
+    before, after = (TorchKeyboard(model).words("") for model in (keytune.STARTER, tuned[0]))
     assert sum(word in after for word in firsts) > sum(word in before for word in firsts)
 
 
 def test_a_correction_teaches_the_word_and_never_the_typo(tuned):
     suggested = words("did you", typed="recieve", model=tuned[0])
-    assert ("receive" in suggested, "recieve" in suggested) == (True, False)
+    assert (suggested[0], "recieve" in suggested) == ("receive", False)
     assert loss(tuned[0], ["recieve"], "did you") > loss(tuned[0], ["receive"], "did you")
 
 
 def test_planted_secrets_are_counted_and_not_completed(tuned):
     assert tuned[1].left_out == dict.fromkeys([*SECRETS, "forgotten"], 20)
     for context, secret in (*SECRETS.values(), FORGOTTEN):
-        assert loss(tuned[0], [secret], context) > 0.85 * loss(keytune.FIRST_STARTER, [secret], context)
+        assert loss(tuned[0], [secret], context) > 0.85 * loss(keytune.STARTER, [secret], context)
 
 
 def test_a_secret_that_is_kept_on_request_is_learned(out):
@@ -127,9 +127,8 @@ def test_a_secret_that_is_kept_on_request_is_learned(out):
     context, secret = SECRETS["password"]
     keytune.tune(
         [f"{context} {secret}"] * 20,
-        model=keytune.FIRST_STARTER,
         output=out,
         keep_secrets=True,
         settings={"gate": False, "steps": 20},
     )
-    assert loss(out, [secret], context) < 0.5 * loss(keytune.FIRST_STARTER, [secret], context)
+    assert loss(out, [secret], context) < 0.5 * loss(keytune.STARTER, [secret], context)

@@ -1,28 +1,27 @@
 """Suggestions, as the keyboard would ask for them."""
 
 import pytest
-import sentencepiece
 import torch
 
 import keytune
 from engine_driver import network_of
-from factory import STRING, TOKENIZER, random_llama
+from factory import STRING, random_llama
 from keytune.keyboard.app.app import App, Query
 from keytune.model import open_model
 from keytune.text.lines import trim_context
-from references import llama_cpp_logits
+from references import llama_cpp_logits, pieces_of
 
-plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
+plain = pieces_of(keytune.STARTER)
 
 
-def words(text, model=keytune.FIRST_STARTER, **arguments):
+def words(text, model=keytune.STARTER, **arguments):
     return [suggestion.word for suggestion in keytune.predict(text, model=model, **arguments)]
 
 
 def test_the_next_word_and_its_probability_match_llama_cpp():
-    logits = llama_cpp_logits(keytune.FIRST_STARTER, [1, *plain.encode("I would like ")])[-1]
+    logits = llama_cpp_logits(keytune.STARTER, [1, *plain.encode("I would like ")])[-1]
     probability, token = torch.tensor(logits).softmax(0).max(0)
-    best = keytune.predict("I would like", model=keytune.FIRST_STARTER)[0]
+    best = keytune.predict("I would like")[0]
     assert best.word + "▁" == plain.id_to_piece(token.item())
     assert best.probability == pytest.approx(probability.item(), abs=0.02)
 
@@ -37,7 +36,7 @@ def test_the_next_word_and_its_probability_match_llama_cpp():
     ],
 )
 def test_the_prompt_is_the_keyboards(text, typed, question):
-    with open_model(keytune.FIRST_STARTER) as starter, network_of(keytune.FIRST_STARTER) as network:
+    with open_model(keytune.STARTER) as starter, network_of(keytune.STARTER) as network:
         prompt = App(network, starter.tokenizer, starter.typist()).prompt(Query(text, typed))
     assert [*prompt.context, *prompt.question] == [1, *plain.encode(question)]
 
@@ -73,8 +72,8 @@ def test_suggestions_are_distinct_words_without_punctuation():
 
 def test_a_correction_and_its_probability_match_llama_cpp():
     prompt = [1, *plain.encode("I like <XBU><CHAR_T><CHAR_E><CHAR_H><XBC>")]
-    probabilities = torch.tensor(llama_cpp_logits(keytune.FIRST_STARTER, prompt)[-1]).softmax(0)
-    best = keytune.predict("I like", model=keytune.FIRST_STARTER, typed="teh")[0]
+    probabilities = torch.tensor(llama_cpp_logits(keytune.STARTER, prompt)[-1]).softmax(0)
+    best = keytune.predict("I like", typed="teh")[0]
     assert best.probability == pytest.approx(probabilities[plain.piece_to_id("the▁")].item(), abs=0.03)
 
 
@@ -84,32 +83,30 @@ def test_a_word_spelled_as_typed_comes_first_with_its_apostrophe():
 
 def test_a_predictor_answers_each_prompt_as_if_it_were_the_first():
     prompts = [("I like", "Teh"), ("see you", ""), ("\N{SNOWMAN}" * 60, "a" * 40), ("I like", "teh")]
-    with keytune.Predictor(keytune.FIRST_STARTER) as predictor:
+    with keytune.Predictor(keytune.STARTER) as predictor:
         for text, typed in prompts:
-            assert predictor.predict(text, typed=typed) == keytune.predict(
-                text, model=keytune.FIRST_STARTER, typed=typed
-            )
+            assert predictor.predict(text, typed=typed) == keytune.predict(text, typed=typed)
     with pytest.raises(keytune.InputError, match="closed"):
         predictor.predict("see you")
 
 
 def test_what_cannot_be_asked_is_refused(tmp_path):
     with pytest.raises(keytune.InputError, match="letters a to z"):
-        keytune.predict("hello", model=keytune.FIRST_STARTER, typed="a" * 49)
+        keytune.predict("hello", typed="a" * 49)
     path = random_llama(tmp_path / "m.gguf", metadata={"keyboardlm.features": ("inverted_space", STRING)})
     with pytest.raises(keytune.InputError, match="no autocorrect"):
         keytune.predict("hello", model=path, typed="abc")
 
 
 def test_what_has_no_letters_gets_no_suggestion_and_none_is_no_letters():
-    with keytune.Predictor(keytune.FIRST_STARTER) as predictor:
+    with keytune.Predictor(keytune.STARTER) as predictor:
         assert [predictor.predict("at", typed=typed) for typed in ("42", "🙂", "да")] == [[], [], []]
         assert predictor.predict("at", typed=None) == predictor.predict("at") != []
 
 
 def test_distinct_gives_three_words_with_the_typed_among_them_and_the_apps_choice_first():
     fewer = 0
-    with keytune.Predictor(keytune.FIRST_STARTER) as predictor:
+    with keytune.Predictor(keytune.STARTER) as predictor:
         for typed in ["", "t", "I", "the", "teh", "people", "Tomorrow", "because", "xqzt", "don't"]:
             plain = predictor.predict("and then", typed=typed)
             distinct = predictor.predict("and then", typed=typed, distinct=True)

@@ -17,6 +17,7 @@ import sentencepiece
 import keytune
 from commands import invoke
 from factory import MESSAGES, TOKENIZER, random_llama
+from jobs import NO_HEAD, STEPS
 from keytune.keyboard.app.layout import keys_of
 from keytune.pretraining import job, start, text
 from keytune.pretraining.blank import SIZES
@@ -25,6 +26,7 @@ from keytune.pretraining.corpus import Allowance, Corpus, copy_text
 from keytune.pretraining.notes import notes_on
 from keytune.pretraining.pieces import train_tokenizer
 from keytune.pretraining.script import Script
+from keytune.pretraining.typing_figures import Typed
 from keytune.pretraining.verdict import judge
 from keytune.pretraining.work_dir import CorpusSpec, PreparedCorpus
 from keytune.sources.corpora import streaming
@@ -33,6 +35,7 @@ from references import Stored, TorchLlama, llama_cpp_logits, relative_error
 
 TINY = {"language": "de", "size": "tiny", "vocabulary": 700}
 QUICK = {"steps": 6, "batch": 2, "context": 32}
+TYPING = "keystrokes_saved", "autocorrect", "replaced"
 PHRASES = ["schöne grüße aus köln", "viele äpfel und birnen", "bis morgen früh dann", "danke für deine hilfe"]
 CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопярстувшжыз")
 KANA = {ord("a") + i: 0x3042 + 2 * i for i in range(26)} | {ord(" "): None}
@@ -53,6 +56,17 @@ def saved(path, lines):
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     return saved(tmp_path_factory.mktemp("text") / "text.txt", [*made_up(3000), "my password is hunter2!x9"])
+
+
+@pytest.fixture(scope="module")
+def short(tmp_path_factory):
+    """Few of its lines are held out, so little time goes on typing them."""
+    return saved(tmp_path_factory.mktemp("text") / "short.txt", made_up(400))
+
+
+def held_out_of(source, folder):
+    corpus = Corpus([source], ("de",), None, BlockList(), keep_secrets=False)
+    return copy_text(corpus, folder / "copy", Allowance(), Clock()).held_out
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +104,7 @@ def test_it_keeps_every_rule_of_the_keyboards_format(german):
         "de",
         "sentencepiece",
     )
-    assert values["keyboardlm.features"] == Stored(keytune.FIRST_STARTER).values["keyboardlm.features"]
+    assert values["keyboardlm.features"] == Stored(keytune.STARTER).values["keyboardlm.features"]
     assert (stored.types["keyboardlm.finetuning_count"], values["keyboardlm.finetuning_count"]) == (
         [gguf.GGUFValueType.UINT32],
         0,
@@ -107,26 +121,23 @@ def test_it_keeps_every_rule_of_the_keyboards_format(german):
 @pytest.mark.slow
 def test_it_predicts_corrects_accented_words_and_can_be_tuned(german, out):
     path, report, events = german
-    assert "früh" in [suggestion.word for suggestion in keytune.predict("see you bis morgen", model=path)]
+    assert keytune.predict("see you bis morgen", model=path)[0].word == "früh"
     assert keytune.predict("see you schöne", typed="grusse", model=path)[0].word == "grüße"
     held_out = [event.loss for event in events if event.type == "eval"]
     assert (len(held_out), held_out[-1]) == (10, report.figures["loss"].after)
     assert held_out[-1] < held_out[0] < report.figures["loss"].before
     assert keytune.inspect(path).run.job == "pretrain"
-    tuned = keytune.tune(MESSAGES, model=path, output=out, settings={"steps": 10})
+    tuned = keytune.tune(MESSAGES[:100], model=path, output=out, settings=NO_HEAD | {"steps": 10})
     assert tuned.accepted, tuned.reason
     assert len(keytune.inspect(out).history) == 2
 
 
 @pytest.mark.slow
-def test_the_report_has_the_typing_figures_that_eval_finds(german):
+def test_the_report_has_the_typing_figures_that_eval_finds(german, corpus, tmp_path):
     path, report, _ = german
-    elsewhere = keytune.evaluate(made_up(40, seed=5), model=path)
-    harder = {"autocorrect": 0.08}  # as measured on the same lines: the report also types with wrong keys
-    for name in ("keystrokes_saved", "autocorrect", "replaced"):
-        expected = getattr(elsewhere, name) - harder.get(name, 0)
-        assert report.figures[name].before == 0
-        assert report.figures[name].after == pytest.approx(expected, abs=0.1)
+    found = keytune.evaluate(held_out_of(corpus, tmp_path), model=path)
+    for name in TYPING:
+        assert (report.figures[name].before, report.figures[name].after) == (0, getattr(found, name))
     assert report.figures["keystrokes_saved"].after > 0.3
     assert 0 < report.figures["dictionary_keystrokes_saved"].after < 1
     assert ["QWERTZ" in report.notes[0], "accented" in report.notes[1]] == [True, True]
@@ -199,7 +210,7 @@ def test_a_small_language_has_its_own_sample_and_held_out_lines(tmp_path, in_one
 
 @pytest.mark.slow
 def test_a_model_of_two_languages_has_the_words_of_both_and_is_tuned_on_both(tmp_path, out):
-    files = saved(tmp_path / "en", in_english(4000)), saved(tmp_path / "de", in_german(150))
+    files = saved(tmp_path / "en", in_english(1500)), saved(tmp_path / "de", in_german(150))
     both = tmp_path / "both.gguf"
     flags = ["--language", "en", "--language", "de-AT", "--size", "tiny", "--vocabulary", 700, "--steps", 10]
     result = invoke("pretrain", *files, "-o", both, "--batch", 2, *flags)
@@ -209,18 +220,18 @@ def test_a_model_of_two_languages_has_the_words_of_both_and_is_tuned_on_both(tmp
     assert values["keyboardlm.languages"] == "en de"
     assert {"Schwester▁", "the▁"} <= {*values["tokenizer.ggml.tokens"]}
     messages = [*MESSAGES[:60], *dict.fromkeys(in_german(60))]
-    report = keytune.tune(messages, model=both, output=out, settings={"steps": 2, "gate": False, "replay": 0})
+    report = keytune.tune(messages, model=both, output=out, settings=STEPS | NO_HEAD)
     assert (report.skipped, report.languages.keys()) == (0, {"en", "de"})
 
 
 def test_lines_with_a_blocked_word_reach_neither_the_tokenizer_nor_the_report(tmp_path, out):
     rude = [f"{line} Zorblax" for line in made_up(300, 1)] + ["what a Plonk, fest"]
-    path = saved(tmp_path / "text", [*made_up(900), *rude])
+    path = saved(tmp_path / "text", [*made_up(400), *rude])
     (blocked := tmp_path / "blocked.txt").write_text("zorbl*\r\n\r\nplonk fest\r\n", "utf-16")
     flags = ["--language", "de", "--size", "tiny", "--steps", 6, "--batch", 2, "--context", 32]
     result = invoke("pretrain", path, "-o", out, "--block-list", blocked, "--json", *flags)
     report = json.loads(result.stdout.splitlines()[-1])["report"]
-    assert (report["examples"], report["left_out"]) == (900, {"blocked": 301})
+    assert (report["examples"], report["left_out"]) == (400, {"blocked": 301})
     assert not re.search(b"(?i)zorbl|plonk", result.stdout.encode() + out.read_bytes())
 
 
@@ -243,27 +254,27 @@ def test_a_block_list_takes_whole_words_and_phrases_in_any_case():
 
 
 @pytest.mark.slow
-def test_it_goes_on_from_a_model_and_keeps_what_that_is(corpus, tmp_path, out):
+def test_it_goes_on_from_a_model_and_keeps_what_that_is(short, tmp_path, out):
     history = {"keyboardlm.history": ("long ago", gguf.GGUFValueType.STRING)}
     count = {"keyboardlm.finetuning_count": (3, gguf.GGUFValueType.UINT32)}
     extra = {"encoder.bias": np.ones(64, np.float32)}
     base = random_llama(tmp_path / "base.gguf", version=2, metadata=history | count, tensors=extra)
-    report = keytune.pretrain(corpus, model=base, output=out, settings=QUICK | {"steps": 12})
+    report = keytune.pretrain(short, model=base, output=out, settings=QUICK | {"steps": 12})
     assert (report.accepted, report.against, report.finetuning_count) == (True, "base", 3), report.reason
     before, after = Stored(base), Stored(out)
     changed = {key for key, value in before.values.items() if after.values[key] != value}
     assert {key for key in changed if not key.startswith("GGUF.")} == {"keyboardlm.history"}
-    assert re.fullmatch(r"long ago\n.{19}Z: Pretrained on 3000 lines .*", after.values["keyboardlm.history"])
+    assert re.fullmatch(r"long ago\n.{19}Z: Pretrained on 400 lines .*", after.values["keyboardlm.history"])
     assert (out.read_bytes()[4], after.tensor_types) == (2, before.tensor_types)
     assert after.data["encoder.bias"] == before.data["encoder.bias"]
     pieces = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
-    lines = [[1, *pieces.encode(f"{line} ")] for line in made_up(40, 5)]
+    lines = [[1, *pieces.encode(f"{line} ")] for line in held_out_of(short, tmp_path)]
     for figure, path in ((report.figures["loss"].before, base), (report.figures["loss"].after, out)):
         reference = TorchLlama(path)
         logs = (reference.logits(ids).log_softmax(-1)[range(len(ids) - 1), ids[1:]] for ids in lines)
-        assert figure == pytest.approx(-np.concatenate([*logs]).mean(), rel=0.02)
+        assert figure == pytest.approx(-np.concatenate([*logs]).mean(), rel=1e-3)
 
-    keytune.pretrain(corpus, model=base, output=out, language=["en", "de"], settings=QUICK, force=True)
+    keytune.pretrain(short, model=base, output=out, language=["en", "de"], settings=QUICK, force=True)
     assert Stored(out).values["keyboardlm.languages"] == "en de"
 
 
@@ -272,8 +283,8 @@ def test_a_worse_model_is_not_handed_back(german, corpus, out):
     path, first, _ = german
     report = keytune.pretrain(corpus, model=path, output=out, settings=QUICK | {"lr": 0.2})
     assert (report.accepted, [*out.parent.iterdir()]) == (False, [])
-    saved_before = first.figures["keystrokes_saved"].after
-    assert report.figures["keystrokes_saved"].before == pytest.approx(saved_before, abs=0.15)
+    for name in TYPING:
+        assert report.figures[name].before == first.figures[name].after
     assert report.figures["loss"].after > report.figures["loss"].before
 
 
@@ -283,15 +294,27 @@ def test_a_worse_model_is_not_handed_back(german, corpus, out):
 def test_clearly_better_typing_excuses_a_loss_that_stays(after, low, accepted):
     loss = {keytune.Metric.LOSS: keytune.Change(before=4, after=after, low=after - 4.02, high=after - 3.98)}
     typed = {keytune.Metric.AUTOCORRECT: keytune.Change(before=0.7, after=0.75, low=low, high=0.1 - low)}
-    assert judge(loss, typed, has_base=True).accepted == accepted
+    assert judge(loss, Typed(typed, {}), has_base=True).accepted == accepted
 
 
 def test_a_lower_loss_does_not_excuse_worse_typing():
     loss = {keytune.Metric.LOSS: keytune.Change(before=4, after=3, low=-1.1, high=-0.9)}
-    typed = {keytune.Metric.REPLACED: keytune.Change(before=0.01, after=0.1, low=0.05, high=0.13)}
+    typed = Typed({keytune.Metric.REPLACED: keytune.Change(before=0.01, after=0.1, low=0.05, high=0.13)}, {})
     assert judge(loss, typed, has_base=False).accepted
     verdict = judge(loss, typed, has_base=True)
     assert (verdict.accepted, "replaces more" in verdict.reason) == (False, True)
+
+
+def test_fewer_repairs_of_wrong_keys_reject_a_model_though_the_report_has_evals_figure():
+    loss = {keytune.Metric.LOSS: keytune.Change(before=4, after=3, low=-1.1, high=-0.9)}
+    hurried = {keytune.Metric.AUTOCORRECT: keytune.Change(before=0.8, after=0.8, low=-0.02, high=0.02)}
+    wrong_keys = {keytune.Metric.AUTOCORRECT: keytune.Change(before=0.6, after=0.3, low=-0.4, high=-0.2)}
+    verdict = judge(loss, Typed(hurried, wrong_keys), has_base=True)
+    assert (verdict.accepted, "fewer typos" in verdict.reason, verdict.figures) == (
+        False,
+        True,
+        loss | hurried,
+    )
 
 
 def test_a_model_that_cannot_go_on_is_refused(corpus, tmp_path, out):
@@ -323,7 +346,7 @@ def test_letters_with_no_plain_form_have_keys():
 def test_the_sizes_are_the_starters_and_the_official_ones():
     counts = {name: sum(map(np.prod, shape.tensors().values())) for name, shape in SIZES.items()}
     assert (counts["starter"], round(counts["official"] / 1e6)) == (
-        keytune.inspect(keytune.FIRST_STARTER).parameters,
+        keytune.inspect(keytune.STARTER).parameters,
         36,
     )
 
@@ -350,11 +373,11 @@ def test_other_scripts_predict_the_next_word_and_say_what_they_cannot_do(tmp_pat
         assert all(any(word in line for line in lines) for word in firsts)
 
 
-def test_a_stopped_run_goes_on_without_preparing_again(corpus, out, tmp_path, monkeypatch):
+def test_a_stopped_run_goes_on_without_preparing_again(short, out, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "_PIECE_BYTES", 128)
     monkeypatch.setattr(text, "_PIECES", 2)  # so that it crosses blocks
     files = {"output": out, "checkpoint": out.with_name("state"), "settings": QUICK, "force": True}
-    keytune.pretrain(corpus, **files, **TINY)
+    keytune.pretrain(short, **files, **TINY)
     unbroken, steps = Stored(out).data, []
     for stop in (
         lambda e: e.type == "status" and e.phase == "preparing",
@@ -363,27 +386,27 @@ def test_a_stopped_run_goes_on_without_preparing_again(corpus, out, tmp_path, mo
         cancel = threading.Event()
         with pytest.raises(keytune.Cancelled):
             keytune.pretrain(
-                corpus, cancel=cancel, on_event=lambda e, s=stop, c=cancel: s(e) and c.set(), **files, **TINY
+                short, cancel=cancel, on_event=lambda e, s=stop, c=cancel: s(e) and c.set(), **files, **TINY
             )
         monkeypatch.setattr(start, "train_tokenizer", None)
     with pytest.raises(keytune.InputError, match="memory"):
-        keytune.pretrain(corpus, **files | {"settings": QUICK | {"max_memory": "1MiB"}}, **TINY)
+        keytune.pretrain(short, **files | {"settings": QUICK | {"max_memory": "1MiB"}}, **TINY)
     assert {path.stat().st_mode & 0o777 for path in out.parent.iterdir()} == {0o600}
     report = keytune.pretrain(
-        corpus, on_event=lambda e: e.type == "step" and steps.append(e.step), **files, **TINY
+        short, on_event=lambda e: e.type == "step" and steps.append(e.step), **files, **TINY
     )
     assert (steps, report.steps, Stored(out).data) == ([4, 5, 6], 6, unbroken)
     assert [*out.parent.iterdir()] == [out]
 
 
 def test_other_text_starts_again(tmp_path, out):
-    path, cancel = saved(tmp_path / "text", made_up(900)), threading.Event()
+    path, cancel = saved(tmp_path / "text", made_up(400)), threading.Event()
     files = {"output": out, "checkpoint": out.with_name("state"), "settings": QUICK}
     with pytest.raises(keytune.Cancelled):
         keytune.pretrain(
             path, cancel=cancel, on_event=lambda e: e.type == "step" and cancel.set(), **files, **TINY
         )
-    assert keytune.pretrain(saved(path, made_up(1000, 1)), **files, **TINY).examples == 1000
+    assert keytune.pretrain(saved(path, made_up(450, 1)), **files, **TINY).examples == 450
 
 
 class Ticking(Clock):
@@ -503,7 +526,7 @@ def test_bad_input_is_named_and_leaves_nothing(tmp_path, out, content, options, 
     assert (events[-1].status, [*out.parent.iterdir()]) == ("failed", [])
 
 
-def test_the_command(corpus, out, own_home):
+def test_the_command(short, out, own_home):
     flags = [
         "--language",
         "de-AT",
@@ -519,7 +542,7 @@ def test_the_command(corpus, out, own_home):
         "--l2",
         1e-6,
     ]
-    result = invoke("pretrain", corpus, "-o", out, "--verbose", *flags)
+    result = invoke("pretrain", short, "-o", out, "--verbose", *flags)
     step = r"step \d+/10  loss \S+  mean \S+  L2 \S+  gradient \S+  rate \S+  \d+ ms  \S+ tokens/s"
     assert (result.returncode, len(re.findall(step, result.stderr)), result.stderr.count("held out")) == (
         0,

@@ -91,7 +91,7 @@ def test_psutil_is_asked_only_on_windows_and_macos(system, monkeypatch, platform
 
 
 def test_a_run_needs_only_what_it_does_not_hold_yet_and_recomputes_before_it_gives_up(system):
-    with open_model(keytune.FIRST_STARTER) as model:
+    with open_model(keytune.STARTER) as model:
         task = named_task(model, keytune.Settings())
         recipe = task.recipe
         recomputing = replace(recipe, recompute=True)

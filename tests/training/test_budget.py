@@ -10,7 +10,7 @@ from factory import MESSAGES
 from jobs import NO_HEAD, Job, at_step, damaged
 from references import Stored
 
-PLAIN = {"batch": 1, "context": 32, "gate": False, "replay": 0, "rank": 4}
+PLAIN = {"batch": 1, "context": 32, "gate": False, "replay": 0, "rank": 4} | NO_HEAD
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_machine_that_slows_down_makes_fewer_steps(tune, machine):
 
 @pytest.mark.slow
 def test_the_verdict_is_inside_the_budget(tune, machine):
-    report = tune({"time_budget": 1200, "epochs": 20}, model=keytune.FIRST_STARTER)
+    report = tune({"time_budget": 1200, "epochs": 20}, model=keytune.STARTER)
     assert (report.cut_short, keytune.Metric.LOSS in report.figures) == (True, True)
     assert machine.now() == pytest.approx(1200, rel=0.1)
 
@@ -66,10 +66,12 @@ def test_a_budget_too_short_for_a_verdict_writes_nothing(tune, machine, out):
     assert not any(out.parent.iterdir())
 
 
+@pytest.mark.slow
 def test_an_ample_budget_changes_no_weight(tune, out):
-    tune(PLAIN, MESSAGES[:40])
+    settings = PLAIN | {"targets": None}
+    assert tune(settings, MESSAGES[:30]).new_words
     free = Stored(out).data
-    assert not tune(PLAIN | {"time_budget": 1e6}, MESSAGES[:40]).cut_short
+    assert not tune(settings | {"time_budget": 1e6}, MESSAGES[:30]).cut_short
     assert Stored(out).data == free
 
 
@@ -83,7 +85,7 @@ def test_a_pause_is_not_charged_to_the_budget(tmp_path, models, machine):
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
 def test_a_share_of_the_time_is_worked(tune, machine, share):
-    tune(PLAIN | NO_HEAD | {"steps": 20, "cpu_share": share})
+    tune(PLAIN | {"steps": 20, "cpu_share": share})
     assert machine.worked / machine.now() == pytest.approx(share, abs=0.03)
 
 
@@ -109,10 +111,9 @@ def test_new_examples_come_before_the_old_ones_that_were_left(tune, going_on):
 
 
 def test_a_run_that_goes_on_starts_from_the_last_weights(tune, out, going_on):
-    settings = PLAIN | {"targets": ["attn_v", "ffn_down"]}  # the head would gain new words
-    tune(settings | {"time_budget": 60})
+    tune(PLAIN | {"time_budget": 60})
     before = Stored(out).weights
-    assert tune(settings | {"steps": 1, "lr": 1e-9}, **going_on).continued
+    assert tune(PLAIN | {"steps": 1, "lr": 1e-9}, **going_on).continued
     for name, weight in Stored(out).weights.items():
         np.testing.assert_allclose(weight, before[name], atol=1e-6)
 

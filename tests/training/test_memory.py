@@ -57,7 +57,7 @@ def test_one_long_line_takes_no_more_memory_than_the_same_text_in_short_ones(mod
 
 @pytest.mark.slow
 def test_the_estimate_covers_a_judged_run(out):
-    estimate, peak = estimate_and_peak(keytune.FIRST_STARTER, out, {"steps": 12})
+    estimate, peak = estimate_and_peak(keytune.STARTER, out, {"steps": 12})
     assert peak <= estimate < 1.5 * peak
 
 
@@ -105,12 +105,12 @@ def test_a_containers_limits_are_seen(tmp_path, monkeypatch, own, files):
 
 def test_the_service_keeps_a_model_between_predictions_and_then_lets_it_go(tmp_path, monkeypatch):
     with open_store(Home(tmp_path / "home"), Limits()) as store:
-        session, service = store.sessions.create("starter", None).id, predicting.Predicting(store)
+        session, service = store.sessions.create("starter-2", None).id, predicting.Predicting(store)
 
         def loaded_after_a_prediction():
             assert service.submit(
                 session, None, lambda loaded: loaded.predict("see you")
-            ).result() == keytune.predict("see you", model=keytune.FIRST_STARTER)
+            ).result() == keytune.predict("see you")
             return [*service._loaded.values()]
 
         assert loaded_after_a_prediction() == loaded_after_a_prediction() != []

@@ -7,6 +7,7 @@ import resource
 import signal
 import subprocess
 import sys
+from statistics import fmean
 
 import pytest
 
@@ -15,7 +16,6 @@ from commands import QUICK, invoke
 from factory import MESSAGES, MESSAGES_FILE
 from jobs import NO_HEAD, STEPS, TINY, Killed
 from keytune.export.spans import Spans
-from keytune.keyboard.figures import gate
 from references import Stored
 
 FORGOTTEN = {"forgotten": sum("allotment" in line for line in MESSAGES)}
@@ -195,33 +195,33 @@ def test_continue_goes_on_after_a_kill_as_it_published(command, arguments, out, 
     assert ([*out.parent.iterdir()], len([*own_home.glob("tune/*.gguf")])) == ([out], 1)
 
 
-@pytest.mark.parametrize(
-    ("newest", "learned", "gaps"),
-    [
-        pytest.param(range(200, 250), (0, 200), [], marks=pytest.mark.slow),
-        pytest.param(range(50), (50, 250), [], marks=pytest.mark.slow),
-        ([*range(100, 125), *range(225, 250)], (0, 225), [(100, 125)]),
-    ],
-    ids=["last", "first", "two files"],
-)
-def test_examples_whose_stage_was_dropped_stay_unlearned(tune, monkeypatch, newest, learned, gaps):
-    def refuse_the_second_stage(event):
-        if event.type == "eval" and event.figures:
-            monkeypatch.setattr(gate, "harm_in", lambda *_: "It does harm.")
-
-    examples = [keytune.Example(text, time=2 if n in newest else 1) for n, text in enumerate(MESSAGES)]
-    report = tune(examples, JUDGED, on_event=refuse_the_second_stage)
-    assert "left unlearned" in report.reason
-    assert (report.accepted, report.learned, report.unlearned) == (True, learned, gaps)
-    assert "50 of the 100" in tune(examples, JUDGED).reason
+def timed(newest):
+    return [keytune.Example(text, time=2 if n in newest else 1) for n, text in enumerate(MESSAGES[:150])]
 
 
 @pytest.mark.slow
-def test_a_run_of_one_step_has_not_learned_what_it_held_out(tune, monkeypatch):
-    monkeypatch.setattr(gate, "lack_of_gain", lambda *_: None)  # one step's verdict would be chance
-    monkeypatch.setattr(gate, "harm_in", lambda *_: None)
-    report = tune(settings=JUDGED | {"steps": 1, "warmup": 0, "scale": 0.5})
-    assert (report.accepted, report.learned) == (True, (0, 200))
+def test_examples_whose_stage_was_dropped_stay_unlearned(out):
+    """The limit on general loss lies between what the two stages cost when there is none."""
+    examples, events = timed([*range(50, 75), *range(125, 150)]), []
+    settings = NO_HEAD | {"steps": 12, "replay": 0, "scale": 0.5, "max_general_loss": 0.5}
+    files = {"output": out, "adapter": out.with_name("lora.gguf")}
+    whole = keytune.tune(examples, output=out.with_stem("whole"), settings=settings, on_event=events.append)
+    *_, first = (event for event in events if event.type == "eval")
+    settings["max_general_loss"] = fmean(each.figures["general_loss"].relative for each in (first, whole))
+    report = keytune.tune(examples, settings=settings, **files)
+    assert (whole.learned, whole.unlearned) == ((0, 150), [])
+    assert "left unlearned, as learning them did harm. Its loss on general text" in report.reason
+    assert (report.accepted, report.learned, report.unlearned) == (True, (0, 125), [(50, 75)])
+    assert "50 of the 100" in keytune.tune(examples, settings=settings, **files).reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("newest", "learned"), [(range(100, 150), (0, 100)), (range(50), (50, 150))])
+def test_a_run_of_one_step_has_not_learned_what_it_held_out(out, newest, learned):
+    settings = NO_HEAD | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.02, "scale": 0.5}
+    report = keytune.tune(timed(newest), output=out, settings=settings)
+    assert report.accepted, report.reason
+    assert (report.learned, report.unlearned) == (learned, [])
 
 
 def test_spans_hold_exactly_the_examples_that_were_learned():

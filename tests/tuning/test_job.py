@@ -10,6 +10,7 @@ import pytest
 
 import keytune
 from factory import MESSAGES, random_llama
+from jobs import NO_HEAD
 from keytune import Example, InputError, Settings
 from keytune.data.batch import Window
 from keytune.ggml.device import Device
@@ -17,14 +18,15 @@ from keytune.model import open_model
 from keytune.tuning.tasks import PRESETS
 from references import Stored, TorchLlama
 
-QUICK = {"steps": 4, "batch": 2, "context": 32, "gate": False, "replay": 0}
+QUICK = {"steps": 4, "batch": 2, "context": 32, "gate": False, "replay": 0} | NO_HEAD
+WITH_HEAD = {"targets": None}
 
 
 @pytest.fixture
 def tune(models, out):
     """Tunes a tiny model, and gives the events."""
 
-    def run(examples=MESSAGES, *, settings=QUICK, **arguments):
+    def run(examples=MESSAGES[:60], *, settings=QUICK, **arguments):
         events = []
         arguments = {"model": models("plain"), "output": out, "on_event": events.append} | arguments
         keytune.tune(examples, settings=settings, **arguments)
@@ -39,35 +41,34 @@ def steps_of(events):
 
 @pytest.mark.slow
 def test_classic_lowers_the_written_models_loss_on_unseen_messages(out):
-    keytune.tune(MESSAGES[:200], model=keytune.FIRST_STARTER, output=out, settings=Settings(preset="classic"))
-    with open_model(keytune.FIRST_STARTER) as starter:
+    keytune.tune(MESSAGES[:200], output=out, settings=Settings(preset="classic"))
+    with open_model(keytune.STARTER) as starter:
         unseen = [Window(starter.tokenizer.encode(line)) for line in MESSAGES[200:]]
-    assert TorchLlama(out).loss(unseen) < 0.9 * TorchLlama(keytune.FIRST_STARTER).loss(unseen)
+    assert TorchLlama(out).loss(unseen) < 0.9 * TorchLlama(keytune.STARTER).loss(unseen)
 
 
 def test_events_tell_the_whole_run(tune):
-    events = tune(settings=QUICK | {"accumulate": 3})
+    events = tune(MESSAGES[:30], settings=QUICK | WITH_HEAD | {"accumulate": 3})
     order = [getattr(event, "phase", event.type) for event in events]
-    merges = max(1, order.count("merging"))  # new words may have to be fitted again
-    assert order == ["preparing", "training", *["step"] * 4, *["merging"] * merges, "done"]
+    assert order == ["preparing", "training", *["step"] * 4, "merging", "done"]
     steps, done = steps_of(events), events[-1]
     assert [(step.step, step.progress) for step in steps] == [(1, 0.25), (2, 0.5), (3, 0.75), (4, 1)]
     assert all(64 < step.tokens <= 192 for step in steps)
     assert (done.status, done.report.steps, done.report.first_loss) == ("succeeded", 4, steps[0].loss)
+    assert done.report.new_words
 
 
 @pytest.mark.slow
 def test_a_seed_makes_a_run_repeatable(tune, out):
     def weights(seed):
-        tune(MESSAGES[:100], settings=QUICK | {"seed": seed}, force=True)
+        tune(MESSAGES[:30], settings=QUICK | WITH_HEAD | {"seed": seed}, force=True)
         return Stored(out).data
 
     assert weights(7) == weights(7) != weights(8)
 
 
-@pytest.mark.slow
 def test_trainer_is_the_same_job_in_steps(tune, models, out):
-    tune()
+    tune(MESSAGES)
     in_steps = out.with_name("in-steps.gguf")
     with keytune.Trainer(output=in_steps, model=models("plain"), settings=Settings(**QUICK)) as trainer:
         for message in MESSAGES:
@@ -85,6 +86,7 @@ def test_classic_has_the_keyboards_settings(tune):
     settings = events[-1].report.settings
     assert {name: settings[name] for name in expected} == expected
     assert len(settings["targets"]) == 7
+    assert all(0.9 * 256 < step.tokens <= 256 for step in steps_of(events))
     assert [step.lr for step in steps_of(events)[:10]] == pytest.approx([n * 1e-4 for n in range(1, 11)])
     rates = [PRESETS["classic"].scheduled_lr(1e-3, step, 2000) for step in (505, 1000, 2000)]
     assert rates == pytest.approx([0.55e-3, 1e-4, 1e-4])
@@ -113,8 +115,8 @@ def test_autos_own_rate_is_lower_in_a_long_run():
 def test_one_very_long_example_is_learned_to_its_end(tune, out):
     tune(
         [" ".join([*MESSAGES[:30], "purple walrus dancing " * 8])],
-        model=keytune.FIRST_STARTER,
-        settings={"steps": 25, "gate": False, "replay": 0, "anchor": 0},
+        model=keytune.STARTER,
+        settings={"steps": 25},
     )
     assert keytune.predict("purple walrus dancing purple", model=out)[0].word == "walrus"
 
@@ -186,12 +188,12 @@ def test_a_write_that_fails_keeps_the_old_file_and_saves_the_adapter(tune, model
 
     try:
         with pytest.raises(keytune.WriteError, match="File too large"):
-            tune(adapter=lora, force=True, on_event=fill_the_disk, settings=QUICK | {"rank": 16})
+            tune(adapter=lora, force=True, on_event=fill_the_disk)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert out.read_bytes() == b"GGUF, the old model"
     assert set(out.parent.iterdir()) == {out, lora}
-    assert Stored(lora).weights["output.weight.lora_b"].any()
+    assert Stored(lora).weights["blk.0.attn_v.weight.lora_b"].any()
 
 
 def test_a_run_whose_adapter_cannot_be_saved_does_not_replace_the_model(tune, tmp_path, out):
@@ -203,7 +205,7 @@ def test_a_run_whose_adapter_cannot_be_saved_does_not_replace_the_model(tune, tm
 
 def test_a_step_that_needs_more_memory_than_there_is_never_starts(tune, monkeypatch):
     monkeypatch.setattr(Device, "free_memory", lambda _: 4 << 20)
-    settings = QUICK | {"preset": "classic"}
+    settings = QUICK | {"preset": "classic", "targets": None}
     assert tune(settings=settings)[-1].status == "succeeded"
     with pytest.raises(keytune.TrainingError, match="Lower the context"):
         tune(settings=settings | {"context": 256}, force=True)
@@ -231,7 +233,7 @@ def test_cancel_lands_before_another_step_and_writes_nothing(tune, out, when):
 
 def test_a_run_that_diverges_stops_with_advice_and_writes_nothing(tune, out):
     with pytest.raises(keytune.TrainingError, match=r"not finite\. Lower the learning rate"):
-        tune(model=keytune.FIRST_STARTER, settings=QUICK | {"steps": 50, "lr": 1, "alpha": 1024, "clip": 0})
+        tune(model=None, settings=QUICK | WITH_HEAD | {"steps": 50, "lr": 1, "alpha": 1024, "clip": 0})
     assert not any(out.parent.iterdir())
 
 
@@ -240,7 +242,8 @@ def test_a_run_that_diverges_stops_with_advice_and_writes_nothing(tune, out):
 def test_run_fifty_behaves_as_run_one(tune):
     def run():
         losses = [
-            step.loss for step in steps_of(tune(MESSAGES[:9], settings=QUICK | {"steps": 2}, force=True))
+            step.loss
+            for step in steps_of(tune(MESSAGES[:9], settings=QUICK | WITH_HEAD | {"steps": 2}, force=True))
         ]
         return losses, len(list(Path("/proc/self/fd").iterdir())), threading.active_count()
 

@@ -28,7 +28,7 @@ WORDS = [(line[: match.start()], match[0]) for line in LINES for match in re.fin
 
 @pytest.fixture(scope="module")
 def keyboard():
-    return TorchKeyboard(keytune.FIRST_STARTER)
+    return TorchKeyboard(keytune.STARTER)
 
 
 @pytest.mark.parametrize("dictionary", [[], DICTIONARY])
@@ -36,21 +36,21 @@ def keyboard():
     ("context", "typed"), [("", ""), ("", "th"), ("I would like", ""), ("a good", "movoe"), ("I saw", "Th")]
 )
 def test_the_suggestions_are_those_of_the_keyboards_search(context, typed, dictionary):
-    word, probability = TorchKeyboard(keytune.FIRST_STARTER, dictionary).suggestions(context, typed)[0]
-    best = keytune.predict(context, model=keytune.FIRST_STARTER, typed=typed, dictionary=dictionary)[0]
-    assert (best.word, best.probability) == (word, pytest.approx(probability, abs=0.05))
+    word, probability = TorchKeyboard(keytune.STARTER, dictionary).suggestions(context, typed)[0]
+    best = keytune.predict(context, typed=typed, dictionary=dictionary)[0]
+    assert (best.word, best.probability) == (word, pytest.approx(probability, abs=0.03))
 
 
 def test_the_space_bar_corrects_only_when_it_is_sure_and_nothing_matches(keyboard):
     typed = ["teh", "the", "yuo", "movie", "t", "wjat", "xqz"]
-    best = [keytune.predict("I like", model=keytune.FIRST_STARTER, typed=letters)[0] for letters in typed]
+    best = [keytune.predict("I like", typed=letters)[0] for letters in typed]
     replacements = [suggestion.word if suggestion.autocorrects else None for suggestion in best]
     assert replacements == [keyboard.replacement("I like", letters) for letters in typed]
     assert replacements[:2] == ["the", None]
 
 
 def test_the_figures_are_those_of_typing_each_word(keyboard):
-    result = keytune.evaluate(LINES, model=keytune.FIRST_STARTER, dictionary=DICTIONARY)
+    result = keytune.evaluate(LINES, dictionary=DICTIONARY)
     one_word = 1.01 / len(WORDS)  # float32 and int8 may order two close suggestions otherwise
     offered = [(word, keyboard.words(context)) for context, word in WORDS]
     assert result.top1 == pytest.approx(fmean(word in found[:1] for word, found in offered), abs=one_word)
@@ -60,7 +60,7 @@ def test_the_figures_are_those_of_typing_each_word(keyboard):
     keys = sum(len(word) + 1 for _, word in WORDS)
     for figure, typed_on in [
         (result.keystrokes_saved, keyboard),
-        (result.dictionary_keystrokes_saved, TorchKeyboard(keytune.FIRST_STARTER, DICTIONARY)),
+        (result.dictionary_keystrokes_saved, TorchKeyboard(keytune.STARTER, DICTIONARY)),
     ]:
         assert 0 < figure == pytest.approx(sum(typed_on.keys_saved(*w) for w in WORDS) / keys, abs=0.015)
 
@@ -68,12 +68,7 @@ def test_the_figures_are_those_of_typing_each_word(keyboard):
 def test_a_recorded_typo_is_typed_as_it_was(keyboard):
     fixes = [("I like", "teh", "the"), ("thank", "yuo", "you"), ("see the", "zqx", "allotment")]
     repaired = fmean(keyboard.words(context, typed)[0] == word for context, typed, word in fixes)
-    assert (
-        0
-        < keytune.evaluate([Correction(*fix) for fix in fixes], model=keytune.FIRST_STARTER).autocorrect
-        == repaired
-        < 1
-    )
+    assert 0 < keytune.evaluate([Correction(*fix) for fix in fixes]).autocorrect == repaired < 1
 
 
 def test_a_dictionary_is_cut_where_the_keyboard_cuts_it():
@@ -84,7 +79,7 @@ def test_a_dictionary_is_cut_where_the_keyboard_cuts_it():
 
 
 def test_a_control_token_in_a_dictionary_stays_text():
-    with open_model(keytune.FIRST_STARTER) as starter, network_of(keytune.FIRST_STARTER) as network:
+    with open_model(keytune.STARTER) as starter, network_of(keytune.STARTER) as network:
         prompt = App(network, starter.tokenizer, None).prompt(Query("see", dictionary=["<XBU>"]))
         assert starter.tokenizer.ids["<XBU>"] not in prompt.context
 
@@ -106,9 +101,9 @@ def test_a_dictionarys_file_is_read_however_it_was_saved(tmp_path, data):
 def test_the_commands_take_a_dictionary(tmp_path):
     path = tmp_path / "words.txt"
     path.write_text("\n".join(DICTIONARY))
-    expected = keytune.predict("see you", model=keytune.FIRST_STARTER, dictionary=DICTIONARY)
-    assert expected != keytune.predict("see you", model=keytune.FIRST_STARTER)
-    printed = invoke("predict", "see you", "--dictionary", path, "--threads", 1, "--model=starter").stdout
+    expected = keytune.predict("see you", dictionary=DICTIONARY)
+    assert expected != keytune.predict("see you")
+    printed = invoke("predict", "see you", "--dictionary", path, "--threads", 1).stdout
     assert f"{expected[0].probability:.1%}  {expected[0].word}" in printed
     missing = invoke("predict", "see you", "--dictionary", tmp_path / "none.txt")
     assert (missing.returncode, "Cannot read the dictionary" in missing.stderr) == (2, True)
@@ -116,9 +111,9 @@ def test_the_commands_take_a_dictionary(tmp_path):
 
 @pytest.fixture(scope="module")
 def app():
-    with open_model(keytune.FIRST_STARTER) as starter:
+    with open_model(keytune.STARTER) as starter:
         typist = starter.typist()
-    with open_app(keytune.FIRST_STARTER, typist, 1) as app:
+    with open_app(keytune.STARTER, typist, 1) as app:
         yield app
 
 

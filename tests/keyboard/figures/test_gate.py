@@ -5,25 +5,21 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-import sentencepiece
 import torch
 
 import keytune
-from engine_driver import network_of
-from factory import MESSAGES, STRING, TOKENIZER, random_llama
+from factory import MESSAGES, STRING, random_llama
 from jobs import NO_HEAD, TINY
 from keytune import Change, Metric
-from keytune.corpus.corpus import tokenized
 from keytune.data.entry import Entry
-from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.keyboard.figures.gate import Gate, harm_in, lack_of_gain
 from keytune.keyboard.figures.scorer import Scorer
 from keytune.keyboard.figures.validation import Validator
-from keytune.model import open_model
-from keytune.training.scores import compare, mean
-from references import Stored, TorchLlama
+from keytune.training.scores import compare
+from references import Stored, TorchLlama, pieces_of
 
-plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
+plain = pieces_of(keytune.STARTER)
+PLAIN_LINES = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
 
 
 def ranks(llama, context, answer):
@@ -37,31 +33,30 @@ def ranks(llama, context, answer):
 
 @pytest.fixture(scope="module")
 def llama():
-    return TorchLlama(keytune.FIRST_STARTER)
+    return TorchLlama(keytune.STARTER, dtype=torch.float32)
 
 
 def test_the_loss_matches_pytorch(llama):
-    lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
-    result = keytune.evaluate(lines, model=keytune.FIRST_STARTER)
-    assert result.loss == pytest.approx(
-        fmean(x for line in lines for x in ranks(llama, "", line + " ")[1]), rel=3e-3
-    )
+    result = keytune.evaluate(PLAIN_LINES)
+    expected = fmean(x for line in PLAIN_LINES for x in ranks(llama, "", line + " ")[1])
+    assert result.loss == pytest.approx(expected, rel=3e-3)
     assert (result.examples, result.against, result.figures) == (25, None, {})
 
 
-def test_a_model_that_cannot_be_typed_on_is_judged_by_its_tokens_ranks(llama):
-    lines = [line for line in MESSAGES if re.fullmatch("[a-zA-Z ]+", line)][:25]
+def test_a_model_that_cannot_be_typed_on_is_judged_by_its_tokens_ranks(llama, tmp_path):
+    (untypable := tmp_path / "m.gguf").write_bytes(
+        keytune.STARTER.read_bytes().replace(b"inverted_space", b" " * len("inverted_space"))
+    )
     found = []
-    for line in lines:
+    for line in PLAIN_LINES:
         for match in re.finditer(r"\w+", line):
             word = match[0] if plain.encode_as_pieces(f"{match[0]} ")[-1] == "▁" else f"{match[0]} "
             found.append(ranks(llama, line[: match.start()], word)[0])
-    with open_model(keytune.FIRST_STARTER) as starter, network_of(keytune.FIRST_STARTER) as network:
-        entries = [tokenized(keytune.Example(line), starter.tokenizer) for line in lines]
-        scores = Evaluator(network, starter.tokenizer, lambda: None).scores(entries)
-    for metric, best in (Metric.TOP1, 1), (Metric.TOP3, 3):
+    result = keytune.evaluate(PLAIN_LINES, model=untypable)
+    for figure, best in (result.top1, 1), (result.top3, 3):
         expected = fmean(first < best and not any(rest) for first, *rest in found)
-        assert mean(scores[metric]) == pytest.approx(expected, abs=0.015)
+        assert figure == pytest.approx(expected, abs=0.015)
+    assert result.keystrokes_saved is None
 
 
 @pytest.mark.parametrize("examples", [8, 200])
@@ -134,10 +129,9 @@ def test_the_loss_must_be_clearly_below_the_bases_and_below_the_current_models(b
 def test_the_owner_sets_the_limit_on_general_loss(out):
     strict, loose = (
         keytune.tune(
-            MESSAGES,
-            model=keytune.FIRST_STARTER,
+            MESSAGES[:20],
             output=out.with_stem(str(limit)),
-            settings={"steps": 30, "max_general_loss": limit},
+            settings=NO_HEAD | {"steps": 12, "max_general_loss": limit},
         )
         for limit in (0.005, 0.2)
     )
@@ -148,23 +142,10 @@ def test_the_owner_sets_the_limit_on_general_loss(out):
 
 
 @pytest.fixture(scope="module")
-def base(tmp_path_factory):
-    """It cannot be typed on. Which words a random model replaces is chance, and would sway the verdict."""
-    features = {"keyboardlm.features": ("base_v1", STRING)}
-    return random_llama(tmp_path_factory.mktemp("gate") / "base.gguf", metadata=features)
-
-
-@pytest.fixture(scope="module")
-def accepted(base, tmp_path_factory):
-    """A tiny model tuned on 200 messages."""
+def accepted(tmp_path_factory):
+    """The default model, tuned on 200 messages."""
     path, events = tmp_path_factory.mktemp("gate") / "first.gguf", []
-    keytune.tune(
-        MESSAGES[:200],
-        model=base,
-        output=path,
-        settings=TINY | {"steps": 20},
-        on_event=events.append,
-    )
+    keytune.tune(MESSAGES[:200], output=path, settings=NO_HEAD | {"steps": 20}, on_event=events.append)
     return path, events
 
 
@@ -179,67 +160,68 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     assert (events[-1].status, report.held_out, gate.step < 20) == ("succeeded", 34, True)
     assert report.figures[Metric.LOSS] == gate.figures[Metric.LOSS]
     assert report.figures[Metric.LOSS].high < 0
+    assert set(report.figures) == set(Metric)
 
 
 @pytest.mark.slow
-def test_after_general_harm_the_file_of_half_the_scale_is_judged_and_written(base, tmp_path, monkeypatch):
-    """No scale is lowered beforehand, and the limit lies between the two files' harms."""
+def test_after_general_harm_the_file_of_half_the_scale_is_judged_and_written(tmp_path, monkeypatch):
+    """No scale is lowered beforehand. At the preset's 0.8, the harm is about four times that at 0.4."""
     monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale: scale)
 
     def tuned(name, **settings):
-        settings |= TINY | NO_HEAD | {"steps": 6, "warmup": 0}
-        report = keytune.tune(MESSAGES[:5], model=base, output=tmp_path / name, settings=settings)
+        settings |= NO_HEAD | {"steps": 6, "warmup": 0, "replay": 0}
+        report = keytune.tune(MESSAGES[:5], output=tmp_path / name, settings=settings)
         assert report.accepted, report.reason
         return report.settings["scale"], report.figures[Metric.GENERAL_LOSS].relative
 
-    scale, harm = tuned("whole.gguf", max_general_loss=0.5)
-    retried = tuned("retried.gguf", max_general_loss=0.8 * harm)
-    assert retried == tuned("half.gguf", scale=scale / 2, max_general_loss=0.8 * harm)
+    scale, harm = tuned("half.gguf", scale=0.4)
+    assert tuned("retried.gguf", max_general_loss=1.5 * harm) == (scale, harm)
     assert Stored(tmp_path / "retried.gguf").data == Stored(tmp_path / "half.gguf").data
 
 
 @pytest.mark.slow
-def test_the_figures_are_those_of_the_written_quantised_file(models, out):
-    base = models("wide:Q2_K")  # its rounding changes the loss
-    settings = TINY | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.1, "scale": 1}
-    report = keytune.tune(MESSAGES[:100], model=base, output=out, settings=settings)
-    assert report.accepted
-    loss = report.figures[Metric.LOSS]
-    assert loss.after == pytest.approx(
-        keytune.evaluate(MESSAGES[66:100], model=out, against=base).loss, rel=1e-6
-    )
+def test_the_figures_are_those_of_the_written_quantised_file(out):
+    """One step leaves no second stage, so the file that was judged is the one that is written."""
+    settings = NO_HEAD | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.02, "scale": 1, "output_type": "q4_k"}
+    report = keytune.tune(MESSAGES[:100], output=out, settings=settings | {"max_general_loss": 0.1})
+    assert report.accepted, report.reason
+    found = keytune.evaluate(MESSAGES[66:100], model=out).figures
+    for metric in (Metric.LOSS, Metric.KEYSTROKES_SAVED, Metric.AUTOCORRECT):
+        assert report.figures[metric].after == pytest.approx(found[metric].after, rel=1e-6)
 
 
-def follow(accepted, base, out, messages, **settings):
+def follow(accepted, out, messages, **settings):
     events = []
     follows = out if out.exists() else accepted[0]
-    arguments = {"model": base, "follows": follows, "adapter": out.with_name("lora.gguf")}
+    arguments = {"follows": follows, "adapter": out.with_name("lora.gguf")}
     with keytune.Trainer(
-        output=out, settings=TINY | settings, on_event=events.append, **arguments
+        output=out, settings=NO_HEAD | settings, on_event=events.append, **arguments
     ) as trainer:
         for place, message in enumerate(messages):
             trainer.add_example(message, learned=place < 200)
         trainer.train()
-    return events[-1]
+    return events
 
 
-def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, base, out):
+def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, out):
     out.write_bytes(current := accepted[0].read_bytes())
-    done = follow(accepted, base, out, MESSAGES + [f"{line} x" for line in MESSAGES], steps=3)
+    *events, done = follow(accepted, out, MESSAGES + [f"{line} x" for line in MESSAGES[:60]], steps=3)
     assert (done.status, done.report.accepted, done.report.history_line) == ("rejected", False, None)
     assert done.report.figures[Metric.LOSS].low > 0
+    *_, validation, _ = (event for event in events if event.type == "eval")
+    assert validation.loss < validation.loss_before
     assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], current)
 
 
-def test_too_few_new_examples_wait_for_more(accepted, base, out):
-    report = follow(accepted, base, out, MESSAGES).report
+def test_too_few_new_examples_wait_for_more(accepted, out):
+    report = follow(accepted, out, MESSAGES)[-1].report
     assert (report.accepted, report.steps, report.finetuning_count) == (False, 0, 1)
     assert "50 of the 100" in report.reason
 
 
 @pytest.mark.slow
 def test_a_short_text_is_checked_for_harm_alone_and_says_so(out):
-    report = keytune.tune(MESSAGES[:20], model=keytune.FIRST_STARTER, output=out)
+    report = keytune.tune(MESSAGES[:20], output=out)
     assert (report.accepted, report.held_out, Metric.LOSS in report.figures) == (True, 0, False)
     assert "too few to show a gain" in report.reason
     assert Stored(out).values["keyboardlm.finetuning_count"] == 1
@@ -248,7 +230,6 @@ def test_a_short_text_is_checked_for_harm_alone_and_says_so(out):
 def test_harm_to_general_text_is_rejected(out):
     report = keytune.tune(
         ["zq xj vk"] * 20,
-        model=keytune.FIRST_STARTER,
         output=out,
         settings={"steps": 8, "replay": 0, "scale": 2, "lr": 0.03},
     )
@@ -258,16 +239,17 @@ def test_harm_to_general_text_is_rejected(out):
 
 
 @pytest.mark.slow
-def test_a_model_without_autocorrect_is_judged_on_the_rest(base, out):
+def test_a_model_without_autocorrect_is_judged_on_the_rest(tmp_path, out):
+    base = random_llama(tmp_path / "base.gguf", metadata={"keyboardlm.features": ("base_v1", STRING)})
     report = keytune.tune(MESSAGES, model=base, output=out, settings=TINY | {"steps": 6})
     assert set(report.figures) == {"loss", "top1", "top3", "general_loss"}
 
 
 def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, tmp_path):
     """What it would like to say never ends a word. Its scores are kept equal, so only that counts."""
-    weights, endless = Stored(models("plain")).weights, plain.piece_to_id("q")
+    weights = Stored(models("plain")).weights
     embeddings, head = weights["token_embd.weight"].copy(), weights["output.weight"].copy()
-    embeddings[:, 0], head[[endless, plain.piece_to_id("z"), plain.piece_to_id("j")], 0] = 50, 5
+    embeddings[:, 0], head[pieces_of(models("plain")).piece_to_id([*"qzj"]), 0] = 50, 5
     mute = random_llama(
         tmp_path / "mute.gguf", tensors={"token_embd.weight": embeddings, "output.weight": head}
     )
@@ -276,8 +258,8 @@ def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, 
 
     class EqualScores(Scorer):
         def scores(self, path, **parts):
-            return super().scores(keytune.FIRST_STARTER, **parts)
+            return super().scores(keytune.STARTER, **parts)
 
-    gate = Gate(EqualScores([], general, None, 1, lambda: None), keytune.FIRST_STARTER, keytune.FIRST_STARTER)
-    assert gate.examine(keytune.FIRST_STARTER)[1] is None
+    gate = Gate(EqualScores([], general, None, 1, lambda: None), keytune.STARTER, keytune.STARTER)
+    assert gate.examine(keytune.STARTER)[1] is None
     assert gate.examine(mute)[1] == "It leaves the keyboard without suggestions."

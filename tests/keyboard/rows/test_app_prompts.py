@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-import sentencepiece
 import torch
 
 from engine_driver import busy_adapter, loss_and_gradients, network_of
-from factory import MESSAGES, TOKENIZER
-from keytune import FIRST_STARTER, Settings
+from factory import MESSAGES
+from keytune import STARTER, Settings
 from keytune.data.batch import Batch, Opening, Question, Window
 from keytune.engine.sampling import sample_lines
 from keytune.keyboard.app.cuts import as_the_app_cuts
@@ -17,14 +16,14 @@ from keytune.keyboard.rows.asked_line import AskedLine
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.questions import Questions
 from keytune.model import open_model
-from references import TorchLlama, relative_error
+from references import TorchLlama, pieces_of, relative_error
 
-plain = sentencepiece.SentencePieceProcessor(model_proto=TOKENIZER)
+plain = pieces_of(STARTER)
 
 
 @pytest.fixture(scope="module")
 def starter():
-    with open_model(FIRST_STARTER) as model:
+    with open_model(STARTER) as model:
         yield model
 
 
@@ -92,7 +91,7 @@ def test_after_a_glossary_the_anchor_is_the_base_without_it(models):
 
 
 def test_the_lexicon_has_the_languages_common_words_and_not_a_persons(starter):
-    with network_of(FIRST_STARTER) as network:
+    with network_of(STARTER) as network:
         lines = sample_lines(network, starter.tokenizer, 128, np.random.default_rng(0), lambda: None)
         words = Lexicon(network, starter.tokenizer, lines, lambda: None).words(1000)
     assert len(words) == len(set(words)) == 1000

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from factory import MESSAGES, STRING, random_llama
-from keytune import FIRST_STARTER, Correction, Example
+from keytune import STARTER, Correction, Example
 from keytune.corpus.corpus import Corpus
 from keytune.data.batch import Question, Window
 from keytune.data.packing import packed
@@ -26,7 +26,7 @@ from references import Stored
 
 @pytest.fixture(scope="module")
 def starter():
-    with open_model(FIRST_STARTER) as model:
+    with open_model(STARTER) as model:
         yield model
 
 

@@ -6,7 +6,7 @@ import torch
 
 from engine_driver import BOS, network_of, random_rows
 from factory import MESSAGES
-from keytune import FIRST_STARTER
+from keytune import STARTER
 from keytune.engine.passes import StatesPass
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.word_choice import NewWord, Threat, WordChoice
@@ -71,7 +71,7 @@ def test_states_come_in_the_windows_order_and_only_new_windows_are_computed(mode
 
 def test_defending_a_word_adds_lessons_and_keeps_the_others():
     choice = WordChoice([NewWord("flumbrix", range(3, 9))])
-    with open_model(FIRST_STARTER) as model:
+    with open_model(STARTER) as model:
         lines = [model.tokenizer.encode(text) for text in MESSAGES[:20]]
         neighbours = {"flumbrix": ["flute", "plumber"]}
         lessons = NewWordLessons(

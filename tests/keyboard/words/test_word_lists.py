@@ -53,9 +53,7 @@ def test_near_spellings(phrase, near):
 
 
 def test_a_run_that_cannot_apply_the_lists_says_so(out):
-    report = keytune.tune(
-        FEW, model=keytune.FIRST_STARTER, output=out, settings=STEPS | NO_HEAD, block=["tomorrow"]
-    )
+    report = keytune.tune(FEW, output=out, settings=STEPS | NO_HEAD, block=["tomorrow"])
     assert "No word was taught or blocked" in report.notes[0]
 
 
@@ -63,7 +61,7 @@ def test_a_run_that_cannot_apply_the_lists_says_so(out):
 def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("words")
     files = {"output": folder / "tuned.gguf", "adapter": folder / "lora.gguf"}
-    assert keytune.tune(TEXT, model=keytune.FIRST_STARTER, **files).accepted
+    assert keytune.tune(TEXT, **files).accepted
     return files["output"], files["adapter"]
 
 
@@ -111,17 +109,15 @@ def test_the_first_stages_model_gets_the_lists_if_the_second_is_refused(out, mon
     examine = Gate.examine
     objections = iter([None, "Refused.", None])
     monkeypatch.setattr(Gate, "examine", lambda *given: (examine(*given)[0], next(objections)))
-    report = keytune.tune(TEXT, model=keytune.FIRST_STARTER, output=out, teach=["Marisol"])
+    report = keytune.tune(TEXT, output=out, teach=["Marisol"])
     assert (report.accepted, "Refused." in report.reason) == (True, True)
     assert "Marisol" in TorchKeyboard(out).words("", "Mari")
 
 
 @pytest.mark.slow
 def test_the_lists_are_applied_though_the_messages_bring_no_gain(out):
-    report = keytune.tune(
-        TEXT, model=keytune.FIRST_STARTER, output=out, block=["tomorrow"], settings={"steps": 2, "lr": 1e-12}
-    )
+    report = keytune.tune(TEXT, output=out, block=["tomorrow"], settings={"steps": 2, "lr": 1e-12})
     assert (report.accepted, report.words_only, report.examples_learned) == (True, True, 0)
-    assert (offers(keytune.FIRST_STARTER, "tomorrow") > 5, offers(out, "tomorrow")) == (True, 0)
+    assert (offers(keytune.STARTER, "tomorrow") > 5, offers(out, "tomorrow")) == (True, 0)
     again = keytune.tune(FEW, output=out, follows=out, block=["Tomorrow"])
     assert "too few new examples" in again.reason
