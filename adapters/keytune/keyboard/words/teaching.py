@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from keytune.data.batch import Window
+from keytune.events import Phase, StatusEvent
 from keytune.keyboard.app.app import App, Query, open_app
 from keytune.keyboard.app.features import suits_the_app
 from keytune.keyboard.app.standing import letters_of
@@ -78,6 +79,7 @@ class WordTeacher:
         Once fewer than `reserve` seconds are left, it fits again only so that no known word is replaced.
         """
         setup = self._setup
+        setup.emit(StatusEvent.of(Phase.MERGING))
         setup.network.write(plain.adapter, plain.scale)  # as it will be merged
         choice = self._choice
         fitter = HeadFitter(setup.network, self._tokenizer.bos, self._kept(), setup.clock.tick)
@@ -95,7 +97,7 @@ class WordTeacher:
             more = [reminders[word.text] for word in choice.words] + ([blocker.lessons] if blocker else [])
             candidate = _fitted(fitter, plain, choice, sum(more, new_words.for_choice(choice)))
             fits += 1
-            written = drafts.of(candidate).file.path
+            written = drafts.of(candidate, announce=False).file.path
             with open_app(written, self._typist, setup.recipe.threads, setup.clock.tick) as app:
                 if fits == 1 and setup.clock.left >= reserve:
                     self._lookalikes.widen(app)
