@@ -20,7 +20,9 @@ def mean(tally: Tally) -> float:
 
 
 def compare(before: Scores, after: Scores) -> Figures:
-    return {metric: _change(before[metric], after[metric]) for metric in Metric if metric in before}
+    """The figures that both have. One model may lack autocorrect, say, and the other not."""
+    shared = (metric for metric in Metric if metric in before and metric in after)
+    return {metric: _change(before[metric], after[metric]) for metric in shared}
 
 
 def _change(before: Tally, after: Tally) -> Change:
