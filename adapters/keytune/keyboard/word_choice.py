@@ -18,6 +18,7 @@ from keytune.tokenizers.tokenizer import Tokenizer
 _MIN_USES = 3
 _MIN_WORTH = 24  # nats, over all its uses
 _USUAL_TOKENS = 1.6  # a word that the model knows costs it less than so many tokens drawn at random
+_RARE_TOKENS = 1.85  # and one of the rarest that it knows, such as `flu` or `gig`
 _MAX_CANDIDATES = 1024
 _MAX_FITS = 3
 _MAX_NAMED_FITS = 6  # the person has asked for it
@@ -197,6 +198,15 @@ def choose_words(
         else:
             words.append(NewWord(text, counts.clear_after(word)))
     return WordChoice(words, passed_over)
+
+
+def known_starts(
+    words: Iterable[NewWord], tokenizer: Tokenizer, surprises: Callable[[list[str]], Iterable[float]]
+) -> list[str]:
+    """Their first letters, where the model takes those for a word that the lexicon may lack."""
+    starts = sorted({word.text[:count].lower() for word in words for count in word.letters[:-1]})
+    rare = _RARE_TOKENS * math.log(len(tokenizer.pieces))
+    return [start for start, nats in zip(starts, surprises(starts), strict=True) if nats < rare]
 
 
 def nearest(new: str, known: Sequence[str], count: int) -> list[str]:

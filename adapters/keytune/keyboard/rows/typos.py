@@ -18,7 +18,7 @@ INSISTED = 3  # a correction's importance
 
 def mend_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> list[Entry]:
     """The entries with each habitual typo replaced, also where it slipped through. They are oldest first."""
-    typos = _habitual_typos(entries, tokenizer)
+    typos = habitual_typos(entries, tokenizer)
     mended = list(entries)
 
     def mend(text: str) -> str:
@@ -35,7 +35,7 @@ def mend_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> list[Entry]:
     return mended
 
 
-def _habitual_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> dict[str, str]:
+def habitual_typos(entries: Sequence[Entry], tokenizer: Tokenizer) -> dict[str, str]:
     """Corrected twice or more to a word one slip away, and more often than insisted on.
 
     A word that the tokenizer holds whole, such as "form" for "from", is a word and stays.

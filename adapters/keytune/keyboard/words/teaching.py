@@ -18,13 +18,21 @@ from keytune.keyboard.figures.scorer import MADE_UP_DICTIONARY
 from keytune.keyboard.figures.simulation import spots_in
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.prepare import Prepared
-from keytune.keyboard.word_choice import Reason, WordChoice, WordCounts, choose_words, named_words
+from keytune.keyboard.rows.typos import habitual_typos
+from keytune.keyboard.word_choice import (
+    Reason,
+    WordChoice,
+    WordCounts,
+    choose_words,
+    known_starts,
+    named_words,
+)
 from keytune.keyboard.words.blocked_words import Faults, WordBlocker
 from keytune.keyboard.words.head_fit import HeadFitter
 from keytune.keyboard.words.lessons import Lessons, window_of
 from keytune.keyboard.words.lookalikes import Lookalikes
 from keytune.keyboard.words.new_words import NewWordLessons, kept_windows
-from keytune.keyboard.words.usurpers import against_usurpers
+from keytune.keyboard.words.usurpers import against_typos, against_usurpers
 from keytune.task.candidate import Drafts
 from keytune.tokenizers.words import words_in
 
@@ -72,6 +80,9 @@ class WordTeacher:
                 self._counts, self._tokenizer, typist, surprises, known, most, job.words.blocks
             )
         self._choice = found.named_first(named_words(job.words.teach, self._counts, self._tokenizer, typist))
+        self._known_starts = known_starts(self._choice.words, self._tokenizer, prepared.base.surprises)
+        typos = habitual_typos(job.entries, self._tokenizer) if job.practice.teaches_words else {}
+        self._typos = [pair for pair in typos.items() if all(map(typist.can_type, pair))][:_MAX_WORDS]
 
     def teach(self, plain: KeyboardCandidate, drafts: Drafts, reserve: float) -> KeyboardCandidate:
         """Fit the head, type on the written file, and fit again until that finds no fault.
@@ -92,10 +103,11 @@ class WordTeacher:
                 blocker.search(unfitted)
         rng = np.random.default_rng(self._job.recipe.seed)
         new_words = NewWordLessons(self._lookalikes.of, self._lines, self._tokenizer, self._typist, rng)
+        typos = Lessons()
         fits = 0
         while True:
             more = [reminders[word.text] for word in choice.words] + ([blocker.lessons] if blocker else [])
-            candidate = _fitted(fitter, plain, choice, sum(more, new_words.for_choice(choice)))
+            candidate = _fitted(fitter, plain, choice, sum(more, new_words.for_choice(choice) + typos))
             fits += 1
             written = drafts.of(candidate, announce=False).file.path
             with open_app(written, self._typist, setup.recipe.threads, setup.clock.tick) as app:
@@ -103,11 +115,13 @@ class WordTeacher:
                     self._lookalikes.widen(app)
                 replaced, at_risk = self._lookalikes.type_on(app, [word.text for word in choice.words])
                 missed = [*self._missed_in(app, choice).items(), *self._usurped_in(app, choice)]
+                copied = against_typos(self._typos, app, self._tokenizer, self._any_context)
                 faults = blocker.search(app) if blocker else Faults(set(), set())
             is_late = setup.clock.left < reserve
-            can_improve = (missed or any(faults)) and fits < _MAX_FITS and not is_late
+            can_improve = (missed or copied.banned or any(faults)) and fits < _MAX_FITS and not is_late
             if not (replaced or can_improve):
                 return replace(candidate, still_offered=sorted(faults.offered))
+            typos += copied
             for text, lessons in missed:
                 reminders[text] += lessons
             if replaced:
@@ -159,9 +173,9 @@ class WordTeacher:
         return missed
 
     def _usurped_in(self, app: App, choice: WordChoice) -> Iterator[tuple[str, Lessons]]:
-        real = {*self._known, *(letters_of(word.text) for word in choice.words)} if choice.words else set()
+        own = {*self._counts.frequent, *(letters_of(word.text) for word in choice.words)}
         for word in choice.words:
-            lessons = against_usurpers(word, app, self._tokenizer, real, self._any_context)
+            lessons = against_usurpers(word, app, self._tokenizer, own, self._any_context)
             if lessons.windows:
                 yield word.text, lessons
 
@@ -169,7 +183,7 @@ class WordTeacher:
     def _known(self) -> list[str]:
         """The person's words and the base's."""
         own = (word for word in self._counts.frequent if len(word) > 1 and not self._counts.is_slip(word))
-        return list(dict.fromkeys([*own, *self._lexicon.words()]))
+        return list(dict.fromkeys([*own, *self._lexicon.words(), *self._known_starts]))
 
     @cached_property
     def _lookalikes(self) -> Lookalikes:
