@@ -61,7 +61,7 @@ package: tools
 	rm -rf dist
 	wheel=$$($(BIN)/python packaging/build_wheel.py) && $(TRY) --package="$$wheel"
 
-# Each system's wheel, and its archive with Python inside. docs/releasing.md lists the tools.
+# Each system's wheel, and its archive with Python inside. packaging/README.md lists the tools.
 archives: $(SYSTEMS:%=archive-%)
 
 archive-%: tools

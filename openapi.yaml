@@ -15,7 +15,7 @@ info:
     Errors are RFC 9457 problem documents, whose `detail` names the cause.
 
     '
-  version: 0.1.0
+  version: 0.2.0
 paths:
   /health:
     get:

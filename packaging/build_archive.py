@@ -1,6 +1,6 @@
 """Packs a wheel with its dependencies and a Python, for someone who has none. It prints the archive's path.
 
-    python packaging/build_archive.py dist/keytune-0.1.0-py3-none-win_amd64.whl
+    python packaging/build_archive.py dist/keytune-0.2.0-py3-none-win_amd64.whl
 
 It runs on Linux, for any of the systems. Python is conda-forge's, which works from any folder.
 """

@@ -1,4 +1,13 @@
-"""A real ggml GPU back end against the CPU. Opt in with KEYTUNE_TEST_DEVICE, as docs/devices.md says."""
+"""A real ggml GPU back end against the CPU. Opt in with KEYTUNE_TEST_DEVICE, such as Vulkan0.
+
+Without a GPU, Mesa's software driver will do. It takes minutes to compile the shaders, once. On Debian:
+
+    sudo apt install libvulkan-dev glslc spirv-headers mesa-vulkan-drivers
+    make ggml CMAKE_ARGS=-DGGML_VULKAN=ON
+    export GGML_VK_VISIBLE_DEVICES=0   # ggml hides a software driver otherwise
+
+Debian 12's Vulkan headers are too old for ggml: add -DVulkan_INCLUDE_DIR=DIR with newer ones.
+"""
 
 import os
 import signal

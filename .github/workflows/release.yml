@@ -1,4 +1,4 @@
-# Builds every wheel and archive, and tries each on its own system. A tag such as v0.1.0 also drafts a release.
+# Builds every wheel and archive, and tries each on its own system. A tag such as v0.2.0 also drafts a release.
 name: Release
 
 on:

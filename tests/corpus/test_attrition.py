@@ -90,7 +90,7 @@ def test_what_an_earlier_filter_let_in_is_kept_from_runs_until_it_is_asked_for(t
         session.add([secret], keep_secrets=True)
         private.add(MOSTLY_SECRET, keep_secrets=True)
         session.tuned(**QUICK)
-    with closing(sqlite3.connect(home / "keytune.sqlite3")) as db:  # as 0.1.0 left it
+    with closing(sqlite3.connect(home / "keytune.sqlite3")) as db:  # as 0.1.1 left it
         db.executescript(
             "DROP INDEX withheld_examples; ALTER TABLE examples DROP withheld; PRAGMA user_version = 9"
         )

@@ -1,0 +1,188 @@
+"""Each page's examples run as written and in order, in a folder with small files for the reader's own."""
+
+import itertools
+import json
+import shutil
+import subprocess
+
+import pytest
+
+import keytune
+from chats import TEMPLATES
+from commands import invoke
+from factory import MESSAGES, MESSAGES_FILE, TOKENIZER
+from foreign_models import hub_llama, llama2c_files
+from live_server import PATIENCE, environment
+from manual_pages import PAGES, blocks, commands
+from paths import ROOT
+
+FEW = MESSAGES[:12]
+GERMAN = [
+    " ".join(words)
+    for words in itertools.product(
+        ("Wir sehen uns", "Ich komme", "Sie wartet", "Er arbeitet", "Ihr bleibt", "Du singst"),
+        ("morgen", "heute", "später", "am Montag", "um acht", "jeden Abend", "bald", "nächste Woche"),
+        ("im Garten", "zu Hause", "am Bahnhof", "in der Stadt", "beim Chor", "im Büro", "vor der Tür"),
+    )
+]
+TESTED = {
+    "README.md",
+    *(f"docs/{name}.md" for name in ("your-files", "terminal", "training", "library", "chats")),
+    *(f"docs/{name}.md" for name in ("pretraining", "service", "privacy")),
+}
+
+
+def write(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """A keyboard's model, of the smallest size."""
+    path = tmp_path_factory.mktemp("keyboard") / "exported.gguf"
+    assert keytune.pretrain([MESSAGES_FILE], output=path, language="en", size="tiny").accepted
+    return path
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    path = tmp_path / "reader"
+    path.mkdir()
+    monkeypatch.chdir(path)
+    write(path / "messages.txt", FEW)
+    write(path / "later-messages.txt", MESSAGES[12:16])
+    turns = [turn for message in FEW for turn in (f"Anna: {message}", "Ben: fine by me")]
+    for name in ("chat.txt", "WhatsApp Chat with Ben.txt"):
+        write(path / name, (f"28/02/2025, 21:{minute:02} - {turn}" for minute, turn in enumerate(turns)))
+    return path
+
+
+@pytest.fixture
+def with_model(folder, exported):
+    shutil.copy(exported, folder)
+
+
+@pytest.fixture
+def follow(folder, capsys):
+    """Runs a page's Python and its commands, and gives what they printed."""
+
+    def run(page, kinds=("sh", "python")):
+        names, printed = {}, []
+        for kind, code in blocks(page, *kinds):
+            if kind == "python":
+                exec(code, names)
+                printed.append(capsys.readouterr().out)
+                continue
+            lines = commands(code, "keytune")
+            assert len(lines) == len(code.splitlines())
+            for arguments in lines:
+                result = invoke(*arguments)
+                assert result.returncode == 0, (arguments, result.stdout, result.stderr)
+                printed.append(result.stdout)
+        return "".join(printed)
+
+    return run
+
+
+def test_no_page_with_an_example_is_left_out():
+    assert {page for page in PAGES if blocks(page, "sh", "python")} == TESTED
+
+
+@pytest.mark.slow
+def test_the_readme(follow):
+    assert "Wrote tuned.gguf" in follow("README.md")
+    assert keytune.inspect("tuned.gguf").finetuning_count == 1
+
+
+def test_your_files(follow):
+    printed = follow("docs/your-files.md")
+    assert "12 messages would be trained on" in printed
+    assert "fine by me" not in printed
+    (table,) = blocks("docs/your-files.md", "csv")
+    parsed = keytune.parse_examples(table.code.encode(), sender="Anna")
+    assert [example.text for example in parsed.examples] == ["see you at the allotment"]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("with_model")
+def test_in_the_terminal(follow):
+    printed = follow("docs/terminal.md")
+    assert printed.count("Wrote tuned.gguf") == 3
+    assert f"Tuned on {sum('choir' not in message for message in FEW)} examples" in printed
+    assert keytune.inspect("quick.gguf").run.settings["time_budget"] == 60
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("with_model")
+def test_how_a_run_works(follow):
+    follow("docs/training.md")
+    assert keytune.inspect("full.gguf").run.settings["method"] == "full"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("with_model")
+def test_the_library(follow):
+    assert follow("docs/library.md").startswith("True ")
+    assert [keytune.inspect(f"{name}.gguf").run.steps for name in ("classic", "manual")] == [5, 10]
+
+
+@pytest.mark.slow
+def test_tuning_for_a_task(folder, follow, monkeypatch):
+    """`pull` takes a folder too, so a small random model in one of that name spares the download."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    hub = folder / "HuggingFaceTB/SmolLM2-135M-Instruct"
+    hub_llama(hub)
+    tokens = {"bos_token": "<|start|>", "eos_token": "<|end|>", "chat_template": TEMPLATES["chatml"]}
+    (hub / "tokenizer_config.json").write_text(json.dumps(tokens))
+    (folder / "examples").symlink_to(ROOT / "examples")
+    (forms,) = blocks("docs/chats.md", "json")
+    (folder / "test.jsonl").write_text(forms.code)
+    for file, name in zip(llama2c_files(folder), ("stories260K.bin", "tok512.bin"), strict=True):
+        file.rename(name)
+
+    follow("docs/chats.md")
+    assert [keytune.inspect(f"{name}.gguf").run.verdict for name in ("tuned", "trades")] == ["better"] * 2
+    assert (folder / "lora/adapter_model.safetensors").exists()
+    assert (folder / "stories.gguf").exists()
+    kinds = [type(example) for example in keytune.read_examples("test.jsonl", chats=True)]
+    assert kinds == [keytune.Conversation] * 6 + [keytune.Document]
+
+
+@pytest.mark.slow
+def test_a_model_for_your_language(folder, follow):
+    write(folder / "sentences.txt", GERMAN[:224])
+    write(folder / "more-sentences.txt", GERMAN[224:-8])
+    write(folder / "unseen-sentences.txt", GERMAN[-8:])
+    hub_llama(folder / "my-llama", splitter=None, vocab_size=4096)
+    (folder / "my-llama/tokenizer.model").write_bytes(TOKENIZER)
+
+    follow("docs/pretraining.md")
+    for name in ("de", "de2", "converted"):
+        model = keytune.inspect(f"{name}.gguf")
+        assert (model.languages, model.keyboard_problems) == (["de"], [])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
+@pytest.mark.usefixtures("with_model")
+def test_the_service_with_curl(server):
+    script = "".join(code for page in ("service", "privacy") for _, code in blocks(f"docs/{page}.md", "sh"))
+    variables = environment(server.home) | {"SERVER": server.url, "no_proxy": "*"}
+    command = ["bash", "-eo", "pipefail", "-c", script]
+    printed = subprocess.check_output(command, env=variables, text=True, timeout=PATIENCE)
+    assert printed.split()[1:4] == ["1", "13", "succeeded"]
+    tuned = keytune.inspect("tuned.gguf")
+    assert (tuned.finetuning_count, tuned.parameters) == (1, keytune.inspect("exported.gguf").parameters)
+    forgetting = json.loads(printed[printed.index("{") :])
+    assert forgetting["deleted"] == 1 + sum("allotment" in message for message in FEW)
+    assert forgetting["versions_deleted"] == 1
+
+
+@pytest.mark.slow
+def test_the_service_from_python(server, follow, monkeypatch):
+    monkeypatch.setenv("SERVER", server.url)
+    monkeypatch.setenv("KEYTUNE_TOKEN", environment(server.home)["KEYTUNE_TOKEN"])
+    assert follow("docs/service.md", ["python"]).split()[-2:] == ["100%", "succeeded"]
+    assert keytune.inspect("from-python.gguf").finetuning_count == 1
+    (correction,) = blocks("docs/service.md", "json")
+    assert server.session().add([json.loads(correction.code)])["added"] == 1
