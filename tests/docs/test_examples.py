@@ -1,7 +1,7 @@
 """Each page's examples run as written and in order, in a folder with small files for the reader's own."""
 
-import itertools
 import json
+import re
 import shutil
 import subprocess
 
@@ -10,21 +10,13 @@ import pytest
 import keytune
 from chats import TEMPLATES
 from commands import invoke
-from factory import MESSAGES, MESSAGES_FILE, TOKENIZER
+from factory import MESSAGES, MESSAGES_FILE, TOKENIZER, made_up
 from foreign_models import hub_llama, llama2c_files
 from live_server import PATIENCE, environment
-from manual_pages import PAGES, blocks, commands
+from manual_pages import PAGES, blocks, commands, prose
 from paths import ROOT
 
 FEW = MESSAGES[:12]
-GERMAN = [
-    " ".join(words)
-    for words in itertools.product(
-        ("Wir sehen uns", "Ich komme", "Sie wartet", "Er arbeitet", "Ihr bleibt", "Du singst"),
-        ("morgen", "heute", "später", "am Montag", "um acht", "jeden Abend", "bald", "nächste Woche"),
-        ("im Garten", "zu Hause", "am Bahnhof", "in der Stadt", "beim Chor", "im Büro", "vor der Tür"),
-    )
-]
 TESTED = {
     "README.md",
     *(f"docs/{name}.md" for name in ("your-files", "terminal", "training", "library", "chats")),
@@ -103,6 +95,15 @@ def test_your_files(follow):
     assert [example.text for example in parsed.examples] == ["see you at the allotment"]
 
 
+def test_the_secrets_that_the_manual_shows_are_left_out(folder):
+    section = prose("docs/your-files.md").partition("## Secrets")[2].partition("Dates, prices")[0]
+    secrets = re.findall(r"`(.+?)`", section)
+    write(folder / "secrets.txt", [*FEW, *secrets])
+    printed = invoke("read", "secrets.txt", "--all").stdout
+    assert f"{len(FEW)} messages would be trained on" in printed
+    assert len(secrets) == 10
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("with_model")
 def test_in_the_terminal(follow):
@@ -150,9 +151,9 @@ def test_tuning_for_a_task(folder, follow, monkeypatch):
 
 @pytest.mark.slow
 def test_a_model_for_your_language(folder, follow):
-    write(folder / "sentences.txt", GERMAN[:224])
-    write(folder / "more-sentences.txt", GERMAN[224:-8])
-    write(folder / "unseen-sentences.txt", GERMAN[-8:])
+    write(folder / "sentences.txt", MESSAGES[:-8])
+    write(folder / "more-sentences.txt", made_up(40, seed=0))
+    write(folder / "unseen-sentences.txt", MESSAGES[-8:])
     hub_llama(folder / "my-llama", splitter=None, vocab_size=4096)
     (folder / "my-llama/tokenizer.model").write_bytes(TOKENIZER)
 
