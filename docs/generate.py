@@ -69,7 +69,7 @@ def reference() -> str:
         "## Training options",
         "Each is a field of `keytune.Settings`, a key in the body of `POST /v1/sessions/{id}/train`,\n"
         "and a flag of `keytune tune` (`weight_decay` is `--weight-decay`; `--no-gate` turns off `gate`).\n"
-        "[Full training](training.md#other-ways-to-train) and [pretraining](pretraining.md#the-run) have other defaults.",
+        "[Full training](training.md) and [pretraining](pretraining.md#the-run) have other defaults.",
         table(["option", "meaning", "values", *PRESETS], *options),
         "## Events",
         "Each is a JSON object with a `type`. Over the websocket it also has a rising `seq` and its `run`.",
@@ -77,7 +77,8 @@ def reference() -> str:
     for event in get_args(Event):
         parts += [f"### `{event.model_fields['type'].default}`", str(event.__doc__), fields(event)]
     parts += ["## The report", str(Report.__doc__), fields(Report)]
-    parts += ["### A figure", f"{Change.__doc__} [The manual](training.md#the-figures) defines each.", fields(Change)]
+    parts += ["### A figure", f"{Change.__doc__} [The manual](training.md#the-figures) defines each."]
+    parts += [fields(Change)]
     parts += ["## The server's environment", "Sizes take a unit, as in `2GiB`."]
     parts += [table(["variable", "limit", "default"], *map(limit, Limits.model_fields))]
     return "\n\n".join(parts) + "\n"
@@ -85,7 +86,7 @@ def reference() -> str:
 
 def commands() -> str:
     root = typer.main.get_command(app)
-    parts = ["# Commands", _NOTICE, "Each part is what `--help` prints. [The README](../README.md#manual) lists the guides."]
+    parts = ["# Commands", _NOTICE, "Each part is what `--help` prints. [Start here](terminal.md)."]
     parts.append(f"```text\n{HELP}\n```")
     for name, command in root.commands.items():
         context = command.context_class(command, info_name=f"keytune {name}", terminal_width=110)

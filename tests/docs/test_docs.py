@@ -83,7 +83,7 @@ def test_the_examples_that_are_not_run_are_well_formed(page):
         COMMANDS[name].make_context(name, arguments)  # parses them, and raises at a bad one
     for target, *_ in commands(script, "make"):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text("utf-8")
-    for file, *_ in commands(script, "python"):
+    for file in re.findall(r"^python (\S+\.py)", script, re.MULTILINE):
         assert (ROOT / file).exists()
 
 

@@ -152,7 +152,7 @@ def test_tuning_for_a_task(folder, follow, monkeypatch):
 @pytest.mark.slow
 def test_a_model_for_your_language(folder, follow):
     write(folder / "sentences.txt", MESSAGES[:-8])
-    write(folder / "more-sentences.txt", made_up(40, seed=0))
+    write(folder / "more-sentences.txt", made_up(200, seed=0))
     write(folder / "unseen-sentences.txt", MESSAGES[-8:])
     hub_llama(folder / "my-llama", splitter=None, vocab_size=4096)
     (folder / "my-llama/tokenizer.model").write_bytes(TOKENIZER)
