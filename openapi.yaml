@@ -3472,7 +3472,7 @@ components:
           - type: 'null'
           title: Against
           description: The version that it is judged against; 0 is the base. Null
-            if an earlier release made it.
+            if 0.1.0 made it.
         displaced:
           items:
             type: integer
@@ -4684,7 +4684,7 @@ components:
           - type: 'null'
           title: Against
           description: The version that it is judged against; 0 is the base. Null
-            if an earlier release made it.
+            if 0.1.0 made it.
         holds_deleted:
           type: boolean
           title: Holds Deleted

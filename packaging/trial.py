@@ -57,7 +57,7 @@ def check() -> None:
 def run() -> None:
     missing = [tool for tool in TOOLS if not shutil.which(tool)]
     if missing:  # without them, tests would be skipped
-        sys.exit(f"The trial needs {', '.join(missing)}. docs/releasing.md lists the packages.")
+        sys.exit(f"The trial needs {', '.join(missing)}. packaging/README.md lists the packages.")
     tried = digests()  # what is edited during the trial has not been tried
     for target in TARGETS:
         if subprocess.run(["make", target], cwd=ROOT).returncode:

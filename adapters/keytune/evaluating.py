@@ -21,8 +21,8 @@ from keytune.keyboard.app.glossary import dictionary_words
 from keytune.keyboard.figures.scorer import GENERAL_LINES, Scorer
 from keytune.keyboard.rows.messages import as_messages
 from keytune.machine import usable_threads
-from keytune.model import Model, StrPath, base_of_tuned, open_model
-from keytune.starter import FIRST_STARTER, STARTER
+from keytune.model import Model, StrPath, open_model, starter_of_tuned
+from keytune.starter import STARTER
 from keytune.training.scores import Scores, compare, mean
 
 _TYPED_WORDS = 1500
@@ -59,9 +59,8 @@ def evaluate(
     words = dictionary_words(dictionary)
     threads = usable_threads()
     if model is None:
-        model = STARTER if against is None else base_of_tuned(against)
-    rival, rival_name = _rival(model, against)
-    with open_model(model) as opened, open_model(rival) as other:
+        model = STARTER if against is None else starter_of_tuned(against)
+    with open_model(model) as opened, open_model(against or starter_of_tuned(model)) as other:
         corpus = Corpus(opened.tokenizer, opened.keyboard)
         for example in examples:
             corpus.add(example)
@@ -91,20 +90,10 @@ def evaluate(
     return Evaluation(
         examples=len(corpus.entries),
         **{name.value: mean(tally) for name, tally in scores.items() if name in Evaluation.model_fields},
-        against=rival_name if compared else None,
+        against=str(against or "the starter") if compared else None,
         figures=compare(scores_of(other_path), scores) if compared else {},
         notes=corpus.notes,
     )
-
-
-def _rival(model: StrPath, against: StrPath | None) -> tuple[Path, str]:
-    """The file to compare with, and what to call it."""
-    if against is None:
-        return base_of_tuned(model), "the starter"
-    if Path(model) == FIRST_STARTER:
-        return Path(against), str(against)
-    rival = base_of_tuned(model, against)
-    return rival, str(against) if rival == Path(against) else "the first starter"
 
 
 def _general_lines(model: Model, threads: int) -> list[Entry]:

@@ -56,18 +56,12 @@ def takes_chats(path: StrPath | None) -> bool:
         return read_keyboard(file).tokenizer is None
 
 
-def is_default(model: StrPath | None) -> bool:
-    """`STARTER` counts too: in a program for release a49e99f, it meant the first starter."""
-    return model is None or Path(model) == STARTER
-
-
-def base_of_tuned(tuned: StrPath, model: StrPath | None = None) -> Path:
-    """`model`, but in place of the default, the first starter if `tuned` has its tokenizer."""
-    if is_default(model):
-        with suppress(ModelError), GgufFile(tuned) as file, GgufFile(FIRST_STARTER) as first:
-            if read_keyboard(file).tokenizer == read_keyboard(first).tokenizer:
-                return FIRST_STARTER
-    return Path(model or STARTER)
+def starter_of_tuned(tuned: StrPath) -> Path:
+    """The first starter if `tuned` has its tokenizer, and otherwise the default."""
+    with suppress(ModelError), GgufFile(tuned) as file, GgufFile(FIRST_STARTER) as first:
+        if read_keyboard(file).tokenizer == read_keyboard(first).tokenizer:
+            return FIRST_STARTER
+    return STARTER
 
 
 def _chat_tokenizer(file: GgufFile) -> ChatTokenizer:

@@ -94,7 +94,7 @@ def test_another_ggml_in_the_process_is_never_called(tmp_path, words):
     assert predicted(before=loading, PYTHONPATH=str(tmp_path))["words"] == words
 
 
-@pytest.mark.slow
+@pytest.mark.emulated
 @pytest.mark.skipif(
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user"
 )

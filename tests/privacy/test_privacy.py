@@ -6,7 +6,8 @@ import pytest
 
 from keytune import Conversation, Correction, Document, Example, InputError
 from keytune.corpus.corpus import as_example
-from keytune.data.privacy import Phrase, Screen, secret_in
+from keytune.data.privacy import Screen, secret_in  # where the manual of 0.1.1 imports it from
+from keytune.privacy.phrase import Phrase
 from paths import CASES
 
 SECRETS = {

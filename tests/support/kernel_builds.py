@@ -57,8 +57,8 @@ def kernels(request, built, monkeypatch):
 
 
 def on(*names):
-    """For a test that takes the fixture `kernels`. A build that must be compiled and emulated is slow."""
-    cases = [pytest.param(name, marks=[pytest.mark.slow] if "emulated" in name else []) for name in names]
+    """For a test that takes the fixture `kernels`."""
+    cases = [pytest.param(name, marks=[pytest.mark.emulated] if "emulated" in name else []) for name in names]
     return pytest.mark.parametrize("kernels", cases, indirect=True)
 
 

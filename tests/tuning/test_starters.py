@@ -64,13 +64,25 @@ def test_a_run_that_names_no_model_takes_the_new_starter(out):
 
 
 @each_starter
-@pytest.mark.parametrize("model", [None, STARTER], ids=["no model", "STARTER"])
-def test_a_run_stays_on_the_starter_of_the_model_that_it_follows(made_on, starter, model, out):
+def test_a_run_stays_on_the_starter_of_the_model_that_it_follows(made_on, starter, out):
     tuned, adapter = made_on[starter]
     report = keytune.tune(
-        MESSAGES[:30], model=model, output=out, follows=tuned, follows_adapter=adapter, settings=WITH_HEAD
+        MESSAGES[:30], output=out, follows=tuned, follows_adapter=adapter, settings=WITH_HEAD
     )
     assert (starter_under(out), report.finetuning_count) == (starter, 2)
+
+
+def test_the_default_starter_is_never_swapped_for_the_first_when_it_is_named(made_on, out):
+    tuned, adapter = made_on[FIRST_STARTER]
+    with pytest.raises(keytune.InputError, match="not from this base"):
+        keytune.tune(FEW, model=STARTER, output=out, follows=tuned, settings=WITH_HEAD)
+    with pytest.raises(keytune.InputError, match="does not fit"):
+        keytune.tune(FEW, model=STARTER, output=out, from_adapter=adapter, settings=GOING_ON)
+    with pytest.raises(keytune.InputError, match="does not fit"):
+        keytune.export_adapter(adapter, model=STARTER, output=out)
+    with pytest.raises(keytune.InputError, match="different tokenizers"):
+        keytune.evaluate(FEW[:2], model=tuned, against=STARTER)
+    assert not out.exists()
 
 
 @each_starter
@@ -111,9 +123,7 @@ def test_a_model_is_compared_with_its_own_starter(made_on, starter):
 @pytest.mark.slow
 def test_beside_a_model_of_the_first_starter_the_default_is_the_first_starter(made_on):
     tuned, _ = made_on[FIRST_STARTER]
-    named = keytune.evaluate(FEW[:2], model=tuned, against=STARTER)
-    assert named.against == "the first starter"
-    loss = named.figures[keytune.Metric.LOSS].before
+    loss = keytune.evaluate(FEW[:2], model=FIRST_STARTER).loss
     assert keytune.evaluate(FEW[:2], against=tuned).loss == pytest.approx(loss)
 
 

@@ -1,6 +1,5 @@
 """LoRAs on their way between keytune, llama.cpp and PEFT."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from keytune.converting.peft import CONFIG, WEIGHTS, read_peft, write_peft
@@ -11,7 +10,7 @@ from keytune.export.resume_point import NO_RESUME_POINT, read_resume_point, sha2
 from keytune.files.architecture import HEAD, Architecture
 from keytune.files.destination import destination, require_room, same_file
 from keytune.files.draft import replacing
-from keytune.model import StrPath, is_default, open_model
+from keytune.model import StrPath, open_model
 from keytune.starter import FIRST_STARTER, STARTER
 
 
@@ -29,25 +28,18 @@ def read_adapter(path: Path, shape: Architecture) -> Adapter:
     return read_lora(path, shape)
 
 
-def base_of_adapter(adapter: Path, model: StrPath | None = None) -> Path:
-    """`model`, but in place of the default, the first starter if the adapter was made on that.
+def starter_of_adapter(adapter: Path) -> Path:
+    """The first starter if the adapter was made on that, and otherwise the default.
 
-    One that `tune` saved names its base. For any other, the shapes tell.
+    An adapter that `tune` saved names its base. For any other, the shapes tell.
     """
-    if not (is_default(model) and _fits(adapter, FIRST_STARTER)):
-        return Path(model or STARTER)
+    with open_model(FIRST_STARTER) as first:
+        try:
+            read_adapter(adapter, first.shape)
+        except InputError:
+            return STARTER
     point = None if is_peft(adapter) else read_resume_point(adapter)
-    for starter in (FIRST_STARTER, STARTER):
-        if point and point.base_sha256 == sha256_of(starter):
-            return starter
-    return STARTER if model is not None and _fits(adapter, STARTER) else FIRST_STARTER
-
-
-def _fits(adapter: Path, model: Path) -> bool:
-    with open_model(model) as opened, suppress(InputError):
-        read_adapter(adapter, opened.shape)
-        return True
-    return False
+    return STARTER if point and point.base_sha256 == sha256_of(STARTER) else FIRST_STARTER
 
 
 def export_adapter(
@@ -68,7 +60,7 @@ def export_adapter(
     """
     if format not in ("peft", "gguf"):
         raise InputError("format: choose peft or gguf.")
-    with open_model(base_of_adapter(Path(adapter), model)) as opened:
+    with open_model(model or starter_of_adapter(Path(adapter))) as opened:
         shape = opened.shape
         base = opened.file.path
     lora = read_adapter(Path(adapter), shape)

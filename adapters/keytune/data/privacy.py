@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from keytune.data.documents import Document
 from keytune.data.example import Correction, Example
 from keytune.privacy.phrase import Phrase, holds_any
-from keytune.privacy.secrets import SecretKind, secret_in
-
-__all__ = ["FORGOTTEN", "Phrase", "Screen", "SecretKind", "secret_in"]
+from keytune.privacy.secrets import secret_in
 
 FORGOTTEN = "forgotten"
 

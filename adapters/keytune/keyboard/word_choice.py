@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 from keytune.data.entry import Entry
 from keytune.data.example import Correction, Example
-from keytune.data.privacy import secret_in
 from keytune.keyboard.app.typist import LONGEST_WORD, Typist
 from keytune.keyboard.rows.typos import INSISTED
+from keytune.privacy.secrets import secret_in
 from keytune.text.spelling import WORD, less_one_letter
 from keytune.tokenizers.tokenizer import Tokenizer
 

@@ -53,7 +53,7 @@ def read_previous(output: OutputSpec, follows: Path | None, adapter: Path | None
         return PreviousRun(base.keyboard.lineage)
     with open_model(follows) as model:
         if model.tokenizer.identity != base.tokenizer.identity:
-            raise InputError(f"{follows} has another tokenizer, so it is not from this base.")
+            raise InputError(f"{follows} has another tokenizer, so it is not from this base. Give its own.")
         previous = PreviousRun(model.keyboard.lineage, follows, identity=model.file.sha256)
         record = read_record(model.file)
         previous = replace(previous, word_lists=record.word_lists if record else "")

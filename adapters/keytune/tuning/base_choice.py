@@ -1,10 +1,10 @@
-"""Which base a run takes. One that goes on from work on the first starter stays on that."""
+"""Which base a run takes. If it names none, it stays on the starter of the work that it goes on from."""
 
 from pathlib import Path
 
-from keytune.converting.adapters import base_of_adapter
+from keytune.converting.adapters import starter_of_adapter
 from keytune.export.resume_point import sha256_of
-from keytune.model import StrPath, base_of_tuned
+from keytune.model import StrPath, starter_of_tuned
 from keytune.starter import FIRST_STARTER, STARTER
 from keytune.training.checkpoint import job_in
 
@@ -17,12 +17,12 @@ def choose_base(
     checkpoint: StrPath | None = None,
 ) -> Path:
     """The arguments are `Trainer`'s. A file that cannot be read is left for the run to report."""
-    if follows is not None:
-        return base_of_tuned(follows, model)
-    if from_adapter is not None:
-        return base_of_adapter(Path(from_adapter), model)
     if model is not None:
         return Path(model)
+    if follows is not None:
+        return starter_of_tuned(follows)
+    if from_adapter is not None:
+        return starter_of_adapter(Path(from_adapter))
     job = job_in(Path(checkpoint)) if checkpoint is not None else None
     if job is None:
         return STARTER

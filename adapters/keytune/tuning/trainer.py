@@ -10,7 +10,7 @@ from typing import Any, Self
 from keytune.corpus.attrition import require_most
 from keytune.corpus.corpus import AnyExample, Corpus, as_example, require_list
 from keytune.data.example import Correction, Example
-from keytune.data.privacy import Phrase, Screen
+from keytune.data.privacy import Screen
 from keytune.errors import InputError
 from keytune.events import DoneEvent, NoticeEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.ledger import DIGEST_BYTES, Tally
@@ -18,6 +18,7 @@ from keytune.files.destination import Force
 from keytune.keyboard.candidate import words_in_model
 from keytune.keyboard.job import OwnWords
 from keytune.model import StrPath, open_model, optional_path
+from keytune.privacy.phrase import Phrase
 from keytune.settings import Settings, settings_from
 from keytune.task.job import Job
 from keytune.task.task import Task

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 import keytune
-from keytune.converting.adapters import base_of_adapter
+from keytune.converting.adapters import starter_of_adapter
 from keytune.files.output_types import FILE_TYPES
-from keytune.model import base_of_tuned
+from keytune.model import starter_of_tuned
 from keytune_service.cli import display
 from keytune_service.cli.options import (
     DictionaryOption,
@@ -46,7 +46,7 @@ def evaluate(
     with exit_status():
         examples = read_for(model, [file], sender).examples
         result = keytune.evaluate(examples, model=model, against=against, dictionary=words_in(dictionary))
-    if result.against and not against and base_of_tuned(model) == keytune.FIRST_STARTER:
+    if result.against and not against and starter_of_tuned(model) == keytune.FIRST_STARTER:
         show_first_starter_was_taken(model)
     if as_json:
         typer.echo(json.dumps(result.model_dump(mode="json")))
@@ -151,7 +151,7 @@ def export(
     """Write an adapter for PEFT, or one of PEFT's for llama.cpp."""
     with exit_status():
         path = keytune.export_adapter(adapter, output=output, model=model, format=kind, force=force)
-    if model != keytune.FIRST_STARTER and base_of_adapter(adapter, model) == keytune.FIRST_STARTER:
+    if model is None and starter_of_adapter(adapter) == keytune.FIRST_STARTER:
         show_first_starter_was_taken(adapter)
     display.say(display.out, f"Wrote {path}")
 

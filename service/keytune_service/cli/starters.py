@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from keytune import FIRST_STARTER, STARTER, InputError
+from keytune import STARTER, InputError
 from keytune.starter import FIRST_STARTER_ID, STARTER_ID, STARTERS
 from keytune.tuning.base_choice import choose_base
 from keytune_service.cli import display
@@ -26,8 +26,11 @@ def base_to_tune(
     model: Path | None, continued: Path | None, from_adapter: Path | None, checkpoint: Path | None
 ) -> Path:
     """`continued` is the output, with `--continue`."""
-    base = choose_base(model, follows=continued, from_adapter=from_adapter, checkpoint=checkpoint)
-    if base != FIRST_STARTER or model == FIRST_STARTER:
+    if model and model != STARTER:
+        return model
+    stopped = None if model else checkpoint  # a run that names its model leaves a stopped one behind
+    base = choose_base(None, follows=continued, from_adapter=from_adapter, checkpoint=stopped)
+    if base == STARTER:
         return base
     if continued:
         earlier, how = str(continued), "without --continue"
@@ -35,7 +38,7 @@ def base_to_tune(
         earlier, how = str(from_adapter), "without --from-adapter"
     else:
         earlier, how = "the stopped run", f"with --model {STARTER_ID}"
-    if model == STARTER:
+    if model:
         raise InputError(f"{earlier} was made on the first starter. {_TO_MOVE}, {how}.")
     display.say(display.err, f"keytune: this run stays on the first starter, on which {earlier} was made.")
     display.say(display.err, f"{_TO_MOVE}, {how}.")

@@ -1,6 +1,6 @@
 """The phrases that a session has forgotten, each as a salted digest."""
 
-from keytune.data.privacy import Phrase
+from keytune.privacy.phrase import Phrase
 from keytune_service.store.database import Database
 from keytune_service.store.quota import Quota
 
