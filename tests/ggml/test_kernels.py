@@ -138,7 +138,7 @@ def test_they_agree_with_ggmls_own_and_on_any_number_of_threads(kernels, models,
     assert max(relative_error(*pair) for pair in zip(ours, gradients(1), strict=True)) < 1e-4
 
 
-@pytest.mark.slow
+@pytest.mark.emulated
 @pytest.mark.parametrize(
     ("build", "lacking", "having"),
     [("neon-dot", "cortex-a53", "cortex-a76"), ("neon-i8mm", "cortex-a76", "max")],

@@ -7,6 +7,7 @@ import keytune
 from engine_driver import network_of
 from factory import STRING, random_llama
 from keytune.keyboard.app.app import App, Query
+from keytune.keyboard.app.features import typist_of
 from keytune.model import open_model
 from keytune.text.lines import trim_context
 from references import llama_cpp_logits, pieces_of
@@ -37,7 +38,7 @@ def test_the_next_word_and_its_probability_match_llama_cpp():
 )
 def test_the_prompt_is_the_keyboards(text, typed, question):
     with open_model(keytune.STARTER) as starter, network_of(keytune.STARTER) as network:
-        prompt = App(network, starter.tokenizer, starter.typist()).prompt(Query(text, typed))
+        prompt = App(network, starter.tokenizer, typist_of(starter)).prompt(Query(text, typed))
     assert [*prompt.context, *prompt.question] == [1, *plain.encode(question)]
 
 

@@ -8,6 +8,7 @@ import string
 import threading
 import tracemalloc
 from collections import Counter
+from dataclasses import replace
 
 import gguf
 import numpy as np
@@ -344,11 +345,12 @@ def test_letters_with_no_plain_form_have_keys():
 
 
 def test_the_sizes_are_the_starters_and_the_official_ones():
-    counts = {name: sum(map(np.prod, shape.tensors().values())) for name, shape in SIZES.items()}
-    assert (counts["starter"], round(counts["official"] / 1e6)) == (
-        keytune.inspect(keytune.STARTER).parameters,
-        36,
-    )
+    def parameters(shape):
+        return sum(map(np.prod, shape.tensors().values()))
+
+    assert parameters(SIZES["starter"]) == keytune.inspect(keytune.FIRST_STARTER).parameters
+    assert parameters(replace(SIZES["starter"], vocabulary=8192)) == keytune.inspect().parameters
+    assert round(parameters(SIZES["official"]) / 1e6) == 36
 
 
 @pytest.mark.slow

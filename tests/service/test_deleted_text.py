@@ -355,14 +355,15 @@ def test_taking_back_an_import_leaves_what_a_later_one_holds(server, start):
 @pytest.mark.parametrize("start", ["2026-01-02 22:50", "2026-01-03 04:20"], ids=["same zone", "another"])
 def test_a_removed_message_stays_out_of_the_next_export(server, start):
     private = f"my flumphberry is at {start[-5:]} on the dot"
-    session, said = server.session(), [OLD[0], "ok", private, OLD[1], "fine"]
+    first, second = "heading to the shed, back in a bit", "put the kettle on when you are home"
+    session, said = server.session(), [first, "ok", private, second, "fine"]
     imported(session, timed_chat(said))
     remove(session, private)
     remove(session, "ok")
     receipt = imported(session, timed_chat([*said, "ok"], start))
     assert [each["index"] for each in receipt["skipped"] if "removed" in each["reason"]] == [1, 2]
     assert imported(session, [private])["added"] == 0
-    assert [example["text"] for example in stored(session)] == [OLD[0], OLD[1], "fine", "ok"]
+    assert [example["text"] for example in stored(session)] == [first, second, "fine", "ok"]
     assert not on_disk(server, private)
     assert session.post("/allow", json={"phrase": private}).json()["was_forgotten"]
     assert imported(session, timed_chat(said))["added"] == 1

@@ -62,7 +62,6 @@ class ChatTask(Task):
         return recipe
 
     def prepare(self, job: Job, device: Device, drafts: Drafts, saved: Saved | None) -> ChatCourse | Outcome:
-        job.corpus.require_examples("train on")
         split = _split(job)
         if not (split and split.train):
             return Outcome.rejected("Every example is in `valid` too." if split else _TOO_FEW)

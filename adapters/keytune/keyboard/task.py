@@ -67,6 +67,11 @@ class KeyboardTask(Task):
             return None
         return "The lists of words have changed" if len(unseen(job.entries)) < job.examples_to_judge else None
 
+    def require_work(self, job: Job) -> None:
+        """New lists need no examples. Examples in other languages get a report that says so."""
+        if not (self._with_words(job).has_other_words or job.corpus.other_locales):
+            super().require_work(job)
+
     def prepare(
         self, job: Job, device: Device, drafts: Drafts, saved: Saved | None
     ) -> KeyboardCourse | Outcome:
@@ -77,7 +82,6 @@ class KeyboardTask(Task):
             return _apply_lists(job, device, drafts, saved)
         if job.corpus.other_locales and not job.entries:
             return Outcome.rejected("Each example's `locale` is a language that the model lacks.")
-        job.corpus.require_examples("train on")
         return Outcome.rejected(
             f"There are too few new examples to judge by: {len(unseen(job.entries))} of the "
             f"{job.examples_to_judge} needed. "

@@ -38,7 +38,11 @@ def in_folder(folder: Path) -> Iterator[Member]:
     """At any depth, and without following links to other folders."""
     for path in sorted(folder.rglob("*")):
         if path.is_file() and _may_hold_messages(path.relative_to(folder)):
-            yield Member(str(path), partial(Path.open, path, "rb"))
+            yield Member(str(path), partial(_open, path))
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 class Unzipper:

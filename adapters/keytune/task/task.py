@@ -98,6 +98,10 @@ class Task(ABC):
         """Why the last model can be neither built on nor judged against, if it cannot."""
         return None
 
+    def require_work(self, job: Job) -> None:
+        """Refuse a job that asks for nothing."""
+        job.corpus.require_examples("train on")
+
     @abstractmethod
     def prepare(self, job: Job, device: Device, drafts: Drafts, saved: Saved | None) -> Course[Any] | Outcome:
         """The outcome at once, if there is nothing to train. From a checkpoint, it must prepare alike."""

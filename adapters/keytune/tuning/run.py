@@ -25,6 +25,7 @@ class Result(NamedTuple):
 def run(task: Task, job: Job) -> Result:
     try:
         job.clock.tick()
+        task.require_work(job)
         saved = job.checkpoint.load()
         job.emit(StatusEvent.of(Phase.RESUMING if saved else Phase.PREPARING))
         result = _attempt(task.prepare, job, saved)

@@ -13,6 +13,7 @@ from engine_driver import network_of
 from factory import MESSAGES
 from keytune import Correction
 from keytune.keyboard.app.app import App, Query, open_app
+from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.app.glossary import dictionary_words
 from keytune.keyboard.app.search import Search
 from keytune.keyboard.app.standing import Standing, shows_place_of, shows_replacement_by
@@ -112,7 +113,7 @@ def test_the_commands_take_a_dictionary(tmp_path):
 @pytest.fixture(scope="module")
 def app():
     with open_model(keytune.STARTER) as starter:
-        typist = starter.typist()
+        typist = typist_of(starter)
     with open_app(keytune.STARTER, typist, 1) as app:
         yield app
 

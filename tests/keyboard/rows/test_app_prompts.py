@@ -6,7 +6,7 @@ import torch
 
 from engine_driver import busy_adapter, loss_and_gradients, network_of
 from factory import MESSAGES
-from keytune import STARTER, Settings
+from keytune import FIRST_STARTER, STARTER, Settings
 from keytune.data.batch import Batch, Opening, Question, Window
 from keytune.engine.sampling import sample_lines
 from keytune.keyboard.app.cuts import as_the_app_cuts
@@ -90,11 +90,14 @@ def test_after_a_glossary_the_anchor_is_the_base_without_it(models):
     )
 
 
-def test_the_lexicon_has_the_languages_common_words_and_not_a_persons(starter):
-    with network_of(STARTER) as network:
+@pytest.mark.parametrize(
+    ("path", "count"), [(FIRST_STARTER, 1000), (STARTER, 2000)], ids=["first", "default"]
+)
+def test_the_lexicon_has_the_languages_common_words_and_not_a_persons(path, count):
+    with open_model(path) as starter, network_of(path) as network:
         lines = sample_lines(network, starter.tokenizer, 128, np.random.default_rng(0), lambda: None)
-        words = Lexicon(network, starter.tokenizer, lines, lambda: None).words(1000)
-    assert len(words) == len(set(words)) == 1000
+        words = Lexicon(network, starter.tokenizer, lines, lambda: None).words(count)
+    assert len(words) == len(set(words)) == count
     assert {"the", "you", "because", "people", "morning"} <= set(words)
     assert "allotment" in " ".join(MESSAGES)
     assert "allotment" not in words

@@ -51,7 +51,7 @@ def letters_of(model, question):
     ],
 )
 def test_typos_fall_on_the_layouts_neighbouring_keys(starter, locale, layout, letter, beside):
-    typist, rng = starter.typist(locale, layout), np.random.default_rng(0)
+    typist, rng = typist_of(starter, locale, layout), np.random.default_rng(0)
     typed = Counter(letters_of(starter, typist.mistyped(0, letter, rng, as_taps=False)) for _ in range(600))
     hit, *misses = (key for key, _ in typed.most_common(3))
     assert (hit, set(misses)) == (letter, set(beside))
@@ -155,7 +155,7 @@ def chosen(starter, texts, most=10, known=()):
     return choose_words(
         WordCounts(entries_of(starter, texts)),
         starter.tokenizer,
-        starter.typist(),
+        typist_of(starter),
         surprises,
         known,
         most,
