@@ -1,4 +1,4 @@
-"""A file's encoding is told from its start, and a file that goes on in another is refused."""
+"""A file's encoding is told wherever in it the telling letters are."""
 
 import bz2
 import gzip
@@ -32,17 +32,32 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("encoding", SAMPLES)
-@pytest.mark.parametrize("repeats", [0, 5])
-def test_a_files_letters_tell_its_encoding(encoding, repeats, tmp_path):
+@pytest.mark.parametrize("repeats", [0, 60, 300, 4000])
+def test_letters_that_come_after_any_amount_of_english_tell_the_encoding(encoding, repeats, tmp_path):
     lines = ENGLISH * repeats + SAMPLES[encoding]
     (path := tmp_path / "messages.txt").write_bytes("\r\n".join(lines).encode(encoding))
     assert texts(path.read_bytes()) == [*lines_in(path)] == lines
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
-def test_unicode_and_western_windows_text_may_have_its_letters_far_apart(encoding):
+@pytest.mark.parametrize("encoding", SAMPLES)
+def test_letters_that_are_far_apart_tell_the_encoding(encoding):
     lines = [line for rare in SAMPLES[encoding] for line in (*ENGLISH * 300, rare)] + ENGLISH
     assert texts("\n".join(lines).encode(encoding)) == lines
+
+
+@pytest.mark.parametrize("length", range(40, 48))
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_utf16_whose_bytes_look_like_a_run_of_ascii_stays_in_step(length, encoding):
+    lines = [*ENGLISH * 9, "да" * length + " 😀", *RUSSIAN]
+    assert texts("\n".join(lines).encode(encoding)) == lines
+
+
+def test_a_streamed_file_whose_code_page_shows_only_after_its_head_is_refused(tmp_path):
+    lines = ENGLISH * 15_000 + RUSSIAN
+    (path := tmp_path / "corpus.txt").write_bytes("\n".join(lines).encode("cp1251"))
+    assert texts(path.read_bytes())[-3:] == RUSSIAN
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        [*lines_in(path)]
 
 
 def test_windows_punctuation_may_come_long_after_the_first_accents():
@@ -63,16 +78,6 @@ def test_colour_codes_and_an_old_editors_last_byte_are_left_out():
 def test_compressed_messages_are_refused_as_such(pack):
     with pytest.raises(InputError, match="compressed, unpack it"):
         parse(pack("\n".join(ENGLISH).encode()))
-
-
-@pytest.mark.parametrize("encoding", ["cp1251", "cp1252"])
-def test_a_code_page_that_shows_only_after_the_start_is_refused(encoding, tmp_path):
-    lines = [" ".join(ENGLISH)] * 2500 + SAMPLES[encoding]
-    (path := tmp_path / "corpus.txt").write_bytes("\n".join(lines).encode(encoding))
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        parse(path.read_bytes())
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        [*lines_in(path)]
 
 
 def test_a_long_utf8_file_with_a_code_page_at_its_end_is_refused():

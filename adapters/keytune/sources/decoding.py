@@ -4,6 +4,10 @@ import re
 
 from keytune.errors import InputError
 
+# chardet is not shown the middle of a long run of ASCII. Given the whole file, it misread 8 of 9 code pages
+# whose letters came after 5 KB of English. Whole multiples of 16 bytes go, which keeps UTF-16 in step.
+_ASCII_RUN = re.compile(rb"(?<![\x01-\x7f])([\x01-\x7f]{16})(?:[\x01-\x7f]{16}(?=[\x01-\x7f]{16}))++")
+_MAX_RUNS = 5000  # what is left of so many is all that chardet reads
 # What a terminal or an old editor leaves behind: colour codes, and controls that are no kind of space.
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 
@@ -13,7 +17,7 @@ def encoding_of(data: bytes) -> str:
 
     # What phones, Windows and Macs save. Older encodings, such as UTF-7 and Latin-9, win only by mistake.
     era = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
-    found = chardet.detect(data, encoding_era=era, prefer_superset=False)
+    found = chardet.detect(_ASCII_RUN.sub(rb"\1", data, _MAX_RUNS), encoding_era=era, prefer_superset=False)
     encoding, kind = found["encoding"], found["mime_type"]
     if not encoding and kind != "application/octet-stream":
         raise InputError(f"it is not text, but {kind}. If it is an archive or is compressed, unpack it.")
