@@ -22,11 +22,11 @@ from keytune_service.environment import read_environment
 from keytune_service.home import Home
 from keytune_service.janitor import Janitor
 from keytune_service.store.store import open_store
+from keytune_service.transport import socket_protocol
 from keytune_service.wire import Address
 from keytune_service.worker import Worker
 
 _SHUTDOWN_SECONDS = 5
-_PING_SECONDS = 20
 _MAX_CLIENT_MESSAGE_BYTES = 4096
 _SWITCH_SECONDS = 0.0005
 _MAX_URLS = 4
@@ -122,12 +122,9 @@ def serve(
             ssl_keyfile=keyfile,
             ssl_context_factory=_without_tickets if certfile else None,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-            ws="websockets-sansio",
+            ws=socket_protocol(environment.stall_s),
             ws_max_size=_MAX_CLIENT_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # each subscriber would have its own compressor
-            # A subscriber that reads nothing answers no ping.
-            ws_ping_interval=min(_PING_SECONDS, environment.stall_s),
-            ws_ping_timeout=environment.stall_s,
         )
         uvicorn.Server(config).run([listener])
 

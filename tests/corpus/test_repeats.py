@@ -90,8 +90,8 @@ def test_one_text_over_and_over_is_learned(out, examples):
 
 @pytest.mark.slow
 def test_a_base_that_is_already_certain_of_the_text_gets_a_verdict(models, tmp_path, out):
-    with open_model(keytune.STARTER) as starter:
-        (token,) = starter.tokenizer.encode("the")
+    with open_model(models("plain")) as plain:
+        (token,) = plain.tokenizer.encode("the")
     weights = Stored(models("plain")).weights
     embeddings = weights["token_embd.weight"].copy()
     head = np.zeros_like(weights["output.weight"])

@@ -60,6 +60,11 @@ def test_a_streamed_file_whose_code_page_shows_only_after_its_head_is_refused(tm
         [*lines_in(path)]
 
 
+def test_a_curly_apostrophe_alone_is_windows_own():
+    lines = ["see you at eight", "that\u2019s fine", "I can\u2019t come"] * 20
+    assert texts("\r\n".join(lines).encode("cp1252")) == lines
+
+
 def test_windows_punctuation_may_come_long_after_the_first_accents():
     lines = [*(line + " ok" * 30 for line in GERMAN * 1000), "5 € für „Brot“"]
     assert texts("\n".join(lines).encode("cp1252")) == lines

@@ -24,7 +24,7 @@ from keytune.training.setup import Setup
 from keytune.training.state import TrainState
 
 _LATER_LR = 0.5  # of the learning rate, for an adapter that has been trained already
-_GATE_IN_VALIDATIONS = 11  # two files, on twice the examples, with ggml's slower product
+_GATE_IN_VALIDATIONS = 11  # two files, on twice the examples, with ggml's slower product, and some slack
 
 
 class _Validator:

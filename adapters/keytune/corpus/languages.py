@@ -55,13 +55,10 @@ class Languages:
 
 
 def name_of(code: str) -> str:
-    import iso639
+    from babel import Locale
 
-    try:
-        language = iso639.Language.match("gsw" if code == "als" else code)  # the detector's Swiss German
-    except iso639.LanguageNotFoundError:
-        return f"the language `{code}`"
-    return language.name.partition(" (")[0]  # as in "Malay (macrolanguage)"
+    names = Locale("en").languages
+    return str(names.get("gsw" if code == "als" else code, f"the language `{code}`"))  # `als` is Wikipedia's
 
 
 def languages_of(examples: Sequence[Example | Correction], known: Sequence[str]) -> Languages:

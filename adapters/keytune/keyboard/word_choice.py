@@ -203,7 +203,10 @@ def choose_words(
 def known_starts(
     words: Iterable[NewWord], tokenizer: Tokenizer, surprises: Callable[[list[str]], Iterable[float]]
 ) -> list[str]:
-    """Their first letters, where the model takes those for a word that the lexicon may lack."""
+    """Their first letters, where the model takes those for a word that the lexicon may lack.
+
+    It is a guess, which takes `qui` as well as `flu`. So a word that the owner has named does not wait for it.
+    """
     starts = sorted({word.text[:count].lower() for word in words for count in word.letters[:-1]})
     rare = _RARE_TOKENS * math.log(len(tokenizer.pieces))
     return [start for start, nats in zip(starts, surprises(starts), strict=True) if nats < rare]

@@ -15,9 +15,13 @@ _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1b\x7f]")
 def encoding_of(data: bytes) -> str:
     import chardet
 
-    # What phones, Windows and Macs save. Older encodings, such as UTF-7 and Latin-9, win only by mistake.
-    era = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
-    found = chardet.detect(_ASCII_RUN.sub(rb"\1", data, _MAX_RUNS), encoding_era=era, prefer_superset=False)
+    # What phones, Windows and Macs save. With the Mac's rarer pages, a tenth of English cp1252 is misread.
+    found = chardet.detect(
+        _ASCII_RUN.sub(rb"\1", data, _MAX_RUNS),
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC,
+        exclude_encodings=["mac-greek", "mac-iceland", "mac-latin2", "mac-turkish"],
+        prefer_superset=False,
+    )
     encoding, kind = found["encoding"], found["mime_type"]
     if not encoding and kind != "application/octet-stream":
         raise InputError(f"it is not text, but {kind}. If it is an archive or is compressed, unpack it.")

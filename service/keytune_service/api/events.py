@@ -1,7 +1,6 @@
 """A session's events from any point: a page at a time, or over a websocket that goes on to follow them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Annotated
 
@@ -16,7 +15,6 @@ from keytune_service.wire import Event
 
 PROTOCOL = "keytune"
 _PATH = "/v1/sessions/{session_id}/events"
-_Send = Callable[[str], Awaitable[None]]
 
 router = APIRouter(tags=["events"])
 socket_router = APIRouter()
@@ -50,29 +48,19 @@ def list_events(start: Start, store: TheStore) -> Response:
 
 @socket_router.websocket(_PATH)
 async def follow_events(socket: WebSocket, start: Start, service: TheService, changes: bool = False) -> None:
-    async def send(text: str) -> None:
-        # uvicorn drops a subscriber that answers no ping, but not before all that it was sent is read.
-        async with asyncio.timeout(service.store.limits.stall_s):
-            await socket.send_text(text)
-
     with service.feed.subscribed(start.session):
         await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                sending = [tasks.create_task(_send_events(socket, send, service.feed, start))]
-                if changes:
-                    sending.append(
-                        tasks.create_task(_send_changes(send, service.store.changes, start.session))
-                    )
-                while (await socket.receive())["type"] != "websocket.disconnect":
-                    pass  # clients have nothing to say, but their leaving shows only here
-                for task in sending:
-                    task.cancel()
-        except* TimeoutError:
-            pass  # to return is to hang up
+        async with asyncio.TaskGroup() as tasks:
+            sending = [tasks.create_task(_send(socket, service.feed, start))]
+            if changes:
+                sending.append(tasks.create_task(_send_changes(socket, service.store.changes, start.session)))
+            while (await socket.receive())["type"] != "websocket.disconnect":
+                pass  # clients have nothing to say, but their leaving shows only here
+            for task in sending:
+                task.cancel()
 
 
-async def _send_changes(send: _Send, changes: Changes, session: str) -> None:
+async def _send_changes(socket: WebSocket, changes: Changes, session: str) -> None:
     """The first is sent at once, for what happened while the socket was opening."""
     loop = asyncio.get_running_loop()
     changed = asyncio.Event()
@@ -81,18 +69,18 @@ async def _send_changes(send: _Send, changes: Changes, session: str) -> None:
         suppress(WebSocketDisconnect, RuntimeError),
     ):
         while True:
-            await send('{"type":"changed"}')
+            await socket.send_json({"type": "changed"})
             await changed.wait()
             changed.clear()
 
 
-async def _send_events(socket: WebSocket, send: _Send, feed: Feed, place: Place) -> None:
+async def _send(socket: WebSocket, feed: Feed, place: Place) -> None:
     with suppress(WebSocketDisconnect, RuntimeError):  # the second if the server has closed it first
         try:
             while True:
                 page = await feed.after(place)
                 for _, body in page:
-                    await send(body)
+                    await socket.send_text(body)
                 place = place._replace(seq=page[-1][0])
         except NotFound:
             await socket.close(reason="The session was deleted.")

@@ -161,12 +161,13 @@ def test_nesting_is_measured_as_a_parser_would_wherever_the_pieces_end():
 
 @pytest.mark.slow
 def test_a_subscriber_that_reads_nothing_is_cut_off_and_holds_up_no_run(tmp_path, models):
-    with serving(tmp_path / "home", stall_s=1, max_subscribers=2) as server:
+    with serving(tmp_path / "home", stall_s=0.05, max_subscribers=2) as server:
         model = server.owner.post("/v1/models", content=models("plain").read_bytes()).json()["id"]
         session, narrow = server.session(MESSAGES, model=model), socket.socket()
         narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
         narrow.connect(("127.0.0.1", server.port))
         with session.subscribe(sock=narrow, max_queue=1) as stalled:
+            run = session.train(**ENDLESS | {"context": 8, "targets": ["ffn_down"]})
 
             def has_room():
                 try:
@@ -176,7 +177,6 @@ def test_a_subscriber_that_reads_nothing_is_cut_off_and_holds_up_no_run(tmp_path
                     return False
 
             assert not has_room()
-            run = session.train(**ENDLESS | {"context": 8, "targets": ["ffn_down"]})
             eventually(has_room)
             with pytest.raises(ConnectionClosed):  # noqa: PT012
                 while True:

@@ -80,7 +80,8 @@ class WordTeacher:
                 self._counts, self._tokenizer, typist, surprises, known, most, job.words.blocks
             )
         self._choice = found.named_first(named_words(job.words.teach, self._counts, self._tokenizer, typist))
-        self._known_starts = known_starts(self._choice.words, self._tokenizer, prepared.base.surprises)
+        unnamed = (word for word in self._choice.words if word.text not in self._choice.named)
+        self._known_starts = known_starts(unnamed, self._tokenizer, prepared.base.surprises)
         typos = habitual_typos(job.entries, self._tokenizer) if job.practice.teaches_words else {}
         self._typos = [pair for pair in typos.items() if all(map(typist.can_type, pair))][:_MAX_WORDS]
 
