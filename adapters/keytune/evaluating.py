@@ -74,7 +74,7 @@ def evaluate(
         scorers: list[Callable[[Path], Scores]] = []
         if not corpus.has_conversations:
             general = _general_lines(other, threads) if compared else []
-            typist = typist_of(opened, corpus.locale)
+            typist = partial(typist_of, locale=corpus.locale)
             scorer = Scorer(as_messages(corpus), general, typist, threads, _go_on, words, _TYPED_WORDS)
             scorers.append(scorer.scores)
         if corpus.has_documents:  # their loss is that of the whole text, as in a run on them

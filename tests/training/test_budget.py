@@ -54,7 +54,7 @@ def test_a_machine_that_slows_down_makes_fewer_steps(tune, machine):
 
 @pytest.mark.slow
 def test_the_verdict_is_inside_the_budget(tune, machine):
-    report = tune({"time_budget": 1200, "epochs": 20}, model=keytune.STARTER)
+    report = tune({"time_budget": 1200, "steps": 2000}, model=keytune.STARTER)  # so it cannot stop early
     assert (report.cut_short, keytune.Metric.LOSS in report.figures) == (True, True)
     assert machine.now() == pytest.approx(1200, rel=0.1)
 

@@ -16,7 +16,7 @@ from keytune.data.batch import Window
 from keytune.ggml.device import Device
 from keytune.model import open_model
 from keytune.tuning.tasks import PRESETS
-from references import Stored, TorchLlama
+from references import Stored, TorchLlama, pieces_of
 
 QUICK = {"steps": 4, "batch": 2, "context": 32, "gate": False, "replay": 0} | NO_HEAD
 WITH_HEAD = {"targets": None}
@@ -118,7 +118,9 @@ def test_one_very_long_example_is_learned_to_its_end(tune, out):
         model=keytune.STARTER,
         settings={"steps": 25},
     )
-    assert keytune.predict("purple walrus dancing purple", model=out)[0].word == "walrus"
+    context, word = map(pieces_of(out).encode, ("purple walrus dancing purple ", "walrus "))
+    likeliest = TorchLlama(out).logits([1, *context, *word[:-1]]).argmax(-1)
+    assert likeliest[-len(word) :].tolist() == word
 
 
 def test_blank_and_foreign_examples_are_skipped(tune):

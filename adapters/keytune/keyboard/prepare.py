@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -85,7 +86,7 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     replay = samples[: len(samples) - measured]
     general = samples[len(replay) :]
 
-    typist = typist_of(model, job.corpus.locale, recipe.layout)
+    typist = partial(typist_of, locale=job.corpus.locale, layout=recipe.layout)
     evaluator = Evaluator(base, model.tokenizer, job.clock.tick)
     general_entries = [Entry.sampled(line) for line in general]
     validator = Validator(setup, evaluator, split, general_entries) if recipe.gate and entries else None
@@ -98,7 +99,7 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     return Prepared(
         setup=setup,
         split=split,
-        typist=typist,
+        typist=typist(model),
         replay=replay,
         general=general,
         lexicon=Lexicon(base, model.tokenizer, samples, job.clock.tick),

@@ -205,7 +205,7 @@ def known_starts(
 ) -> list[str]:
     """Their first letters, where the model takes those for a word that the lexicon may lack.
 
-    It is a guess, which takes `qui` as well as `flu`. So a word that the owner has named does not wait for it.
+    This guess takes `qui` as well as `flu`, so it is not applied to words that the owner has named.
     """
     starts = sorted({word.text[:count].lower() for word in words for count in word.letters[:-1]})
     rare = _RARE_TOKENS * math.log(len(tokenizer.pieces))

@@ -131,7 +131,7 @@ def test_the_owner_sets_the_limit_on_general_loss(out):
         keytune.tune(
             MESSAGES[:20],
             output=out.with_stem(str(limit)),
-            settings=NO_HEAD | {"steps": 12, "max_general_loss": limit},
+            settings=NO_HEAD | {"steps": 12, "lr": 0.02, "max_general_loss": limit},
         )
         for limit in (0.005, 0.2)
     )
@@ -165,11 +165,11 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
 
 @pytest.mark.slow
 def test_after_general_harm_the_file_of_half_the_scale_is_judged_and_written(tmp_path, monkeypatch):
-    """No scale is lowered beforehand. At the preset's 0.8, the harm is about four times that at 0.4."""
+    """No scale is lowered beforehand. At the preset's 0.8, the harm is over three times that at 0.4."""
     monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale: scale)
 
     def tuned(name, **settings):
-        settings |= NO_HEAD | {"steps": 6, "warmup": 0, "replay": 0}
+        settings |= NO_HEAD | {"steps": 6, "warmup": 0, "replay": 0, "lr": 0.03}
         report = keytune.tune(MESSAGES[:5], output=tmp_path / name, settings=settings)
         assert report.accepted, report.reason
         return report.settings["scale"], report.figures[Metric.GENERAL_LOSS].relative

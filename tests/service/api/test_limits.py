@@ -27,12 +27,12 @@ LIMITS = {
     "max_sessions": 3,
     "max_examples": 300,
     "max_text": "150kB",
-    "max_session": "20MB",
+    "max_session": "26MB",
     "max_models": 1,
     "max_phrases": 1,
     "max_queue": 1,
     "max_subscribers": 4,
-    "max_run_memory": "255MiB",
+    "max_run_memory": "280MiB",
 }
 
 
@@ -71,7 +71,7 @@ def test_sessions_examples_text_and_phrases_have_quotas(server):
 @pytest.mark.slow
 def test_a_sessions_models_and_versions_have_a_quota(server, models):
     session, before = server.session(MESSAGES), files_of(server)
-    assert_full(session.post("/v1/models", content=iter([bytes(2**20)] * 20)), "at most 19.1MiB")
+    assert_full(session.post("/v1/models", content=iter([bytes(2**20)] * 25)), "at most 24.8MiB")
     assert files_of(server) == before
     assert session.post("/v1/models", content=models("plain").read_bytes()).status_code == 201
     assert_full(session.post("/v1/models", content=b"GGUF"), "1 models")
@@ -93,7 +93,7 @@ def test_a_full_queue_says_to_try_again(server):
 def test_options_that_need_too_much_memory_are_refused_at_once(server):
     session = server.session(MESSAGES)
     greedy = {"rank": 256, "max_memory": "8GiB"}
-    assert_problem(session.post("/train", json=greedy), 422, "the limit is 255 MiB")
+    assert_problem(session.post("/train", json=greedy), 422, "the limit is 280 MiB")
     assert_problem(session.post("/train", json=QUICK | {"max_memory": "50MiB"}), 422, "the limit is 50 MiB")
     assert session.get().json()["active_run"] is None
 

@@ -235,7 +235,8 @@ def test_new_lists_alone_need_no_force_and_cost_no_good_model(terminal):
 @pytest.mark.slow
 @pytest.mark.parametrize("words", [(), ("--block=damn",)], ids=str)
 def test_a_run_of_which_nothing_is_left_is_not_written_as_tuned(terminal, words):
-    report = terminal.report(FEW[:5], "--steps=2", "--lr=1", "--alpha=1024", *words, settings=WITH_HEAD)
+    harmful = "--lr=0.2", "--alpha=256", "--max-general-loss=1e-6"
+    report = terminal.report(FEW[:5], "--steps=2", *harmful, *words, settings=WITH_HEAD)
     assert "nothing would be left" in " ".join([report["reason"], *report["notes"]])
     assert report["accepted"] == report["words_only"] == terminal.out.exists() == bool(words)
 

@@ -42,7 +42,8 @@ class Scorer:
 
     own: Sequence[Entry]
     general: Sequence[Entry]
-    typist: Typist | None
+    typist_of: Callable[[Model], Typist | None]
+    """A tap is a mix of the file's own embeddings, so each file needs its own typist."""
     threads: int
     check_cancel: Callable[[], None]
     dictionary: Sequence[str] = ()
@@ -83,7 +84,7 @@ class Scorer:
         with open_model(path) as model, Device(self.threads) as device:
             network = Network(device, model.file, model.shape)
             evaluator = Evaluator(network, model.tokenizer, self.check_cancel)
-            yield model, evaluator, App(network, model.tokenizer, self.typist, self.check_cancel)
+            yield model, evaluator, App(network, model.tokenizer, self.typist_of(model), self.check_cancel)
 
     def _typed(self, app: App) -> Scores:
         spots = sample(self._spots, self.words)
