@@ -87,7 +87,7 @@ def record_service(keytune):
         session.add(MESSAGES[120:])
         session.tuned(**SMALL, steps=24)
         session.add(COPIES + made_up(120, seed=0))
-        run = session.train(**SMALL, steps=160)
+        run = session.train(**SMALL, steps=160, lr=0.02)  # so that its gain is beyond doubt
         with session.subscribe() as socket:
             while read_until(socket, run, "step")[-1]["step"] < 30:
                 pass
@@ -138,7 +138,7 @@ def record_cut_short(keytune):
     """With about the shortest time budget that leaves a mark on the loss."""
     command = [*TUNE, "many.txt", "--json", "-o", "cut-short.gguf"]
     for attempt in range(20):
-        report = events_of(keytune, [*command, f"--time-budget={3 * 1.25**attempt:.1f}"])[-1]["report"]
+        report = events_of(keytune, [*command, f"--time-budget={1.25**attempt:.1f}"])[-1]["report"]
         if report["accepted"] and report["steps"] >= 40:
             assert report["learned"][0] > 100, "it had time for nearly all the messages"
             return {"command": command, "report": report}
