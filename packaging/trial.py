@@ -34,7 +34,7 @@ TARGETS = "test-emulated", "try-linux-aarch64", "try-windows-x86_64"
 def digests() -> dict[str, str]:
     """A source or a setting that is gone is an error, so that none drops out of the record unseen."""
     listed = subprocess.check_output(["git", "ls-files", "-z", "--error-unmatch", *SOURCES], cwd=ROOT)
-    names = set(listed.decode().split("\0")) - {"", RECORD}
+    names = set(listed.decode().split("\0")) - {"", RECORD, "packaging/README.md"}
     contents = {name: (ROOT / name).read_bytes() for name in names}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     for setting in SETTINGS:
