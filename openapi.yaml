@@ -2070,7 +2070,7 @@ components:
         after:
           type: number
           title: After
-          description: Of the new model's written file.
+          description: Of the new model's file, as it was when it was judged.
         low:
           type: number
           title: Low
@@ -2670,7 +2670,9 @@ components:
     Metric:
       type: string
       enum:
+      - bar_keystrokes_saved
       - keystrokes_saved
+      - no_model_keystrokes_saved
       - autocorrect
       - replaced
       - top3
@@ -3215,6 +3217,13 @@ components:
           type: object
           title: Figures
           description: Each figure that could be measured.
+        trial_figures:
+          type: boolean
+          title: Trial Figures
+          description: Whether the figures on the held-out examples are a trial model's.
+            The written one then learned those examples too, so only the general figures
+            are its own.
+          default: false
         against:
           anyOf:
           - type: string

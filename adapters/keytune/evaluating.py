@@ -9,13 +9,14 @@ from pydantic import BaseModel, Field
 
 from keytune.chat.figures import answer_scores
 from keytune.chat.windows import fit_documents
-from keytune.corpus.corpus import AnyExample, Corpus
+from keytune.corpus.corpus import AnyExample, Corpus, as_example, require_list
 from keytune.data.entry import Entry
 from keytune.engine.network import Network
 from keytune.engine.sampling import sample_lines
 from keytune.errors import InputError
 from keytune.events import Change, Metric
 from keytune.ggml.device import Device
+from keytune.keyboard.app.bar import advice_on_strength
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.app.glossary import dictionary_words
 from keytune.keyboard.figures.scorer import GENERAL_LINES, Scorer
@@ -35,7 +36,9 @@ class Evaluation(BaseModel):
     loss: float
     top1: float | None = None
     top3: float | None = None
+    bar_keystrokes_saved: float | None = None
     keystrokes_saved: float | None = None
+    no_model_keystrokes_saved: float | None = None
     autocorrect: float | None = None
     replaced: float | None = None
     dictionary_keystrokes_saved: float | None = None
@@ -51,11 +54,15 @@ def evaluate(
     model: StrPath | None = None,
     against: StrPath | None = None,
     dictionary: Iterable[str] = (),
+    earlier: Iterable[AnyExample] = (),
 ) -> Evaluation:
     """Without `against`, a model that has a starter's tokenizer is compared with that starter.
 
     `dictionary` is the personal dictionary. Without it, the figures with a dictionary use a made-up one.
+    `earlier` is what the person typed before, oldest first. The keyboard's history starts with it, and goes
+    on to learn the examples as they are typed.
     """
+    history = [Entry(as_example(example), []) for example in require_list(earlier)]
     words = dictionary_words(dictionary)
     threads = usable_threads()
     if model is None:
@@ -75,7 +82,8 @@ def evaluate(
         if not corpus.has_conversations:
             general = _general_lines(other, threads) if compared else []
             typist = partial(typist_of, locale=corpus.locale)
-            scorer = Scorer(as_messages(corpus), general, typist, threads, _go_on, words, _TYPED_WORDS)
+            own = as_messages(corpus)
+            scorer = Scorer(own, general, typist, threads, _go_on, words, _TYPED_WORDS, history)
             scorers.append(scorer.scores)
         if corpus.has_documents:  # their loss is that of the whole text, as in a run on them
             fit_documents(corpus, opened.longest_row)
@@ -87,12 +95,13 @@ def evaluate(
         return {metric: tally for score in scorers for metric, tally in score(file).items()}
 
     scores = scores_of(path)
+    means = {metric: mean(tally) for metric, tally in scores.items()}
     return Evaluation(
         examples=len(corpus.entries),
-        **{name.value: mean(tally) for name, tally in scores.items() if name in Evaluation.model_fields},
+        **{name.value: value for name, value in means.items() if name in Evaluation.model_fields},
         against=str(against or "the starter") if compared else None,
         figures=compare(scores_of(other_path), scores) if compared else {},
-        notes=corpus.notes,
+        notes=corpus.notes + advice_on_strength(means),
     )
 
 

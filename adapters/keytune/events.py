@@ -33,7 +33,9 @@ class Phase(StrEnum):
 class Metric(StrEnum):
     """In the order in which they are shown: first what a person feels."""
 
+    BAR_KEYSTROKES_SAVED = "bar_keystrokes_saved"
     KEYSTROKES_SAVED = "keystrokes_saved"
+    NO_MODEL_KEYSTROKES_SAVED = "no_model_keystrokes_saved"
     AUTOCORRECT = "autocorrect"
     REPLACED = "replaced"
     TOP3 = "top3"
@@ -57,7 +59,7 @@ class Change(_Value):
     """One figure of two models on the same text."""
 
     before: float = Field(description="Of the model to be replaced; for a general figure, of the base.")
-    after: float = Field(description="Of the new model's written file.")
+    after: float = Field(description="Of the new model's file, as it was when it was judged.")
     low: float = Field(description="Where the 95 % interval of after - before starts.")
     high: float = Field(description="Where it ends.")
 
@@ -73,6 +75,11 @@ class Report(_Value):
     reason: str = Field(description="Why, or why not.")
     held_out: int = Field(description="Examples that it was judged on, and had not seen by then.")
     figures: dict[Metric, Change] = Field(description="Each figure that could be measured.")
+    trial_figures: bool = Field(
+        False,
+        description="Whether the figures on the held-out examples are a trial model's. The written one then "
+        "learned those examples too, so only the general figures are its own.",
+    )
     against: Literal["base", "previous"] | None = Field(
         None, description="The model to be replaced, which is a figure's `before`. Null in older reports."
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from keytune.data.split import MIN_TO_JUDGE
 from keytune.events import EvalEvent, Metric, Phase, StatusEvent
 from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
-from keytune.keyboard.figures.gate import general_harm_in, harm_in
+from keytune.keyboard.figures.gate import gain_in, general_harm_in, harm_in
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.prepare import Prepared
 from keytune.keyboard.words.teaching import WordTeacher
@@ -15,6 +15,10 @@ from keytune.training.scores import Figures
 from keytune.training.state import TrainState
 
 _NO_SCALE = "Even a small share of what it learned harms general text, so nothing would be left of it."
+_TRIAL = (
+    "These figures are a trial model's. The final model went on to learn those examples too, "
+    "so it could only be checked for harm."
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Gatekeeper:
         if objection:
             reason = f"{first.reason} They are left unlearned, as learning them did harm. {objection}"
             return self._fall_back(Verdict(reason, first.figures, first.kept), state)
-        return Verdict(first.reason, first.figures | _general(figures), candidate)
+        return Verdict(f"{first.reason} {_TRIAL}", first.figures | _general(figures), candidate)
 
     def _fall_back(self, first: KeyboardVerdict, state: TrainState) -> KeyboardVerdict:
         """Words are fitted only in the last stage, so the first one's model still lacks the owner's."""
@@ -110,6 +114,5 @@ def _general(figures: Figures) -> Figures:
 def _accepted(candidate: KeyboardCandidate, figures: Figures) -> KeyboardVerdict:
     reason = f"It does no harm, but under {MIN_TO_JUDGE} different examples are too few to show a gain."
     if Metric.LOSS in figures:
-        gain = -figures[Metric.LOSS].relative
-        reason = f"Its loss on the newest examples, which it had not seen, is {gain:.1%} lower."
+        reason = gain_in(figures)
     return Verdict(reason, figures, candidate)

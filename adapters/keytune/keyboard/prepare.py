@@ -92,7 +92,10 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     validator = Validator(setup, evaluator, split, general_entries) if recipe.gate and entries else None
     typed = int(np.clip(affordable_tokens / _BUDGET_A_TYPED_WORD, _MIN_TYPED_WORDS, TYPED_WORDS))
     test = job.without_blocked(split.test)
-    scorer = Scorer(test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed)
+    earlier = split.train + split.validation
+    scorer = Scorer(
+        test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed, earlier
+    )
     limit = validator.general_limit if validator else GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
     practised = min(tokens / _TOKENS_A_KNOWN_WORD, affordable_tokens / _BUDGET_A_KNOWN_WORD)

@@ -27,7 +27,9 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _LABELS = {
-    Metric.KEYSTROKES_SAVED: "keystrokes saved",
+    Metric.BAR_KEYSTROKES_SAVED: "keystrokes saved (bar)",
+    Metric.KEYSTROKES_SAVED: "keystrokes saved (model)",
+    Metric.NO_MODEL_KEYSTROKES_SAVED: "keystrokes with no model",
     Metric.AUTOCORRECT: "typos repaired",
     Metric.REPLACED: "good words replaced",
     Metric.TOP3: "next word, top 3",
@@ -138,7 +140,7 @@ def show_evaluation(result: Evaluation) -> None:
     for metric, label in _LABELS.items():
         value = getattr(result, metric, None)
         if value is not None:
-            say(out, f"{label:<23}{_value(metric, value):>7}")
+            say(out, f"{label:<25}{_value(metric, value):>7}")
 
 
 def _show_figures(title: str, figures: Mapping[Metric, Change]) -> None:
@@ -146,6 +148,9 @@ def _show_figures(title: str, figures: Mapping[Metric, Change]) -> None:
     for heading in ("before", "after", "change", "95 % interval"):
         table.add_column(heading, justify="right")
     for metric, change in figures.items():
+        if metric == Metric.NO_MODEL_KEYSTROKES_SAVED:  # no model can change it
+            table.add_row(_LABELS[metric], _value(metric, change.before))
+            continue
         per, unit = (100 / change.before, "%") if metric.endswith("loss") else (100, "points")
         table.add_row(
             _LABELS[metric],

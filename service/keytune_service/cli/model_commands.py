@@ -38,6 +38,10 @@ def evaluate(
             metavar="GGUF", help="The model to compare with. By default, its starter.", callback=named_model
         ),
     ] = None,
+    earlier: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="What you typed before, for the keyboard's history. Repeatable."),
+    ] = None,
     sender: SenderOption = None,
     dictionary: DictionaryOption = None,
     as_json: JsonOption = False,
@@ -45,7 +49,9 @@ def evaluate(
     """Measure how well a model predicts, completes and corrects your messages."""
     with exit_status():
         examples = read_for(model, [file], sender).examples
-        result = keytune.evaluate(examples, model=model, against=against, dictionary=words_in(dictionary))
+        history = read_for(model, earlier, sender).examples if earlier else []
+        words = words_in(dictionary)
+        result = keytune.evaluate(examples, model=model, against=against, dictionary=words, earlier=history)
     if result.against and not against and starter_of_tuned(model) == keytune.FIRST_STARTER:
         show_first_starter_was_taken(model)
     if as_json:

@@ -6,13 +6,12 @@ import { number } from "./words.js";
 const MARGIN = { top: 10, right: 8, bottom: 24, left: 36 };
 const PIXELS_A_POINT = 3;
 
-/** `steps` and `checks` are step and eval events. The axis reaches to `lastStep`. */
-export function drawChart(chart, steps, checks, lastStep) {
+/** `steps` and `checks` are step and eval events. `before` is the original's held-out loss, if any. The axis reaches to `lastStep`. */
+export function drawChart(chart, steps, checks, before, lastStep) {
   const { width, height } = chart.getBoundingClientRect();
   if (!width) return;
   const [left, right, bottom] = [MARGIN.left, width - MARGIN.right, height - MARGIN.bottom];
   const training = thinned(steps, width / PIXELS_A_POINT);
-  const before = checks[0]?.loss_before;
   const losses = [...training, ...checks].map(({ loss }) => loss).concat(before ?? []);
   const levels = ticks(Math.min(...losses), Math.max(...losses), 4);
   const end = Math.max(lastStep, steps.at(-1).step);
@@ -40,7 +39,7 @@ export function drawChart(chart, steps, checks, lastStep) {
     checks.map((check) => dot("held-out", check)),
   );
   const fall = (from, to) => `from ${from.toFixed(2)} to ${to.toFixed(2)}`;
-  const heldOut = before ? `, and held-out loss ${fall(before, checks.at(-1).loss)}` : "";
+  const heldOut = checks.length ? `, and held-out loss ${fall(before ?? checks[0].loss, checks.at(-1).loss)}` : "";
   chart.ariaLabel = `Training loss went ${fall(training[0].loss, training.at(-1).loss)}${heldOut}.`;
 }
 

@@ -3,7 +3,9 @@
 import { percent } from "./words.js";
 
 export const FIGURES = {
-  keystrokes_saved: "Keystrokes saved",
+  bar_keystrokes_saved: "Keystrokes saved",
+  keystrokes_saved: "Keystrokes saved by the model alone",
+  no_model_keystrokes_saved: "Keystrokes saved with no model",
   autocorrect: "Typos repaired",
   replaced: "Good words replaced",
   top3: "Next word suggested",
@@ -14,6 +16,15 @@ export const FIGURES = {
   general_autocorrect: "Typos repaired in general text",
   general_replaced: "Good words replaced in general text",
   general_loss: "Loss on general text",
+};
+
+// What each tile says if it is better, and if it is worse.
+const CLAIMS = {
+  bar_keystrokes_saved: ["saves more keystrokes", "saves fewer keystrokes"],
+  keystrokes_saved: ["saves more keystrokes", "saves fewer keystrokes"],
+  autocorrect: ["repairs more typos", "repairs fewer typos"],
+  replaced: ["replaces fewer good words", "replaces more good words"],
+  top3: ["suggests the next word more often", "suggests the next word less often"],
 };
 
 const isLoss = (name) => name.endsWith("loss");
@@ -28,3 +39,15 @@ export function trend(name, { low, high }) {
 }
 
 export const isWorse = (name, figure) => trend(name, figure) === "worse";
+
+/** The figures that get a tile. An older report lacks the whole bar, and a model without autocorrect has only the last. */
+export const tilesOf = (figures) =>
+  Object.keys(CLAIMS)
+    .filter((name) => figures[name] && !(name === "keystrokes_saved" && figures.bar_keystrokes_saved))
+    .slice(0, 3);
+
+/** What the tiles say that are "better", or that are "worse". */
+export const claimsOf = (figures, change) =>
+  tilesOf(figures)
+    .filter((name) => trend(name, figures[name]) === change)
+    .map((name) => CLAIMS[name][change === "better" ? 0 : 1]);

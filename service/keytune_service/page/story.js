@@ -1,7 +1,7 @@
 // All that the page says of runs and versions. It follows from the state alone, so no two parts can disagree.
 
-import { isWorse, FIGURES } from "./figures.js";
-import { capitalised, count, duration, list, number } from "./words.js";
+import { claimsOf, isWorse, FIGURES, shown, tilesOf, trend } from "./figures.js";
+import { capitalised, count, duration, list, number, percent } from "./words.js";
 
 const TO_JUDGE = 100; // as in keytune/data/split.py
 const TO_JUDGE_AGAIN = 50; // after a run that was cut short
@@ -117,9 +117,10 @@ function rejection(run, now) {
   const { report } = run;
   const advice = report.cut_short ? "Try a longer time limit." : "More of your messages usually help.";
   const cause = causeOfRejection(report);
-  const title = report.figures.loss
-    ? `This training did not beat ${nameOfVersion(run.against)}, so it was not kept.`
-    : "This training made no new version.";
+  const rival = nameOfVersion(run.against);
+  let title = "This training made no new version.";
+  if (lowersLoss(report.figures)) title = "This training learned your writing, but it did harm, so it was not kept.";
+  else if (report.figures.loss) title = `This training did not beat ${rival}, so it was not kept.`;
   return {
     tone: "warn",
     title,
@@ -128,21 +129,30 @@ function rejection(run, now) {
   };
 }
 
+const lowersLoss = ({ loss }) => Boolean(loss) && trend("loss", loss) === "better";
+
 /** In plain words. A run that was not tested has a plain reason of its own. */
 function causeOfRejection({ figures, reason, held_out: heldOut, words_only: wordsOnly }) {
   if (!Object.keys(figures).length) return "";
   if (reason.includes("general text")) return "It became too much worse at other people's writing.";
   const worse = Object.keys(figures).filter((name) => !name.startsWith("general") && isWorse(name, figures[name]));
   if (worse.length) return `On your messages, it did worse at: ${list(worse.map((name) => FIGURES[name].toLowerCase()))}.`;
-  if (wordsOnly || !heldOut) return "It did not pass the test for harm.";
+  if (wordsOnly || !heldOut || lowersLoss(figures)) return "It did not pass the test for harm.";
   return `It was not clearly better on ${number(heldOut)} of your newest messages.`;
 }
 
+/** The original's loss is drawn only where a lead over it cannot be taken for a test that was won. */
 function chart(state) {
   const { run } = state;
-  if (!run || isPending(run)) return "This training";
-  const made = madeBy(state);
-  return made ? `The training of version ${made.version}` : "The last training, which left no version";
+  const isRejected = run?.status === "rejected";
+  const made = run && madeBy(state);
+  const ended = made ? `The training of version ${made.version}` : "The last training, which left no version";
+  const test = `The test came afterwards: it used other messages, measured typing too, and was against ${nameOfVersion(run?.against)}.`;
+  return {
+    title: !run || isPending(run) ? "This training" : ended,
+    showsOriginal: !isRejected && !run?.against,
+    caution: isRejected && run.report?.figures.loss ? `This chart did not decide. ${test}` : "",
+  };
 }
 
 /** Of the version in use, or just `{waiting}`. */
@@ -168,30 +178,59 @@ function verdict(state) {
     generalRival: capitalised(report.words_only ? rival : nameOfVersion(0)),
     headline,
     explanation,
+    method: methodOf(report.figures),
     remarks: remarks.filter(Boolean),
     summary: `${learnedFrom(report)} ${report.reason}`,
     figures: report.figures,
   };
 }
 
-function inWords({ figures, held_out: heldOut, settings, words_only: wordsOnly }, name, rival) {
-  if (wordsOnly)
-    return [`${name} is ${rival} with your new lists of words.`, "It has learned no new messages."];
-  if (figures.loss) {
-    const price =
-      figures.general_loss.low > 0
-        ? " It is a little worse than the original at other people's writing."
-        : "";
-    return [
-      `${name} predicts your writing better than ${rival}.`,
-      `The two were tested on ${number(heldOut)} of your newest messages, which neither had seen.${price}`,
-    ];
+function inWords(report, name, rival) {
+  const { figures, settings } = report;
+  if (report.words_only) {
+    const typed = tilesOf(figures).length ? " The figures only check it for harm." : "";
+    const explanation = `It was not trained on any new messages.${sourceOfWords(report)}${typed}`;
+    return [`${name} is ${rival} with your new lists of words.`, explanation];
   }
+  if (figures.loss) return tested(report, name, rival);
   if (settings.gate === false) return [`${name} was not tested.`, "Its run was started with testing off."];
   return [
     `${name} has learned from your messages.`,
     "It is still good at general text, but there were too few messages to test whether it suits you better.",
   ];
+}
+
+/** The headline claims what the tiles show, and no more. */
+function tested(report, name, rival) {
+  const { figures } = report;
+  const [better, worse] = ["better", "worse"].map((change) => list(claimsOf(figures, change)));
+  const claims = [better, worse].filter(Boolean).join(", but ");
+  const messages = `${number(report.held_out)} of your newest messages`;
+  const wasTrial = report.trial_figures || messagesLearned(report) === report.examples; // older ones do not say
+  const lines = [
+    wasTrial
+      ? `The figures are from a trial model, tested on ${messages} that it had not seen. ${name} then learned those too, so it could only be checked for harm.`
+      : `The two were tested on ${messages}, which neither had seen.`,
+    !better &&
+      `It was kept because your words surprise it less: its loss is ${percent(1 - figures.loss.after / figures.loss.before, 1)} lower. A test this short can miss a small gain in typing.`,
+    figures.general_loss.low > 0 && "It is a little worse than the original at other people's writing.",
+  ];
+  return [
+    claims ? `Compared with ${rival}, ${name.toLowerCase()} ${claims}.` : `${name} shows no clear change in typing from ${rival}.`,
+    lines.filter(Boolean).join(" "),
+  ];
+}
+
+function methodOf({ no_model_keystrokes_saved: none }) {
+  if (!none) return "";
+  const saved = shown("no_model_keystrokes_saved", none.after);
+  return `Keystrokes are counted on the whole suggestion bar, where the keyboard also offers words that you typed before. With no model at all, that saves ${saved}.`;
+}
+
+/** Words are taught apart from the messages, so a version can know one from a message that it was not trained on. */
+function sourceOfWords(report) {
+  if (!report.new_words || messagesLearned(report) === report.examples) return "";
+  return " The words that it learned may come from any of your messages, as well as from your list.";
 }
 
 /** 0.1.0 gave only the stretch that was learned. */
@@ -201,7 +240,7 @@ export const messagesLearned = ({ examples, examples_learned: learned, learned: 
 function learnedFrom(report) {
   const learned = messagesLearned(report);
   const part = learned < report.examples ? `${number(learned)} of ` : "";
-  return `It has learned from ${part}${count(report.examples, "message")}.`;
+  return `It was trained on ${part}${count(report.examples, "message")}.${sourceOfWords(report)}`;
 }
 
 /** The original can be had too, since forgetting a phrase may leave nothing else. */

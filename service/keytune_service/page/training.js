@@ -83,10 +83,14 @@ function showProgress() {
       notices.map((message) => callout("", "", message)),
     );
   }
-  say($("chart-title"), `${story.chart}.`);
+  say($("chart-title"), `${story.chart.title}.`);
+  say($("chart-caution"), story.chart.caution);
+  $("chart-original").hidden = !story.chart.showsOriginal;
   $("chart-figure").hidden = !steps.length;
   $("chart-figure").classList.toggle("unchecked", !checks.length);
-  if (steps.length) drawChart($("chart"), steps, checks, pending ? steps.at(-1).steps : steps.at(-1).step);
+  if (!steps.length) return;
+  const before = story.chart.showsOriginal ? checks[0]?.loss_before : undefined;
+  drawChart($("chart"), steps, checks, before, pending ? steps.at(-1).steps : steps.at(-1).step);
 }
 
 function showOutcome({ story: { outcome } }) {

@@ -1,11 +1,8 @@
 // Step 4: how the version in use did in its test.
 
 import { $, callout, el, fill } from "./dom.js";
-import { FIGURES, shown, trend } from "./figures.js";
+import { FIGURES, shown, tilesOf, trend } from "./figures.js";
 import { watch } from "./state.js";
-
-// The first three that a report has. A model without autocorrect has only the last.
-const HEADLINE_FIGURES = ["keystrokes_saved", "autocorrect", "replaced", "top3"];
 
 export function setUpVerdict() {
   watch(
@@ -15,10 +12,8 @@ export function setUpVerdict() {
   );
 }
 
-function partsOf({ name, rival, generalRival, headline, explanation, remarks, summary, figures }) {
-  const tiles = HEADLINE_FIGURES.filter((figure) => figures[figure])
-    .slice(0, 3)
-    .map((figure) => tile(figure, figures[figure]));
+function partsOf({ name, rival, generalRival, headline, explanation, method, remarks, summary, figures }) {
+  const tiles = tilesOf(figures).map((figure) => tile(figure, figures[figure]));
   const all = Object.entries(figures);
   const isGeneral = ([figure]) => figure.startsWith("general");
   const own = all.filter((entry) => !isGeneral(entry));
@@ -26,6 +21,7 @@ function partsOf({ name, rival, generalRival, headline, explanation, remarks, su
     el("p", { class: "headline" }, headline),
     el("p", { class: "quiet" }, explanation),
     tiles.length > 0 && el("dl", { class: "tiles" }, tiles),
+    method && el("p", { class: "quiet" }, method),
     ...remarks.map((remark) => callout("", "", remark)),
     el(
       "details",

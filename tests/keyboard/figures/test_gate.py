@@ -12,7 +12,8 @@ from factory import MESSAGES, STRING, random_llama
 from jobs import NO_HEAD, TINY
 from keytune import Change, Metric
 from keytune.data.entry import Entry
-from keytune.keyboard.figures.gate import Gate, harm_in, lack_of_gain
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.figures.gate import Gate, gain_in, harm_in, lack_of_gain
 from keytune.keyboard.figures.scorer import Scorer
 from keytune.keyboard.figures.validation import Validator
 from keytune.training.scores import compare
@@ -82,6 +83,7 @@ def test_the_interval_covers_the_true_change_95_times_in_100(examples):
         (Metric.TOP1, 0.2, 0.18, 0.01, "first suggestion"),
         (Metric.TOP3, 0.3, 0.2, 0.01, "among the suggestions"),
         (Metric.KEYSTROKES_SAVED, 0.3, 0.2, 0.01, "fewer keystrokes"),
+        (Metric.BAR_KEYSTROKES_SAVED, 0.3, 0.2, 0.01, "whole suggestion bar"),
         (Metric.AUTOCORRECT, 0.6, 0.5, 0.01, "fewer typos"),
         (Metric.GENERAL_AUTOCORRECT, 0.6, 0.5, 0.01, "typos in general text"),
         (Metric.REPLACED, 0.05, 0.02, 0.01, None),
@@ -105,6 +107,32 @@ def test_next_words_may_fall_only_if_keystrokes_saved_clearly_rise(margin, excus
         Metric.KEYSTROKES_SAVED: change(0.3, 0.32, margin),
     }
     assert (harm_in(figures) is None) == excused
+
+
+@pytest.mark.parametrize(
+    ("saved", "is_kept", "said"),
+    [
+        ([41, 41], True, "saves 41.0% of keystrokes against 40.0% before: a clear gain"),
+        ([29, 49], True, "saves 39.0% of keystrokes against 40.0% before: no clear change"),
+        ([39.8, 39.8], False, "whole suggestion bar, it saves fewer keystrokes: 39.8%, down from 40.0%"),
+    ],
+)
+def test_any_clear_fall_on_the_whole_bar_rejects_but_no_clear_gain_is_needed(saved, is_kept, said):
+    def tally(*sums):
+        return np.array([(each, 100) for each in sums] * 10, float)
+
+    class Given(Scorer):
+        def scores(self, path, **_):
+            loss, bar = (400, [40, 40]) if path == "base" else (380, saved)
+            losses = {Metric.LOSS: tally(loss, loss), Metric.GENERAL_LOSS: tally(400, 400)}
+            return losses | {Metric.BAR_KEYSTROKES_SAVED: tally(*bar)}
+
+        def suggests(self, path):
+            return True
+
+    figures, objection = Gate(Given([], [], None, 1, None), "base", "base").examine("tuned")
+    assert (objection is None) == is_kept
+    assert said in (objection or gain_in(figures))
 
 
 def change(before, after, margin):
@@ -161,6 +189,13 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     assert report.figures[Metric.LOSS] == gate.figures[Metric.LOSS]
     assert report.figures[Metric.LOSS].high < 0
     assert set(report.figures) == set(Metric)
+    assert (report.trial_figures, "a trial model's" in report.reason) == (True, True)
+
+
+def test_a_runs_history_starts_with_all_that_came_before_its_test(accepted):
+    figures = accepted[1][-1].report.figures
+    base = keytune.evaluate(MESSAGES[166:200], earlier=MESSAGES[:166])
+    assert figures[Metric.BAR_KEYSTROKES_SAVED].before == base.bar_keystrokes_saved != base.keystrokes_saved
 
 
 @pytest.mark.slow
@@ -185,8 +220,9 @@ def test_the_figures_are_those_of_the_written_quantised_file(out):
     settings = NO_HEAD | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.02, "scale": 1, "output_type": "q4_k"}
     report = keytune.tune(MESSAGES[:100], output=out, settings=settings | {"max_general_loss": 0.1})
     assert report.accepted, report.reason
-    found = keytune.evaluate(MESSAGES[66:100], model=out).figures
-    for metric in (Metric.LOSS, Metric.KEYSTROKES_SAVED, Metric.AUTOCORRECT):
+    assert not report.trial_figures
+    found = keytune.evaluate(MESSAGES[66:100], model=out, earlier=MESSAGES[:66]).figures
+    for metric in (Metric.LOSS, Metric.BAR_KEYSTROKES_SAVED, Metric.KEYSTROKES_SAVED, Metric.AUTOCORRECT):
         assert report.figures[metric].after == pytest.approx(found[metric].after, rel=1e-6)
 
 
@@ -260,6 +296,6 @@ def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, 
         def scores(self, path, **parts):
             return super().scores(keytune.STARTER, **parts)
 
-    gate = Gate(EqualScores([], general, None, 1, lambda: None), keytune.STARTER, keytune.STARTER)
+    gate = Gate(EqualScores([], general, typist_of, 1, lambda: None), keytune.STARTER, keytune.STARTER)
     assert gate.examine(keytune.STARTER)[1] is None
     assert gate.examine(mute)[1] == "It leaves the keyboard without suggestions."

@@ -68,7 +68,7 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(each_browser, server, tmp_pat
         with page.expect_response("**/train") as started:
             press(button(page, "Start training"))
         events = session.follow(started.value.json()["id"])
-        expect(page.locator("#verdict")).to_contain_text("predicts your writing better than the original")
+        expect(page.locator("#verdict")).to_contain_text("the original, version 1 saves more keystrokes")
         expect(page.locator("#result-title")).to_be_focused()
         (version,) = session.get("/versions").json()
         checks = [event for event in events if event["type"] == "eval" and not event["figures"]]

@@ -15,6 +15,8 @@ from live_server import ENDLESS, QUICK, on_disk
 
 WORSE = {"before": 0.3, "after": 0.2, "low": -0.15, "high": -0.05}
 LOWER = {"before": 4.0, "after": 3.5, "low": -0.6, "high": -0.4}
+BETTER = {"before": 0.4, "after": 0.5, "low": 0.05, "high": 0.15}
+UNCLEAR = {"before": 0.4, "after": 0.41, "low": -0.01, "high": 0.03}
 
 
 def rewrite(server, run, status="succeeded", **report):
@@ -61,7 +63,12 @@ def test_a_cancel_that_comes_too_late_says_so(page, server):
 def test_each_verdict_names_its_version_and_its_rival(page, server):
     session = tuned(page, server, times=2)
     second = session.get("/runs").json()[0]["id"]
-    figures = {"loss": LOWER, "general_loss": LOWER}
+    figures = {
+        "bar_keystrokes_saved": BETTER,
+        "keystrokes_saved": UNCLEAR,
+        "loss": LOWER,
+        "general_loss": LOWER,
+    }
     rewrite(server, second, figures=figures, held_out=40, cut_short=True, examples=500, examples_learned=440)
     third = session.train()
     session.follow(third)
@@ -76,12 +83,17 @@ def test_each_verdict_names_its_version_and_its_rival(page, server):
     session.add([f"one more, number {number}" for number in range(60)])
     page.reload()
     expect(page.locator("#run-outcome b")).to_have_text(
-        "This training did not beat version 2, so it was not kept."
+        "This training learned your writing, but it did harm, so it was not kept."
     )
     expect(page.locator("#run-outcome")).to_contain_text(
         "it did worse at: typos repaired.Version 2 is in use."
     )
-    expect(page.locator(".headline")).to_have_text("Version 2 predicts your writing better than version 1.")
+    expect(page.locator(".headline")).to_have_text(
+        "Compared with version 1, version 2 saves more keystrokes."
+    )
+    expect(page.locator(".tiles > div")).to_have_text(["Keystrokes saved40% → 50%better"])
+    expect(page.locator("#chart-caution")).to_contain_text("was against version 2.")
+    expect(page.locator("#chart-original")).to_have_attribute("hidden", "")
     expect(page.locator("#verdict th")).to_have_text(
         [
             "Your writing",
@@ -94,8 +106,36 @@ def test_each_verdict_names_its_version_and_its_rival(page, server):
             "Change",
         ]
     )
-    expect(page.locator("#verdict .callout")).to_contain_text("It has learned from 440 of 500 messages.")
+    expect(page.locator("#verdict .callout")).to_contain_text("It was trained on 440 of 500 messages.")
     expect(button(page, "Train again")).to_be_enabled()
+
+
+def test_the_headline_claims_no_more_than_the_tiles_and_the_chart_no_more_than_the_test(page, server):
+    session = tuned(page, server)
+    (version,) = session.get("/versions").json()
+    state = {"session": session.get().json(), "words": session.get("/words").json(), "versions": []}
+
+    def story(status="succeeded", against=0, **fields):
+        report = version["report"] | {"held_out": 40, "examples": 500, "examples_learned": 440} | fields
+        report["figures"] = {"loss": LOWER, "general_loss": LOWER} | report["figures"]
+        run = session.get("/runs").json()[0] | {"status": status, "against": against, "report": report}
+        told = state | {"version": version | {"report": report}, "run": run}
+        return page.evaluate("async (state) => (await import('/page/story.js')).storyOf(state)", told)
+
+    flat = story(figures={"bar_keystrokes_saved": UNCLEAR, "keystrokes_saved": BETTER}, trial_figures=True)
+    assert flat["verdict"]["headline"] == "Version 1 shows no clear change in typing from the original."
+    assert re.search("from a trial model.*loss is 12.5% lower", flat["verdict"]["explanation"])
+    mixed = story(figures={"keystrokes_saved": BETTER, "autocorrect": WORSE})["verdict"]
+    assert mixed["headline"].endswith("saves more keystrokes, but repairs fewer typos.")
+    assert "trial" not in mixed["explanation"]
+
+    lost = story("rejected", figures={"loss": UNCLEAR})
+    assert lost["outcome"]["title"] == "This training did not beat the original, so it was not kept."
+    charts = [each["chart"] for each in (flat, lost, story(against=3))]
+    assert [chart["showsOriginal"] for chart in charts] == [True, False, False]
+
+    untrained = story(words_only=True, examples_learned=0, new_words=3)["verdict"]
+    assert "may come from any of your messages" in untrained["explanation"]
 
 
 def test_only_learning_shows_a_share(page):

@@ -8,9 +8,10 @@ from keytune.training.scores import Figures, Scores, compare
 
 GENERAL_LIMIT = 0.03
 """By how much the loss on general text may exceed the base's, unless the text or its owner says more."""
-_SLACK = 0.005  # with eight noisy figures, one would else fall by chance in every sixth run
+_SLACK = 0.005  # with nine noisy figures, one would else fall by chance in every sixth run
 _GENERAL_AUTOCORRECT_SLACK = 0.03
 _MUST_NOT_FALL = {
+    Metric.BAR_KEYSTROKES_SAVED: "On the whole suggestion bar, it saves fewer keystrokes",
     Metric.KEYSTROKES_SAVED: "It saves fewer keystrokes",
     Metric.AUTOCORRECT: "It corrects fewer typos",
     Metric.TOP3: "The right word is among the suggestions less often",
@@ -18,6 +19,7 @@ _MUST_NOT_FALL = {
     Metric.DICTIONARY_KEYSTROKES_SAVED: "With a personal dictionary, it saves fewer keystrokes",
     Metric.DICTIONARY_AUTOCORRECT: "With a personal dictionary, it corrects fewer typos",
 }
+_KEYSTROKES = Metric.BAR_KEYSTROKES_SAVED, Metric.KEYSTROKES_SAVED
 _PART_OF_KEYSTROKES = Metric.TOP1, Metric.TOP3
 """Keystrokes saved counts the next words too. Where that is clearly higher, these may be lower."""
 
@@ -52,7 +54,7 @@ class Gate:
         reason = harm_in(figures, self.general_limit)
         if not reason and Metric.LOSS in figures:
             from_base = compare(self._base_loss or before, after)[Metric.LOSS]
-            reason = lack_of_gain(figures[Metric.LOSS], from_base)
+            reason = fall_on_the_bar(figures) or lack_of_gain(figures[Metric.LOSS], from_base)
         if not reason and not self.scorer.suggests(candidate) and self.scorer.suggests(self._current):
             reason = "It leaves the keyboard without suggestions."
         return figures, reason
@@ -80,13 +82,35 @@ def own_harm_in(figures: Figures) -> str | None:
     replaced = figures.get(Metric.REPLACED)
     if replaced and replaced.low > _SLACK:
         return f"It replaces more well-typed words: {_from_to(replaced)}."
-    keys = figures.get(Metric.KEYSTROKES_SAVED)
-    excused = _PART_OF_KEYSTROKES if keys and keys.low > 0 else ()
+    saves_more = any(figures[metric].low > 0 for metric in _KEYSTROKES if metric in figures)
+    excused = _PART_OF_KEYSTROKES if saves_more else ()
     for metric, harm in _MUST_NOT_FALL.items():
         figure = figures.get(metric)
         if figure and figure.high < -_SLACK and metric not in excused:
             return f"{harm}: {_from_to(figure)}."
     return None
+
+
+def fall_on_the_bar(figures: Figures) -> str | None:
+    """A model that is to be better gets no slack here. So few words seldom show a clear gain, though."""
+    bar = figures.get(Metric.BAR_KEYSTROKES_SAVED)
+    if bar and bar.high < 0:
+        return f"{_MUST_NOT_FALL[Metric.BAR_KEYSTROKES_SAVED]}: {_from_to(bar)}."
+    return None
+
+
+def gain_in(figures: Figures) -> str:
+    """What the held-out examples show of a model that has passed."""
+    gain = -figures[Metric.LOSS].relative
+    loss = f"Its loss on the newest examples, which it had not seen, is {gain:.1%} lower."
+    bar = figures.get(Metric.BAR_KEYSTROKES_SAVED)
+    if not bar:
+        return loss
+    change = "a clear gain" if bar.low > 0 else "no clear change"
+    return (
+        f"On the whole suggestion bar, it saves {bar.after:.1%} of keystrokes against {bar.before:.1%} "
+        f"before: {change}. {loss}"
+    )
 
 
 def _from_to(figure: Change) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from keytune.data.entry import Entry
@@ -14,7 +15,15 @@ from keytune.keyboard.app.app import App, Query
 from keytune.keyboard.app.features import suits_the_app
 from keytune.keyboard.app.typist import Typist
 from keytune.keyboard.figures.evaluator import Evaluator
-from keytune.keyboard.figures.simulation import Simulation, Spot, sample, spots_in, spots_of
+from keytune.keyboard.figures.simulation import (
+    Remembered,
+    Simulation,
+    Spot,
+    remembered_at,
+    sample,
+    spots_in,
+    spots_of,
+)
 from keytune.model import Model, open_model
 from keytune.training.scores import Scores
 
@@ -34,6 +43,7 @@ _GENERAL = {
     Metric.REPLACED: Metric.GENERAL_REPLACED,
 }
 _PROBES = 3
+_EARLIER_EXAMPLES = 5000  # about as many as fill the history
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,8 @@ class Scorer:
     dictionary: Sequence[str] = ()
     words: int = TYPED_WORDS
     """The most of the person's words that are typed. Half as many are typed with a dictionary."""
+    earlier: Sequence[Entry] = ()
+    """What they typed before, oldest first. The keyboard's history starts with it."""
 
     def scores(self, path: Path, *, own: bool = True, general: bool = True) -> Scores:
         scores: Scores = {}
@@ -79,6 +91,11 @@ class Scorer:
     def _spots(self) -> list[Spot]:
         return list(spots_in(self.own))
 
+    @cached_property
+    def _remembered(self) -> list[Remembered]:
+        typed = chain(spots_in(self.earlier[-_EARLIER_EXAMPLES:]), self._spots)
+        return remembered_at(sample(self._spots, self.words), typed)
+
     @contextmanager
     def _opened(self, path: Path) -> Iterator[tuple[Model, Evaluator, App]]:
         with open_model(path) as model, Device(self.threads) as device:
@@ -90,7 +107,7 @@ class Scorer:
         spots = sample(self._spots, self.words)
         simulation = Simulation(app, len(self.own))
         simulation.await_next_word(sample(self._spots, _NEXT_WORDS * self.words))
-        simulation.pick_suggestions(spots)
+        simulation.pick_from_bar(spots, self._remembered)
         simulation.mistype(spots)
         simulation.type_well(spots)
         return simulation.run()

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from keytune.data.entry import Entry
 from keytune.data.example import Correction
 from keytune.events import Metric
 from keytune.keyboard.app.app import App, Offer, Query
+from keytune.keyboard.app.bar import Choice, choices_of, shown
+from keytune.keyboard.app.history import History, starts_sentence
 from keytune.keyboard.app.standing import IsEnough, Standing, shows_place_of
 from keytune.keyboard.app.typist import TAPPED, Typist
 from keytune.text.lines import split_lines
@@ -50,6 +53,25 @@ def spots_of(example: int, line: str) -> Iterator[Spot]:
 def sample(spots: Sequence[Spot], count: int) -> list[Spot]:
     """Always the same ones, in the text's order."""
     return [spots[i] for i in sorted(np.random.default_rng(0).permutation(len(spots))[:count])]
+
+
+Remembered = list[list[Choice]]
+"""What the typing history suggests at a spot, after each number of its letters."""
+
+
+def remembered_at(chosen: Sequence[Spot], typed: Iterable[Spot]) -> list[Remembered]:
+    """The history learns each `typed` word in turn, the chosen among them, so it knows none too soon."""
+    history = History()
+    found: list[Remembered] = []
+    for spot in typed:
+        if len(found) < len(chosen) and spot is chosen[len(found)]:
+            found.append([choices_of(history, spot.context, start) for start in _starts(spot.word)])
+        history.learn(spot.context, spot.word)
+    return found
+
+
+def _starts(word: str) -> list[str]:
+    return [word[:keys] for keys in range(min(_MAX_LETTERS + 1, len(word)))]
 
 
 _Slip = Callable[[Spot, Typist, np.random.Generator], Question]
@@ -101,9 +123,13 @@ class Simulation:
     def pick_suggestions(self, spots: Sequence[Spot]) -> None:
         """Type each word a key at a time, and pick it as soon as it is offered. That types its space too."""
         for spot in spots if self._app.typist else ():
-            most = min(_MAX_LETTERS, len(spot.word) - 1) if self._is_typable(spot) else 0
-            queries = [self._query(spot, spot.word[:keys]) for keys in range(most + 1)]
-            self._trials.append(_Trial(spot, queries, shows_place_of(spot.word), self._count_saved))
+            self._trials.append(_Trial(spot, self._begun(spot), shows_place_of(spot.word), self._count_saved))
+
+    def pick_from_bar(self, spots: Sequence[Spot], remembered: Sequence[Remembered]) -> None:
+        """The same, and also on the whole bar. There every word's score counts, so no search stops early."""
+        for spot, choices in zip(spots, remembered, strict=True) if self._app.typist else ():
+            tally = partial(self._count_saved_on_bar, choices)
+            self._trials.append(_Trial(spot, self._begun(spot), lambda _: False, tally))
 
     def mistype(self, spots: Sequence[Spot]) -> None:
         """Type each word of three letters or more in a hurry, or as its correction recorded it."""
@@ -121,6 +147,11 @@ class Simulation:
 
     def _is_typable(self, spot: Spot) -> bool:
         return bool(self._app.typist and self._app.typist.has_keys_for(spot.word))
+
+    def _begun(self, spot: Spot) -> list[Query]:
+        return [
+            self._query(spot, typed) for typed in (_starts(spot.word) if self._is_typable(spot) else [""])
+        ]
 
     def _repair(self, spots: Sequence[Spot], slip: _Slip) -> None:
         typist = self._app.typist
@@ -141,8 +172,21 @@ class Simulation:
         self._count(Metric.TOP3, spot, spot.word in offers[0].words)
 
     def _count_saved(self, spot: Spot, offers: list[Offer]) -> None:
-        keys = next((keys for keys, offer in enumerate(offers) if spot.word in offer.words), len(spot.word))
-        self._count(Metric.KEYSTROKES_SAVED, spot, len(spot.word) - keys, out_of=len(spot.word) + 1)
+        self._count_keys(Metric.KEYSTROKES_SAVED, spot, (offer.words for offer in offers))
+
+    def _count_saved_on_bar(self, remembered: Remembered, spot: Spot, offers: list[Offer]) -> None:
+        def bars(answers: list[Offer]) -> Iterator[list[str]]:
+            for keys, (offer, choices) in enumerate(zip_longest(answers, remembered)):
+                shift = spot.word[0].isupper() and (keys > 0 or starts_sentence(spot.context))
+                yield shown(offer, choices, spot.word[:keys], shift=shift)
+
+        self._count_saved(spot, offers)
+        self._count_keys(Metric.BAR_KEYSTROKES_SAVED, spot, bars(offers))
+        self._count_keys(Metric.NO_MODEL_KEYSTROKES_SAVED, spot, bars([]))
+
+    def _count_keys(self, metric: Metric, spot: Spot, bars: Iterable[list[str]]) -> None:
+        keys = next((keys for keys, words in enumerate(bars) if spot.word in words), len(spot.word))
+        self._count(metric, spot, len(spot.word) - keys, out_of=len(spot.word) + 1)
 
     def _count_repaired(self, spot: Spot, offers: list[Offer]) -> None:
         self._count(Metric.AUTOCORRECT, spot, spot.word.lower() in map(str.lower, offers[0].words[:1]))

@@ -53,7 +53,7 @@ def _examine(
 ) -> tuple[Figures, str | None]:
     job.emit(StatusEvent.of(Phase.JUDGING))
     own = job.without_blocked(job.entries[-_TYPED_EXAMPLES:])
-    scorer = replace(prepared.gate.scorer, own=own)
+    scorer = replace(prepared.gate.scorer, own=own, earlier=job.entries[:-_TYPED_EXAMPLES])
     figures = compare(scorer.scores(rival), scorer.scores(drafts.of(candidate).file.path))
     figures.pop(Metric.LOSS, None)  # on text that it has learned, that shows nothing
     return figures, harm_in(figures, job.recipe.max_general_loss or _GENERAL_LIMIT)
