@@ -144,9 +144,10 @@ function causeOfRejection({ figures, reason, held_out: heldOut, words_only: word
 /** The original's loss is drawn only where a lead over it cannot be taken for a test that was won. */
 function chart(state) {
   const { run } = state;
-  const isRejected = run?.status === "rejected";
-  const made = run && madeBy(state);
-  const ended = made ? `The training of version ${made.version}` : "The last training, which left no version";
+  const isRejected = run?.status === "rejected" || run?.report?.words_only; // such a run's steps were thrown away
+  const made = run && !isRejected && madeBy(state);
+  const fate = isRejected ? "was not kept" : "left no version";
+  const ended = made ? `The training of version ${made.version}` : `The last training, which ${fate}`;
   const test = `The test came afterwards: it used other messages, measured typing too, and was against ${nameOfVersion(run?.against)}.`;
   return {
     title: !run || isPending(run) ? "This training" : ended,
@@ -207,23 +208,22 @@ function tested(report, name, rival) {
   const claims = [better, worse].filter(Boolean).join(", but ");
   const messages = `${number(report.held_out)} of your newest messages`;
   const wasTrial = report.trial_figures || messagesLearned(report) === report.examples; // older ones do not say
+  const gain = percent(1 - figures.loss.after / figures.loss.before, 1);
   const lines = [
+    !better &&
+      `It was kept because your words surprise it less: its loss is ${gain} lower. A short test can miss a small gain in typing.`,
     wasTrial
       ? `The figures are from a trial model, tested on ${messages} that it had not seen. ${name} then learned those too, so it could only be checked for harm.`
       : `The two were tested on ${messages}, which neither had seen.`,
-    !better &&
-      `It was kept because your words surprise it less: its loss is ${percent(1 - figures.loss.after / figures.loss.before, 1)} lower. A test this short can miss a small gain in typing.`,
     figures.general_loss.low > 0 && "It is a little worse than the original at other people's writing.",
   ];
-  return [
-    claims ? `Compared with ${rival}, ${name.toLowerCase()} ${claims}.` : `${name} shows no clear change in typing from ${rival}.`,
-    lines.filter(Boolean).join(" "),
-  ];
+  const headline = `Compared with ${rival}, ${name.toLowerCase()} ${claims || "shows no clear change in typing"}.`;
+  return [headline, lines.filter(Boolean).join(" ")];
 }
 
 function methodOf({ no_model_keystrokes_saved: none }) {
   if (!none) return "";
-  const saved = shown("no_model_keystrokes_saved", none.after);
+  const saved = shown("no_model_keystrokes_saved", none.after, 1);
   return `Keystrokes are counted on the whole suggestion bar, where the keyboard also offers words that you typed before. With no model at all, that saves ${saved}.`;
 }
 

@@ -43,8 +43,8 @@ function tile(name, figure) {
     el(
       "dd",
       {},
-      el("span", { class: "quiet" }, `${shown(name, figure.before)} → `),
-      shown(name, figure.after),
+      el("span", { class: "quiet" }, `${shown(name, figure.before, 1)} → `),
+      shown(name, figure.after, 1),
     ),
     el("dd", { class: change === "better" ? "tag good" : "tag" }, change),
   );

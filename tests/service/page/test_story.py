@@ -91,7 +91,7 @@ def test_each_verdict_names_its_version_and_its_rival(page, server):
     expect(page.locator(".headline")).to_have_text(
         "Compared with version 1, version 2 saves more keystrokes."
     )
-    expect(page.locator(".tiles > div")).to_have_text(["Keystrokes saved40% → 50%better"])
+    expect(page.locator(".tiles > div")).to_have_text(["Keystrokes saved40.0% → 50.0%better"])
     expect(page.locator("#chart-caution")).to_contain_text("was against version 2.")
     expect(page.locator("#chart-original")).to_have_attribute("hidden", "")
     expect(page.locator("#verdict th")).to_have_text(
@@ -123,8 +123,8 @@ def test_the_headline_claims_no_more_than_the_tiles_and_the_chart_no_more_than_t
         return page.evaluate("async (state) => (await import('/page/story.js')).storyOf(state)", told)
 
     flat = story(figures={"bar_keystrokes_saved": UNCLEAR, "keystrokes_saved": BETTER}, trial_figures=True)
-    assert flat["verdict"]["headline"] == "Version 1 shows no clear change in typing from the original."
-    assert re.search("from a trial model.*loss is 12.5% lower", flat["verdict"]["explanation"])
+    assert flat["verdict"]["headline"].endswith("the original, version 1 shows no clear change in typing.")
+    assert re.search("loss is 12.5% lower.*from a trial model", flat["verdict"]["explanation"])
     mixed = story(figures={"keystrokes_saved": BETTER, "autocorrect": WORSE})["verdict"]
     assert mixed["headline"].endswith("saves more keystrokes, but repairs fewer typos.")
     assert "trial" not in mixed["explanation"]
@@ -134,8 +134,9 @@ def test_the_headline_claims_no_more_than_the_tiles_and_the_chart_no_more_than_t
     charts = [each["chart"] for each in (flat, lost, story(against=3))]
     assert [chart["showsOriginal"] for chart in charts] == [True, False, False]
 
-    untrained = story(words_only=True, examples_learned=0, new_words=3)["verdict"]
-    assert "may come from any of your messages" in untrained["explanation"]
+    untrained = story(words_only=True, examples_learned=0, new_words=3)
+    assert "may come from any of your messages" in untrained["verdict"]["explanation"]
+    assert untrained["chart"]["title"] == "The last training, which was not kept"
 
 
 def test_only_learning_shows_a_share(page):
