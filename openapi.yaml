@@ -1029,7 +1029,11 @@ paths:
         queued. If nothing is known
 
         to have held the phrase, no version is deleted, and `versions_may_know` lists
-        those that are in doubt.'
+        those that are in doubt.
+
+
+        A blocked word stays in `block`. Block those of `base_suggests` first, so
+        that the rebuild blocks them.'
       operationId: forget
       security:
       - HTTPBearer: []
@@ -1169,12 +1173,14 @@ paths:
       tags:
       - words
       summary: Put Words
-      description: 'Replace all three lists. The answer has what is stored, which
-        is no secret and no forgotten phrase.
+      description: 'Replace all three lists. The answer has what is stored. Only `block`
+        takes a forgotten word.
 
 
-        The next run applies them. If `teach` or `block` has changed, that run needs
-        no new examples.
+        `predict` leaves a blocked word out at once. The next run applies the lists
+        to the model.
+
+        If `teach` or `block` has changed, that run needs no new examples.
 
         A version that was taught a word which is now on no list `holds_deleted`.'
       operationId: put_words
@@ -1214,6 +1220,49 @@ paths:
           content: *id001
         '507':
           description: The server's disk is full.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+  /v1/sessions/{session_id}/words/blacklist:
+    get:
+      tags:
+      - words
+      summary: Get Blacklist
+      description: 'The blocked words, for FUTO Keyboard''s Word Blacklist. Only that
+        stops the app''s own dictionary.
+
+
+        It matches exactly, so words come in each letter case, and with the endings
+        of the examples and the base.'
+      operationId: get_blacklist
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Blacklist'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: The stored model is damaged.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
           content: *id001
         default:
           description: Any other fault.
@@ -1260,6 +1309,64 @@ paths:
           content: *id001
         '404':
           description: There is no such thing, or none that this token opens.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '507':
+          description: The server's disk is full.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+  /v1/sessions/{session_id}/backup:
+    post:
+      tags:
+      - words
+      summary: Import Backup
+      description: 'FUTO Keyboard''s settings backup, as raw bytes. Its clipboard
+        is never read.
+
+
+        Its personal dictionary and its Word Blacklist join the session''s words,
+        and its model becomes the base.
+
+        If it has no model that can be used, the words are taken all the same.'
+      operationId: import_backup
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BackupReceipt'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: A quota is full.
           content: *id001
         '413':
           description: The body is too large.
@@ -1987,8 +2094,11 @@ paths:
       tags:
       - suggestions
       summary: Predict
-      description: The words that the keyboard would offer, best first. It does not
+      description: 'The words that the keyboard would offer, best first. It does not
         wait for a run.
+
+
+        No version offers a word that the session''s `block` list has now.'
       operationId: predict
       security:
       - HTTPBearer: []
@@ -2061,6 +2171,44 @@ components:
       - was_forgotten
       - allowed
       title: Allowed
+    BackupReceipt:
+      properties:
+        model:
+          anyOf:
+          - $ref: '#/components/schemas/StoredModel'
+          - type: 'null'
+          description: The session's new base. If null, a note says why.
+        dictionary:
+          $ref: '#/components/schemas/DictionaryReceipt'
+        blocked:
+          type: integer
+          title: Blocked
+          description: How many words of its Word Blacklist have joined `block`.
+        notes:
+          items:
+            type: string
+          type: array
+          title: Notes
+          description: 'For the owner: a sentence on each thing that was left out.'
+      type: object
+      required:
+      - model
+      - dictionary
+      - blocked
+      - notes
+      title: BackupReceipt
+    Blacklist:
+      properties:
+        words:
+          items:
+            type: string
+          type: array
+          title: Words
+          description: To enter one by one under Text Prediction, Word Blacklist.
+      type: object
+      required:
+      - words
+      title: Blacklist
     Change:
       properties:
         before:
@@ -2402,12 +2550,30 @@ components:
           title: Base May Know
           description: The base was tuned before, and keeps what it learned then.
             Only a dry run says so when it is false.
+        base_suggests:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Base Suggests
+          description: 'In a dry run: the phrases that the base knows as words, and
+            suggests until they are blocked.'
+        stay_blocked:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Stay Blocked
+          description: Words of the `block` list that hold it. They stay there, readable,
+            until they are taken off.
         words_deleted:
           anyOf:
           - type: integer
           - type: 'null'
           title: Words Deleted
-          description: 'In a dry run: entries of the session''s `words` that hold
+          description: 'In a dry run: entries of `teach` and `dictionary` that hold
             it.'
         sample:
           anyOf:
@@ -4687,6 +4853,19 @@ components:
           title: New Words
           description: Words of the person's own that it was taught. Deleting any
             example empties the list.
+        passed_over:
+          additionalProperties:
+            type: string
+          type: object
+          title: Passed Over
+          description: Likewise, words that the model lacks and that it was not taught,
+            each with the reason.
+          default: {}
+        lists:
+          anyOf:
+          - $ref: '#/components/schemas/VersionLists'
+          - type: 'null'
+          description: Null if 0.1.1 made it with lists that have changed.
         against:
           anyOf:
           - type: integer
@@ -4711,6 +4890,31 @@ components:
       - report
       - new_words
       title: Version
+    VersionLists:
+      properties:
+        teach:
+          items:
+            type: string
+          type: array
+          title: Teach
+        block:
+          items:
+            type: string
+          type: array
+          title: Block
+        dropped:
+          type: integer
+          title: Dropped
+          description: How many more it was made with, which have left their list
+            since.
+      type: object
+      required:
+      - teach
+      - block
+      - dropped
+      title: VersionLists
+      description: Of the words that are on the session's lists now, those that a
+        version was made with.
     Withheld:
       properties:
         text:
@@ -4746,8 +4950,7 @@ components:
           type: array
           maxItems: 500
           title: Block
-          description: Not to offer unless they are typed out. A `*` at the end stands
-            for any ending.
+          description: Never to suggest. A `*` at the end stands for any ending.
           default: []
           examples:
           - - damn*
@@ -4787,8 +4990,7 @@ components:
           type: array
           maxItems: 500
           title: Block
-          description: Not to offer unless they are typed out. A `*` at the end stands
-            for any ending.
+          description: Never to suggest. A `*` at the end stands for any ending.
           default: []
           examples:
           - - damn*

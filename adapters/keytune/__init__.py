@@ -24,6 +24,7 @@ from keytune.errors import (
     ModelError,
     SenderError,
     TrainingError,
+    WordError,
     WriteError,
 )
 from keytune.evaluating import Evaluation, evaluate
@@ -94,6 +95,7 @@ __all__ = [
     "Suggestion",
     "Trainer",
     "TrainingError",
+    "WordError",
     "WriteError",
     "convert",
     "devices",

@@ -9,6 +9,16 @@ class InputError(KeytuneError, ValueError):
     """The examples, settings or paths cannot be used as given."""
 
 
+class WordError(InputError):
+    """A word of the owner's lists cannot be used. The message, which may be logged, gives its place."""
+
+    def __init__(self, name: str, number: int, word: str, problem: str) -> None:
+        super().__init__(f"{name}: word {number} {problem}")
+        shown = word if len(word) <= 40 else f"{word[:39]}…"
+        self.for_owner = f"“{shown}” {problem}"
+        """The same with the word itself."""
+
+
 class ModelError(InputError):
     """A model file is damaged, or of a kind that keytune does not support."""
 

@@ -16,7 +16,8 @@ from keytune_service.store.database import new_id
 from keytune_service.store.digests import file_sha256, is_intact
 from keytune_service.store.store import Store
 from keytune_service.store.versions import Tuned
-from keytune_service.wire import Run
+from keytune_service.store.words import digests_of
+from keytune_service.wire import Run, Words
 
 _ALL_DELETED = "Every example and word has been deleted, so there is nothing to learn."
 _HOW_TO_KEEP = "If they are no secrets, send them again with ?keep_secrets=true"
@@ -144,22 +145,25 @@ class Attempt:
             is_recorded = store.runs.record(run.id, done)
             surplus = [run.id]
             if is_recorded and tuned:
-                surplus = store.versions.add(run.session, tuned, self._new_words())
+                surplus = store.versions.add(run.session, tuned, *self._new_words())
             elif is_recorded and not self._followed and store.sessions.get(run.session).holds_deleted:
                 store.versions.serve_base(run.session)
         store.home.remove(*surplus)
 
-    def _new_words(self) -> list[str]:
-        """None are kept if text was deleted during the run, since they may have come from it."""
+    def _new_words(self) -> tuple[list[str], dict[str, str]]:
+        """Those taught and those passed over. None are kept if any text was deleted during the run."""
         stored = self._store.examples.count_up_to(self._run.session, self._last_arrival)
         remaining = stored - len(self._withheld)
         has_lost_words = not set(self._words.teach) <= set(self._store.words.get(self._run.session).teach)
-        return [] if remaining < len(self._arrivals) or has_lost_words else self._trainer.new_words
+        if remaining < len(self._arrivals) or has_lost_words:
+            return [], {}
+        return self._trainer.new_words, self._trainer.passed_over
 
     def _tuned(self, start: int, stop: int, gaps: list[tuple[int, int]]) -> Tuned:
         model = self._store.home.model(self._run.id)
         adapter = self._store.home.adapter(self._run.id)
         record = keytune.inspect(model).run
+        word_lists = record.word_lists if record else ""
         return Tuned(
             run=self._run.id,
             base=self._base,
@@ -169,5 +173,6 @@ class Attempt:
             first_arrival=self._arrivals[start] if stop else 0,
             last_arrival=self._arrivals[stop - 1] if stop else 0,
             unlearned=json.dumps([(self._arrivals[first], self._arrivals[end]) for first, end in gaps]),
-            word_lists=record.word_lists if record else "",
+            word_lists=word_lists,
+            listed=digests_of(self._run.session, self._words if word_lists else Words()),
         )

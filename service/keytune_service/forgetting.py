@@ -38,7 +38,8 @@ class Forgetting:
 
     def preview(self) -> Forgotten:
         holding: dict[int, str] = {}
-        staying = [word for _, words in self._words_that_stay() for word in words]
+        words = self._words_that_stay()
+        staying = [*words.teach, *words.dictionary]
         for arrival, example in self._examples():
             if self._screen.reason(example):
                 holding[arrival] = final_text(example)
@@ -55,6 +56,7 @@ class Forgetting:
                 run=None,
                 base_may_know=self._base_may_know(),
                 words_deleted=len(self._words_that_go()),
+                stay_blocked=self._stay_blocked() or None,
                 sample=[text[:_CHARACTERS_SHOWN] for text in list(holding.values())[-SAMPLE:]],
                 near=near,
             )
@@ -81,6 +83,7 @@ class Forgetting:
                     versions_may_know=self._versions_of(runs.in_doubt) or None,
                     run=rebuild,
                     base_may_know=self._base_may_know() or None,
+                    stay_blocked=self._stay_blocked() or None,
                 )
         self._worker.clear_away(*stopped, *versions)
         return answer
@@ -102,7 +105,7 @@ class Forgetting:
         session = self._session
         learners = store.runs.learners(session)
         words = self._words_that_go()
-        knowing = store.taught.runs_with(session, [*words, *self._phrases])
+        knowing = store.taught.runs_with(session, [*words, *self._stay_blocked(), *self._phrases])
         knowing |= {run for run, last in learners.items() if self._has_read(run, last, holding)}
         in_doubt = store.taught.unrecorded(session) | set(filter(store.lost.holds, learners))
         if holding or words or knowing or self._purge:
@@ -129,8 +132,14 @@ class Forgetting:
         return without(self._store.words.get(self._session), self._screen)
 
     def _words_that_go(self) -> list[str]:
-        listed = (word for _, some in self._store.words.get(self._session) for word in some)
-        return [word for word in listed if self._screen.reason(Example(word))]
+        words = self._store.words.get(self._session)
+        return self._holding([*words.teach, *words.dictionary])
+
+    def _stay_blocked(self) -> list[str]:
+        return self._holding(self._store.words.get(self._session).block)
+
+    def _holding(self, words: list[str]) -> list[str]:
+        return [word for word in words if self._screen.reason(Example(word))]
 
     def _base_may_know(self) -> bool:
         return self._store.models.get(self._store.sessions.get(self._session).model).finetuning_count > 0

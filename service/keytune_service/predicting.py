@@ -5,15 +5,16 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from typing import TypeVar
 
-from keytune import Predictor, Suggestion
+from keytune import Predictor
 from keytune.heap import return_freed_memory
 from keytune_service.store.store import Store
 
 _KEPT_SECONDS = 10.0
 _KEPT_MODELS = 2  # an old and a new one, side by side
 
-Ask = Callable[[Predictor], list[Suggestion]]
+_T = TypeVar("_T")
 
 
 class Predicting:
@@ -26,10 +27,10 @@ class Predicting:
         """By their files' digests."""
         self._timer: threading.Timer | None = None
 
-    def submit(self, session: str, version: int | None, ask: Ask) -> Future[list[Suggestion]]:
+    def submit(self, session: str, version: int | None, ask: Callable[[Predictor], _T]) -> Future[_T]:
         return self._thread.submit(self._predict, session, version, ask)
 
-    def _predict(self, session: str, version: int | None, ask: Ask) -> list[Suggestion]:
+    def _predict(self, session: str, version: int | None, ask: Callable[[Predictor], _T]) -> _T:
         model = self._store.served(session, version)
         with self._lock:
             if self._timer:

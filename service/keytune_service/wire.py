@@ -122,6 +122,14 @@ class Run(BaseModel):
     displaced: list[int] = Field([], description="The versions that were deleted to make room for its own.")
 
 
+class VersionLists(BaseModel):
+    """Of the words that are on the session's lists now, those that a version was made with."""
+
+    teach: list[str]
+    block: list[str]
+    dropped: int = Field(description="How many more it was made with, which have left their list since.")
+
+
 class Version(BaseModel):
     version: int
     current: bool
@@ -133,6 +141,13 @@ class Version(BaseModel):
     report: Report
     new_words: list[str] = Field(
         description="Words of the person's own that it was taught. Deleting any example empties the list."
+    )
+    passed_over: dict[str, str] = Field(
+        {},
+        description="Likewise, words that the model lacks and that it was not taught, each with the reason.",
+    )
+    lists: VersionLists | None = Field(
+        None, description="Null if 0.1.1 made it with lists that have changed."
     )
     against: int | None = Field(None, description=_AGAINST)
     holds_deleted: bool = Field(
@@ -146,21 +161,23 @@ class Purged(BaseModel):
 
 
 Word = Annotated[str, Field(max_length=MAX_LENGTH + 1)]
+_ListedWord = Annotated[str, Field(json_schema_extra={"maxLength": MAX_LENGTH + 1})]
+"""`WordLists` checks its length and the list's, since its error can name the word."""
 
 
 class Words(BaseModel):
     """They are the person's text, so no report or event has them."""
 
-    teach: list[Word] = Field(
+    teach: list[_ListedWord] = Field(
         [],
-        max_length=MAX_TAUGHT,
+        json_schema_extra={"maxItems": MAX_TAUGHT},
         description="To offer after their first letters, whether or not an example has them.",
         examples=[["Marisol"]],
     )
-    block: list[Word] = Field(
+    block: list[_ListedWord] = Field(
         [],
-        max_length=MAX_BLOCKED,
-        description="Not to offer unless they are typed out. A `*` at the end stands for any ending.",
+        json_schema_extra={"maxItems": MAX_BLOCKED},
+        description="Never to suggest. A `*` at the end stands for any ending.",
         examples=[["damn*"]],
     )
     dictionary: list[Word] = Field(
@@ -197,7 +214,15 @@ class Forgotten(BaseModel):
     base_may_know: bool | None = _unless_null(
         "The base was tuned before, and keeps what it learned then. Only a dry run says so when it is false."
     )
-    words_deleted: int | None = _unless_null("In a dry run: entries of the session's `words` that hold it.")
+    base_suggests: list[str] | None = _unless_null(
+        "In a dry run: the phrases that the base knows as words, and suggests until they are blocked."
+    )
+    stay_blocked: list[str] | None = _unless_null(
+        "Words of the `block` list that hold it. They stay there, readable, until they are taken off."
+    )
+    words_deleted: int | None = _unless_null(
+        "In a dry run: entries of `teach` and `dictionary` that hold it."
+    )
     sample: list[str] | None = _unless_null("In a dry run: the last few of the examples, each cut short.")
     near: list[str] | None = _unless_null(
         "In a dry run: spellings that would stay, with other accents, an ending, or one slip."

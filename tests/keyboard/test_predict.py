@@ -1,5 +1,8 @@
 """Suggestions, as the keyboard would ask for them."""
 
+import re
+from itertools import product
+
 import pytest
 import torch
 
@@ -115,3 +118,49 @@ def test_distinct_gives_three_words_with_the_typed_among_them_and_the_apps_choic
             assert (len(words), not typed or typed.lower() in words, distinct[0]) == (3, True, plain[0])
             fewer += len({suggestion.word.lower() for suggestion in plain}) < 3
     assert fewer
+
+
+def test_a_blocked_word_is_never_shown_and_the_bar_stays_full():
+    block = ["good", "SORRY", "thank*"]
+    contexts = "", "Have a", "sounds", "I am so", "that is"
+    starts = "", "g", "Goo", "goid", "good", "GOOD", "sor", "sorty", "tha", "thanks"
+    changed = 0
+    with keytune.Predictor() as predictor:
+        for context, typed in product(contexts, starts):
+            free = predictor.predict(context, typed=typed)
+            shown = predictor.predict(context, typed=typed, block=block)
+            allowed = [each.word for each in free if not re.fullmatch("(?i)good|sorry|thank.*", each.word)]
+            assert not any(re.fullmatch("(?i)good|sorry|thank.*", each.word) for each in shown)
+            assert (len(shown), shown[0].word) == (len(free), (allowed or [shown[0].word])[0])
+            if free[0].word not in allowed:
+                assert not any(each.autocorrects for each in shown)
+            changed += shown != free
+    assert changed > 30
+
+
+def test_the_space_bar_neither_puts_in_a_blocked_word_nor_replaces_one():
+    def first(*block):
+        best = keytune.predict("I like", typed="teh", block=block)[0]
+        return best.word == "the", best.autocorrects
+
+    assert (first("that"), first("the"), first("teh")) == ((True, True), (False, False), (True, False))
+
+
+def test_neither_the_dictionary_nor_a_wider_search_brings_a_blocked_word_back():
+    assert "Wexcombe" not in words("to", typed="Wexcombe", dictionary=["Wexcombe"], block=["wexcombe"])
+    shown = [word.lower() for word in words("Have a", typed="goo", distinct=True, block=["good"])]
+    assert (len(set(shown)), "goo" in shown, "good" in shown) == (3, True, False)
+
+
+def test_the_blacklist_has_each_spelling_that_the_app_could_show():
+    with keytune.Predictor() as predictor:
+        found = predictor.blacklist(["McCoy", "hate*"], ["a hater of hats, McCoy\u2019s", "the McCoys"])
+        assert [predictor.offers(word) for word in ("eric", "Snorkelwood", "Eric Smith")] == [
+            True,
+            False,
+            False,
+        ]
+    assert found[:3] == ["hate", "Hate", "HATE"]
+    assert {"mccoy", "Mccoy", "McCoy", "MCCOY", "McCoy's", "hater", "Hater"} < set(found)
+    assert "hates" in found  # from the model
+    assert not {"hats", "McCoys", "hate*"} & set(found)

@@ -5,6 +5,7 @@ import json
 import zipfile
 
 from paths import CASES
+from protobuf import field
 
 GBOARD_TEXT = (CASES / "dictionary-gboard-1.txt").read_text("utf-8")
 GBOARD_WORDS = ["see you soon", "Quorndon", "brolly"]
@@ -22,15 +23,27 @@ def zipped(files, method=zipfile.ZIP_STORED):
     return buffer.getvalue()
 
 
-def futo_backup(model_bytes=100, dictionary=FUTO_JSON):
-    """Its files are in the app's order."""
+def datastore(**settings):
+    """Android's preferences file. A list is a set of strings, and a number an integer."""
+
+    def value(setting):
+        if isinstance(setting, int):
+            return field(3, setting)
+        return field(6, b"".join(field(1, string.encode()) for string in setting))
+
+    return b"".join(field(1, field(1, key.encode()) + field(2, value(settings[key]))) for key in settings)
+
+
+def futo_backup(model_bytes=100, dictionary=FUTO_JSON, *, models=None, settings=b"\n\0"):
+    """Its files are in the app's order. `models` maps names to bytes."""
+    models = {"mine": b"GGUF" + bytes(model_bytes)} if models is None else models
     files = {
         "FUTOKeyboardSettings_CfgExportVersion": bytes(9),
-        "datastore.preferences_pb": b"\n\0",
+        "datastore.preferences_pb": settings,
         "sharedPreferences.json": "{}",
         "userdictionary.json": dictionary,
         "clipboard.json": json.dumps([{"timestamp": 1, "pinned": False, "text": COPIED}]),
-        "transformers/mine.gguf": b"GGUF" + bytes(model_bytes),
+        **{f"transformers/{name}.gguf": content for name, content in models.items()},
         "clipboard/1.txt": COPIED,
     }
     return zipped({name: content for name, content in files.items() if content is not None})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from itertools import chain
 from typing import Self
 
 from pydantic import BaseModel, Field
@@ -18,10 +19,12 @@ from keytune.keyboard.app.layout import keys_of
 from keytune.keyboard.app.search import BEAM
 from keytune.keyboard.app.standing import is_as_typed
 from keytune.keyboard.app.typist import Taps
+from keytune.keyboard.word_lists import ANY_ENDING, WordLists
 from keytune.machine import usable_threads
 from keytune.model import StrPath, open_model
 
-_WIDE_BEAM = 12
+_WIDE_BEAMS = 12, 48
+_LIKELY = 0.05  # a small model's fainter completions are mostly made up
 
 
 class Suggestion(BaseModel):
@@ -39,6 +42,7 @@ def predict(
     threads: int | None = None,
     taps: Taps | None = None,
     distinct: bool = False,
+    block: Iterable[str] = (),
 ) -> list[Suggestion]:
     """Up to three words to follow `text`, best first.
 
@@ -49,9 +53,13 @@ def predict(
             is typed out comes first, and the space bar leaves it.
         taps: an (x, y) for each character of `typed`, from 0 to 1 across the keyboard and down from its top.
         distinct: search further than FUTO Keyboard does, for three different words. One is then the typed.
+        block: words never to suggest, in any letter case. `damn*` stands for damn with any ending. The next
+            best take their places. The space bar neither puts one in nor replaces one that is typed out.
     """
     with Predictor(model, threads=threads) as predictor:
-        return predictor.predict(text, typed=typed, dictionary=dictionary, taps=taps, distinct=distinct)
+        return predictor.predict(
+            text, typed=typed, dictionary=dictionary, taps=taps, distinct=distinct, block=block
+        )
 
 
 class Predictor:
@@ -85,10 +93,10 @@ class Predictor:
         dictionary: Iterable[str] = (),
         taps: Taps | None = None,
         distinct: bool = False,
+        block: Iterable[str] = (),
     ) -> list[Suggestion]:
-        app = self._app
-        if not app:
-            raise InputError("This Predictor is closed. Call predict() inside its `with` block.")
+        app = self._open_app()
+        lists = WordLists.of((), block)
         typed = typed or ""
         as_example(Correction(text, typed, "", tuple(taps) if taps else None))  # which checks them
         query = Query(text, typed, dictionary_entries(dictionary))
@@ -96,8 +104,41 @@ class Predictor:
             return _with_typed([], typed) if distinct else []
         if taps and app.typist and typed:
             query = query._replace(offsets=app.typist.tapped(0, typed, taps, "").offsets)
-        suggestions = _with_entry(_suggestions(app.offers([query])[0]), query)
-        return _with_typed(_filled(suggestions, app, query), typed) if distinct else suggestions
+        (offer,) = app.offers([query])
+        if lists.blocks(typed):
+            offer = offer._replace(autocorrects=False)
+        found = _with_entry(_suggestions(offer), query)
+        shown = [suggestion for suggestion in found if not lists.blocks(suggestion.word)]
+        if distinct:
+            return _with_typed(_filled(_different(shown), BEAM, app, query, lists), typed)
+        return _filled(shown, len(found), app, query, lists)
+
+    def offers(self, word: str) -> bool:
+        """Whether it suggests the word, with any capitals, before that is typed out."""
+        app = self._open_app()
+        if not (app.typist and app.typist.has_keys_for(word)):
+            return False
+        offers = app.offers(Query("", word[:letters]) for letters in range(len(word)))
+        return any(is_as_typed(offered, word) for offer in offers for offered in offer.words)
+
+    def blacklist(self, block: Iterable[str], texts: Iterable[str] = ()) -> list[str]:
+        """What to enter in FUTO Keyboard's Word Blacklist, which matches exactly and has no star.
+
+        A star's endings are those that the model offers, and those in `texts`, the owner's messages.
+        """
+        app = self._open_app()
+        lists = WordLists.of((), block)
+        stems = [word.removesuffix(ANY_ENDING) for word in lists.block if word.endswith(ANY_ENDING)]
+        queries = [Query("", stem) for stem in stems if app.typist and app.typist.has_keys_for(stem)]
+        found = (each for query in queries for each in _suggestions(app.offers([query], _WIDE_BEAMS[-1])[0]))
+        return lists.blacklist(
+            chain(texts, (each.word.lower() for each in found if each.probability > _LIKELY))
+        )
+
+    def _open_app(self) -> App:
+        if not self._app:
+            raise InputError("This Predictor is closed. Use it inside its `with` block.")
+        return self._app
 
 
 def _suggestions(offer: Offer) -> list[Suggestion]:
@@ -120,15 +161,23 @@ def _with_entry(suggestions: list[Suggestion], query: Query) -> list[Suggestion]
     return [Suggestion(word=word, probability=0), *suggestions[: BEAM - 1]]
 
 
-def _filled(suggestions: list[Suggestion], app: App, query: Query) -> list[Suggestion]:
-    """Three that differ in more than their capitals. The app's own stay first."""
+def _different(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
+    """In more than their capitals."""
     different: dict[str, Suggestion] = {}
     for suggestion in suggestions:
         different.setdefault(suggestion.word.lower(), suggestion)
-    if len(different) < BEAM:
-        for more in _suggestions(app.offers([query], _WIDE_BEAM)[0]._replace(autocorrects=False)):
-            different.setdefault(more.word.lower(), more)
-    return list(different.values())[:BEAM]
+    return list(different.values())
+
+
+def _filled(
+    shown: list[Suggestion], count: int, app: App, query: Query, lists: WordLists
+) -> list[Suggestion]:
+    """Up to `count`, from ever wider searches. The app's own stay first."""
+    for width in _WIDE_BEAMS:
+        if len(shown) < count:
+            more = _suggestions(app.offers([query], width)[0]._replace(autocorrects=False))
+            shown = _different([*shown, *(each for each in more if not lists.blocks(each.word))])
+    return shown[:count]
 
 
 def _with_typed(suggestions: list[Suggestion], typed: str) -> list[Suggestion]:

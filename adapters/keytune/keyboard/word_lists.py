@@ -5,11 +5,11 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from keytune.errors import InputError
+from keytune.errors import InputError, WordError
 from keytune.text.folding import folded, plain
 from keytune.text.spelling import WORD
 
@@ -17,6 +17,7 @@ MAX_TAUGHT = 100
 MAX_BLOCKED = 500
 MAX_LENGTH = 64
 ANY_ENDING = "*"
+_NO_ROOM = "does not fit, since the list holds at most {} words."
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,42 @@ class WordLists:
 
     @classmethod
     def of(cls, teach: Iterable[str], block: Iterable[str]) -> Self:
-        """Checked. An error names a word by its place, since it may end up in a log."""
-        lists = cls(_words("teach", teach, MAX_TAUGHT), _words("block", block, MAX_BLOCKED, ANY_ENDING))
+        """Checked."""
+        lists = cls(_words("teach", teach, MAX_TAUGHT), _words("block", block, MAX_BLOCKED))
         for number, word in enumerate(lists.teach, 1):
             if lists.blocks(word):
-                raise InputError(f"teach: word {number} is blocked too. Take it off one of the two lists.")
+                raise WordError("teach", number, word, "is blocked too. Take it off one of the two lists.")
         return lists
+
+    def with_blacklist(self, entries: Iterable[str]) -> tuple[Self, list[str]]:
+        """With those of the app's Word Blacklist that can be blocked, and a sentence on each other one."""
+        block = {folded(word): word for word in self.block}
+        left_out = []
+        for number, word in enumerate(map(plain, entries), 1):
+            if not word or folded(word) in block:
+                continue
+            problem = (
+                _NO_ROOM.format(MAX_BLOCKED) if len(block) >= MAX_BLOCKED else _problem_with(word, "block")
+            )
+            if not problem and any(map(WordLists(block=(word,)).blocks, self.teach)):
+                problem = "would block a word to learn."
+            if problem:
+                left_out.append(WordError("block", number, word, problem).for_owner)
+            else:
+                block[folded(word)] = word
+        return replace(self, block=tuple(block.values())), left_out
+
+    def blacklist(self, texts: Iterable[str]) -> list[str]:
+        """The blocked words for the app's Word Blacklist, which matches exactly and has no star.
+
+        So each comes in the three ways that the shift key can put it, and `texts` supply its other forms.
+        """
+        seen = {word for text in texts for word in WORD.findall(plain(text))}
+        words = [*(word.removesuffix(ANY_ENDING) for word in self.block), *filter(self.blocks, seen)]
+        spellings = {
+            spelling for word in words for spelling in (word, word.lower(), word.capitalize(), word.upper())
+        }
+        return sorted(spellings, key=lambda spelling: (spelling.lower(), spelling.swapcase()))
 
     def __bool__(self) -> bool:
         return bool(self.teach or self.block)
@@ -65,7 +96,7 @@ def _compared(word: str) -> str:
     return folded(word).strip("'-")
 
 
-def _words(name: str, given: Iterable[str], most: int, suffix: str = "") -> tuple[str, ...]:
+def _words(name: str, given: Iterable[str], most: int) -> tuple[str, ...]:
     """Without blanks and repeats."""
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise InputError(f"{name} must be a list of words, not {type(given).__name__}.")
@@ -74,21 +105,26 @@ def _words(name: str, given: Iterable[str], most: int, suffix: str = "") -> tupl
         if not isinstance(entry, str):
             raise InputError(f"{name}: word {number} must be a string, not {type(entry).__name__}.")
         word = plain(entry)
-        if " " in word:
-            raise InputError(
-                f"{name}: word {number} must be one word, and is a phrase. The model suggests a word at a "
-                f"time, so name the words to {name} one by one."
-            )
-        if word and not _is_one_word(word.removesuffix(suffix)):
-            ending = f", which may end in {suffix}" if suffix else ""
-            raise InputError(f"{name}: word {number} must be one word of up to {MAX_LENGTH} letters{ending}.")
-        if word:
-            words.setdefault(folded(word), word)
-        if len(words) > most:
-            raise InputError(f"{name}: it has over {most} words, which is the limit.")
+        if not word:
+            continue
+        words.setdefault(folded(word), word)
+        problem = _NO_ROOM.format(most) if len(words) > most else _problem_with(word, name)
+        if problem:
+            raise WordError(name, number, word, problem)
     return tuple(words.values())
 
 
-def _is_one_word(word: str) -> bool:
-    is_spelled = all(c in "'-" or unicodedata.category(c)[0] in "LM" for c in word)
-    return is_spelled and word[:1].isalpha() and len(word) <= MAX_LENGTH
+def _problem_with(word: str, name: str) -> str | None:
+    """As the rest of a sentence about it. `name` is the list's."""
+    letters = word.removesuffix(ANY_ENDING) if name == "block" else word
+    if " " in word:
+        return f"is a phrase. The model suggests a word at a time, so name the words to {name} one by one."
+    if len(letters) > MAX_LENGTH:
+        return f"has over {MAX_LENGTH} letters."
+    if not letters[:1].isalpha():
+        return "does not start with a letter."
+    if ANY_ENDING in letters:
+        return "has a star, which may stand only at the end of a word to block."
+    if not all(c in "'-" or unicodedata.category(c)[0] in "LM" for c in letters):
+        return "has a digit or a symbol. A word may have only letters, apostrophes and hyphens."
+    return None

@@ -5,6 +5,7 @@ import mimetypes
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, NamedTuple
@@ -32,6 +33,15 @@ class Member(NamedTuple):
     @property
     def suffix(self) -> str:
         return PurePath(self.name).suffix.lower()
+
+    @contextmanager
+    def unpacking(self) -> Iterator[IO[bytes]]:
+        """Open, and with a clear error if it proves damaged as it is read."""
+        try:
+            with self.open() as packed:
+                yield packed
+        except ZIP_ERRORS:
+            raise InputError(DAMAGED) from None
 
 
 def in_folder(folder: Path) -> Iterator[Member]:

@@ -12,7 +12,7 @@ from keytune.sources.stamps import AM_OR_PM, CLOCK, DATE, MINUTE, SPACE
 AS_TEXT = "Save its messages as plain text, one a line, or as CSV."
 CLIPBOARD = (
     "it is from a keyboard's backup. That holds copied text, which anyone may have written, and no messages. "
-    "To use its words, give the backup as a dictionary."
+    "To use its model and its words, upload it as your keyboard's model, or give it as --backup."
 )
 _IF_OWN = "If each line is a message of yours, put a first line `text` above them."
 _EXPORT = "In WhatsApp, open a chat, then its menu, then Export chat, without media."

@@ -9,6 +9,7 @@ from starlette.types import Lifespan
 
 from keytune_service.access.hosts import Hosts
 from keytune_service.api import (
+    backup,
     downloads,
     events,
     examples,
@@ -69,7 +70,7 @@ def routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     for router in (_health, pairing.public_router, downloads.public_router, events.socket_router):
         app.include_router(router)
     documented_token = Depends(HTTPBearer(auto_error=False))  # the guard is what checks it
-    for module in (models, sessions, pairing, examples, imports, forget, words, versions):
+    for module in (models, sessions, pairing, examples, imports, forget, words, backup, versions):
         app.include_router(module.router, dependencies=[documented_token, Depends(announce_change)])
     for module in (runs, events, downloads, predict):
         app.include_router(module.router, dependencies=[documented_token])

@@ -13,12 +13,12 @@ from starlette.types import Message, Receive, Scope
 
 from keytune.sources import MAX_FILE_BYTES
 from keytune.sources.apps.sms import PictureFilter
-from keytune_service.api.file_ends import KEPT_BYTES
 
 MAX_JSON_BYTES = 16 << 20
 MAX_MODEL_BYTES = 1 << 30
 MAX_BACKUP_BYTES = 16 << 30
-"""Of an SMS backup or a keyboard's, whose pictures or models are dropped as they arrive."""
+"""Of an SMS backup, whose pictures are dropped as they arrive, or a keyboard's, which is spooled."""
+MAX_SPOOL_MEMORY = 16 << 20
 MAX_PUBLIC_BYTES = 1 << 10
 MAX_NESTING = 32
 MAX_HELD_BYTES = MAX_FILE_BYTES + MAX_JSON_BYTES
@@ -60,11 +60,11 @@ class Bodies:
         to_disk = path == "/v1/models"
         is_file = path.endswith("/imports")
         limit = MAX_MODEL_BYTES if to_disk else MAX_FILE_BYTES if is_file else MAX_JSON_BYTES
-        is_dictionary = path.endswith("/words/dictionary")
-        limit = MAX_BACKUP_BYTES if is_dictionary else limit
+        is_spooled = path.endswith(("/words/dictionary", "/backup"))
+        limit = MAX_BACKUP_BYTES if is_spooled else limit
         limit = limit if caller else MAX_PUBLIC_BYTES
-        most_held = 0 if to_disk else KEPT_BYTES if is_dictionary else limit
-        nesting = None if to_disk or is_file or is_dictionary else Nesting()
+        most_held = 0 if to_disk else MAX_SPOOL_MEMORY if is_spooled else limit
+        nesting = None if to_disk or is_file or is_spooled else Nesting()
         name = QueryParams(scope["query_string"]).get("name", "")
         pictures = PictureFilter() if caller and is_file and name.lower().endswith(".xml") else None
         limit_as_sent = MAX_BACKUP_BYTES if pictures else limit

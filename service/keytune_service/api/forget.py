@@ -1,13 +1,16 @@
 """Forgetting a phrase, with a look first, and allowing it again."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from keytune import Example, WriteError
+from keytune import Example, KeytuneError, WriteError
 from keytune.data.privacy import Screen
+from keytune.text.folding import plain
 from keytune_service.api.dependencies import Body, OwnSession, TheService, TheStore
+from keytune_service.api.service import Service
 from keytune_service.forgetting import MAX_NEAR, Forgetting
 from keytune_service.wire import Forgotten
 
@@ -45,11 +48,15 @@ def forget(
 
     **Every version that can have learned it is deleted** too, and a rebuild is queued. If nothing is known
     to have held the phrase, no version is deleted, and `versions_may_know` lists those that are in doubt.
+
+    A blocked word stays in `block`. Block those of `base_suggests` first, so that the rebuild blocks them.
     """
     phrases = [body.phrase, *body.also]
     forgetting = Forgetting(service.store, service.worker, session, phrases, purge=body.purge)
     if dry_run:
-        return forgetting.preview()
+        return forgetting.preview().model_copy(
+            update={"base_suggests": _suggested(service, session, phrases)}
+        )
     service.store.make_room_to_delete()
     try:
         forgotten = forgetting.carry_out()
@@ -58,6 +65,15 @@ def forget(
         forgotten = forgetting.carry_out()
     service.janitor.scrub()
     return forgotten
+
+
+def _suggested(service: Service, session: str, phrases: list[str]) -> list[str]:
+    lists = service.store.words.lists(session)
+    words = [word for word in map(plain, phrases) if not lists.blocks(word)]
+    with suppress(KeytuneError):  # a damaged base is no reason to keep anyone from forgetting
+        if not service.store.takes_chats(session):
+            return service.predicting.submit(session, 0, lambda base: [*filter(base.offers, words)]).result()
+    return []
 
 
 @router.post("/allow")

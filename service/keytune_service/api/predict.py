@@ -46,13 +46,21 @@ class Prompt(Body):
 
 @router.post("/predict", responses=refusals(conflict="The stored model is damaged."))
 async def predict(session: OwnSession, body: Prompt, service: TheService) -> Suggestions:
-    """The words that the keyboard would offer, best first. It does not wait for a run."""
+    """The words that the keyboard would offer, best first. It does not wait for a run.
+
+    No version offers a word that the session's `block` list has now.
+    """
 
     taps = [(x, y) for x, y in body.taps or ()]
 
     def ask(predictor: Predictor) -> list[Suggestion]:
         return predictor.predict(
-            body.context, typed=body.typed, dictionary=body.dictionary, taps=taps, distinct=body.distinct
+            body.context,
+            typed=body.typed,
+            dictionary=body.dictionary,
+            taps=taps,
+            distinct=body.distinct,
+            block=service.store.words.get(session).block,
         )
 
     answer = service.predicting.submit(session, body.version, ask)

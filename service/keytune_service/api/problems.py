@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.routing import Match
 
-from keytune import DestinationError, InputError, KeytuneError, SenderError, WriteError
+from keytune import DestinationError, InputError, KeytuneError, SenderError, WordError, WriteError
 from keytune.settings import explain
 from keytune_service.errors import Busy, Conflict, Damaged, Denied, NotFound, QuotaFull
 from keytune_service.wire import DAMAGED, QUOTA_FULL, TRY_AGAIN, Problem
@@ -51,6 +51,8 @@ def problem_of(error: Exception) -> JSONResponse:
     status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
     if isinstance(error, SenderError):
         return problem(status, str(error), senders=error.senders)
+    if isinstance(error, WordError):
+        return problem(status, error.for_owner)
     if isinstance(error, QuotaFull):
         return problem(status, str(error), type=QUOTA_FULL)
     if isinstance(error, Damaged):

@@ -41,7 +41,7 @@ _LABELS = {
     Metric.GENERAL_REPLACED: "general: replaced",
     Metric.GENERAL_LOSS: "general loss",
 }
-_WORDS_A_REASON = 8
+_MOST_PASSED_OVER = 20
 
 
 def printable(text: str) -> str:
@@ -69,15 +69,17 @@ def show_report(report: Report, trainer: Trainer, output: Path, adapter: Path | 
 
 
 def _show_words(trainer: Trainer) -> None:
-    passed_over = trainer.passed_over
+    passed_over = list(trainer.passed_over.items())
     if trainer.new_words:
         say(out, f"New words: {', '.join(trainer.new_words)}.")
     if trainer.still_offered:
-        say(out, f"Blocked, but still offered now and then: {', '.join(trainer.still_offered)}.")
-    for reason in dict.fromkeys(passed_over.values()):
-        words = [word for word, why in passed_over.items() if why == reason]
-        more = " and more" if len(words) > _WORDS_A_REASON else ""
-        say(out, f"Not taught ({reason}): {', '.join(words[:_WORDS_A_REASON])}{more}.")
+        say(
+            out, f"Without the Word Blacklist, the model may still offer: {', '.join(trainer.still_offered)}."
+        )
+    for word, reason in passed_over[:_MOST_PASSED_OVER]:
+        say(out, f"{word} was not learned: {reason}.")
+    if rest := [word for word, _ in passed_over[_MOST_PASSED_OVER:]]:
+        say(out, f"Not learned either: {', '.join(rest)}.")
 
 
 def show_new_model(report: Report, output: Path) -> None:

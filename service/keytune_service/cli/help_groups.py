@@ -6,7 +6,7 @@ from typer.core import TyperCommand
 
 _GROUPS = {
     "Your text": "sender keep_secrets keep_languages forget allow layout",
-    "Your words": "teach block unteach unblock dictionary",
+    "Your words": "teach block unteach unblock dictionary backup",
     "Time and hardware": "time_budget go_on cpu_share threads max_memory device",
     "Judging the result": "gate valid max_general_loss scale",
     "What is trained": "preset from_adapter method targets rank head_rank alpha replay anchor",

@@ -35,8 +35,7 @@ class Kept:
 @contextmanager
 def kept_for(output: Path) -> Iterator[Kept]:
     """Within the block, no other command uses them."""
-    folder = read_environment().home.expanduser() / "tune"
-    name = hashlib.sha256(os.fsencode(os.path.realpath(output))).hexdigest()[:24]
+    folder, name = _place_of(output)
     with ExitStack() as stack:
         try:
             folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -53,6 +52,20 @@ def kept_for(output: Path) -> Iterator[Kept]:
             suffixes = ".checkpoint.gguf", ".pretraining.gguf", ".lora.gguf", _LEDGER, _LISTS
             kept = Kept(*(folder / f"{name}{suffix}" for suffix in suffixes))
         yield kept
+
+
+def lists_of(model: Path | None) -> Lists:
+    """Those that `tune` has kept for it as its output. They can be read during a run."""
+    if not model:
+        return Lists()
+    folder, name = _place_of(model)
+    path = folder / f"{name}{_LISTS}"
+    return (os.path.exists(path) and Lists.read(path)) or Lists()  # noqa: PTH110 (this one never raises)
+
+
+def _place_of(output: Path) -> tuple[Path, str]:
+    name = hashlib.sha256(os.fsencode(os.path.realpath(output))).hexdigest()[:24]
+    return read_environment().home.expanduser() / "tune", name
 
 
 def _expire(folder: Path) -> None:

@@ -8,8 +8,10 @@ from pydantic import BaseModel, ValidationError
 
 from keytune import InputError
 from keytune.files.draft import replacing
+from keytune.keyboard.word_lists import WordLists
 from keytune.privacy.phrase import Phrase, holds_any
 from keytune.text.folding import folded
+from keytune_service.cli.display import err, say
 
 
 class Lists(BaseModel, frozen=True):
@@ -39,15 +41,28 @@ class Lists(BaseModel, frozen=True):
         return list(map(Phrase.load, self.forgotten))
 
     def with_phrases(self, phrases: Sequence[Phrase]) -> Self:
-        """A word that is forgotten is no longer one to teach."""
+        """A word that is forgotten is no longer one to teach. If it is blocked, it stays so."""
         return type(self)(
             forgotten=tuple(phrase.dump() for phrase in phrases),
             teach=tuple(word for word in self.teach if not holds_any(word, phrases)),
             block=self.block,
         )
 
+    def with_blacklist(self, entries: Sequence[str]) -> Self:
+        """Only a terminal is told which cannot be blocked, since a pipe may lead to a log."""
+        lists, left_out = WordLists(self.teach, self.block).with_blacklist(entries)
+        if left_out:
+            say(err, f"keytune: left out {len(left_out):,} of the blacklist's entries.")
+        for sentence in left_out if err.is_terminal else ():
+            say(err, sentence)
+        return self.model_copy(update={"block": lists.block})
+
     def with_words(
-        self, teach: Sequence[str], block: Sequence[str], unteach: Sequence[str], unblock: Sequence[str]
+        self,
+        teach: Sequence[str],
+        block: Sequence[str],
+        unteach: Sequence[str] = (),
+        unblock: Sequence[str] = (),
     ) -> Self:
         """A word moves over from the opposite list."""
         taught = *teach, *_without(self.teach, [*teach, *block, *unteach])

@@ -12,7 +12,10 @@ from keytune.converting.adapters import starter_of_adapter
 from keytune.files.output_types import FILE_TYPES
 from keytune.model import starter_of_tuned
 from keytune_service.cli import display
+from keytune_service.cli.backup import BackupOption, keyboard_of
+from keytune_service.cli.kept import lists_of
 from keytune_service.cli.options import (
+    BlockOption,
     DictionaryOption,
     ForceOption,
     JsonOption,
@@ -83,19 +86,26 @@ def predict(
         str, typer.Option(metavar="LETTERS", help="The word so far, to complete or correct.")
     ] = "",
     dictionary: DictionaryOption = None,
+    block: BlockOption = None,
+    backup: BackupOption = None,
     distinct: Annotated[
         bool, typer.Option("--distinct", help="Search further, for three different words. One is the typed.")
     ] = False,
     threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads to use.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the words that the keyboard would suggest."""
-    with exit_status():
+    """Show the words that the keyboard would suggest.
+
+    Those that `tune` was told to block in this model are left out.
+    """
+    with exit_status(), keyboard_of(backup, model, dictionary) as keyboard:
+        lists = lists_of(model).with_blacklist(keyboard.blacklist).with_words([], block or [])
         suggestions = keytune.predict(
             text,
-            model=model,
+            model=keyboard.model,
             typed=typed,
-            dictionary=words_in(dictionary),
+            dictionary=keyboard.dictionary,
+            block=lists.block,
             threads=threads,
             distinct=distinct,
         )

@@ -39,6 +39,10 @@ DictionaryOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Your dictionary: FUTO's backup, Gboard's export, or an entry a line."),
 ]
+BlockOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="WORD", help="Do not suggest it. 'damn*' takes any ending. Repeatable."),
+]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace an output that would be refused.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -61,7 +65,8 @@ def exit_status() -> Iterator[None]:
         display.say(display.err, "keytune: stopped. The same command goes on from here.")
         raise typer.Exit(130) from None
     except keytune.KeytuneError as error:
-        display.say(display.err, f"keytune: {error}")
+        message = error.for_owner if isinstance(error, keytune.WordError) else error
+        display.say(display.err, f"keytune: {message}")
         raise typer.Exit(2 if isinstance(error, keytune.InputError) else 1) from None
     except KeyboardInterrupt:
         display.say(display.err, "keytune: stopped.")

@@ -1,9 +1,13 @@
 """The `read` command, and what other commands say of the files that they read."""
 
 import json
+import shlex
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
+from itertools import filterfalse
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +20,8 @@ from keytune.corpus.languages import name_of
 from keytune.corpus.review import Review, review
 from keytune.data.example import final_text
 from keytune.data.privacy import FORGOTTEN, Screen
+from keytune.keyboard.word_lists import WordLists
+from keytune.model import takes_chats
 from keytune.privacy.near_spellings import near_spellings
 from keytune.sources.records.data_sets import CHATS
 from keytune_service.cli.display import err, out, say
@@ -68,6 +74,7 @@ def read(
             "left_out": [{"text": texts[index], "reason": why} for index, why in result.left_out.items()],
             "notes": notes,
             "near": _near(used, forget or []),
+            "base_suggests": _suggested(model, forget or []),
         }
         typer.echo(json.dumps(answer))
         return
@@ -81,6 +88,7 @@ def read(
     else:
         _show_messages("Would be used", used, everything)
     _show_near(_near(used, forget or []))
+    _show_suggested(_suggested(model, forget or []))
     if everything:
         left_out = [f"[{why}] {texts[index]}" for index, why in result.left_out.items()]
         _show_messages("Would be left out", left_out, everything)
@@ -104,10 +112,27 @@ def show_files(parsed: Parsed, *, everything: bool = False, quiet: bool = False)
         say(err, f"keytune: no file has a sender {name!r}.")
 
 
-def show_near_spellings(parsed: Parsed, forget: Sequence[str]) -> None:
+def show_what_stays(parsed: Parsed, forget: Sequence[str], base: Path, block: tuple[str, ...]) -> None:
+    """In spite of `--forget`."""
     if out.is_terminal:  # they are the person's text, and a pipe may lead to a log
         screen = Screen(forget, keep_secrets=True)
         _show_near(_near([final_text(e) for e in parsed.examples if not screen.reason(e)], forget))
+        _show_suggested(_suggested(base, list(filterfalse(WordLists(block=block).blocks, forget))))
+
+
+def _suggested(model: Path | None, forget: Sequence[str]) -> list[str]:
+    if forget and not takes_chats(model):
+        with suppress(keytune.ModelError), keytune.Predictor(model) as predictor:
+            return list(filter(predictor.offers, forget))
+    return []
+
+
+def _show_suggested(words: Sequence[str]) -> None:
+    for word in words:
+        say(
+            out,
+            f"The base model knows {word}, and goes on suggesting it without --block {shlex.quote(word)}.",
+        )
 
 
 def _near(texts: Sequence[str], forget: Sequence[str]) -> list[str]:

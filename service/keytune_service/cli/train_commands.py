@@ -15,10 +15,13 @@ from keytune.pretraining.blank import SIZES
 from keytune.settings import TUNING_ONLY
 from keytune.sources.word_lists.dictionary import read_list
 from keytune_service.cli import display
+from keytune_service.cli.backup import BackupOption, keyboard_of
+from keytune_service.cli.blacklist import show_blacklist, spellings_of
 from keytune_service.cli.flags import with_settings_flags
 from keytune_service.cli.kept import kept_for
 from keytune_service.cli.lists import Lists
 from keytune_service.cli.options import (
+    BlockOption,
     DictionaryOption,
     FilesArgument,
     ForceOption,
@@ -28,10 +31,9 @@ from keytune_service.cli.options import (
     SenderOption,
     exit_status,
     read_for,
-    words_in,
 )
 from keytune_service.cli.progress import following
-from keytune_service.cli.reading import show_files, show_near_spellings
+from keytune_service.cli.reading import show_files, show_what_stays
 from keytune_service.cli.start import Start
 from keytune_service.cli.starters import base_to_tune, show_starter_is_small
 from keytune_service.cli.stopping import stopping_between_steps
@@ -58,10 +60,7 @@ def tune(
     teach: Annotated[
         list[str] | None, typer.Option(metavar="WORD", help="Learn it, though no message has it. Repeatable.")
     ] = None,
-    block: Annotated[
-        list[str] | None,
-        typer.Option(metavar="WORD", help="Do not suggest it. 'damn*' takes any ending. Repeatable."),
-    ] = None,
+    block: BlockOption = None,
     unteach: Annotated[
         list[str] | None, typer.Option(metavar="WORD", help="Take back an earlier run's --teach. Repeatable.")
     ] = None,
@@ -69,6 +68,7 @@ def tune(
         list[str] | None, typer.Option(metavar="WORD", help="Take back an earlier run's --block. Repeatable.")
     ] = None,
     dictionary: DictionaryOption = None,
+    backup: BackupOption = None,
     forget: ForgetOption = None,
     allow: Annotated[
         list[str] | None,
@@ -97,15 +97,24 @@ def tune(
     ):
         with failure_reported(on_event):
             for path in filter(None, (output, adapter)):
-                require_apart(path, filter(None, (*files, valid, dictionary)))
+                require_apart(path, filter(None, (*files, valid, dictionary, backup)))
+            model, entries, blacklist = stack.enter_context(keyboard_of(backup, model, dictionary))
             kept = stack.enter_context(kept_for(output))
             has_budget = "time_budget" in settings
             start = Start.of(kept, output, adapter, go_on=go_on, has_budget=has_budget, force=force)
             if forget:
                 _warn_if_tuned(model)
             base = base_to_tune(model, output if go_on else None, from_adapter, kept.checkpoint)
-            lists = start.lists.with_words(teach or [], block or [], unteach or [], unblock or [])
-            has_words = teach or block or unteach or unblock or (start.has_lists and not takes_chats(base))
+            lists = start.lists.with_blacklist(blacklist)
+            lists = lists.with_words(teach or [], block or [], unteach or [], unblock or [])
+            has_words = (
+                teach
+                or block
+                or unteach
+                or unblock
+                or blacklist
+                or (start.has_lists and not takes_chats(base))
+            )
             trainer = keytune.Trainer(
                 output=output,
                 model=base,
@@ -122,7 +131,7 @@ def tune(
                 ledger=kept.ledger,
                 force=start.force,
                 spent_s=time.process_time(),  # starting Python
-                dictionary=words_in(dictionary),
+                dictionary=entries,
                 teach=lists.teach if has_words else None,
                 block=lists.block if has_words else None,
                 valid=_valid_examples(valid, model, sender),
@@ -135,7 +144,7 @@ def tune(
             start.before(lists)
             show_files(parsed, quiet=as_json or not parsed.examples)
             if forget and not as_json:
-                show_near_spellings(parsed, forget)
+                show_what_stays(parsed, forget, base, lists.block)
             for example in parsed.examples:
                 trainer.add_example(example)
         try:
@@ -146,10 +155,14 @@ def tune(
             raise
         knows_deleted = trainer.started_again or (report.against == "base" and start.may_know_phrase(lists))
         start.after(report, lists, knows_deleted=knows_deleted)
+        is_seen = display.out.is_terminal and not as_json  # a pipe may lead to a log
+        spellings = spellings_of(lists, base, parsed.examples) if lists.block and is_seen else []
     if not as_json:
         if not model:
             show_starter_is_small()
         display.show_report(report, trainer, output, adapter)
+        if lists.block:
+            show_blacklist(spellings, output)
     if not report.accepted and output.exists():
         _show_unchanged(output, adapter, may_know=knows_deleted)
     if not report.accepted:

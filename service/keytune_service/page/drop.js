@@ -3,10 +3,11 @@
 import { $ } from "./dom.js";
 import { addDictionaryFiles } from "./lists.js";
 import { offerFiles } from "./messages.js";
-import { uploadModel } from "./model.js";
+import { isZip, uploadModel } from "./model.js";
 
 const hasFiles = (event) => event.dataTransfer.types.includes("Files");
-const isModel = (file) => file.name.toLowerCase().endsWith(".gguf");
+// Signal's backup has the same ending as the keyboard's, and is no zip file.
+const isModel = async (file) => /\.gguf$/i.test(file.name) || (/\.backup$/i.test(file.name) && isZip(file));
 const isOnDictionary = (event) => $("dictionary-form").contains(event.target);
 const highlight = (on) => $("messages").classList.toggle("dropping", on);
 
@@ -24,9 +25,10 @@ export function setUpDrop() {
     if ($("steps").hidden) return;
     const files = [...event.dataTransfer.files];
     if (isOnDictionary(event)) return addDictionaryFiles(files);
-    const texts = files.filter((file) => !isModel(file));
+    const areModels = await Promise.all(files.map(isModel));
+    const texts = files.filter((_, place) => !areModels[place]);
     if (texts.length) offerFiles(texts);
     else $("model").scrollIntoView();
-    for (const model of files.filter(isModel)) await uploadModel(model);
+    for (const model of files.filter((_, place) => areModels[place])) await uploadModel(model);
   });
 }

@@ -3,17 +3,21 @@
 import { ask, onPress, onSubmit } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, callout, el, fill } from "./dom.js";
+import { addWords } from "./lists.js";
 import { checkDraftAgain } from "./messages.js";
 import { change, watch } from "./state.js";
 import { versionsNamed } from "./story.js";
 import { ON_THE_PHONE, tell } from "./undo.js";
-import { capitalised, count } from "./words.js";
+import { capitalised, count, list } from "./words.js";
 
 const BASE_MAY_KNOW =
   "The model that you uploaded was tuned before, and may still know it. To be sure, start from one that was not.";
 
 const mayKnow = (numbers) =>
   `${capitalised(versionsNamed(numbers))} will stay, but may know it from text that was deleted earlier.`;
+
+const staysBlocked = (words) =>
+  `Your words not to suggest keep ${list(words)}, where anyone with your data can read it until you take it off.`;
 
 export function setUpForget() {
   onSubmit($("forget-form"), forget);
@@ -32,6 +36,7 @@ async function forget() {
   const first = await look({ phrase });
   const effects = el("div", { role: "status" }, effectsOf(first));
   const near = nearSpellings(first.near);
+  const known = el("div", {}, offerToBlock(first.base_suggests, []));
   const purge = el("input", { type: "checkbox" });
   const offer = el(
     "fieldset",
@@ -39,20 +44,22 @@ async function forget() {
     el("legend", {}, "If the spelling is right:"),
     el("label", {}, purge, `Delete ${versionsNamed(first.versions_may_know ?? [])} too`),
   );
-  const request = () => {
-    const also = [...near.querySelectorAll(":checked")].map(({ value }) => value);
-    return { phrase, also, purge: purge.checked };
-  };
+  const request = () => ({ phrase, also: tickedIn(near), purge: purge.checked });
   async function lookAgain() {
     const asked = request();
-    const shown = await look(asked).then(effectsOf, (error) => callout("bad", "", error.message));
-    if (JSON.stringify(asked) === JSON.stringify(request())) fill(effects, shown);
+    const seen = await look(asked).catch((error) => error);
+    if (JSON.stringify(asked) !== JSON.stringify(request())) return;
+    if (seen instanceof Error) return fill(effects, callout("bad", "", seen.message));
+    fill(effects, effectsOf(seen));
+    fill(known, offerToBlock(seen.base_suggests, tickedIn(known)));
   }
   for (const choices of [near, offer]) choices.addEventListener("change", lookAgain);
   const text = "From now on, a message that holds it is left out, whatever its capitals.";
-  if (!(await ask(`Forget “${phrase}”?`, text, "Forget it", effects, offer, near))) return;
+  if (!(await ask(`Forget “${phrase}”?`, text, "Forget it", effects, known, offer, near))) return;
 
   tell("");
+  const blocked = tickedIn(known);
+  if (blocked.length) await addWords("block", blocked); // first, so that the new model is made without them
   const done = await change("POST", sessionPath("/forget"), request());
   $("forget-phrase").value = "";
   checkDraftAgain();
@@ -61,6 +68,7 @@ async function forget() {
     done.versions_deleted && `${count(done.versions_deleted, "tuned version")} went with it.`,
     done.versions_may_know && mayKnow(done.versions_may_know),
     done.base_may_know && BASE_MAY_KNOW,
+    done.stay_blocked && staysBlocked(done.stay_blocked),
     ON_THE_PHONE,
   ];
   tell(said.filter(Boolean).join(" "));
@@ -84,7 +92,22 @@ function effectsOf({ deleted, sample, words_deleted: words, versions_deleted: ve
     versions > 0 && total > 0 && el("p", {}, "If the one in use is among them, a new one will be trained."),
     rest.versions_may_know && callout("warn", "", mayKnow(rest.versions_may_know)),
     rest.base_may_know && callout("warn", "", BASE_MAY_KNOW),
+    rest.stay_blocked && el("p", {}, staysBlocked(rest.stay_blocked)),
   ];
+}
+
+const tickedIn = (choices) => [...choices.querySelectorAll(":checked")].map(({ value }) => value);
+
+function offerToBlock(words, ticked) {
+  const choice = (word) =>
+    el("label", {}, el("input", { type: "checkbox", value: word, checked: ticked.includes(word) }), `Block ${word}`);
+  return el(
+    "fieldset",
+    { class: "choices", hidden: !words.length },
+    el("legend", {}, `The original model knows ${list(words)} too, and will go on suggesting it unless you block it:`),
+    words.map(choice),
+    el("small", {}, "A blocked word stays readable on your list of words not to suggest."),
+  );
 }
 
 function nearSpellings(spellings) {
@@ -99,7 +122,7 @@ function nearSpellings(spellings) {
 
 async function allow() {
   const phrase = $("forget-phrase").value.trim();
-  if (!phrase) throw new Error("Type the phrase that was forgotten. keytune keeps no readable copy of it.");
+  if (!phrase) throw new Error("Type the phrase that was forgotten. keytune keeps no readable list of them.");
   const { was_forgotten: wasForgotten, allowed } = await change("POST", sessionPath("/allow"), { phrase });
   checkDraftAgain();
   if (!allowed) return tell(`A part of “${phrase}” is still forgotten. Allow that part too.`);

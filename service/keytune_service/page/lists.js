@@ -5,7 +5,7 @@ import { call, sessionPath } from "./api.js";
 import { $, el, fill, say } from "./dom.js";
 import { change, watch } from "./state.js";
 import { startTraining } from "./training.js";
-import { count, list, number } from "./words.js";
+import { count, number, same } from "./words.js";
 
 const LISTS = ["teach", "block", "dictionary"];
 const OPPOSITE = { teach: "block", block: "teach" };
@@ -18,8 +18,6 @@ const LEFT_OUT = {
   private: "forgotten, or like a secret",
   over_limit: "past the limit of 1,000",
 };
-
-const same = (one, other) => one.toLowerCase() === other.toLowerCase();
 
 let turn = Promise.resolve();
 
@@ -86,7 +84,7 @@ async function sendDictionary(content, name) {
   }
 }
 
-function outcomeOf(receipt) {
+export function outcomeOf(receipt) {
   const leftOut = Object.entries(LEFT_OUT)
     .filter(([reason]) => receipt[reason])
     .map(([reason, text]) => `${number(receipt[reason])} ${text}`);
@@ -108,7 +106,7 @@ export async function addWords(name, given) {
   });
   const missing = added.filter((word) => !stored[name].some((kept) => same(kept, word)));
   if (missing.length && stored[name].length < expected)
-    throw new Error(`${list(missing)} was left out: it is forgotten, or looks like a secret.`);
+    throw new Error(missing.map((word) => `${word} was left out: it is forgotten, or looks like a secret.`).join(" "));
 }
 
 /** On the lists as the server has them. */

@@ -1,5 +1,6 @@
 // The page starts here. Each step is a module that sends requests and watches the state in state.js.
 
+import { setUpBlacklist } from "./blacklist.js";
 import { setUpCompare } from "./compare.js";
 import { stayConnected } from "./connection.js";
 import { setUpDownload } from "./download.js";
@@ -25,6 +26,7 @@ setUpVerdict();
 setUpCompare();
 setUpDownload();
 setUpLists();
+setUpBlacklist();
 setUpUndo();
 setUpForget();
 

@@ -3,6 +3,7 @@
 import { act, ask, onPick, onPress } from "./actions.js";
 import { call, sessionPath } from "./api.js";
 import { $, callout, el, fill, say } from "./dom.js";
+import { outcomeOf } from "./lists.js";
 import { STARTER, STARTERS } from "./starters.js";
 import { change, state, watch } from "./state.js";
 import { count, language, list, megabytes, moment } from "./words.js";
@@ -13,6 +14,7 @@ export function setUpModel() {
   $("models").addEventListener("change", ({ target }) => act(target, () => choose(target.value)));
   watch(({ models }) => models, showModels);
   watch(({ model }) => model, showChosen);
+  watch(({ words }) => words, () => fill($("backup-outcome"))); // it quotes words, which may be deleted
   watch(
     (now) => [now.session.active_run, unused(now).length],
     ({ session }) => {
@@ -22,18 +24,36 @@ export function setUpModel() {
   );
 }
 
+/** One that cannot be read is left for its upload to report. */
+export async function isZip(file) {
+  const start = await file.slice(0, 2).text().catch(() => "");
+  return start === "PK";
+}
+
+/** Or the keyboard's settings backup. */
 export function uploadModel(file) {
   return act($("model-upload"), async () => {
     say($("model-status"), `Checking ${file.name}…`);
+    fill($("backup-outcome"));
     try {
       const query = new URLSearchParams({ name: file.name.slice(-255) });
-      await choose((await call("POST", `/v1/models?${query}`, file)).id);
+      if (await isZip(file)) showBackup(await change("POST", sessionPath("/backup"), file));
+      else await choose((await call("POST", `/v1/models?${query}`, file)).id);
     } catch (error) {
       throw error.status === 422 ? new Error(`keytune cannot use ${file.name}. ${error.message}`) : error;
     } finally {
       say($("model-status"), "");
     }
   });
+}
+
+function showBackup({ model, dictionary, blocked, notes }) {
+  const lines = [
+    model && `Its model, ${nameOf(model)}, is chosen.`,
+    `Personal dictionary: ${outcomeOf(dictionary)}`,
+    `Word Blacklist: Added ${count(blocked, "word")} not to suggest.`,
+  ];
+  fill($("backup-outcome"), callout("", "From your backup", ...lines, ...notes));
 }
 
 export function keyboardWarning(problems, advice) {

@@ -1,7 +1,7 @@
 // All that the page says of runs and versions. It follows from the state alone, so no two parts can disagree.
 
 import { claimsOf, isWorse, FIGURES, shown, tilesOf, trend } from "./figures.js";
-import { capitalised, count, duration, list, number, percent } from "./words.js";
+import { capitalised, count, duration, list, number, percent, same } from "./words.js";
 
 const TO_JUDGE = 100; // as in keytune/data/split.py
 const TO_JUDGE_AGAIN = 50; // after a run that was cut short
@@ -268,15 +268,32 @@ function deleted({ versions, session }) {
   };
 }
 
-/** Whether the words to teach and to block are in the model. */
+/** Which of the words to teach and to block the version in use was made with, and what differs. */
 function lists({ session, version, words, run }) {
   const name = nameOfVersion(session.current_version);
-  if (session.words_pending && isPending(run)) return { text: "Training is under way.", canApply: false };
-  if (session.words_pending) return { text: `The words to learn and not to suggest are not in ${name} yet.`, canApply: true };
-  if (!version || !(words.teach.length || words.block.length)) return { text: "", canApply: false };
-  const learned = version.new_words.map((word) => word.toLowerCase());
-  const isKnown = learned.length === version.report.new_words; // deleting a message wipes that list
-  const missed = isKnown ? words.teach.filter((word) => !learned.includes(word.toLowerCase())) : [];
-  const but = missed.length ? ` It could not learn ${list(missed)}; step 4 says why.` : "";
-  return { text: `${capitalised(name)} was made with these words to learn and not to suggest.${but}`, canApply: false };
+  const canApply = session.words_pending;
+  if (canApply && isPending(run)) return { text: "Training is under way.", canApply: false };
+  const had = version ? version.lists : { teach: [], block: [], dropped: 0 };
+  if (!had) return { text: canApply ? `${capitalised(name)} was made with other lists of words.` : "", canApply };
+  const since = (kind) => words[kind].filter((word) => !had[kind].includes(word));
+  const made = purposes(had.teach, had.block);
+  const waiting = purposes(since("teach"), since("block"));
+  const wasMissed = (word) => Object.keys(version.passed_over).some((missed) => same(missed, word));
+  const missed = had.teach.filter(wasMissed);
+  const sentences = [
+    made && `${capitalised(name)} was made ${made}.`,
+    missed.length > 0 && `It could not learn ${some(missed)}; step 4 says why.`,
+    waiting && `${made ? "It" : capitalised(name)} has yet to be trained ${waiting}.`,
+    had.dropped > 0 &&
+      `${made || waiting ? "It" : capitalised(name)} still has ${count(had.dropped, "word")} that you have since taken off a list.`,
+    canApply && !waiting && !had.dropped && "The capitals of a word to learn have changed since.",
+  ];
+  return { text: sentences.filter(Boolean).join(" "), canApply };
 }
+
+const purposes = (teach, block) =>
+  [teach.length > 0 && `to learn ${some(teach)}`, block.length > 0 && `not to suggest ${some(block)}`]
+    .filter(Boolean)
+    .join(", and ");
+
+const some = (words) => list(words.length > 8 ? [...words.slice(0, 6), `${words.length - 6} more`] : words);

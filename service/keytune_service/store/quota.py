@@ -43,6 +43,9 @@ class Quota:
         """Ask before an upload with the size that it claims, and again as it grows."""
         if self._count("models WHERE session IS ?", session) >= (most := self._limits.max_models):
             raise QuotaFull(f"A token may keep at most {most:,} models. Delete one.")
+        self.admit_upload(session, size, written=written)
+
+    def admit_upload(self, session: str | None, size: int, *, written: int) -> None:
         if session:
             self.admit_bytes(session, size)
         self._admit_to_disk(size - written)

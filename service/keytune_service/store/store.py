@@ -61,7 +61,7 @@ class Store:
         self.phrases = Phrases(db, self.quota)
         self.taught = Taught(db)
         self.words = SessionWords(db, self.phrases, self.taught)
-        self.versions = Versions(db, limits.keep_versions)
+        self.versions = Versions(db, self.words, limits.keep_versions)
         self.lost = Lost(db)
         self.sessions = Sessions(db, self.models, self.versions, self.lost, self.words, self.quota)
         self.imports = Imports(db)

@@ -8,11 +8,13 @@ from keytune.export.spans import Spans
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.store.database import Database
 from keytune_service.store.lost import HOLDS_DELETED
+from keytune_service.store.words import SessionWords
 from keytune_service.wire import Version
 
 _LIST = f"""
 SELECT number AS version, number = current_version AS current, runs.created, run, base AS model,
     model_sha256 AS sha256, bytes, report, coalesce(words, '[]') AS new_words, against,
+    coalesce(passed_over, '{{}}') AS passed_over, listed,
     {HOLDS_DELETED.format(run="versions.run")} AS holds_deleted
 FROM versions JOIN runs ON runs.id = run JOIN sessions ON sessions.id = versions.session
     LEFT JOIN new_words ON new_words.session = versions.session AND new_words.version = number
@@ -35,6 +37,8 @@ class Tuned:
     """JSON: the gaps between those two arrivals."""
     word_lists: str
     """The fingerprint of the words to teach and to block."""
+    listed: str | None
+    """Their digests, one by one."""
 
     @property
     def learned(self) -> Spans:
@@ -46,11 +50,12 @@ _TUNED = ", ".join(field.name for field in fields(Tuned))
 
 
 class Versions:
-    def __init__(self, db: Database, keep: int) -> None:
+    def __init__(self, db: Database, words: SessionWords, keep: int) -> None:
         self._db = db
+        self._words = words
         self._keep = keep
 
-    def add(self, session: str, tuned: Tuned, new_words: list[str]) -> list[str]:
+    def add(self, session: str, tuned: Tuned, new_words: list[str], passed_over: dict[str, str]) -> list[str]:
         """Make it the current version, and give the runs of those that make room. Its forerunner stays."""
         with self._db.transaction():
             surplus = self.next_displaced(session)
@@ -66,8 +71,9 @@ class Versions:
                 *(*astuple(tuned), session),
             )
             self._db.rows(
-                "INSERT INTO new_words SELECT id, last_version, ? FROM sessions WHERE id = ?",
-                *(json.dumps(new_words, ensure_ascii=False), session),
+                "INSERT INTO new_words SELECT id, last_version, ?, ? FROM sessions WHERE id = ?",
+                *(json.dumps(words, ensure_ascii=False) for words in (new_words, passed_over)),
+                session,
             )
             return [self.delete(session, number) for number in surplus]
 
@@ -102,7 +108,11 @@ class Versions:
 
     def all(self, session: str) -> list[Version]:
         return [
-            Version.model_validate(dict(row) | {key: json.loads(row[key]) for key in ("report", "new_words")})
+            Version.model_validate(
+                dict(row)
+                | {key: json.loads(row[key]) for key in ("report", "new_words", "passed_over")}
+                | {"lists": row["listed"] and self._words.in_version(session, row["listed"])}
+            )
             for row in self._db.rows(_LIST, session)
         ]
 

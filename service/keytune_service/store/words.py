@@ -3,14 +3,15 @@
 import json
 from collections.abc import Iterable
 
-from keytune import Example, InputError
+from keytune import Example, WordError
 from keytune.data.privacy import Screen
 from keytune.keyboard.word_lists import MAX_LENGTH, WordLists
 from keytune.text.folding import folded, plain
 from keytune_service.store.database import Database
+from keytune_service.store.lost import digest_in
 from keytune_service.store.phrases import Phrases
 from keytune_service.store.taught import Taught
-from keytune_service.wire import MAX_DICTIONARY, DictionaryReceipt, Words
+from keytune_service.wire import MAX_DICTIONARY, DictionaryReceipt, VersionLists, Words
 
 
 class SessionWords:
@@ -28,11 +29,12 @@ class SessionWords:
         return WordLists(tuple(words.teach), tuple(words.block))
 
     def put(self, session: str, given: Words) -> Words:
-        """Without blanks, repeats, secrets and forgotten phrases. Scrub afterwards."""
+        """Without blanks, repeats, and what `without` takes out. Scrub afterwards."""
         lists = WordLists.of(given.teach, given.block)
         dictionary = list(dict.fromkeys(filter(None, map(plain, given.dictionary))))
-        if any(len(entry) > MAX_LENGTH + 1 for entry in dictionary):  # plain, an ellipsis is three dots
-            raise InputError(f"dictionary: an entry has over {MAX_LENGTH} characters.")
+        for number, entry in enumerate(dictionary, 1):
+            if len(entry) > MAX_LENGTH + 1:  # plain, an ellipsis is three dots
+                raise WordError("dictionary", number, entry, f"has over {MAX_LENGTH} characters.")
         words = Words(teach=list(lists.teach), block=list(lists.block), dictionary=dictionary)
         with self._db.transaction():
             words = without(words, Screen(self._phrases.all(session)))
@@ -66,6 +68,24 @@ class SessionWords:
             over_limit=len(new) - len(taken),
         )
 
+    def add_to_block(self, session: str, blacklist: Iterable[str]) -> tuple[int, list[str]]:
+        """How many were added, and a sentence on each that could not be."""
+        with self._db.transaction():
+            words = self.get(session)
+            lists, left_out = self.lists(session).with_blacklist(blacklist)
+            stored = self.put(session, words.model_copy(update={"block": list(lists.block)}))
+        return len(stored.block) - len(words.block), left_out
+
+    def in_version(self, session: str, listed: str) -> VersionLists:
+        """`listed` is from `digests_of`."""
+        had = {name: set(digests) for name, digests in json.loads(listed).items()}
+        words = self.get(session)
+        teach = [word for word in words.teach if _digest(session, word) in had["teach"]]
+        block = [word for word in words.block if _digest(session, word) in had["block"]]
+        return VersionLists(
+            teach=teach, block=block, dropped=sum(map(len, had.values())) - len(teach + block)
+        )
+
     def record_for_earlier_runs(self) -> None:
         """If a migration has asked for it. 0.1.1 kept no record, so its runs may have taught any of these."""
         if not self._db.rows("SELECT 1 FROM chores WHERE name = 'taught'"):
@@ -73,19 +93,38 @@ class SessionWords:
         with self._db.transaction():
             for session, run in self._db.rows("SELECT session, run FROM learners"):
                 self._taught.add(session, run, self.get(session).teach)
+            for session, run, fingerprint in self._db.rows("SELECT session, run, word_lists FROM versions"):
+                if not fingerprint or self.lists(session).matches(fingerprint):
+                    listed = digests_of(session, self.get(session) if fingerprint else Words())
+                    self._db.rows("UPDATE versions SET listed = ? WHERE run = ?", listed, run)
             self._db.rows("DELETE FROM chores WHERE name = 'taught'")
 
     def _drop_from_versions(self, session: str, gone: set[str]) -> None:
-        for version, words in self._db.rows(
-            "SELECT version, words FROM new_words WHERE session = ?", session
+        for version, words, passed_over in self._db.rows(
+            "SELECT version, words, passed_over FROM new_words WHERE session = ?", session
         ):
             kept = [word for word in json.loads(words) if folded(word) not in gone]
-            query = "UPDATE new_words SET words = ? WHERE session = ? AND version = ?"
-            self._db.rows(query, json.dumps(kept, ensure_ascii=False), session, version)
+            reasons = {word: why for word, why in json.loads(passed_over).items() if folded(word) not in gone}
+            query = "UPDATE new_words SET words = ?, passed_over = ? WHERE session = ? AND version = ?"
+            self._db.rows(
+                query, *(json.dumps(each, ensure_ascii=False) for each in (kept, reasons)), session, version
+            )
+
+
+def digests_of(session: str, words: Words) -> str:
+    """A version's record of its lists. It has no text, since a word that leaves its list is wiped."""
+    lists = {"teach": words.teach, "block": words.block}
+    return json.dumps({name: [_digest(session, word) for word in some] for name, some in lists.items()})
+
+
+def _digest(session: str, word: str) -> str:
+    return digest_in(session, Example(word)).hex()
 
 
 def without(words: Words, screen: Screen) -> Words:
-    """Those that the screen lets through."""
-    return Words(
-        **{name: [word for word in some if not screen.reason(Example(word))] for name, some in words}
-    )
+    """Those that the screen lets through. A blocked word stays, or forgetting it would bring it back."""
+
+    def allowed(some: list[str]) -> list[str]:
+        return [word for word in some if not screen.reason(Example(word))]
+
+    return Words(teach=allowed(words.teach), block=words.block, dictionary=allowed(words.dictionary))

@@ -37,12 +37,15 @@ def test_the_lists_are_stored_tidied_and_wiped(server):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ({"teach": ["two words"]}, "teach: word 1 must be one word"),
+        ({"teach": ["two words"]}, "“two words” is a phrase"),
         ({"block": ["oh, my god"]}, "is a phrase"),
-        ({"block": ["ok", "*"]}, "block: word 2 must be one word"),
-        ({"teach": ["Damned"], "block": ["damn*"]}, "blocked too"),
-        ({"teach": ["a"] * 101}, "at most 100"),
-        ({"dictionary": ["so" + "\u2026" * 30]}, "over 64 characters"),
+        ({"block": ["ok", "*"]}, "“*” does not start with a letter"),
+        ({"teach": ["Damned"], "block": ["damn*"]}, "“Damned” is blocked too"),
+        ({"teach": ["R2D2"]}, "“R2D2” has a digit"),
+        ({"block": ["da*n"]}, "“da*n” has a star"),
+        ({"block": ["z" * 70]}, "z…” has over 64 letters"),
+        ({"teach": [a + b for a in "abcdefghijk" for b in "abcdefghij"]}, "“ka” does not fit"),
+        ({"dictionary": ["so" + "\u2026" * 30]}, "…” has over 64 characters"),
         ({"taech": []}, "taech"),
     ],
 )
@@ -79,10 +82,10 @@ def test_a_backup_of_any_size_gives_only_its_dictionary(server, mebibytes):
     assert (session.get("/words").json()["dictionary"], on_disk(server, COPIED)) == (FUTO_WORDS, False)
 
 
-def test_a_dictionary_between_large_files_is_refused_and_one_after_them_is_read(server):
+def test_a_dictionary_between_large_files_or_after_them_is_read(server):
     session, model = server.session(), bytes(9 << 20)
     between = zipped({"a.gguf": model, "userdictionary.json": FUTO_JSON, "b.gguf": model})
-    assert_problem(add_file(session, between), 422, "Unpack it")
+    assert add_file(server.session(), between).json()["added"] == 2
     after = zipped({"a.gguf": model, "b.gguf": model, "userdictionary.json": FUTO_JSON})
     assert add_file(session, after).json()["added"] == 2
     assert_problem(add_file(session, after[:10]), 422, "damaged")
@@ -112,7 +115,7 @@ def test_new_lists_make_a_version_at_once_and_stay_out_of_its_records(server):
         return [each["word"] for each in session.post("/predict", json=prompt).json()["suggestions"]]
 
     assert ("Snorkelwood" in offered("Sno", 1), "Snorkelwood" in offered("Sno", 2)) == (False, True)
-    assert ("tomorrow" in offered("tomor", 1), "tomorrow" in offered("tomor", 2)) == (True, False)
+    assert not any("tomorrow" in offered("tomor", version) for version in (0, 1, 2))
     version = session.get("/versions").json()[1]
     assert ("Snorkelwood" in version["new_words"], version["against"]) == (True, 1)
     records = json.dumps(events).encode() + session.get("/model").content + session.get("/adapter").content
@@ -122,6 +125,7 @@ def test_new_lists_make_a_version_at_once_and_stay_out_of_its_records(server):
     assert "too few new examples" in session.follow(session.train())[-1]["report"]["reason"]
     put(session)
     assert not on_disk(server, "snorkelwood")
+    assert ("tomorrow" in offered("tomor", 1), "tomorrow" in offered("tomor", 2)) == (True, False)
 
 
 def forget(session, phrase, **more):
@@ -142,6 +146,34 @@ def test_a_dry_run_shows_what_would_go_and_what_would_stay(small):
     session.run(done["run"]["id"], "cancel")
     assert (done["deleted"], done["versions_deleted"], session.get("/words").json()) == (2, 1, EMPTY)
     assert put(session, teach=["Noémie"]).json() == EMPTY
+
+
+def test_a_forgotten_word_that_the_base_knows_can_be_blocked(server):
+    session = server.session(["ask Eric's dog", "a hater and a hat"])
+
+    def offered():
+        answer = session.post("/predict", json={"context": "", "typed": "Eri"}).json()
+        return [each["word"] for each in answer["suggestions"]]
+
+    def look():
+        body = {"phrase": "Eric", "also": ["Snorkelwood", "a dog"]}
+        answer = session.post("/forget?dry_run=true", json=body).json()
+        return answer["base_suggests"], answer.get("stay_blocked"), answer["words_deleted"]
+
+    free = offered()
+    assert (look(), "Eric" in free) == ((["Eric"], None, 0), True)
+    put(session, block=["Eric", "hate*"])
+    assert (look(), "Eric" in offered(), len(offered())) == (([], ["Eric"], 0), False, len(free))
+    assert {"Eric", "ERIC", "Eric's", "hater", "hates"} < set(session.get("/words/blacklist").json()["words"])
+    assert forget(session, "Eric")["stay_blocked"] == ["Eric"]
+    assert (session.get("/words").json()["block"], "Eric" in offered()) == (["Eric", "hate*"], False)
+
+    forget(session, "Snorkelwood")
+    assert put(session, block=["Snorkelwood"], dictionary=["Eric"]).json() == EMPTY | {
+        "block": ["Snorkelwood"]
+    }
+    put(session)
+    assert not on_disk(server, "snorkelwood")
 
 
 def test_a_phrase_that_no_version_can_know_deletes_none(small):

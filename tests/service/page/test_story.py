@@ -209,20 +209,36 @@ def test_forgetting_shows_what_would_go_and_can_be_taken_back(page, server):
 @pytest.mark.slow
 def test_a_word_is_taught_and_then_blocked(page, server):
     session = session_of(page, server)
-    page.get_by_label("Words to learn", exact=True).fill("Marisol, quillfeather")
+    page.get_by_label("Words to learn", exact=True).fill("Marisol, quillfeather, Дарья")
     page.keyboard.press("Enter")
-    expect(page.locator("#lists-status")).to_contain_text("are not in the original yet.")
+    expect(page.locator("#lists-status")).to_contain_text(
+        "The original has yet to be trained to learn Marisol, quillfeather and Дарья."
+    )
     button(page, "Apply them now").click()
     expect(page.locator(".headline")).to_have_text("Version 1 is the original with your new lists of words.")
     button(page, "quillfeather").click()
     expect(page.locator("#tuned-words")).to_contain_text("quillfeather")
 
     button(page, "Don't suggest quillfeather").click()
+    expect(page.locator("#new-words")).to_contain_text(re.compile("Дарья was not learned: ", re.IGNORECASE))
+    expect(page.locator("#lists-status")).to_have_text(
+        "Version 1 was made to learn Marisol and Дарья. It could not learn Дарья; step 4 says why. "
+        "It has yet to be trained not to suggest quillfeather. "
+        "It still has 1 word that you have since taken off a list."
+    )
     button(page, "Block them now").click()
-    expect(page.locator("#lists-status")).to_contain_text("Version 2 was made with these words")
-    assert session.get("/words").json() == {"teach": ["Marisol"], "block": ["quillfeather"], "dictionary": []}
+    expect(page.locator("#lists-status")).to_contain_text(
+        "Version 2 was made to learn Marisol and Дарья, and not to suggest quillfeather."
+    )
+    assert session.get("/words").json() == {
+        "teach": ["Marisol", "Дарья"],
+        "block": ["quillfeather"],
+        "dictionary": [],
+    }
     page.get_by_label("Try it").fill("qui")
     answer = session.post("/predict", json={"context": "", "typed": "qui"}).json()
     offered = [suggestion["word"] for suggestion in answer["suggestions"]]
     expect(page.locator("#tuned-words button")).to_have_text(offered)
     assert (offered[0].startswith("qui"), "quillfeather" in offered) == (True, False)
+    session.request("PUT", "/words", json={})
+    assert not any(on_disk(server, word) for word in ("quillfeather", "дарья"))

@@ -1,10 +1,24 @@
 """The page's lists of words, and its personal dictionary from a file."""
 
+import json
+import sqlite3
+from contextlib import closing
+from itertools import accumulate
+
 import pytest
 from playwright.sync_api import expect
 
 from browser import button, session_of
-from dictionaries import COPIED, FUTO_JSON, FUTO_WORDS, GBOARD_TEXT, GBOARD_WORDS, futo_backup, zipped
+from dictionaries import (
+    COPIED,
+    FUTO_JSON,
+    FUTO_WORDS,
+    GBOARD_TEXT,
+    GBOARD_WORDS,
+    datastore,
+    futo_backup,
+    zipped,
+)
 from factory import MESSAGES
 from live_server import QUICK, on_disk
 
@@ -72,8 +86,62 @@ def test_what_is_typed_pasted_or_dropped_is_read_as_a_file_is(page, server):
 def test_a_phrase_does_not_block_each_of_its_words(page, server):
     session = session_of(page, server)
     enter(page, "Words not to suggest", "son of a gun")
-    expect(page.locator("#lists .error")).to_contain_text("is a phrase")
+    expect(page.locator("#lists .error")).to_contain_text("“son of a gun” is a phrase")
     assert session.get("/words").json()["block"] == []
+
+
+def test_one_backup_gives_the_model_and_the_lists(page, server, models):
+    session, model = session_of(page, server), models("plain").read_bytes()
+    backup = futo_backup(models={"mine": model}, settings=datastore(suggestionBlacklist=["ducking", "oh my"]))
+    with page.expect_file_chooser() as chooser:
+        button(page, "Upload your keyboard's model").click()
+    chooser.value.set_files({"name": "a.backup", "mimeType": "application/octet-stream", "buffer": backup})
+    expect(page.locator("#backup-outcome")).to_contain_text("Its model, mine.gguf, is chosen.")
+    expect(page.locator("#backup-outcome")).to_contain_text("“oh my” is a phrase.")
+    expect_dictionary(page, FUTO_WORDS)
+    expect(page.locator("#blacklist li[dir]")).to_have_text(["ducking, Ducking, DUCKING"])
+    assert (session.get("/model").content, on_disk(server, COPIED)) == (model, False)
+    session.post("/clear")
+    expect(page.locator("#backup-outcome")).to_be_empty()
+    expect(page.locator("#blacklist")).to_be_hidden()
+
+
+def test_forgetting_a_word_that_the_base_knows_offers_to_block_it(page, server):
+    session = session_of(page, server)
+    enter(page, "Forget a word or phrase", "Eric")
+    expect(page.get_by_role("dialog")).to_contain_text("The original model knows Eric too")
+    page.get_by_label("Block Eric").check()
+    button(page, "Forget it").click()
+    expect(page.locator("#undo-status")).to_contain_text("Your words not to suggest keep Eric")
+    assert (session.get("/words").json()["block"], session.add(["ask Eric"])["added"]) == (["Eric"], 0)
+    session.post("/clear")
+
+
+def test_a_learned_word_is_typed_until_it_is_offered(page, server):
+    session = session_of(page, server)
+    session.add(MESSAGES[:20])
+    session.tuned(**QUICK)
+    with closing(sqlite3.connect(server.home / "keytune.sqlite3")) as db, db:  # teaching takes a minute
+        words, missed = ["particularly", "Xqzzyvwk"], {"Zoë": "it has an accent"}
+        db.execute("UPDATE new_words SET words = ?, passed_over = ?", (json.dumps(words), json.dumps(missed)))
+        db.execute("UPDATE runs SET report = json_set(report, '$.new_words', 2)")
+    page.reload()
+    expect(page.locator("#new-words .lines")).to_have_text("Zoë was not learned: it has an accent.")
+
+    def offers(typed):
+        answer = session.post("/predict", json={"context": "", "typed": typed}).json()
+        return "particularly" in [each["word"].lower() for each in answer["suggestions"]]
+
+    needed = next(filter(offers, accumulate("particularly")))
+    assert len(needed) > 3
+    button(page, "particularly").click()
+    expect(page.locator("#try")).to_have_value(needed)
+    expect(page.locator("#tuned-words")).to_contain_text("articularly")
+    button(page, "Don't suggest particularly").click()
+    expect(page.locator("#tuned-words")).not_to_contain_text("articularly")
+    button(page, "Xqzzyvwk").click()
+    expect(page.locator("#try-note")).to_contain_text("Version 1 never offers Xqzzyvwk")
+    session.post("/clear")
 
 
 @pytest.mark.slow

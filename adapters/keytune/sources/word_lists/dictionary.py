@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from keytune.errors import InputError
-from keytune.sources.bundles import DAMAGED, ZIP_ERRORS, ZIP_START, Member, Unzipper
+from keytune.sources.bundles import ZIP_START, Member, Unzipper
 from keytune.sources.decoding import encoding_of, text_of
 from keytune.sources.records.json_file import json_values
 from keytune.sources.refusals import errors_naming
@@ -72,11 +72,8 @@ def _in_zip(file: IO[bytes]) -> Iterator[str]:
         )
     room = MAX_BYTES
     for member in chosen:
-        try:
-            with member.open() as packed:
-                data = packed.read(room + 1)
-        except ZIP_ERRORS:
-            raise InputError(DAMAGED) from None
+        with member.unpacking() as packed:
+            data = packed.read(room + 1)
         yield from _in_file(data, member.suffix, room)
         room -= len(data)
 

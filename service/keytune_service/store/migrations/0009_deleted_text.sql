@@ -47,6 +47,10 @@ INSERT INTO taught (run, digest) SELECT run, '' FROM learners JOIN sessions ON i
 INSERT OR IGNORE INTO chores VALUES ('taught');
 -- `knows_deleted` and the two columns `deletions` are unused from here on. Dropping a column would take SQLite 3.35.
 
+-- JSON: the digests of the words to teach and to block that a version was made with. 0.1.1 did not record them.
+ALTER TABLE versions ADD listed TEXT;
+ALTER TABLE new_words ADD passed_over TEXT NOT NULL DEFAULT '{}';  -- JSON: each word's reason
+
 -- What the owner deleted for good, so that no later export or resent queue brings it back.
 CREATE TABLE removed (
     session   TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
