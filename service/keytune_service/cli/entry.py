@@ -14,29 +14,30 @@ Tune a keyboard's language model on what its owner typed, on their own hardware.
 To start, run `keytune app` for the page, or `keytune tune FILE -o tuned.gguf`.
 
 Your model:
-  app       Open the page in your browser, and serve it.
-  tune      Train on your messages or on chats, and write the model if it proves better.
-  read      Show what in your files would be trained on, and what would not.
-  predict   Show the words that the keyboard would suggest.
-  eval      Measure how well a model predicts, completes and corrects your messages.
-  inspect   Check a model file, and show its shape and history.
+  app        Open the page in your browser, and serve it.
+  tune       Train on your messages or on chats, and write the model if it proves better.
+  read       Show what in your files would be trained on, and what would not.
+  predict    Show the words that the keyboard would suggest.
+  blacklist  List a tuned model's blocked words for the keyboard's Word Blacklist.
+  eval       Measure how well a model predicts, completes and corrects your messages.
+  inspect    Check a model file, and show its shape and history.
 
 The service:
-  serve     Run the page and the HTTP service.
-  page      Print a new link to the running server's page.
-  pair      Show a QR code that lets one phone into the running server.
-  sessions  List the running server's sessions.
-  revoke    Shut a phone out of its session.
-  status    Check that the server of this KEYTUNE_HOME answers.
+  serve      Run the page and the HTTP service.
+  page       Print a new link to the running server's page.
+  pair       Show a QR code that lets one phone into the running server.
+  sessions   List the running server's sessions.
+  revoke     Shut a phone out of its session.
+  status     Check that the server of this KEYTUNE_HOME answers.
 
 Other models and devices:
-  pretrain  Make a new keyboard model from plain text in any language.
-  convert   Make a keyboard's model of a Llama from transformers.
-  pull      Fetch a model from the Hugging Face hub, as a GGUF.
-  generate  Show what a model writes after a prompt, or answers to it.
-  export    Write an adapter for PEFT, or one of PEFT's for llama.cpp.
-  import    Convert a llama2.c checkpoint to a GGUF.
-  devices   List the devices that can train here.
+  pretrain   Make a new keyboard model from plain text in any language.
+  convert    Make a keyboard's model of a Llama from transformers.
+  pull       Fetch a model from the Hugging Face hub, as a GGUF.
+  generate   Show what a model writes after a prompt, or answers to it.
+  export     Write an adapter for PEFT, or one of PEFT's for llama.cpp.
+  import     Convert a llama2.c checkpoint to a GGUF.
+  devices    List the devices that can train here.
 
 Options:
   --version             Show the version.
