@@ -239,6 +239,8 @@ def test_a_word_is_taught_and_then_blocked(page, server):
     answer = session.post("/predict", json={"context": "", "typed": "qui"}).json()
     offered = [suggestion["word"] for suggestion in answer["suggestions"]]
     expect(page.locator("#tuned-words button")).to_have_text(offered)
+    session.request("PUT", "/words", json={})  # and with it the filter, so that the weights show
+    answer = session.post("/predict", json={"context": "", "typed": "qui"}).json()
+    offered = [suggestion["word"].lower() for suggestion in answer["suggestions"]]
     assert (offered[0].startswith("qui"), "quillfeather" in offered) == (True, False)
-    session.request("PUT", "/words", json={})
     assert not any(on_disk(server, word) for word in ("quillfeather", "дарья"))

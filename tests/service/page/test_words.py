@@ -8,7 +8,7 @@ from itertools import accumulate
 import pytest
 from playwright.sync_api import expect
 
-from browser import button, session_of
+from browser import button, drop, session_of
 from dictionaries import (
     COPIED,
     FUTO_JSON,
@@ -104,6 +104,8 @@ def test_one_backup_gives_the_model_and_the_lists(page, server, models):
     session.post("/clear")
     expect(page.locator("#backup-outcome")).to_be_empty()
     expect(page.locator("#blacklist")).to_be_hidden()
+    drop(page, {"cut.backup": "PK\3\4"})
+    expect(page.locator("#model .error")).to_contain_text("Cannot read the backup: it is a damaged")
 
 
 def test_forgetting_a_word_that_the_base_knows_offers_to_block_it(page, server):
