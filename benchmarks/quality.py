@@ -25,7 +25,7 @@ from keytune.keyboard.figures.simulation import spots_of
 from keytune.machine import usable_threads
 from keytune.model import open_model
 
-OWN = "keystrokes_saved", "autocorrect", "replaced", "top3", "loss", "dictionary_keystrokes_saved"
+OWN = "bar_keystrokes_saved", "keystrokes_saved", "autocorrect", "replaced", "top3"
 COMMON_WORDS = 3000
 COMMON_LINES = 60_000
 MESSAGES = 2000
@@ -76,8 +76,9 @@ def writers(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
     ]
     for train in options.files:
         tuned = folder / f"{name(train)}.gguf"
+        text = lines(train)[: options.messages]
         report = keytune.tune(
-            lines(train)[: options.messages],
+            text,
             model=options.model,
             output=tuned,
             settings={"method": options.method},
@@ -85,10 +86,11 @@ def writers(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
         if not report.accepted:
             yield [name(train), report.reason]
             continue
+        figures = keytune.evaluate(later(train), model=tuned, against=options.model, earlier=text).figures
         stolen = sum(offer.autocorrects for offer in offers(tuned, kept))
         yield [
             name(train),
-            *changes(options.model, tuned, later(train), *OWN),
+            *(f"{100 * figures[metric].before:.1f} to {100 * figures[metric].after:.1f}" for metric in OWN),
             stolen,
             *changes(options.model, tuned, general, "loss", "top3"),
         ]

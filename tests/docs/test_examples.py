@@ -10,7 +10,7 @@ import pytest
 import keytune
 from chats import TEMPLATES
 from commands import invoke
-from factory import MESSAGES, MESSAGES_FILE, TOKENIZER, made_up
+from factory import MESSAGES, TOKENIZER, made_up
 from foreign_models import hub_llama, llama2c_files
 from live_server import PATIENCE, environment
 from manual_pages import PAGES, blocks, commands, prose
@@ -28,14 +28,6 @@ def write(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-@pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    """A keyboard's model, of the smallest size."""
-    path = tmp_path_factory.mktemp("keyboard") / "exported.gguf"
-    assert keytune.pretrain([MESSAGES_FILE], output=path, language="en", size="tiny").accepted
-    return path
-
-
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     path = tmp_path / "reader"
@@ -50,8 +42,9 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def with_model(folder, exported):
-    shutil.copy(exported, folder)
+def with_model(folder):
+    """Like the app's own, it was trained elsewhere and can spell."""
+    shutil.copy(keytune.FIRST_STARTER, folder / "exported.gguf")
 
 
 @pytest.fixture

@@ -113,6 +113,21 @@ def test_gradients_with_questions_taps_and_anchors_match_autograd(models, name, 
     assert max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < tolerance
 
 
+def test_a_ban_pushes_its_token_down_only_until_it_is_unlikely(models):
+    path = models("plain")
+    adapter = busy_adapter(path, ["output"])
+    adapter.factors["output.weight"].b[:] *= 30  # so that some tokens are likely, and some very unlikely
+    (line,), _ = random_rows([[6], [1]])
+    p = torch.tensor(our_logits(path, [BOS, *line.tokens], adapter)[-1]).softmax(-1)
+    assert p.min() < 1e-6 < 1e-3 < p.max()
+    for token in (p.argmax(), p.argmin()):
+        ban = Question(5, line.tokens[5:], np.array([token], np.int32), weight=-4)
+        rows = [[line._replace(questions=(ban,))]]
+        _, gradients = loss_and_gradients(path, adapter, rows, CONTEXT)
+        _, expected = torch_gradients(path, adapter, rows)
+        assert max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < 1e-3
+
+
 def test_decoding_token_by_token_matches_a_whole_forward_pass(models):
     reference = TorchLlama(models("grouped"))
     with network_of(models("grouped")) as network:
@@ -313,6 +328,7 @@ def test_a_token_outside_the_vocabulary_never_reaches_ggml(models):
 def test_gradients_on_the_other_builds(kernels, models, monkeypatch):
     test_a_head_in_pieces_and_a_long_context_match_autograd(models, monkeypatch)
     test_each_target_trains_alone(models, "ffn_up")
+    test_a_ban_pushes_its_token_down_only_until_it_is_unlikely(models)
     test_gradients_with_questions_taps_and_anchors_match_autograd(models, "wide:Q6_K", 0.1)
     test_every_gradient_points_as_autograds_does_on_a_quantised_base(models, "narrow:Q4_K_M")
 

@@ -75,15 +75,13 @@ def test_anchors_are_the_bases_and_a_repeated_token_sums_its_gradients(models):
     assert_matches_autograd(models("grouped"), moved_weights(models("grouped")), rows, CONTEXT)
 
 
-def test_the_merge_scales_the_difference_from_the_base_and_adds_new_words(models, out):
+def test_the_merge_scales_the_difference_from_the_base(models, out):
     path, adapter = models("tied"), moved_weights(models("tied"), ALL_TARGETS)
-    update = busy_adapter(path).factors["output.weight"]
-    merge(path, adapter.with_head_update(update, 0.25), 0.25, out)
+    merge(path, adapter, 0.25, out)
     base, merged = Stored(path).weights, Stored(out).weights
     base["output.weight"] = base["token_embd.weight"]
     for name in merged:
         expected = 0.75 * base[name] + 0.25 * adapter.whole.get(name, base[name])
-        expected += update.b.T @ update.a if name == "output.weight" else 0
         np.testing.assert_allclose(merged[name], expected, atol=1e-6)
 
 

@@ -61,7 +61,11 @@ def test_a_quantised_merge_is_within_its_types_rounding_and_keeps_the_update(mod
 def test_llama_cpp_gives_the_merged_model_from_base_and_adapter_file(models, out):
     base, lora = models("grouped"), out.with_name("lora.gguf")
     keytune.tune(
-        MESSAGES, model=base, output=out, adapter=lora, settings=QUICK | {"scale": 0.5, "head_rank": 12}
+        MESSAGES,
+        model=base,
+        output=out,
+        adapter=lora,
+        settings=QUICK | {"scale": 0.5, "head_rank": 12, "lr": 0.1},
     )
     assert "output.weight.lora_b" in Stored(lora).weights
     with_lora = llama_cpp_logits(base, TOKENS, lora)

@@ -126,7 +126,8 @@ class TorchLlama:
         fork, prompt, answer, offsets, anchor, weight = question
         fed = [1, *tokens[:fork].tolist(), *prompt.tolist(), *answer[:-1].tolist()]
         offsets = 0 if offsets is None else F.pad(torch.tensor(offsets), (0, 0, fork + 1, len(answer) - 1))
-        return weight * self.losses(fed, answer, anchor, offsets)
+        losses = self.losses(fed, answer, anchor, offsets)
+        return weight * (losses.clamp(max=-np.log(1e-5)) if weight < 0 else losses)
 
     def losses(self, fed, last_targets, anchor, offsets=0):
         last = slice(len(fed) - len(last_targets), None)

@@ -46,7 +46,7 @@ def test_a_run_stopped_at_every_step(tmp_path, models, monkeypatch, settings, ki
 def test_a_judged_run_stopped_in_each_of_its_parts(tmp_path, models):
     job = Job(tmp_path, models("plain"), TINY | {"steps": 12}, MESSAGES[:150])
     unbroken = job.outcome(whole := job.run())
-    assert unbroken[0]["new_words"]
+    assert "not learned" in unbroken[0]["notes"][0]  # so the second stage had drills
     job.output.unlink()
     judging = lambda event: getattr(event, "phase", None) == "judging"  # noqa: E731
     made = [

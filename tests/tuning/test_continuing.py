@@ -203,14 +203,14 @@ def timed(newest):
 def test_examples_whose_stage_was_dropped_stay_unlearned(out):
     """The limit on general loss lies between what the two stages cost when there is none."""
     examples, events = timed([*range(50, 75), *range(125, 150)]), []
-    settings = NO_HEAD | {"steps": 12, "replay": 0, "scale": 0.5, "max_general_loss": 0.5}
+    settings = NO_HEAD | {"steps": 12, "replay": 0, "scale": 0.5, "lr": 0.02, "max_general_loss": 0.5}
     files = {"output": out, "adapter": out.with_name("lora.gguf")}
     whole = keytune.tune(examples, output=out.with_stem("whole"), settings=settings, on_event=events.append)
     *_, first = (event for event in events if event.type == "eval")
     settings["max_general_loss"] = fmean(each.figures["general_loss"].relative for each in (first, whole))
     report = keytune.tune(examples, settings=settings, **files)
     assert (whole.learned, whole.unlearned) == ((0, 150), [])
-    assert "left unlearned, as learning them did harm. Its loss on general text" in report.reason
+    assert "last steps were dropped, as they did harm. Its loss on general text" in report.reason
     assert (report.accepted, report.learned, report.unlearned) == (True, (0, 125), [(50, 75)])
     assert "50 of the 100" in keytune.tune(examples, settings=settings, **files).reason
 

@@ -55,7 +55,7 @@ def test_events_tell_the_whole_run(tune):
     assert [(step.step, step.progress) for step in steps] == [(1, 0.25), (2, 0.5), (3, 0.75), (4, 1)]
     assert all(64 < step.tokens <= 192 for step in steps)
     assert (done.status, done.report.steps, done.report.first_loss) == ("succeeded", 4, steps[0].loss)
-    assert done.report.new_words
+    assert (done.report.new_words, "still did not suggest" in done.report.notes[0]) == (0, True)
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ class Question(NamedTuple):
     """[prompt, width]: what turns the embeddings of the prompt's letters into those of its taps."""
     anchor: float = 0.0
     weight: float = 1.0
+    """A negative one bans the answer: it is made less likely."""
 
     @property
     def size(self) -> int:

@@ -14,7 +14,7 @@ from keytune.files.reader import GgufFile
 from keytune.ggml.formats import Floats
 
 MAX_RANK = 4096
-"""Of an adapter that is read. A head's has more rows for new words than any run trains."""
+"""Of an adapter that is read. Up to 0.1.1, a head's had more rows for new words than any run trains."""
 
 
 class Factors(NamedTuple):
@@ -37,13 +37,6 @@ class Adapter:
     @property
     def gain(self) -> float:
         return self.alpha / self.rank
-
-    def with_head_update(self, update: Factors, scale: float) -> Self:
-        """With more rows in the head's factors, which add that update when it is merged at that scale."""
-        a, b = self.factors.get(HEAD, (update.a[:0], update.b[:0]))
-        factor = np.float32(1 / (scale * self.gain))
-        longer = Factors(np.vstack([a, update.a]), np.vstack([b, update.b * factor]))
-        return replace(self, factors=self.factors | {HEAD: longer})
 
     def changes(self, name: str) -> bool:
         return name in self.factors or name in self.whole

@@ -79,7 +79,8 @@ class GradientPass(_Pass):
         if self._base_layout:
             self._base_layout.feed(batch.without_openings(), anchored)
         self.graph.run()
-        likelihood = np.concatenate(self._likelihoods)[: len(scored)]
+        is_banned = batch.weights.ravel()[scored] < 0  # its loss is meant to rise
+        likelihood = np.concatenate(self._likelihoods)[: len(scored)][~is_banned]
         with np.errstate(divide="ignore", invalid="ignore"):
             return -float(np.log(likelihood, dtype=np.float64).sum())
 

@@ -23,13 +23,12 @@ from keytune.ggml.formats import Floats
 _ALPHA = "adapter.lora.alpha"
 _MAX_ALPHA = 1e6
 _BYTES_PER_ENTRY = 256
-_RELEASED_WORD_ROWS = 400  # 0.1.0 added up to this many to the head's factors. The limit is now the width
+_RELEASED_WORD_ROWS = 400  # 0.1.0 added up to this many to the head's factors. 0.1.1 added up to the width
 
 
 def adapter_size(shape: Architecture, config: AdapterConfig) -> int:
     """At least as many bytes as such an adapter will take."""
-    new_words = shape.width * (shape.vocabulary + shape.width) if config.changes_head else 0
-    return 4 * (config.size(shape) + new_words) + 2 * _BYTES_PER_ENTRY * len(shape.tensors())
+    return 4 * config.size(shape) + 2 * _BYTES_PER_ENTRY * len(shape.tensors())
 
 
 def write_adapter(
@@ -79,7 +78,7 @@ def read_lora(path: Path, shape: Architecture) -> Adapter:
 
 
 def read_parameters(path: Path, shape: Architecture, config: AdapterConfig) -> list[Floats]:
-    """As they were trained: without the merge scale and the new words."""
+    """As they were trained: without the merge scale."""
     read = _tensors if config.full else _factors
     with GgufFile(path) as file:
         return list(read(file, shape, config))
@@ -99,7 +98,7 @@ def _tensors(file: GgufFile, shape: Architecture, config: AdapterConfig) -> Iter
 
 
 def _factors(file: GgufFile, shape: Architecture, config: AdapterConfig) -> Iterator[Floats]:
-    """Rows past the rank are new words."""
+    """Rows past the rank are the new words of 0.1.0 or 0.1.1, which the next run teaches again."""
     shapes = factor_shapes(shape, config.targets, config.rank, config.head_rank)
     for name, (rows, outputs, inputs) in shapes.items():
         a = file.tensors.get(f"{name}.lora_a")

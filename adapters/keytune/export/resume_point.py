@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -27,6 +28,8 @@ class ResumePoint(BaseModel, frozen=True):
     unlearned: tuple[tuple[int, int], ...] = ()
     forgotten: tuple[str, ...] | None = None
     """A salted digest of each phrase that was left out."""
+    listed: tuple[Annotated[str, Field(pattern="^[0-9a-f]{32}:")], ...] = ()
+    """And of each word that it was told to teach or to block."""
     model_sha256: str | None = None
     """Of the model that it was merged into. Empty if that was never written."""
     ledger: Ledger | None = None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from keytune.ggml.device import Count, Device, Tensor
 from keytune.ggml.kernels import Kernels
-from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
+from keytune.ggml.stock import UNLIKELY, Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
 
 _ALIGNMENT = 16  # floats
 _QUEUE = 32  # floats of room for a thread's `queue`, so that no two share a cache line
@@ -131,7 +131,7 @@ class FusedGraph(StockGraph):
         return likelihood, rank
 
     def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
-        return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal)[0], logits
+        return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal, UNLIKELY)[0], logits
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache | None = None) -> Tensor:
         return self._call("attention", [q.shape], q, k, v, *self._places(at), lasting=cache or [None] * 3)[0]

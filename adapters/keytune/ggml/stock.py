@@ -55,6 +55,10 @@ class KVCache(NamedTuple):
     slots: Tensor  # [context]
 
 
+UNLIKELY = 1e-5
+"""A token with a negative weight is made less likely, down to this probability."""
+
+
 class Goal(NamedTuple):
     """What each place should predict: a mix of a token and of all that the base predicts there."""
 
@@ -153,10 +157,12 @@ class StockGraph(Graph):
         """
         p = self.softmax(logits)
         likelihood = self.pick(p, goal.tokens)
-        d = self.multiply(p, self.add(goal.hard, goal.soft))
+        is_too_likely = self.step(self.scale(likelihood, 1, -UNLIKELY))
+        hard = self.multiply(goal.hard, self.step(self.add(self.step(goal.hard), is_too_likely)))
+        d = self.multiply(p, self.add(hard, goal.soft))
         if base:
             d = self.subtract(d, self.multiply(self.softmax(base), goal.soft))
-        return likelihood, self.replace(d, goal.tokens, self.subtract(self.pick(d, goal.tokens), goal.hard))
+        return likelihood, self.replace(d, goal.tokens, self.subtract(self.pick(d, goal.tokens), hard))
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache | None = None) -> Tensor:
         """softmax(rope(q) @ rope(k)ᵀ / √size + mask) @ v, head by head."""

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from keytune.keyboard.word_choice import WordChoice
+from keytune.keyboard.words.choice import WordChoice
 from keytune.task.candidate import Candidate, Verdict
 
 
 @dataclass(frozen=True)
 class KeyboardCandidate(Candidate):
-    best_scale: float
-    """For the person's text, before general text had its say."""
     stage: int = 1
     new_words: WordChoice | None = None
     """None if teaching them was no part of it."""

@@ -4,7 +4,6 @@ The first learns the older messages, and must prove its gain on the newest. The 
 """
 
 from dataclasses import replace
-from pathlib import Path
 
 from keytune.errors import TrainingError
 from keytune.ggml.device import Device
@@ -13,14 +12,14 @@ from keytune.keyboard.gatekeeper import Gatekeeper
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.outcome import outcome_of
 from keytune.keyboard.plan import KeyboardPlan
-from keytune.keyboard.planner import StagePlanner, WordFitting
+from keytune.keyboard.planner import StagePlanner
 from keytune.keyboard.prepare import Prepared, prepare
 from keytune.keyboard.rows.dataset import TuningDataset
-from keytune.keyboard.rows.fragile_words import fragile_words
 from keytune.keyboard.rows.glossaries import SHORT, Glossaries
 from keytune.keyboard.rows.questions import Questions
-from keytune.keyboard.words.rewording import judge_remade
-from keytune.keyboard.words.teaching import WordTeacher, can_teach
+from keytune.keyboard.teaching import teacher_for
+from keytune.keyboard.words.counts import WordCounts
+from keytune.keyboard.words.fragile_words import fragile_words
 from keytune.task.candidate import Drafts
 from keytune.task.task import Course, Outcome
 from keytune.training.checkpoint import Saved
@@ -29,6 +28,7 @@ from keytune.training.plan import VALIDATE_AT
 from keytune.training.state import Approval, TrainState
 
 _LATER_LR = 0.35  # of the learning rate, for an adapter that has been trained already
+_SECOND_LR = 0.5
 
 
 class KeyboardCourse(Course[KeyboardCandidate]):
@@ -38,32 +38,35 @@ class KeyboardCourse(Course[KeyboardCandidate]):
         self._job = job
         self._drafts = drafts
         prepared = self._prepared = prepare(job, device, saved)
-        dataset = _dataset(job, prepared)
-        planner = StagePlanner(prepared.split, dataset, job.recipe, prepared.rng, words=_words(job, prepared))
+        dataset, teacher = dataset_for(job, prepared), teacher_for(job, prepared)
+        drills = teacher.drills if teacher else None
+        planner = StagePlanner(prepared.split, dataset, job, prepared.rng, drills)
         if saved:
             plan = saved.plan(KeyboardPlan)
-            _require_fitting_stage(saved, prepared)
+            _require_fitting_stage(saved, has_second=bool(planner.second(prepared.split.train).entries))
         else:
             plan = planner.plan(prepared.costs, job.clock.left, job.previous)
-        teacher = (
-            WordTeacher(job, prepared, prepared.typist) if plan.teaches_words and prepared.typist else None
-        )
+        selection = planner.first(plan.scope, plan.portion)
+        has_drill_stage = not plan.curtailed and (plan.second_steps or not (job.recipe.gate and drills))
+        if len(selection.known) < len(prepared.split.train):  # no word may come from an unlearned example
+            part = replace(prepared, split=replace(prepared.split, train=selection.known))
+            dataset, teacher = dataset_for(job, part), teacher_for(job, part) if has_drill_stage else None
+        teacher = teacher if has_drill_stage else None
+        drills = teacher.drills if teacher and teacher.drills else None
         self._gatekeeper = Gatekeeper(job, prepared, teacher, drafts)
         prepared.base.close()
-        if plan.continues and job.previous.parameters:
-            prepared.rng.random(
-                job.previous.resume_point.runs
-            )  # or the same text would come in the same order
+        if plan.continues and job.previous.parameters:  # or the same text would come in the same order
+            prepared.rng.random(job.previous.resume_point.runs)
 
-        selection = planner.first(plan.scope, plan.portion)
         self._known = selection.known
-        self._second_rows = dataset.rows(*planner.second)
+        self._second_rows = dataset.rows(*planner.second(selection.known), drills)
+        self._second_lr = _SECOND_LR * planner.second_rate(plan)
         self.setup = prepared.setup
         self.plan = plan
         self.samples = prepared.replay + prepared.general
         self.pace = plan.costs.step if plan.costs else None
         self.first = Stage(
-            dataset.rows(*selection),
+            dataset.rows(*selection, None if job.recipe.gate else drills),
             lr_factor=_LATER_LR if plan.continues else 1,
             validator=prepared.validator if prepared.split.validation else None,
             validate_at=VALIDATE_AT,
@@ -82,8 +85,10 @@ class KeyboardCourse(Course[KeyboardCandidate]):
         if self.plan.costs:  # to write the approved model again, should the second stage fail
             self._job.clock.reserve(self.plan.costs.merge)
         approval = Approval(scale=approved.scale, figures=verdict.figures)
-        handover = Handover(approved.adapter.arrays(), approved.best_scale, approval)
-        return Stage(self._second_rows, number=2, lr_factor=_LATER_LR, handover=handover)
+        handover = Handover(approved.adapter.arrays(), approval)
+        return Stage(
+            self._second_rows, number=2, lr_factor=self._second_lr, handover=handover, scale=approved.scale
+        )
 
     def outcome(self, verdict: KeyboardVerdict) -> Outcome:
         split = self._prepared.split
@@ -97,46 +102,22 @@ class KeyboardCourse(Course[KeyboardCandidate]):
         )
 
 
-class RemakingCourse(KeyboardCourse):
-    """A model without its adapter has to be trained again, to be given new lists."""
-
-    def __init__(
-        self, job: KeyboardJob, original: Path, device: Device, drafts: Drafts, saved: Saved | None
-    ) -> None:
-        super().__init__(job.from_the_base(job.previous.lineage), device, drafts, saved)
-        self._original = original
-        if self.plan.costs:  # to judge it beside the original
-            job.clock.reserve(2 * self.plan.costs.gate)
-
-    def outcome(self, verdict: KeyboardVerdict) -> Outcome:
-        if self._job.recipe.gate:
-            verdict = judge_remade(self._job, self._prepared, self._drafts, verdict, self._original)
-        return super().outcome(verdict)
-
-
-def _require_fitting_stage(saved: Saved, prepared: Prepared) -> None:
+def _require_fitting_stage(saved: Saved, *, has_second: bool) -> None:
     state = saved.state
-    held_out = prepared.split.held_out
-    is_approved = state.approval and "best" in saved.vectors and held_out
-    if state.stage.number != (2 if is_approved else 1) or (state.plan.second_steps and not held_out):
+    is_approved = state.approval and "best" in saved.vectors and has_second
+    if state.stage.number != (2 if is_approved else 1) or (state.plan.second_steps and not has_second):
         raise TrainingError("The checkpoint's stage does not fit this run. Start it again.")
 
 
-def _words(job: KeyboardJob, prepared: Prepared) -> WordFitting:
-    if not can_teach(job, prepared.typist):
-        return WordFitting.NEVER
-    if job.words:
-        return WordFitting.ALWAYS
-    return WordFitting.IF_THERE_IS_TIME if job.practice.teaches_words else WordFitting.NEVER
-
-
-def _dataset(job: KeyboardJob, prepared: Prepared) -> TuningDataset:
+def dataset_for(job: KeyboardJob, prepared: Prepared) -> TuningDataset:
     recipe = job.recipe
     tokenizer = job.model.tokenizer
+    typist = prepared.typist
     rng = prepared.rng
     known = prepared.lexicon.words(prepared.practised_words) if job.practice.app_prompts else []
-    fragile = fragile_words(known, prepared.replay, tokenizer, prepared.typist, prepared.base)
-    questions = Questions(job.practice, recipe.anchor, tokenizer, prepared.typist, fragile, rng)
+    fragile = fragile_words(known, prepared.replay, tokenizer, typist, prepared.base)
+    counts = WordCounts(prepared.split.train)
+    questions = Questions(job.practice, recipe.anchor, tokenizer, typist, counts, fragile, job.words, rng)
     glossaries = None
     if known and SHORT.fits(recipe.context):
         glossaries = Glossaries(job.model, known[len(known) // 2 :], job.dictionary, recipe.context, rng)

@@ -1,4 +1,4 @@
-"""The memory that a keyboard's model takes besides its steps: to sample, to teach words and to be judged."""
+"""The memory that a keyboard's model takes besides its steps: to sample, to type and to be judged."""
 
 import math
 from functools import partial
@@ -13,7 +13,7 @@ from keytune.training.memory import A_TOKEN, FLOAT, MemoryEstimate, attention_fl
 from keytune.training.recipe import Recipe
 
 _EVALUATED_PLACES = 384
-_NEW_WORD_PLACES = 768  # as much as the states of its lessons and a round of typing take
+_TYPED_PLACES = 768  # as much as a round of typing takes
 
 
 def keyboard_memory(model: Model, *, teaches: bool = False) -> MemoryEstimate:
@@ -28,7 +28,7 @@ def _besides_steps(model: Model, recipe: Recipe, *, teaches: bool) -> int:
         forward + shape.vocabulary + shape.layers * attention_floats(shape) * 12
     )
     judging = 2 * (head_places(shape, _EVALUATED_PLACES) * shape.vocabulary + _EVALUATED_PLACES * layer)
-    teaching = _NEW_WORD_PLACES * (forward + 40 * shape.width)
+    teaching = _TYPED_PLACES * (forward + 40 * shape.width)
     floats = judging * recipe.gate + _EVALUATED_PLACES * forward * teaches
     floats += max(sampling * (recipe.gate or recipe.replay > 0), teaching * teaches)
 

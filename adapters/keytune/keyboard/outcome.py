@@ -7,7 +7,7 @@ from keytune.events import Metric
 from keytune.keyboard.app.bar import advice_on_strength
 from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
 from keytune.keyboard.job import KeyboardJob
-from keytune.keyboard.words.teaching import CANNOT_TEACH
+from keytune.keyboard.teaching import CANNOT_TEACH
 from keytune.task.task import Outcome
 
 _NO_KEYBOARD = (
@@ -24,7 +24,7 @@ def outcome_of(
     if not kept:
         return Outcome(verdict, details=details)
     is_foreign = job.model.keyboard.tokenizer is None
-    details["trial_figures"] = kept.stage == 2
+    details["trial_figures"] = kept.stage == 2 and Metric.LOSS in verdict.figures
     unseen = verdict.figures if Metric.LOSS in verdict.figures else {}  # learned text flatters the model
     advice = advice_on_strength({metric: change.after for metric, change in unseen.items()})
     return Outcome(
@@ -32,6 +32,7 @@ def outcome_of(
         learned,
         learned_more=bool(job.dictionary or job.words.teach),
         word_lists=job.words.fingerprint() if kept.new_words else "",
+        listed=job.words.digests() if kept.new_words else (),
         notes=[*_word_notes(job, kept), *([_NO_KEYBOARD] if is_foreign else []), *advice],
         details=details | {"new_words": len(kept.new_words.words) if kept.new_words else 0},
     )

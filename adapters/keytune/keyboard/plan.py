@@ -9,8 +9,6 @@ from keytune.training.plan import Costs, Plan
 from keytune.training.stored import Seconds
 
 SCALES_TRIED = 0.5, 0.75, 1.0
-_WORDS_IN_PASSES = 60  # teaching new words costs about this many passes over the general lines
-_WORDS_IN_STEPS = 160
 
 
 class KeyboardCosts(Costs):
@@ -21,14 +19,9 @@ class KeyboardCosts(Costs):
     def verdict(self) -> float:
         return 2 * self.general + super().verdict
 
-    @property
-    def words(self) -> float:
-        return _WORDS_IN_PASSES * self.general or _WORDS_IN_STEPS * self.step
-
 
 class KeyboardPlan(Plan):
     costs: KeyboardCosts | None = None
-    teaches_words: bool = False
     portion: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Of the scope."""
     curtailed: bool = False
@@ -36,8 +29,6 @@ class KeyboardPlan(Plan):
 
     def reserve(self, stage: int, validations_made: int = 0) -> float:
         seconds = super().reserve(stage, validations_made)
-        if self.costs and self.teaches_words:
-            seconds += self.costs.words
         if self.costs and stage == 1:
             seconds += len(SCALES_TRIED) * self.costs.validation
         return seconds
@@ -47,7 +38,7 @@ class KeyboardPlan(Plan):
         if self.affordable(seconds) >= min(self.first_steps, epoch_steps):
             return self
         cuts = {"first_steps": self.first_steps + self.second_steps, "second_steps": 0}
-        short = self.model_copy(update=cuts | {"teaches_words": keep_words, "curtailed": True})
+        short = self if keep_words else self.model_copy(update=cuts | {"curtailed": True})
         steps = short.affordable(seconds)
         if steps < 1:
             raise OutOfTime

@@ -1,29 +1,24 @@
 """Which examples each stage of a run trains on, and for how long."""
 
 import math
-from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from keytune.data.entry import Entry
 from keytune.data.split import Split
+from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.plan import KeyboardCosts, KeyboardPlan
 from keytune.keyboard.rows.dataset import TuningDataset
+from keytune.keyboard.words.drills import Drills
 from keytune.task.previous import PreviousRun
 from keytune.training.plan import Scope
-from keytune.training.recipe import Recipe
 
 _OLDER = 4  # in the second stage, for each held-out example. With fewer, more common words get replaced
+OLDER_AMONG_DRILLS = 100  # examples, so that the adapter keeps what it has learned
+DRILL_STEPS = 180
+"""The least for lists, at a lower rate. A few large steps cost a point of repairs, and teach no more."""
 _MIN_RECENT = 50  # examples
-
-
-class WordFitting(Enum):
-    """Whether a run fits single words."""
-
-    NEVER = auto()
-    IF_THERE_IS_TIME = auto()
-    ALWAYS = auto()
 
 
 class Selection(NamedTuple):
@@ -37,19 +32,19 @@ class StagePlanner:
         self,
         split: Split,
         dataset: TuningDataset,
-        recipe: Recipe,
+        job: KeyboardJob,
         rng: np.random.Generator,
-        *,
-        words: WordFitting,
+        drills: Drills | None,
     ) -> None:
-        self._recipe = recipe
-        self._words = words
+        self._recipe = job.recipe
+        self._drills = drills or None
+        self._has_lists = bool(job.words and drills)
         self._older = split.train
+        self._held_out = split.held_out
         self._dataset = dataset
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
-        newest = split.held_out * 2 + self._shuffled[: _OLDER * len(split.held_out)]
-        self.second = Selection(newest, split.train + split.held_out)
-        """The held-out examples twice, among older ones."""
+        later = self.second(split.train).entries
+        self._second_rows = dataset.rows_in_epoch(later, self._drills) if job.recipe.gate else 0
 
     def first(self, scope: Scope, portion: float = 1.0) -> Selection:
         """The new examples, among as many that the last adapter has learned, so that it keeps them.
@@ -66,6 +61,14 @@ class StagePlanner:
             del new[math.ceil(max(wanted / 2, wanted - len(learned))) :]
         return Selection(new + learned[: len(new)], new + learned)
 
+    def second(self, known: list[Entry]) -> Selection:
+        """The held-out examples twice, among older ones that the adapter knows by then."""
+        places = {entry.place for entry in known}
+        older = [entry for entry in self._shuffled if entry.place in places]
+        least = OLDER_AMONG_DRILLS if self._drills and self._recipe.gate else 0
+        count = max(least, _OLDER * len(self._held_out))
+        return Selection(self._held_out * 2 + older[:count], known + self._held_out)
+
     def plan(self, costs: KeyboardCosts | None, seconds: float, previous: PreviousRun) -> KeyboardPlan:
         """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
         plan, epoch = self._unhurried(Scope.ALL, costs)
@@ -78,17 +81,22 @@ class StagePlanner:
             # A part of the old text alone would pull the adapter away from how the person writes now.
             if plan.within(seconds, epoch).portion < 1 and len(self._new(Scope.RECENT)) >= _MIN_RECENT:
                 plan, epoch = self._unhurried(Scope.RECENT, costs)
-        return plan.within(seconds, epoch, keep_words=self._words == WordFitting.ALWAYS)
+        return plan.within(seconds, epoch, keep_words=self._has_lists)
+
+    def second_rate(self, plan: KeyboardPlan) -> float:
+        """The share of its learning rate for a second stage that makes more than one pass."""
+        return min(1, math.ceil(self._second_rows / self._recipe.step_rows) / max(1, plan.second_steps))
 
     def _unhurried(self, scope: Scope, costs: KeyboardCosts | None) -> tuple[KeyboardPlan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
-        rows = self._dataset.rows_in_epoch(self.first(scope).entries)
-        later_rows = self._dataset.rows_in_epoch(self.second.entries) if self.second.entries else 0
-        first, second = self._recipe.stage_steps(rows, later_rows)
-        words = self._words != WordFitting.NEVER
-        plan = KeyboardPlan(
-            first_steps=first, second_steps=second, teaches_words=words, scope=scope, costs=costs
-        )
+        recipe = self._recipe
+        drills = self._drills
+        rows = self._dataset.rows_in_epoch(self.first(scope).entries, None if recipe.gate else drills)
+        first, second = recipe.stage_steps(rows, self._second_rows)
+        if drills and self._has_lists:
+            least = drills.lines // recipe.step_rows if recipe.steps else DRILL_STEPS
+            first, second = (first, max(second, least)) if recipe.gate else (max(first, least), second)
+        plan = KeyboardPlan(first_steps=first, second_steps=second, scope=scope, costs=costs)
         return plan, max(1, rows / self._recipe.step_rows)
 
     def _new(self, scope: Scope) -> list[Entry]:

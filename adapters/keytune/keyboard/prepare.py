@@ -21,7 +21,7 @@ from keytune.keyboard.figures.scorer import GENERAL_LINES, TYPED_WORDS, Scorer
 from keytune.keyboard.figures.validation import Validator
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.plan import KeyboardCosts
-from keytune.keyboard.rows.typos import mend_typos
+from keytune.keyboard.words.typos import mend_typos
 from keytune.model import Model
 from keytune.training.checkpoint import Saved
 from keytune.training.setup import Setup

@@ -70,7 +70,7 @@ class Practice:
     """What a preset fixes beyond its recipe."""
 
     questions: float = 0.0
-    """The share of lines that get a made-up typo or completion."""
+    """The share of the words logged as typed correctly that are asked as they were typed."""
     app_prompts: bool = False
     """Train on all that the keyboard asks: first words, completions, well-typed words and glossaries."""
     teaches_words: bool = False

@@ -9,21 +9,20 @@ from keytune.errors import InputError
 from keytune.events import Report
 from keytune.ggml.device import Device
 from keytune.keyboard.app.features import suits_the_app, typist_of
-from keytune.keyboard.course import KeyboardCourse, RemakingCourse
+from keytune.keyboard.candidate import KeyboardCandidate
+from keytune.keyboard.course import KeyboardCourse
 from keytune.keyboard.job import KeyboardJob, OwnWords
 from keytune.keyboard.memory import keyboard_memory
-from keytune.keyboard.outcome import outcome_of
-from keytune.keyboard.prepare import prepare
 from keytune.keyboard.presets import PRESETS, defaults_of_0_1_0, practice_for
+from keytune.keyboard.rewording import RemakingCourse, RewordingCourse
 from keytune.keyboard.rows.messages import as_messages
+from keytune.keyboard.teaching import CANNOT_TEACH, can_teach
 from keytune.keyboard.word_lists import WordLists
-from keytune.keyboard.words.rewording import reword
-from keytune.keyboard.words.teaching import can_teach
 from keytune.model import Model
 from keytune.settings import Settings
 from keytune.task.candidate import Drafts
 from keytune.task.job import Job
-from keytune.task.task import Outcome, Prepare, Task
+from keytune.task.task import Course, Outcome, Prepare, Task
 from keytune.training.checkpoint import Saved
 from keytune.training.recipe import Recipe, make_recipe
 
@@ -74,7 +73,7 @@ class KeyboardTask(Task):
 
     def prepare(
         self, job: Job, device: Device, drafts: Drafts, saved: Saved | None
-    ) -> KeyboardCourse | Outcome:
+    ) -> Course[KeyboardCandidate] | Outcome:
         job = self._with_words(job)
         if _can_train(job):
             return KeyboardCourse(job, device, drafts, saved)
@@ -99,6 +98,9 @@ class KeyboardTask(Task):
         )
 
     def _with_words(self, job: Job) -> KeyboardJob:
+        """An adapter cannot unlearn a word that has been taken off a list, so no run goes on from it."""
+        if not self._lists.covers(job.previous.resume_point.listed):
+            job = replace(job, previous=replace(job.previous, parameters=[], scale=1))
         return KeyboardJob(
             **vars(job), practice=self._practice, dictionary=self._dictionary, words=self._lists
         )
@@ -106,17 +108,14 @@ class KeyboardTask(Task):
 
 def _apply_lists(
     job: KeyboardJob, device: Device, drafts: Drafts, saved: Saved | None, notes: Sequence[str] = ()
-) -> KeyboardCourse | Outcome:
+) -> Course[KeyboardCandidate] | Outcome:
     """To the last model's adapter. Without that, the model is trained again."""
     last = job.previous
-    learned = [entry for entry in job.entries if entry.learned]
-    typist = typist_of(job.model, job.corpus.locale, job.recipe.layout)
-    if last.path and learned and not last.parameters and can_teach(job, typist):
+    if not can_teach(job, typist_of(job.model)):
+        return replace(Outcome.rejected(CANNOT_TEACH), notes=notes, details={"words_only": True})
+    if last.path and not last.parameters and any(entry.learned for entry in job.entries):
         return RemakingCourse(job, last.path, device, drafts, saved)
-    verdict = reword(job, prepare(job, device, None), drafts)
-    is_kept = verdict.kept is not None
-    outcome = outcome_of(job, verdict, learned, words_only=True, continued=is_kept and bool(last.parameters))
-    return replace(outcome, cut_short=is_kept and last.resume_point.cut_short, notes=[*notes, *outcome.notes])
+    return RewordingCourse(job, device, drafts, saved, notes)
 
 
 def _can_train(job: KeyboardJob) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -81,6 +81,18 @@ class WordLists:
         salt = salt or os.urandom(16)
         spelled = ascii((sorted(self.teach), sorted(map(folded, self.block))))
         return f"{salt.hex()}:{hashlib.blake2b(spelled.encode(), digest_size=16, salt=salt).hexdigest()}"
+
+    def digests(self) -> tuple[str, ...]:
+        """A salted digest of each word, to tell later whether one has been taken off its list."""
+        return self._digests(os.urandom(16))
+
+    def covers(self, digests: Sequence[str]) -> bool:
+        """Whether it has every word of the lists that gave them."""
+        return not digests or set(digests) <= set(self._digests(bytes.fromhex(digests[0].partition(":")[0])))
+
+    def _digests(self, salt: bytes) -> tuple[str, ...]:
+        singles = [*(WordLists(teach=(w,)) for w in self.teach), *(WordLists(block=(w,)) for w in self.block)]
+        return tuple(single.fingerprint(salt) for single in singles)
 
     def matches(self, fingerprint: str) -> bool:
         return fingerprint == self.fingerprint(bytes.fromhex(fingerprint.partition(":")[0]))

@@ -9,10 +9,10 @@ import numpy as np
 
 from keytune.data.batch import Question, Window
 from keytune.keyboard.app.typist import TAPPED, Typist
-from keytune.keyboard.rows.asked_line import FIRST_LETTERS
 from keytune.tokenizers.tokenizer import SPACE, Tokenizer
 from keytune.tokenizers.words import Word, words_in
 
+_FIRST_LETTERS = 1, 1, 1, 2, 2, 3  # typed before a word is completed, to draw from
 _WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
 _BEGUN = 0.12  # the share of the words that are asked for by their first letters
 _LATE = 0.3  # of the longer ones among those, after three letters or more
@@ -65,7 +65,7 @@ class TypedQuestions:
         return max(_COMMON_TYPED, _RARE_TYPED * rarity)
 
     def _begun(self, word: Word, rng: np.random.Generator) -> Question | None:
-        letters = min(len(word.text) - 1, FIRST_LETTERS[rng.integers(len(FIRST_LETTERS))])
+        letters = min(len(word.text) - 1, _FIRST_LETTERS[rng.integers(len(_FIRST_LETTERS))])
         if len(word.text) > 4 and rng.random() < _LATE:
             letters = int(rng.integers(3, len(word.text)))
         if not word.text[:letters].isascii() and rng.random() < _WITH_ACCENTS:

@@ -34,6 +34,8 @@ class Outcome:
     """Whether it has also learned text that is in no example."""
     word_lists: str = ""
     """For the model's record: the fingerprint of the lists that were applied."""
+    listed: tuple[str, ...] = ()
+    """For the resume point: a digest of each of their words."""
     cut_short: bool = False
     notes: Sequence[str] = ()
     settings: Mapping[str, float] = field(default_factory=dict)

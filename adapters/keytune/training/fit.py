@@ -29,7 +29,6 @@ class Handover(NamedTuple):
     """What the second stage takes from the first, and falls back on."""
 
     parameters: list[Floats]
-    best_scale: float
     approval: Approval
 
 
@@ -47,6 +46,8 @@ class Stage:
     """End with the parameters of the best validation."""
     early_stopping: bool = False
     handover: Handover | None = None
+    scale: float = 1.0
+    """The steps are made on the model as it will be merged, at this scale, so none of them is diluted."""
 
 
 def fit(setup: Setup, stage: Stage, state: TrainState) -> None:
@@ -56,6 +57,10 @@ def fit(setup: Setup, stage: Stage, state: TrainState) -> None:
     if stage.handover and stage.number > state.stage.number:
         _hand_over(stage.handover, stage.rows, state)
         _save(setup, state)
+    network = setup.network
+    if not state.stage.done and state.stage.scale != stage.scale:
+        network.write(network.adapter(), stage.scale)
+        state.stage.scale = state.scale = stage.scale
     rows = RowReader(stage.rows, state.stage.cursor)
     if state.stage.done < state.stage.steps:
         setup.emit(StatusEvent.of(Phase.TRAINING))
@@ -81,7 +86,9 @@ def fit(setup: Setup, stage: Stage, state: TrainState) -> None:
         state.cut_short = True
     _save(setup, state)
     if stage.keep_best and state.best:
-        setup.network.write(setup.network.adapter(state.best))
+        network.write(network.adapter(state.best))
+    if state.stage.scale != 1:
+        network.write(network.adapter(), 1 / state.stage.scale)
 
 
 class _Step(NamedTuple):
@@ -94,7 +101,7 @@ def _hand_over(handover: Handover, rows: Stream, state: TrainState) -> None:
     steps = state.plan.second_steps
     state.stage = StageState(number=2, max_steps=steps, steps=steps, cursor=rows.start_of(0))
     state.best = handover.parameters
-    state.scale = handover.best_scale
+    state.scale = handover.approval.scale
     state.approval = handover.approval
 
 

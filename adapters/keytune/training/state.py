@@ -33,6 +33,8 @@ class StageState(Stored):
     done: Count = 0
     validations: Annotated[int, Field(ge=0, le=10)] = 0
     cursor: Cursor
+    scale: Annotated[float, Field(gt=0, le=4)] = 1
+    """By which the parameters are multiplied while it lasts."""
 
 
 class Plateau(Stored):

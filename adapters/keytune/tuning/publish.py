@@ -46,6 +46,7 @@ def publish(job: Job, outcome: Outcome, drafts: Drafts, training: Training | Non
         runs=runs,
         cut_short=report.cut_short,
         forgotten=tuple(phrase.dump() for phrase in job.corpus.screen.phrases),
+        listed=outcome.listed,
         ledger=_ledger(job, outcome, continued=report.continued),
     )
     draft.publish(Record.of("tune", report, outcome.word_lists), resume_point)

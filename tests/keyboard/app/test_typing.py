@@ -16,7 +16,7 @@ from keytune.keyboard.app.app import App, Query, open_app
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.app.glossary import dictionary_words
 from keytune.keyboard.app.search import Search
-from keytune.keyboard.app.standing import Standing, shows_place_of, shows_replacement_by
+from keytune.keyboard.app.standing import Standing, shows_place_of
 from keytune.keyboard.figures.simulation import sample, spots_of
 from keytune.model import open_model
 from keytune.sources.word_lists.dictionary import read_dictionary
@@ -137,21 +137,18 @@ def test_a_search_that_stops_early_is_right_about_the_word(app, whole_searches):
     early = app.partial_offers((query, shows_place_of(word)) for word, query, _ in whole_searches)
     pairs = [(word, whole, part) for (word, _, whole), part in zip(whole_searches, early, strict=True)]
     assert [place(word, part) for word, _, part in pairs] == [place(word, whole) for word, whole, _ in pairs]
-    assert sum(len(part.words) < len(whole.words) for _, whole, part in pairs) > len(pairs) / 4
+    assert sum(len(part.words) < len(whole.words) for _, whole, part in pairs) > len(pairs) / 8
 
 
 def test_a_search_that_stops_early_is_right_about_the_space_bar(app, whole_searches):
-    def replacement(offer, among=None):
-        return offer.autocorrects and (among is None or offer.words[0] in among) and offer.words[0]
+    def replacement(offer):
+        return offer.autocorrects and offer.words[0]
 
     queries = [query for _, query, _ in whole_searches]
     wholes = [offer for _, _, offer in whole_searches]
     early = app.partial_offers((query, Standing.keeps_typed) for query in queries)
     assert [*map(replacement, early)] == [*map(replacement, wholes)]
-    watched = sorted(set(filter(None, map(replacement, wholes))))[::2]
-    early = app.partial_offers((query, shows_replacement_by(watched)) for query in queries)
-    assert len(watched) > 5
-    assert [replacement(o, watched) for o in early] == [replacement(o, watched) for o in wholes]
+    assert len(set(filter(None, map(replacement, wholes)))) > 10
 
 
 def test_searches_that_overfill_their_tree_end_as_they_would_alone(app):

@@ -201,7 +201,7 @@ def test_a_runs_history_starts_with_all_that_came_before_its_test(accepted):
 @pytest.mark.slow
 def test_after_general_harm_the_file_of_half_the_scale_is_judged_and_written(tmp_path, monkeypatch):
     """No scale is lowered beforehand. At the preset's 0.8, the harm is over three times that at 0.4."""
-    monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale: scale)
+    monkeypatch.setattr(Validator, "harmless_scale", lambda self, scale, is_last: scale)
 
     def tuned(name, **settings):
         settings |= NO_HEAD | {"steps": 6, "warmup": 0, "replay": 0, "lr": 0.03}
@@ -241,7 +241,7 @@ def follow(accepted, out, messages, **settings):
 
 def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, out):
     out.write_bytes(current := accepted[0].read_bytes())
-    *events, done = follow(accepted, out, MESSAGES + [f"{line} x" for line in MESSAGES[:60]], steps=3)
+    *events, done = follow(accepted, out, MESSAGES + [f"{line} x" for line in MESSAGES[:60]], steps=6)
     assert (done.status, done.report.accepted, done.report.history_line) == ("rejected", False, None)
     assert done.report.figures[Metric.LOSS].low > 0
     *_, validation, _ = (event for event in events if event.type == "eval")

@@ -15,6 +15,8 @@ from keytune.keyboard.presets import practice_for
 from keytune.keyboard.rows.asked_line import AskedLine
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.questions import Questions
+from keytune.keyboard.word_lists import WordLists
+from keytune.keyboard.words.counts import WordCounts
 from keytune.model import open_model
 from references import TorchLlama, pieces_of, relative_error
 
@@ -29,7 +31,14 @@ def starter():
 
 def asked_line(model, text):
     questions = Questions(
-        practice_for(Settings(), model), 0.2, model.tokenizer, None, [], np.random.default_rng(0)
+        practice_for(Settings(), model),
+        0.2,
+        model.tokenizer,
+        None,
+        WordCounts([]),
+        [],
+        WordLists(),
+        np.random.default_rng(0),
     )
     window = Window(model.tokenizer.encode(text))
     return AskedLine(window, [], questions.first_word(window))

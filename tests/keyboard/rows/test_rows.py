@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from factory import MESSAGES, STRING, random_llama
+from factory import STRING, random_llama
 from keytune import STARTER, Correction, Example
 from keytune.corpus.corpus import Corpus
 from keytune.data.batch import Question, Window
@@ -17,9 +17,7 @@ from keytune.keyboard.app.layout import KEY, Layout, keys_of
 from keytune.keyboard.rows.asked_line import AskedLine
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.trigrams import Trigrams
-from keytune.keyboard.rows.typos import mend_typos
-from keytune.keyboard.word_choice import Reason, WordCounts, choose_words
-from keytune.keyboard.word_lists import WordLists
+from keytune.keyboard.words.typos import mend_typos
 from keytune.model import open_model
 from references import Stored
 
@@ -144,76 +142,6 @@ def test_a_typo_that_is_often_corrected_is_mended_where_it_slipped_through(start
 def test_a_word_that_was_corrected_to_another_stays_a_word(starter):
     entries = entries_of(starter, [*[Correction("", "then", "than")] * 3, "see you then"])
     assert mend_typos(entries, starter.tokenizer)[-1].example.text == "see you then"
-
-
-def surprises(words):
-    """As from a model that knows one word."""
-    return [5 if word == "allotment" else 40 for word in words]
-
-
-def chosen(starter, texts, most=10, known=()):
-    return choose_words(
-        WordCounts(entries_of(starter, texts)),
-        starter.tokenizer,
-        typist_of(starter),
-        surprises,
-        known,
-        most,
-        WordLists().blocks,
-    )
-
-
-def test_new_words_are_neither_common_nor_slips_nor_secrets(starter):
-    texts = [
-        *["the quibbleworth is here"] * 4,
-        *["see you tomorrow"] * 20,
-        *["see you tomorrwo"] * 4,
-        *["my password is snarfblatt", "snarfblatt"] * 4,
-        *["at the allotment"] * 9,
-        "once only: grumbleflux",
-    ]
-    choice = chosen(starter, texts)
-    assert [(word.text, word.letters) for word in choice.words] == [("quibbleworth", range(3, 13))]
-    assert choice.passed_over == {"snarfblatt": Reason.SECRET, "tomorrwo": Reason.SLIP}
-    assert "snarfblatt" not in choice.notes()[0]
-
-
-def test_a_name_whose_capital_the_keyboard_cannot_suggest_is_taught_in_lower_case(starter):
-    choice = chosen(starter, ["ask Quorvath and Brindlewick"] * 4)
-    assert {word.text for word in choice.words} == {"quorvath", "Brindlewick"}
-
-
-def test_a_new_word_does_not_take_the_first_letters_of_a_commoner_one(starter):
-    choice = chosen(starter, ["ask Theodric"] * 4 + MESSAGES, most=100)
-    assert next(word.letters[0] for word in choice.words if word.text == "Theodric") == 4
-
-
-def test_a_word_that_is_not_taught_has_a_reason(starter):
-    choice = chosen(starter, ["Brindlewick zqx"] * 5 + ["Grumbleflux Snibbet"] * 4, most=1, known={"snibbet"})
-    assert choice.passed_over == {"zqx": Reason.SHORT, "Grumbleflux": Reason.LIMIT}
-    assert "no new word" in chosen(starter, ["see you"] * 5).notes()[0]
-
-
-def test_a_new_word_that_goes_on_replacing_a_known_one_gives_way(starter):
-    choice = chosen(starter, ["Brindlewick and Grumbleflux"] * 4).defending(
-        [("bring", "Brindlewick")], ["Brindlewick"]
-    )
-    assert (len(choice.words), choice.defended) == (2, ["bring"])
-    for known in ("brick", "bride"):
-        choice = choice.defending([(known, "Brindlewick")], ["Brindlewick"])
-    assert [word.text for word in choice.words] == ["Grumbleflux"]
-    assert (choice.passed_over, choice.defended) == ({"Brindlewick": Reason.HARMFUL}, [])
-
-
-def test_a_new_word_that_threatens_dozens_of_known_ones_gives_way_at_once(starter):
-    threats = [*((f"known{number}", "Brindlewick") for number in range(40)), ("known7", "Grumbleflux")]
-    found = chosen(starter, ["Brindlewick and Grumbleflux"] * 4)
-    choice = found.defending(threats, ["Brindlewick", "Grumbleflux"])
-    assert ([word.text for word in choice.words], choice.defended) == (["Grumbleflux"], ["known7"])
-    named = found.named_first(found)
-    for words_left in (2, 2, 2, 2, 2, 1):
-        named = named.defending(threats, ["Brindlewick"])
-        assert len(named.words) == words_left
 
 
 def test_another_lines_first_word_that_fits_no_row_is_not_asked(starter):

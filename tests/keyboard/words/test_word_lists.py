@@ -10,7 +10,6 @@ from jobs import FEW, NO_HEAD, STEPS
 from keytune.keyboard.figures.gate import Gate
 from keytune.keyboard.word_lists import WordLists
 from keytune.privacy.near_spellings import near_spellings
-from references import Stored
 from typed_by_torch import TorchKeyboard
 
 CONTEXTS = "", "see you at the", "I think that"
@@ -26,6 +25,12 @@ TEXT = [
 )
 def test_a_star_stands_for_endings_and_nothing_else_does(word, is_blocked):
     assert WordLists.of([], ["hell", "Damn*"]).blocks(word) == is_blocked
+
+
+def test_digests_tell_a_word_that_was_taken_off_its_list_but_not_one_that_was_added():
+    digests = WordLists.of(["Ana"], ["ugh"]).digests()
+    assert WordLists.of(["Bo", "Ana"], ["UGH", "meh"]).covers(digests)
+    assert not WordLists.of(["Ana", "ugh"], []).covers(digests)
 
 
 def test_a_fingerprint_tells_other_lists_but_not_another_order():
@@ -71,25 +76,54 @@ def offers(model, word, contexts=CONTEXTS):
     return sum(word in keyboard.words(context, word[:n]) for context in contexts for n in range(len(word)))
 
 
+LISTS = {"teach": ["Marisol", "Marisa", "brb", "quillfeather"], "block": ["blast*", "allotment", "good"]}
+
+
+@pytest.fixture(scope="module")
+def listed(first):
+    """The first model with the lists, its adapter, and the report."""
+    model, adapter = (path.with_stem(f"listed-{path.stem}") for path in first)
+    following = {"follows": first[0], "follows_adapter": first[1]}
+    return model, adapter, keytune.tune(TEXT, output=model, adapter=adapter, **following, **LISTS)
+
+
 @pytest.mark.slow
-def test_new_lists_change_only_the_head_and_need_no_new_examples(first, out):
-    model, adapter = first
-    lists = {"teach": ["Marisol", "brb", "quillfeather"], "block": ["blast*", "allotment"]}
-    report = keytune.tune(TEXT, output=out, follows=model, follows_adapter=adapter, **lists)
+def test_new_lists_need_no_new_examples_and_their_words_are_offered(listed):
+    model, _, report = listed
     assert (report.accepted, report.words_only, report.finetuning_count) == (True, True, 2), report.reason
-    before, after = Stored(model).data, Stored(out).data
-    assert [name for name in before if bytes(before[name]) != bytes(after[name])] == ["output.weight"]
-    keyboard = TorchKeyboard(out)
-    for word in ("blasted", "allotment"):
-        offered = offers(model, word)
-        assert offered > 5
-        assert offers(out, word) <= offered // 5  # a blocked word may still come up now and then
-        assert [keyboard.replacement(context, word) for context in CONTEXTS] == [None] * 3
+    keyboard = TorchKeyboard(model)
     for context in CONTEXTS:
-        assert "Marisol" in keyboard.words(context, "Mari")
+        assert "Marisa" in keyboard.words(context, "Maris")
+        assert "Marisol" in keyboard.words(context, "Mariso")
         assert all("quillfeather" in keyboard.words(context, "quillfeather"[:n]) for n in range(3, 13))
         assert "brb" in keyboard.words(context, "brb")
         assert [keyboard.replacement(context, word) for word in ("black", "all", "Mary")] == [None] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("word", ["blasted", "allotment"])
+def test_a_blocked_word_is_never_offered_and_can_be_typed_out(first, listed, word):
+    contexts = *CONTEXTS, "Have a", "that sounds"
+    assert offers(first[0], word, contexts) > 5
+    assert offers(listed[0], word, contexts) == 0
+    keyboard = TorchKeyboard(listed[0])
+    assert [keyboard.replacement(context, word) for context in CONTEXTS] == [None] * 3
+
+
+@pytest.mark.slow
+def test_one_of_the_bases_commonest_words_is_all_but_gone_from_the_weights(first, listed):
+    """`predict` filters what is left."""
+    contexts = *CONTEXTS, "Have a", "that sounds"
+    assert offers(listed[0], "good", contexts) <= offers(first[0], "good", contexts) // 10
+
+
+@pytest.mark.slow
+def test_a_word_that_is_taken_off_its_list_is_not_carried_on_in_the_adapter(listed, out):
+    model, adapter, _ = listed
+    lists = LISTS | {"teach": ["Marisol", "Marisa", "brb"]}
+    report = keytune.tune(TEXT, output=out, follows=model, follows_adapter=adapter, **lists)
+    assert (report.accepted, report.continued) == (True, False), report.reason
+    assert (offers(out, "quillfeather"), offers(out, "allotment")) == (0, 0)
 
 
 @pytest.mark.slow
@@ -101,22 +135,22 @@ def test_without_the_adapter_the_lists_still_do_not_wait(first, out):
         report = trainer.train()
     assert (report.accepted, report.against, report.finetuning_count) == (True, "base", 2), report.reason
     assert report.examples_learned == len(TEXT)
-    assert offers(out, "allotment") <= offers(first[0], "allotment") // 5  # it may come up now and then
+    assert offers(out, "allotment") == 0
 
 
 @pytest.mark.slow
-def test_the_first_stages_model_gets_the_lists_if_the_second_is_refused(out, monkeypatch):
+def test_the_lists_are_applied_alone_if_the_stage_with_their_drills_is_refused(out, monkeypatch):
     examine = Gate.examine
-    objections = iter([None, "Refused.", None])
+    objections = iter([None, "Refused."])
     monkeypatch.setattr(Gate, "examine", lambda *given: (examine(*given)[0], next(objections)))
-    report = keytune.tune(TEXT, output=out, teach=["Marisol"])
-    assert (report.accepted, "Refused." in report.reason) == (True, True)
+    report = keytune.tune(FEW, output=out, teach=["Marisol"])
+    assert (report.accepted, report.words_only, "Refused." in report.notes[0]) == (True, True, True)
     assert "Marisol" in TorchKeyboard(out).words("", "Mari")
 
 
 @pytest.mark.slow
 def test_the_lists_are_applied_though_the_messages_bring_no_gain(out):
-    report = keytune.tune(TEXT, output=out, block=["tomorrow"], settings={"steps": 2, "lr": 1e-12})
+    report = keytune.tune(TEXT, output=out, block=["tomorrow"], settings={"steps": 2, "scale": 1e-6})
     assert (report.accepted, report.words_only, report.examples_learned) == (True, True, 0)
     assert (offers(keytune.STARTER, "tomorrow") > 5, offers(out, "tomorrow")) == (True, 0)
     again = keytune.tune(FEW, output=out, follows=out, block=["Tomorrow"])

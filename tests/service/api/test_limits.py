@@ -27,7 +27,7 @@ LIMITS = {
     "max_sessions": 3,
     "max_examples": 300,
     "max_text": "150kB",
-    "max_session": "26MB",
+    "max_session": "20MB",
     "max_models": 1,
     "max_phrases": 1,
     "max_queue": 1,
@@ -71,7 +71,7 @@ def test_sessions_examples_text_and_phrases_have_quotas(server):
 @pytest.mark.slow
 def test_a_sessions_models_and_versions_have_a_quota(server, models):
     session, before = server.session(MESSAGES), files_of(server)
-    assert_full(session.post("/v1/models", content=iter([bytes(2**20)] * 25)), "at most 24.8MiB")
+    assert_full(session.post("/v1/models", content=iter([bytes(2**20)] * 20)), "at most 19.1MiB")
     assert files_of(server) == before
     assert session.post("/v1/models", content=models("plain").read_bytes()).status_code == 201
     assert_full(session.post("/v1/models", content=b"GGUF"), "1 models")

@@ -33,7 +33,7 @@ from live_server import (
 
 PACKAGE = Path(keytune_service.__file__).parent
 WORD = "flumphberry"
-WITH_THE_HEAD = QUICK | {"targets": ["output"]}
+WITH_THE_HEAD = {"targets": ["output"], "gate": False, "replay": 0, "batch": 2, "context": 32}
 WORDY = [f"{start} {WORD}" for start in ("a", "my", "no", "one", "the", "your")]
 NO_TOKEN = {"Authorization": ""}
 

@@ -88,7 +88,7 @@ def test_held_out_examples_stay_new_wherever_they_arrived(small):
     """The newest are in the middle, and the budget leaves no time to learn them."""
     times = [2e9 if 100 <= n < 150 else 1e9 for n in range(len(MESSAGES))]
     session = small([{"text": text, "time": time} for text, time in zip(MESSAGES, times, strict=True)])
-    report = session.follow(session.train(**TINY, time_budget=800))[-1]["report"]
+    report = session.follow(session.train(**TINY, time_budget=1000))[-1]["report"]
     assert report["unlearned"] == [[100, 150]]
     assert session.get().json()["new_examples"] == report["learned"][0] + 50
     later = session.follow(session.train(**TINY))[-1]["report"]

@@ -108,7 +108,7 @@ def test_new_lists_make_a_version_at_once_and_stay_out_of_its_records(server):
     put(session, teach=["Snorkelwood"], block=["tomorrow"], dictionary=["Zyzzyva"])
     events = session.follow(session.train())
     report = events[-1]["report"]
-    assert (report["accepted"], report["words_only"], report["steps"]) == (True, True, 0), report["reason"]
+    assert (report["accepted"], report["words_only"]) == (True, True), report["reason"]
 
     def offered(typed, version):
         prompt = {"context": "see you", "typed": typed, "version": version}

@@ -93,15 +93,17 @@ OP(glu_back) {
 }
 
 /* The logits become their own gradient, and the base's are spoilt. */
-struct cross_entropy { matrix likelihood, logits, base; indices targets; matrix hard, soft; };
+struct cross_entropy { matrix likelihood, logits, base; indices targets; matrix hard, soft; double unlikely; };
 
 OP(cross_entropy) {
     whole count = op->logits.columns;
     EACH_OWN_ROW(t, op->logits) {
         float *p = row_of(op->logits, t), *target = p + op->targets.data[t];
         float hard = op->hard.data[t], soft = op->soft.data[t], top = highest_in(p, count);
-        float odds = expf(*target - top), sum = exponentiate(p, count, top), own = (hard + soft) / sum;
+        float odds = expf(*target - top), sum = exponentiate(p, count, top);
         op->likelihood.data[t] = odds / sum;
+        if (hard < 0 && odds / sum <= op->unlikely) hard = 0;
+        float own = (hard + soft) / sum;
         if (soft) {
             float *q = row_of(op->base, t), anchor = soft / exponentiate(q, count, highest_in(q, count));
             EACH_VECTOR(i, left, count) store(p + i, left, own * load(p + i, left) - anchor * load(q + i, left));

@@ -24,7 +24,6 @@ from keytune.keyboard.app.search import (
     Search,
     WordRules,
     finish,
-    softmax,
 )
 from keytune.keyboard.app.standing import Guess, IsEnough, Standing, is_as_typed
 from keytune.keyboard.app.typist import LONGEST_ANSWER, Typist
@@ -103,12 +102,6 @@ class App:
     def partial_offers(self, queries: Iterable[tuple[Query, IsEnough]]) -> list[Offer]:
         """Each search stops once it has shown enough. An offer is right about that, and maybe no more."""
         return self._offers(self._asked(query, BEAM, is_enough) for query, is_enough in queries)
-
-    def first_tokens(self, queries: Iterable[Query]) -> Iterator[Floats]:
-        """The probabilities with which each one's search starts, before any ban."""
-        for group, branches in self._groups(map(self._asked, queries)):
-            _, logits = branches.start([search.path for _, search in group])
-            yield from softmax(logits)[:, : len(self._tokenizer.pieces)]
 
     def close(self) -> None:
         if self._branches:

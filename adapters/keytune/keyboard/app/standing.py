@@ -1,6 +1,6 @@
 """What is certain part way through a search. Most figures need one fact, which comes early."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -42,11 +42,6 @@ IsEnough = Callable[[Standing], bool]
 def shows_place_of(word: str) -> IsEnough:
     """Whether the word is offered, and whether it is first, with any capitals."""
     return lambda now: not now.may_yet_find(word) and (not now.has_found(word) or now.has_its_first())
-
-
-def shows_replacement_by(words: Collection[str]) -> IsEnough:
-    """Whether one of the words is first though another was typed, and whether the space bar then takes it."""
-    return lambda now: now.keeps_typed() or not any(now.may_yet_find(w) or now.has_found(w) for w in words)
 
 
 def is_as_typed(word: str, typed: str) -> bool:

@@ -28,7 +28,6 @@ _SPREADS = 0.18, 0.36  # of taps round a key's centre, in keys: from 1 % to 30 %
 _SLIPS = {"drop": 0.06, "swap": 0.04, "double": 0.02}
 _SHORT_BY_ONE = 0.2
 _MORE_WRONG_KEYS = 0.08  # for each letter of a word that has one
-_COMPLETIONS = 0.2  # of the made-up questions; the others are typos
 
 
 @dataclass(frozen=True)
@@ -63,14 +62,6 @@ class Typist:
 
     def askable(self, words: Iterable[Word]) -> list[Word]:
         return [word for word in words if len(word.text) > 1 and self.can_type(word.text)]
-
-    def any_question(self, words: Sequence[Word], rng: np.random.Generator) -> Question:
-        """One of the `askable` words of a line, begun or mistyped."""
-        start, _, text = words[int(rng.integers(len(words)))]
-        as_taps = rng.random() < TAPPED
-        if rng.random() < _COMPLETIONS:
-            return self.begun(start, text, int(rng.integers(1, len(text))), rng if as_taps else None)
-        return self.mistyped(start, text, rng, as_taps=as_taps)
 
     def mistyped(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
         """The word with a hurried typist's slips, if any."""

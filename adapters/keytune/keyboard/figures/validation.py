@@ -12,13 +12,15 @@ from keytune.events import EvalEvent, Metric
 from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.keyboard.figures.gate import GENERAL_LIMIT
 from keytune.keyboard.plan import SCALES_TRIED
-from keytune.training.fit import NOISE
 from keytune.training.scores import mean
 from keytune.training.setup import Setup
 
 _BUDGET = 0.77
-"""The share of the limit on general loss that a scale may cost. New words and rounding add a little."""
-_FAR_LIMIT = 0.05
+"""The share of the limit on general loss that a scale may cost. The second stage adds a little."""
+_LAST_BUDGET = 0.95  # and after that. Rounding adds a little too
+_GAIN_GIVEN_UP = 0.06  # of the best gain in loss, for a larger scale
+_NEAR_LIMIT = 0.05
+_FAR_LIMIT = 0.08
 _NEAR = 1.3  # the base's loss on a person's text, as a multiple of that on its own lines
 _FAR = 1.6
 _LANGUAGE_TOP3 = 0.04  # what the base reaches on any text in its language, however much slang it has
@@ -36,27 +38,28 @@ class Validator:
         self._base_loss, seconds = setup.clock.timed(base.loss, split.validation or split.train)
         self.seconds = seconds if split.validation else 0
         self._base_general, self.general_seconds = setup.clock.timed(base.loss, general)
-        self.general_limit, self._budget = self._limits(base, split)
+        self.general_limit, self._allowed = self._limits(base, split)
 
     def validate(self, step: int) -> EvalEvent:
         loss = self._loss(self._own, self._setup.recipe.scale)
         return EvalEvent(step=step, loss=loss, loss_before=self._base_loss)
 
     def best_scale(self) -> float:
-        """The largest that is as good as any, by a parabola. Ranks improve for longer than the loss."""
+        """The largest that is nearly the best, by a parabola. Ranks improve for longer than the loss."""
         losses = [self._loss(self._own, scale) for scale in SCALES_TRIED]
         scales = np.linspace(_MIN_SCALE, 1, 76)
         fitted = np.polyval(np.polyfit(SCALES_TRIED, losses, 2), scales)
         lowest = max(fitted.min(), 0)  # through losses near zero, the parabola dips below it
-        return float(scales[fitted <= lowest * (1 + NOISE / 2)].max())
+        return float(scales[fitted <= lowest + _GAIN_GIVEN_UP * max(0, self._base_loss - lowest)].max())
 
-    def harmless_scale(self, scale: float) -> float:
+    def harmless_scale(self, scale: float, *, is_last: bool) -> float:
         """That scale, or a lower one that keeps the general loss within its budget."""
+        budget = self._allowed * (_LAST_BUDGET if is_last else _BUDGET)
         for _ in range(4):
             rise = self._loss(self._general, scale) / self._base_general - 1
-            if rise <= self._budget:
+            if rise <= budget:
                 break
-            scale *= 0.99 * math.sqrt(self._budget / rise)  # the rise grows about as the square
+            scale *= 0.99 * math.sqrt(budget / rise)  # the rise grows about as the square
         return round(scale, 3)
 
     def _limits(self, base: Evaluator, split: Split) -> tuple[float, float]:
@@ -67,13 +70,13 @@ class Validator:
         """
         limit = self._setup.recipe.max_general_loss
         if limit:
-            return limit, _BUDGET * limit
+            return limit, limit
         scores = base.scores(split.train[-_SAMPLE:])
         distance = mean(scores[Metric.LOSS]) / self._base_general
         if split.test and Metric.TOP3 in scores and mean(scores[Metric.TOP3]) >= _LANGUAGE_TOP3:
-            limit = round(float(np.interp(distance, (_NEAR, _FAR), (GENERAL_LIMIT, _FAR_LIMIT))), 3)
-            return limit, _BUDGET * limit
-        return GENERAL_LIMIT, _BUDGET * GENERAL_LIMIT * min(1, _NEAR / distance)
+            limit = round(float(np.interp(distance, (_NEAR, _FAR), (_NEAR_LIMIT, _FAR_LIMIT))), 3)
+            return limit, limit
+        return GENERAL_LIMIT, GENERAL_LIMIT * min(1, _NEAR / distance)
 
     @cached_property
     def _evaluator(self) -> Evaluator:

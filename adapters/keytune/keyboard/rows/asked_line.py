@@ -5,9 +5,6 @@ from typing import NamedTuple
 from keytune.data.batch import Question, Window
 from keytune.tokenizers.tokenizer import SPACE, Tokenizer
 
-FIRST_LETTERS = 1, 1, 1, 2, 2, 3
-"""How many letters of a word are typed before it is completed, to draw from."""
-
 
 class AskedLine(NamedTuple):
     window: Window
@@ -16,6 +13,12 @@ class AskedLine(NamedTuple):
 
     def in_one(self, room: int) -> Window:
         return self.window.asking([*self.questions, *filter(None, [self.first_word])], room)
+
+    def without_anchors(self) -> "AskedLine":
+        """For a run that does not compute the base. Each target keeps the share that was its own."""
+        window = self.window._replace(anchor=0.0, weight=self.window.weight * (1 - self.window.anchor))
+        questions = [q._replace(anchor=0.0, weight=q.weight * (1 - q.anchor)) for q in self.questions]
+        return self._replace(window=window, questions=questions)
 
 
 def first_word_of(window: Window, tokenizer: Tokenizer) -> Question | None:

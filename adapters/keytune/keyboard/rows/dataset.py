@@ -16,7 +16,9 @@ from keytune.keyboard.rows.asked_line import AskedLine
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.questions import Questions
 from keytune.keyboard.rows.trigrams import Trigrams
-from keytune.tokenizers.tokenizer import Tokenizer
+from keytune.keyboard.words.drills import Drills
+from keytune.tokenizers.tokenizer import SPACE, Tokenizer
+from keytune.tokenizers.words import words_in
 from keytune.training.recipe import Recipe
 from keytune.training.stream import Sampler, Stream
 
@@ -24,7 +26,12 @@ _BLOCK = 4096  # windows
 _START_ANCHOR = 0.6
 """The least on the token after BOS. The keyboard never asks for it, so a change there is a loss alone."""
 
-_Piece = tuple[Window, Entry]
+_UNFINISHED_WEIGHT = 0.1
+_MEASURED = 256  # windows, from whose rows those of an epoch are estimated
+_CONTEXT_TOKENS = 8  # before a drill
+
+_Piece = tuple[Window, Entry | Drills]
+"""A person's line with its example, or any line with the drills that it carries."""
 
 
 class TuningDataset:
@@ -47,31 +54,29 @@ class TuningDataset:
         self._replay = [Window(line[: recipe.context], anchor=1) for line in replay]
         self._sampler = Sampler(rng, len(replay))
 
-    def rows_in_epoch(self, entries: Sequence[Entry]) -> int:
+    def rows_in_epoch(self, entries: Sequence[Entry], drills: Drills | None = None) -> int:
         """Close to the number that `rows` makes of one pass."""
-        recipe = self._recipe
-        pieces = self._pieces(entries)
-        if self._practice.random_offsets:
+        pieces = [*self._pieces(entries), *self._carriers(drills, entries)]
+        if (self._practice.random_offsets and not drills) or not pieces:
             return len(pieces)
-        own = sum(len(window.tokens) for window, _ in pieces)
-        replayed = recipe.replay * sum(entry.tokens for entry in entries)
-        tokens = own + replayed + self._questions.tokens_on([entry for _, entry in pieces], own, replayed)
-        if self._glossaries:
-            tokens *= 1 + self._glossaries.share * (recipe.context / self._glossaries.room - 1)
-        return max(1, round(tokens / recipe.context))
+        some = pieces[:: math.ceil(len(pieces) / _MEASURED)]
+        before = self._sampler.save()
+        rows = sum(1 for _ in self._epoch(some, []))
+        self._sampler.restore(before)
+        return round(rows * len(pieces) / len(some))
 
-    def rows(self, entries: Sequence[Entry], known: Sequence[Entry]) -> Stream:
+    def rows(self, entries: Sequence[Entry], known: Sequence[Entry], drills: Drills | None = None) -> Stream:
         """Without end: a batch runs on into the next epoch, so all are full. Each has new typos.
 
         `known` is the text that tells a habit from chance. A long text's epoch has several blocks, each
         of which takes windows from all over it.
         """
         recipe = self._recipe
-        pieces = self._pieces(entries)
-        blocks = math.ceil(len(pieces) / _BLOCK)
-        anchored = bool(pieces and recipe.anchor)
+        own = self._pieces(entries)
+        carriers = self._carriers(drills, entries)
+        blocks = math.ceil((len(own) + len(carriers)) / _BLOCK)
+        anchored = bool(own and recipe.anchor)
         phrases = Trigrams(line for entry in known for line in entry.lines) if anchored else None
-
         starts = (
             [entry.lines[0] for entry in known if not entry.lines[0].lead]
             if self._practice.app_prompts
@@ -79,17 +84,17 @@ class TuningDataset:
         )
 
         def block(number: int) -> Iterator[Row]:
-            some = pieces[number % blocks :: blocks]
+            some = own[number % blocks :: blocks]
             if phrases:
                 some = [(self._anchored(window, phrases), entry) for window, entry in some]
-            if self._practice.random_offsets:
+            if self._practice.random_offsets and not carriers:
                 asked = [w.asking(self._questions.on_own(w, entry), recipe.context) for w, entry in some]
                 return offset_epoch(asked, recipe.context, self._rng)
-            return self._epoch(some, starts)
+            return self._epoch([*some, *carriers[number % blocks :: blocks]], starts)
 
         return Stream(block, self._sampler)
 
-    def _pieces(self, entries: Sequence[Entry]) -> list[_Piece]:
+    def _pieces(self, entries: Sequence[Entry]) -> list[tuple[Window, Entry]]:
         """A word that the person picked or insisted on counts twice."""
         return [
             (window, entry)
@@ -97,6 +102,14 @@ class TuningDataset:
             for window in windows(self._lines(entry), self._recipe.context)
             for _ in range(2 if isinstance(entry.example, Correction) and entry.example.importance > 0 else 1)
         ]
+
+    def _carriers(self, drills: Drills | None, entries: Sequence[Entry]) -> list[_Piece]:
+        """The starts of the base's lines, or else of the person's. The base's predictions stay on them."""
+        if drills is None:
+            return []
+        lines = cycle(self._replay or [entry.lines[0] for entry in entries])
+        starts = (Window(line.tokens[:_CONTEXT_TOKENS], anchor=1) for line in islice(lines, drills.lines))
+        return [(start, drills) for start in starts]
 
     def _lines(self, entry: Entry) -> Iterable[Window]:
         if not self._practice.app_prompts or isinstance(entry.example, Correction):
@@ -111,7 +124,17 @@ class TuningDataset:
             return window._replace(anchor=anchor)
         if not window.lead:
             anchor[0] = max(anchor[0], _START_ANCHOR)
-        return window._replace(anchor=anchor, weight=phrases.weights(window.tokens))
+        weight = phrases.weights(window.tokens)
+        weight[self._unfinished_endings(window.tokens)] *= _UNFINISHED_WEIGHT
+        return window._replace(anchor=anchor, weight=weight)
+
+    def _unfinished_endings(self, line: Tokens) -> list[int]:
+        """Before punctuation, a word ends in a token with no space, which takes from the one with it.
+
+        The app's search then ranks a word of several tokens too low, or gives it two places.
+        """
+        lasts = (word.end - 1 for word in words_in(line, self._tokenizer) if word.end - word.start > 1)
+        return [place for place in lasts if not self._tokenizer.pieces[line[place]].endswith(SPACE)]
 
     def _epoch(self, pieces: Sequence[_Piece], starts: Sequence[Window]) -> Iterator[Row]:
         """First words are asked of all the `starts` alike, since the latest habit foretells them worst."""
@@ -126,18 +149,29 @@ class TuningDataset:
             window, _ = pieces[place]
             part = glossed if glossaries and glossaries.takes(window) else plain
             part.append(pieces[place])
-        plain_rows = packed((line.in_one(context) for line in self._with_replay(plain, openers)), context)
+        plain_rows = packed((line.in_one(context) for line in self._asked(plain, openers)), context)
         if not (glossaries and glossed):
             return plain_rows
         ratio = (_tokens_in(glossed) / glossaries.room) / (max(1, _tokens_in(plain)) / context)
-        return _mixed(plain_rows, glossaries.rows(self._with_replay(glossed, openers)), ratio)
+        return _mixed(plain_rows, glossaries.rows(self._asked(glossed, openers)), ratio)
+
+    def _asked(self, pieces: Sequence[_Piece], openers: Iterator[Window]) -> Iterator[AskedLine]:
+        lines = self._with_replay(pieces, openers)
+        return lines if self._recipe.step_config.anchored else map(AskedLine.without_anchors, lines)
 
     def _with_replay(self, pieces: Sequence[_Piece], openers: Iterator[Window]) -> Iterator[AskedLine]:
         questions = self._questions
         owed = 0.0
-        for window, entry in pieces:
+        for window, source in pieces:
+            if isinstance(source, Drills):
+                yield AskedLine(
+                    window,
+                    [*questions.on_replayed(window), *source.on(window), *questions.on_replayed(window)],
+                )
+                continue
             opener = window if window.lead else next(openers, window)
-            yield AskedLine(window, questions.on_own(window, entry), questions.first_word(opener))
+            asked = questions.on_own(window, source)
+            yield AskedLine(questions.without_blocked(window), asked, questions.first_word(opener))
             owed += self._recipe.replay * (len(window.tokens) - window.lead)
             while self._replay and owed > 0:
                 general = self._replay[self._sampler.next_replay_line()]

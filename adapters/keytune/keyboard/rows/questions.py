@@ -4,27 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from keytune.data.batch import Question, Window
+from keytune.data.batch import Question, Tokens, Window
 from keytune.data.entry import Entry
 from keytune.data.example import Correction
-from keytune.engine.sampling import SAMPLE_TOKENS
 from keytune.keyboard.app.typist import TAPPED, Typist
 from keytune.keyboard.presets import Practice
-from keytune.keyboard.rows.asked_line import FIRST_LETTERS, first_word_of
+from keytune.keyboard.rows.asked_line import first_word_of
+from keytune.keyboard.word_lists import WordLists
+from keytune.keyboard.words.counts import WordCounts
 from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import Word, words_in
 
-_REPLAY_TYPOS = 0.6  # the share of the base's lines that get one
-_COMPLETED = 0.25  # the share of a person's words that are asked for by their first letters
-_WELL_TYPED = 3  # known words on each of the base's lines
-_WELL_TYPED_ANCHOR = 0.6
-_WELL_TYPED_WEIGHT = 10.0  # there are thousands of such words, and a run meets each about once
-_FIX_WEIGHT = 5.0  # so that a real correction is not lost among those
-
-# Average sizes, by which a run is planned.
-_QUESTION_TOKENS = 9
-_COMPLETION_TOKENS = 2.5  # for each token of a line, if all its words were asked for
-_FIRST_WORD_TOKENS = 1.5
+_COMPLETED = 0.7  # the share of a person's words that are begun. The others are mistyped
+_LETTERS = 1, 1, 2, 2, 3, 4  # of a word that is begun, to draw from
+_WRONG_KEYS = 0.8  # the share of the typos that hit one. With milder typos alone, tuning repairs fewer
+_SWAPPED = 0.3  # the share that are of any of the person's words. With completions, that costs keystrokes
+_ASKED_IF_RARE = 0.25  # so that a word of one message, such as a name, is not drilled in
+_CHANCE_CAPITAL_WEIGHT = 0.1
+_REPLAYED_ANCHOR = 0.5
+_WELL_TYPED_WEIGHT = 3.0  # there are thousands of such words, and a run meets few of them
+_THREATENED = 4  # times more, for those that are like a word of the person's
+_FIX_WEIGHT = 5.0  # so that a real correction is not lost among the made-up ones
 
 
 class Questions:
@@ -36,83 +36,114 @@ class Questions:
         anchor: float,
         tokenizer: Tokenizer,
         typist: Typist | None,
+        counts: WordCounts,
         fragile: Sequence[str],
+        lists: WordLists,
         rng: np.random.Generator,
     ) -> None:
         self._practice = practice
         self._anchor = anchor
         self._tokenizer = tokenizer
         self._typist = typist
-        self._fragile = fragile
+        self._uses = counts.uses
+        allowed = [word for word in fragile if not lists.blocks(word)]
+        self._fragile = allowed + [*filter(counts.threatens, allowed)] * _THREATENED
+        self._lists = lists
         self._rng = rng
-
-    def tokens_on(self, entries: Sequence[Entry], own_tokens: int, replayed_tokens: float) -> float:
-        """About how many tokens the questions take. `entries` has one for each window."""
-        tokens = _FIRST_WORD_TOKENS * len(entries) if self._practice.app_prompts else 0
-        if not self._typist:
-            return tokens
-        replayed_lines = replayed_tokens / SAMPLE_TOKENS
-        questions = sum(1 if _is_fix(entry) else self._practice.questions for entry in entries)
-        questions += replayed_lines * (_REPLAY_TYPOS + (_WELL_TYPED if self._fragile else 0))
-        if self._practice.app_prompts:
-            tokens += _COMPLETED * _COMPLETION_TOKENS * own_tokens
-        return tokens + _QUESTION_TOKENS * questions
+        repeated = (counts.spelling(word) for word, uses in counts.uses.items() if uses > 1 and len(word) > 1)
+        self._repeated = [
+            word for word in repeated if typist and typist.can_type(word) and not lists.blocks(word)
+        ]
+        self._reach = np.sqrt([counts.uses[word.lower()] for word in self._repeated]).cumsum()
 
     def on_own(self, window: Window, entry: Entry) -> list[Question]:
         practice = self._practice
+        typist = self._typist
+        if not typist:
+            return []
         if not isinstance(entry.example, Correction):
-            return self._typo(window, practice.questions, self._anchor) + self._completions(window)
+            return self._on_words(window, typist) if practice.app_prompts else []
         whole = len(window.tokens) == len(entry.lines[0].tokens)
-        if self._typist and whole and (_is_fix(entry) or self._rng.random() < practice.questions):
-            question = self._typist.recorded(window.lead, entry.example)
-            weight = _FIX_WEIGHT if _is_fix(entry) and practice.app_prompts else 1
+        if whole and (_is_fix(entry.example) or self._rng.random() < practice.questions):
+            question = typist.recorded(window.lead, entry.example)
+            weight = _FIX_WEIGHT if _is_fix(entry.example) and practice.app_prompts else 1
             return [question._replace(weight=weight)] if question else []
         return []
 
     def on_replayed(self, window: Window) -> list[Question]:
-        return self._typo(window, _REPLAY_TYPOS, anchor=1) + self._well_typed(window)
+        rng = self._rng
+        typist = self._typist
+        words = self._askable(window)
+        if not (typist and words):
+            return []
+        start, _, word = words[rng.integers(len(words))]
+        questions = [self._mistyped(start, word, typist)]
+        # Most words are in no line. Unasked, they drift out of the search, and autocorrect replaces them.
+        if self._fragile:
+            start = words[rng.integers(len(words))].start
+            question = typist.well_typed(start, self._fragile[rng.integers(len(self._fragile))], rng)
+            questions.append(question.to_word_end()._replace(weight=_WELL_TYPED_WEIGHT))
+        return [question._replace(anchor=_REPLAYED_ANCHOR) for question in questions]
 
     def first_word(self, window: Window) -> Question | None:
         """The base may never have been asked so, so it is no anchor."""
-        return first_word_of(window, self._tokenizer) if self._practice.app_prompts else None
+        question = first_word_of(window, self._tokenizer) if self._practice.app_prompts else None
+        return question if question and not self._blocked_in(question.answer) else None
 
-    def _typo(self, window: Window, chance: float, anchor: float) -> list[Question]:
-        if not self._typist or self._rng.random() >= chance:
-            return []
-        words = self._typist.askable(self._scored_words(window))
-        return [self._typist.any_question(words, self._rng)._replace(anchor=anchor)] if words else []
+    def without_blocked(self, window: Window) -> Window:
+        """The words around a blocked one are still learned. In its place, the base's prediction is."""
+        for start, end, _ in self._blocked_in(window.tokens):
+            anchor, weight = (
+                np.full(len(window.tokens), each, np.float32) for each in (window.anchor, window.weight)
+            )
+            anchor[start] = 1
+            weight[start + 1 : end] = 0
+            window = window._replace(anchor=anchor, weight=weight)
+        return window
 
-    def _completions(self, window: Window) -> list[Question]:
-        """Most keystrokes are saved after a letter or two, and next words alone do not teach that."""
-        if not (self._typist and self._practice.app_prompts):
-            return []
+    def _on_words(self, window: Window, typist: Typist) -> list[Question]:
+        """Most keystrokes are saved after a letter or two, and next words alone do not teach that.
+
+        They come in any order, since a row may have no room for the last.
+        """
         rng = self._rng
+        words = self._askable(window)
         questions = []
-        for start, _, word in self._typist.askable(self._scored_words(window)):
+        for start, end, word in (words[i] for i in rng.permutation(len(words))):
+            if self._uses[word.lower()] < 2 and end - start > 1 and rng.random() >= _ASKED_IF_RARE:
+                continue
             if rng.random() < _COMPLETED:
-                letters = min(len(word) - 1, FIRST_LETTERS[rng.integers(len(FIRST_LETTERS))])
-                question = self._typist.begun(start, word, letters, rng if rng.random() < TAPPED else None)
-                questions.append(question.to_word_end()._replace(anchor=self._anchor))
+                letters = min(len(word) - 1, _LETTERS[rng.integers(len(_LETTERS))])
+                taps = rng if rng.random() < TAPPED else None
+                question = typist.begun(start, word, letters, taps).to_word_end()
+            else:
+                if self._repeated and (len(word) < 3 or rng.random() < _SWAPPED):
+                    word = self._repeated[self._reach.searchsorted(rng.random() * self._reach[-1])]
+                question = self._mistyped(start, word, typist)
+            anchor = self._anchor / max(1, self._uses[word.lower()])  # as on the lines
+            weight = _CHANCE_CAPITAL_WEIGHT if self._has_chance_capital(word) else 1
+            questions.append(question._replace(anchor=anchor, weight=weight))
         return questions
 
-    def _well_typed(self, window: Window) -> list[Question]:
-        """Most words are in no line. Unasked, they drift out of the search, and autocorrect replaces them."""
+    def _has_chance_capital(self, word: str) -> bool:
+        """As `The` has. It need not take a place beside `the`, since a typed capital bans all lower case."""
+        return word.istitle() and "'" not in word and len(self._tokenizer.encode(word.lower())) == 1
+
+    def _mistyped(self, fork: int, word: str, typist: Typist) -> Question:
         rng = self._rng
-        starts = [word.start for word in self._scored_words(window)]
-        if not (self._typist and self._fragile and starts):
-            return []
-        questions = []
-        for _ in range(_WELL_TYPED):
-            word = self._fragile[int(rng.integers(len(self._fragile)))]
-            question = self._typist.well_typed(starts[rng.integers(len(starts))], word, rng).to_word_end()
-            questions.append(question._replace(anchor=_WELL_TYPED_ANCHOR, weight=_WELL_TYPED_WEIGHT))
-        return questions
+        slip = typist.with_wrong_keys if len(word) > 2 and rng.random() < _WRONG_KEYS else typist.mistyped
+        return slip(fork, word, rng, as_taps=rng.random() < TAPPED).to_word_end()
 
-    def _scored_words(self, window: Window) -> list[Word]:
-        return [word for word in words_in(window.tokens, self._tokenizer) if word.start >= window.lead]
+    def _askable(self, window: Window) -> list[Word]:
+        words = (word for word in words_in(window.tokens, self._tokenizer) if word.start >= window.lead)
+        allowed = (word for word in words if not self._lists.blocks(word.text))
+        return self._typist.askable(allowed) if self._typist else []
+
+    def _blocked_in(self, tokens: Tokens) -> list[Word]:
+        words = words_in(tokens, self._tokenizer) if self._lists.block else ()
+        return [word for word in words if self._lists.blocks(word.text)]
 
 
-def _is_fix(entry: Entry) -> bool:
-    """Whether it is a correction in which something was corrected or chosen."""
-    example = entry.example
-    return isinstance(example, Correction) and (example.typed != example.committed or example.importance > 0)
+def _is_fix(correction: Correction) -> bool:
+    """Whether something was corrected or chosen."""
+    return correction.typed != correction.committed or correction.importance > 0

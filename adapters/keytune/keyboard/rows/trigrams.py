@@ -30,7 +30,8 @@ class Trigrams:
         A merge below full scale keeps only a share of each gain in log-odds. That costs a word the most
         if the base found it unlikely, so a habit has to be learned past the point where it comes first.
         """
-        return _weights(self.counts(tokens)) / np.float32(self._mean_weight)
+        weights: Floats = _weights(self.counts(tokens)) / self._mean_weight
+        return weights
 
 
 def _weights(counts: NDArray[np.intp]) -> Floats:

@@ -1,1 +1,1 @@
-"""Teaching and blocking single words."""
+"""Which single words a run practises, and whether the written model has taken them."""

@@ -1,0 +1,124 @@
+"""The runs that apply new lists of words to the last model. They need no new examples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from keytune.data.example import final_text
+from keytune.events import EvalEvent, Metric, Phase, StatusEvent
+from keytune.ggml.device import Device
+from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
+from keytune.keyboard.course import KeyboardCourse, dataset_for
+from keytune.keyboard.figures.gate import harm_in, own_harm_in
+from keytune.keyboard.gatekeeper import UNJUDGED
+from keytune.keyboard.job import KeyboardJob
+from keytune.keyboard.outcome import outcome_of
+from keytune.keyboard.plan import KeyboardPlan
+from keytune.keyboard.planner import DRILL_STEPS, OLDER_AMONG_DRILLS
+from keytune.keyboard.prepare import Prepared, prepare
+from keytune.keyboard.teaching import WordTeacher
+from keytune.task.candidate import Drafts, Verdict
+from keytune.task.task import Course, Outcome
+from keytune.training.checkpoint import Saved
+from keytune.training.fit import Stage
+from keytune.training.plan import Scope
+from keytune.training.scores import Figures, compare
+from keytune.training.state import TrainState
+
+_GENERAL_LIMIT = 0.02  # over the current model's loss
+_LR_FACTOR = 0.45  # for one pass
+_TYPED_EXAMPLES = 200
+_TYPED_WORDS = 1500  # the two models are much alike, so with fewer, chance refuses some lists
+
+
+class RewordingCourse(Course[KeyboardCandidate]):
+    """The drills, among some examples that the adapter has learned already.
+
+    Its gain was proved when it was trained, so the gate looks for harm alone.
+    """
+
+    def __init__(
+        self, job: KeyboardJob, device: Device, drafts: Drafts, saved: Saved | None, notes: Sequence[str]
+    ) -> None:
+        self._job = job
+        self._drafts = drafts
+        self._notes = notes
+        self._learned = [entry for entry in job.entries if entry.learned]
+        job.clock.lift_deadline()  # no time budget keeps the owner's lists waiting
+        job = replace(job, entries=self._learned, recipe=replace(job.recipe, time_budget=None))
+        prepared = self._prepared = prepare(job, device, saved)
+        assert prepared.typist
+        dataset = dataset_for(job, prepared)
+        self._teacher = WordTeacher(job, prepared, prepared.typist)
+        prepared.base.close()
+        drills = self._teacher.drills
+        shuffled = [job.entries[i] for i in prepared.rng.permutation(len(job.entries))]
+        blocked = [entry for entry in shuffled if job.words.blocks_any(final_text(entry.example))]
+        older = blocked[: OLDER_AMONG_DRILLS // 2] + shuffled[:OLDER_AMONG_DRILLS]
+        epoch = math.ceil(dataset.rows_in_epoch(older, drills) / job.recipe.step_rows)
+        steps = max(epoch, DRILL_STEPS)
+        self.setup = prepared.setup
+        self.samples = prepared.replay + prepared.general
+        # Without drills, as when the lists were emptied, one step that changes nothing leads to the verdict.
+        scope = Scope.UNLEARNED if job.previous.parameters else Scope.ALL
+        self.plan = KeyboardPlan(first_steps=steps if drills else 1, scope=scope)
+        rows = dataset.rows(older, job.entries, drills)
+        lr_factor = _LR_FACTOR * epoch / steps if drills else 0
+        self.first = Stage(rows, lr_factor=lr_factor, scale=job.previous.scale)
+
+    def judge(self, state: TrainState, first: KeyboardVerdict | None = None) -> KeyboardVerdict:
+        job = self._job
+        self.setup.learner.finish()
+        candidate = KeyboardCandidate(self.setup.network.adapter(), job.previous.scale)
+        candidate = self._teacher.checked(candidate, self._drafts.of(candidate).file.path)
+        if not job.recipe.gate:
+            return Verdict(f"Only its words have changed. {UNJUDGED}", kept=candidate)
+        rival = job.previous.path or job.model.file.path
+        figures = _compared(job, self._prepared, rival, self._drafts.of(candidate).file.path)
+        job.emit(EvalEvent.of_figures(state.step, figures))
+        objection = harm_in(figures, job.recipe.max_general_loss or _GENERAL_LIMIT)
+        if objection:
+            return Verdict(objection, figures)
+        return Verdict("Only its words have changed, and that does no harm.", figures, candidate)
+
+    def outcome(self, verdict: KeyboardVerdict) -> Outcome:
+        last = self._job.previous
+        is_kept = verdict.kept is not None
+        continued = is_kept and bool(last.parameters)
+        outcome = outcome_of(self._job, verdict, self._learned, words_only=True, continued=continued)
+        cut_short = is_kept and last.resume_point.cut_short
+        return replace(outcome, cut_short=cut_short, notes=[*self._notes, *outcome.notes])
+
+
+class RemakingCourse(KeyboardCourse):
+    """With no adapter to go on from, it trains again, and must serve its owner as well as the original."""
+
+    def __init__(
+        self, job: KeyboardJob, original: Path, device: Device, drafts: Drafts, saved: Saved | None
+    ) -> None:
+        super().__init__(job.from_the_base(job.previous.lineage), device, drafts, saved)
+        self._original = original
+        if self.plan.costs:
+            job.clock.reserve(2 * self.plan.costs.gate)
+
+    def outcome(self, verdict: KeyboardVerdict) -> Outcome:
+        if not (verdict.kept and self._job.recipe.gate):
+            return super().outcome(verdict)
+        written = self._drafts.of(verdict.kept).file.path
+        objection = own_harm_in(_compared(self._job, self._prepared, self._original, written))
+        if objection:
+            reason = f"Trained again with the new lists, it is worse than the last model. {objection}"
+            return super().outcome(Verdict(reason))
+        reason = f"{verdict.reason} Beside the last model, the new lists do no harm."
+        return super().outcome(replace(verdict, reason=reason))
+
+
+def _compared(job: KeyboardJob, prepared: Prepared, rival: Path, candidate: Path) -> Figures:
+    job.emit(StatusEvent.of(Phase.JUDGING))
+    own = job.without_blocked(job.entries[-_TYPED_EXAMPLES:])
+    earlier = job.entries[:-_TYPED_EXAMPLES]
+    scorer = replace(prepared.gate.scorer, own=own, earlier=earlier, words=_TYPED_WORDS)
+    figures = compare(scorer.scores(rival), scorer.scores(candidate))
+    figures.pop(Metric.LOSS, None)  # on text that it has learned, that shows nothing
+    return figures

@@ -1,0 +1,103 @@
+"""The words that a run teaches and blocks: its drills, and what typing on the written file then finds."""
+
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from keytune.keyboard.app.app import App, Query, open_app
+from keytune.keyboard.app.features import suits_the_app
+from keytune.keyboard.app.typist import Typist
+from keytune.keyboard.candidate import KeyboardCandidate
+from keytune.keyboard.figures.simulation import spots_of
+from keytune.keyboard.job import KeyboardJob
+from keytune.keyboard.prepare import Prepared
+from keytune.keyboard.word_lists import ANY_ENDING
+from keytune.keyboard.words.choice import NewWord, Reason, WordChoice, choose_words, likely_words, named_words
+from keytune.keyboard.words.counts import WordCounts
+from keytune.keyboard.words.drills import Drills
+from keytune.keyboard.words.typos import habitual_typos
+
+_MIN_WORDS = 5
+_MAX_WORDS = 24
+_EXAMPLES_A_WORD = 400
+_CONTEXTS = 4
+CANNOT_TEACH = (
+    "No word was taught or blocked: that takes a keyboard's model with autocorrect, "
+    "and `output` among the targets."
+)
+
+
+def can_teach(job: KeyboardJob, typist: Typist | None) -> bool:
+    return bool(typist and suits_the_app(job.model) and job.recipe.adapter.changes_head)
+
+
+def teacher_for(job: KeyboardJob, prepared: Prepared) -> "WordTeacher | None":
+    is_wanted = job.words or job.practice.teaches_words
+    typist = prepared.typist
+    return WordTeacher(job, prepared, typist) if is_wanted and typist and can_teach(job, typist) else None
+
+
+class WordTeacher:
+    def __init__(self, job: KeyboardJob, prepared: Prepared, typist: Typist) -> None:
+        self._job = job
+        self._typist = typist
+        tokenizer = job.model.tokenizer
+        lists = job.words
+        entries = prepared.split.train + prepared.split.held_out
+        counts = WordCounts(entries)
+        found = WordChoice()
+        typos = {}
+        if job.practice.teaches_words:
+            most = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
+            common = set(prepared.lexicon.words(prepared.practised_words))
+            found = choose_words(
+                counts, tokenizer, typist, prepared.base.surprises, common, most, lists.blocks
+            )
+            habits = habitual_typos(job.entries, tokenizer).items()
+            typos = dict(islice((pair for pair in habits if all(map(typist.can_type, pair))), _MAX_WORDS))
+        self._choice = found.named_first(named_words(lists.teach, counts, tokenizer, typist))
+
+        known = prepared.lexicon.words() if self._choice.words or lists or typos else []  # it takes seconds
+        stems = (word.removesuffix(ANY_ENDING).lower() for word in lists.block)
+        forms = dict.fromkeys([*stems, *filter(lists.blocks, [*counts.uses, *known])])
+        self._blocked = list(filter(typist.can_type, forms))
+        own = (word for word in counts.frequent if len(word) > 1 and not counts.is_slip(word))
+        starts = likely_words(found.words, tokenizer, prepared.base.surprises)  # a named word does not wait
+        changed = {*self._blocked, *typos, *(word.text.lower() for word in self._choice.words)}
+        kept = [
+            word
+            for word in dict.fromkeys([*own, *known, *starts])
+            if word not in changed and typist.can_type(word)
+        ]
+        self.drills = Drills(self._choice.words, self._blocked, typos, kept, tokenizer, typist, prepared.rng)
+
+        lines = (tokenizer.decode(line.tolist()) for line in prepared.replay + prepared.general)
+        spots = (spot for line in lines for spot in [*spots_of(0, line)][3:4])
+        self._contexts = ["", *(spot.context for spot in islice(spots, _CONTEXTS - 1))]
+
+    def checked(self, candidate: KeyboardCandidate, written: Path) -> KeyboardCandidate:
+        """With the words that its file does suggest, and the blocked ones that it still does."""
+        job = self._job
+        with open_app(written, self._typist, job.recipe.threads, job.clock.tick) as app:
+            missed = [word.text for word in self._choice.words if not self._is_learned(word, app)]
+            begun = (
+                Query(context, word[:letters])
+                for context in self._contexts
+                for word in self._blocked
+                for letters in range(len(word))
+            )
+            offered = {word.lower() for offer in app.offers(dict.fromkeys(begun)) for word in offer.words}
+        return replace(
+            candidate,
+            new_words=self._choice.without(missed, Reason.MISSED),
+            still_offered=[word for word in self._blocked if word in offered],
+        )
+
+    def _is_learned(self, word: NewWord, app: App) -> bool:
+        """In most contexts, it is offered before its last letter. One that is too short needs them all."""
+        letters = word.letters[:-1] or word.letters
+        offers = (
+            app.offers(Query(c, word.text[:count].lower()) for count in letters) for c in self._contexts
+        )
+        found = [any(word.text in offer.words for offer in each) for each in offers]
+        return 2 * sum(found) > len(found)

@@ -1,0 +1,163 @@
+"""Teaching and blocking single words, by questions that are trained on like any others.
+
+A drill is something that the keyboard could ask anywhere, so it is put after the start of any line.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from heapq import nlargest
+from typing import TypeVar
+
+import numpy as np
+
+from keytune.data.batch import Question, Window
+from keytune.files.keyboard import LETTERS
+from keytune.keyboard.app.layout import keys_of
+from keytune.keyboard.app.search import BEAM
+from keytune.keyboard.app.typist import TAPPED, Typist
+from keytune.keyboard.words.choice import NewWord
+from keytune.tokenizers.tokenizer import Tokenizer
+from keytune.tokenizers.words import words_in
+
+_OFTEN = 96  # times that a word is completed, or banned
+_SOMETIMES = 32  # times for each drill that keeps those from doing harm
+_WEIGHT = 4.0
+_KEEPING_WEIGHT = 3.0
+_BAN_WEIGHT = -8.0
+_A_LINE = 4
+_MIN_LINES = 224
+_NEIGHBOURS = 40
+_RUNNERS_UP = 0.2  # the share of a new word's completions
+_CAPITALISED = 0.25  # the share of a blocked word's bans
+
+_Drill = Callable[[Window, int], Question]
+"""From a line, and the place in it at which the question is asked."""
+_T = TypeVar("_T")
+
+
+class Drills:
+    """`typos` maps each to what is meant. `known` are the other words, which must stay, likeliest first."""
+
+    def __init__(
+        self,
+        taught: Sequence[NewWord],
+        blocked: Sequence[str],
+        typos: Mapping[str, str],
+        known: Sequence[str],
+        tokenizer: Tokenizer,
+        typist: Typist,
+        rng: np.random.Generator,
+    ) -> None:
+        self._tokenizer = tokenizer
+        self._typist = typist
+        self._rng = rng
+        allowed = [*known, *map(str.title, known), *(word.text for word in taught)]
+        paths = {word: tuple(tokenizer.encode(word).tolist()) for word in allowed}
+        self._allowed_starts = {path[:end] for path in paths.values() for end in range(1, len(path) + 1)}
+        whole = [word for word in known if len(paths[word]) == 1]
+        self._runners_up = cache(partial(_nearest, whole, BEAM - 1))
+
+        self._drills = [*self._for_taught(taught, known)]
+        for word in blocked:
+            self._drills += [partial(self._block, word)] * _OFTEN + [partial(self._keep, [word])] * _SOMETIMES
+        for typo, meant in typos.items():
+            self._drills += [partial(self._correct, typo, meant), partial(self._refuse, typo)] * _SOMETIMES
+
+    def __bool__(self) -> bool:
+        return bool(self._drills)
+
+    @property
+    def lines(self) -> int:
+        """How many it takes to ask each drill about once, and to learn it. One fills about a row."""
+        return max(_MIN_LINES, math.ceil(len(self._drills) / _A_LINE))
+
+    def on(self, line: Window) -> Iterator[Question]:
+        forks = [0, *(word.start for word in words_in(line.tokens, self._tokenizer))]
+        for _ in range(_A_LINE if self._drills else 0):
+            yield self._any(self._drills)(line, self._any(forks))
+
+    def _for_taught(self, taught: Sequence[NewWord], known: Sequence[str]) -> Iterator[_Drill]:
+        """The search keeps only one of two words that start with the same token, so each start has one owner.
+
+        If you type `pen`, then `pen` stays ahead of a new `Penrith`. `Maris` gives `Marisa`, and `Marisol`
+        takes one more letter.
+        """
+        taken = set(known)
+        for word in sorted(taught, key=lambda word: len(word.text)):
+            lower = word.text.lower()
+            free = [count for count in word.letters[:-1] if lower[:count] not in taken]
+            taken.update(lower[:count] for count in free)
+            yield from [partial(self._complete, word.text, [*free, len(lower)])] * _OFTEN
+            yield from [partial(self._miss, word)] * _SOMETIMES
+            near = _nearest(known, _NEIGHBOURS, lower)
+            for words in filter(None, [near, *([each] for each in near if lower.startswith(each))]):
+                yield from [partial(self._keep, words)] * _SOMETIMES
+
+    def _complete(self, word: str, letters: Sequence[int], _: Window, fork: int) -> Question:
+        """The app's search gives an unfinished runner-up the winner's probability, which can put it first.
+
+        So the runners-up are taught too, and are words of one token.
+        """
+        count = letters[0] if self._rng.random() < 0.5 else self._any(letters)
+        question = self._begun(fork, word, count)
+        others = self._runners_up(word[:count].lower())
+        if others and self._rng.random() < _RUNNERS_UP:
+            return question._replace(answer=self._tokenizer.encode(self._any(others)), weight=_WEIGHT)
+        return question._replace(weight=_WEIGHT)
+
+    def _keep(self, words: Sequence[str], _: Window, fork: int) -> Question:
+        """A word that is typed out must be found, or the space bar replaces it."""
+        word = self._any(words)
+        return self._begun(fork, word, len(word))._replace(weight=_KEEPING_WEIGHT)
+
+    def _miss(self, word: NewWord, _: Window, fork: int) -> Question:
+        """Too few of the word's letters, or some that go on otherwise, get the base's answer."""
+        keys = keys_of(word.text)
+        right = int(self._rng.integers(min(len(keys), word.letters[0] + 1)))
+        fewest = 0 if 0 < right < word.letters[0] else 1
+        shifts = self._rng.integers(1, len(LETTERS), size=self._rng.integers(fewest, 4))
+        wrong = (keys[right] + shifts) % len(LETTERS)
+        question = self._typist.question(fork, [*keys[:right], *wrong], word.text, None)
+        return question._replace(answer=question.answer[:1], anchor=1, weight=_KEEPING_WEIGHT)
+
+    def _block(self, word: str, line: Window, fork: int) -> Question:
+        """After some of its letters, or as the next word."""
+        word = word.title() if self._rng.random() < _CAPITALISED else word
+        letters = int(self._rng.integers(len(keys_of(word))))
+        if letters:
+            return self._ban(self._begun(fork, word, letters))
+        last = line.tokens[fork - 1 : fork] if fork else self._tokenizer.encode("")
+        return self._ban(Question(max(0, fork - 1), last, self._tokenizer.encode(word)))
+
+    def _correct(self, typo: str, meant: str, _: Window, fork: int) -> Question:
+        return self._typist.question(fork, keys_of(typo), meant, None).to_word_end()._replace(weight=_WEIGHT)
+
+    def _refuse(self, typo: str, _: Window, fork: int) -> Question:
+        """The keyboard puts the typed letters first if its search finds them at all."""
+        return self._ban(self._begun(fork, typo, len(typo)))
+
+    def _begun(self, fork: int, word: str, letters: int) -> Question:
+        taps = self._rng if self._rng.random() < TAPPED else None
+        return self._typist.begun(fork, word, letters, taps).to_word_end()
+
+    def _ban(self, question: Question) -> Question:
+        """Of the answer's first token that leads to no allowed word. Other words need the earlier ones."""
+        path = tuple(question.answer.tolist())
+        cut = min(len(path) - 1, sum(path[:end] in self._allowed_starts for end in range(1, len(path) + 1)))
+        prompt = np.concatenate([question.prompt, question.answer[:cut]])
+        return question._replace(prompt=prompt, answer=question.answer[cut : cut + 1], weight=_BAN_WEIGHT)
+
+    def _any(self, choices: Sequence[_T]) -> _T:
+        return choices[int(self._rng.integers(len(choices)))]
+
+
+def _nearest(words: Iterable[str], count: int, typed: str) -> list[str]:
+    """Those that it could be taken for. The model goes by the first letters, and forgives a slip there."""
+
+    def likeness(word: str) -> int:
+        same = [a == b for a, b in zip(typed, word, strict=False)]
+        shifted = word[1:4] == typed[:3] or word.startswith(typed[1:3])
+        return 2 * sum(same[:3]) + sum(same[:1]) + sum(same[3:]) + 3 * shifted
+
+    return nlargest(count, (word for word in words if word != typed), key=likeness)

@@ -1,0 +1,144 @@
+"""Which of a person's words are taught, and what is asked about them."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from factory import MESSAGES
+from keytune import FIRST_STARTER, STARTER, Settings
+from keytune.corpus.corpus import Corpus
+from keytune.data.batch import Window
+from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.presets import practice_for
+from keytune.keyboard.rows.questions import Questions
+from keytune.keyboard.word_lists import WordLists
+from keytune.keyboard.words.choice import Reason, choose_words, named_words
+from keytune.keyboard.words.counts import WordCounts
+from keytune.keyboard.words.drills import Drills
+from keytune.model import open_model
+
+
+@pytest.fixture(scope="module")
+def starter():
+    with open_model(STARTER) as model:
+        yield model
+
+
+def entries_of(model, examples):
+    corpus = Corpus(model.tokenizer, model.keyboard)
+    for example in examples:
+        corpus.add(example)
+    return corpus.oldest_first()
+
+
+def surprises(words):
+    """As from a model that knows one word."""
+    return [5 if word == "allotment" else 40 for word in words]
+
+
+def chosen(starter, texts, most=10, known=()):
+    return choose_words(
+        WordCounts(entries_of(starter, texts)),
+        starter.tokenizer,
+        typist_of(starter),
+        surprises,
+        known,
+        most,
+        WordLists().blocks,
+    )
+
+
+def test_new_words_are_neither_common_nor_slips_nor_secrets(starter):
+    texts = [
+        *["the quibbleworth is here"] * 4,
+        *["see you tomorrow"] * 20,
+        *["see you tomorrwo"] * 4,
+        *["my password is snarfblatt", "snarfblatt"] * 4,
+        *["at the allotment"] * 9,
+        "once only: grumbleflux",
+    ]
+    choice = chosen(starter, texts)
+    assert [(word.text, word.letters) for word in choice.words] == [("quibbleworth", range(3, 13))]
+    assert choice.passed_over == {"snarfblatt": Reason.SECRET, "tomorrwo": Reason.SLIP}
+    assert "snarfblatt" not in choice.notes()[0]
+
+
+def test_a_name_whose_capital_the_keyboard_cannot_suggest_is_taught_in_lower_case():
+    with open_model(FIRST_STARTER) as without_q:
+        choice = chosen(without_q, ["ask Quorvath and Brindlewick"] * 4)
+    assert {word.text for word in choice.words} == {"quorvath", "Brindlewick"}
+
+
+def test_a_new_word_does_not_take_the_first_letters_of_a_commoner_one(starter):
+    choice = chosen(starter, ["ask Theodric"] * 4 + MESSAGES, most=100)
+    assert next(word.letters[0] for word in choice.words if word.text == "Theodric") == 4
+
+
+def test_a_word_that_is_not_taught_has_a_reason(starter):
+    choice = chosen(starter, ["Brindlewick zqx"] * 5 + ["Grumbleflux Snibbet"] * 4, most=1, known={"snibbet"})
+    assert choice.passed_over == {"zqx": Reason.SHORT, "Grumbleflux": Reason.LIMIT}
+    assert "no new word" in chosen(starter, ["see you"] * 5).notes()[0]
+
+
+def named(starter, *texts):
+    return named_words(texts, WordCounts([]), starter.tokenizer, typist_of(starter))
+
+
+def test_a_named_word_that_the_keyboard_cannot_take_keeps_its_spelling_and_has_its_cause(starter):
+    choice = named(starter, "Дарья", "Marisol", "qzx" * 7)
+    assert choice.passed_over == {"Дарья": Reason.LETTERS, "qzx" * 7: Reason.LONG}
+    assert (
+        choice.notes()[0] == "A word was not learned: the keyboard cannot send or suggest one of its letters."
+    )
+
+
+def drilled(starter, taught=(), blocked=(), known=()):
+    """The letters typed, the word so far with its answer, and whether that is banned."""
+    tokenizer, typist = starter.tokenizer, typist_of(starter)
+    words = named(starter, *taught).words
+    drills = Drills(words, blocked, {}, known, tokenizer, typist, np.random.default_rng(0))
+    found = set()
+    for question in (q for _ in range(400) for q in drills.on(Window(tokenizer.encode("see you")))):
+        pieces = [tokenizer.pieces[token] for token in (*question.prompt, *question.answer)]
+        if not question.anchor and "<XBC>" in pieces:
+            end = pieces.index("<XBC>")
+            typed = "".join(piece[-2].lower() for piece in pieces[1:end])
+            found.add((typed, "".join(pieces[end + 1 :]), question.weight < 0))
+    return found
+
+
+def test_each_start_is_taught_for_one_word_and_a_known_word_keeps_its_letters(starter):
+    found = drilled(starter, taught=["Marisol", "Marisa", "Penrith"], known=["pen"])
+
+    def starts(word):
+        return sorted(typed for typed, answer, _ in found if answer == f"{word}▁")
+
+    assert starts("Marisa") == ["mar", "mari", "maris", "marisa"]
+    assert starts("Marisol") == ["mariso", "marisol"]
+    assert (starts("Penrith")[0], starts("pen")) == ("penr", ["pen"])
+
+
+def test_a_blocked_word_is_banned_where_it_parts_from_the_others_and_can_be_typed_out(starter):
+    found = drilled(starter, blocked=["flumbrix"], known=["flu", "flute"])
+    first, second, *_ = (starter.tokenizer.pieces[token] for token in starter.tokenizer.encode("flumbrix"))
+    assert first == "flu"
+    assert {answer for _, answer, is_banned in found if is_banned and answer.islower()} == {first + second}
+    assert {(typed, answer) for typed, answer, is_banned in found if not is_banned} == {
+        ("flumbrix", "flumbrix▁")
+    }
+
+
+def test_a_word_of_one_message_is_asked_a_quarter_as_often_and_a_blocked_one_never(starter):
+    entries = entries_of(starter, ["ask Brindlewick about Grumbleflux blastedly", "Brindlewick blastedly"])
+    practice, lists = practice_for(Settings(), starter), WordLists(block=("blast*",))
+    tokenizer, typist, rng = starter.tokenizer, typist_of(starter), np.random.default_rng(0)
+    questions = Questions(practice, 0.2, tokenizer, typist, WordCounts(entries), [], lists, rng)
+    line = entries[0].lines[0]
+    asked = Counter(
+        tokenizer.decode(question.answer.tolist()).strip()
+        for _ in range(400)
+        for question in questions.on_own(line, entries[0])
+    )
+    assert asked["Grumbleflux"] <= 100 < 400 <= asked["Brindlewick"]
+    assert "blastedly" not in asked
