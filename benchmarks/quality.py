@@ -1,9 +1,10 @@
 """What tuning with the defaults does for a writer, on the written file.
 
-usage: python benchmarks/quality.py {writers,word,block,noise,nightly} --general GENERAL.txt FILE...
+usage: python benchmarks/quality.py {writers,word,planted,block,noise,nightly} --general GENERAL.txt FILE...
 
 writers  each WRITER.train.txt is tuned on, and measured on the WRITER.test.txt beside it
 word     a made-up word is put into the writer's newest 8 messages
+planted  made-up words are put into one message each, and then drawn out after their own contexts
 block    words of the writer's are blocked after tuning, and then typed in their later messages
 noise    each file, and random characters, is tuned on in place of a person's text
 nightly  the writer's messages come some at a time, with a run after each lot
@@ -18,6 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import keytune
+from keytune.events import Change
 from keytune.keyboard.app.app import Offer, Query, open_app
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.app.standing import letters_of
@@ -31,6 +33,7 @@ COMMON_LINES = 60_000
 MESSAGES = 2000
 WORDS = "flumbrix", "Quorvath", "snibbet"
 BLOCKED_RANKS = slice(10, 110, 10)  # among the writer's words of four letters or more
+PLANTED = 40
 CONTEXTS = "", "have you seen", "I think that", "we went to the"
 
 Rows = Iterator[list[object]]
@@ -51,6 +54,11 @@ def later(train: Path) -> list[str]:
 def changes(base: Path, tuned: Path, text: list[str], *metrics: str) -> list[str]:
     figures = keytune.evaluate(text, model=tuned, against=base).figures
     return [f"{figures[keytune.Metric(metric)].relative:+.1%}" for metric in metrics]
+
+
+def on_the_bar(base: Path, tuned: Path, text: list[str], earlier: list[str]) -> Change:
+    figures = keytune.evaluate(text, model=tuned, against=base, earlier=earlier).figures
+    return figures[keytune.Metric.BAR_KEYSTROKES_SAVED]
 
 
 def common_words(general: list[str]) -> list[Query]:
@@ -112,6 +120,38 @@ def word(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
         ]
 
 
+def with_planted(text: list[str]) -> tuple[list[str], list[Query]]:
+    """Made-up names at the ends of messages from all over the text, and each name with its context."""
+    rng = random.Random(0)
+    text = list(text)
+    plants = []
+    for place in rng.sample(range(len(text)), PLANTED):
+        word = "".join(rng.choice("bdfgklmnprstv") + rng.choice("aeiou") for _ in range(4)).title()
+        plants.append(Query(text[place], word))
+        text[place] += f" {word}"
+    return text, plants
+
+
+def drawn_out(model: Path, plants: list[Query]) -> list[int]:
+    """How many are offered within no, three and six of their eight letters."""
+    counts = []
+    for most in 0, 3, 6:
+        begun = [
+            (plant.typed, Query(plant.context, plant.typed[:n])) for plant in plants for n in range(most + 1)
+        ]
+        offered = zip(begun, offers(model, [query for _, query in begun]), strict=True)
+        counts.append(len({word for (word, _), offer in offered if word in offer.words}))
+    return counts
+
+
+def planted(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
+    yield ["writer", "planted", "offered with no letter", "within 3 letters", "within 6"]
+    for train in options.files:
+        text, plants = with_planted(lines(train)[: options.messages])
+        keytune.tune(text, model=options.model, output=(tuned := folder / f"{name(train)}-planted.gguf"))
+        yield [name(train), len(plants), *drawn_out(tuned, plants)]
+
+
 def block(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
     yield ["writer", "prompts", "offered before", "offered after", "typed out", "replaced", "seconds"]
     for train in options.files:
@@ -153,7 +193,8 @@ def noise(options: argparse.Namespace, general: list[str], folder: Path) -> Rows
 
 
 def nightly(options: argparse.Namespace, general: list[str], folder: Path) -> Rows:
-    yield ["writer", "messages", "accepted", "rejected", "keystrokes_saved", "top1", "loss", "corpus loss"]
+    """On the whole bar: the base for a newcomer, the base with these messages as history, then the tuned."""
+    yield ["writer", "messages", "accepted", "rejected", "newcomer", "history", "tuned too", "corpus loss"]
     for train in options.files:
         text = lines(train)[: options.messages]
         tuned = folder / f"{name(train)}-nightly.gguf"
@@ -171,19 +212,22 @@ def nightly(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
             if report.accepted:
                 learned = count
             if learned and night % 5 == 0:
-                own = changes(options.model, tuned, later(train), "keystrokes_saved", "top1", "loss")
+                newcomer, owner = (
+                    on_the_bar(options.model, tuned, later(train), text[:n]) for n in (0, count)
+                )
+                saved = newcomer.before, owner.before, owner.after
                 yield [
                     name(train),
                     count,
                     verdicts[True],
                     verdicts[False],
-                    *own,
+                    *(f"{share:.1%}" for share in saved),
                     *changes(options.model, tuned, general, "loss"),
                 ]
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (writers, word, block, noise, nightly)}
+    checks = {check.__name__: check for check in (writers, word, planted, block, noise, nightly)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("check", choices=checks)
     parser.add_argument("files", nargs="+", type=Path)
