@@ -4531,6 +4531,12 @@ components:
         phase:
           $ref: '#/components/schemas/Phase'
           description: What it is doing.
+        share:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Share
+          description: Roughly how much of the phase is done. Null at its start.
         seq:
           type: integer
           title: Seq
@@ -4543,10 +4549,11 @@ components:
       - type
       - status
       - phase
+      - share
       - seq
       - run
       title: StatusEvent
-      description: The run entered a phase.
+      description: The run entered a phase, or got further in a long one.
     StepEvent:
       properties:
         type:

@@ -134,15 +134,16 @@ class Report(_Value):
 
 
 class StatusEvent(_Value):
-    """The run entered a phase."""
+    """The run entered a phase, or got further in a long one."""
 
     type: Literal["status"] = "status"
     status: RunStatus = Field(description="Where the run stands.")
     phase: Phase = Field(description="What it is doing.")
+    share: float | None = Field(None, description="Roughly how much of the phase is done. Null at its start.")
 
     @classmethod
-    def of(cls, phase: Phase) -> Self:
-        return cls(status=RunStatus.RUNNING, phase=phase)
+    def of(cls, phase: Phase, share: float | None = None) -> Self:
+        return cls(status=RunStatus.RUNNING, phase=phase, share=share)
 
 
 class StepEvent(_Value):
@@ -213,10 +214,17 @@ class DoneEvent(_Value):
 
 Event = StatusEvent | StepEvent | EvalEvent | NoticeEvent | DoneEvent
 OnEvent = Callable[[Event], None]
+OnShare = Callable[[float], None]
+"""Hears how much of some work is done."""
 
 
-def ignore(event: Event) -> None:
+def ignore(event: object) -> None:
     """For a job that nobody listens to."""
+
+
+def part_of(on_share: OnShare, start: float, end: float) -> OnShare:
+    """For a piece of the work, which takes it from one share to the other."""
+    return lambda share: on_share(start + (end - start) * share)
 
 
 @contextmanager

@@ -103,7 +103,7 @@ def test_in_the_terminal(follow):
     printed = follow("docs/terminal.md")
     assert printed.count("Wrote tuned.gguf") == 3
     assert f"Tuned on {sum('choir' not in message for message in FEW)} examples" in printed
-    assert keytune.inspect("quick.gguf").run.settings["time_budget"] == 60
+    assert keytune.inspect("quick.gguf").run.settings["time_budget"] == 300
 
 
 @pytest.mark.slow

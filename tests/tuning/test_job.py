@@ -49,7 +49,7 @@ def test_classic_lowers_the_written_models_loss_on_unseen_messages(out):
 
 def test_events_tell_the_whole_run(tune):
     events = tune(MESSAGES[:30], settings=QUICK | WITH_HEAD | {"accumulate": 3})
-    order = [getattr(event, "phase", event.type) for event in events]
+    order = [getattr(event, "phase", event.type) for event in events if not getattr(event, "share", 0)]
     assert order == ["preparing", "training", *["step"] * 4, "merging", "done"]
     steps, done = steps_of(events), events[-1]
     assert [(step.step, step.progress) for step in steps] == [(1, 0.25), (2, 0.5), (3, 0.75), (4, 1)]

@@ -1,6 +1,5 @@
 """The network's graphs for batches of one shape: built once, run for every batch."""
 
-from collections.abc import Iterator
 from functools import partial, reduce
 
 import numpy as np
@@ -9,7 +8,7 @@ from keytune.data.batch import Batch, Tokens
 from keytune.engine.inputs import kv_tensors
 from keytune.engine.layouts import layout_for
 from keytune.engine.network import Network
-from keytune.engine.targets import HEAD_PLACES, Targets
+from keytune.engine.targets import Targets
 from keytune.files.container import TensorType
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
@@ -117,41 +116,6 @@ class ScorePass(_Pass):
         worst = self._network.shape.vocabulary
         ranks[scored] = np.where(np.isnan(likelihoods), worst, np.concatenate(self._ranks)[:count, 0])
         return losses, ranks
-
-
-class StatesPass(_Pass):
-    """Forward alone, up to the head's matrix."""
-
-    def __init__(self, network: Network, rows: int, context: int) -> None:
-        self._network = network
-        self._layout = layout_for(network, rows, context)
-        g = self.graph = network.graph()
-        self._states = g.output(self._layout.forward(g))
-
-    def run(self, batch: Batch) -> Floats:
-        """[scored, width]"""
-        self._network.catch_up()
-        scored = np.flatnonzero(batch.scored)
-        self._layout.feed(batch, scored)
-        self.graph.run()
-        return self._states.read_rows(range(len(scored)))
-
-
-class HeadPass(_Pass):
-    """The rest of the way, from a `StatesPass`."""
-
-    def __init__(self, network: Network) -> None:
-        self._states = network.device.zeros((HEAD_PLACES, network.shape.width))
-        g = self.graph = network.graph()
-        self._probabilities = g.output(g.softmax(network.head.output.forward(g, self._states)))
-
-    def run(self, states: Floats) -> Iterator[Floats]:
-        """The probabilities of all tokens, for a few states at a time."""
-        for start in range(0, len(states), HEAD_PLACES):
-            some = states[start : start + HEAD_PLACES]
-            self._states.write(some)
-            self.graph.run()
-            yield self._probabilities.read_rows(range(len(some)))
 
 
 class DecodePass(_Pass):

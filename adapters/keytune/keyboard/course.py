@@ -38,7 +38,10 @@ class KeyboardCourse(Course[KeyboardCandidate]):
         self._job = job
         self._drafts = drafts
         prepared = self._prepared = prepare(job, device, saved)
-        dataset, teacher = dataset_for(job, prepared), teacher_for(job, prepared)
+        dataset = dataset_for(job, prepared)
+        prepared.on_share(0.5)
+        teacher = teacher_for(job, prepared)
+        prepared.on_share(0.8)
         drills = teacher.drills if teacher else None
         planner = StagePlanner(prepared.split, dataset, job, prepared.rng, drills)
         if saved:
@@ -50,9 +53,11 @@ class KeyboardCourse(Course[KeyboardCandidate]):
         has_drill_stage = not plan.curtailed and (plan.second_steps or not (job.recipe.gate and drills))
         if len(selection.known) < len(prepared.split.train):  # no word may come from an unlearned example
             part = replace(prepared, split=replace(prepared.split, train=selection.known))
-            dataset, teacher = dataset_for(job, part), teacher_for(job, part) if has_drill_stage else None
-        teacher = teacher if has_drill_stage else None
-        drills = teacher.drills if teacher and teacher.drills else None
+            dataset = dataset_for(job, part)
+            teacher = teacher_for(job, part) if has_drill_stage else None
+        elif not has_drill_stage:
+            teacher = None
+        drills = planner.dosed(teacher.drills, plan.scope) if teacher and teacher.drills else None
         self._gatekeeper = Gatekeeper(job, prepared, teacher, drafts)
         prepared.base.close()
         if plan.continues and job.previous.parameters:  # or the same text would come in the same order

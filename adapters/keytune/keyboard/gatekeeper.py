@@ -53,7 +53,7 @@ class Gatekeeper:
     def judge_second(self, state: TrainState, first: KeyboardVerdict) -> KeyboardVerdict:
         """If this stage did harm, or there is no time to tell, the first one's model is kept.
 
-        But that lacks the owner's lists, so a run with lists is then rejected, and applies them alone.
+        But that lacks the owner's lists, so a run with lists is then rejected. New lists are applied alone.
         """
         earlier = None if self.teacher and self.job.words else first.kept
         try:
@@ -95,7 +95,7 @@ class Gatekeeper:
     def _examine(self, candidate: KeyboardCandidate) -> tuple[Figures, str | None]:
         draft = self.drafts.of(candidate)
         self.prepared.setup.emit(StatusEvent.of(Phase.JUDGING))
-        figures, objection = self.prepared.gate.examine(draft.file.path)
+        figures, objection = self.prepared.gate.examine(draft.file.path, self.job.shares_of(Phase.JUDGING))
         return figures, objection if candidate.scale else _NO_SCALE
 
 

@@ -17,7 +17,7 @@ from keytune.training.plan import Scope
 _OLDER = 4  # in the second stage, for each held-out example. With fewer, more common words get replaced
 OLDER_AMONG_DRILLS = 100  # examples, so that the adapter keeps what it has learned
 DRILL_STEPS = 180
-"""The least for lists, at a lower rate. A few large steps cost a point of repairs, and teach no more."""
+"""Lists are drilled in at least so many small steps. A few large ones would cost a point of repairs."""
 _MIN_RECENT = 50  # examples
 
 
@@ -39,12 +39,11 @@ class StagePlanner:
         self._recipe = job.recipe
         self._drills = drills or None
         self._has_lists = bool(job.words and drills)
+        self._adapter_has_lists = bool(job.previous.parameters) and not job.has_other_words
         self._older = split.train
         self._held_out = split.held_out
         self._dataset = dataset
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
-        later = self.second(split.train).entries
-        self._second_rows = dataset.rows_in_epoch(later, self._drills) if job.recipe.gate else 0
 
     def first(self, scope: Scope, portion: float = 1.0) -> Selection:
         """The new examples, among as many that the last adapter has learned, so that it keeps them.
@@ -85,15 +84,29 @@ class StagePlanner:
 
     def second_rate(self, plan: KeyboardPlan) -> float:
         """The share of its learning rate for a second stage that makes more than one pass."""
-        return min(1, math.ceil(self._second_rows / self._recipe.step_rows) / max(1, plan.second_steps))
+        one_pass = math.ceil(self._second_rows(plan.scope) / self._recipe.step_rows)
+        return min(1, one_pass / max(1, plan.second_steps))
+
+    def dosed(self, drills: Drills, scope: Scope) -> Drills:
+        return drills.briefly() if self._only_revises(scope) else drills
+
+    def _only_revises(self, scope: Scope) -> bool:
+        """Whether it goes on from an adapter that has been drilled in these lists."""
+        return self._has_lists and self._adapter_has_lists and scope != Scope.ALL
+
+    def _second_rows(self, scope: Scope) -> int:
+        drills = self._drills and self.dosed(self._drills, scope)
+        return (
+            self._dataset.rows_in_epoch(self.second(self._older).entries, drills) if self._recipe.gate else 0
+        )
 
     def _unhurried(self, scope: Scope, costs: KeyboardCosts | None) -> tuple[KeyboardPlan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
         recipe = self._recipe
-        drills = self._drills
+        drills = self._drills and self.dosed(self._drills, scope)
         rows = self._dataset.rows_in_epoch(self.first(scope).entries, None if recipe.gate else drills)
-        first, second = recipe.stage_steps(rows, self._second_rows)
-        if drills and self._has_lists:
+        first, second = recipe.stage_steps(rows, self._second_rows(scope))
+        if drills and self._has_lists and not self._only_revises(scope):
             least = drills.lines // recipe.step_rows if recipe.steps else DRILL_STEPS
             first, second = (first, max(second, least)) if recipe.gate else (max(first, least), second)
         plan = KeyboardPlan(first_steps=first, second_steps=second, scope=scope, costs=costs)

@@ -11,6 +11,7 @@ from keytune.data.entry import Entry
 from keytune.data.split import MAX_HELD_OUT_TOKENS, Split, hold_out
 from keytune.engine.sampling import SAMPLE_TOKENS, sample_lines
 from keytune.errors import TrainingError
+from keytune.events import OnShare, Phase, part_of
 from keytune.ggml.device import Device
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.app.typist import Typist
@@ -55,13 +56,17 @@ class Prepared:
     gate: Gate
     costs: KeyboardCosts | None
     rng: np.random.Generator
+    on_share: OnShare
+    """For the rest of the preparation."""
 
 
 def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     model = job.model
     recipe = job.recipe
     weights_rng, data_rng, sampling_rng = np.random.default_rng(recipe.seed).spawn(3)
+    on_share = job.shares_of(Phase.RESUMING if saved else Phase.PREPARING)
     setup = job.set_up(device, weights_rng)
+    on_share(0.1)
     base = setup.network.without_adapter()
 
     pace = None
@@ -85,6 +90,7 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
         samples = _base_lines(setup, replayed + measured, sampling_rng)
     replay = samples[: len(samples) - measured]
     general = samples[len(replay) :]
+    on_share(0.3)
 
     typist = partial(typist_of, locale=job.corpus.locale, layout=recipe.layout)
     evaluator = Evaluator(base, model.tokenizer, job.clock.tick)
@@ -99,6 +105,8 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     limit = validator.general_limit if validator else GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
     practised = min(tokens / _TOKENS_A_KNOWN_WORD, affordable_tokens / _BUDGET_A_KNOWN_WORD)
+    costs = _costs(setup, pace, validator, gate) if pace else None
+    on_share(0.4)
     return Prepared(
         setup=setup,
         split=split,
@@ -110,8 +118,9 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
         base=evaluator,
         validator=validator,
         gate=gate,
-        costs=_costs(setup, pace, validator, gate) if pace else None,
+        costs=costs,
         rng=data_rng,
+        on_share=part_of(on_share, 0.4, 1),
     )
 
 

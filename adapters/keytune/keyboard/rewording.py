@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from keytune.data.example import final_text
-from keytune.events import EvalEvent, Metric, Phase, StatusEvent
+from keytune.events import EvalEvent, Metric, Phase, StatusEvent, part_of
 from keytune.ggml.device import Device
 from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
 from keytune.keyboard.course import KeyboardCourse, dataset_for
@@ -50,6 +50,7 @@ class RewordingCourse(Course[KeyboardCandidate]):
         prepared = self._prepared = prepare(job, device, saved)
         assert prepared.typist
         dataset = dataset_for(job, prepared)
+        prepared.on_share(0.5)
         self._teacher = WordTeacher(job, prepared, prepared.typist)
         prepared.base.close()
         drills = self._teacher.drills
@@ -70,7 +71,10 @@ class RewordingCourse(Course[KeyboardCandidate]):
     def judge(self, state: TrainState, first: KeyboardVerdict | None = None) -> KeyboardVerdict:
         job = self._job
         self.setup.learner.finish()
-        candidate = KeyboardCandidate(self.setup.network.adapter(), job.previous.scale)
+        scale = job.previous.scale
+        if self._prepared.validator and not job.practice.fixed_scale:  # or many edits would add up their harm
+            scale = self._prepared.validator.harmless_scale(scale, is_last=True)
+        candidate = KeyboardCandidate(self.setup.network.adapter(), scale)
         candidate = self._teacher.checked(candidate, self._drafts.of(candidate).file.path)
         if not job.recipe.gate:
             return Verdict(f"Only its words have changed. {UNJUDGED}", kept=candidate)
@@ -119,6 +123,8 @@ def _compared(job: KeyboardJob, prepared: Prepared, rival: Path, candidate: Path
     own = job.without_blocked(job.entries[-_TYPED_EXAMPLES:])
     earlier = job.entries[:-_TYPED_EXAMPLES]
     scorer = replace(prepared.gate.scorer, own=own, earlier=earlier, words=_TYPED_WORDS)
-    figures = compare(scorer.scores(rival), scorer.scores(candidate))
+    on_share = job.shares_of(Phase.JUDGING)
+    before = scorer.scores(rival, part_of(on_share, 0, 0.5))
+    figures = compare(before, scorer.scores(candidate, part_of(on_share, 0.5, 1)))
     figures.pop(Metric.LOSS, None)  # on text that it has learned, that shows nothing
     return figures

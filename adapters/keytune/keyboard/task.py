@@ -90,7 +90,7 @@ class KeyboardTask(Task):
     def fallback(self, job: Job, rejected: Report) -> Prepare | None:
         """If the new messages were not learned, new lists are still applied."""
         job = self._with_words(job)
-        if rejected.cut_short or not (job.has_other_words and _can_train(job)):
+        if not (job.has_other_words and _can_train(job)):
             return None
         notes = [f"The new messages were not learned. {rejected.reason}"]
         return lambda job, device, drafts, saved: _apply_lists(

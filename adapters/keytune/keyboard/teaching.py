@@ -53,16 +53,23 @@ class WordTeacher:
             found = choose_words(
                 counts, tokenizer, typist, prepared.base.surprises, common, most, lists.blocks
             )
-            habits = habitual_typos(job.entries, tokenizer).items()
-            typos = dict(islice((pair for pair in habits if all(map(typist.can_type, pair))), _MAX_WORDS))
+            places = {entry.place for entry in entries}
+            habits = habitual_typos(
+                [entry for entry in job.entries if entry.place in places], tokenizer
+            ).items()
+            allowed = (
+                pair for pair in habits if all(map(typist.can_type, pair)) and not lists.blocks(pair[1])
+            )
+            typos = dict(islice(allowed, _MAX_WORDS))
         self._choice = found.named_first(named_words(lists.teach, counts, tokenizer, typist))
 
         known = prepared.lexicon.words() if self._choice.words or lists or typos else []  # it takes seconds
         stems = (word.removesuffix(ANY_ENDING).lower() for word in lists.block)
         forms = dict.fromkeys([*stems, *filter(lists.blocks, [*counts.uses, *known])])
-        self._blocked = list(filter(typist.can_type, forms))
+        spelled = {*counts.uses, *known}
+        self._blocked = {word: word in spelled for word in forms if typist.can_type(word)}
         own = (word for word in counts.frequent if len(word) > 1 and not counts.is_slip(word))
-        starts = likely_words(found.words, tokenizer, prepared.base.surprises)  # a named word does not wait
+        starts = likely_words(found.words, tokenizer, prepared.base.surprises)
         changed = {*self._blocked, *typos, *(word.text.lower() for word in self._choice.words)}
         kept = [
             word
@@ -78,11 +85,13 @@ class WordTeacher:
     def checked(self, candidate: KeyboardCandidate, written: Path) -> KeyboardCandidate:
         """With the words that its file does suggest, and the blocked ones that it still does."""
         job = self._job
+        job.clock.lift_deadline()  # the model has been judged, and is not thrown away for this
+        contexts = self._contexts if len(self._blocked) <= _MAX_WORDS else self._contexts[-1:]
         with open_app(written, self._typist, job.recipe.threads, job.clock.tick) as app:
             missed = [word.text for word in self._choice.words if not self._is_learned(word, app)]
             begun = (
                 Query(context, word[:letters])
-                for context in self._contexts
+                for context in contexts
                 for word in self._blocked
                 for letters in range(len(word))
             )
@@ -94,7 +103,7 @@ class WordTeacher:
         )
 
     def _is_learned(self, word: NewWord, app: App) -> bool:
-        """In most contexts, it is offered before its last letter. One that is too short needs them all."""
+        """In most contexts, it is offered before its last letter, or with it if the word is very short."""
         letters = word.letters[:-1] or word.letters
         offers = (
             app.offers(Query(c, word.text[:count].lower()) for count in letters) for c in self._contexts

@@ -41,14 +41,12 @@ class Drafts:
         self._files = ExitStack()
         self._last: ModelDraft | None = None
 
-    def of(self, candidate: Candidate, *, announce: bool = True) -> ModelDraft:
-        """Whoever tries several candidates in one go announces the phase, and only once."""
+    def of(self, candidate: Candidate) -> ModelDraft:
         job = self._job
         last = self._last
         if not (last and last.adapter is candidate.adapter and last.scale == candidate.scale):
             self.close()
-            if announce:
-                job.emit(StatusEvent.of(Phase.MERGING))
+            job.emit(StatusEvent.of(Phase.MERGING))
             size = len(job.corpus.entries), job.corpus.tokens
             lineage = job.previous.lineage.after(self._started, *size, job.clock.seconds)
             merging = merge(job.output, candidate.adapter, candidate.scale, lineage, job.clock.tick)

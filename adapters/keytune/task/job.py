@@ -8,7 +8,7 @@ import numpy as np
 
 from keytune.corpus.corpus import Corpus
 from keytune.data.entry import Entry
-from keytune.events import OnEvent
+from keytune.events import OnEvent, OnShare, Phase, StatusEvent
 from keytune.export.spec import OutputSpec
 from keytune.files.keyboard import Lineage
 from keytune.ggml.device import Device
@@ -37,6 +37,9 @@ class Job:
     @property
     def model(self) -> Model:
         return self.output.base
+
+    def shares_of(self, phase: Phase) -> OnShare:
+        return lambda share: self.emit(StatusEvent.of(phase, round(share, 2)))
 
     def set_up(self, device: Device, rng: np.random.Generator) -> Setup:
         """Load the model, with a new adapter drawn from `rng`."""

@@ -1,8 +1,10 @@
 """One run of any task: prepare, fit, judge, publish."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from keytune.events import Phase, Report, StatusEvent
@@ -23,18 +25,28 @@ class Result(NamedTuple):
 
 
 def run(task: Task, job: Job) -> Result:
-    try:
-        job.clock.tick()
-        task.require_work(job)
-        saved = job.checkpoint.load()
-        job.emit(StatusEvent.of(Phase.RESUMING if saved else Phase.PREPARING))
-        result = _attempt(task.prepare, job, saved)
-        fallback = None if result.written else task.fallback(job, result.report)
-        if fallback:  # the checkpoint was the first attempt's
-            return _attempt(fallback, replace(job, checkpoint=Checkpoint(None, "")), None)
+    result = _in_time(job, partial(_first_attempt, task, job))
+    fallback = None if result.written else task.fallback(job, result.report)
+    if not fallback:
         return result
+    job.emit(StatusEvent.of(Phase.PREPARING))
+    afresh = replace(job, checkpoint=Checkpoint(None, ""))  # the checkpoint was the first attempt's
+    return _in_time(job, partial(_attempt, fallback, afresh, None))
+
+
+def _in_time(job: Job, attempt: Callable[[], Result]) -> Result:
+    try:
+        return attempt()
     except OutOfTime:  # before its first step
         return Result(reject(job, Verdict(job.clock.complaint, out_of_time=True)))
+
+
+def _first_attempt(task: Task, job: Job) -> Result:
+    job.clock.tick()
+    task.require_work(job)
+    saved = job.checkpoint.load()
+    job.emit(StatusEvent.of(Phase.RESUMING if saved else Phase.PREPARING))
+    return _attempt(task.prepare, job, saved)
 
 
 def _attempt(prepare: Prepare, job: Job, saved: Saved | None) -> Result:

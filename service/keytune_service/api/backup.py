@@ -50,6 +50,8 @@ def import_backup(session: OwnSession, body: SpooledBody, service: TheService) -
 
 
 def _take_model(backup: Backup, store: Store, session: str) -> StoredModel:
+    if store.sessions.get(session).active_run:
+        raise Conflict("A run is in progress. Send the backup again when it has ended.")
     model_id = new_id()
     path = store.home.model(model_id)
     try:

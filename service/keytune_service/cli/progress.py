@@ -30,6 +30,8 @@ def following(as_json: bool, verbose: bool, *, figures: bool = False) -> Iterato
                 say(err, _in_full(event))
             if as_json:
                 typer.echo(json.dumps(event.model_dump(mode="json")))
+            elif isinstance(event, StatusEvent) and event.share is not None:
+                bar.update(task, description=f"{event.phase} {event.share:.0%}")
             elif isinstance(event, StatusEvent):
                 bar.update(task, description=event.phase)
                 if event.phase == Phase.RESUMING:

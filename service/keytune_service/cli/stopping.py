@@ -29,7 +29,11 @@ def stopping_between_steps(on_event: OnEvent) -> Iterator[tuple[OnEvent, threadi
             signal.signal(number, handler)
 
     def watch(event: Event) -> None:
-        if isinstance(event, StatusEvent) and event.phase in (Phase.PREPARING, Phase.RESUMING):
+        if (
+            isinstance(event, StatusEvent)
+            and event.phase in (Phase.PREPARING, Phase.RESUMING)
+            and not stop.is_set()
+        ):
             handle_with(handle)
         on_event(event)
 

@@ -54,7 +54,7 @@ function follow(onOpen) {
     on(socket, "message", ({ data }) => {
       const event = JSON.parse(data);
       if (event.type !== "changed") record(event);
-      if (["status", "done", "changed"].includes(event.type)) refresh().catch(end);
+      if (["status", "done", "changed"].includes(event.type) && !event.share) refresh().catch(end);
     });
     // A socket can die unnoticed while a phone sleeps or changes its network.
     on(window, "online", end);

@@ -63,7 +63,7 @@ function showLink({ phone_url: url, qr, expires }) {
 }
 
 function unreachable() {
-  const command = el("code", {}, "keytune serve --lan");
+  const command = el("code", {}, "keytune app --lan");
   return callout(
     "warn",
     "A phone cannot reach this computer yet.",

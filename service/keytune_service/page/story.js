@@ -41,15 +41,15 @@ export function storyOf(state) {
   };
 }
 
-/** `step` is the run's newest step event. Only learning has a share: the other phases cannot tell theirs. */
-export function progressOf(run, step) {
-  const share = Math.max(run.progress, step?.progress ?? 0);
-  const isLearning = run.phase === "training" && share < 1;
-  const phase = run.phase === "training" && !isLearning ? "Learning your own words" : PHASES[run.phase];
+/** `step` and `status` are the run's newest events of those types. The share is that of its phase. */
+export function progressOf(run, step, status) {
+  const learned = Math.min(Math.max(run.progress, step?.progress ?? 0), 0.99);
+  const isLearning = run.phase === "training";
+  const ofPhase = status?.phase === run.phase ? (status.share ?? null) : null;
   const seconds = isLearning && (step ?? run).eta_s;
   return {
-    label: STATUSES[run.status] ?? phase ?? "Working",
-    share: isLearning || (run.status !== "running" && share < 1) ? Math.min(share, 0.99) : null,
+    label: STATUSES[run.status] ?? PHASES[run.phase] ?? "Working",
+    share: isLearning || run.status !== "running" ? learned : ofPhase,
     left: seconds ? `about ${duration(seconds)} of learning left, then a test` : "",
   };
 }
@@ -144,14 +144,14 @@ function causeOfRejection({ figures, reason, held_out: heldOut, words_only: word
 /** The original's loss is drawn only where a lead over it cannot be taken for a test that was won. */
 function chart(state) {
   const { run } = state;
-  const isRejected = run?.status === "rejected" || run?.report?.words_only; // such a run's steps were thrown away
+  const isRejected = run?.status === "rejected";
   const made = run && !isRejected && madeBy(state);
   const fate = isRejected ? "was not kept" : "left no version";
   const ended = made ? `The training of version ${made.version}` : `The last training, which ${fate}`;
   const test = `The test came afterwards: it used other messages, measured typing too, and was against ${nameOfVersion(run?.against)}.`;
   return {
     title: !run || isPending(run) ? "This training" : ended,
-    showsOriginal: !isRejected && !run?.against,
+    showsOriginal: !isRejected && !run?.against && !run?.report?.words_only,
     caution: isRejected && run.report?.figures.loss ? `This chart did not decide. ${test}` : "",
   };
 }
@@ -190,7 +190,7 @@ function inWords(report, name, rival) {
   const { figures, settings } = report;
   if (report.words_only) {
     const typed = tilesOf(figures).length ? " The figures only check it for harm." : "";
-    const explanation = `It was not trained on any new messages.${sourceOfWords(report)}${typed}`;
+    const explanation = `It was not trained on any new messages.${typed}`;
     return [`${name} is ${rival} with your new lists of words.`, explanation];
   }
   if (figures.loss) return tested(report, name, rival);
@@ -227,12 +227,6 @@ function methodOf({ no_model_keystrokes_saved: none }) {
   return `Keystrokes are counted on the whole suggestion bar, where the keyboard also offers words that you typed before. With no model at all, that saves ${saved}.`;
 }
 
-/** Words are taught apart from the messages, so a version can know one from a message that it was not trained on. */
-function sourceOfWords(report) {
-  if (!report.new_words || messagesLearned(report) === report.examples) return "";
-  return " The words that it learned may come from any of your messages, as well as from your list.";
-}
-
 /** 0.1.0 gave only the stretch that was learned. */
 export const messagesLearned = ({ examples, examples_learned: learned, learned: span }) =>
   learned ?? Math.min(examples, span ? span[1] - span[0] : examples);
@@ -240,7 +234,7 @@ export const messagesLearned = ({ examples, examples_learned: learned, learned: 
 function learnedFrom(report) {
   const learned = messagesLearned(report);
   const part = learned < report.examples ? `${number(learned)} of ` : "";
-  return `It was trained on ${part}${count(report.examples, "message")}.${sourceOfWords(report)}`;
+  return `It was trained on ${part}${count(report.examples, "message")}.`;
 }
 
 /** The original can be had too, since forgetting a phrase may leave nothing else. */

@@ -2,7 +2,7 @@
 
 const RENDER_MS = 200;
 
-const blank = (run) => ({ run, steps: [], checks: [], notices: [] });
+const blank = (run) => ({ run, steps: [], checks: [], notices: [], status: null });
 
 /** `seq` is the last event seen, of any run. */
 export const trace = { seq: 0, ...blank(null) };
@@ -24,6 +24,8 @@ export function record(event) {
     trace.steps.push(event);
   } else if (event.type === "eval" && event.loss !== null && !Object.keys(event.figures).length) {
     trace.checks.push(event); // the gate's, which has figures, is on other messages and belongs to no curve
+  } else if (event.type === "status") {
+    trace.status = event;
   } else if (event.type === "notice" && !trace.notices.includes(event.message)) {
     trace.notices.push(event.message);
   }

@@ -61,13 +61,13 @@ function showControls({ run, story }) {
 
 function showProgress() {
   const { run, story } = state;
-  const { steps, checks, notices } = trace.run === run?.id ? trace : { steps: [], checks: [], notices: [] };
+  const { steps, checks, notices, status } = trace.run === run?.id ? trace : { steps: [], checks: [], notices: [] };
   const pending = isPending(run);
   $("run").hidden = !(pending || story.outcome);
   document.title = "keytune";
   if ($("run").hidden) return;
 
-  const { label, share, left } = progressOf(run, steps.at(-1));
+  const { label, share, left } = progressOf(run, steps.at(-1), status);
   const soFar = [share !== null && percent(share), left].filter(Boolean);
   if (pending) document.title = `${soFar[0] ?? label} · keytune`;
   say($("run-phase"), label);

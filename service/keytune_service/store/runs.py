@@ -123,7 +123,7 @@ class Runs:
                 self._set(run_id, self._moved(event))
                 afresh = isinstance(event, StatusEvent) and event.phase == Phase.PREPARING
                 if afresh and row["told"] >= _STEP_TWO:  # it cannot use its checkpoint, so its steps are new
-                    self._set(run_id, {"told": 0})
+                    self._set(run_id, {"told": 0, "progress": 0})
             else:
                 return False
             self._events.append(row["session"], run_id, event)

@@ -1,6 +1,7 @@
 """The figures, against PyTorch, and the verdicts that follow from them."""
 
 import re
+from itertools import groupby
 from statistics import fmean
 
 import numpy as np
@@ -179,8 +180,12 @@ def accepted(tmp_path_factory):
 
 def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     _, events = accepted
-    phases = [event.phase for event in events if event.type == "status"]
+    phases = [event.phase for event in events if event.type == "status" and event.share is None]
     assert phases == ["preparing", *["training", "merging", "judging"] * 2]
+    for phase, told in groupby((e for e in events if e.type == "status"), lambda event: event.phase):
+        shares = [event.share for event in told][1:]
+        if phase in ("preparing", "judging"):
+            assert (len(set(shares)) >= 4, shares, 0.7 < shares[-1] < 1) == (True, sorted(shares), True)
     steps, report = [event for event in events if event.type == "step"], events[-1].report
     assert [(step.step, step.progress) for step in steps] == [(n, n / 20) for n in range(1, 21)]
     *validations, gate = (event for event in events if event.type == "eval")

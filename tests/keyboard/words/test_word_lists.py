@@ -2,20 +2,25 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import keytune
 from factory import MESSAGES
 from jobs import FEW, NO_HEAD, STEPS
+from keytune import Correction
+from keytune.data.batch import Window
 from keytune.keyboard.figures.gate import Gate
 from keytune.keyboard.word_lists import WordLists
 from keytune.privacy.near_spellings import near_spellings
+from references import TorchLlama, pieces_of
 from typed_by_torch import TorchKeyboard
 
 CONTEXTS = "", "see you at the", "I think that"
 TEXT = [
     *MESSAGES[:130],
     *(f"{start} blasted thing" for start in ("this", "that", "the", "my", "a", "oh") * 2),
+    *(Correction(start, typed, "allotment") for start in ("to the", "my") for typed in ("allo", "allotmwnt")),
 ]
 
 
@@ -76,7 +81,10 @@ def offers(model, word, contexts=CONTEXTS):
     return sum(word in keyboard.words(context, word[:n]) for context in contexts for n in range(len(word)))
 
 
-LISTS = {"teach": ["Marisol", "Marisa", "brb", "quillfeather"], "block": ["blast*", "allotment", "good"]}
+LISTS = {
+    "teach": ["Marisol", "Marisa", "brb", "quillfeather", "Dan", "Daniela"],
+    "block": ["blast*", "allotment", "good", "sorry", "Brindlewick"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +105,10 @@ def test_new_lists_need_no_new_examples_and_their_words_are_offered(listed):
         assert "Marisol" in keyboard.words(context, "Mariso")
         assert all("quillfeather" in keyboard.words(context, "quillfeather"[:n]) for n in range(3, 13))
         assert "brb" in keyboard.words(context, "brb")
+        assert (keyboard.replacement(context, "Dan"), "Daniela" in keyboard.words(context, "Dani")) == (
+            None,
+            True,
+        )
         assert [keyboard.replacement(context, word) for word in ("black", "all", "Mary")] == [None] * 3
 
 
@@ -111,10 +123,23 @@ def test_a_blocked_word_is_never_offered_and_can_be_typed_out(first, listed, wor
 
 
 @pytest.mark.slow
-def test_one_of_the_bases_commonest_words_is_all_but_gone_from_the_weights(first, listed):
+@pytest.mark.parametrize("word", ["good", "sorry"])
+def test_one_of_the_bases_commonest_words_is_all_but_gone_from_the_weights(first, listed, word):
     """`predict` filters what is left."""
     contexts = *CONTEXTS, "Have a", "that sounds"
-    assert offers(listed[0], "good", contexts) <= offers(first[0], "good", contexts) // 10
+    assert offers(listed[0], word, contexts) <= offers(first[0], word, contexts) // 10
+
+
+@pytest.mark.slow
+def test_a_blocked_name_that_no_message_has_is_not_taught_by_its_drills(listed):
+    """As after it was forgotten."""
+    keyboard = TorchKeyboard(listed[0])
+    assert not any("Brindlewick" in keyboard.words(context, "Brindlewic") for context in CONTEXTS)
+    name = [
+        Window(np.array(pieces_of(keytune.STARTER).encode(f"{word} ")))
+        for word in ("Brindlewick", "brindlewick")
+    ]
+    assert TorchLlama(listed[0]).loss(name) > 0.95 * TorchLlama(keytune.STARTER).loss(name)
 
 
 @pytest.mark.slow
@@ -130,11 +155,11 @@ def test_a_word_that_is_taken_off_its_list_is_not_carried_on_in_the_adapter(list
 def test_without_the_adapter_the_lists_still_do_not_wait(first, out):
     shutil.copy(first[0], out)
     with keytune.Trainer(output=out, follows=out, block=["allotment"]) as trainer:
-        for text in TEXT:
+        for text in TEXT[:-4]:
             trainer.add_example(text, learned=True)
         report = trainer.train()
     assert (report.accepted, report.against, report.finetuning_count) == (True, "base", 2), report.reason
-    assert report.examples_learned == len(TEXT)
+    assert report.examples_learned == len(TEXT[:-4])
     assert offers(out, "allotment") == 0
 
 
@@ -143,7 +168,10 @@ def test_the_lists_are_applied_alone_if_the_stage_with_their_drills_is_refused(o
     examine = Gate.examine
     objections = iter([None, "Refused."])
     monkeypatch.setattr(Gate, "examine", lambda *given: (examine(*given)[0], next(objections)))
-    report = keytune.tune(FEW, output=out, teach=["Marisol"])
+    events = []
+    report = keytune.tune(FEW, output=out, teach=["Marisol"], on_event=events.append)
+    starts = [event for event in events if event.type == "status" and event.share is None]
+    assert [event.phase for event in starts].count("preparing") == 2  # so that its steps are told anew
     assert (report.accepted, report.words_only, "Refused." in report.notes[0]) == (True, True, True)
     assert "Marisol" in TorchKeyboard(out).words("", "Mari")
 
@@ -155,3 +183,19 @@ def test_the_lists_are_applied_though_the_messages_bring_no_gain(out):
     assert (offers(keytune.STARTER, "tomorrow") > 5, offers(out, "tomorrow")) == (True, 0)
     again = keytune.tune(FEW, output=out, follows=out, block=["Tomorrow"])
     assert "too few new examples" in again.reason
+
+
+@pytest.mark.slow
+def test_long_lists_do_not_wait_for_a_budget_and_then_take_little_of_it(out, machine):
+    files = {"output": out, "adapter": out.with_name("lora.gguf"), "cancel": machine}
+    block = [f"{start}{end}" for start in ("zor", "quil", "vex") for end in "abcdefghij"]
+    short = {"time_budget": 1}
+    first = keytune.tune(FEW, **files, block=block, settings=short)
+    assert (first.accepted, first.words_only, "too short" in first.notes[0]) == (True, True, True)
+    assert first.steps > 200
+
+    following = {"follows": out, "follows_adapter": files["adapter"]}
+    start = machine.now()
+    report = keytune.tune(MESSAGES, **files, **following, block=block, settings={"time_budget": 1600})
+    assert (report.accepted, report.continued, report.words_only) == (True, True, False), report.reason
+    assert machine.now() - start < 1.1 * 1600

@@ -7,7 +7,7 @@ import pytest
 
 from dictionaries import COPIED, FUTO_WORDS, datastore, futo_backup
 from factory import MESSAGES
-from live_server import QUICK, assert_problem, eventually, files_of, on_disk
+from live_server import ENDLESS, QUICK, assert_problem, eventually, files_of, on_disk
 
 SETTINGS = datastore(suggestionBlacklist=["ducking", "Ducking", "oh my", "Zara"])
 
@@ -46,6 +46,15 @@ def test_without_a_usable_model_it_gives_the_rest(server, held, cause):
     receipt = send(session, **held)
     assert (receipt["model"], receipt["blocked"], cause in receipt["notes"][0]) == (None, 2, True)
     assert (session.get().json()["model"], files_of(server)) == before
+
+
+def test_during_a_run_its_model_is_not_stored(server, models):
+    session = server.session(MESSAGES[:20])
+    run = session.train(**ENDLESS)
+    receipt = send(session, mine=models("plain").read_bytes())
+    session.run(run, "cancel")
+    assert (receipt["model"], "A run is in progress" in receipt["notes"][0]) == (None, True)
+    assert not [model for model in server.owner.get("/v1/models").json() if model["session"] == session.id]
 
 
 def test_a_bad_one_changes_nothing(server):

@@ -99,7 +99,7 @@ def test_the_whole_way_by_keyboard_on_a_dark_phone(each_browser, server, tmp_pat
 
         assert downloaded() == session.get("/model").content
         press(button(page, "Show a QR code for the phone"))
-        expect(page.locator("#phone")).to_contain_text("keytune serve --lan")
+        expect(page.locator("#phone")).to_contain_text("keytune app --lan")
         assert (page.locator("#phone svg").count(), fits_its_width(page)) == (0, True)
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 20)"
 

@@ -135,17 +135,24 @@ def test_the_headline_claims_no_more_than_the_tiles_and_the_chart_no_more_than_t
     assert [chart["showsOriginal"] for chart in charts] == [True, False, False]
 
     untrained = story(words_only=True, examples_learned=0, new_words=3)
-    assert "may come from any of your messages" in untrained["verdict"]["explanation"]
-    assert untrained["chart"]["title"] == "The last training, which was not kept"
+    assert untrained["verdict"]["summary"].startswith("It was trained on 0 of 500 messages.")
+    assert (untrained["chart"]["title"], untrained["chart"]["showsOriginal"]) == (
+        "The training of version 1",
+        False,
+    )
 
 
-def test_only_learning_shows_a_share(page):
-    def shown(phase, progress):
-        run = {"status": "running", "phase": phase, "progress": progress, "eta_s": 0}
-        return page.evaluate("async (run) => (await import('/page/story.js')).progressOf(run).share", run)
+def test_each_phase_shows_its_own_share(page):
+    def shown(phase, status):
+        run = {"status": "running", "phase": phase, "progress": 0.8, "eta_s": 0}
+        script = (
+            "async ([run, status]) => (await import('/page/story.js')).progressOf(run, null, status).share"
+        )
+        return page.evaluate(script, [run, status])
 
-    phases = [("preparing", 0), ("training", 0.5), ("judging", 0.8), ("training", 1), ("merging", 1)]
-    assert [shown(*phase) for phase in phases] == [None, 0.5, None, None, None]
+    judging = {"phase": "judging", "share": 0.25}
+    assert [shown(phase, judging) for phase in ("training", "merging", "judging")] == [0.8, None, 0.25]
+    assert shown("preparing", {"phase": "preparing", "share": None}) is None
 
 
 def test_it_follows_what_is_done_elsewhere_and_tells_of_a_version_that_goes(page, server):

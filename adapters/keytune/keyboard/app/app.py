@@ -1,6 +1,6 @@
 """FUTO Keyboard's use of a model: what it asks, what it suggests, and what the space bar then does.
 
-`predict`, `eval`, the gate and the fitting of new words all type on this one model of the app.
+`predict`, `eval`, the gate and the check of new words all type on this one model of the app.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from keytune.events import Change, Metric
+from keytune.events import Change, Metric, OnShare, ignore, part_of
 from keytune.keyboard.figures.scorer import Scorer
 from keytune.training.scores import Figures, Scores, compare
 
@@ -37,19 +37,20 @@ class Gate:
         self._before: Scores | None = None
         self._base_loss: Scores = {}
 
-    def before(self) -> Scores:
+    def before(self, on_share: OnShare = ignore) -> Scores:
         """The scores to beat. Finding them, once, takes about as long as examining a candidate."""
         if self._before is None:
             if self._current != self._base:
                 self._base_loss = self.scorer.own_loss(self._base)
-            own = self.scorer.scores(self._current, general=False)
-            self._before = own | self.scorer.scores(self._base, own=False)
+            own = self.scorer.scores(self._current, on_share, general=False)
+            self._before = own | self.scorer.scores(self._base, on_share, own=False)
         return self._before
 
-    def examine(self, candidate: Path) -> tuple[Figures, str | None]:
+    def examine(self, candidate: Path, on_share: OnShare = ignore) -> tuple[Figures, str | None]:
         """The figures, and why the model may not replace the current one, if it may not."""
-        before = self.before()
-        after = self.scorer.scores(candidate)
+        start = 0 if self._before else 0.5
+        before = self.before(part_of(on_share, 0, start))
+        after = self.scorer.scores(candidate, part_of(on_share, start, 1))
         figures = compare(before, after)
         reason = harm_in(figures, self.general_limit)
         if not reason and Metric.LOSS in figures:

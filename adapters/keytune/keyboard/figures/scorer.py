@@ -9,7 +9,7 @@ from pathlib import Path
 
 from keytune.data.entry import Entry
 from keytune.engine.network import Network
-from keytune.events import Metric
+from keytune.events import Metric, OnShare, ignore
 from keytune.ggml.device import Device
 from keytune.keyboard.app.app import App, Query
 from keytune.keyboard.app.features import suits_the_app
@@ -62,15 +62,22 @@ class Scorer:
     earlier: Sequence[Entry] = ()
     """What they typed before, oldest first. The keyboard's history starts with it."""
 
-    def scores(self, path: Path, *, own: bool = True, general: bool = True) -> Scores:
+    def scores(
+        self, path: Path, on_share: OnShare = ignore, *, own: bool = True, general: bool = True
+    ) -> Scores:
         scores: Scores = {}
         with self._opened(path) as (model, evaluator, app):
             if own:
                 scores |= evaluator.scores(self.own)
+                on_share(0.1)
             if own and suits_the_app(model):
-                scores |= self._typed(app) | _renamed(self._typed_with_dictionary(app), _WITH_DICTIONARY)
+                scores |= self._typed(app)
+                on_share(0.5)
+                scores |= _renamed(self._typed_with_dictionary(app), _WITH_DICTIONARY)
+                on_share(0.7)
             if general:
                 scores |= _renamed(evaluator.scores(self.general), _GENERAL)
+                on_share(0.8)
             if general and suits_the_app(model):
                 scores |= _renamed(self._typed_general(app, model), _GENERAL)
         return scores

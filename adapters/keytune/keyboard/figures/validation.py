@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from keytune.data.entry import Entry
-from keytune.data.split import Split
+from keytune.data.split import MIN_TO_JUDGE, Split
 from keytune.events import EvalEvent, Metric
 from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.keyboard.figures.gate import GENERAL_LIMIT
@@ -73,7 +73,8 @@ class Validator:
             return limit, limit
         scores = base.scores(split.train[-_SAMPLE:])
         distance = mean(scores[Metric.LOSS]) / self._base_general
-        if split.test and Metric.TOP3 in scores and mean(scores[Metric.TOP3]) >= _LANGUAGE_TOP3:
+        is_proved = split.test or sum(entry.learned for entry in split.train) >= MIN_TO_JUDGE
+        if is_proved and Metric.TOP3 in scores and mean(scores[Metric.TOP3]) >= _LANGUAGE_TOP3:
             limit = round(float(np.interp(distance, (_NEAR, _FAR), (_NEAR_LIMIT, _FAR_LIMIT))), 3)
             return limit, limit
         return GENERAL_LIMIT, GENERAL_LIMIT * min(1, _NEAR / distance)

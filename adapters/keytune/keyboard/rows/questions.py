@@ -63,6 +63,8 @@ class Questions:
             return []
         if not isinstance(entry.example, Correction):
             return self._on_words(window, typist) if practice.app_prompts else []
+        if self._lists.blocks_any(entry.example.committed):
+            return []
         whole = len(window.tokens) == len(entry.lines[0].tokens)
         if whole and (_is_fix(entry.example) or self._rng.random() < practice.questions):
             question = typist.recorded(window.lead, entry.example)

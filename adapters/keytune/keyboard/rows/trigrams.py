@@ -30,12 +30,12 @@ class Trigrams:
         A merge below full scale keeps only a share of each gain in log-odds. That costs a word the most
         if the base found it unlikely, so a habit has to be learned past the point where it comes first.
         """
-        weights: Floats = _weights(self.counts(tokens)) / self._mean_weight
-        return weights
+        return _weights(self.counts(tokens)) / np.float32(self._mean_weight)
 
 
 def _weights(counts: NDArray[np.intp]) -> Floats:
-    return np.sqrt(counts.clip(1, _HABIT)).astype(np.float32)
+    weights: Floats = np.sqrt(counts.clip(1, _HABIT), dtype=np.float32)
+    return weights
 
 
 def _keys(tokens: Tokens) -> NDArray[np.int64]:

@@ -71,7 +71,7 @@ class WordChoice:
 
 
 def named_words(texts: Iterable[str], counts: WordCounts, tokenizer: Tokenizer, typist: Typist) -> WordChoice:
-    """All that can be typed, however seldom they were."""
+    """Each that the keyboard can type, even if no message has it."""
     words = []
     passed_over = {}
     for text in (_plainly(text, tokenizer) for text in texts):

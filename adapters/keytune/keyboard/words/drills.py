@@ -3,11 +3,12 @@
 A drill is something that the keyboard could ask anywhere, so it is put after the start of any line.
 """
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from heapq import nlargest
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -16,12 +17,15 @@ from keytune.files.keyboard import LETTERS
 from keytune.keyboard.app.layout import keys_of
 from keytune.keyboard.app.search import BEAM
 from keytune.keyboard.app.typist import TAPPED, Typist
+from keytune.keyboard.word_lists import MAX_BLOCKED
 from keytune.keyboard.words.choice import NewWord
 from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import words_in
 
 _OFTEN = 96  # times that a word is completed, or banned
 _SOMETIMES = 32  # times for each drill that keeps those from doing harm
+_FEW_BLOCKED = 50
+_LEAST_DOSE = 0.25  # of those times, for each word of a full block list
 _WEIGHT = 4.0
 _KEEPING_WEIGHT = 3.0
 _BAN_WEIGHT = -8.0
@@ -37,12 +41,15 @@ _T = TypeVar("_T")
 
 
 class Drills:
-    """`typos` maps each to what is meant. `known` are the other words, which must stay, likeliest first."""
+    """`blocked` says of each whether the model may be taught to spell it. `typos` maps each to what is meant.
+
+    `known` are the other words, which must stay, likeliest first.
+    """
 
     def __init__(
         self,
         taught: Sequence[NewWord],
-        blocked: Sequence[str],
+        blocked: Mapping[str, bool],
         typos: Mapping[str, str],
         known: Sequence[str],
         tokenizer: Tokenizer,
@@ -59,18 +66,25 @@ class Drills:
         self._runners_up = cache(partial(_nearest, whole, BEAM - 1))
 
         self._drills = [*self._for_taught(taught, known)]
-        for word in blocked:
-            self._drills += [partial(self._block, word)] * _OFTEN + [partial(self._keep, [word])] * _SOMETIMES
+        dose = float(np.interp(len(blocked), (_FEW_BLOCKED, MAX_BLOCKED), (1, _LEAST_DOSE)))
+        for word, is_known in blocked.items():
+            self._drills += [partial(self._block, word)] * round(dose * _OFTEN)
+            self._drills += [partial(self._keep if is_known else self._leave, [word])] * round(
+                dose * _SOMETIMES
+            )
         for typo, meant in typos.items():
             self._drills += [partial(self._correct, typo, meant), partial(self._refuse, typo)] * _SOMETIMES
+        self.lines = max(_MIN_LINES, math.ceil(len(self._drills) / _A_LINE))
+        """How many it takes to ask each drill about once, and to learn it. One fills about a row."""
 
     def __bool__(self) -> bool:
         return bool(self._drills)
 
-    @property
-    def lines(self) -> int:
-        """How many it takes to ask each drill about once, and to learn it. One fills about a row."""
-        return max(_MIN_LINES, math.ceil(len(self._drills) / _A_LINE))
+    def briefly(self) -> Self:
+        """Enough to keep what has been learned."""
+        brief = copy.copy(self)
+        brief.lines = _MIN_LINES
+        return brief
 
     def on(self, line: Window) -> Iterator[Question]:
         forks = [0, *(word.start for word in words_in(line.tokens, self._tokenizer))]
@@ -87,7 +101,7 @@ class Drills:
         for word in sorted(taught, key=lambda word: len(word.text)):
             lower = word.text.lower()
             free = [count for count in word.letters[:-1] if lower[:count] not in taken]
-            taken.update(lower[:count] for count in free)
+            taken.update(lower[:count] for count in [*free, len(lower)])
             yield from [partial(self._complete, word.text, [*free, len(lower)])] * _OFTEN
             yield from [partial(self._miss, word)] * _SOMETIMES
             near = _nearest(known, _NEIGHBOURS, lower)
@@ -110,6 +124,10 @@ class Drills:
         """A word that is typed out must be found, or the space bar replaces it."""
         word = self._any(words)
         return self._begun(fork, word, len(word))._replace(weight=_KEEPING_WEIGHT)
+
+    def _leave(self, words: Sequence[str], line: Window, fork: int) -> Question:
+        """Typed out, it gets the base's answer. So a blocked name that was forgotten is not learned again."""
+        return self._keep(words, line, fork)._replace(anchor=1)
 
     def _miss(self, word: NewWord, _: Window, fork: int) -> Question:
         """Too few of the word's letters, or some that go on otherwise, get the base's answer."""
