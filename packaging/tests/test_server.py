@@ -133,7 +133,7 @@ def test_the_page_leads_from_messages_to_a_tuned_file(keytune, browser):
         chooser.value.set_files(MESSAGES)
         page.get_by_role("button", name="Add 250 messages").click()
         page.get_by_role("button", name="Start training").click()
-        page.locator("#verdict", has_text="predicts your writing better").wait_for()
+        page.locator("#verdict", has_text="Compared with the original, version 1").wait_for()
         with page.expect_download() as download:
             page.get_by_role("button", name="Download", exact=True).click()
         suggestions = checkout.predict("see you at the", model=download.value.path())
