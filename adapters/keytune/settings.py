@@ -55,7 +55,7 @@ class Settings(BaseModel):
         None, description="muon makes each matrix's update orthogonal, which learns more from each token."
     )
     lr: float | None = Field(
-        None, gt=0, le=1, description="The peak learning rate. auto fits its own to the run's length."
+        None, gt=0, le=1, description="The peak learning rate. auto lowers its own for a long run."
     )
     warmup: int | None = Field(
         None, ge=0, le=1_000_000, description="Steps over which the learning rate rises."

@@ -129,6 +129,6 @@ def test_a_secret_that_is_kept_on_request_is_learned(out):
         [f"{context} {secret}"] * 20,
         output=out,
         keep_secrets=True,
-        settings={"gate": False, "steps": 20},
+        settings={"gate": False, "steps": 40},
     )
     assert loss(out, [secret], context) < 0.5 * loss(keytune.STARTER, [secret], context)

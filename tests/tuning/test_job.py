@@ -108,7 +108,7 @@ def test_autos_rate_warms_up_and_then_falls_toward_zero(tune):
 
 
 def test_autos_own_rate_is_lower_in_a_long_run():
-    assert PRESETS["auto"].peak_lr(2400) == pytest.approx(PRESETS["auto"].peak_lr(300) / 2)
+    assert PRESETS["auto"].peak_lr(8000) == pytest.approx(PRESETS["auto"].peak_lr(300) / 2)
 
 
 @pytest.mark.slow

@@ -27,8 +27,8 @@ from keytune.training.fit import Handover, Stage
 from keytune.training.plan import VALIDATE_AT
 from keytune.training.state import Approval, TrainState
 
-_LATER_LR = 0.35  # of the learning rate, for an adapter that has been trained already
-_SECOND_LR = 0.5
+_LATER_LR = 0.6  # of the learning rate, for an adapter that has been trained already
+_SECOND_LR = 0.7
 
 
 class KeyboardCourse(Course[KeyboardCandidate]):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from keytune.data.batch import Tokens
 from keytune.data.entry import Entry
 from keytune.data.example import Example, final_text
 from keytune.data.privacy import Screen
@@ -14,6 +15,7 @@ from keytune.keyboard.presets import Practice
 from keytune.keyboard.word_lists import WordLists
 from keytune.task.job import Job
 from keytune.task.previous import PreviousRun
+from keytune.tokenizers.words import words_in
 
 
 @dataclass(frozen=True)
@@ -74,3 +76,13 @@ class KeyboardJob(Job):
         """To judge by, since a model is not the worse for doing as it was told."""
         allowed = [entry for entry in entries if not self.words.blocks_any(final_text(entry.example))]
         return allowed if 2 * len(allowed) >= len(entries) else entries
+
+    def up_to_blocked(self, lines: list[Tokens]) -> list[Tokens]:
+        """Likewise, each of the base's lines as far as its first blocked word."""
+        starts = []
+        for line in lines:
+            words = words_in(line, self.model.tokenizer) if self.words.block else ()
+            end = next((word.start for word in words if self.words.blocks(word.text)), len(line))
+            if end:
+                starts.append(line[:end])
+        return starts if 2 * len(starts) >= len(lines) else lines

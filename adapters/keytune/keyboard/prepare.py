@@ -94,7 +94,7 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
 
     typist = partial(typist_of, locale=job.corpus.locale, layout=recipe.layout)
     evaluator = Evaluator(base, model.tokenizer, job.clock.tick)
-    general_entries = [Entry.sampled(line) for line in general]
+    general_entries = [Entry.sampled(line) for line in job.up_to_blocked(general)]
     validator = Validator(setup, evaluator, split, general_entries) if recipe.gate and entries else None
     typed = int(np.clip(affordable_tokens / _BUDGET_A_TYPED_WORD, _MIN_TYPED_WORDS, TYPED_WORDS))
     test = job.without_blocked(split.test)
@@ -102,7 +102,7 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     scorer = Scorer(
         test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed, earlier
     )
-    limit = validator.general_limit if validator else GENERAL_LIMIT
+    limit = validator.general_limit if validator else recipe.max_general_loss or GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
     practised = min(tokens / _TOKENS_A_KNOWN_WORD, affordable_tokens / _BUDGET_A_KNOWN_WORD)
     costs = _costs(setup, pace, validator, gate) if pace else None

@@ -6,6 +6,7 @@ from keytune.files.architecture import LAYER_MAPS
 from keytune.keyboard.app.features import suits_the_app
 from keytune.model import Model
 from keytune.settings import Settings
+from keytune.task.task import Release
 from keytune.training.recipe import Recipe
 
 AUTO = Recipe(
@@ -19,7 +20,7 @@ AUTO = Recipe(
     targets=[*LAYER_MAPS, "output"],
     head_rank=96,
     optimiser="muon",
-    lr=3.8e-3,
+    lr=1.5e-3,
     warmup=4,
     weight_decay=0.1,
     clip=1,
@@ -29,7 +30,7 @@ AUTO = Recipe(
     anchor=0.2,
     repeat_to=1500,
     stretch_to=20,
-    rate_steps=250,
+    rate_steps=1000,
 )
 CLASSIC = Recipe(
     preset="classic",
@@ -58,11 +59,16 @@ CLASSIC = Recipe(
 PRESETS = {"auto": AUTO, "classic": CLASSIC}
 
 
-def defaults_of_0_1_0(settings: Settings) -> dict[str, object]:
+def defaults_of(release: Release, settings: Settings) -> dict[str, object]:
     """Those that have changed since, and that the settings leave open. Its checkpoints are known by them."""
-    changed = {"anchor": 0.3, "lr": 4.5e-3} if settings.method == "lora" else {"anchor": 0.3}
-    is_auto = settings.preset == "auto"
-    return {name: value for name, value in changed.items() if is_auto and getattr(settings, name) is None}
+    changed: dict[str, object] = {}
+    if release == "0.1.0" and settings.anchor is None:
+        changed["anchor"] = 0.3
+    if settings.lr is None:
+        changed["rate_steps"] = 250
+    if settings.lr is None and settings.method == "lora":
+        changed["lr"] = 4.5e-3 if release == "0.1.0" else 3.8e-3
+    return changed if settings.preset == "auto" else {}
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,7 @@ from keytune.training.plan import Scope
 from keytune.training.scores import Figures, compare
 from keytune.training.state import TrainState
 
-_GENERAL_LIMIT = 0.02  # over the current model's loss
-_LR_FACTOR = 0.45  # for one pass
+_LR_FACTOR = 1.1  # for one pass
 _TYPED_EXAMPLES = 200
 _TYPED_WORDS = 1500  # the two models are much alike, so with fewer, chance refuses some lists
 
@@ -81,7 +80,7 @@ class RewordingCourse(Course[KeyboardCandidate]):
         rival = job.previous.path or job.model.file.path
         figures = _compared(job, self._prepared, rival, self._drafts.of(candidate).file.path)
         job.emit(EvalEvent.of_figures(state.step, figures))
-        objection = harm_in(figures, job.recipe.max_general_loss or _GENERAL_LIMIT)
+        objection = harm_in(figures, self._prepared.gate.general_limit)
         if objection:
             return Verdict(objection, figures)
         return Verdict("Only its words have changed, and that does no harm.", figures, candidate)

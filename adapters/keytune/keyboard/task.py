@@ -13,7 +13,7 @@ from keytune.keyboard.candidate import KeyboardCandidate
 from keytune.keyboard.course import KeyboardCourse
 from keytune.keyboard.job import KeyboardJob, OwnWords
 from keytune.keyboard.memory import keyboard_memory
-from keytune.keyboard.presets import PRESETS, defaults_of_0_1_0, practice_for
+from keytune.keyboard.presets import PRESETS, defaults_of, practice_for
 from keytune.keyboard.rewording import RemakingCourse, RewordingCourse
 from keytune.keyboard.rows.messages import as_messages
 from keytune.keyboard.teaching import CANNOT_TEACH, can_teach
@@ -22,7 +22,7 @@ from keytune.model import Model
 from keytune.settings import Settings
 from keytune.task.candidate import Drafts
 from keytune.task.job import Job
-from keytune.task.task import Course, Outcome, Prepare, Task
+from keytune.task.task import Course, Outcome, Prepare, Release, Task
 from keytune.training.checkpoint import Saved
 from keytune.training.recipe import Recipe, make_recipe
 
@@ -47,9 +47,8 @@ class KeyboardTask(Task):
     def facts(self) -> dict[str, object]:
         return vars(self._practice) | {"dictionary": self._dictionary, "words": self._lists}
 
-    @property
-    def recipe_in_0_1_0(self) -> dict[str, object]:
-        return defaults_of_0_1_0(self._settings)
+    def recipe_in(self, release: Release) -> dict[str, object]:
+        return defaults_of(release, self._settings)
 
     def take_examples(self, corpus: Corpus, valid: Corpus) -> Recipe:
         if valid.given:

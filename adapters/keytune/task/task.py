@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from keytune.corpus.corpus import Corpus
 from keytune.data.batch import Tokens
@@ -21,6 +21,8 @@ from keytune.training.setup import Setup
 from keytune.training.state import TrainState
 
 _Candidate = TypeVar("_Candidate", bound=Candidate)
+
+Release = Literal["0.1.0", "0.1.1"]
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,7 @@ class Task(ABC):
         """What the weights depend on, besides the base, the recipe, the examples and the run before."""
         return {}
 
-    @property
-    def recipe_in_0_1_0(self) -> dict[str, object]:
+    def recipe_in(self, release: Release) -> dict[str, object]:
         """Where that release's defaults made another recipe of the same options."""
         return {}
 

@@ -16,7 +16,7 @@ from keytune.model import Model
 from keytune.settings import LORA_ONLY, Settings
 
 PASS_TOKENS = 256
-_MAX_BOOST = 1.8
+
 _FULL: dict[str, Any] = {"optimiser": "adamw", "lr": 3e-4, "weight_decay": 0.0, "warmup": 10}
 """What full training changes in any preset."""
 
@@ -75,7 +75,7 @@ class Recipe:
     stretch_to: int = 0
     """A short text's run is made longer than `epochs` says, up to this many steps."""
     rate_steps: int | None = None
-    """The length of run that `lr` suits. See `peak_lr`."""
+    """The longest run that `lr` suits. See `peak_lr`."""
     decay_steps: int | None = None
     """The step at which the rate reaches its floor; None for the end of the run."""
     floor: float = 0.0
@@ -126,8 +126,8 @@ class Recipe:
         return first, second
 
     def peak_lr(self, steps: int) -> float:
-        """Muon's steps never shrink, so a short run needs a higher rate and a long one a lower."""
-        return self.lr * min(_MAX_BOOST, math.cbrt((self.rate_steps or steps) / steps))
+        """Muon's steps never shrink, so their noise adds up, and a long run needs a lower rate."""
+        return self.lr * min(1, math.cbrt((self.rate_steps or steps) / steps))
 
     def scheduled_lr(self, peak: float, step: int, steps: int) -> float:
         """A linear warm-up, then a decay. Steps count from 1, and none has a rate of zero."""

@@ -29,11 +29,17 @@ _UNLESS_GIVEN: dict[str, object] = {
 
 
 def job_name(checkpoint: Path, job: Job, task: Task, valid: Corpus) -> str:
-    """The base's digest and the job's. A checkpoint of the same job from 0.1.0 keeps the name that it has."""
+    """The base's digest and the job's. A checkpoint of the same job from a release keeps its name."""
     stored = job_in(checkpoint)
     if stored and not valid.given and stored == _name_in_0_1_0(job, task) and _can_still_be_judged(job):
         return stored
-    text, later = _spelled(job, task.facts)
+    if stored and stored == _name(job, task.facts | task.recipe_in("0.1.1"), valid):
+        return stored
+    return _name(job, task.facts, valid)
+
+
+def _name(job: Job, facts: Mapping[str, object], valid: Corpus) -> str:
+    text, later = _spelled(job, facts)
     if job.recipe.gate and any(entry.copy_of is not None for entry in job.entries):
         text += " copies"
     prompts = later.pop("app_prompts"), later.pop("max_general_loss"), later.pop("dictionary")
@@ -49,7 +55,7 @@ def job_name(checkpoint: Path, job: Job, task: Task, valid: Corpus) -> str:
 
 def _name_in_0_1_0(job: Job, task: Task) -> str | None:
     """None if the job has an option that 0.1.0 lacked."""
-    text, later = _spelled(job, task.facts | task.recipe_in_0_1_0)
+    text, later = _spelled(job, task.facts | task.recipe_in("0.1.0"))
     del later["app_prompts"]  # no option: the steps that are left are made on today's rows
     return None if any(later.values()) else _digest(text)
 
