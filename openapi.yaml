@@ -3790,7 +3790,7 @@ components:
             exclusiveMinimum: 0.0
           - type: 'null'
           title: Lr
-          description: The peak learning rate. auto fits its own to the run's length.
+          description: The peak learning rate. auto lowers its own for a long run.
         warmup:
           anyOf:
           - type: integer
@@ -4276,7 +4276,7 @@ components:
             exclusiveMinimum: 0.0
           - type: 'null'
           title: Lr
-          description: The peak learning rate. auto fits its own to the run's length.
+          description: The peak learning rate. auto lowers its own for a long run.
         warmup:
           anyOf:
           - type: integer

@@ -46,7 +46,9 @@ class KeyboardCourse(Course[KeyboardCandidate]):
         planner = StagePlanner(prepared.split, dataset, job, prepared.rng, drills)
         if saved:
             plan = saved.plan(KeyboardPlan)
-            _require_fitting_stage(saved, has_second=bool(planner.second(prepared.split.train).entries))
+            _require_fitting_stage(
+                saved, has_second=bool(planner.second(prepared.split.train, drills).entries)
+            )
         else:
             plan = planner.plan(prepared.costs, job.clock.left, job.previous)
         selection = planner.first(plan.scope, plan.portion)
@@ -64,7 +66,7 @@ class KeyboardCourse(Course[KeyboardCandidate]):
             prepared.rng.random(job.previous.resume_point.runs)
 
         self._known = selection.known
-        self._second_rows = dataset.rows(*planner.second(selection.known), drills)
+        self._second_rows = dataset.rows(*planner.second(selection.known, drills), drills)
         self._second_lr = _SECOND_LR * planner.second_rate(plan)
         self.setup = prepared.setup
         self.plan = plan

@@ -15,7 +15,7 @@ from keytune.task.previous import PreviousRun
 from keytune.training.plan import Scope
 
 _OLDER = 4  # in the second stage, for each held-out example. With fewer, more common words get replaced
-OLDER_AMONG_DRILLS = 100  # examples, so that the adapter keeps what it has learned
+_OLDER_AMONG_DRILLS = 100  # examples, so that the adapter keeps what it has learned
 DRILL_STEPS = 180
 """Lists are drilled in at least so many small steps. A few large ones would cost a point of repairs."""
 _MIN_RECENT = 50  # examples
@@ -60,11 +60,13 @@ class StagePlanner:
             del new[math.ceil(max(wanted / 2, wanted - len(learned))) :]
         return Selection(new + learned[: len(new)], new + learned)
 
-    def second(self, known: list[Entry]) -> Selection:
+    def second(self, known: list[Entry], drills: Drills | None) -> Selection:
         """The held-out examples twice, among older ones that the adapter knows by then."""
         places = {entry.place for entry in known}
         older = [entry for entry in self._shuffled if entry.place in places]
-        least = OLDER_AMONG_DRILLS if self._drills and self._recipe.gate else 0
+        least = 0
+        if drills and self._recipe.gate:
+            least = drills.lines if self._has_lists else _OLDER_AMONG_DRILLS
         count = max(least, _OLDER * len(self._held_out))
         return Selection(self._held_out * 2 + older[:count], known + self._held_out)
 
@@ -97,7 +99,9 @@ class StagePlanner:
     def _second_rows(self, scope: Scope) -> int:
         drills = self._drills and self.dosed(self._drills, scope)
         return (
-            self._dataset.rows_in_epoch(self.second(self._older).entries, drills) if self._recipe.gate else 0
+            self._dataset.rows_in_epoch(self.second(self._older, drills).entries, drills)
+            if self._recipe.gate
+            else 0
         )
 
     def _unhurried(self, scope: Scope, costs: KeyboardCosts | None) -> tuple[KeyboardPlan, float]:

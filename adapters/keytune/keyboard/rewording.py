@@ -15,7 +15,7 @@ from keytune.keyboard.gatekeeper import UNJUDGED
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.outcome import outcome_of
 from keytune.keyboard.plan import KeyboardPlan
-from keytune.keyboard.planner import DRILL_STEPS, OLDER_AMONG_DRILLS
+from keytune.keyboard.planner import DRILL_STEPS
 from keytune.keyboard.prepare import Prepared, prepare
 from keytune.keyboard.teaching import WordTeacher
 from keytune.task.candidate import Drafts, Verdict
@@ -27,12 +27,13 @@ from keytune.training.scores import Figures, compare
 from keytune.training.state import TrainState
 
 _LR_FACTOR = 1.1  # for one pass
+_WITH_BLOCKED = 50  # examples, after whose other words a blocked one is likeliest
 _TYPED_EXAMPLES = 200
 _TYPED_WORDS = 1500  # the two models are much alike, so with fewer, chance refuses some lists
 
 
 class RewordingCourse(Course[KeyboardCandidate]):
-    """The drills, among some examples that the adapter has learned already.
+    """The drills, among as many examples that the adapter has learned already, so that it keeps them.
 
     Its gain was proved when it was trained, so the gate looks for harm alone.
     """
@@ -55,7 +56,7 @@ class RewordingCourse(Course[KeyboardCandidate]):
         drills = self._teacher.drills
         shuffled = [job.entries[i] for i in prepared.rng.permutation(len(job.entries))]
         blocked = [entry for entry in shuffled if job.words.blocks_any(final_text(entry.example))]
-        older = blocked[: OLDER_AMONG_DRILLS // 2] + shuffled[:OLDER_AMONG_DRILLS]
+        older = blocked[:_WITH_BLOCKED] + shuffled[: drills.lines]
         epoch = math.ceil(dataset.rows_in_epoch(older, drills) / job.recipe.step_rows)
         steps = max(epoch, DRILL_STEPS)
         self.setup = prepared.setup
