@@ -142,7 +142,9 @@ def test_full_training_has_transformers_gradients_for_biases_and_norms_too(tmp_p
 def test_a_tuned_model_and_its_adapter_mean_the_same_in_llama_cpp_and_peft(tmp_path, out, family):
     model, base = pulled(tmp_path, family=family)
     lora = tmp_path / "lora.gguf"
-    keytune.tune(MESSAGES, model=base, output=out, adapter=lora, settings={"steps": 6, "gate": False})
+    keytune.tune(
+        MESSAGES, model=base, output=out, adapter=lora, settings={"steps": 6, "lr": 0.007, "gate": False}
+    )
     ours = our_logits(out, TOKENS)
     assert relative_error(ours, their_logits(model)) > 0.03
     assert relative_error(llama_cpp_logits(out, TOKENS), ours) < 5e-3

@@ -39,7 +39,11 @@ class Job:
         return self.output.base
 
     def shares_of(self, phase: Phase) -> OnShare:
-        return lambda share: self.emit(StatusEvent.of(phase, round(share, 2)))
+        def tell(share: float) -> None:
+            self.clock.tick()
+            self.emit(StatusEvent.of(phase, round(share, 2)))
+
+        return tell
 
     def set_up(self, device: Device, rng: np.random.Generator) -> Setup:
         """Load the model, with a new adapter drawn from `rng`."""

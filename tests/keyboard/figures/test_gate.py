@@ -123,7 +123,7 @@ def test_any_clear_fall_on_the_whole_bar_rejects_but_no_clear_gain_is_needed(sav
         return np.array([(each, 100) for each in sums] * 10, float)
 
     class Given(Scorer):
-        def scores(self, path, **_):
+        def scores(self, path, on_share, **_):
             loss, bar = (400, [40, 40]) if path == "base" else (380, saved)
             losses = {Metric.LOSS: tally(loss, loss), Metric.GENERAL_LOSS: tally(400, 400)}
             return losses | {Metric.BAR_KEYSTROKES_SAVED: tally(*bar)}
@@ -298,7 +298,7 @@ def test_a_model_that_would_leave_the_keyboard_blank_is_not_handed_over(models, 
     general = [Entry.sampled(np.array(plain.encode(f"{line} "), np.int32)) for line in MESSAGES[:3]]
 
     class EqualScores(Scorer):
-        def scores(self, path, **parts):
+        def scores(self, path, on_share, **parts):
             return super().scores(keytune.STARTER, **parts)
 
     gate = Gate(EqualScores([], general, typist_of, 1, lambda: None), keytune.STARTER, keytune.STARTER)

@@ -93,11 +93,13 @@ def test_a_named_word_that_the_keyboard_cannot_take_keeps_its_spelling_and_has_i
     )
 
 
-def drilled(starter, taught=(), blocked=(), known=()):
+def drilled(starter, taught=(), blocked=(), known=(), is_spelled=True):
     """The letters typed, the word so far with its answer, and whether that is banned."""
     tokenizer, typist = starter.tokenizer, typist_of(starter)
     words = named(starter, *taught).words
-    drills = Drills(words, blocked, {}, known, tokenizer, typist, np.random.default_rng(0))
+    drills = Drills(
+        words, dict.fromkeys(blocked, is_spelled), {}, known, tokenizer, typist, np.random.default_rng(0)
+    )
     found = set()
     for question in (q for _ in range(400) for q in drills.on(Window(tokenizer.encode("see you")))):
         pieces = [tokenizer.pieces[token] for token in (*question.prompt, *question.answer)]
@@ -127,6 +129,21 @@ def test_a_blocked_word_is_banned_where_it_parts_from_the_others_and_can_be_type
     assert {(typed, answer) for typed, answer, is_banned in found if not is_banned} == {
         ("flumbrix", "flumbrix▁")
     }
+
+
+def test_a_blocked_word_that_nobody_knows_is_never_an_answer_to_learn(starter):
+    assert {is_banned for *_, is_banned in drilled(starter, blocked=["flumbrix"], is_spelled=False)} == {True}
+
+
+def test_a_logged_correction_to_a_blocked_word_is_not_asked(starter):
+    (entry,) = entries_of(starter, [Correction("sounds", "goid", "good")])
+
+    def asked(*block):
+        tools = starter.tokenizer, typist_of(starter), WordCounts([entry]), [], WordLists(block=block)
+        questions = Questions(practice_for(Settings(), starter), 0.2, *tools, np.random.default_rng(0))
+        return len(questions.on_own(entry.lines[0], entry))
+
+    assert (asked(), asked("Good")) == (1, 0)
 
 
 def test_a_word_of_one_message_is_asked_a_quarter_as_often_and_a_blocked_one_never(starter):

@@ -261,7 +261,7 @@ def test_an_upload_that_nothing_uses_can_be_removed(page, server, models):
     page.set_input_files("#model-file", models("plain"))
     expect(page.get_by_role("radio", name="The starter")).not_to_be_checked()
     expect(button(page, "Remove unused uploads")).to_be_hidden()
-    page.get_by_role("radio", name="The starter").check()
+    page.get_by_role("radio", name="The starter").click()
     button(page, "Remove unused uploads").click()
     expect(page.get_by_role("dialog")).to_contain_text("plain.gguf")
     button(page, "Keep it").click()

@@ -113,7 +113,7 @@ def test_each_verdict_names_its_version_and_its_rival(page, server):
 def test_the_headline_claims_no_more_than_the_tiles_and_the_chart_no_more_than_the_test(page, server):
     session = tuned(page, server)
     (version,) = session.get("/versions").json()
-    state = {"session": session.get().json(), "words": session.get("/words").json(), "versions": []}
+    state = {"session": session.get().json(), "words": session.get("/words").json(), "versions": [version]}
 
     def story(status="succeeded", against=0, **fields):
         report = version["report"] | {"held_out": 40, "examples": 500, "examples_learned": 440} | fields
