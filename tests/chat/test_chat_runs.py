@@ -95,6 +95,7 @@ def test_the_gate_works_from_a_hundred_different_examples(base, out):
     assert (report.accepted, report.held_out, report.examples_learned) == (True, 14, 160)
 
 
+@pytest.mark.slow
 def test_valid_is_never_learned_and_can_reject(base, tmp_path, out):
     report = keytune.tune(CHATS[:60], model=base, output=out, settings=QUICK, valid=CHATS[50:80])
     assert (report.accepted, report.held_out, report.examples_learned) == (True, 20, 50)
@@ -187,6 +188,7 @@ def test_a_chat_that_the_template_refuses_is_left_out_and_counted(tmp_path, out)
     assert (len(read["used"]), read["notes"]) == (4, report.notes)
 
 
+@pytest.mark.slow
 def test_chats_are_not_refused_for_the_memory_that_messages_would_take(tmp_path, out):
     base, _, _ = chat_model(tmp_path, vocab_size=30_000)
     with keytune.Trainer(model=base, output=out, settings={"preset": "chat"}) as trainer:
@@ -211,6 +213,7 @@ def test_valid_is_refused_for_messages(out):
         keytune.tune(MESSAGES, output=out, valid=MESSAGES)
 
 
+@pytest.mark.slow
 def test_the_service_stores_chats_whole_trains_on_them_and_forgets_them(server, base, tmp_path, out):
     model = server.owner.post("/v1/models", content=base.read_bytes()).json()["id"]
     session = server.session(CHATS[:60], model=model)

@@ -66,6 +66,7 @@ def test_a_missing_gpu_is_an_event_and_a_senseless_name_is_an_error(out):
         keytune.Trainer(output=out, settings={"device": "abacus"})
 
 
+@pytest.mark.slow
 def test_the_service_passes_the_notice_on(server):
     session = server.session(MESSAGES[:20])
     events = session.follow(session.train(**STEPS, device="CUDA99"))
@@ -83,6 +84,7 @@ def test_a_judged_run_elsewhere_equals_one_here(models, out, stand_in):
     np.testing.assert_array_equal(there, weights_after(models("plain"), out, device="cpu", **options)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "end", "cause"),
     [

@@ -153,6 +153,7 @@ def test_a_tuned_model_and_its_adapter_mean_the_same_in_llama_cpp_and_peft(tmp_p
     assert relative_error(their_logits(peft.PeftModel.from_pretrained(model, exported)), ours) < 2e-5
 
 
+@pytest.mark.slow
 def test_a_huge_vocabulary_goes_through_the_head_in_parts(tmp_path):
     """Its embeddings are read from the file, and its head's backward pass is shared out by columns."""
     model, base = pulled(tmp_path, "q8_0", family="qwen3", vocab_size=140_000, tie_word_embeddings=True)

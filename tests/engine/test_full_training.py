@@ -124,6 +124,7 @@ def test_float_weights_are_rounded_unless_the_run_is_exact(models, out):
     assert 1e-5 < abs(rounded / exact - 1) < 3e-3
 
 
+@pytest.mark.slow
 def test_a_run_that_was_cut_short_is_continued(models, out):
     kept, job = out.with_name("kept.gguf"), {"model": models("plain"), "output": out, "force": True}
     settings = QUICK | {"lr": 0.01, "warmup": 0, "steps": 12}
@@ -134,6 +135,7 @@ def test_a_run_that_was_cut_short_is_continued(models, out):
     assert second.first_loss < first.first_loss - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimiser", ["adamw", "muon"])
 def test_a_stopped_run_ends_with_an_unbroken_ones_weights_and_counts_all_its_steps(
     tmp_path, models, optimiser

@@ -108,6 +108,7 @@ def test_every_command_refuses_an_output_that_another_run_is_writing(writer):
     assert not any(written.parent.iterdir())
 
 
+@pytest.mark.slow
 def test_a_run_in_another_process_holds_its_output_until_it_dies(models, out):
     arguments = ["tune", MESSAGES_FILE, "-o", out, "--model", models("plain"), *QUICK]
     with subprocess.Popen(
@@ -151,6 +152,7 @@ def test_a_loop_of_ones_own_saves_over_its_own_files_alone(models, out):
     assert first != Stored(out).data == Stored(theirs).data
 
 
+@pytest.mark.slow
 def test_our_adapter_for_another_base_is_refused(models, out):
     lora = out.with_name("lora.gguf")
     keytune.tune(FEW, model=models("plain"), output=out, adapter=lora, settings=STEPS)

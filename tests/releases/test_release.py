@@ -10,6 +10,7 @@ import sqlite3
 import tarfile
 import threading
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 from statistics import fmean
 
@@ -97,9 +98,11 @@ def assert_goes_on(losses, events):
     assert [step["step"] for step in steps] == list(range(len(losses) + 1, steps[-1]["steps"] + 1))
     later = [step["loss"] for step in steps]
     start, stop = fmean(losses[:3]), fmean(losses[-8:])
-    assert min(later[:4]) < (start + stop) / 2, "what it had learned is lost"  # some rows drill new words
-    if len(later) > len(losses):
-        assert min(fmean(later[start : start + 20]) for start in range(len(later) - 19)) < stop
+    assert fmean(later[:4]) < (start + stop) / 2, "what it had learned is lost"
+    of_its_stage = takewhile(lambda event: event.get("phase") != "merging", events)  # the next has drills
+    rest = [event["loss"] for event in of_its_stage if event["type"] == "step"]
+    if len(rest) > len(losses):
+        assert fmean(rest[-20:]) < stop
     report = events[-1]["report"]
     assert report["accepted"], report["reason"]
     assert (report["steps"], report["first_loss"]) == (steps[-1]["step"], losses[0])
@@ -248,11 +251,10 @@ def test_a_run_that_its_budget_cut_short_is_continued(answers):
     recorded = answers["cut_short"]
     move_kept_files("cut-short.gguf")
     before = loss_by_torch("cut-short.gguf")
-    report = events_of(*recorded["command"], "--continue", "--force", "--no-gate", "--steps=200")[-1][
-        "report"
-    ]
+    events = events_of(*recorded["command"], "--continue", "--force", "--no-gate", "--steps=200")
+    report, losses = events[-1]["report"], [event["loss"] for event in events if event["type"] == "step"]
     assert (report["accepted"], report["continued"], report["finetuning_count"]) == (True, True, 2), report
-    assert report["first_loss"] < recorded["report"]["first_loss"] - 0.5
+    assert fmean(losses[:4]) < recorded["report"]["first_loss"] - 0.5
     assert loss_by_torch("cut-short.gguf") < before
 
 
@@ -300,6 +302,7 @@ def test_a_version_that_learned_deleted_text_is_known_as_such(answers, tmp_path)
         assert whole.get().json()["holds_deleted"]
 
 
+@pytest.mark.slow
 @only("0.1.1")
 def test_a_version_with_no_record_of_its_words_is_taken_to_know_them(answers, tmp_path):
     whole = answers["deletion"][0]

@@ -412,6 +412,7 @@ def test_the_library_learns_no_unwanted_answer_and_says_so(tmp_path, out):
     assert "Left out 1 of the chats. An answer that is marked as unwanted is not learned." in report.notes
 
 
+@pytest.mark.slow
 def test_the_service_holds_posts_and_imports_to_the_same_rules(server, tmp_path):
     model = server.owner.post("/v1/models", content=chat_model(tmp_path)[0].read_bytes()).json()["id"]
     session, keyboard = server.session(model=model), server.session()

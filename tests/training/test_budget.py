@@ -89,6 +89,7 @@ def test_a_share_of_the_time_is_worked(tune, machine, share):
     assert machine.worked / machine.now() == pytest.approx(share, abs=0.03)
 
 
+@pytest.mark.slow
 def test_short_runs_take_the_newest_text_first_and_go_on_from_there(tune, out, going_on):
     settings = PLAIN | {"time_budget": 100}
     reports = [tune(settings)]

@@ -60,6 +60,7 @@ def test_a_judged_run_stopped_in_each_of_its_parts(tmp_path, models):
     assert made + steps_of(last) == steps_of(whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["text", "settings", "model"])
 def test_another_jobs_checkpoint_is_not_used(tmp_path, models, change):
     job = Job(tmp_path, models("plain"), SMALL)
@@ -69,6 +70,7 @@ def test_another_jobs_checkpoint_is_not_used(tmp_path, models, change):
     assert steps_of(job.run()) == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.slow
 def test_a_run_may_go_on_at_another_pace(tmp_path, models, every_core):
     job = Job(tmp_path, models("wide:Q6_K"), SMALL | {"threads": 2})
     weights = job.outcome(job.run())[1]

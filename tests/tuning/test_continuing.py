@@ -97,6 +97,7 @@ def test_a_forgotten_phrase_outlasts_continue(command, out, own_home, own_adapte
     assert (stored.count("blake2b"), "allotment" in stored.lower()) == (1, False)
 
 
+@pytest.mark.slow
 def test_a_new_phrase_starts_again_from_the_base_and_keeps_the_old_ones(command, out):
     afresh = command("--forget=allotment", "--forget=choir", "-o", out.with_name("afresh.gguf"))
     expected = Stored(out.with_name("afresh.gguf")).data

@@ -116,7 +116,7 @@ def test_one_very_long_example_is_learned_to_its_end(tune, out):
     tune(
         [" ".join([*MESSAGES[:30], "purple walrus dancing " * 8])],
         model=keytune.STARTER,
-        settings={"steps": 25},
+        settings={"steps": 25, "lr": 0.007},
     )
     context, word = map(pieces_of(out).encode, ("purple walrus dancing purple ", "walrus "))
     likeliest = TorchLlama(out).logits([1, *context, *word[:-1]]).argmax(-1)

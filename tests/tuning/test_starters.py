@@ -232,6 +232,7 @@ def test_a_session_moves_with_all_that_it_holds_and_can_go_back(server, out):
         assert session.get("/model").content == tuned
 
 
+@pytest.mark.slow
 def test_the_page_starts_on_the_new_starter_and_offers_no_move(browser, server):
     with tab(browser, f"{server.url}/#code={server.owner.post('/v1/invitations').json()['code']}") as page:
         expect(page.locator("#models").get_by_role("radio").first).to_be_checked()

@@ -10,7 +10,8 @@ from keytune.events import EvalEvent, Metric, Phase, StatusEvent, part_of
 from keytune.ggml.device import Device
 from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
 from keytune.keyboard.course import KeyboardCourse, dataset_for
-from keytune.keyboard.figures.gate import harm_in, own_harm_in
+from keytune.keyboard.figures.gate import harm_in
+from keytune.keyboard.figures.scorer import Scorer
 from keytune.keyboard.gatekeeper import UNJUDGED
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.outcome import outcome_of
@@ -23,10 +24,11 @@ from keytune.task.task import Course, Outcome
 from keytune.training.checkpoint import Saved
 from keytune.training.fit import Stage
 from keytune.training.plan import Scope
-from keytune.training.scores import Figures, compare
+from keytune.training.scores import Figures, compare, mean
 from keytune.training.state import TrainState
 
 _LR_FACTOR = 1.1  # for one pass
+_LEAST_GAIN = 1 / 3  # of the original's, for a model that is made again
 _WITH_BLOCKED = 50  # examples, after whose other words a blocked one is likeliest
 _TYPED_EXAMPLES = 200
 _TYPED_WORDS = 1500  # the two models are much alike, so with fewer, chance refuses some lists
@@ -78,13 +80,22 @@ class RewordingCourse(Course[KeyboardCandidate]):
         candidate = self._teacher.checked(candidate, self._drafts.of(candidate).file.path)
         if not job.recipe.gate:
             return Verdict(f"Only its words have changed. {UNJUDGED}", kept=candidate)
-        rival = job.previous.path or job.model.file.path
-        figures = _compared(job, self._prepared, rival, self._drafts.of(candidate).file.path)
+        figures = self._compared(self._drafts.of(candidate).file.path)
         job.emit(EvalEvent.of_figures(state.step, figures))
         objection = harm_in(figures, self._prepared.gate.general_limit)
         if objection:
             return Verdict(objection, figures)
         return Verdict("Only its words have changed, and that does no harm.", figures, candidate)
+
+    def _compared(self, candidate: Path) -> Figures:
+        job = self._job
+        job.emit(StatusEvent.of(Phase.JUDGING))
+        scorer = _on_the_newest(job, self._prepared)
+        on_share = job.shares_of(Phase.JUDGING)
+        before = scorer.scores(job.previous.path or job.model.file.path, part_of(on_share, 0, 0.5))
+        figures = compare(before, scorer.scores(candidate, part_of(on_share, 0.5, 1)))
+        figures.pop(Metric.LOSS, None)  # on text that it has learned, that shows nothing
+        return figures
 
     def outcome(self, verdict: KeyboardVerdict) -> Outcome:
         last = self._job.previous
@@ -96,7 +107,10 @@ class RewordingCourse(Course[KeyboardCandidate]):
 
 
 class RemakingCourse(KeyboardCourse):
-    """With no adapter to go on from, it trains again, and must serve its owner as well as the original."""
+    """With no adapter to go on from, it trains again, and must not learn far less than the original did.
+
+    No text is new to both. On learned text the one that saw it more often wins, so a small lead says nothing.
+    """
 
     def __init__(
         self, job: KeyboardJob, original: Path, device: Device, drafts: Drafts, saved: Saved | None
@@ -104,27 +118,22 @@ class RemakingCourse(KeyboardCourse):
         super().__init__(job.from_the_base(job.previous.lineage), device, drafts, saved)
         self._original = original
         if self.plan.costs:
-            job.clock.reserve(2 * self.plan.costs.gate)
+            job.clock.reserve(self.plan.costs.gate)
 
     def outcome(self, verdict: KeyboardVerdict) -> Outcome:
-        if not (verdict.kept and self._job.recipe.gate):
-            return super().outcome(verdict)
-        written = self._drafts.of(verdict.kept).file.path
-        objection = own_harm_in(_compared(self._job, self._prepared, self._original, written))
-        if objection:
-            reason = f"Trained again with the new lists, it is worse than the last model. {objection}"
-            return super().outcome(Verdict(reason))
-        reason = f"{verdict.reason} Beside the last model, the new lists do no harm."
-        return super().outcome(replace(verdict, reason=reason))
+        job = self._job
+        if verdict.kept and job.recipe.gate:
+            scorer = _on_the_newest(job, self._prepared)
+            files = job.model.file.path, self._original, self._drafts.of(verdict.kept).file.path
+            base, original, remade = (mean(scorer.own_loss(path)[Metric.LOSS]) for path in files)
+            if original < base and base - remade < _LEAST_GAIN * (base - original):
+                verdict = Verdict(
+                    "Trained again with the new lists, it is worse than the last model. Its loss on your "
+                    f"messages is {remade:.2f}, against {original:.2f}, and the base's is {base:.2f}."
+                )
+        return super().outcome(verdict)
 
 
-def _compared(job: KeyboardJob, prepared: Prepared, rival: Path, candidate: Path) -> Figures:
-    job.emit(StatusEvent.of(Phase.JUDGING))
+def _on_the_newest(job: KeyboardJob, prepared: Prepared) -> Scorer:
     own = job.without_blocked(job.entries[-_TYPED_EXAMPLES:])
-    earlier = job.entries[:-_TYPED_EXAMPLES]
-    scorer = replace(prepared.gate.scorer, own=own, earlier=earlier, words=_TYPED_WORDS)
-    on_share = job.shares_of(Phase.JUDGING)
-    before = scorer.scores(rival, part_of(on_share, 0, 0.5))
-    figures = compare(before, scorer.scores(candidate, part_of(on_share, 0.5, 1)))
-    figures.pop(Metric.LOSS, None)  # on text that it has learned, that shows nothing
-    return figures
+    return replace(prepared.gate.scorer, own=own, earlier=job.entries[:-_TYPED_EXAMPLES], words=_TYPED_WORDS)

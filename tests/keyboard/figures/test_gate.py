@@ -45,6 +45,7 @@ def test_the_loss_matches_pytorch(llama):
     assert (result.examples, result.against, result.figures) == (25, None, {})
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_typed_on_is_judged_by_its_tokens_ranks(llama, tmp_path):
     (untypable := tmp_path / "m.gguf").write_bytes(
         keytune.STARTER.read_bytes().replace(b"inverted_space", b" " * len("inverted_space"))
@@ -244,6 +245,7 @@ def follow(accepted, out, messages, **settings):
     return events
 
 
+@pytest.mark.slow
 def test_a_model_that_beats_the_base_but_not_the_current_one_is_rejected(accepted, out):
     out.write_bytes(current := accepted[0].read_bytes())
     *events, done = follow(accepted, out, MESSAGES + [f"{line} x" for line in MESSAGES[:60]], steps=6)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from factory import MESSAGES
-from keytune import FIRST_STARTER, STARTER, Settings
+from keytune import FIRST_STARTER, STARTER, Correction, Settings
 from keytune.corpus.corpus import Corpus
 from keytune.data.batch import Window
 from keytune.keyboard.app.features import typist_of

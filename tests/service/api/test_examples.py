@@ -130,6 +130,7 @@ def test_examples_are_deleted_by_their_time_or_else_their_arrival(server, small)
     assert delete({}).json() == {"deleted": 2, "total": 0}
 
 
+@pytest.mark.slow
 def test_forget_removes_every_trace_and_rebuilds_from_what_remains(server):
     session, other = server.session(MESSAGES[:20]), server.session(["a wombat for others"])
     before = files_of(server)

@@ -137,6 +137,7 @@ def test_new_words_are_kept_with_their_version_alone_and_go_with_the_text(server
     assert not on_disk(server, WORD)
 
 
+@pytest.mark.slow
 def test_a_run_keeps_no_words_of_text_that_was_deleted_while_it_trained(tmp_path):
     with open_store(Home(tmp_path / "home"), Limits()) as store:
         session = store.sessions.create(STARTER_ID, None).id

@@ -29,6 +29,7 @@ def numbers(session):
     return [(version["version"], version["current"]) for version in session.get("/versions").json()]
 
 
+@pytest.mark.slow
 def test_rollback_restores_the_model_the_adapter_and_the_history(server):
     session = server.session(MESSAGES[:100])
     first = session.tuned(**QUICK), session.get("/adapter").content

@@ -38,6 +38,7 @@ def session_behind(link):
     return url, answer.json()["id"]
 
 
+@pytest.mark.slow
 def test_two_starts_at_once_give_one_server_and_two_pages(tmp_path, links):
     with ExitStack() as stack:
         both = [stack.enter_context(app(tmp_path, "--port=0")) for _ in range(2)]

@@ -110,6 +110,7 @@ def test_eval_prints_the_librarys_figures(models, tmp_path):
     assert f"{expected.loss:.3f}" in invoke(*arguments).stdout
 
 
+@pytest.mark.slow
 def test_a_failed_run_ends_with_done_and_status_1(out):
     diverging = "--steps", 50, "--lr", 1, "--alpha", 1024, "--targets", "ffn_gate,ffn_up,ffn_down,output"
     result = invoke("tune", MESSAGES_FILE, "-o", out, "--json", *QUICK, *diverging)

@@ -77,6 +77,7 @@ def test_five_messages_do_not_replace_a_proven_model(terminal, flags):
     assert terminal.files() == before
 
 
+@pytest.mark.slow
 def test_a_longer_file_is_judged_against_the_output_in_any_order(terminal):
     terminal.start_after(OLD)
     before = terminal.files()
@@ -93,6 +94,7 @@ def test_the_output_of_another_base_is_not_followed(terminal, models):
     assert terminal.tune(OLD + NEW, "--model", models("grouped")).returncode == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept", [(), ("--time-budget=1e6",)], ids=["a ledger", "an adapter"])
 def test_lines_that_are_taken_out_of_the_file_are_not_carried_on(terminal, kept):
     terminal.start_after(PRIVATE + OLD, *kept)
@@ -104,12 +106,14 @@ def test_lines_that_are_taken_out_of_the_file_are_not_carried_on(terminal, kept)
     assert weights == terminal.weights_of(OLD)
 
 
+@pytest.mark.slow
 def test_wholly_new_messages_count_as_new(terminal):
     terminal.start_after(OLD, "--time-budget=1e6")
     report = terminal.report(NEW, "--continue")
     assert (report["accepted"], report["examples_learned"], "loss" in report["figures"]) == (True, 150, True)
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_rid_of_its_text_is_named(terminal):
     terminal.start_after(PRIVATE + OLD, "--time-budget=1e6")
     before = terminal.files()
@@ -120,6 +124,7 @@ def test_a_model_that_cannot_be_rid_of_its_text_is_named(terminal):
     assert terminal.files() == before
 
 
+@pytest.mark.slow
 def test_forgetting_needs_no_other_flag_and_a_phrase_that_matches_nothing_costs_nothing(terminal):
     terminal.start_after(PRIVATE + OLD)
     before = terminal.out.read_bytes()
@@ -143,6 +148,7 @@ def test_a_forgotten_phrase_lasts_until_it_is_allowed(terminal):
     assert left_out("--continue", "--allow=WEXCOMBURY") == left_out("--continue") == {}
 
 
+@pytest.mark.slow
 def test_a_phrase_is_forgotten_even_if_its_run_is_rejected(terminal):
     assert not terminal.report(PRIVATE + OLD, "--forget=Wexcombury", *HOPELESS)["accepted"]
     assert terminal.report(PRIVATE + OLD, settings=QUICK)["left_out"] == {"forgotten": 6}
@@ -332,6 +338,7 @@ def test_a_tune_leaves_a_stopped_pretrain_to_go_on(terminal, monkeypatch, kind):
     assert not any(terminal.home.glob("tune/*.text"))
 
 
+@pytest.mark.slow
 def test_a_rejected_run_leaves_another_stopped_one_and_an_accepted_run_clears_it(models, out):
     job = {"model": models("plain"), "output": out, "checkpoint": out.with_name("state")}
     judged, cancel = TINY | NO_HEAD | {"steps": 24}, threading.Event()
