@@ -123,6 +123,7 @@ def test_cancel_stops_a_running_or_queued_run_and_changes_nothing(server, small)
     assert first.follow(first.train(**QUICK))[-1]["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_failed_run_says_why_and_changes_nothing(server):
     session = server.session(MESSAGES[:20])
     done = session.follow(run := session.train(**DIVERGING))[-1]

@@ -1,5 +1,6 @@
 """What the page says of deleted text, and of the versions that still hold it."""
 
+import pytest
 from playwright.sync_api import expect
 
 import keytune
@@ -14,6 +15,7 @@ def holding(session):
     return [version["version"] for version in session.get("/versions").json() if version["holds_deleted"]]
 
 
+@pytest.mark.slow
 def test_the_page_names_the_versions_that_hold_deleted_text_and_deletes_them(page, server):
     session = session_of(page, server)
     session.add(MESSAGES[:20])
@@ -33,6 +35,7 @@ def test_the_page_names_the_versions_that_hold_deleted_text_and_deletes_them(pag
     assert session.get("/model").content == keytune.STARTER.read_bytes()
 
 
+@pytest.mark.slow
 def test_the_page_offers_to_delete_the_versions_that_may_know_a_phrase(page, server):
     session = session_of(page, server)
     session.add(PRIVATE)
@@ -66,6 +69,7 @@ def test_the_page_adds_and_lists_an_import_that_has_nothing_new(page, server):
     expect(page.locator("#draft-add")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_delete_everything_leaves_nothing_that_was_typed_on_the_page(page, server):
     session = session_of(page, server)
     session.add(MESSAGES[:20])

@@ -359,6 +359,7 @@ def test_a_zip_takes_several_names_and_tells_of_what_it_leaves_out(page, server,
     assert stored_texts(session) == [*MESSAGES[:30], *GERMAN]
 
 
+@pytest.mark.slow
 def test_stored_messages_are_paged_searched_and_removed(page, server):
     session = session_of(page, server)
     session.add([f"the door word is Wombatine {MARKUP}", *MESSAGES[:44]])

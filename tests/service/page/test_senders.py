@@ -116,6 +116,7 @@ def test_unticking_a_name_takes_it_out_of_every_chat(page, server):
     expect(page.get_by_label("Will be used")).to_have_text("MINE wa")
 
 
+@pytest.mark.slow
 def test_a_previews_count_follows_a_removal(page, server):
     session = session_of(page, server)
     session.post("/imports", content="one\ntwo")

@@ -60,6 +60,7 @@ def test_a_cancel_that_comes_too_late_says_so(page, server):
     )
 
 
+@pytest.mark.slow
 def test_each_verdict_names_its_version_and_its_rival(page, server):
     session = tuned(page, server, times=2)
     second = session.get("/runs").json()[0]["id"]
@@ -155,6 +156,7 @@ def test_each_phase_shows_its_own_share(page):
     assert shown("preparing", {"phase": "preparing", "share": None}) is None
 
 
+@pytest.mark.slow
 def test_it_follows_what_is_done_elsewhere_and_tells_of_a_version_that_goes(page, server):
     session = tuned(page, server, times=5)
     session.add([f"one more, number {number}" for number in range(100)])
@@ -178,6 +180,7 @@ def test_an_error_goes_once_the_server_is_back(page, server):
     expect(page.locator("#training .error")).to_be_empty()
 
 
+@pytest.mark.slow
 def test_uploads_go_by_their_files_names_and_are_stored_once(page, server, models):
     session = session_of(page, server)
     for name in ("plain", "grouped", "plain"):
@@ -193,6 +196,7 @@ def test_uploads_go_by_their_files_names_and_are_stored_once(page, server, model
     ]
 
 
+@pytest.mark.slow
 def test_forgetting_shows_what_would_go_and_can_be_taken_back(page, server):
     session = session_of(page, server)
     session.add(["Marisol is late", "the Marisols came", "hello"])

@@ -119,6 +119,7 @@ def test_forgetting_a_word_that_the_base_knows_offers_to_block_it(page, server):
     session.post("/clear")
 
 
+@pytest.mark.slow
 def test_a_learned_word_is_typed_until_it_is_offered(page, server):
     session = session_of(page, server)
     session.add(MESSAGES[:20])
