@@ -50,6 +50,8 @@ For more: keytune COMMAND --help"""
 def main() -> None:
     if sys.platform == "win32":
         _use_utf8()
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does with a letter that it lacks
     arguments = sys.argv[1:]
     if arguments in ([], ["--help"], ["-h"]) and "_KEYTUNE_COMPLETE" not in os.environ:
         print(HELP)

@@ -6,6 +6,7 @@ import pty
 import re
 import signal
 import subprocess
+import sys
 import sysconfig
 from contextlib import suppress
 from importlib.metadata import version
@@ -209,3 +210,10 @@ def test_inspect_cuts_no_long_value_short(tmp_path):
 def test_a_models_metadata_stays_text_on_the_terminal(tmp_path):
     path = random_llama(tmp_path / "m.gguf", metadata={"general.name": ("[bold]\x1b[2J:smile:", STRING)})
     assert "[bold]\N{REPLACEMENT CHARACTER}[2J:smile:" in invoke("inspect", path).stdout
+
+
+def test_a_letter_that_the_terminal_lacks_is_shown_as_its_code(tmp_path):
+    (tmp_path / "messages.txt").write_text("see you at the café\n", encoding="utf-8")
+    command = [sys.executable, "-m", "keytune_service", "read", tmp_path / "messages.txt"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, text=True)
+    assert "see you at the caf\\xe9" in printed
