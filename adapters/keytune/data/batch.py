@@ -73,11 +73,6 @@ class Window(NamedTuple):
     def scored_tokens(self) -> int:
         return len(self.tokens) - self.lead if self.answers is None else int(self.answers.sum())
 
-    @property
-    def scored_places(self) -> int:
-        """With its questions' answers."""
-        return self.scored_tokens + sum(len(question.answer) for question in self.questions)
-
     def answer_ends(self) -> list[int]:
         if self.answers is None:
             return []

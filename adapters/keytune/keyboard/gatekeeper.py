@@ -38,13 +38,14 @@ class Gatekeeper:
         try:
             candidate = self._trained(state)
             if not setup.recipe.gate:
-                return Verdict(UNJUDGED, kept=self.written(candidate, state))
+                return Verdict(UNJUDGED, kept=self._written(candidate, state))
             figures, objection = self._examine(candidate)
             # The scale was chosen by losses alone. Typing may show that general text needs a lower one.
             if self._validator and general_harm_in(figures, self.prepared.gate.general_limit):
                 candidate = replace(candidate, scale=round(candidate.scale / 2, 3))
                 figures, objection = self._examine(candidate)
-            candidate = self.written(candidate, state)
+            if not objection:
+                candidate = self._written(candidate, state)
         except OutOfTime:
             return Verdict(setup.clock.complaint, out_of_time=True)
         setup.emit(EvalEvent.of_figures(state.step, figures))
@@ -59,7 +60,8 @@ class Gatekeeper:
         try:
             candidate = self._trained(state)
             figures, objection = self._examine(candidate)
-            candidate = self.written(candidate, state)
+            if not objection:
+                candidate = self._written(candidate, state)
         except OutOfTime:
             reason = f"{first.reason} There was no time left for its last steps."
             return Verdict(
@@ -71,7 +73,7 @@ class Gatekeeper:
         reason = f"{first.reason} {_TRIAL}" if self.prepared.split.held_out else first.reason
         return Verdict(reason, first.figures | _general(figures), candidate)
 
-    def written(self, candidate: KeyboardCandidate, state: TrainState) -> KeyboardCandidate:
+    def _written(self, candidate: KeyboardCandidate, state: TrainState) -> KeyboardCandidate:
         """After the stage with the drills, also with what has become of their words."""
         path = self.drafts.of(candidate).file.path
         return self.teacher.checked(candidate, path) if self.teacher and _is_last(state) else candidate

@@ -77,10 +77,11 @@ class RewordingCourse(Course[KeyboardCandidate]):
         if self._prepared.validator and not job.practice.fixed_scale:  # or many edits would add up their harm
             scale = self._prepared.validator.harmless_scale(scale, is_last=True)
         candidate = KeyboardCandidate(self.setup.network.adapter(), scale)
-        candidate = self._teacher.checked(candidate, self._drafts.of(candidate).file.path)
+        written = self._drafts.of(candidate).file.path
+        candidate = self._teacher.checked(candidate, written)
         if not job.recipe.gate:
             return Verdict(f"Only its words have changed. {UNJUDGED}", kept=candidate)
-        figures = self._compared(self._drafts.of(candidate).file.path)
+        figures = self._compared(written)
         job.emit(EvalEvent.of_figures(state.step, figures))
         objection = harm_in(figures, self._prepared.gate.general_limit)
         if objection:

@@ -70,7 +70,7 @@ class TypedQuestions:
             letters = int(rng.integers(3, len(word.text)))
         if not word.text[:letters].isascii() and rng.random() < _WITH_ACCENTS:
             return self._typist.with_accents(word.start, word.text, letters, rng)
-        return self._typist.begun(word.start, word.text, letters, rng if rng.random() < TAPPED else None)
+        return self._typist.completion(word.start, word.text, letters, rng)
 
     def _typed(self, word: Word, rng: np.random.Generator) -> Question | None:
         if not word.text.isascii() and rng.random() < _WITH_ACCENTS:

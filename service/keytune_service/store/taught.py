@@ -45,5 +45,9 @@ class Taught:
         return {run for (run,) in self._db.rows(query, session)}
 
 
+def word_digest(session: str, word: str) -> str:
+    return digest_in(session, Example(word)).hex()
+
+
 def _digests(session: str, words: Iterable[str]) -> str:
-    return json.dumps([digest_in(session, Example(word)).hex() for word in words])
+    return json.dumps([word_digest(session, word) for word in words])

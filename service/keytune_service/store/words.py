@@ -8,9 +8,8 @@ from keytune.data.privacy import Screen
 from keytune.keyboard.word_lists import MAX_LENGTH, WordLists
 from keytune.text.folding import folded, plain
 from keytune_service.store.database import Database
-from keytune_service.store.lost import digest_in
 from keytune_service.store.phrases import Phrases
-from keytune_service.store.taught import Taught
+from keytune_service.store.taught import Taught, word_digest
 from keytune_service.wire import MAX_DICTIONARY, DictionaryReceipt, VersionLists, Words
 
 
@@ -80,8 +79,8 @@ class SessionWords:
         """`listed` is from `digests_of`."""
         had = {name: set(digests) for name, digests in json.loads(listed).items()}
         words = self.get(session)
-        teach = [word for word in words.teach if _digest(session, word) in had["teach"]]
-        block = [word for word in words.block if _digest(session, word) in had["block"]]
+        teach = [word for word in words.teach if word_digest(session, word) in had["teach"]]
+        block = [word for word in words.block if word_digest(session, word) in had["block"]]
         return VersionLists(
             teach=teach, block=block, dropped=sum(map(len, had.values())) - len(teach + block)
         )
@@ -114,11 +113,7 @@ class SessionWords:
 def digests_of(session: str, words: Words) -> str:
     """A version's record of its lists. It has no text, since a word that leaves its list is wiped."""
     lists = {"teach": words.teach, "block": words.block}
-    return json.dumps({name: [_digest(session, word) for word in some] for name, some in lists.items()})
-
-
-def _digest(session: str, word: str) -> str:
-    return digest_in(session, Example(word)).hex()
+    return json.dumps({name: [word_digest(session, word) for word in some] for name, some in lists.items()})
 
 
 def without(words: Words, screen: Screen) -> Words:

@@ -96,8 +96,12 @@ class Typist:
         keys = keys_of(word)[:letters]
         return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng) if rng else None)
 
+    def completion(self, fork: int, word: str, letters: int, rng: np.random.Generator) -> Question:
+        """`begun`, at times as taps."""
+        return self.begun(fork, word, letters, rng if rng.random() < TAPPED else None)
+
     def well_typed(self, fork: int, word: str, rng: np.random.Generator) -> Question:
-        return self.begun(fork, word, LONGEST_WORD, rng if rng.random() < TAPPED else None)
+        return self.completion(fork, word, LONGEST_WORD, rng)
 
     def with_accents(self, fork: int, word: str, letters: int, rng: np.random.Generator) -> Question | None:
         """Its first letters as they are spelled, which the keyboard garbles. Of `ü` alone it asks nothing."""

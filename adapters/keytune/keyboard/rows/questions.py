@@ -116,8 +116,7 @@ class Questions:
                 continue
             if rng.random() < _COMPLETED:
                 letters = min(len(word) - 1, _LETTERS[rng.integers(len(_LETTERS))])
-                taps = rng if rng.random() < TAPPED else None
-                question = typist.begun(start, word, letters, taps).to_word_end()
+                question = typist.completion(start, word, letters, rng).to_word_end()
             else:
                 if self._repeated and (len(word) < 3 or rng.random() < _SWAPPED):
                     word = self._repeated[self._reach.searchsorted(rng.random() * self._reach[-1])]

@@ -6,7 +6,7 @@ A drill is something that the keyboard could ask anywhere, so it is put after th
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from heapq import nlargest
 from typing import Self, TypeVar
 
@@ -16,7 +16,7 @@ from keytune.data.batch import Question, Window
 from keytune.files.keyboard import LETTERS
 from keytune.keyboard.app.layout import keys_of
 from keytune.keyboard.app.search import BEAM
-from keytune.keyboard.app.typist import TAPPED, Typist
+from keytune.keyboard.app.typist import Typist
 from keytune.keyboard.word_lists import MAX_BLOCKED
 from keytune.keyboard.words.choice import NewWord
 from keytune.tokenizers.tokenizer import Tokenizer
@@ -59,10 +59,8 @@ class Drills:
         self._tokenizer = tokenizer
         self._typist = typist
         self._rng = rng
-        allowed = [*known, *map(str.title, known), *(word.text for word in taught)]
-        paths = {word: tuple(tokenizer.encode(word).tolist()) for word in allowed}
-        self._allowed_starts = {path[:end] for path in paths.values() for end in range(1, len(path) + 1)}
-        whole = [word for word in known if len(paths[word]) == 1]
+        self._allowed = [*known, *map(str.title, known), *(word.text for word in taught)]
+        whole = [word for word in known if len(tokenizer.encode(word)) == 1]
         self._runners_up = cache(partial(_nearest, whole, BEAM - 1))
 
         self._drills = [*self._for_taught(taught, known)]
@@ -156,8 +154,12 @@ class Drills:
         return self._ban(self._begun(fork, typo, len(typo)))
 
     def _begun(self, fork: int, word: str, letters: int) -> Question:
-        taps = self._rng if self._rng.random() < TAPPED else None
-        return self._typist.begun(fork, word, letters, taps).to_word_end()
+        return self._typist.completion(fork, word, letters, self._rng).to_word_end()
+
+    @cached_property
+    def _allowed_starts(self) -> set[tuple[int, ...]]:
+        paths = (tuple(self._tokenizer.encode(word).tolist()) for word in self._allowed)
+        return {path[:end] for path in paths for end in range(1, len(path) + 1)}
 
     def _ban(self, question: Question) -> Question:
         """Of the answer's first token that leads to no allowed word. Other words need the earlier ones."""
