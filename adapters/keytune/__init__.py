@@ -44,6 +44,7 @@ from keytune.events import (
 from keytune.files.record import Record
 from keytune.inspection import ModelInfo, inspect
 from keytune.keyboard.predict import Predictor, Suggestion, predict
+from keytune.keyboard.suggest.suggester import Suggested, Suggester, Suggestions
 from keytune.manual import ManualTrainer
 from keytune.pretraining.job import pretrain
 from keytune.settings import Settings
@@ -92,7 +93,10 @@ __all__ = [
     "StatusEvent",
     "StepEvent",
     "StepResult",
+    "Suggested",
+    "Suggester",
     "Suggestion",
+    "Suggestions",
     "Trainer",
     "TrainingError",
     "WordError",

@@ -15,6 +15,7 @@ _ROWS = {
     "qwertz": ("qwertzuiop", "asdfghjkl", "yxcvbnm"),
     "azerty": ("azertyuiop", "qsdfghjklm", "wxcvbn'"),
 }
+LAYOUTS = tuple(_ROWS)
 _BY_LANGUAGE = {"fr": "azerty"} | dict.fromkeys(("de", "cs", "sk", "sl", "hr", "hu"), "qwertz")
 
 KEY = np.array([1 / 10, 1 / 4])

@@ -1,0 +1,148 @@
+"""What the person has typed, as a row of word numbers.
+
+Counts are read from that row when they are needed. So 200,000 messages take 15 MiB, and an example that is
+taken out leaves no trace in them.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keytune.ggml.formats import Floats
+from keytune.keyboard.suggest.column import Column
+from keytune.keyboard.suggest.terms import MARKS, OTHER, START, Case, case_of
+from keytune.keyboard.suggest.vocabulary import Vocabulary
+
+_OTHER, _START = MARKS.index(OTHER), MARKS.index(START)
+_OPENS = len(Case)  # added to the case of a sentence's first word
+_UNCOUNTED = 2 * len(Case)  # a mark, a correction's context, or what was taken out
+_HALF_LIFE = 60_000  # terms
+_AGE = 1 << 14  # terms that fade together
+_SPARE_WORDS = 4096
+_SEARCHED = 1 << 20  # the latest terms, in which a context is looked for
+_FOLLOWERS = 4000  # the latest times that it was met
+_FOLLOWER_FADING = 6.0  # the nth latest weighs 1 / (1 + n / this)
+_RECENT = 1500  # terms
+_RECENT_FADING = 20.0
+
+_USUAL_SHARE = 0.1
+_RECENT_SHARE = 0.06
+_FEW_WORDS = 300  # at which those two have half their share
+_SHARES = 0.3, 0.45  # the most that what has followed the last word can have, and the last two
+_DOUBTS = 2.0, 2.0  # in uses, for each different word that has followed
+
+
+class Expected(NamedTuple):
+    probabilities: Floats
+    """For each word of the vocabulary."""
+    rest: float
+    """The share that they leave to the model."""
+
+
+class Habits:
+    """An example's number is its place among those that were added."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._words = Column(np.int32)
+        self._kinds = Column(np.uint8)
+        self._ends = Column(np.int64)  # of the examples
+        self._uses = np.zeros((_UNCOUNTED + 1, 0), np.float32)  # [kinds, words]
+        self._counted = 0  # terms
+        self._mixed: dict[int, str] = {}
+
+    @property
+    def examples(self) -> int:
+        return len(self._ends)
+
+    def add(self, terms: Sequence[str], context: Sequence[str] = ()) -> int:
+        """The `context` only says what the terms came after. It teaches no word."""
+        words = self.numbers(context)
+        kinds = [_UNCOUNTED] * len(words)
+        for term in terms:
+            word = self._vocabulary.number(term.lower())
+            case = case_of(term)
+            if case == Case.MIXED:
+                self._mixed[word] = term
+            kinds.append(_UNCOUNTED if word < len(MARKS) else case + _OPENS * (words[-1:] == [_START]))
+            words.append(word)
+        self._words.extend(words)
+        self._kinds.extend(kinds)
+        self._ends.extend([len(self._words)])
+        return self.examples - 1
+
+    def remove(self, examples: Iterable[int]) -> None:
+        ends = self._ends.values
+        for example in examples:
+            span = slice(ends[example - 1] if example else 0, ends[example])
+            self._words.values[span] = _OTHER
+            self._kinds.values[span] = _UNCOUNTED
+        self._counted = 0
+
+    def holding(self, terms: Sequence[str]) -> list[int]:
+        """The examples in which these words stand together, whatever marks are between them."""
+        wanted = [self._vocabulary.numbers.get(term.lower(), -1) for term in terms if term not in MARKS]
+        places = np.flatnonzero(self._words.values >= len(MARKS))
+        words = self._words.values[places]
+        firsts = np.flatnonzero(words[: max(0, len(words) - len(wanted) + 1)] == wanted[0]) if wanted else []
+        for offset, word in enumerate(wanted):
+            firsts = firsts[words[firsts + offset] == word]
+        spans = [self._ends.values.searchsorted(places[firsts + at], "right") for at in (0, len(wanted) - 1)]
+        return sorted({*spans[0][spans[0] == spans[1]].tolist()})
+
+    def numbers(self, terms: Sequence[str]) -> list[int]:
+        return [self._vocabulary.numbers.get(term.lower(), _OTHER) for term in terms]
+
+    def uses(self) -> Floats:
+        """[whether it opened a sentence, case, word]: how often each word was typed, faded."""
+        length = len(self._words)
+        if (lacking := len(self._vocabulary) - self._uses.shape[1]) > 0:
+            self._uses = np.pad(self._uses, ((0, 0), (0, lacking + _SPARE_WORDS)))
+        if not self._counted:
+            self._uses[:] = 0
+        while self._counted < length:
+            if self._counted % _AGE == 0:
+                self._uses *= 0.5 ** (_AGE / _HALF_LIFE)
+            span = slice(self._counted, min(length, (self._counted // _AGE + 1) * _AGE))
+            np.add.at(self._uses, (self._kinds.values[span], self._words.values[span]), 1)
+            self._counted = span.stop
+        return self._uses[:_UNCOUNTED].reshape(2, len(Case), -1)[..., : len(self._vocabulary)]
+
+    def mixed_spelling(self, word: int) -> str:
+        return self._mixed[word]
+
+    def expected(self, context: Sequence[str]) -> Expected:
+        """What the person would type next, by what they type most, lately, and after these words."""
+        before = self.numbers(context)
+        usual = self.uses().sum(axis=(0, 1))
+        total = float(usual.sum())
+        trust = total / (total + _FEW_WORDS)
+        probabilities = usual * np.float32(_USUAL_SHARE / (total + _FEW_WORDS))
+        recent = self._recent(before)
+        weights = 1 / (1 + np.arange(len(recent))[::-1] / _RECENT_FADING)
+        np.add.at(probabilities, recent, (trust * _RECENT_SHARE * weights / weights.sum()).astype(np.float32))
+        rest = 1 - trust * (_USUAL_SHARE + _RECENT_SHARE)
+        for followers, most, doubt in zip(self._followers(before), _SHARES, _DOUBTS, strict=False):
+            share = most * len(followers) / (len(followers) + doubt * len(np.unique(followers)))
+            weights = 1 / (1 + np.arange(len(followers))[::-1] / _FOLLOWER_FADING)
+            probabilities *= 1 - share
+            np.add.at(probabilities, followers, (share * weights / weights.sum()).astype(np.float32))
+            rest *= 1 - share
+        return Expected(probabilities, rest)
+
+    def _recent(self, before: list[int]) -> NDArray[np.int32]:
+        """With the words of the text that is being typed."""
+        words = self._words.values[-_RECENT:][self._kinds.values[-_RECENT:] != _UNCOUNTED]
+        return np.concatenate([words, [word for word in before if word >= len(MARKS)]]).astype(np.int32)
+
+    def _followers(self, before: list[int]) -> list[NDArray[np.int32]]:
+        """The words that came after the last term, and after the last two, oldest first."""
+        words = self._words.values[-_SEARCHED:]
+        places = np.flatnonzero(words[:-1] == before[-1]) + 1
+        places = places[self._kinds.values[-_SEARCHED:][places] != _UNCOUNTED]
+        found = [places]
+        if before[-1] != _START:
+            found.append(places[words[places - 2] == before[-2]])
+        return [words[each[-_FOLLOWERS:]] for each in found if len(each)]

@@ -1,0 +1,214 @@
+"""The suggestion engine, as a keyboard's developer uses it."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from keytune.corpus.corpus import AnyExample, as_example
+from keytune.data.example import Correction
+from keytune.data.privacy import Screen
+from keytune.engine.network import Network
+from keytune.errors import InputError
+from keytune.ggml.device import Device
+from keytune.heap import return_freed_memory
+from keytune.keyboard.app.features import layout_of
+from keytune.keyboard.app.glossary import dictionary_entries
+from keytune.keyboard.app.layout import LAYOUTS
+from keytune.keyboard.app.typist import Taps
+from keytune.keyboard.suggest import english
+from keytune.keyboard.suggest.fixes import Fixes
+from keytune.keyboard.suggest.habits import Habits
+from keytune.keyboard.suggest.next_words import NextWords
+from keytune.keyboard.suggest.ranking import Guess, Guesses, Place, Sources
+from keytune.keyboard.suggest.speller import Speller
+from keytune.keyboard.suggest.terms import LONGEST_WORD, is_word, terms_of, tidy, titled
+from keytune.keyboard.suggest.vocabulary import Vocabulary
+from keytune.keyboard.suggest.word_list import WordList
+from keytune.keyboard.word_lists import WordLists
+from keytune.keyboard.words.typos import INSISTED
+from keytune.model import Model, StrPath, open_model
+
+MAX_COUNT = 20
+_READ_CONTEXT = 1024  # characters
+_ENTRY = 1e-4  # the probability of a dictionary's entry, in any context
+_ALL_ENTRIES = 0.02
+_COMMON = 1e-5  # a frequency from which a word is never replaced
+_HABIT = 1.5  # faded uses, likewise
+_SURE = 0.8  # the probability at which the space bar replaces the letters
+_SURE_OF_WORD = 0.97  # and a word
+_SURE_OF_CAPITALS = 0.8
+
+
+class Suggested(BaseModel):
+    word: str
+    probability: float = Field(description="That it is the word that is meant, whatever its capitals.")
+    joins: bool = Field(False, description="Whether it also replaces the context's last word, and its space.")
+
+
+class Suggestions(BaseModel):
+    suggestions: list[Suggested] = Field(description="The likeliest first.")
+    autocorrect: str | None = Field(
+        description="What the space bar should put in place of the typed letters."
+    )
+    joins: bool = Field(
+        False, description="Whether that also replaces the context's last word, and its space."
+    )
+
+
+class Suggester:
+    """Next words, completions and corrections for any keyboard. A context manager, for one thread at a time.
+
+    Args:
+        model: a keyboard's model or a chat model. By default, the starter.
+        dictionary: words and phrases to offer, which the space bar never replaces.
+        block: words never to offer, in any letter case. `damn*` stands for damn with any ending.
+        layout: auto, qwerty, qwertz or azerty. auto is the usual one of the model's language.
+        threads: more than one pays only for a large model.
+    """
+
+    def __init__(
+        self,
+        model: StrPath | None = None,
+        dictionary: Iterable[str] = (),
+        block: Iterable[str] = (),
+        *,
+        layout: str = "auto",
+        threads: int = 1,
+    ) -> None:
+        if threads < 1:
+            raise InputError("threads must be at least 1.")
+        if layout not in ("auto", *LAYOUTS):
+            raise InputError(f"layout: choose one of auto, {', '.join(LAYOUTS)}.")
+        self._lists = WordLists.of((), block)
+        entries = [tidy(entry) for entry in dictionary_entries(dictionary)]
+        self._screen = Screen()
+        self._place: Place | None = None
+        with open_model(model) as opened, ExitStack() as stack:
+            network = Network(stack.enter_context(Device(threads)), opened.file, opened.shape)
+            self._open: Sources | None = _sources(opened, network, entries, self._lists, layout)
+            self._resources = stack.pop_all()
+        return_freed_memory()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._open = self._place = None
+        self._resources.close()
+
+    def learn(self, example: AnyExample) -> int | None:
+        """A message or a correction, oldest first. It counts at once.
+
+        It gives a number for `unlearn`, or None if the example holds a secret or a forgotten phrase.
+        """
+        sources = self._sources
+        example = as_example(example)
+        if self._screen.reason(example):
+            return None
+        self._place = None
+        if not isinstance(example, Correction):
+            return sources.habits.add(terms_of(example.text))
+        terms = terms_of(example.committed)[1:]
+        number = sources.habits.add(terms, terms_of(example.context[-_READ_CONTEXT:])[-2:])
+        typed, meant = (tidy(text).strip().lower() for text in (example.typed, example.committed))
+        if example.importance == INSISTED:
+            sources.fixes.insist(number, meant)
+        elif not meant.startswith(typed) and meant in sources.vocabulary.numbers:
+            sources.fixes.add(number, typed, sources.vocabulary.numbers[meant])
+        return number
+
+    def unlearn(self, numbers: Iterable[int]) -> None:
+        """Take examples out of the counts, by the numbers that `learn` gave."""
+        sources = self._sources
+        numbers = list(numbers)
+        if not all(isinstance(number, int) and 0 <= number < sources.habits.examples for number in numbers):
+            raise InputError("unlearn takes the numbers that this Suggester's learn gave.")
+        sources.habits.remove(numbers)
+        sources.fixes.remove(numbers)
+        self._place = None
+
+    def forget(self, phrase: str) -> None:
+        """Unlearn each example that has the phrase's words, and learn none that holds it from now on."""
+        self._screen = Screen([*self._screen.phrases, phrase])
+        self.unlearn(self._sources.habits.holding(terms_of(phrase)))
+
+    def suggest(self, context: str, typed: str = "", count: int = 3, taps: Taps | None = None) -> Suggestions:
+        """What is meant by the letters `typed` after `context`, or with no letters, what comes next.
+
+        Args:
+            taps: an (x, y) for each character of `typed`, from 0 to 1 across the keyboard and down from its top.
+        """
+        sources = self._sources
+        as_example(Correction(context, typed, "", tuple(taps) if taps else None))  # which checks them
+        if not (isinstance(count, int) and 1 <= count <= MAX_COUNT):
+            raise InputError(f"count must be from 1 to {MAX_COUNT}.")
+        if len(typed) > LONGEST_WORD:
+            raise InputError(f"typed may have at most {LONGEST_WORD} characters.")
+        letters = tidy(typed).strip()
+        context = context[-_READ_CONTEXT:]
+        if not self._place or self._place.context != context:
+            self._place = Place(sources, context)
+        guesses = self._place.guesses(letters, taps if taps and len(letters) == len(typed) else None, count)
+        shown = [guess for guess in guesses.best if not self._is_blocked(guess.text)]
+        correction = self._correction(letters, guesses._replace(best=shown))
+        return Suggestions(
+            suggestions=[
+                Suggested(word=guess.text, probability=guess.begun / guesses.begun, joins=guess.joins)
+                for guess in shown[:count]
+            ],
+            autocorrect=correction and correction.text,
+            joins=bool(correction and correction.joins),
+        )
+
+    @property
+    def _sources(self) -> Sources:
+        if not self._open:
+            raise InputError("This Suggester is closed. Use it inside its `with` block.")
+        return self._open
+
+    def _is_blocked(self, text: str) -> bool:
+        return self._lists.blocks(text) or self._lists.blocks_any(text)
+
+    def _correction(self, typed: str, guesses: Guesses) -> Guess | None:
+        """The space bar says that the word is finished, so completions have no say."""
+        sources = self._sources
+        letters = typed.lower()
+        best = max(guesses.best, key=lambda guess: guess.finished, default=None)
+        meaning = sources.fixes.meaning(letters)
+        if not (best and is_word(typed)) or meaning.is_insisted or self._is_blocked(typed):
+            return None
+        if best.text.lower() == letters:
+            gains_capitals = typed.islower() and best.text != typed and best.certainty > _SURE_OF_CAPITALS
+            return best if gains_capitals else None
+        spellings = {letters, english.as_american(letters) if sources.word_list.is_english else letters}
+        word = sources.vocabulary.numbers.get(letters, 0)
+        frequency = sources.vocabulary.frequencies.values[word]
+        is_british = len(spellings) > 1 and best.text.lower() in spellings
+        is_habit = sources.habits.uses()[..., word].sum() > _HABIT and not meaning.words
+        is_meant = (
+            len(typed) < 2 or frequency > _COMMON or word in sources.dictionary or is_habit or is_british
+        )
+        if is_meant and not best.joins:
+            return None
+        is_listed = sources.word_list.accepts(letters) and best.text.lower().replace("'", "") != letters
+        return best if best.finished > (_SURE_OF_WORD if is_listed else _SURE) * guesses.finished else None
+
+
+def _sources(model: Model, network: Network, entries: list[str], lists: WordLists, layout: str) -> Sources:
+    word_list = WordList(model, network)
+    vocabulary = Vocabulary(word_list.frequencies, lists)
+    word_list.frequencies.clear()
+    next_words = NextWords(network, model.tokenizer, vocabulary.words, vocabulary.frequencies.values)
+    pronouns = filter(english.has_capital, vocabulary.words if word_list.is_english else ())
+    listed = {vocabulary.numbers[word]: titled(word) for word in pronouns}
+    own = {vocabulary.number(entry.lower()): entry for entry in entries if entry}
+    dictionary = dict.fromkeys(own, min(_ENTRY, _ALL_ENTRIES / max(1, len(own))))
+    speller = Speller(layout_of(model, None, layout))
+    return Sources(
+        word_list, vocabulary, listed | own, dictionary, next_words, Habits(vocabulary), Fixes(), speller
+    )

@@ -1,0 +1,69 @@
+"""A text as the terms that habits are counted in: words, emoji, and marks for all else."""
+
+from enum import IntEnum
+
+import regex
+
+from keytune.text.lines import as_typed
+
+START = "\n"
+"""Before a line's first word, and after a sentence's end."""
+COMMA = ","
+OTHER = "#"
+MARKS = OTHER, START, COMMA
+LONGEST_WORD = 48
+
+_WORD = r"\p{L}[\p{L}\p{M}\u200c\u200d]*+(?:'[\p{L}\p{M}]++)*+"
+_EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}])\X"
+_TERM = regex.compile(rf"({_WORD}|{_EMOJI})|([.?!…。।؟]++)|(,)|[^\p{{L}}\p{{So}}.?!,]++")
+_CODE = regex.compile(r"://|www\.|@|\d")
+is_word = regex.compile(_WORD).fullmatch
+
+
+class Case(IntEnum):
+    LOWER = 0
+    TITLE = 1
+    UPPER = 2
+    MIXED = 3
+
+
+def tidy(text: str) -> str:
+    """With one kind of apostrophe, and without the halves of emoji that a keyboard can leave."""
+    return as_typed(text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").encode(errors="ignore").decode()
+
+
+def terms_of(text: str) -> list[str]:
+    """Each line begins with `START`. Links, handles and all that has a digit are only an `OTHER`."""
+    terms = [START]
+    for line in tidy(text).split("\n"):
+        _add(START, terms)
+        for chunk in line.split():
+            if chunk.isalpha():
+                _add(chunk, terms)
+            elif _CODE.search(chunk):
+                _add(START if chunk[-1] in ".?!" else OTHER, terms)
+            else:
+                for term, stop, comma in _TERM.findall(chunk):
+                    _add(term or (START if stop else comma or OTHER), terms)
+    return terms
+
+
+def _add(term: str, terms: list[str]) -> None:
+    """A quotation mark or a bracket does not keep a sentence from starting."""
+    if len(term) > LONGEST_WORD:
+        term = OTHER
+    if not (term in (START, OTHER) and terms[-1] in (START, term)):
+        terms.append(term)
+
+
+def case_of(spelling: str) -> Case:
+    word = spelling.lower()
+    if spelling == word:
+        return Case.LOWER
+    if spelling == titled(word):
+        return Case.TITLE
+    return Case.UPPER if spelling == word.upper() else Case.MIXED
+
+
+def titled(word: str) -> str:
+    return word[:1].upper() + word[1:]
