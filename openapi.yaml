@@ -2140,6 +2140,64 @@ paths:
         default:
           description: Any other fault.
           content: *id001
+  /v1/sessions/{session_id}/suggest:
+    post:
+      tags:
+      - suggestions
+      summary: Suggest
+      description: 'Next words, completions and corrections, and what the space bar
+        should do. It does not wait for a run.
+
+
+        It uses the session''s current version, its word lists and its examples, as
+        they are now. The first request
+
+        takes some seconds, and so does the first after the version or a list has
+        changed.'
+      operationId: suggest
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Keystroke'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SuggestionBar'
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: The stored model is damaged.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '429':
+          description: Too many sessions are waiting for suggestions.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
 components:
   schemas:
     AllowRequest:
@@ -2781,6 +2839,52 @@ components:
       additionalProperties: false
       type: object
       title: InvitationRequest
+    Keystroke:
+      properties:
+        context:
+          type: string
+          maxLength: 10000
+          title: Context
+          description: The text before the word.
+          examples:
+          - see you at
+        typed:
+          anyOf:
+          - type: string
+            maxLength: 48
+          - type: 'null'
+          title: Typed
+          description: The word so far. Without it, the answer has next words.
+          examples:
+          - teh
+        taps:
+          anyOf:
+          - items:
+              items:
+                type: number
+                maximum: 1.0
+                minimum: 0.0
+              type: array
+              maxItems: 2
+              minItems: 2
+            type: array
+            maxItems: 48
+          - type: 'null'
+          title: Taps
+          description: An [x, y] for each typed character, from 0 to 1 and from the
+            top left.
+        count:
+          type: integer
+          maximum: 20.0
+          minimum: 1.0
+          title: Count
+          description: The most suggestions to give.
+          default: 3
+      additionalProperties: false
+      type: object
+      required:
+      - context
+      title: Keystroke
     Link:
       properties:
         url:
@@ -4795,6 +4899,25 @@ components:
       - sha256
       - session
       title: StoredModel
+    Suggested:
+      properties:
+        word:
+          type: string
+          title: Word
+        probability:
+          type: number
+          title: Probability
+          description: That it is the word that is meant, whatever its capitals.
+        joins:
+          type: boolean
+          title: Joins
+          description: Whether it also replaces the context's last word, and its space.
+          default: false
+      type: object
+      required:
+      - word
+      - probability
+      title: Suggested
     Suggestion:
       properties:
         word:
@@ -4813,6 +4936,33 @@ components:
       - word
       - probability
       title: Suggestion
+    SuggestionBar:
+      properties:
+        suggestions:
+          items:
+            $ref: '#/components/schemas/Suggested'
+          type: array
+          title: Suggestions
+          description: The likeliest first.
+        autocorrect:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Autocorrect
+          description: What the space bar should put in place of the typed letters.
+        joins:
+          type: boolean
+          title: Joins
+          description: Whether that also replaces the context's last word, and its
+            space.
+          default: false
+      type: object
+      required:
+      - suggestions
+      - autocorrect
+      title: SuggestionBar
+      description: What a keyboard shows after a keystroke, and what its space bar
+        would do.
     Suggestions:
       properties:
         suggestions:

@@ -38,6 +38,7 @@ from keytune_service.wire import (
     Receipt,
     Run,
     Session,
+    SuggestionBar,
     Suggestions,
     Version,
     Words,
@@ -243,6 +244,18 @@ class Client:
             "distinct": distinct,
         }
         return self.call(Suggestions, "POST", f"/v1/sessions/{session}/predict", body).suggestions
+
+    def suggest(
+        self,
+        session: str,
+        context: str,
+        typed: str = "",
+        count: int = 3,
+        taps: Sequence[tuple[float, float]] | None = None,
+    ) -> SuggestionBar:
+        """As `Suggester.suggest`, with the session's current version, word lists and examples."""
+        body = {"context": context, "typed": typed, "count": count, "taps": taps}
+        return self.call(SuggestionBar, "POST", f"/v1/sessions/{session}/suggest", body)
 
     def download(self, session: str, path: str | os.PathLike[str], version: int | None = None) -> None:
         """The model. A broken transfer goes on, and the file appears only if its digest is right."""

@@ -21,6 +21,7 @@ class Limits(BaseSettings):
     max_phrases: int = Field(1000, ge=1, description="Forgotten phrases in a session.")
     max_queue: int = Field(32, ge=1, description="Runs that wait.")
     max_subscribers: int = Field(512, ge=2, description="Open websockets. A session may have half of them.")
+    max_suggesters: int = Field(4, ge=1, description="Sessions that stay loaded for `suggest`.")
     max_run_memory: ByteSize = Field(
         default_factory=lambda: ByteSize(usable_memory() // 2),
         description="The most `max_memory` of a run. By default, half of what the server may use.",
@@ -30,6 +31,9 @@ class Limits(BaseSettings):
     keep_runs: int = Field(100, ge=1, description="Its ended runs, besides those of its versions.")
     keep_events: int = Field(50_000, ge=1, description="Its events.")
     turn_s: float = Field(300, gt=0, description="Seconds after which a run gives way to one that waits.")
+    suggester_idle_s: float = Field(
+        600, gt=0, le=86_400, description="Seconds that a session stays loaded after its last `suggest`."
+    )
     invitation_s: float = Field(600, gt=0, le=86_400, description="Seconds that a code or a link lasts.")
     stall_s: float = Field(
         30, gt=0, description="Seconds for which a body may stall, or a subscriber read nothing."

@@ -233,6 +233,10 @@ class Suggestions(BaseModel):
     suggestions: list[keytune.Suggestion]
 
 
+class SuggestionBar(keytune.Suggestions):
+    """What a keyboard shows after a keystroke, and what its space bar would do."""
+
+
 class Link(BaseModel):
     url: str = Field(description="Needs no header.")
     phone_url: str | None = Field(

@@ -21,6 +21,7 @@ from keytune_service.api import (
     predict,
     runs,
     sessions,
+    suggest,
     versions,
     words,
 )
@@ -72,6 +73,6 @@ def routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     documented_token = Depends(HTTPBearer(auto_error=False))  # the guard is what checks it
     for module in (models, sessions, pairing, examples, imports, forget, words, backup, versions):
         app.include_router(module.router, dependencies=[documented_token, Depends(announce_change)])
-    for module in (runs, events, downloads, predict):
+    for module in (runs, events, downloads, predict, suggest):
         app.include_router(module.router, dependencies=[documented_token])
     return app

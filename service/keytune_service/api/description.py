@@ -55,7 +55,9 @@ def _errors(path: str, method: str, operation: dict[str, Any]) -> dict[str, str]
         errors["413"] = "The body is too large."
     if "requestBody" in operation or "422" in responses:
         errors["422"] = "A value is not acceptable."
-    if method in _METHODS_THAT_STORE and not path.endswith(("/predict", "/links", "/invitations")):
+    if method in _METHODS_THAT_STORE and not path.endswith(
+        ("/predict", "/suggest", "/links", "/invitations")
+    ):
         errors["507"] = "The server's disk is full."
     named = (status for status in responses if status >= "400" and status != "422")
     return errors | {status: responses[status]["description"] for status in named}

@@ -63,6 +63,7 @@ def forget(
     except WriteError:  # the disk has no room to log it all, so the bulk goes first
         service.store.events.delete_all(session)
         forgotten = forgetting.carry_out()
+    service.suggesting.unload(session)
     service.janitor.scrub()
     return forgotten
 

@@ -16,6 +16,7 @@ MAX_WORD = 64
 
 Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
 _Coordinate = Annotated[float, Field(ge=0, le=1)]
+Tap = Annotated[list[_Coordinate], Field(min_length=2, max_length=2)]
 
 
 class _Posted(BaseModel):

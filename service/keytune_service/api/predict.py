@@ -1,7 +1,6 @@
 """Trying a session's model without downloading it."""
 
 import asyncio
-from typing import Annotated
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -9,13 +8,10 @@ from pydantic import Field
 from keytune import Predictor, Suggestion
 from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService
 from keytune_service.api.description import refusals
-from keytune_service.api.posted import MAX_CONTEXT, MAX_WORD
+from keytune_service.api.posted import MAX_CONTEXT, MAX_WORD, Tap
 from keytune_service.wire import MAX_DICTIONARY, Suggestions, Word
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["suggestions"])
-
-
-_Tap = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
 
 
 class Prompt(Body):
@@ -28,7 +24,7 @@ class Prompt(Body):
         description="The word so far. Without any of the letters a to z, the model has no suggestion.",
         examples=["teh"],
     )
-    taps: list[_Tap] | None = Field(
+    taps: list[Tap] | None = Field(
         None,
         max_length=MAX_WORD,
         description="An [x, y] for each typed character, from 0 to 1 and from the top left.",

@@ -8,6 +8,7 @@ from keytune_service.api.feed import Feed
 from keytune_service.janitor import Janitor
 from keytune_service.predicting import Predicting
 from keytune_service.store.store import Store
+from keytune_service.suggesting import Suggesting
 from keytune_service.wire import Address
 from keytune_service.worker import Worker
 
@@ -24,5 +25,6 @@ class Service:
         self.pairing = Pairing(store)
         self.links = Links(store, owner_token)
         self.predicting = Predicting(store)
+        self.suggesting = Suggesting(store)
         self.uploading = set[str | None]()
         """The sessions that are sending a model."""

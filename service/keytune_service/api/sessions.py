@@ -97,5 +97,6 @@ def _wipe(session: str, service: Service, delete: Callable[[str], list[str]]) ->
         store.events.delete_all(session)
         files = at_once()
     store.events.wake(session)
+    service.suggesting.unload(session)
     service.worker.clear_away(*files)
     service.janitor.scrub()

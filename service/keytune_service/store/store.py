@@ -17,6 +17,7 @@ from keytune_service.store.deleting import Deleting
 from keytune_service.store.digests import is_intact
 from keytune_service.store.events import Events
 from keytune_service.store.examples import Examples
+from keytune_service.store.history import History
 from keytune_service.store.imports import Imports
 from keytune_service.store.lost import Lost
 from keytune_service.store.models import Models
@@ -70,6 +71,7 @@ class Store:
         self.examples = Examples(
             db, self.sessions, self.imports, self.phrases, self.lost, self.removed, self.withheld, self.quota
         )
+        self.history = History(db)
         self.delete = Deleting(db, self.imports, self.lost, self.removed)
         self.events = Events(db, limits.keep_events)
         self.runs = Runs(db, self.events, limits.keep_runs)
