@@ -47,7 +47,7 @@ export function complain(section, message) {
 
 /** Once the server is back, that it did not answer is no longer news. */
 export function withdrawSilence() {
-  for (const place of document.querySelectorAll(".error, #try-problem"))
+  for (const place of document.querySelectorAll(".error, #try-problem, #own-problem"))
     if (place.textContent.includes(SILENCE)) say(place, "");
 }
 

@@ -1,7 +1,6 @@
 // The page starts here. Each step is a module that sends requests and watches the state in state.js.
 
 import { setUpBlacklist } from "./blacklist.js";
-import { setUpCompare } from "./compare.js";
 import { stayConnected } from "./connection.js";
 import { setUpDownload } from "./download.js";
 import { setUpDrop } from "./drop.js";
@@ -10,9 +9,11 @@ import { setUpLists } from "./lists.js";
 import { setUpMessages } from "./messages.js";
 import { setUpModel } from "./model.js";
 import { setUpMove } from "./move.js";
+import { setUpNewWords } from "./new-words.js";
 import { showSignIn, signIn } from "./sign-in.js";
 import { setUpStored } from "./stored.js";
 import { setUpTraining } from "./training.js";
+import { setUpTryIt } from "./try-it.js";
 import { setUpUndo } from "./undo.js";
 import { setUpVerdict } from "./verdict.js";
 
@@ -23,7 +24,8 @@ setUpStored();
 setUpDrop();
 setUpTraining();
 setUpVerdict();
-setUpCompare();
+setUpNewWords();
+setUpTryIt();
 setUpDownload();
 setUpLists();
 setUpBlacklist();

@@ -1,35 +1,23 @@
-// Step 4: the words that were learned, and a box that shows the original's suggestions beside the tuned model's.
+// Step 4: the words that were learned, each of which can be tried in the box below them.
 
 import { act } from "./actions.js";
-import { call, sessionPath } from "./api.js";
+import { suggestionsOf } from "./app-suggestions.js";
 import { $, el, fill, say } from "./dom.js";
 import { addWords } from "./lists.js";
 import { state, watch } from "./state.js";
+import { focusBox, onEdit, setText } from "./text-box.js";
 import { startTraining } from "./training.js";
-import { percent, same } from "./words.js";
+import { same } from "./words.js";
 
-const LAST_WORD = /(?<!\p{L})\p{L}[\p{L}\p{M}'’]*$/u;
-
-let asking = false;
 let pressed = null;
 
-export function setUpCompare() {
-  $("try").addEventListener("input", () => afterTyping(""));
+export function setUpNewWords() {
   watch(
     ({ version, words, story }) => [version?.version, version?.new_words, version?.passed_over, words.block, story.lists],
     showNewWords,
   );
-  watch(({ words }) => words, () => afterTyping(""));
-  watch(
-    ({ version }) => version?.version,
-    ({ version }) => {
-      $("compare").hidden = !version;
-      say($("new-title"), version ? `Version ${version.version}` : "");
-      $("try").value = "";
-      showSuggestions([], []);
-      afterTyping("");
-    },
-  );
+  onEdit(() => (pressed = null));
+  watch(({ words }) => words, () => (pressed = null));
 }
 
 function showNewWords({ version, words: { block }, story }) {
@@ -88,66 +76,9 @@ async function typeUntilOffered(word) {
   enter(word, `Version ${version} never offers ${word} at the start of a message, however many letters you type.`);
 }
 
-function enter(text, note = "") {
-  $("try").value = text;
-  $("try").focus();
-  afterTyping(note);
-}
-
-function afterTyping(note) {
-  pressed = null;
+function enter(text, note) {
+  setText(text);
+  focusBox();
+  $("tuned-words").scrollIntoView({ block: "nearest" });
   say($("try-note"), note);
-  suggest();
-}
-
-/** The text before the word that is being typed, and that word's letters so far. */
-function prompt() {
-  const text = $("try").value;
-  const typed = text.match(LAST_WORD)?.[0] ?? "";
-  return { context: text.slice(0, text.length - typed.length), typed };
-}
-
-/** One question at a time. If the box has changed meanwhile, the answer is dropped and it asks again. */
-async function suggest() {
-  const question = () => JSON.stringify([$("try").value, state.version?.version, state.words]);
-  if (asking || !state.version) return;
-  asking = true;
-  const asked = question();
-  const { old = [], tuned = [], problem = "" } = await answers();
-  asking = false;
-  if (question() !== asked) return suggest();
-  showSuggestions(old, tuned);
-  say($("try-problem"), problem);
-}
-
-async function suggestionsOf(version, asked) {
-  const body = { ...asked, dictionary: state.words.dictionary, version };
-  return (await call("POST", sessionPath("/predict"), body)).suggestions;
-}
-
-async function answers() {
-  const of = (version) => suggestionsOf(version, prompt());
-  try {
-    const [old, tuned] = await Promise.all([of(0), of(state.version.version)]);
-    return { old, tuned };
-  } catch (error) {
-    return { problem: `There are no suggestions. ${error.message}` };
-  }
-}
-
-function showSuggestions(old, tuned) {
-  const known = old.map(({ word }) => word);
-  const pick = (word) => enter(`${prompt().context.replace(/[^\s"(-]$/, "$& ")}${word} `);
-  const button = ({ word, probability }) =>
-    el(
-      "button",
-      {
-        class: known.includes(word) ? false : "new",
-        title: probability ? `${percent(probability)} likely` : "From your dictionary",
-        click: () => pick(word),
-      },
-      word,
-    );
-  fill($("old-words"), old.map(button));
-  fill($("tuned-words"), tuned.map(button));
 }
