@@ -1,17 +1,11 @@
 """Uploading, listing and deleting base models."""
 
-import os
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request
-from starlette.concurrency import run_in_threadpool
 
-from keytune.files.draft import replacing
-from keytune_service.api.bodies import MAX_MODEL_BYTES
 from keytune_service.api.dependencies import RAW_BODY, TheCaller, TheService, TheStore
 from keytune_service.api.description import refusals
-from keytune_service.errors import Busy
-from keytune_service.store.database import new_id
 from keytune_service.wire import StoredModel
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
@@ -39,29 +33,8 @@ async def upload_model(
 
     The same bytes are stored once: sending them again gives the same model.
     """
-    if caller.session in service.uploading:  # or many at once could pass the quota together
-        raise Busy("This token is uploading another model. Wait for that.")
-    service.uploading.add(caller.session)
-    store = service.store
-    model_id = new_id()
-
-    def write(out: BinaryIO, piece: bytes) -> None:
-        store.quota.admit_model(caller.session, out.tell() + len(piece), written=out.tell())
-        out.write(piece)
-
-    try:
-        declared = min(int(request.headers.get("content-length", 0)), MAX_MODEL_BYTES)
-        await run_in_threadpool(store.quota.admit_model, caller.session, declared)
-        with replacing(store.home.model(model_id)) as out:
-            async for piece in request.stream():
-                await run_in_threadpool(write, out, piece)
-            await run_in_threadpool(os.fsync, out.fileno())  # so that the event loop does not wait for it
-        return await run_in_threadpool(store.models.add, model_id, caller.session, name)
-    except Exception:
-        store.home.remove(model_id)
-        raise
-    finally:
-        service.uploading.remove(caller.session)
+    declared = int(request.headers.get("content-length", 0))
+    return await service.uploads.take(caller.session, name, request.stream(), declared=declared)
 
 
 @router.get("/{model_id}")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from keytune_service.access.links import Links
 from keytune_service.access.pairing import Pairing
 from keytune_service.api.feed import Feed
+from keytune_service.api.uploads import Uploads
 from keytune_service.janitor import Janitor
 from keytune_service.predicting import Predicting
 from keytune_service.store.store import Store
@@ -26,5 +27,4 @@ class Service:
         self.links = Links(store, owner_token)
         self.predicting = Predicting(store)
         self.suggesting = Suggesting(store)
-        self.uploading = set[str | None]()
-        """The sessions that are sending a model."""
+        self.uploads = Uploads(store)

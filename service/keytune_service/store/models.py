@@ -20,13 +20,12 @@ class Models:
         self._home = home
         self._quota = quota
 
-    def add(self, model_id: str, session: str | None, file_name: str) -> StoredModel:
+    def add(self, model_id: str, session: str | None, file_name: str, sha256: str) -> StoredModel:
         """Check an uploaded file and record it. A bad one raises `ModelError`.
 
         If the same token has sent the same bytes before, they take that file's place, and it keeps its id.
         """
         path = self._home.model(model_id)
-        sha256 = file_sha256(path)
         row = model_id, session, sha256, keytune.inspect(path).model_dump_json(), file_name, now()
         with self._db.transaction():
             for (twin,) in self._db.rows(

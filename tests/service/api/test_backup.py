@@ -1,5 +1,6 @@
 """FUTO Keyboard's settings backup, in one request."""
 
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,6 +56,24 @@ def test_during_a_run_its_model_is_not_stored(server, models):
     session.run(run, "cancel")
     assert (receipt["model"], "A run is in progress" in receipt["notes"][0]) == (None, True)
     assert not [model for model in server.owner.get("/v1/models").json() if model["session"] == session.id]
+
+
+def test_its_model_waits_for_an_upload_or_the_two_could_pass_the_quota(server, models):
+    session, model, receipts = server.session(), models("plain").read_bytes(), []
+    before = files_of(server)
+
+    def body():
+        yield model[:100]
+        eventually(lambda: files_of(server) != before)
+        receipts.append(send(session, mine=model))
+        yield model[100:]
+
+    uploaded = session.post("/v1/models", content=body()).json()
+    (receipt,) = receipts
+    assert (receipt["model"], receipt["blocked"]) == (None, 2)
+    assert "uploading another model" in receipt["notes"][0]
+    assert send(session, mine=model)["model"] == uploaded
+    assert uploaded["sha256"] == hashlib.sha256(model).hexdigest()
 
 
 def test_a_bad_one_changes_nothing(server):
