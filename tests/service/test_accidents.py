@@ -46,6 +46,7 @@ def test_a_damaged_version_is_not_served_trained_on_or_gone_back_to(server):
     for refused in (
         session.get("/model"),
         session.post("/predict", json={"context": ""}),
+        session.post("/suggest", json={"context": ""}),
         session.post("/train"),
         session.post("/links"),
     ):

@@ -62,4 +62,6 @@ def test_the_whole_job(server, tmp_path, monkeypatch):
     )
     prompt = models.Prompt(context="see you at", typed="t", taps=[[0.45, 0.1]], distinct=True)
     assert len(call("suggestions.predict", session, body=prompt).suggestions) == 3
+    bar = call("suggestions.suggest", session, body=models.Keystroke(context="in", typed="oax", count=1))
+    assert [(each.word, each.joins) for each in bar.suggestions] == [("Oaxaca", False)]
     assert call("runs.get_run", "missing").detail == "There is no such run."
