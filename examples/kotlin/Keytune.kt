@@ -136,7 +136,8 @@ class Keytune(urls: List<String>, fingerprint: String, private val patienceSecon
         }
     }
 
-    private fun post(path: String, session: Session?, json: JSONObject): JSONObject = retrying { url ->
+    /** Any route that takes and gives JSON, and is safe to repeat. */
+    fun post(path: String, session: Session?, json: JSONObject): JSONObject = retrying { url ->
         val request = request(url + path, session).header("Content-Type", "application/json").post(Json(json))
         send(request).use { JSONObject(it.body!!.string()) }
     }

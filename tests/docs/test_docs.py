@@ -72,7 +72,7 @@ def test_the_manual_names_this_versions_downloads():
 
 def test_each_block_is_of_a_kind_that_is_tested_or_is_no_program():
     kinds = {block.kind for page in PAGES for block in blocks(page)}
-    assert kinds == {"sh", "sh not-run", "python", "json", "csv", "js", "text"}
+    assert kinds == {"sh", "sh not-run", "python", "kotlin", "json", "csv", "js", "text"}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh not-run")])

@@ -12,6 +12,7 @@ from chats import TEMPLATES
 from commands import invoke
 from factory import MESSAGES, TOKENIZER, made_up
 from foreign_models import hub_llama, llama2c_files
+from keytune_service.client import Client
 from live_server import PATIENCE, environment
 from manual_pages import PAGES, blocks, commands, prose
 from paths import ROOT
@@ -170,6 +171,30 @@ def test_the_service_with_curl(server):
     forgetting = json.loads(printed[printed.index("{") :])
     assert forgetting["deleted"] == 1 + sum("allotment" in message for message in FEW)
     assert forgetting["versions_deleted"] == 1
+
+
+@pytest.mark.slow
+def test_the_keystroke_loop(server, monkeypatch, capsys):
+    monkeypatch.setenv("SERVER", server.url)
+    monkeypatch.setenv("KEYTUNE_TOKEN", environment(server.home)["KEYTUNE_TOKEN"])
+    (loop,) = (block for block in blocks("docs/service.md", "python") if "class Keyboard" in block.code)
+    exec(loop.code, names := {})
+    assert capsys.readouterr().out == "see you at the \n"
+
+    def type_on(text):
+        for letter in text:
+            keyboard.space() if letter == " " else keyboard.key(letter)
+
+    with Client(server.url, environment(server.home)["KEYTUNE_TOKEN"]) as client:
+        keyboard = names["Keyboard"](client, names["keyboard"].session)
+        type_on("at teh ")
+        keyboard.undo()
+        type_on("at teh see you to morrow")
+        keyboard.pick(next(each for each in keyboard.bar.suggestions if each.joins))
+        type_on("morn")
+        keyboard.pick(keyboard.bar.suggestions[0])
+        assert keyboard.text == "at teh at teh see you tomorrow morning "
+        assert client.session(keyboard.session).example_count == 3
 
 
 @pytest.mark.slow

@@ -19,10 +19,28 @@ from keytune import inspect
 from keytune_service.access.certificate import checked_fingerprint, make_certificate
 from keytune_service.client import Client
 from live_server import ENDLESS, KEYTUNE, OWNER_TOKEN, PATIENCE, QUICK, environment
+from manual_pages import blocks
 from paths import ROOT
 
 SOURCES = ROOT / "examples/kotlin"
 JARS = [f"/usr/share/java/{name}.jar" for name in ("okhttp", "okio", "json-android")]
+TYPING = """
+fun main(args: Array<String>) {
+    val invitation = Invitation.parse(args[0])
+    val keytune = Keytune(invitation.urls, invitation.fingerprint)
+    val keyboard = Keyboard(keytune, keytune.pair(invitation.code))
+    fun typeOn(text: String) = text.forEach { if (it == ' ') keyboard.space() else keyboard.key("$it") }
+    typeOn("see you at teh ")
+    println(keyboard.text)
+    keyboard.undo()
+    typeOn("at teh see you to morrow")
+    val offered = keyboard.bar.getJSONArray("suggestions")
+    keyboard.pick((0..2).map { offered.getJSONObject(it) }.first { it.getBoolean("joins") })
+    println(keyboard.text)
+    keyboard.send()
+    kotlin.system.exitProcess(0)
+}
+"""
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("kotlinc") and shutil.which("java") and all(Path(jar).exists() for jar in JARS)),
@@ -33,7 +51,9 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture(scope="module")
 def jar(tmp_path_factory):
     path = tmp_path_factory.mktemp("kotlin") / "example.jar"
-    command = ["kotlinc", SOURCES, "-cp", os.pathsep.join(JARS), "-include-runtime", "-d", path]
+    (loop,) = blocks("docs/service.md", "kotlin")
+    (typing := path.with_name("Typing.kt")).write_text(loop.code + TYPING)
+    command = ["kotlinc", SOURCES, typing, "-cp", os.pathsep.join(JARS), "-include-runtime", "-d", path]
     subprocess.run(command, check=True, timeout=5 * PATIENCE)
     return path
 
@@ -105,6 +125,14 @@ def test_it_finds_the_address_that_answers_and_downloads_a_tuned_model(serve, in
         assert app.wait(PATIENCE) == 0, app.stderr.read()
     assert list(out.parent.iterdir()) == [out]
     assert inspect(out).finetuning_count == 1
+
+
+@pytest.mark.slow
+def test_the_manuals_keystroke_loop(serve, invite, jar):
+    serve()
+    command = ["java", "-cp", os.pathsep.join([str(jar), *JARS]), "TypingKt", invite()["uri"]]
+    printed = subprocess.check_output(command, text=True, timeout=PATIENCE)
+    assert printed.splitlines() == ["see you at the ", "see you at teh at teh see you tomorrow "]
 
 
 def test_it_sees_each_event_once_though_the_server_is_killed(serve, invite, example, out):
