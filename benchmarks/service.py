@@ -6,6 +6,7 @@ usage: python benchmarks/service.py TEXT [CHECK...]
 import argparse
 import hashlib
 import random
+import re
 import selectors
 import socket
 import statistics
@@ -21,7 +22,7 @@ from pathlib import Path
 import llama_cpp
 import numpy as np
 
-from keytune import RunStatus, Settings
+from keytune import RunStatus, Settings, Suggester
 from keytune.files.reader import GgufFile
 from keytune_service.client import Unreachable
 from keytune_service.wire import Run
@@ -29,6 +30,7 @@ from server_process import Server
 from workloads import EXAMPLE_MESSAGES, spliced
 
 WRITER = 2000  # messages
+KEYSTROKES = 3000
 STEPS_ONLY = {"gate": False, "replay": 0}
 
 Lines = Iterator[str]
@@ -112,6 +114,44 @@ def latency(server: Server, text: list[str]) -> Lines:
     for name, seconds in times.items():
         median, high, most = 1000 * np.percentile(seconds, [50, 99, 100])
         yield f"{len(seconds)} of {name}: median {median:.1f} ms, 99 % under {high:.1f}, most {most:.0f}"
+
+
+def suggesting(server: Server, text: list[str]) -> Lines:
+    """What the route and the client add to the library's time. The last 50th of the text is typed.
+
+    The library is timed once, with no run, so the second figure includes what a run costs the library itself.
+    """
+    client, learned = server.client, text[: -max(1, len(text) // 50)]
+    keys = [
+        (message[: word.start()], word[0][:length])
+        for message in text[len(learned) :]
+        for word in re.finditer(r"\S+", message)
+        for length in range(min(len(word[0]), 12) + 1)
+    ][:KEYSTROKES]
+    session = server.session(learned)
+    yield f"{len(learned):,} messages load in {timed(client.suggest, session, ''):.1f} s"
+    with Suggester() as suggester:
+        for message in learned:
+            suggester.learn(message)
+        suggester.suggest("")
+        library = np.array([timed(suggester.suggest, *key) for key in keys])
+
+    def added(when: str) -> str:
+        route = np.array([timed(phone.suggest, session, *key) for key in keys])
+        median, high = 1000 * np.percentile(route - library, [50, 99])
+        return (
+            f"{when}, over {len(keys):,} keys, the route adds: median {median:.1f} ms, 99 % under {high:.1f}"
+        )
+
+    with server.new_client() as phone:
+        phone.pair(
+            client.invite(session=session).code
+        )  # a session's token costs more to check than the owner's
+        yield added("idle")
+        run = follow(server, client.train(session, Settings(steps=1_000_000, **STEPS_ONLY)), "step")
+        yield added("during a run")
+    assert client.run(run.id).status == RunStatus.RUNNING
+    client.run(run.id, "cancel")
 
 
 def subscribers(server: Server, text: list[str]) -> Lines:
@@ -212,7 +252,8 @@ def stopping(server: Server, text: list[str]) -> Lines:
 
 
 def main() -> None:
-    checks = {c.__name__: c for c in (kills, latency, subscribers, memory, intake, budget, share, stopping)}
+    every = kills, latency, suggesting, subscribers, memory, intake, budget, share, stopping
+    checks = {check.__name__: check for check in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("text", type=Path)
     parser.add_argument("checks", nargs="*", help=f"{', '.join(checks)}; by default all")
