@@ -4911,7 +4911,7 @@ components:
         joins:
           type: boolean
           title: Joins
-          description: Whether it also replaces the context's last word, and its space.
+          description: Whether it replaces the context's last word too.
           default: false
       type: object
       required:
@@ -4949,12 +4949,11 @@ components:
           - type: string
           - type: 'null'
           title: Autocorrect
-          description: What the space bar should put in place of the typed letters.
+          description: What the space bar should put in place of the letters.
         joins:
           type: boolean
           title: Joins
-          description: Whether that also replaces the context's last word, and its
-            space.
+          description: Whether that replaces the context's last word too.
           default: false
       type: object
       required:

@@ -44,6 +44,7 @@ from keytune.events import (
 from keytune.files.record import Record
 from keytune.inspection import ModelInfo, inspect
 from keytune.keyboard.predict import Predictor, Suggestion, predict
+from keytune.keyboard.suggest.figures import SuggesterFigures
 from keytune.keyboard.suggest.suggester import Suggested, Suggester, Suggestions
 from keytune.manual import ManualTrainer
 from keytune.pretraining.job import pretrain
@@ -95,6 +96,7 @@ __all__ = [
     "StepResult",
     "Suggested",
     "Suggester",
+    "SuggesterFigures",
     "Suggestion",
     "Suggestions",
     "Trainer",

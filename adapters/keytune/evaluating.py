@@ -17,10 +17,12 @@ from keytune.errors import InputError
 from keytune.events import Change, Metric
 from keytune.ggml.device import Device
 from keytune.keyboard.app.bar import advice_on_strength
-from keytune.keyboard.app.features import typist_of
-from keytune.keyboard.app.glossary import dictionary_words
+from keytune.keyboard.app.features import layout_of, typist_of
+from keytune.keyboard.app.glossary import dictionary_entries, dictionary_words
 from keytune.keyboard.figures.scorer import GENERAL_LINES, Scorer
 from keytune.keyboard.rows.messages import as_messages
+from keytune.keyboard.suggest.figures import SuggesterFigures, suggester_figures
+from keytune.keyboard.suggest.suggester import Suggester
 from keytune.machine import usable_threads
 from keytune.model import Model, StrPath, open_model, starter_of_tuned
 from keytune.starter import STARTER
@@ -43,6 +45,9 @@ class Evaluation(BaseModel):
     replaced: float | None = None
     dictionary_keystrokes_saved: float | None = None
     dictionary_autocorrect: float | None = None
+    suggester: SuggesterFigures | None = Field(
+        None, description="Of keytune's own suggestions on this model."
+    )
     against: str | None = Field(description="The model that it was compared with, if any.")
     figures: dict[Metric, Change] = Field(description="From that model to this one.")
     notes: list[str] = Field([], description="Such as that some conversations were too long.")
@@ -63,7 +68,8 @@ def evaluate(
     on to learn the examples as they are typed.
     """
     history = [Entry(as_example(example), []) for example in require_list(earlier)]
-    words = dictionary_words(dictionary)
+    entries = dictionary_entries(dictionary)
+    words = dictionary_words(entries)
     threads = usable_threads()
     if model is None:
         model = STARTER if against is None else starter_of_tuned(against)
@@ -79,6 +85,7 @@ def evaluate(
         other_path = Path(other.file.path)
         compared = comparable and (against is not None or path.resolve() != other_path.resolve())
         scorers: list[Callable[[Path], Scores]] = []
+        suggested = None if corpus.has_documents else _suggested(opened, corpus, entries, history)
         if not corpus.has_conversations:
             general = _general_lines(other, threads) if compared else []
             typist = partial(typist_of, locale=corpus.locale)
@@ -99,10 +106,19 @@ def evaluate(
     return Evaluation(
         examples=len(corpus.entries),
         **{name.value: value for name, value in means.items() if name in Evaluation.model_fields},
+        suggester=suggested,
         against=str(against or "the starter") if compared else None,
         figures=compare(scores_of(other_path), scores) if compared else {},
         notes=corpus.notes + advice_on_strength(means),
     )
+
+
+def _suggested(model: Model, corpus: Corpus, dictionary: list[str], earlier: list[Entry]) -> SuggesterFigures:
+    layout = layout_of(model, corpus.locale, "auto")
+    with Suggester(model.file.path, dictionary, layout=layout.name) as suggester:
+        for entry in earlier:
+            suggester.learn(entry.example)
+        return suggester_figures(suggester, corpus.entries, layout, _TYPED_WORDS)
 
 
 def _general_lines(model: Model, threads: int) -> list[Entry]:

@@ -1,6 +1,7 @@
 """The model's SentencePiece tokenizer, asked the way the keyboard asks it."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from sentencepiece import SentencePieceProcessor
@@ -12,6 +13,7 @@ from keytune.tokenizers.tokenizer import COMMON_WORDS, Tokenizer
 _CONTROL = re.compile(r"<[^<>]+>")
 
 _MAX_SPARE_EMBEDDINGS = 4096
+_BATCH = 4096  # words
 
 
 class KeyboardTokenizer(Tokenizer):
@@ -42,6 +44,10 @@ class KeyboardTokenizer(Tokenizer):
 
     def decode(self, tokens: list[int]) -> str:
         return _decoded(self._processor, *tokens)
+
+    def first_tokens(self, words: Sequence[str]) -> list[int]:
+        batches = ([f"{word} " for word in words[at : at + _BATCH]] for at in range(0, len(words), _BATCH))
+        return [tokens[0] for batch in batches for tokens in self._processor.encode(batch, num_threads=1)]
 
     def _tokens(self, text: bytes, starts_line: bool) -> list[int]:
         tokens: list[int] = self._processor.encode(text + b" ")

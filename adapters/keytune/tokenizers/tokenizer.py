@@ -1,7 +1,7 @@
 """What the rest of keytune asks of a model's tokenizer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Tokenizer(ABC):
     def encode(self, line: str, *, starts_line: bool = True) -> Tokens:
         """A person's text, trimmed and spaced as the model expects. It never holds a control token."""
         return np.array(self._text_tokens(as_typed(line).strip(), starts_line=starts_line), np.int32)
+
+    def first_tokens(self, words: Sequence[str]) -> list[int]:
+        """Of each word of letters, inside a line."""
+        return [self._tokens(word.encode(), starts_line=False)[0] for word in words]
 
     def encode_whole(self, document: Document) -> list[Window]:
         """With its line ends. A conversation's windows have a loss on its answers alone."""

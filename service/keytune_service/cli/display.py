@@ -138,10 +138,16 @@ def show_evaluation(result: Evaluation) -> None:
     if result.figures:
         say(out, f"Compared with {result.against}:")
         _show_figures(f"{result.examples:,} examples", result.figures)
-        return
-    for metric, label in _LABELS.items():
-        value = getattr(result, metric, None)
-        if value is not None:
+    else:
+        _show_values(result.model_dump())
+    if result.suggester:
+        say(out, "\nWith keytune's own suggestions (`keytune suggest`):")
+        _show_values(result.suggester.model_dump(), _LABELS | {Metric.KEYSTROKES_SAVED: "keystrokes saved"})
+
+
+def _show_values(values: Mapping[str, float | None], labels: Mapping[Metric, str] = _LABELS) -> None:
+    for metric, label in labels.items():
+        if (value := values.get(metric)) is not None:
             say(out, f"{label:<25}{_value(metric, value):>7}")
 
 

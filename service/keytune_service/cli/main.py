@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from keytune_service.cli import blacklist, model_commands, reading, server_commands, train_commands
+from keytune_service.cli import blacklist, model_commands, reading, server_commands, suggest, train_commands
 from keytune_service.cli.help_groups import GroupedCommand
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ _EXAMPLES = {
     "tune": "keytune tune chat.txt --sender NAME -o tuned.gguf",
     "read": "keytune read chats.zip --sender NAME --sender NICKNAME",
     "predict": 'keytune predict "see you at the" --model tuned.gguf',
+    "suggest": 'keytune suggest "see you at the" --typed al --learn messages.txt',
     "blacklist": "keytune blacklist --model tuned.gguf",
     "eval": "keytune eval tuned.gguf later-messages.txt",
     "pretrain": "keytune pretrain text.txt -o de.gguf --language de",
@@ -32,6 +33,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "tune": train_commands.tune,
     "read": reading.read,
     "predict": model_commands.predict,
+    "suggest": suggest.suggest,
     "blacklist": blacklist.blacklist,
     "eval": model_commands.evaluate,
     "inspect": model_commands.inspect,

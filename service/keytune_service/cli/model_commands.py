@@ -94,7 +94,7 @@ def predict(
     threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads to use.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the words that the keyboard would suggest.
+    """Show the words that FUTO Keyboard would get from the model.
 
     Those that `tune` was told to block in this model are left out.
     """

@@ -60,6 +60,7 @@ def keys_that_arrive(typed: str) -> list[int | None]:
 
 class Layout:
     def __init__(self, name: str) -> None:
+        self.name = name
         self.centres: Points = np.zeros((26, 2))
         self._grid = np.full((3 + 2, 20 + 2), _NO_LETTER)  # in half keys, with a margin
         for y, row in enumerate(_ROWS[name]):

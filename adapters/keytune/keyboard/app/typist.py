@@ -51,7 +51,7 @@ class Typist:
         self._answer = lru_cache(1 << 14)(partial(_answer, tokenizer, self._end))
 
     def has_keys_for(self, word: str) -> bool:
-        return _has_keys_for(word)
+        return has_keys_for(word)
 
     def can_type(self, word: str) -> bool:
         """Whether the keyboard could suggest this word from its letters."""
@@ -64,21 +64,7 @@ class Typist:
         return [word for word in words if len(word.text) > 1 and self.can_type(word.text)]
 
     def mistyped(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
-        """The word with a hurried typist's slips, if any."""
-        keys = keys_of(word)
-        if len(keys) > 2:
-            place = int(rng.integers(1, len(keys)))
-            draw = rng.random()
-            draw = draw - _SHORT_BY_ONE
-            if draw < 0:
-                keys.pop()
-            elif (draw := draw - _SLIPS["drop"]) < 0:
-                del keys[place]
-            elif (draw := draw - _SLIPS["swap"]) < 0:
-                keys[place - 1], keys[place] = keys[place], keys[place - 1]
-            elif draw < _SLIPS["double"]:
-                keys.insert(place, keys[place])
-        taps = self._taps(keys, rng.uniform(*_SPREADS), rng)
+        taps = hurried_taps(word, self._layout, rng)
         return self.question(fork, self._layout.nearest(taps).tolist(), word, taps if as_taps else None)
 
     def with_wrong_keys(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
@@ -89,12 +75,14 @@ class Typist:
         for place in np.flatnonzero(wrong):
             beside = self._layout.beside[keys[place]]
             keys[place] = beside[rng.integers(len(beside))]
-        return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng) if as_taps else None)
+        return self.question(
+            fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng) if as_taps else None
+        )
 
     def begun(self, fork: int, word: str, letters: int, rng: np.random.Generator | None = None) -> Question:
         """The word's first letters, all hit. With `rng` they are taps, a little off centre."""
         keys = keys_of(word)[:letters]
-        return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng) if rng else None)
+        return self.question(fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng) if rng else None)
 
     def completion(self, fork: int, word: str, letters: int, rng: np.random.Generator) -> Question:
         """`begun`, at times as taps."""
@@ -107,7 +95,7 @@ class Typist:
         """Its first letters as they are spelled, which the keyboard garbles. Of `ü` alone it asks nothing."""
         arriving = keys_that_arrive(word[:letters])
         keys = [int(rng.integers(len(LETTERS))) if key is None else key for key in arriving]
-        return self.question(fork, keys, word, self._taps(keys, _SPREADS[0], rng)) if keys else None
+        return self.question(fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng)) if keys else None
 
     def recorded(self, fork: int, example: Example | Correction) -> Question | None:
         """A real correction, if the example is one that the keyboard could make."""
@@ -131,10 +119,6 @@ class Typist:
             points = np.where((abs(points - centres) <= KEY * 0.75).all(-1, keepdims=True), points, centres)
         return self.question(fork, keys, word, points)
 
-    def _taps(self, keys: list[int], spread: float, rng: np.random.Generator) -> Points:
-        taps: Points = self._layout.centres[keys] + rng.normal(0, spread, (len(keys), 2)) * KEY * (1, 0.7)
-        return taps.clip(0, 1)
-
     def question(self, fork: int, keys: list[int], word: str, taps: Points | None) -> Question:
         prompt = np.array([self._open, *(self._letters[key] for key in keys), self._close], np.int32)
         rows = self._rows
@@ -151,8 +135,31 @@ class Typist:
         return Question(fork, prompt, self._answer(word), offsets)
 
 
+def hurried_taps(word: str, layout: Layout, rng: np.random.Generator) -> Points:
+    """With a hurried typist's slips, if any."""
+    keys = keys_of(word)
+    if len(keys) > 2:
+        place = int(rng.integers(1, len(keys)))
+        draw = rng.random()
+        draw = draw - _SHORT_BY_ONE
+        if draw < 0:
+            keys.pop()
+        elif (draw := draw - _SLIPS["drop"]) < 0:
+            del keys[place]
+        elif (draw := draw - _SLIPS["swap"]) < 0:
+            keys[place - 1], keys[place] = keys[place], keys[place - 1]
+        elif draw < _SLIPS["double"]:
+            keys.insert(place, keys[place])
+    return _taps(layout, keys, rng.uniform(*_SPREADS), rng)
+
+
+def _taps(layout: Layout, keys: list[int], spread: float, rng: np.random.Generator) -> Points:
+    taps: Points = layout.centres[keys] + rng.normal(0, spread, (len(keys), 2)) * KEY * (1, 0.7)
+    return taps.clip(0, 1)
+
+
 @lru_cache(1 << 14)
-def _has_keys_for(word: str) -> bool:
+def has_keys_for(word: str) -> bool:
     letters = word.replace("'", "").replace("-", "")
     is_word = word[:1].isalpha() and letters.isalpha()
     return is_word and len(letters) <= len(keys_of(letters)) <= LONGEST_WORD and all(map(keys_of, letters))

@@ -65,12 +65,12 @@ def remembered_at(chosen: Sequence[Spot], typed: Iterable[Spot]) -> list[Remembe
     found: list[Remembered] = []
     for spot in typed:
         if len(found) < len(chosen) and spot is chosen[len(found)]:
-            found.append([choices_of(history, spot.context, start) for start in _starts(spot.word)])
+            found.append([choices_of(history, spot.context, start) for start in starts_of(spot.word)])
         history.learn(spot.context, spot.word)
     return found
 
 
-def _starts(word: str) -> list[str]:
+def starts_of(word: str) -> list[str]:
     return [word[:keys] for keys in range(min(_MAX_LETTERS + 1, len(word)))]
 
 
@@ -150,7 +150,7 @@ class Simulation:
 
     def _begun(self, spot: Spot) -> list[Query]:
         return [
-            self._query(spot, typed) for typed in (_starts(spot.word) if self._is_typable(spot) else [""])
+            self._query(spot, typed) for typed in (starts_of(spot.word) if self._is_typable(spot) else [""])
         ]
 
     def _repair(self, spots: Sequence[Spot], slip: _Slip) -> None:

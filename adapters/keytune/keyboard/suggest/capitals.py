@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,11 @@ STRAY_SHIFT = 0.01
 """The chance that a word without a capital is begun with one, inside a sentence."""
 _NO_SHIFT = 0.2  # that one with a capital is begun without
 _MODEL_USES = 1.0  # the person's uses that weigh as much as the model's view
+_MODEL_USES_IF_RARE = 0.1
+_COMMON = 2e-6  # a frequency
 _CAPITAL_OPENINGS = 3.0  # sentences that everyone is taken to have begun with a capital
+_AT_OPENING = 0.3, 0, 1, 1  # the weight of a use there, by its case
+_CASED = str.lower, titled, str.upper
 
 
 class Spelled(NamedTuple):
@@ -37,7 +42,8 @@ class Capitals:
         self._listed = listed
         self.opens = opens
         """Whether the word opens a sentence."""
-        self._inside, self._opening = habits.uses()
+        self._uses = habits.uses()
+        self._inside, self._opening = self._uses
 
     def spellings(self, word: int) -> list[str]:
         """Those to ask the model for. The first is the usual one without the person's habit."""
@@ -58,11 +64,13 @@ class Capitals:
         """`by_model` has the probabilities of its `spellings`."""
         weights = defaultdict(float, self._used(word))
         total = sum(by_model.values())
+        is_known = word in self._listed or self._vocabulary.frequencies.values[word] > _COMMON
+        uses = _MODEL_USES if is_known else _MODEL_USES_IF_RARE
         if self.opens or word in self._listed or not total:
-            weights[self._listed.get(word, self._vocabulary.words[word])] += _MODEL_USES
+            weights[self._listed.get(word, self._vocabulary.words[word])] += uses
         else:
             for text, probability in by_model.items():
-                weights[text] += _MODEL_USES * probability / total
+                weights[text] += uses * probability / total
         total = sum(weights.values())
         fits = {text: weight / total * self._chance(typed, text) for text, weight in weights.items()}
         best = max(fits, key=fits.__getitem__)
@@ -70,11 +78,15 @@ class Capitals:
         return Spelled(self._shifted(best, word, typed), fits[best] / fit, 1 if self.opens else fit)
 
     def _used(self, word: int) -> dict[str, float]:
-        """A capital at a sentence's start says nothing of the word, unless it is known from there alone."""
+        """A capital at a sentence's start says nothing of the word, and its absence there says little."""
         lower = self._vocabulary.words[word]
-        uses = self._inside[:, word] + self._opening[:, word] * (0.3, 0, 1, 1)
-        texts = [lower, titled(lower), lower.upper(), uses[Case.MIXED] and self._habits.mixed_spelling(word)]
-        return {str(text): float(count) for text, count in zip(texts, uses, strict=True) if count}
+        used = defaultdict[str, float](float)
+        for case, inside, opening in zip(Case, *self._uses[..., word].tolist(), strict=True):
+            if count := inside + opening * _AT_OPENING[case]:
+                used[self._habits.mixed_spelling(word) if case == Case.MIXED else _CASED[case](lower)] += (
+                    count
+                )
+        return used
 
     def _chance(self, typed: str, text: str) -> float:
         if not typed or typed[0].isupper() == text[0].isupper() or (self.opens and typed[0].isupper()):
@@ -90,7 +102,11 @@ class Capitals:
         return titled(text) if self.opens and is_plain and self._opens_with_capital(word) else text
 
     def _opens_with_capital(self, word: int) -> bool:
-        everywhere = self._opening.sum(axis=1)
-        usually = 1 - everywhere[Case.LOWER] / (everywhere.sum() + _CAPITAL_OPENINGS)
         own = self._opening[:, word]
-        return bool(own.sum() - own[Case.LOWER] + 2 * usually > (own.sum() + 2) / 2)
+        return bool(own.sum() - own[Case.LOWER] + 2 * self._capital_openings > (own.sum() + 2) / 2)
+
+    @cached_property
+    def _capital_openings(self) -> float:
+        """Their share of the person's sentences."""
+        openings = self._opening.sum(axis=1)
+        return float(1 - openings[Case.LOWER] / (openings.sum() + _CAPITAL_OPENINGS))

@@ -12,6 +12,7 @@ _SLURS = """
     jrgonpx jbt jbc lvq
 """
 _SLUR = re.compile(rf"(?:{'|'.join(codecs.decode(_SLURS, 'rot13').split())})(?:s|'s)?|negroes")
+SLIPS = {"alot"}
 _BRITISH = (
     (re.compile(r"(?<=\w\w)our(?=(?:s|ed|ing|ites?|abl[ey]|ful|less|hoods?)?$)"), "or"),
     (re.compile(r"(?<=\w{3}[iy])s(?=(?:e[sdr]?|ers|ing|ations?)$)"), "z"),

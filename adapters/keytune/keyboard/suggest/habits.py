@@ -23,15 +23,15 @@ _AGE = 1 << 14  # terms that fade together
 _SPARE_WORDS = 4096
 _SEARCHED = 1 << 20  # the latest terms, in which a context is looked for
 _FOLLOWERS = 4000  # the latest times that it was met
-_FOLLOWER_FADING = 6.0  # the nth latest weighs 1 / (1 + n / this)
+_FOLLOWER_FADING = 7.0  # the nth latest weighs 1 / (1 + n / this)
 _RECENT = 1500  # terms
-_RECENT_FADING = 20.0
+_RECENT_FADING = 15.0
 
-_USUAL_SHARE = 0.1
-_RECENT_SHARE = 0.06
+_USUAL_SHARE = 0.06
+_RECENT_SHARE = 0.065
 _FEW_WORDS = 300  # at which those two have half their share
-_SHARES = 0.3, 0.45  # the most that what has followed the last word can have, and the last two
-_DOUBTS = 2.0, 2.0  # in uses, for each different word that has followed
+_DOUBTS = 14, 9
+"""What has followed the last word, and the last two, has half the say at so many uses of each follower."""
 
 
 class Expected(NamedTuple):
@@ -83,17 +83,19 @@ class Habits:
 
     def holding(self, terms: Sequence[str]) -> list[int]:
         """The examples in which these words stand together, whatever marks are between them."""
-        wanted = [self._vocabulary.numbers.get(term.lower(), -1) for term in terms if term not in MARKS]
+        wanted = self.numbers([term for term in terms if term not in MARKS])
         places = np.flatnonzero(self._words.values >= len(MARKS))
         words = self._words.values[places]
-        firsts = np.flatnonzero(words[: max(0, len(words) - len(wanted) + 1)] == wanted[0]) if wanted else []
+        examples = self._ends.values.searchsorted(places, "right")
+        firsts = np.arange(len(words) - len(wanted) + 1 if wanted else 0)
         for offset, word in enumerate(wanted):
-            firsts = firsts[words[firsts + offset] == word]
-        spans = [self._ends.values.searchsorted(places[firsts + at], "right") for at in (0, len(wanted) - 1)]
-        return sorted({*spans[0][spans[0] == spans[1]].tolist()})
+            firsts = firsts[
+                (words[firsts + offset] == word) & (examples[firsts + offset] == examples[firsts])
+            ]
+        return sorted(set(examples[firsts].tolist()))
 
     def numbers(self, terms: Sequence[str]) -> list[int]:
-        return [self._vocabulary.numbers.get(term.lower(), _OTHER) for term in terms]
+        return [self._vocabulary.find(term.lower()) for term in terms]
 
     def uses(self) -> Floats:
         """[whether it opened a sentence, case, word]: how often each word was typed, faded."""
@@ -124,8 +126,8 @@ class Habits:
         weights = 1 / (1 + np.arange(len(recent))[::-1] / _RECENT_FADING)
         np.add.at(probabilities, recent, (trust * _RECENT_SHARE * weights / weights.sum()).astype(np.float32))
         rest = 1 - trust * (_USUAL_SHARE + _RECENT_SHARE)
-        for followers, most, doubt in zip(self._followers(before), _SHARES, _DOUBTS, strict=False):
-            share = most * len(followers) / (len(followers) + doubt * len(np.unique(followers)))
+        for followers, doubt in zip(self._followers(before), _DOUBTS, strict=False):
+            share = len(followers) / (len(followers) + doubt * len(set(followers.tolist())))
             weights = 1 / (1 + np.arange(len(followers))[::-1] / _FOLLOWER_FADING)
             probabilities *= 1 - share
             np.add.at(probabilities, followers, (share * weights / weights.sum()).astype(np.float32))

@@ -26,7 +26,7 @@ _Path = tuple[int, ...]
 
 
 class NextWords:
-    """One pass gives the first token of every word. The few words that matter are then followed to their ends.
+    """One pass gives the first token of every word. The few that matter are then followed to their ends.
 
     It keeps the context's state, and what it has scored, until the context changes.
     """
@@ -48,7 +48,7 @@ class NextWords:
         """Words with the same first token share its probability by their frequencies."""
         tokenizer = self._tokenizer
         forms = [words, [*map(titled, words)]]
-        self._tokens = np.array([[_first_token(tokenizer, form) for form in each] for each in forms], np.intp)
+        self._tokens = np.array([tokenizer.first_tokens(each) for each in forms], np.intp)
         bare = np.array([[tokenizer.ids.get(form, -1) for form in each] for each in forms], np.intp)
         self._bare_at = np.nonzero((bare >= 0) & (not tokenizer.space_leads))
         self._bare_tokens = bare[self._bare_at]
@@ -78,15 +78,15 @@ class NextWords:
         estimates[self._bare_at] += self._first[self._bare_tokens] * self._bare_shares
         return estimates
 
-    def probabilities(self, groups: Sequence[Sequence[str]]) -> list[list[float]]:
-        """Of each spelling after the context that was read. A group is one word's, and its faint ones get 0."""
-        paths = []
+    def probabilities(self, groups: Iterable[Sequence[str]]) -> dict[str, float]:
+        """Of each spelling after the context that was read. A group has one word's spellings."""
+        paths = {}
         for spellings in groups:
-            ways = [self._paths(spelling) for spelling in spellings]
-            least = _FAINT * max(self._first[path[0]] for each in ways for path in each)
-            paths.append([[path for path in each if self._first[path[0]] >= least] for each in ways])
-        self._score(path for group in paths for each in group for path in each)
-        return [[sum(self._scored[path] for path in each) for each in group] for group in paths]
+            least = _FAINT * max(self._first[path[0]] for text in spellings for path in self._paths(text))
+            for text in spellings:
+                paths[text] = [path for path in self._paths(text) if self._first[path[0]] >= least]
+        self._score(path for each in paths.values() for path in each)
+        return {text: sum(self._scored[path] for path in each) for text, each in paths.items()}
 
     def _score(self, paths: Iterable[_Path]) -> None:
         batch: list[_Path] = []
@@ -115,10 +115,6 @@ class NextWords:
     def _after(self, context: list[int], stems: Sequence[_Path]) -> Floats:
         _, logits = self._branches.start([Prompt([*context, *stem]).path() for stem in stems])
         return softmax(logits)[:, : len(self._tokenizer.pieces)]
-
-
-def _first_token(tokenizer: Tokenizer, word: str) -> int:
-    return int(tokenizer.encode(word, starts_line=False)[0])
 
 
 def _paths_of(tokenizer: Tokenizer, word: str) -> list[_Path]:

@@ -1,8 +1,9 @@
-"""The words that may be meant at one place in a text: what is likely there, times what fits the typed letters."""
+"""The words that may be meant at one place in a text: what is likely there, and fits the typed letters."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,24 +11,29 @@ from numpy.typing import NDArray
 
 from keytune.ggml.formats import Floats
 from keytune.keyboard.app.typist import Taps
+from keytune.keyboard.suggest import english
 from keytune.keyboard.suggest.capitals import STRAY_SHIFT, Capitals
 from keytune.keyboard.suggest.fixes import Fixes
 from keytune.keyboard.suggest.habits import Habits
 from keytune.keyboard.suggest.next_words import NextWords
 from keytune.keyboard.suggest.speller import Speller
 from keytune.keyboard.suggest.terms import START, is_word, terms_of, tidy
+from keytune.keyboard.suggest.unlisted import Unlisted
 from keytune.keyboard.suggest.vocabulary import Vocabulary
 from keytune.keyboard.suggest.word_list import WordList
 
-_SPELLED = 256  # words whose exact cost is found
-_SPARE = 5  # words that the model scores, beyond those that are asked for
-_HOPELESS = 1e-3  # of the last of those, under which a word is not scored
-_EXACT_SHARE = 0.7  # of the model's probability. The rest is its estimate, which is kinder to rare words
-_LISTED_SHARE = 0.02  # of general frequency, whatever the context
-_UNFINISHED = 0.3  # how much less likely a look at the bar is in the middle of a word than at its end
-_UNKNOWN_BY_MODEL = 0.3
-_UNKNOWN = 0.02  # the share of words that are in no list
-_A_LETTER = 1 / 16  # the chance of each letter of such a word, and of its end
+_SPELLED = 200  # words whose exact cost is found
+_ROUGH_UNIT = 1.4  # nats
+_SPARE = 4  # words that the model scores, beyond those that are asked for
+_HOPELESS = 0.02  # of the last that is asked for, under which a word is not scored
+_EXACT_SHARE = 0.4  # of the model's probability. The rest is its estimate, which is kinder to rare words
+_LISTED_SHARE = 0.005  # of general frequency, whatever the context
+_UNFINISHED = 0.5  # how much less likely a look at the bar is in the middle of a word than at its end
+_UNLISTED_SHARE = 0.02  # of the next words
+_SHORT = 3  # letters
+_TRUST_IF_SHORT = 0.3  # in the model's probability of an unlisted word
+_TRUST = 0.01  # since the model has learned the common misspellings too
+_NAME = 10.0  # times as likely to be unlisted, with a capital inside a sentence
 _RARE = 2e-8  # the frequency of a word that the list only accepts
 _KNOWN_FIX = 3.0  # the odds against a typo that has been corrected once
 _NO_SPACE = math.exp(-5.5)
@@ -41,8 +47,9 @@ _SPLITS = 2
 class Sources:
     word_list: WordList
     vocabulary: Vocabulary
-    listed: Mapping[int, str]
-    """The spellings that are not in doubt."""
+    unlisted: Unlisted
+    spellings: Mapping[int, str]
+    """Of the words whose capitals are not in doubt."""
     dictionary: Mapping[int, float]
     """The personal dictionary's entries, each with its probability in any context."""
     next_words: NextWords
@@ -59,6 +66,8 @@ class Guess(NamedTuple):
     """If they are all of it."""
     certainty: float = 1.0
     """Of its capitals."""
+    cost: float = 0.0
+    """Of the slips that make the typed letters of all of it, in nats."""
     joins: bool = False
 
 
@@ -69,6 +78,21 @@ class Guesses(NamedTuple):
     finished: float
 
 
+class _Fitting(NamedTuple):
+    """Words, with the chances of the typed letters if each is begun, and if it is finished."""
+
+    words: NDArray[np.intp]
+    begun: NDArray[np.float64]
+    finished: NDArray[np.float64]
+
+
+class _Split(NamedTuple):
+    weight: float
+    slip: float
+    """The chance of typing its space so."""
+    words: tuple[int, int]
+
+
 class Place:
     """What is expected after a context. It is made once, and asked for each keystroke."""
 
@@ -77,131 +101,138 @@ class Place:
         self._sources = sources
         vocabulary = sources.vocabulary
         terms = terms_of(context)
-        is_glued = tidy(context).rstrip(" ").rpartition(" ")[2] != terms[-1]
-        self._last_word = None if is_glued or not is_word(terms[-1]) else terms[-1]
-        self._capitals = Capitals(vocabulary, sources.habits, sources.listed, opens=terms[-1] == START)
+        stands_alone = tidy(context).rstrip(" ").rpartition(" ")[2] == terms[-1]
+        self._last_word = terms[-1] if stands_alone and is_word(terms[-1]) else ""
+        self._capitals = Capitals(vocabulary, sources.habits, sources.spellings, opens=terms[-1] == START)
         self._estimates = sources.next_words.read(context)
         own, self._model_share = sources.habits.expected(terms)
         own += np.float32(self._model_share * _LISTED_SHARE) * vocabulary.frequencies.values
         own[list(sources.dictionary)] += np.fromiter(sources.dictionary.values(), np.float32)
         self._without_model = own
-        self._prior = own.copy()
-        self._prior[: self._estimates.shape[1]] += self._model_share * self._estimates.sum(0)
-        self._prior *= vocabulary.allowed.values
+        self._estimated = np.zeros_like(own)
+        self._estimated[: self._estimates.shape[1]] = self._estimates.sum(0)
+        self._prior: Floats = (own + self._model_share * self._estimated) * vocabulary.allowed.values
 
     def guesses(self, typed: str, taps: Taps | None, count: int) -> Guesses:
-        prior = self._prior
-        if typed[:1].isupper() and not self._capitals.opens:
-            prior = prior * (self._capitals.shares(self._estimates) + np.float32(STRAY_SHIFT))
-        words, begun, finished = self._fitting(typed, taps, prior, count)
-        weights = prior[words] * begun
-        best = _largest(weights, count + _SPARE)
-        best = best[weights[best] > _HOPELESS * weights[best[:count]].min(initial=1)]
-        best = np.union1d(best, _largest(prior[words] * finished, 2))
-        best = best[weights[best] > 0]
-        guesses = self._scored(typed, words[best].tolist(), begun[best].tolist(), finished[best].tolist())
-        others = np.delete(prior[words], best)
-        all_begun = float(others @ np.delete(begun, best)) + sum(guess.begun for guess in guesses)
-        all_finished = float(others @ np.delete(finished, best)) + sum(guess.finished for guess in guesses)
-        if not typed:
-            all_begun += float(prior.sum() - prior[words].sum()) + _UNKNOWN
-        return Guesses(sorted(guesses, key=lambda guess: -guess.begun), all_begun, all_finished)
-
-    def _fitting(
-        self, typed: str, taps: Taps | None, prior: Floats, count: int
-    ) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
-        """The words that are worth a look, and the chances of the letters if each is begun, and finished."""
-        sources = self._sources
-        if not typed:
+        """Rough figures choose the few words that the model then scores. The others only add to the sums."""
+        prior = self._after_capital if self._is_name(typed) else self._prior
+        if typed:
+            words, begun, finished = self._fitting(typed, taps, prior)
+        else:
             words = _largest(prior, count + _SPARE)
-            return words, np.ones(len(words)), np.zeros(len(words))
-        letters = typed.lower()
-        rough = sources.speller.rough_costs(
-            letters, [column.values for column in sources.vocabulary.outlines]
+            begun, finished = np.ones(len(words)), np.zeros(len(words))
+        if_begun, if_finished = prior[words] * begun, prior[words] * finished
+        ranked = _largest(if_begun, count + _SPARE)
+        is_best = np.zeros(len(words), np.bool_)
+        is_best[ranked] = if_begun[ranked] > _HOPELESS * if_begun[ranked[:count][-1]]
+        is_best |= if_finished > if_finished.max() / 4
+        best = self._scored(typed, _Fitting(words[is_best], begun[is_best], finished[is_best]))
+        others = (
+            if_begun[~is_best].sum() if typed else prior.sum() - if_begun[is_best].sum() + _UNLISTED_SHARE
         )
+        return Guesses(
+            sorted((guess for guess in best if guess.begun), key=lambda guess: -guess.begun),
+            float(others) + sum(guess.begun for guess in best),
+            float(if_finished[~is_best].sum()) + sum(guess.finished for guess in best),
+        )
+
+    def _is_name(self, typed: str) -> bool:
+        return typed[:1].isupper() and not self._capitals.opens
+
+    @cached_property
+    def _after_capital(self) -> Floats:
+        shares = self._capitals.shares(self._estimates) + np.float32(STRAY_SHIFT)
+        return self._prior * shares
+
+    def _fitting(self, typed: str, taps: Taps | None, prior: Floats) -> _Fitting:
+        sources = self._sources
+        vocabulary = sources.vocabulary
+        letters = typed.lower()
+        rough = sources.speller.rough_costs(letters, vocabulary.outlines)
         fixes = sources.fixes.meaning(letters).words
-        itself = sources.vocabulary.numbers.get(letters, 0)
-        words = _largest(np.log(prior + np.float32(1e-36)) - np.float32(1.4) * rough, _SPELLED)
-        words = np.union1d(words, [itself, *fixes])
-        texts = [sources.vocabulary.words[word] for word in words.tolist()]
+        words = _largest(np.log(prior + np.float32(1e-36)) - np.float32(_ROUGH_UNIT) * rough, _SPELLED)
+        words = np.array(sorted({*words.tolist(), vocabulary.find(letters), *fixes}))
+        texts = [vocabulary.words[word] for word in words.tolist()]
         costs = sources.speller.costs(letters, taps if len(letters) == len(typed) else None, texts)
         finished = np.exp(-costs.finished, dtype=np.float64)
         for word, times in fixes.items():
             place = words.searchsorted(word)
             finished[place] = max(finished[place], times / (times + _KNOWN_FIX))
         begun = np.maximum(finished, _UNFINISHED * np.exp(-costs.begun, dtype=np.float64))
-        has_letters = np.array([text[0].isalnum() for text in texts])
-        return words, begun * has_letters, finished * has_letters
+        has_letters = np.array([text[0].isalnum() for text in texts])  # as an emoji has not
+        return _Fitting(words, begun * has_letters, finished * has_letters)
 
-    def _scored(self, typed: str, words: list[int], begun: list[float], finished: list[float]) -> list[Guess]:
-        """The model scores them all in one pass, with the typed letters as they stand and as two words."""
+    def _scored(self, typed: str, fitting: _Fitting) -> list[Guess]:
+        """With the typed letters as they stand, as two words, and as the end of the last word."""
+        words = fitting.words.tolist()
         groups = [self._capitals.spellings(word) for word in words]
-        itself = self._sources.vocabulary.numbers.get(typed.lower())
-        unlisted = [typed] if typed and itself not in words else []
-        splits = self._splits(typed)
-        scored = self._sources.next_words.probabilities([*groups, *([text] for text in [*unlisted, *splits])])
+        is_listed = self._prior[self._sources.vocabulary.find(typed.lower())] > 0
+        as_typed = [typed] if typed and not is_listed else []
+        splits = {self._spelled(split, typed): split for split in self._splits(typed)}
+        exact = self._sources.next_words.probabilities([*groups, *([text] for text in [*as_typed, *splits])])
+
         guesses = []
-        for word, spellings, exact, if_begun, if_finished in zip(
-            words, groups, scored, begun, finished, strict=False
-        ):
-            text, certainty, fit = self._capitals.spell(word, typed, dict(zip(spellings, exact, strict=True)))
-            probability = fit * self._probability(word, sum(exact))
-            guesses.append(Guess(text, probability * if_begun, probability * if_finished, certainty))
-        by_model = {
-            text: exact for text, (exact,) in zip([*unlisted, *splits], scored[len(words) :], strict=True)
-        }
-        for text in unlisted:
-            weight = self._unlisted(text, by_model[text])
-            guesses.append(Guess(text, weight, weight))
-        for text, (by_frequency, slip) in splits.items():
-            weight = slip * (_EXACT_SHARE * by_model[text] + (1 - _EXACT_SHARE) * by_frequency)
-            guesses.append(Guess(text, weight, weight))
-        return guesses + self._joined(typed)
+        for word, texts, begun, finished in zip(words, groups, fitting.begun, fitting.finished, strict=True):
+            by_model = {text: exact[text] for text in texts}
+            text, certainty, fit = self._capitals.spell(word, typed, by_model)
+            weight = fit * self._probability(word, sum(by_model.values()))
+            cost = -math.log(finished) if finished else math.inf
+            guesses.append(Guess(text, float(weight * begun), float(weight * finished), certainty, cost))
+        whole = {text: self._unlisted(text, exact[text]) for text in as_typed}
+        for text, split in splits.items():
+            whole[text] = _EXACT_SHARE * split.slip * exact[text] + (1 - _EXACT_SHARE) * split.weight
+        return [
+            *guesses,
+            *(Guess(text, weight, weight) for text, weight in whole.items()),
+            *self._joined(typed),
+        ]
 
     def _probability(self, word: int, exact: float) -> float:
-        estimate = float(self._estimates[:, word].sum()) if word < self._estimates.shape[1] else exact
+        estimate = float(self._estimated[word]) or exact
         by_model = _EXACT_SHARE * exact + (1 - _EXACT_SHARE) * estimate
         return float(self._without_model[word]) + self._model_share * by_model
 
     def _unlisted(self, typed: str, by_model: float) -> float:
         word = typed.lower()
-        is_rare = self._sources.word_list.accepts(word)
-        return _UNKNOWN_BY_MODEL * by_model + _UNKNOWN * _A_LETTER ** (len(word) + 1) + _RARE * is_rare
+        word_list = self._sources.word_list
+        trust = _TRUST_IF_SHORT if len(word) <= _SHORT and word not in word_list.slips else _TRUST
+        by_letters = self._sources.unlisted.probability(word) * (_NAME if self._is_name(typed) else 1)
+        american = self._sources.vocabulary.find(english.as_american(word)) if word_list.is_english else 0
+        as_british = float(self._prior[american])
+        return trust * by_model + by_letters + as_british + _RARE * word_list.accepts(word)
 
-    def _splits(self, typed: str) -> dict[str, tuple[float, float]]:
-        """The likeliest two words that the letters could be, with their probability and that of the slip."""
+    def _splits(self, typed: str) -> list[_Split]:
+        """The likeliest pairs of words that the letters could be."""
+        find = self._sources.vocabulary.find
         letters = typed.lower()
-        found = []
+        splits = []
         for cut in range(1, len(letters)):
-            rests = {letters[cut:]: _NO_SPACE}
-            if letters[cut] in _ABOVE_SPACE:
-                rests[letters[cut + 1 :]] = _WRONG_SPACE
-            for rest, slip in rests.items():
-                first, second = (
-                    self._sources.vocabulary.numbers.get(part, 0) for part in (letters[:cut], rest)
-                )
-                probability = float(self._prior[first]) * self._frequency(second)
-                if probability:
-                    found.append((probability * slip, probability, slip, first, second))
-        splits = {}
-        for _, probability, slip, first, second in sorted(found, reverse=True)[:_SPLITS]:
-            begun = self._capitals.spell(first, typed, {}).text
-            second_text = self._capitals.spell(second, typed if typed.isupper() else "a", {}).text
-            splits[f"{begun} {second_text}"] = probability, slip
-        return splits
+            if first := find(letters[:cut]):
+                rests = {
+                    letters[cut:]: _NO_SPACE,
+                    letters[cut + 1 :]: _WRONG_SPACE * (letters[cut] in _ABOVE_SPACE),
+                }
+                for rest, slip in rests.items():
+                    weight = slip * float(self._prior[first]) * self._frequency(find(rest))
+                    splits.append(_Split(weight, slip, (first, find(rest))))
+        return sorted((split for split in splits if split.weight), reverse=True)[:_SPLITS]
+
+    def _spelled(self, split: _Split, typed: str) -> str:
+        first, second = split.words
+        rest = typed if typed.isupper() else typed[-1].lower()
+        return f"{self._capitals.spell(first, typed, {}).text} {self._capitals.spell(second, rest, {}).text}"
 
     def _joined(self, typed: str) -> list[Guess]:
-        """The last word and the typed letters as one, if that is a word."""
-        numbers = self._sources.vocabulary.numbers
+        find = self._sources.vocabulary.find
         last = self._last_word
-        if not (last and typed and (whole := numbers.get((last + typed).lower()))):
+        if not (last and typed and (whole := find((last + typed).lower()))):
             return []
-        alone = self._frequency(numbers.get(last.lower(), 0)) + _UNKNOWN * _A_LETTER ** (len(last) + 1)
+        alone = self._frequency(find(last.lower())) + self._sources.unlisted.probability(last.lower())
         weight = min(1, _STRAY_SPACE * self._frequency(whole) / alone)
-        return [Guess(last + typed, weight, weight, joins=True)] if weight else []
+        return [Guess(last + typed, weight, weight, joins=True)]
 
     def _frequency(self, word: int) -> float:
-        """Whatever the context."""
+        """Without the model, which has read another context than this word's."""
         vocabulary = self._sources.vocabulary
         if not vocabulary.allowed.values[word]:
             return 0

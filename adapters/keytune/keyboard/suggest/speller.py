@@ -19,7 +19,7 @@ from keytune.keyboard.app.typist import Taps
 OUTLINE = 12
 """How many of a word's first letters the rough search sees."""
 
-_BESIDE = 3.6  # a key that touches the right one
+_BESIDE = 4.5  # a key that touches the right one
 _VOWEL = 4.6  # for another vowel
 _SOUND = 5.2  # for a letter that can sound the same
 _WRONG = 8.0
@@ -80,15 +80,16 @@ class Speller:
             for key in keys_of(chr(letter)) if chr(letter) in string.ascii_lowercase else ():
                 for other in self._layout.beside[key]:
                     beside |= here == ord("a") + other
-            costs += (here != letter).view(np.uint8) * np.uint8(_ROUGH_SHIFT)
-            costs += (~found).view(np.uint8) * np.uint8(_ROUGH_BESIDE - _ROUGH_SHIFT)
+            shift = _ROUGH_SHIFT if place < 3 else 1  # one early slip shifts all later letters
+            costs += (here != letter).view(np.uint8) * np.uint8(shift)
+            costs += (~found).view(np.uint8) * np.uint8(_ROUGH_BESIDE - shift)
             costs += (~beside).view(np.uint8) * np.uint8(_ROUGH_WRONG - _ROUGH_BESIDE)
         return costs
 
     def costs(self, typed: str, taps: Taps | None, words: Sequence[str]) -> Costs:
         """`typed` and the words are in lower case. There is a tap for each typed character."""
         parts = [_apart(character) for character in typed]
-        points = [tap for tap, part in zip(taps or [None] * len(typed), parts, strict=True) for _ in part]
+        points = [taps[place] if taps else None for place, part in enumerate(parts) for _ in part]
         letters = _codes(["".join(parts)], len(points))[0]
         spelled = [word if word.isascii() else _apart(word) for word in words]
         lengths = np.fromiter(map(len, spelled), np.intp, len(spelled))

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from keytune.corpus.corpus import AnyExample, as_example
+from keytune.data.documents import Conversation
 from keytune.data.example import Correction
 from keytune.data.privacy import Screen
 from keytune.engine.network import Network
@@ -21,10 +22,12 @@ from keytune.keyboard.suggest import english
 from keytune.keyboard.suggest.fixes import Fixes
 from keytune.keyboard.suggest.habits import Habits
 from keytune.keyboard.suggest.next_words import NextWords
-from keytune.keyboard.suggest.ranking import Guess, Guesses, Place, Sources
+from keytune.keyboard.suggest.ranking import Place, Sources
+from keytune.keyboard.suggest.space_bar import correction_of
 from keytune.keyboard.suggest.speller import Speller
-from keytune.keyboard.suggest.terms import LONGEST_WORD, is_word, terms_of, tidy, titled
-from keytune.keyboard.suggest.vocabulary import Vocabulary
+from keytune.keyboard.suggest.terms import LONGEST_WORD, terms_of, tidy, titled
+from keytune.keyboard.suggest.unlisted import Unlisted
+from keytune.keyboard.suggest.vocabulary import Vocabulary, is_blocked
 from keytune.keyboard.suggest.word_list import WordList
 from keytune.keyboard.word_lists import WordLists
 from keytune.keyboard.words.typos import INSISTED
@@ -34,27 +37,18 @@ MAX_COUNT = 20
 _READ_CONTEXT = 1024  # characters
 _ENTRY = 1e-4  # the probability of a dictionary's entry, in any context
 _ALL_ENTRIES = 0.02
-_COMMON = 1e-5  # a frequency from which a word is never replaced
-_HABIT = 1.5  # faded uses, likewise
-_SURE = 0.8  # the probability at which the space bar replaces the letters
-_SURE_OF_WORD = 0.97  # and a word
-_SURE_OF_CAPITALS = 0.8
 
 
 class Suggested(BaseModel):
     word: str
     probability: float = Field(description="That it is the word that is meant, whatever its capitals.")
-    joins: bool = Field(False, description="Whether it also replaces the context's last word, and its space.")
+    joins: bool = Field(False, description="Whether it replaces the context's last word too.")
 
 
 class Suggestions(BaseModel):
     suggestions: list[Suggested] = Field(description="The likeliest first.")
-    autocorrect: str | None = Field(
-        description="What the space bar should put in place of the typed letters."
-    )
-    joins: bool = Field(
-        False, description="Whether that also replaces the context's last word, and its space."
-    )
+    autocorrect: str | None = Field(description="What the space bar should put in place of the letters.")
+    joins: bool = Field(False, description="Whether that replaces the context's last word too.")
 
 
 class Suggester:
@@ -108,6 +102,10 @@ class Suggester:
         """
         sources = self._sources
         example = as_example(example)
+        if isinstance(example, Conversation):
+            raise InputError(
+                "A conversation has more than one writer. Give the person's own turns as messages."
+            )
         if self._screen.reason(example):
             return None
         self._place = None
@@ -118,8 +116,8 @@ class Suggester:
         typed, meant = (tidy(text).strip().lower() for text in (example.typed, example.committed))
         if example.importance == INSISTED:
             sources.fixes.insist(number, meant)
-        elif not meant.startswith(typed) and meant in sources.vocabulary.numbers:
-            sources.fixes.add(number, typed, sources.vocabulary.numbers[meant])
+        elif not meant.startswith(typed) and (word := sources.vocabulary.find(meant)):
+            sources.fixes.add(number, typed, word)
         return number
 
     def unlearn(self, numbers: Iterable[int]) -> None:
@@ -141,7 +139,7 @@ class Suggester:
         """What is meant by the letters `typed` after `context`, or with no letters, what comes next.
 
         Args:
-            taps: an (x, y) for each character of `typed`, from 0 to 1 across the keyboard and down from its top.
+            taps: an (x, y) for each character of `typed`, from 0 to 1 across and down the keyboard.
         """
         sources = self._sources
         as_example(Correction(context, typed, "", tuple(taps) if taps else None))  # which checks them
@@ -154,14 +152,15 @@ class Suggester:
         if not self._place or self._place.context != context:
             self._place = Place(sources, context)
         guesses = self._place.guesses(letters, taps if taps and len(letters) == len(typed) else None, count)
-        shown = [guess for guess in guesses.best if not self._is_blocked(guess.text)]
-        correction = self._correction(letters, guesses._replace(best=shown))
+        shown = [guess for guess in guesses.best if not is_blocked(guess.text, self._lists)]
+        may_correct = not is_blocked(letters, self._lists)
+        correction = correction_of(letters, guesses._replace(best=shown), sources) if may_correct else None
         return Suggestions(
             suggestions=[
                 Suggested(word=guess.text, probability=guess.begun / guesses.begun, joins=guess.joins)
                 for guess in shown[:count]
             ],
-            autocorrect=correction and correction.text,
+            autocorrect=correction.text if correction else None,
             joins=bool(correction and correction.joins),
         )
 
@@ -171,33 +170,6 @@ class Suggester:
             raise InputError("This Suggester is closed. Use it inside its `with` block.")
         return self._open
 
-    def _is_blocked(self, text: str) -> bool:
-        return self._lists.blocks(text) or self._lists.blocks_any(text)
-
-    def _correction(self, typed: str, guesses: Guesses) -> Guess | None:
-        """The space bar says that the word is finished, so completions have no say."""
-        sources = self._sources
-        letters = typed.lower()
-        best = max(guesses.best, key=lambda guess: guess.finished, default=None)
-        meaning = sources.fixes.meaning(letters)
-        if not (best and is_word(typed)) or meaning.is_insisted or self._is_blocked(typed):
-            return None
-        if best.text.lower() == letters:
-            gains_capitals = typed.islower() and best.text != typed and best.certainty > _SURE_OF_CAPITALS
-            return best if gains_capitals else None
-        spellings = {letters, english.as_american(letters) if sources.word_list.is_english else letters}
-        word = sources.vocabulary.numbers.get(letters, 0)
-        frequency = sources.vocabulary.frequencies.values[word]
-        is_british = len(spellings) > 1 and best.text.lower() in spellings
-        is_habit = sources.habits.uses()[..., word].sum() > _HABIT and not meaning.words
-        is_meant = (
-            len(typed) < 2 or frequency > _COMMON or word in sources.dictionary or is_habit or is_british
-        )
-        if is_meant and not best.joins:
-            return None
-        is_listed = sources.word_list.accepts(letters) and best.text.lower().replace("'", "") != letters
-        return best if best.finished > (_SURE_OF_WORD if is_listed else _SURE) * guesses.finished else None
-
 
 def _sources(model: Model, network: Network, entries: list[str], lists: WordLists, layout: str) -> Sources:
     word_list = WordList(model, network)
@@ -205,10 +177,17 @@ def _sources(model: Model, network: Network, entries: list[str], lists: WordList
     word_list.frequencies.clear()
     next_words = NextWords(network, model.tokenizer, vocabulary.words, vocabulary.frequencies.values)
     pronouns = filter(english.has_capital, vocabulary.words if word_list.is_english else ())
-    listed = {vocabulary.numbers[word]: titled(word) for word in pronouns}
+    spellings = {vocabulary.find(word): titled(word) for word in pronouns}
+    unlisted = Unlisted(vocabulary.outlines)
     own = {vocabulary.number(entry.lower()): entry for entry in entries if entry}
-    dictionary = dict.fromkeys(own, min(_ENTRY, _ALL_ENTRIES / max(1, len(own))))
-    speller = Speller(layout_of(model, None, layout))
     return Sources(
-        word_list, vocabulary, listed | own, dictionary, next_words, Habits(vocabulary), Fixes(), speller
+        word_list=word_list,
+        vocabulary=vocabulary,
+        unlisted=unlisted,
+        spellings=spellings | own,
+        dictionary=dict.fromkeys(own, min(_ENTRY, _ALL_ENTRIES / max(1, len(own)))),
+        next_words=next_words,
+        habits=Habits(vocabulary),
+        fixes=Fixes(),
+        speller=Speller(layout_of(model, None, layout)),
     )

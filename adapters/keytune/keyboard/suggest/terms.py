@@ -6,7 +6,7 @@ import regex
 
 from keytune.text.lines import as_typed
 
-START = "\n"
+START = "."
 """Before a line's first word, and after a sentence's end."""
 COMMA = ","
 OTHER = "#"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from keytune.keyboard.suggest.column import Column
 from keytune.keyboard.suggest.speller import OUTLINE, outlines_of
@@ -16,29 +17,41 @@ class Vocabulary:
     def __init__(self, frequencies: Mapping[str, float], lists: WordLists) -> None:
         self._lists = lists
         self.words: list[str] = []
-        self.numbers: dict[str, int] = {}
+        self._numbers: dict[str, int] = {}
         self.frequencies = Column(np.float32)
         """In general text. 0 for a word that only the person's text has."""
         self.allowed = Column(np.bool_)
-        self.outlines = [Column(np.uint8) for _ in range(OUTLINE)]
+        self._outlines = [Column(np.uint8) for _ in range(OUTLINE)]
         self._add([*MARKS, *frequencies], [*[0.0] * len(MARKS), *frequencies.values()])
         self.allowed.values[: len(MARKS)] = False
 
     def __len__(self) -> int:
         return len(self.words)
 
+    @property
+    def outlines(self) -> list[NDArray[np.uint8]]:
+        """Each word's first letter, then each word's second, and so on."""
+        return [column.values for column in self._outlines]
+
+    def find(self, word: str) -> int:
+        """0, which is the mark `OTHER`, for a word that it lacks."""
+        return self._numbers.get(word, 0)
+
     def number(self, word: str) -> int:
         """A new word is added."""
-        if word not in self.numbers:
+        if word not in self._numbers:
             self._add([word], [0])
-        return self.numbers[word]
+        return self._numbers[word]
 
     def _add(self, words: Sequence[str], frequencies: Sequence[float]) -> None:
-        self.numbers.update(zip(words, range(len(self), len(self) + len(words)), strict=True))
+        self._numbers.update(zip(words, range(len(self), len(self) + len(words)), strict=True))
         self.words += words
         self.frequencies.extend(frequencies)
-        self.allowed.extend(
-            [not (self._lists.blocks(word) or self._lists.blocks_any(word)) for word in words]
-        )
-        for column, letters in zip(self.outlines, outlines_of(words), strict=True):
+        self.allowed.extend([not is_blocked(word, self._lists) for word in words])
+        for column, letters in zip(self._outlines, outlines_of(words), strict=True):
             column.extend(letters)
+
+
+def is_blocked(text: str, lists: WordLists) -> bool:
+    """Also as a part of a phrase."""
+    return bool(lists.block) and (lists.blocks(text) or (not text.isalpha() and lists.blocks_any(text)))

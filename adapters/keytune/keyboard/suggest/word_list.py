@@ -1,9 +1,11 @@
 """The words of a model's languages: those of pyspellchecker's lists, and those that the model knows."""
 
 from collections.abc import Iterable, Iterator
-from heapq import nlargest
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from spellchecker import SpellChecker
 
 from keytune.engine.network import Network
@@ -17,7 +19,22 @@ from keytune.tokenizers.tokenizer import SPACE, Tokenizer
 
 _OFFERED = 60_000  # of all the lists together. In English, the rest were never seen in its subtitles
 _SAMPLED_LINES = 128
+_LONGEST_SLANG = 4  # letters
 _UNLISTED = 1e-9  # the frequency of a word that only a token spells
+
+
+class _SpellingList(NamedTuple):
+    """In 2 MiB, where the library's own form takes 20."""
+
+    common: str
+    """A word on each line."""
+    frequencies: NDArray[np.float64]
+    hashes: NDArray[np.int64]
+    """Of all its words, sorted."""
+
+    def has(self, word: str) -> bool:
+        place = self.hashes.searchsorted(hash(word))
+        return hash(word) in self.hashes[place : place + 1]
 
 
 class WordList:
@@ -29,35 +46,36 @@ class WordList:
         self.is_english = "en" in languages
         self.frequencies: dict[str, float] = {}
         """The words to offer, in lower case, each with its share of a text."""
-        self._rare = np.zeros(0, np.int64)
-        for language in listed:
-            self._read(language, _OFFERED // len(listed))
+        self._lists = [_read(language, _OFFERED // len(listed)) for language in listed]
+        for each in self._lists:
+            self._add(zip(each.common.split(), each.frequencies.tolist(), strict=True))
         if len(listed) < len(languages) and not model.tokenizer.space_leads:
             self._add(_found_in(network, model.tokenizer))
-        # A model has met `dont`, but only a person's habit makes it a word.
-        slips = {word.replace("'", "") for word in self.frequencies if "'" in word}
-        self._add((word, _UNLISTED) for word in _whole_tokens(model.tokenizer) if word not in slips)
+        self.slips = {word.replace("'", "") for word in self.frequencies if "'" in word}
+        """Such as `dont`. A model has met them, but only a person's habit makes them words."""
+        if self.is_english:
+            self.slips |= english.SLIPS
+        tokens = _whole_tokens(model.tokenizer)
+        if len(listed) == len(languages):  # then a long word that only the model knows is mostly a typo
+            tokens = (token for token in tokens if len(token) <= _LONGEST_SLANG or token[0].isupper())
+        self._add((token.lower(), _UNLISTED) for token in tokens if token.lower() not in self.slips)
 
     def accepts(self, word: str) -> bool:
-        """Whether a word that is not offered is spelled right all the same."""
-        place = self._rare.searchsorted(hash(word))
-        return hash(word) in self._rare[place : place + 1]
-
-    def _read(self, language: str, most: int) -> None:
-        counts = SpellChecker(language).word_frequency.dictionary
-        total = counts.total()
-        # Joined and split again, so that the few strings that stay do not pin the memory of all the others.
-        common = nlargest(most, counts, key=counts.__getitem__)
-        shares = np.array([counts[word] / total for word in common])
-        spelled = "\n".join(common)
-        self._rare = np.union1d(self._rare, np.fromiter(map(hash, counts), np.int64))
-        del counts, common
-        self._add(zip(spelled.split("\n"), shares.tolist(), strict=True))
+        """Whether it is spelled right, though it may be too rare to offer."""
+        return any(each.has(word) for each in self._lists)
 
     def _add(self, words: Iterable[tuple[str, float]]) -> None:
         for word, frequency in words:
-            if is_word(word) and not (self.is_english and english.is_slur(word)):
+            if not (self.is_english and english.is_slur(word)):
                 self.frequencies[word] = max(frequency, self.frequencies.get(word, 0))
+
+
+@cache
+def _read(language: str, most: int) -> _SpellingList:
+    counts = SpellChecker(language).word_frequency.dictionary
+    common = sorted(filter(is_word, counts), key=counts.__getitem__, reverse=True)[:most]
+    frequencies = np.array([counts[word] for word in common]) / sum(counts.values())
+    return _SpellingList("\n".join(common), frequencies, np.sort(np.fromiter(map(hash, counts), np.int64)))
 
 
 def _found_in(network: Network, tokenizer: Tokenizer) -> Iterator[tuple[str, float]]:
@@ -69,4 +87,4 @@ def _found_in(network: Network, tokenizer: Tokenizer) -> Iterator[tuple[str, flo
 
 def _whole_tokens(tokenizer: Tokenizer) -> Iterator[str]:
     has_space = str.startswith if tokenizer.space_leads else str.endswith
-    return (piece.strip(SPACE).lower() for piece in tokenizer.pieces if has_space(piece, SPACE))
+    return filter(is_word, (piece.strip(SPACE) for piece in tokenizer.pieces if has_space(piece, SPACE)))
