@@ -21,7 +21,7 @@ FEW = MESSAGES[:12]
 TESTED = {
     "README.md",
     *(f"docs/{name}.md" for name in ("your-files", "terminal", "training", "library", "chats")),
-    *(f"docs/{name}.md" for name in ("pretraining", "service", "privacy")),
+    *(f"docs/{name}.md" for name in ("pretraining", "service", "privacy", "suggestions")),
 }
 
 
@@ -78,6 +78,10 @@ def test_no_page_with_an_example_is_left_out():
 def test_the_readme(follow):
     assert "Wrote tuned.gguf" in follow("README.md")
     assert keytune.inspect("tuned.gguf").finetuning_count == 1
+
+
+def test_suggestions_for_any_keyboard(follow):
+    assert follow("docs/suggestions.md").split()[1] == "allotment"
 
 
 def test_your_files(follow):

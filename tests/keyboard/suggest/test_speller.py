@@ -90,7 +90,9 @@ def test_taps_from_another_layout_say_nothing():
     assert elsewhere.finished == pytest.approx(SPELLER.costs("bit", None, words).finished)
 
 
-@pytest.mark.parametrize(("layout", "beside_z"), [("qwerty", "adsx"), ("qwertz", "ghtu"), ("azerty", "adeqs")])
+@pytest.mark.parametrize(
+    ("layout", "beside_z"), [("qwerty", "adsx"), ("qwertz", "ghtu"), ("azerty", "adeqs")]
+)
 def test_the_layout_says_which_keys_touch(layout, beside_z):
     costs = Speller(Layout(layout)).costs("oz", None, [f"o{c}" for c in string.ascii_lowercase]).finished
     slips = [

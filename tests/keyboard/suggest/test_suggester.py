@@ -11,7 +11,7 @@ from factory import MESSAGES, STRING, made_up, random_llama
 from keytune import Correction, InputError, Suggester
 from keytune.keyboard.app.layout import Layout
 
-DICTIONARY = "New York", "Kubernetes", "iPhone", "on my way", "tehy", "damn good"
+DICTIONARY = "New York", "Kubernetes", "iPhone", "on my way", "tehy", "damn good", "Will", "IT"
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +49,15 @@ def learn(suggester, *examples):
         ("I", "dont", "don't", "don't"),
         ("ok", "im", "I'm", "I'm"),
         ("", "Im", "I'm", "I'm"),
+        ("I hope", "youre", "you're", "you're"),
+        ("see you on", "monday", "Monday", "Monday"),
+        ("I", "will", "will", None),
+        ("I like", "it", "it", None),
+        ("I think they", "werent", "weren't", "weren't"),
         ("you and", "i", "I", "I"),
         ("we went to", "london", "London", "London"),
-        ("I want to go", "HOEM", "HOME", "HOME"),
+        ("I want to GO", "HOEM", "HOME", "HOME"),
+        ("see you on", "Tuesdya", "Tuesday", "Tuesday"),
         ("my favorite", "colour", "colour", None),
         ("my name is", "Siobhan", "Siobhan", None),
         ("he said", "привет", "привет", None),
@@ -66,9 +72,40 @@ def test_what_is_offered_first_and_what_the_space_bar_does(s, context, typed, fi
     assert (answer.suggestions[0].word, answer.autocorrect, answer.joins) == (first, autocorrect, False)
 
 
-@pytest.mark.parametrize("typed", ["well", "were", "its", "ill", "goooood", "b4", "tehy", "w", "e-mial"])
+@pytest.mark.parametrize(
+    "typed",
+    ["well", "were", "its", "ill", "goooood", "b4", "tehy", "w", "e-mial", "wifi", "thx", "offence", "naïve"],
+)
 def test_the_space_bar_leaves_words_entries_and_what_is_no_plain_word(s, typed):
     assert [s.suggest(context, typed).autocorrect for context in ("", "I think", "I know that")] == [None] * 3
+
+
+def test_a_contraction_gets_its_apostrophe_in_any_context(s):
+    for meant in (
+        "I'm",
+        "he's",
+        "won't",
+        "can't",
+        "you're",
+        "should've",
+        "that's",
+        "isn't",
+        "they're",
+        "a lot",
+    ):
+        typed = meant.lower().replace("'", "").replace(" ", "")
+        assert {s.suggest(context, typed).autocorrect for context in ("", "I think", "yeah but", "the")} == {
+            meant
+        }
+    assert [s.suggest("", typed).autocorrect for typed in ("Dont", "DONT")] == ["Don't", "DON'T"]
+
+
+@pytest.mark.parametrize(
+    ("context", "typed"),
+    [("I met", "Marek"), ("I met", "Jaxon"), ("hey yo", "u"), ("I told Sam", "e"), ("tell Ben", "ch")],
+)
+def test_the_space_bar_leaves_what_may_be_a_name_or_slang(s, context, typed):
+    assert s.suggest(context, typed).autocorrect is None
 
 
 def test_a_stray_space_is_closed_only_where_that_is_clear(s):
@@ -118,14 +155,16 @@ def test_unlearning_some_examples_is_as_never_having_learned_them(s):
 
 
 def test_a_forgotten_phrase_leaves_and_is_not_learned_again():
-    with Suggester() as s:
+    with Suggester(dictionary=["Quorvath Hall"]) as s:
         learn(s, "ask Quorvath, Snibbet said", "see Snibbet", "call Quorvath", "Snibbet is here")
+        learn(s, "that is Quorvath's dog", "the ex-Quorvath road")
         s.forget("QUORVATH, snibbet")
         assert s.learn("quorvath, snibbet again") is None
         assert "Quorvath" not in words(s, "ask")
         assert "Quorvath" in words(s, "call")
         s.forget("quorvath")
-        assert "Quorvath" not in words(s, "call", "Quorvat", 20)
+        offered = [word for typed in ("Quorvat", "ex-Quorv") for word in words(s, "call", typed, 20)]
+        assert not any("Quorvath" in word for word in offered)
         assert "Snibbet" in words(s, "see")
 
 
@@ -150,6 +189,29 @@ def test_a_correction_that_no_speller_would_guess_is_remembered(s):
     assert s.suggest("ok", "wvr").autocorrect == "whatever"
     s.unlearn([number])
     assert "whatever" not in words(s, "ok", "wvr")
+
+
+def test_a_correction_may_be_a_phrase(s):
+    (number,) = learn(s, Correction("ok", "illbe", "I will be there", importance=1))
+    assert s.suggest("yes", "illbe").autocorrect == "I will be there"
+    s.unlearn([number])
+    assert "I will be there" not in words(s, "yes", "iwillbether", 20)
+
+
+def test_a_typo_that_was_sent_is_doubted_and_goes_once_it_is_corrected(s):
+    learn(s, *MESSAGES[:40], "it is wierd", *MESSAGES[40:80])
+    assert s.suggest("that is so", "wierd").autocorrect == "weird"
+    learn(s, "it is wierd", "it is wierd")
+    assert s.suggest("that is so", "wierd").autocorrect is None
+    learn(s, Correction("so", "wierd", "weird", importance=1))
+    assert ("wierd" in words(s, "it is", "wi"), s.suggest("it is", "wierd").autocorrect) == (False, "weird")
+
+
+def test_a_link_is_not_learned_nor_a_deleted_examples_spelling_kept(s):
+    learn(s, "see docs.example.com/d/xKqzWvbn and bit.ly/zqxWvk", "we love ZoRblax in Stratford-upon-Avon")
+    s.unlearn(learn(s, "we love ZorbLAX"))
+    assert not {"xKqzWvbn", "zqxWvk"} & {*words(s, "", "xkqz", 20), *words(s, "", "zqxw", 20)}
+    assert (words(s, "we love")[0], words(s, "in", "Stratford-")[0]) == ("ZoRblax", "Stratford-upon-Avon")
 
 
 def test_a_word_that_was_insisted_on_is_not_corrected_again(s):
@@ -263,7 +325,9 @@ def test_any_context_and_letters_give_an_answer(s):
         (lambda s: s.suggest("a", "b" * 49), "at most 48"),
         (lambda s: s.suggest("a", count=0), "from 1 to 20"),
         (lambda s: s.suggest("a", "bc", taps=[(0.5, 0.5)]), "for each typed letter"),
-        (lambda s: s.suggest(None), "must be a string"),
+        (lambda s: s.suggest(None), "must be strings"),
+        (lambda s: s.suggest("a", "b", taps=5), "list of"),
+        (lambda s: s.forget(None), "must be a string"),
         (lambda s: s.learn(5), "must be a string"),
         (lambda s: s.learn(keytune.Conversation([("user", "hi"), ("assistant", "yes")])), "own turns"),
         (lambda s: s.unlearn([10**9]), "learn gave"),
@@ -271,7 +335,7 @@ def test_any_context_and_letters_give_an_answer(s):
         (lambda s: Suggester(layout="dvorak"), "qwerty, qwertz, azerty"),
         (lambda s: Suggester(dictionary="word"), "list of words"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_bad_input_is_named(s, call, message):
     with pytest.raises(InputError, match=message):

@@ -17,6 +17,7 @@ STRAY_SHIFT = 0.01
 _NO_SHIFT = 0.2  # that one with a capital is begun without
 _MODEL_USES = 1.0  # the person's uses that weigh as much as the model's view
 _MODEL_USES_IF_RARE = 0.1
+_LOWER_USES = 0.4  # more for lower case, since the lists seldom count a name that often
 _COMMON = 2e-6  # a frequency
 _CAPITAL_OPENINGS = 3.0  # sentences that everyone is taken to have begun with a capital
 _AT_OPENING = 0.3, 0, 1, 1  # the weight of a use there, by its case
@@ -71,6 +72,7 @@ class Capitals:
         else:
             for text, probability in by_model.items():
                 weights[text] += uses * probability / total
+            weights[self._vocabulary.words[word]] += _LOWER_USES * is_known
         total = sum(weights.values())
         fits = {text: weight / total * self._chance(typed, text) for text, weight in weights.items()}
         best = max(fits, key=fits.__getitem__)

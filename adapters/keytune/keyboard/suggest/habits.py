@@ -4,7 +4,8 @@ Counts are read from that row when they are needed. So 200,000 messages take 15 
 taken out leaves no trace in them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,12 @@ from numpy.typing import NDArray
 
 from keytune.ggml.formats import Floats
 from keytune.keyboard.suggest.column import Column
-from keytune.keyboard.suggest.terms import MARKS, OTHER, START, Case, case_of
+from keytune.keyboard.suggest.terms import MARKS, OTHER, START, Case, case_of, parts_of
 from keytune.keyboard.suggest.vocabulary import Vocabulary
+from keytune.text.folding import folded
 
+HABIT = 1.5
+"""The faded uses from which a word is a habit."""
 _OTHER, _START = MARKS.index(OTHER), MARKS.index(START)
 _OPENS = len(Case)  # added to the case of a sentence's first word
 _UNCOUNTED = 2 * len(Case)  # a mark, a correction's context, or what was taken out
@@ -51,7 +55,7 @@ class Habits:
         self._ends = Column(np.int64)  # of the examples
         self._uses = np.zeros((_UNCOUNTED + 1, 0), np.float32)  # [kinds, words]
         self._counted = 0  # terms
-        self._mixed: dict[int, str] = {}
+        self._mixed = defaultdict[int, dict[int, str]](dict)  # such as McKay, by word and example
 
     @property
     def examples(self) -> int:
@@ -65,7 +69,7 @@ class Habits:
             word = self._vocabulary.number(term.lower())
             case = case_of(term)
             if case == Case.MIXED:
-                self._mixed[word] = term
+                self._mixed[word][self.examples] = term
             kinds.append(_UNCOUNTED if word < len(MARKS) else case + _OPENS * (words[-1:] == [_START]))
             words.append(word)
         self._words.extend(words)
@@ -73,26 +77,31 @@ class Habits:
         self._ends.extend([len(self._words)])
         return self.examples - 1
 
-    def remove(self, examples: Iterable[int]) -> None:
-        ends = self._ends.values
-        for example in examples:
-            span = slice(ends[example - 1] if example else 0, ends[example])
+    def remove(self, examples: Collection[int]) -> None:
+        for span in map(self._span, examples):
             self._words.values[span] = _OTHER
             self._kinds.values[span] = _UNCOUNTED
+        for spellings in self._mixed.values():
+            for example in spellings.keys() & examples:
+                del spellings[example]
         self._counted = 0
 
     def holding(self, terms: Sequence[str]) -> list[int]:
-        """The examples in which these words stand together, whatever marks are between them."""
-        wanted = self.numbers([term for term in terms if term not in MARKS])
-        places = np.flatnonzero(self._words.values >= len(MARKS))
-        words = self._words.values[places]
-        examples = self._ends.values.searchsorted(places, "right")
-        firsts = np.arange(len(words) - len(wanted) + 1 if wanted else 0)
-        for offset, word in enumerate(wanted):
-            firsts = firsts[
-                (words[firsts + offset] == word) & (examples[firsts + offset] == examples[firsts])
-            ]
-        return sorted(set(examples[firsts].tolist()))
+        """The examples in which these words stand together, whatever is between them but letters."""
+        wanted = parts_of(terms)
+        if wanted.isspace():
+            return []
+        words = self._vocabulary.words
+        longest = max(wanted.split(), key=len)
+        is_clue = np.array([longest in folded(word) for word in words])
+        places = np.flatnonzero(is_clue[self._words.values])
+        examples = np.unique(self._ends.values.searchsorted(places, "right")).tolist()
+        texts = (parts_of(words[word] for word in self._words.values[self._span(each)]) for each in examples)
+        return [example for example, text in zip(examples, texts, strict=True) if wanted in text]
+
+    def _span(self, example: int) -> slice:
+        ends = self._ends.values
+        return slice(ends[example - 1] if example else 0, ends[example])
 
     def numbers(self, terms: Sequence[str]) -> list[int]:
         return [self._vocabulary.find(term.lower()) for term in terms]
@@ -113,7 +122,7 @@ class Habits:
         return self._uses[:_UNCOUNTED].reshape(2, len(Case), -1)[..., : len(self._vocabulary)]
 
     def mixed_spelling(self, word: int) -> str:
-        return self._mixed[word]
+        return next(reversed(self._mixed[word].values()))
 
     def expected(self, context: Sequence[str]) -> Expected:
         """What the person would type next, by what they type most, lately, and after these words."""

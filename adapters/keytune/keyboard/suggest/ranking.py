@@ -1,7 +1,6 @@
 """The words that may be meant at one place in a text: what is likely there, and fits the typed letters."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,10 +13,10 @@ from keytune.keyboard.app.typist import Taps
 from keytune.keyboard.suggest import english
 from keytune.keyboard.suggest.capitals import STRAY_SHIFT, Capitals
 from keytune.keyboard.suggest.fixes import Fixes
-from keytune.keyboard.suggest.habits import Habits
+from keytune.keyboard.suggest.habits import HABIT, Habits
 from keytune.keyboard.suggest.next_words import NextWords
 from keytune.keyboard.suggest.speller import Speller
-from keytune.keyboard.suggest.terms import START, is_word, terms_of, tidy
+from keytune.keyboard.suggest.terms import START, Case, is_word, terms_of, tidy
 from keytune.keyboard.suggest.unlisted import Unlisted
 from keytune.keyboard.suggest.vocabulary import Vocabulary
 from keytune.keyboard.suggest.word_list import WordList
@@ -35,6 +34,9 @@ _TRUST_IF_SHORT = 0.3  # in the model's probability of an unlisted word
 _TRUST = 0.01  # since the model has learned the common misspellings too
 _NAME = 10.0  # times as likely to be unlisted, with a capital inside a sentence
 _RARE = 2e-8  # the frequency of a word that the list only accepts
+_IF_SUSPECT = 0.03
+_IF_CORRECTED = 1e-5
+_FIXED = 1e-5  # the least probability of what a typo was corrected to
 _KNOWN_FIX = 3.0  # the odds against a typo that has been corrected once
 _NO_SPACE = math.exp(-5.5)
 _WRONG_SPACE = math.exp(-7.0)  # a key above the space bar, in its place
@@ -48,9 +50,9 @@ class Sources:
     word_list: WordList
     vocabulary: Vocabulary
     unlisted: Unlisted
-    spellings: Mapping[int, str]
+    spellings: dict[int, str]
     """Of the words whose capitals are not in doubt."""
-    dictionary: Mapping[int, float]
+    dictionary: dict[int, float]
     """The personal dictionary's entries, each with its probability in any context."""
     next_words: NextWords
     habits: Habits
@@ -60,30 +62,33 @@ class Sources:
 
 class Guess(NamedTuple):
     text: str
-    begun: float
-    """Its weight, if the typed letters are its start or all of it."""
-    finished: float
+    weight: float
+    """If the typed letters are its start or all of it."""
+    finished_weight: float
     """If they are all of it."""
     certainty: float = 1.0
     """Of its capitals."""
     cost: float = 0.0
     """Of the slips that make the typed letters of all of it, in nats."""
-    joins: bool = False
+    joined: str = ""
+    """The context's last word, if that is a part of it."""
 
 
 class Guesses(NamedTuple):
     best: list[Guess]
-    begun: float
+    total: float
     """The weight of all words, not just the best."""
-    finished: float
+    finished_total: float
+    is_name: bool
+    """Whether the letters have a capital inside a sentence."""
 
 
 class _Fitting(NamedTuple):
     """Words, with the chances of the typed letters if each is begun, and if it is finished."""
 
     words: NDArray[np.intp]
-    begun: NDArray[np.float64]
-    finished: NDArray[np.float64]
+    if_begun: NDArray[np.float64]
+    if_finished: NDArray[np.float64]
 
 
 class _Split(NamedTuple):
@@ -108,36 +113,35 @@ class Place:
         own, self._model_share = sources.habits.expected(terms)
         own += np.float32(self._model_share * _LISTED_SHARE) * vocabulary.frequencies.values
         own[list(sources.dictionary)] += np.fromiter(sources.dictionary.values(), np.float32)
+        own[sources.fixes.meant()] += np.float32(_FIXED)
         self._without_model = own
+        self._credit = _credit(sources)
         self._estimated = np.zeros_like(own)
         self._estimated[: self._estimates.shape[1]] = self._estimates.sum(0)
-        self._prior: Floats = (own + self._model_share * self._estimated) * vocabulary.allowed.values
+        self._prior: Floats = (own + self._model_share * self._estimated) * self._credit
 
     def guesses(self, typed: str, taps: Taps | None, count: int) -> Guesses:
         """Rough figures choose the few words that the model then scores. The others only add to the sums."""
         prior = self._after_capital if self._is_name(typed) else self._prior
-        if typed:
-            words, begun, finished = self._fitting(typed, taps, prior)
-        else:
-            words = _largest(prior, count + _SPARE)
-            begun, finished = np.ones(len(words)), np.zeros(len(words))
-        if_begun, if_finished = prior[words] * begun, prior[words] * finished
-        ranked = _largest(if_begun, count + _SPARE)
-        is_best = np.zeros(len(words), np.bool_)
-        is_best[ranked] = if_begun[ranked] > _HOPELESS * if_begun[ranked[:count][-1]]
-        is_best |= if_finished > if_finished.max() / 4
-        best = self._scored(typed, _Fitting(words[is_best], begun[is_best], finished[is_best]))
-        others = (
-            if_begun[~is_best].sum() if typed else prior.sum() - if_begun[is_best].sum() + _UNLISTED_SHARE
-        )
+        fitting = self._fitting(typed, taps, prior) if typed else _likeliest(prior, count + _SPARE)
+        weights = prior[fitting.words] * fitting.if_begun
+        finished_weights = prior[fitting.words] * fitting.if_finished
+        ranked = _largest(weights, count + _SPARE)
+        is_best = finished_weights > finished_weights.max() / 4
+        is_best[ranked] |= weights[ranked] > _HOPELESS * weights[ranked[:count][-1]]
+        best = self._scored(typed, _Fitting(*(each[is_best] for each in fitting)))
+        others = weights[~is_best].sum() if typed else prior.sum() - weights[is_best].sum() + _UNLISTED_SHARE
         return Guesses(
-            sorted((guess for guess in best if guess.begun), key=lambda guess: -guess.begun),
-            float(others) + sum(guess.begun for guess in best),
-            float(if_finished[~is_best].sum()) + sum(guess.finished for guess in best),
+            best=sorted((guess for guess in best if guess.weight), key=lambda guess: -guess.weight),
+            total=float(others) + sum(guess.weight for guess in best),
+            finished_total=float(finished_weights[~is_best].sum())
+            + sum(guess.finished_weight for guess in best),
+            is_name=self._is_name(typed),
         )
 
     def _is_name(self, typed: str) -> bool:
-        return typed[:1].isupper() and not self._capitals.opens
+        is_shouted = typed.isupper() and self._last_word[1:].isupper()
+        return typed[:1].isupper() and not (self._capitals.opens or is_shouted)
 
     @cached_property
     def _after_capital(self) -> Floats:
@@ -167,12 +171,14 @@ class Place:
         words = fitting.words.tolist()
         groups = [self._capitals.spellings(word) for word in words]
         is_listed = self._prior[self._sources.vocabulary.find(typed.lower())] > 0
-        as_typed = [typed] if typed and not is_listed else []
+        as_typed = [typed] if any(map(str.isalnum, typed)) and not is_listed else []
         splits = {self._spelled(split, typed): split for split in self._splits(typed)}
         exact = self._sources.next_words.probabilities([*groups, *([text] for text in [*as_typed, *splits])])
 
         guesses = []
-        for word, texts, begun, finished in zip(words, groups, fitting.begun, fitting.finished, strict=True):
+        for word, texts, begun, finished in zip(
+            words, groups, fitting.if_begun, fitting.if_finished, strict=True
+        ):
             by_model = {text: exact[text] for text in texts}
             text, certainty, fit = self._capitals.spell(word, typed, by_model)
             weight = fit * self._probability(word, sum(by_model.values()))
@@ -190,7 +196,7 @@ class Place:
     def _probability(self, word: int, exact: float) -> float:
         estimate = float(self._estimated[word]) or exact
         by_model = _EXACT_SHARE * exact + (1 - _EXACT_SHARE) * estimate
-        return float(self._without_model[word]) + self._model_share * by_model
+        return float(self._credit[word] * (self._without_model[word] + self._model_share * by_model))
 
     def _unlisted(self, typed: str, by_model: float) -> float:
         word = typed.lower()
@@ -229,14 +235,32 @@ class Place:
             return []
         alone = self._frequency(find(last.lower())) + self._sources.unlisted.probability(last.lower())
         weight = min(1, _STRAY_SPACE * self._frequency(whole) / alone)
-        return [Guess(last + typed, weight, weight, joins=True)]
+        return [Guess(last + typed, weight, weight, joined=last)]
 
     def _frequency(self, word: int) -> float:
         """Without the model, which has read another context than this word's."""
-        vocabulary = self._sources.vocabulary
-        if not vocabulary.allowed.values[word]:
-            return 0
-        return float(vocabulary.frequencies.values[word] + self._without_model[word])
+        frequency = self._sources.vocabulary.frequencies.values[word] + self._without_model[word]
+        return float(self._credit[word] * frequency)
+
+
+def _credit(sources: Sources) -> Floats:
+    """For each word: 0 if it is blocked, and little if it seems to be a typo that was sent by mistake."""
+    vocabulary = sources.vocabulary
+    suspects = vocabulary.suspects.values
+    uses = sources.habits.uses()[..., suspects]
+    is_unproven = (uses.sum((0, 1)) < HABIT) & ~uses[0, Case.TITLE :].any(0)
+    credit = np.ones(len(vocabulary), np.float32)
+    credit[suspects[is_unproven]] = _IF_SUSPECT
+    credit[sources.fixes.corrected()] = _IF_CORRECTED
+    credit[[*sources.dictionary]] = credit[sources.fixes.insisted()] = 1
+    credit *= vocabulary.allowed.values
+    return credit
+
+
+def _likeliest(prior: Floats, count: int) -> _Fitting:
+    """Before the first key, any word fits, and none is finished."""
+    words = _largest(prior, count)
+    return _Fitting(words, np.ones(len(words)), np.zeros(len(words)))
 
 
 def _largest(values: NDArray[np.floating], count: int) -> NDArray[np.intp]:

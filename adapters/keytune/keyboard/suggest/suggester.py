@@ -25,13 +25,14 @@ from keytune.keyboard.suggest.next_words import NextWords
 from keytune.keyboard.suggest.ranking import Place, Sources
 from keytune.keyboard.suggest.space_bar import correction_of
 from keytune.keyboard.suggest.speller import Speller
-from keytune.keyboard.suggest.terms import LONGEST_WORD, terms_of, tidy, titled
+from keytune.keyboard.suggest.terms import LONGEST_WORD, is_word, terms_of, tidy
 from keytune.keyboard.suggest.unlisted import Unlisted
 from keytune.keyboard.suggest.vocabulary import Vocabulary, is_blocked
-from keytune.keyboard.suggest.word_list import WordList
+from keytune.keyboard.suggest.word_list import COMMON, WordList
 from keytune.keyboard.word_lists import WordLists
 from keytune.keyboard.words.typos import INSISTED
 from keytune.model import Model, StrPath, open_model
+from keytune.privacy.phrase import holds_any
 
 MAX_COUNT = 20
 _READ_CONTEXT = 1024  # characters
@@ -109,21 +110,14 @@ class Suggester:
         if self._screen.reason(example):
             return None
         self._place = None
-        if not isinstance(example, Correction):
-            return sources.habits.add(terms_of(example.text))
-        terms = terms_of(example.committed)[1:]
-        number = sources.habits.add(terms, terms_of(example.context[-_READ_CONTEXT:])[-2:])
-        typed, meant = (tidy(text).strip().lower() for text in (example.typed, example.committed))
-        if example.importance == INSISTED:
-            sources.fixes.insist(number, meant)
-        elif not meant.startswith(typed) and (word := sources.vocabulary.find(meant)):
-            sources.fixes.add(number, typed, word)
-        return number
+        if isinstance(example, Correction):
+            return _learn_correction(example, sources)
+        return sources.habits.add(terms_of(example.text))
 
     def unlearn(self, numbers: Iterable[int]) -> None:
         """Take examples out of the counts, by the numbers that `learn` gave."""
         sources = self._sources
-        numbers = list(numbers)
+        numbers = set(numbers)
         if not all(isinstance(number, int) and 0 <= number < sources.habits.examples for number in numbers):
             raise InputError("unlearn takes the numbers that this Suggester's learn gave.")
         sources.habits.remove(numbers)
@@ -131,9 +125,15 @@ class Suggester:
         self._place = None
 
     def forget(self, phrase: str) -> None:
-        """Unlearn each example that has the phrase's words, and learn none that holds it from now on."""
+        """Take out each example and dictionary entry that has its words, and learn none with it again."""
+        sources = self._sources
+        if not isinstance(phrase, str):
+            raise InputError(f"A phrase to forget must be a string, not {type(phrase).__name__}.")
         self._screen = Screen([*self._screen.phrases, phrase])
-        self.unlearn(self._sources.habits.holding(terms_of(phrase)))
+        for word in [*sources.dictionary]:
+            if holds_any(sources.vocabulary.words[word], self._screen.phrases):
+                del sources.dictionary[word]
+        self.unlearn(sources.habits.holding(terms_of(phrase)))
 
     def suggest(self, context: str, typed: str = "", count: int = 3, taps: Taps | None = None) -> Suggestions:
         """What is meant by the letters `typed` after `context`, or with no letters, what comes next.
@@ -142,26 +142,29 @@ class Suggester:
             taps: an (x, y) for each character of `typed`, from 0 to 1 across and down the keyboard.
         """
         sources = self._sources
-        as_example(Correction(context, typed, "", tuple(taps) if taps else None))  # which checks them
+        if not (isinstance(context, str) and isinstance(typed, str)):
+            raise InputError("context and typed must be strings.")
         if not (isinstance(count, int) and 1 <= count <= MAX_COUNT):
             raise InputError(f"count must be from 1 to {MAX_COUNT}.")
         if len(typed) > LONGEST_WORD:
             raise InputError(f"typed may have at most {LONGEST_WORD} characters.")
+        taps = _checked(taps, typed)
         letters = tidy(typed).strip()
         context = context[-_READ_CONTEXT:]
         if not self._place or self._place.context != context:
             self._place = Place(sources, context)
-        guesses = self._place.guesses(letters, taps if taps and len(letters) == len(typed) else None, count)
+        guesses = self._place.guesses(letters, taps if len(letters) == len(typed) else None, count)
         shown = [guess for guess in guesses.best if not is_blocked(guess.text, self._lists)]
-        may_correct = not is_blocked(letters, self._lists)
-        correction = correction_of(letters, guesses._replace(best=shown), sources) if may_correct else None
+        correction = correction_of(letters, guesses._replace(best=shown), sources)
+        if correction and any(is_blocked(text, self._lists) for text in (letters, correction.text)):
+            correction = None
         return Suggestions(
             suggestions=[
-                Suggested(word=guess.text, probability=guess.begun / guesses.begun, joins=guess.joins)
+                Suggested(word=guess.text, probability=guess.weight / guesses.total, joins=bool(guess.joined))
                 for guess in shown[:count]
             ],
             autocorrect=correction.text if correction else None,
-            joins=bool(correction and correction.joins),
+            joins=bool(correction and correction.joined),
         )
 
     @property
@@ -171,20 +174,47 @@ class Suggester:
         return self._open
 
 
+def _checked(taps: Taps | None, typed: str) -> Taps | None:
+    try:
+        points = () if taps is None else tuple((float(x), float(y)) for x, y in taps)
+    except (TypeError, ValueError):
+        raise InputError("taps must be a list of (x, y).") from None
+    as_example(Correction("", typed, "", points or None))  # which checks their number and their range
+    return points or None
+
+
+def _learn_correction(correction: Correction, sources: Sources) -> int:
+    vocabulary = sources.vocabulary
+    terms = terms_of(correction.committed)[1:]
+    number = sources.habits.add(terms, terms_of(correction.context[-_READ_CONTEXT:])[-2:])
+    typed = tidy(correction.typed).strip().lower()
+    meant = " ".join(terms)
+    if correction.importance == INSISTED:
+        sources.fixes.insist(number, meant.lower(), vocabulary.find(meant.lower()))
+    elif not meant.lower().startswith(typed) and 0 < len(meant) <= LONGEST_WORD and all(map(is_word, terms)):
+        word = vocabulary.number(meant.lower())
+        if len(terms) > 1:
+            sources.spellings[word] = meant
+        typo = 0 if vocabulary.frequencies.values[vocabulary.find(typed)] else vocabulary.find(typed)
+        sources.fixes.add(number, typed, typo, word)
+    return number
+
+
 def _sources(model: Model, network: Network, entries: list[str], lists: WordLists, layout: str) -> Sources:
     word_list = WordList(model, network)
-    vocabulary = Vocabulary(word_list.frequencies, lists)
-    word_list.frequencies.clear()
+    vocabulary = Vocabulary(word_list, lists)
     next_words = NextWords(network, model.tokenizer, vocabulary.words, vocabulary.frequencies.values)
-    pronouns = filter(english.has_capital, vocabulary.words if word_list.is_english else ())
-    spellings = {vocabulary.find(word): titled(word) for word in pronouns}
     unlisted = Unlisted(vocabulary.outlines)
     own = {vocabulary.number(entry.lower()): entry for entry in entries if entry}
+    # A friend called Will does not give a capital to every will.
+    spellings = {word: text for word, text in own.items() if vocabulary.frequencies.values[word] < COMMON}
+    if word_list.is_english:
+        spellings = {vocabulary.find(word): text for word, text in english.SPELLINGS.items()} | spellings
     return Sources(
         word_list=word_list,
         vocabulary=vocabulary,
         unlisted=unlisted,
-        spellings=spellings | own,
+        spellings=spellings,
         dictionary=dict.fromkeys(own, min(_ENTRY, _ALL_ENTRIES / max(1, len(own)))),
         next_words=next_words,
         habits=Habits(vocabulary),

@@ -1,9 +1,11 @@
 """A text as the terms that habits are counted in: words, emoji, and marks for all else."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 import regex
 
+from keytune.text.folding import folded
 from keytune.text.lines import as_typed
 
 START = "."
@@ -13,10 +15,11 @@ OTHER = "#"
 MARKS = OTHER, START, COMMA
 LONGEST_WORD = 48
 
-_WORD = r"\p{L}[\p{L}\p{M}\u200c\u200d]*+(?:'[\p{L}\p{M}]++)*+"
+_WORD = r"\p{L}[\p{L}\p{M}\u200c\u200d]*+(?:['-]\p{L}[\p{L}\p{M}]*+)*+"
 _EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}])\X"
 _TERM = regex.compile(rf"({_WORD}|{_EMOJI})|([.?!…。।؟]++)|(,)|[^\p{{L}}\p{{So}}.?!,]++")
-_CODE = regex.compile(r"://|www\.|@|\d")
+_CODE = regex.compile(r"://|www\.|@|\d|\w\.\w++/|\w\.(?:com|org|net|edu|gov|io)\b")
+_PART = regex.compile(rf"[\p{{L}}\p{{M}}]++|{_EMOJI}")
 is_word = regex.compile(_WORD).fullmatch
 
 
@@ -54,6 +57,11 @@ def _add(term: str, terms: list[str]) -> None:
         term = OTHER
     if not (term in (START, OTHER) and terms[-1] in (START, term)):
         terms.append(term)
+
+
+def parts_of(terms: Iterable[str]) -> str:
+    """For finding one text in another: its runs of letters, with a space on each side of each."""
+    return f" {' '.join(_PART.findall(folded(' '.join(terms))))} "
 
 
 def case_of(spelling: str) -> Case:

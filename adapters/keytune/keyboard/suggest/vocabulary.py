@@ -1,6 +1,6 @@
 """Every word that could be offered, by its number. The person's own are added as they come."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from keytune.keyboard.suggest.column import Column
 from keytune.keyboard.suggest.speller import OUTLINE, outlines_of
 from keytune.keyboard.suggest.terms import MARKS
+from keytune.keyboard.suggest.word_list import WordList
 from keytune.keyboard.word_lists import WordLists
 
 
 class Vocabulary:
     """Its words are in lower case. The marks come first, and are never offered."""
 
-    def __init__(self, frequencies: Mapping[str, float], lists: WordLists) -> None:
+    def __init__(self, word_list: WordList, lists: WordLists) -> None:
+        self._word_list = word_list
         self._lists = lists
         self.words: list[str] = []
         self._numbers: dict[str, int] = {}
@@ -22,7 +24,11 @@ class Vocabulary:
         """In general text. 0 for a word that only the person's text has."""
         self.allowed = Column(np.bool_)
         self._outlines = [Column(np.uint8) for _ in range(OUTLINE)]
-        self._add([*MARKS, *frequencies], [*[0.0] * len(MARKS), *frequencies.values()])
+        self.suspects = Column(np.int32)
+        """The person's words that look like typos."""
+        listed = word_list.frequencies
+        self._add([*MARKS, *listed], [*[0.0] * len(MARKS), *listed.values()])
+        listed.clear()  # 6 MiB
         self.allowed.values[: len(MARKS)] = False
 
     def __len__(self) -> int:
@@ -40,6 +46,8 @@ class Vocabulary:
     def number(self, word: str) -> int:
         """A new word is added."""
         if word not in self._numbers:
+            if self._word_list.looks_mistyped(word):
+                self.suspects.extend([len(self)])
             self._add([word], [0])
         return self._numbers[word]
 

@@ -15,10 +15,14 @@ from keytune.keyboard.figures.lexicon import Lexicon
 from keytune.keyboard.suggest import english
 from keytune.keyboard.suggest.terms import is_word
 from keytune.model import Model
+from keytune.text.spelling import less_one_letter
 from keytune.tokenizers.tokenizer import SPACE, Tokenizer
 
-_OFFERED = 60_000  # of all the lists together. In English, the rest were never seen in its subtitles
+COMMON = 1e-5
+"""The frequency from which a word is common."""
+_OFFERED = 60_000  # of all the lists together
 _SAMPLED_LINES = 128
+_SHORT = 3  # letters. Any such word is near a common one
 _LONGEST_SLANG = 4  # letters
 _UNLISTED = 1e-9  # the frequency of a word that only a token spells
 
@@ -31,10 +35,6 @@ class _SpellingList(NamedTuple):
     frequencies: NDArray[np.float64]
     hashes: NDArray[np.int64]
     """Of all its words, sorted."""
-
-    def has(self, word: str) -> bool:
-        place = self.hashes.searchsorted(hash(word))
-        return hash(word) in self.hashes[place : place + 1]
 
 
 class WordList:
@@ -51,10 +51,12 @@ class WordList:
             self._add(zip(each.common.split(), each.frequencies.tolist(), strict=True))
         if len(listed) < len(languages) and not model.tokenizer.space_leads:
             self._add(_found_in(network, model.tokenizer))
+        self._add(english.FREQUENCIES.items() if self.is_english else ())
         self.slips = {word.replace("'", "") for word in self.frequencies if "'" in word}
         """Such as `dont`. A model has met them, but only a person's habit makes them words."""
-        if self.is_english:
-            self.slips |= english.SLIPS
+        self.slips.update(english.SLIPS if self.is_english else ())
+        common = (word for word, frequency in self.frequencies.items() if frequency > COMMON)
+        self._near_common = np.unique([hash(near) for word in common for near in less_one_letter(word)])
         tokens = _whole_tokens(model.tokenizer)
         if len(listed) == len(languages):  # then a long word that only the model knows is mostly a typo
             tokens = (token for token in tokens if len(token) <= _LONGEST_SLANG or token[0].isupper())
@@ -62,7 +64,12 @@ class WordList:
 
     def accepts(self, word: str) -> bool:
         """Whether it is spelled right, though it may be too rare to offer."""
-        return any(each.has(word) for each in self._lists)
+        return any(_has(each.hashes, word) for each in self._lists)
+
+    def looks_mistyped(self, word: str) -> bool:
+        """Whether it is in no list, and one slip from a common word."""
+        is_near = any(_has(self._near_common, near) for near in less_one_letter(word))
+        return len(word) > _SHORT and is_near and not self.accepts(word)
 
     def _add(self, words: Iterable[tuple[str, float]]) -> None:
         for word, frequency in words:
@@ -70,10 +77,17 @@ class WordList:
                 self.frequencies[word] = max(frequency, self.frequencies.get(word, 0))
 
 
+def _has(hashes: NDArray[np.int64], word: str) -> bool:
+    place = int(hashes.searchsorted(hash(word)))
+    return place < len(hashes) and bool(hashes[place] == hash(word))
+
+
 @cache
 def _read(language: str, most: int) -> _SpellingList:
     counts = SpellChecker(language).word_frequency.dictionary
-    common = sorted(filter(is_word, counts), key=counts.__getitem__, reverse=True)[:most]
+    unseen = min(counts.values())  # the count of the words that come only from a dictionary
+    seen = (word for word, count in counts.items() if count > unseen and is_word(word))
+    common = sorted(seen, key=counts.__getitem__, reverse=True)[:most]
     frequencies = np.array([counts[word] for word in common]) / sum(counts.values())
     return _SpellingList("\n".join(common), frequencies, np.sort(np.fromiter(map(hash, counts), np.int64)))
 
