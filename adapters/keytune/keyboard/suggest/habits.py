@@ -117,7 +117,10 @@ class Habits:
             if self._counted % _AGE == 0:
                 self._uses *= 0.5 ** (_AGE / _HALF_LIFE)
             span = slice(self._counted, min(length, (self._counted // _AGE + 1) * _AGE))
-            np.add.at(self._uses, (self._kinds.values[span], self._words.values[span]), 1)
+            cells = np.ravel_multi_index(
+                (self._kinds.values[span], self._words.values[span]), self._uses.shape
+            )
+            np.add.at(self._uses.reshape(-1), cells, np.float32(1))
             self._counted = span.stop
         return self._uses[:_UNCOUNTED].reshape(2, len(Case), -1)[..., : len(self._vocabulary)]
 
