@@ -17,7 +17,8 @@ Your model:
   app        Open the page in your browser, and serve it.
   tune       Train on your messages or on chats, and write the model if it proves better.
   read       Show what in your files would be trained on, and what would not.
-  predict    Show the words that the keyboard would suggest.
+  predict    Show the words that FUTO Keyboard would get from the model.
+  suggest    Show keytune's own suggestions, for any keyboard.
   blacklist  List a tuned model's blocked words for the keyboard's Word Blacklist.
   eval       Measure how well a model predicts, completes and corrects your messages.
   inspect    Check a model file, and show its shape and history.
