@@ -44,7 +44,7 @@ def tune(path: Path, train: Path, test: Path) -> None:
     print(f"{report.seconds:.0f} s, {report.tokens_per_s:.0f} tokens/s, scale {report.settings['scale']}")
     print(report.reason)
     for metric, change in keytune.evaluate(
-        keytune.read_examples(test), model=tuned, against=path
+        keytune.read_examples(test), model=tuned, against=path, suggester=False
     ).figures.items():
         print(f"{metric}: {change.before:.3f} to {change.after:.3f} ({change.relative:+.1%})")
 

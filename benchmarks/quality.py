@@ -52,12 +52,12 @@ def later(train: Path) -> list[str]:
 
 
 def changes(base: Path, tuned: Path, text: list[str], *metrics: str) -> list[str]:
-    figures = keytune.evaluate(text, model=tuned, against=base).figures
+    figures = keytune.evaluate(text, model=tuned, against=base, suggester=False).figures
     return [f"{figures[keytune.Metric(metric)].relative:+.1%}" for metric in metrics]
 
 
 def on_the_bar(base: Path, tuned: Path, text: list[str], earlier: list[str]) -> Change:
-    figures = keytune.evaluate(text, model=tuned, against=base, earlier=earlier).figures
+    figures = keytune.evaluate(text, model=tuned, against=base, earlier=earlier, suggester=False).figures
     return figures[keytune.Metric.BAR_KEYSTROKES_SAVED]
 
 
@@ -94,7 +94,9 @@ def writers(options: argparse.Namespace, general: list[str], folder: Path) -> Ro
         if not report.accepted:
             yield [name(train), report.reason]
             continue
-        figures = keytune.evaluate(later(train), model=tuned, against=options.model, earlier=text).figures
+        figures = keytune.evaluate(
+            later(train), model=tuned, against=options.model, earlier=text, suggester=False
+        ).figures
         stolen = sum(offer.autocorrects for offer in offers(tuned, kept))
         yield [
             name(train),

@@ -60,12 +60,14 @@ def evaluate(
     against: StrPath | None = None,
     dictionary: Iterable[str] = (),
     earlier: Iterable[AnyExample] = (),
+    suggester: bool = True,
 ) -> Evaluation:
     """Without `against`, a model that has a starter's tokenizer is compared with that starter.
 
     `dictionary` is the personal dictionary. Without it, the figures with a dictionary use a made-up one.
     `earlier` is what the person typed before, oldest first. The keyboard's history starts with it, and goes
-    on to learn the examples as they are typed.
+    on to learn the examples as they are typed. Without `suggester`, keytune's own suggestions are not
+    measured, which saves time on a large model.
     """
     history = [Entry(as_example(example), []) for example in require_list(earlier)]
     entries = dictionary_entries(dictionary)
@@ -85,7 +87,8 @@ def evaluate(
         other_path = Path(other.file.path)
         compared = comparable and (against is not None or path.resolve() != other_path.resolve())
         scorers: list[Callable[[Path], Scores]] = []
-        suggested = None if corpus.has_documents else _suggested(opened, corpus, entries, history)
+        is_typed = suggester and not corpus.has_documents
+        suggested = _suggested(opened, corpus, entries, history) if is_typed else None
         if not corpus.has_conversations:
             general = _general_lines(other, threads) if compared else []
             typist = partial(typist_of, locale=corpus.locale)

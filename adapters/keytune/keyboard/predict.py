@@ -1,8 +1,8 @@
 """The keyboard's suggestions for a text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, islice
 from typing import Self
 
 from pydantic import BaseModel, Field
@@ -19,11 +19,13 @@ from keytune.keyboard.app.layout import keys_of
 from keytune.keyboard.app.search import BEAM
 from keytune.keyboard.app.standing import is_as_typed
 from keytune.keyboard.app.typist import Taps
+from keytune.keyboard.suggest.word_list import listed_words
 from keytune.keyboard.word_lists import ANY_ENDING, WordLists
 from keytune.machine import usable_threads
 from keytune.model import StrPath, open_model
 
 _WIDE_BEAMS = 12, 48
+_ENDINGS = 5  # of a stem, from the spelling list. The owner enters each by hand
 _LIKELY = 0.05  # a small model's fainter completions are mostly made up
 
 
@@ -76,6 +78,7 @@ class Predictor:
             device = stack.enter_context(Device(usable_threads(threads)))
             network = Network(device, opened.file, opened.shape)
             self._app: App | None = App(network, opened.tokenizer, typist_of(opened))
+            self._languages = opened.keyboard.languages
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -124,21 +127,27 @@ class Predictor:
     def blacklist(self, block: Iterable[str], texts: Iterable[str] = ()) -> list[str]:
         """What to enter in FUTO Keyboard's Word Blacklist, which matches exactly and has no star.
 
-        A star's endings are those that the model offers, and those in `texts`, the owner's messages.
+        A star's endings are those that the model offers, the language's commonest, and those in `texts`, the
+        owner's messages.
         """
         app = self._open_app()
         lists = WordLists.of((), block)
         stems = [word.removesuffix(ANY_ENDING) for word in lists.block if word.endswith(ANY_ENDING)]
         queries = [Query("", stem) for stem in stems if app.typist and app.typist.has_keys_for(stem)]
         found = (each for query in queries for each in _suggestions(app.offers([query], _WIDE_BEAMS[-1])[0]))
-        return lists.blacklist(
-            chain(texts, (each.word.lower() for each in found if each.probability > _LIKELY))
-        )
+        likely = (each.word.lower() for each in found if each.probability > _LIKELY)
+        listed = list(listed_words(self._languages)) if stems else []
+        common = (_starting(stem.lower(), listed) for stem in stems)
+        return lists.blacklist(chain(texts, likely, *common))
 
     def _open_app(self) -> App:
         if not self._app:
             raise InputError("This Predictor is closed. Use it inside its `with` block.")
         return self._app
+
+
+def _starting(stem: str, words: Iterable[str]) -> Iterator[str]:
+    return islice((word for word in words if word.startswith(stem)), _ENDINGS)
 
 
 def _suggestions(offer: Offer) -> list[Suggestion]:

@@ -25,7 +25,7 @@ from keytune_service.cli.options import (
     read_for,
     words_in,
 )
-from keytune_service.cli.starters import MODEL_HELP, named_model, show_first_starter_was_taken
+from keytune_service.cli.starters import MODEL_HELP, named_model, show_starter_taken
 
 _TYPES = "|".join(FILE_TYPES)
 
@@ -47,6 +47,7 @@ def evaluate(
     ] = None,
     sender: SenderOption = None,
     dictionary: DictionaryOption = None,
+    suggester: Annotated[bool, typer.Option(help="Measure keytune's own suggestions too.")] = True,
     as_json: JsonOption = False,
 ) -> None:
     """Measure how well a model predicts, completes and corrects your messages."""
@@ -54,9 +55,11 @@ def evaluate(
         examples = read_for(model, [file], sender).examples
         history = read_for(model, earlier, sender).examples if earlier else []
         words = words_in(dictionary)
-        result = keytune.evaluate(examples, model=model, against=against, dictionary=words, earlier=history)
-    if result.against and not against and starter_of_tuned(model) == keytune.FIRST_STARTER:
-        show_first_starter_was_taken(model)
+        result = keytune.evaluate(
+            examples, model=model, against=against, dictionary=words, earlier=history, suggester=suggester
+        )
+    if result.against and not against:
+        show_starter_taken(model, starter_of_tuned(model))
     if as_json:
         typer.echo(json.dumps(result.model_dump(mode="json")))
     else:
@@ -167,8 +170,8 @@ def export(
     """Write an adapter for PEFT, or one of PEFT's for llama.cpp."""
     with exit_status():
         path = keytune.export_adapter(adapter, output=output, model=model, format=kind, force=force)
-    if model is None and starter_of_adapter(adapter) == keytune.FIRST_STARTER:
-        show_first_starter_was_taken(adapter)
+    if model is None:
+        show_starter_taken(adapter, starter_of_adapter(adapter))
     display.say(display.out, f"Wrote {path}")
 
 

@@ -56,7 +56,7 @@ def learn(suggester, *examples):
         ("I think they", "werent", "weren't", "weren't"),
         ("you and", "i", "I", "I"),
         ("we went to", "london", "London", "London"),
-        ("I want to GO", "HOEM", "HOME", "HOME"),
+        ("I WANT TO GO", "HOEM", "HOME", "HOME"),
         ("see you on", "Tuesdya", "Tuesday", "Tuesday"),
         ("my favorite", "colour", "colour", None),
         ("my name is", "Siobhan", "Siobhan", None),
@@ -398,4 +398,5 @@ def test_eval_counts_what_a_typist_gets_from_it():
     figures = keytune.evaluate(later, earlier=earlier).suggester
     assert (figures.keystrokes_saved, figures.top3, figures.replaced) == (saved / keys, offered / 10, 0.1)
     assert replaced == 1
+    assert keytune.evaluate(later, suggester=False).suggester is None
     assert 0.5 < figures.autocorrect <= 1

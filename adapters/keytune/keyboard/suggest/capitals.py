@@ -27,7 +27,7 @@ _CASED = str.lower, titled, str.upper
 class Spelled(NamedTuple):
     text: str
     certainty: float
-    """Of these capitals, among the word's."""
+    """That the word has these capitals here, whatever was typed."""
     fit: float
     """The chance of the typed capital, or of its absence, if this word was meant."""
 
@@ -36,13 +36,15 @@ class Capitals:
     """For one context. `listed` has the spellings that are not in doubt, such as the dictionary's."""
 
     def __init__(
-        self, vocabulary: Vocabulary, habits: Habits, listed: Mapping[int, str], *, opens: bool
+        self, vocabulary: Vocabulary, habits: Habits, listed: Mapping[int, str], *, opens: bool, shouts: bool
     ) -> None:
         self._vocabulary = vocabulary
         self._habits = habits
         self._listed = listed
-        self.opens = opens
-        """Whether the word opens a sentence."""
+        self._opens = opens
+        self._shouts = shouts
+        self.needs_capital = opens or shouts
+        """Then a typed capital says nothing of the word."""
         self._uses = habits.uses()
         self._inside, self._opening = self._uses
 
@@ -67,7 +69,7 @@ class Capitals:
         total = sum(by_model.values())
         is_known = word in self._listed or self._vocabulary.frequencies.values[word] > _COMMON
         uses = _MODEL_USES if is_known else _MODEL_USES_IF_RARE
-        if self.opens or word in self._listed or not total:
+        if self._opens or word in self._listed or not total:
             weights[self._listed.get(word, self._vocabulary.words[word])] += uses
         else:
             for text, probability in by_model.items():
@@ -77,7 +79,9 @@ class Capitals:
         fits = {text: weight / total * self._chance(typed, text) for text, weight in weights.items()}
         best = max(fits, key=fits.__getitem__)
         fit = sum(fits.values())
-        return Spelled(self._shifted(best, word, typed), fits[best] / fit, 1 if self.opens else fit)
+        return Spelled(
+            self._shifted(best, word, typed), weights[best] / total, 1 if self.needs_capital else fit
+        )
 
     def _used(self, word: int) -> dict[str, float]:
         """A capital at a sentence's start says nothing of the word, and its absence there says little."""
@@ -91,17 +95,22 @@ class Capitals:
         return used
 
     def _chance(self, typed: str, text: str) -> float:
-        if not typed or typed[0].isupper() == text[0].isupper() or (self.opens and typed[0].isupper()):
+        if (
+            not typed
+            or typed[0].isupper() == text[0].isupper()
+            or (self.needs_capital and typed[0].isupper())
+        ):
             return 1
         return STRAY_SHIFT if typed[0].isupper() else _NO_SHIFT
 
     def _shifted(self, text: str, word: int, typed: str) -> str:
-        if len(typed) > 1 and typed.isupper() and not text.startswith(typed):
+        is_shouted = typed.isupper() and (self._shouts or (len(typed) > 1 and not text.startswith(typed)))
+        if is_shouted:
             return text.upper()
         if typed:
             return titled(text) if typed[0].isupper() and text[1:] == text[1:].lower() else text
         is_plain = text == text.lower()
-        return titled(text) if self.opens and is_plain and self._opens_with_capital(word) else text
+        return titled(text) if self._opens and is_plain and self._opens_with_capital(word) else text
 
     def _opens_with_capital(self, word: int) -> bool:
         own = self._opening[:, word]

@@ -34,7 +34,7 @@ _TRUST_IF_SHORT = 0.3  # in the model's probability of an unlisted word
 _TRUST = 0.01  # since the model has learned the common misspellings too
 _NAME = 10.0  # times as likely to be unlisted, with a capital inside a sentence
 _RARE = 2e-8  # the frequency of a word that the list only accepts
-_IF_SUSPECT = 0.03
+_IF_SUSPECT = 0.01
 _IF_CORRECTED = 1e-5
 _FIXED = 1e-5  # the least probability of what a typo was corrected to
 _KNOWN_FIX = 3.0  # the odds against a typo that has been corrected once
@@ -108,8 +108,11 @@ class Place:
         terms = terms_of(context)
         stands_alone = tidy(context).rstrip(" ").rpartition(" ")[2] == terms[-1]
         self._last_word = terms[-1] if stands_alone and is_word(terms[-1]) else ""
-        self._capitals = Capitals(vocabulary, sources.habits, sources.spellings, opens=terms[-1] == START)
-        self._estimates = sources.next_words.read(context)
+        shouts = context.isupper() and len(self._last_word) > 1
+        self._capitals = Capitals(
+            vocabulary, sources.habits, sources.spellings, opens=terms[-1] == START, shouts=shouts
+        )
+        self._estimates = sources.next_words.read(context.lower() if shouts else context)
         own, self._model_share = sources.habits.expected(terms)
         own += np.float32(self._model_share * _LISTED_SHARE) * vocabulary.frequencies.values
         own[list(sources.dictionary)] += np.fromiter(sources.dictionary.values(), np.float32)
@@ -140,8 +143,7 @@ class Place:
         )
 
     def _is_name(self, typed: str) -> bool:
-        is_shouted = typed.isupper() and self._last_word[1:].isupper()
-        return typed[:1].isupper() and not (self._capitals.opens or is_shouted)
+        return typed[:1].isupper() and not self._capitals.needs_capital
 
     @cached_property
     def _after_capital(self) -> Floats:

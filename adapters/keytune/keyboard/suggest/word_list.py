@@ -77,6 +77,12 @@ class WordList:
                 self.frequencies[word] = max(frequency, self.frequencies.get(word, 0))
 
 
+def listed_words(languages: Iterable[str]) -> Iterator[str]:
+    """The words to offer in each of the languages that has a list, the commonest first."""
+    for language in sorted({*map(language_of, languages)}.intersection(SpellChecker.languages())):
+        yield from _read(language, _OFFERED).common.split()
+
+
 def _has(hashes: NDArray[np.int64], word: str) -> bool:
     place = int(hashes.searchsorted(hash(word)))
     return place < len(hashes) and bool(hashes[place] == hash(word))
