@@ -74,7 +74,23 @@ def test_what_is_offered_first_and_what_the_space_bar_does(s, context, typed, fi
 
 @pytest.mark.parametrize(
     "typed",
-    ["well", "were", "its", "ill", "goooood", "b4", "tehy", "w", "e-mial", "wifi", "thx", "offence", "naïve"],
+    [
+        "well",
+        "were",
+        "its",
+        "ill",
+        "goooood",
+        "b4",
+        "tehy",
+        "w",
+        "e-mial",
+        "wifi",
+        "thx",
+        "offence",
+        "naïve",
+        "ipads",
+        "WR",
+    ],
 )
 def test_the_space_bar_leaves_words_entries_and_what_is_no_plain_word(s, typed):
     assert [s.suggest(context, typed).autocorrect for context in ("", "I think", "I know that")] == [None] * 3

@@ -9,12 +9,13 @@ from keytune.keyboard.suggest.speller import without_accents
 from keytune.keyboard.suggest.terms import Case, is_word, titled
 from keytune.keyboard.suggest.word_list import COMMON
 
-_SURE = 0.85  # the probability from which it replaces letters that are no word
+_SURE = 0.9  # the probability from which it replaces letters that are no word
 _SURE_OF_WORD = 0.98  # and a rare word
 _SURE_OF_CAPITALS = 0.8
 _OUTRANKED = 0.25  # of the first suggestion's weight. `tomo` begins tomorrow, and is hardly a slip for too
 _MOST_COST = 5.0  # in nats. A name can be far from every word, and still nearest to one
 _COST_A_LETTER = 1.2
+_ACRONYM = 3  # capitals
 _DRAWN_OUT = re.compile(r"(.)\1\1")
 
 
@@ -35,7 +36,9 @@ def correction_of(typed: str, guesses: Guesses, sources: Sources) -> Guess | Non
         gains_capitals = typed.islower() and best.text != typed and best.certainty > _SURE_OF_CAPITALS
         return best if gains_capitals else None
     is_far = best.cost > _MOST_COST + _COST_A_LETTER * len(letters)
-    if is_far or _stands(letters, sources) or best.text.lower() == without_accents(letters):
+    is_variant = best.text.lower() in (without_accents(letters), letters.removesuffix("s"))  # naïve, ipads
+    is_acronym = typed.isupper() and len(typed) <= _ACRONYM
+    if is_far or is_variant or is_acronym or _stands(letters, sources):
         return None
     if guesses.is_name and not _is_familiar(best.text.lower(), sources):
         return None  # Jaxon is no slip for Jason
