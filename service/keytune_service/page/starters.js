@@ -1,11 +1,9 @@
-// The bundled models. The ids are those in keytune/starter.
+// The two bundled models. The ids are those in keytune/starter.
 
-export const STARTER = "starter-3";
-
-const OLDER = "older, and kept for what was tuned on it";
+export const STARTER = "starter-2";
+export const FIRST_STARTER = "starter";
 
 export const STARTERS = {
   [STARTER]: { name: "The starter", about: "good for a first try, but much smaller than FUTO Keyboard's own" },
-  "starter-2": { name: "The second starter", about: OLDER },
-  starter: { name: "The first starter", about: OLDER },
+  [FIRST_STARTER]: { name: "The first starter", about: "older, and kept for what was tuned on it" },
 };
