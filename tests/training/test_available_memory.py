@@ -95,7 +95,7 @@ def test_a_run_needs_only_what_it_does_not_hold_yet_and_recomputes_before_it_giv
         task = named_task(model, keytune.Settings())
         recipe = task.recipe
         recomputing = replace(recipe, recompute=True)
-        most, least = (task.memory.needed(each) // MIB - 123 for each in (recipe, recomputing))
+        most, least = (task.memory.needed(each) // MIB - 126 for each in (recipe, recomputing))
         system(free(most + 1))
         assert memory.AvailableMemory(task.memory).fit(recipe) == recipe
         system(free(least + 1))
