@@ -132,7 +132,7 @@ paths:
       tags:
       - models
       summary: List Models
-      description: The two starters, the owner's models, and the caller's own.
+      description: The starters, the owner's models, and the caller's own.
       operationId: list_models
       security:
       - HTTPBearer: []
@@ -2823,7 +2823,7 @@ components:
           maxLength: 64
           title: Model
           description: A base model's id.
-          default: starter-2
+          default: starter-3
         session:
           anyOf:
           - type: string
@@ -4255,7 +4255,7 @@ components:
           maxLength: 64
           title: Model
           description: A base model's id.
-          default: starter-2
+          default: starter-3
       additionalProperties: false
       type: object
       title: SessionRequest

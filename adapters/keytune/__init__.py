@@ -51,11 +51,12 @@ from keytune.pretraining.job import pretrain
 from keytune.settings import Settings
 from keytune.sources import FileSummary, Parsed, parse_examples, read_examples, read_files
 from keytune.sources.word_lists.dictionary import read_dictionary
-from keytune.starter import FIRST_STARTER, STARTER
+from keytune.starter import FIRST_STARTER, SECOND_STARTER, STARTER
 from keytune.tuning.trainer import Trainer, tune
 
 __all__ = [
     "FIRST_STARTER",
+    "SECOND_STARTER",
     "STARTER",
     "Cancelled",
     "Change",

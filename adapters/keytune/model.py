@@ -1,23 +1,26 @@
 """A model file, opened and checked from every side before native code computes with it."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from keytune.engine.weights import read_whole
 from keytune.errors import ModelError
 from keytune.files.architecture import Architecture, read_architecture
 from keytune.files.keyboard import Keyboard, read_keyboard
 from keytune.files.reader import GgufFile
 from keytune.files.token_list import read_chat_keys, read_token_list
 from keytune.settings import MAX_CONTEXT
-from keytune.starter import FIRST_STARTER, STARTER
+from keytune.starter import STARTER, STARTERS
 from keytune.tokenizers.chat_tokens import ChatTokenizer
 from keytune.tokenizers.keyboard_tokens import KeyboardTokenizer
 from keytune.tokenizers.tokenizer import Tokenizer
 
 StrPath = str | os.PathLike[str]
+_LAST_NORM = "output_norm.weight"
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,21 @@ def takes_chats(path: StrPath | None) -> bool:
 
 
 def starter_of_tuned(tuned: StrPath) -> Path:
-    """The first starter if `tuned` has its tokenizer, and otherwise the default."""
-    with suppress(ModelError), GgufFile(tuned) as file, GgufFile(FIRST_STARTER) as first:
-        if read_keyboard(file).tokenizer == read_keyboard(first).tokenizer:
-            return FIRST_STARTER
-    return STARTER
+    """Of those with its tokenizer, the one whose weights are nearest. If there is none, the default."""
+    distances = {}
+    with suppress(ModelError), GgufFile(tuned) as file:
+        for path in STARTERS.values():
+            with GgufFile(path) as starter:
+                if read_keyboard(file).tokenizer == read_keyboard(starter).tokenizer:
+                    distances[path] = _distance(file, starter)
+    return min(distances, key=distances.__getitem__, default=STARTER)
+
+
+def _distance(first: GgufFile, second: GgufFile) -> float:
+    """Between their last norms, which no LoRA changes and no output type rounds."""
+    if _LAST_NORM not in first.tensors or first.tensors[_LAST_NORM].shape != second.tensors[_LAST_NORM].shape:
+        return math.inf
+    return float(abs(read_whole(first, _LAST_NORM) - read_whole(second, _LAST_NORM)).sum())
 
 
 def _chat_tokenizer(file: GgufFile) -> ChatTokenizer:

@@ -81,8 +81,10 @@ def test_a_correction_and_its_probability_match_llama_cpp():
     assert best.probability == pytest.approx(probabilities[plain.piece_to_id("the▁")].item(), abs=0.03)
 
 
-def test_a_word_spelled_as_typed_comes_first_with_its_apostrophe():
-    assert words("I", typed="dont")[0] == "don't"
+@pytest.mark.parametrize("word", ["don't", "can't", "didn't", "isn't", "doesn't"])
+def test_a_word_spelled_as_typed_comes_first_with_its_apostrophe(word):
+    """The app weighs a beam by its place, so `Don't` ties with `don't` whenever it is searched at all."""
+    assert words("I", typed=word.replace("'", ""))[0].lower() == word
 
 
 def test_a_predictor_answers_each_prompt_as_if_it_were_the_first():

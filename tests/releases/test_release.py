@@ -169,13 +169,13 @@ def test_a_stored_session_on_the_first_starter_trains_on_the_same_bytes_and_then
         session.run(recorded["paused"], "cancel")
         assert hashlib.sha256(session.get("/model").content).hexdigest() == starter["sha256"]
         Path("first.gguf").write_bytes(session.tuned(**QUICK))
-        session.request("PATCH", json={"model": "starter-2"})
+        session.request("PATCH", json={"model": "starter-3"})
         Path("moved.gguf").write_bytes(session.tuned(**QUICK))
         versions = session.get("/versions").json()[-2:]
     count = recorded["got"][""]["example_count"]
     assert [(version["model"], version["report"]["examples"]) for version in versions] == [
         ("starter", count),
-        ("starter-2", count),
+        ("starter-3", count),
     ]
     assert (starter_under("first.gguf"), starter_under("moved.gguf")) == (
         keytune.FIRST_STARTER,
@@ -242,7 +242,7 @@ def test_a_checkpoint_that_names_no_base_means_the_first_starter(answers):
     move_kept_files("classic.gguf")
     result = invoke("tune", "few.txt", "-o", "classic.gguf", *QUICK_FLAGS)
     assert (result.returncode, starter_under("classic.gguf")) == (0, keytune.FIRST_STARTER)
-    assert "with --model starter-2" in result.stderr
+    assert "with --model starter-3" in result.stderr
 
 
 @pytest.mark.slow

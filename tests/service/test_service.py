@@ -188,9 +188,9 @@ def test_an_uploaded_model_is_checked_tuned_and_deleted(server, models, tmp_path
     assert Stored(download(session, "/model", tmp_path)).values["llama.attention.head_count_kv"] == 2
     assert_problem(session.request("DELETE", path), 403)
     assert_problem(server.owner.delete(path), 409, "A session uses")
-    assert_problem(server.owner.delete("/v1/models/starter-2"), 409)
+    assert_problem(server.owner.delete("/v1/models/starter-3"), 409)
 
-    changed = session.request("PATCH", json={"model": "starter-2"}).json()
+    changed = session.request("PATCH", json={"model": "starter-3"}).json()
     assert (changed["current_version"], changed["example_count"]) == (0, len(MESSAGES))
     assert server.owner.delete(path).status_code == session.request("DELETE").status_code == 204
     assert_problem(server.owner.get(path), 404)
@@ -220,7 +220,7 @@ def test_every_route_but_the_public_ones_needs_a_token_that_opens_it(server, sma
     assert len(routes) > 20
     for method, route in routes:
         path = route.format(
-            session_id=mine.id, run_id=run, model_id="starter-2", version=1, number=1, import_id="any"
+            session_id=mine.id, run_id=run, model_id="starter-3", version=1, number=1, import_id="any"
         )
         for header in ("", "Bearer", "Bearer wrong", f"Basic {OWNER_TOKEN}", b"Bearer \xff"):
             assert_problem(server.owner.request(method, path, headers={"Authorization": header}), 401)

@@ -9,7 +9,8 @@ import gguf
 import llama_cpp
 import numpy as np
 
-from keytune import FIRST_STARTER, STARTER
+from keytune import FIRST_STARTER
+from keytune.starter import STARTERS
 from paths import ROOT
 from references import Stored
 
@@ -114,9 +115,7 @@ def random_llama(path, *, width=64, heads=4, kv_heads=4, head_size=None, feed_fo
 def starter_under(tuned):
     """The one whose embeddings it has. Tuning never changes them."""
     embeddings = Stored(Path(tuned)).data["token_embd.weight"]
-    (starter,) = (
-        path for path in (FIRST_STARTER, STARTER) if Stored(path).data["token_embd.weight"] == embeddings
-    )
+    (starter,) = (path for path in STARTERS.values() if Stored(path).data["token_embd.weight"] == embeddings)
     return starter
 
 

@@ -105,7 +105,7 @@ def test_a_containers_limits_are_seen(tmp_path, monkeypatch, own, files):
 
 def test_the_service_keeps_a_model_between_predictions_and_then_lets_it_go(tmp_path, monkeypatch):
     with open_store(Home(tmp_path / "home"), Limits()) as store:
-        session, service = store.sessions.create("starter-2", None).id, predicting.Predicting(store)
+        session, service = store.sessions.create("starter-3", None).id, predicting.Predicting(store)
 
         def loaded_after_a_prediction():
             assert service.submit(

@@ -1,4 +1,4 @@
-"""The new starter is the default, what was made on the first one stays on it, and an owner can move.
+"""The new starter is the default, what was made on an older one stays on it, and an owner can move.
 
 Nothing here depends on the new starter's shape or weights.
 """
@@ -17,14 +17,16 @@ from commands import QUICK as FLAGS
 from commands import invoke
 from factory import MESSAGES, MESSAGES_FILE, starter_under
 from jobs import FEW, Job, at_step, steps_of
-from keytune import FIRST_STARTER, STARTER
+from keytune import FIRST_STARTER, SECOND_STARTER, STARTER
+from keytune.model import starter_of_tuned
 from keytune_service.cli.kept import kept_for
 from keytune_service.client import Client
 from keytune_service.wire import Words
 from live_server import OWNER_TOKEN, QUICK, assert_problem, eventually, serving
 from references import Stored
 
-each_starter = pytest.mark.parametrize("starter", [FIRST_STARTER, STARTER], ids=["first", "new"])
+ALL = FIRST_STARTER, SECOND_STARTER, STARTER
+each_starter = pytest.mark.parametrize("starter", ALL, ids=["first", "second", "new"])
 WITH_HEAD = QUICK | {"preset": "classic", "targets": ["attn_v", "output"]}
 GOING_ON = {name: value for name, value in WITH_HEAD.items() if name != "targets"}
 HOW_TO_MOVE = "To move to the new starter"
@@ -38,15 +40,16 @@ def sha256(path):
 def made_on(tmp_path_factory):
     """For each starter, a tuned model and its adapter."""
     made = {}
-    for starter in (FIRST_STARTER, STARTER):
+    for starter in ALL:
         folder = tmp_path_factory.mktemp("made")
         model, adapter = made[starter] = folder / "tuned.gguf", folder / "lora.gguf"
         keytune.tune(FEW, model=starter, output=model, adapter=adapter, settings=WITH_HEAD)
     return made
 
 
-def test_the_first_starter_is_the_released_file_and_the_new_one_suits_the_keyboard():
+def test_the_older_starters_are_the_released_files_and_the_new_one_suits_the_keyboard():
     assert sha256(FIRST_STARTER) == "3c3e96e25aedf68d619376b52c076a08f9ff1c8b6424163b6c0c1da77002ba9a"
+    assert sha256(SECOND_STARTER) == "552eafa547e6ea44b33f42badb9a80259e514da476d519fdf7e94d5dc14ffa91"
     info = keytune.inspect()
     assert (info.bytes, info.languages, info.keyboard_problems) == (STARTER.stat().st_size, ["en"], [])
     assert "xbu_char_autocorrect_v1" in info.features
@@ -95,6 +98,26 @@ def test_a_run_stays_on_the_starter_of_its_adapter(made_on, starter, exported_as
     assert starter_under(out) == starter
 
 
+def test_the_default_starter_may_follow_the_second_but_never_takes_its_adapter(made_on, out):
+    tuned, adapter = made_on[SECOND_STARTER]
+    moved = out.with_name("moved.gguf")
+    report = keytune.tune(
+        FEW, model=STARTER, output=moved, follows=tuned, follows_adapter=adapter, settings=WITH_HEAD
+    )
+    assert (starter_under(moved), starter_of_tuned(moved), report.continued) == (STARTER, STARTER, False)
+    with pytest.raises(keytune.InputError, match="another base"):
+        keytune.tune(FEW, model=STARTER, output=out, from_adapter=adapter, settings=GOING_ON)
+
+
+def test_an_adapter_that_an_older_release_exported_stays_on_the_second_starter(made_on, out):
+    folder = keytune.export_adapter(made_on[SECOND_STARTER][1], output=out.with_name("exported"))
+    config = json.loads((folder / "adapter_config.json").read_text())
+    del config["base_model_name_or_path"]
+    (folder / "adapter_config.json").write_text(json.dumps(config))
+    keytune.tune(FEW, output=out, from_adapter=folder, settings=GOING_ON)
+    assert starter_under(out) == SECOND_STARTER
+
+
 @each_starter
 def test_a_stopped_run_goes_on_with_its_starter(starter, tmp_path):
     settings = QUICK | {"steps": 6}
@@ -141,7 +164,7 @@ def test_the_commands_know_the_starters_by_their_ids_unless_a_file_has_that_name
 
     monkeypatch.chdir(tmp_path)
     sizes = [path.stat().st_size for path in (STARTER, STARTER, FIRST_STARTER)]
-    assert [size_of(), size_of("starter-2"), size_of("starter")] == sizes
+    assert [size_of(), size_of("starter-3"), size_of("starter")] == sizes
     shutil.copy(models("plain"), "starter")
     assert size_of("starter") == models("plain").stat().st_size
 
@@ -156,7 +179,7 @@ def test_continue_stays_on_the_first_starter_and_what_it_advises_moves(out):
         assert f"{HOW_TO_MOVE}, tune on all your messages again, without --continue" in result.stderr
 
     before = out.read_bytes()
-    refused = invoke(*tune, "--continue", "--model=starter-2")
+    refused = invoke(*tune, "--continue", "--model=starter-3")
     assert (refused.returncode, HOW_TO_MOVE in refused.stderr, out.read_bytes()) == (2, True, before)
 
     for more in (["--allow=allotment"], ["--continue"]):
@@ -172,19 +195,19 @@ def test_a_stopped_command_on_the_first_starter_can_be_left_for_the_new_one(out)
             FEW, model=FIRST_STARTER, cancel=cancel, on_event=lambda e: at_step(3)(e) and cancel.set(), **job
         )
     assert job["checkpoint"].exists()
-    result = invoke("tune", MESSAGES_FILE, "-o", out, *FLAGS, "--model=starter-2")
+    result = invoke("tune", MESSAGES_FILE, "-o", out, *FLAGS, "--model=starter-3")
     assert (result.stderr, starter_under(out)) == ("", STARTER)
 
 
 @each_starter
 def test_export_finds_the_adapters_starter(made_on, starter, tmp_path):
     result = invoke("export", made_on[starter][1], "-o", tmp_path / "peft")
-    assert (result.returncode, HOW_TO_MOVE in result.stderr) == (0, starter == FIRST_STARTER)
+    assert (result.returncode, HOW_TO_MOVE in result.stderr) == (0, starter != STARTER)
 
 
-def test_the_service_lists_both_and_deletes_neither(server):
+def test_the_service_lists_them_all_and_deletes_none(server):
     listed = {model["id"]: model["sha256"] for model in server.owner.get("/v1/models").json()}
-    assert listed == {"starter": sha256(FIRST_STARTER), "starter-2": sha256(STARTER)}
+    assert listed == dict(zip(("starter", "starter-2", "starter-3"), map(sha256, ALL), strict=True))
     for model in listed:
         assert_problem(server.owner.delete(f"/v1/models/{model}"), 409, "cannot be deleted")
 
@@ -195,12 +218,12 @@ def test_a_session_that_names_no_model_gets_the_new_starter(server, out):
             client.create_session(),
             *(phone.pair(client.invite(**how).code) for how in ({}, {"page": True})),
         ]
-        assert [session.model for session in sessions] == ["starter-2"] * 3
+        assert [session.model for session in sessions] == ["starter-3"] * 3
         client.download(sessions[0].id, out)
     assert out.read_bytes() == STARTER.read_bytes()
 
 
-@pytest.mark.parametrize("model", ["starter", "starter-2"])
+@pytest.mark.parametrize("model", ["starter", "starter-2", "starter-3"])
 def test_clearing_keeps_a_sessions_starter(server, model):
     assert server.session(model=model).post("/clear").json()["model"] == model
 
@@ -217,7 +240,7 @@ def test_a_session_moves_with_all_that_it_holds_and_can_go_back(server, out):
     with Client(server.url, session.token) as client:
         client.put_words(session.id, Words(teach=["Marisol"], block=["damn*"], dictionary=["Oaxaca"]))
         before = held()
-        moved = client.change_model(session.id, "starter-2")
+        moved = client.change_model(session.id, "starter-3")
         assert (moved.current_version, moved.new_examples, moved.words_pending) == (0, 30, True)
         assert (held(), session.get("/model").content) == (before, STARTER.read_bytes())
         assert client.predict(session.id, "see you")
@@ -226,7 +249,7 @@ def test_a_session_moves_with_all_that_it_holds_and_can_go_back(server, out):
         assert starter_under(out) == STARTER
         assert [(v.model, v.report.examples) for v in client.versions(session.id)] == [
             ("starter", 30),
-            ("starter-2", 30),
+            ("starter-3", 30),
         ]
         assert client.roll_back(session.id, 1).model == "starter"
         assert session.get("/model").content == tuned
@@ -240,12 +263,13 @@ def test_the_page_starts_on_the_new_starter_and_offers_no_move(browser, server):
         expect(page.locator("#move-offer")).to_be_hidden()
 
 
-def test_an_empty_session_moves_in_the_page_without_a_run(page, server):
+@pytest.mark.parametrize("name", ["The first starter", "The second starter"])
+def test_an_empty_session_moves_in_the_page_without_a_run(page, server, name):
     session = session_of(page, server)
-    page.get_by_role("radio", name="The first starter").check()
+    page.get_by_role("radio", name=name).check()
     button(page, "Move to the new starter").click()
     expect(page.locator("#move-offer")).to_be_hidden()
-    assert (session.get().json()["model"], session.get("/runs").json()) == ("starter-2", [])
+    assert (session.get().json()["model"], session.get("/runs").json()) == ("starter-3", [])
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from keytune.converting.peft import CONFIG, WEIGHTS, read_peft, write_peft
+from keytune.converting.peft import CONFIG, WEIGHTS, base_named_in, read_peft, write_peft
 from keytune.engine.adapter import Adapter
 from keytune.errors import InputError
 from keytune.export.adapter_file import read_lora, write_adapter
@@ -11,7 +11,7 @@ from keytune.files.architecture import HEAD, Architecture
 from keytune.files.destination import destination, require_room, same_file
 from keytune.files.draft import replacing
 from keytune.model import StrPath, open_model
-from keytune.starter import FIRST_STARTER, STARTER
+from keytune.starter import STARTER, STARTERS, id_of
 
 
 def is_peft(path: Path) -> bool:
@@ -29,17 +29,28 @@ def read_adapter(path: Path, shape: Architecture) -> Adapter:
 
 
 def starter_of_adapter(adapter: Path) -> Path:
-    """The first starter if the adapter was made on that, and otherwise the default.
+    """The one that it was made on, and otherwise the default.
 
-    An adapter that `tune` saved names its base. For any other, the shapes tell.
+    An adapter that keytune wrote names its base. Any other is taken to be for the oldest that it fits.
     """
-    with open_model(FIRST_STARTER) as first:
+    fitting = [path for path in STARTERS.values() if _fits(adapter, path)]
+    if not fitting:
+        return STARTER
+    if is_peft(adapter):
+        named = base_named_in(adapter if adapter.is_dir() else adapter.parent)
+    else:
+        point = read_resume_point(adapter) or NO_RESUME_POINT
+        named = point.starter or point.base_sha256
+    return next((path for path in fitting if named in (id_of(path), sha256_of(path))), fitting[0])
+
+
+def _fits(adapter: Path, model: Path) -> bool:
+    with open_model(model) as opened:
         try:
-            read_adapter(adapter, first.shape)
+            read_adapter(adapter, opened.shape)
         except InputError:
-            return STARTER
-    point = None if is_peft(adapter) else read_resume_point(adapter)
-    return STARTER if point and point.base_sha256 == sha256_of(STARTER) else FIRST_STARTER
+            return False
+    return True
 
 
 def export_adapter(
@@ -68,12 +79,13 @@ def export_adapter(
     if same_file(path, Path(adapter)):
         raise InputError("The adapter and the output need different paths.")
     if format == "peft":
-        write_peft(path, lora, shape, force=force)
+        write_peft(path, lora, shape, id_of(Path(base)), force=force)
         return path
     if shape.tied and lora.changes(HEAD):
         raise InputError("This adapter changes a head that is tied to the embeddings, and llama.cpp cannot.")
     with destination(path, force, [base]):
         require_room(path, sum(array.nbytes for array in lora.arrays()))
+        point = NO_RESUME_POINT.model_copy(update={"starter": id_of(Path(base))})
         with replacing(path) as out:
-            write_adapter(out, lora, shape.family, 1, NO_RESUME_POINT)
+            write_adapter(out, lora, shape.family, 1, point)
     return path

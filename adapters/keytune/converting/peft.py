@@ -29,6 +29,7 @@ _Alpha = Annotated[float, Field(gt=0, le=1e6)]
 
 class _Config(BaseModel, extra="allow"):
     peft_type: str = "LORA"
+    base_model_name_or_path: str | None = None
     lora_alpha: _Alpha = 8
     alpha_pattern: dict[str, _Alpha] | None = None
     use_rslora: bool = False
@@ -63,7 +64,11 @@ def read_peft(folder: Path, shape: Architecture) -> Adapter:
     return Adapter.of_updates(updates)
 
 
-def write_peft(folder: Path, adapter: Adapter, shape: Architecture, *, force: bool) -> None:
+def base_named_in(folder: Path) -> str:
+    return _read_config(folder).base_model_name_or_path or ""
+
+
+def write_peft(folder: Path, adapter: Adapter, shape: Architecture, base_name: str, *, force: bool) -> None:
     import safetensors.numpy
 
     arrays = {}
@@ -75,6 +80,7 @@ def write_peft(folder: Path, adapter: Adapter, shape: Architecture, *, force: bo
         ranks[module] = len(a)
     config: dict[str, Any] = {
         "peft_type": "LORA",
+        "base_model_name_or_path": base_name or None,
         "task_type": "CAUSAL_LM",
         "r": adapter.rank,
         "lora_alpha": adapter.alpha,

@@ -34,6 +34,8 @@ class ResumePoint(BaseModel, frozen=True):
     """Of the model that it was merged into. Empty if that was never written."""
     ledger: Ledger | None = None
     """0.1.0 and 0.1.1 wrote none. Then `learned` and `unlearned` give the examples by their places."""
+    starter: str = ""
+    """The id of the one that an exported adapter was made on. Such an adapter has no `kind`."""
 
     @property
     def base_sha256(self) -> str:

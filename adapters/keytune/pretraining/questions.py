@@ -14,13 +14,14 @@ from keytune.tokenizers.words import Word, words_in
 
 _FIRST_LETTERS = 1, 1, 1, 2, 2, 3  # typed before a word is completed, to draw from
 _WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
-_BEGUN = 0.12  # the share of the words that are asked for by their first letters
-_LATE = 0.3  # of the longer ones among those, after three letters or more
+_BEGUN = 0.4  # the share of the words that are asked for by their first letters
+_LATE = 0.2  # of the longer ones among those, after three letters or more
 _RARE = 2e-5  # a word's share of the text, up to which it counts as rare
 _RARE_TYPED = 0.45  # the share of the rare words that are typed to their end
-_COMMON_TYPED = 0.1  # and of the commonest
+_COMMON_TYPED = 0.16  # and of the commonest
 _WELL_TYPED = 0.3  # of those that are typed to their end
-_WRONG_KEYS = 0.4  # likewise. The rest are typed in a hurry, which may leave no slip
+_WRONG_KEYS = 0.3  # likewise
+_SWAPPED = 0.12  # likewise. The rest are typed in a hurry, which may leave no slip
 _WITH_ACCENTS = 0.5  # of the accented words. The others are typed on their plain letters' keys
 _CLOSED = 0.15  # of the answers, which go on to the token that the keyboard's search does not wait for
 _BREAKS = 0.3  # for each token, where there are no spaces
@@ -78,7 +79,12 @@ class TypedQuestions:
         draw = rng.random()
         if draw < _WELL_TYPED:
             return self._typist.well_typed(word.start, word.text, rng)
-        slip = self._typist.with_wrong_keys if draw < _WELL_TYPED + _WRONG_KEYS else self._typist.mistyped
+        if draw < _WELL_TYPED + _WRONG_KEYS:
+            slip = self._typist.with_wrong_keys
+        elif draw < _WELL_TYPED + _WRONG_KEYS + _SWAPPED:
+            slip = self._typist.with_swapped_keys
+        else:
+            slip = self._typist.mistyped
         return slip(word.start, word.text, rng, as_taps=rng.random() < TAPPED)
 
 

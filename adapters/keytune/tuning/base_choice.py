@@ -5,7 +5,7 @@ from pathlib import Path
 from keytune.converting.adapters import starter_of_adapter
 from keytune.export.resume_point import sha256_of
 from keytune.model import StrPath, starter_of_tuned
-from keytune.starter import FIRST_STARTER, STARTER
+from keytune.starter import FIRST_STARTER, STARTER, STARTERS
 from keytune.training.checkpoint import job_in
 
 
@@ -27,5 +27,6 @@ def choose_base(
     if job is None:
         return STARTER
     base_sha256, _, _ = job.rpartition(" ")
-    # A checkpoint from 0.1.0 does not name its base, so keytune assumes the first starter.
-    return FIRST_STARTER if base_sha256 in ("", sha256_of(FIRST_STARTER)) else STARTER
+    if not base_sha256:  # a checkpoint from 0.1.0 does not name its base
+        return FIRST_STARTER
+    return next((path for path in STARTERS.values() if sha256_of(path) == base_sha256), STARTER)

@@ -97,7 +97,7 @@ class Trainer:
     Args:
         output: where the merged GGUF goes. It appears whole or not at all. A file that is there is
             replaced only by a model that is judged against it, or with `force`.
-        model: the base GGUF, which is never written to. By default, the starter, or the first starter if
+        model: the base GGUF, which is never written to. By default, the starter, or an older starter if
             `follows`, `from_adapter` or `checkpoint` was made on that.
         settings: the training options.
         on_event: called with each event, on the thread that calls `train`.

@@ -13,7 +13,7 @@ router = APIRouter(prefix="/v1/models", tags=["models"])
 
 @router.get("")
 def list_models(caller: TheCaller, store: TheStore) -> list[StoredModel]:
-    """The two starters, the owner's models, and the caller's own."""
+    """The starters, the owner's models, and the caller's own."""
     return [model for model in store.models.all() if model.serves(caller.session)]
 
 

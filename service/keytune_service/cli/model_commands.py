@@ -25,7 +25,7 @@ from keytune_service.cli.options import (
     read_for,
     words_in,
 )
-from keytune_service.cli.starters import MODEL_HELP, named_model, show_first_starter_was_taken
+from keytune_service.cli.starters import MODEL_HELP, named_model, show_starter_taken
 
 _TYPES = "|".join(FILE_TYPES)
 
@@ -58,8 +58,8 @@ def evaluate(
         result = keytune.evaluate(
             examples, model=model, against=against, dictionary=words, earlier=history, suggester=suggester
         )
-    if result.against and not against and starter_of_tuned(model) == keytune.FIRST_STARTER:
-        show_first_starter_was_taken(model)
+    if result.against and not against:
+        show_starter_taken(model, starter_of_tuned(model))
     if as_json:
         typer.echo(json.dumps(result.model_dump(mode="json")))
     else:
@@ -170,8 +170,8 @@ def export(
     """Write an adapter for PEFT, or one of PEFT's for llama.cpp."""
     with exit_status():
         path = keytune.export_adapter(adapter, output=output, model=model, format=kind, force=force)
-    if model is None and starter_of_adapter(adapter) == keytune.FIRST_STARTER:
-        show_first_starter_was_taken(adapter)
+    if model is None:
+        show_starter_taken(adapter, starter_of_adapter(adapter))
     display.say(display.out, f"Wrote {path}")
 
 

@@ -1,13 +1,13 @@
-"""The bundled models in the terminal: their names, and the way from the first to the new one."""
+"""The bundled models in the terminal: their names, and the way from an older one to the new one."""
 
 from pathlib import Path
 
 from keytune import STARTER, InputError
-from keytune.starter import FIRST_STARTER_ID, STARTER_ID, STARTERS
+from keytune.starter import STARTER_ID, STARTERS, id_of
 from keytune.tuning.base_choice import choose_base
 from keytune_service.cli import display
 
-MODEL_HELP = f"A file, or a bundled model: {STARTER_ID} (the default) or {FIRST_STARTER_ID} (the first)."
+MODEL_HELP = f"A file, or a bundled model: {', '.join(STARTERS)} (the default)."
 _TO_MOVE = "To move to the new starter, tune on all your messages again"
 _SMALL = (
     "No --model was given, so this is the bundled starter, which is far smaller than "
@@ -39,15 +39,20 @@ def base_to_tune(
     else:
         earlier, how = "the stopped run", f"with --model {STARTER_ID}"
     if model:
-        raise InputError(f"{earlier} was made on the first starter. {_TO_MOVE}, {how}.")
-    display.say(display.err, f"keytune: this run stays on the first starter, on which {earlier} was made.")
+        raise InputError(f"{earlier} was made on {_name_of(base)}. {_TO_MOVE}, {how}.")
+    display.say(display.err, f"keytune: this run stays on {_name_of(base)}, on which {earlier} was made.")
     display.say(display.err, f"{_TO_MOVE}, {how}.")
     return base
 
 
-def show_first_starter_was_taken(earlier: Path) -> None:
-    display.say(display.err, f"keytune: {earlier} rests on the first starter. {_TO_MOVE}.")
+def show_starter_taken(earlier: Path, starter: Path) -> None:
+    if starter != STARTER:
+        display.say(display.err, f"keytune: {earlier} rests on {_name_of(starter)}. {_TO_MOVE}.")
 
 
 def show_starter_is_small() -> None:
     display.say(display.out, _SMALL)
+
+
+def _name_of(starter: Path) -> str:
+    return f"an older starter ({id_of(starter)})"

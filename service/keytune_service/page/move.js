@@ -1,9 +1,9 @@
-// The offer, in step 1, to move from the first starter to the new one.
+// The offer, in step 1, to move from an older starter to the new one.
 
 import { onPress } from "./actions.js";
 import { sessionPath } from "./api.js";
 import { $, say } from "./dom.js";
-import { FIRST_STARTER, STARTER } from "./starters.js";
+import { STARTER, STARTERS } from "./starters.js";
 import { change, state, watch } from "./state.js";
 import { startTraining } from "./training.js";
 
@@ -21,7 +21,7 @@ async function move() {
 
 function adviceOf({ session, version }) {
   const lines = [
-    "It suggests and corrects better than the first starter, which you are using.",
+    "It suggests and corrects better than the one that you are using.",
     session.example_count > 0 && "Moving keeps your messages and words, and trains the new one on them.",
     version && `Version ${version.version} stays under Versions, so you can go back to it.`,
     version && session.keep_days && "Messages that have expired cannot be learned again.",
@@ -31,7 +31,7 @@ function adviceOf({ session, version }) {
 }
 
 function showOffer(now) {
-  $("move-offer").hidden = now.model.id !== FIRST_STARTER;
+  $("move-offer").hidden = now.model.id === STARTER || !(now.model.id in STARTERS);
   $("move").disabled = Boolean(now.session.active_run);
   say($("move-advice"), adviceOf(now));
 }

@@ -160,7 +160,7 @@ def test_clearing_leaves_an_empty_session_that_the_same_token_opens(server, mode
 
     with Client(server.url, session.token) as client:
         state = client.clear(session.id)
-    assert (state.model, state.bytes_used, state.keep_days) == ("starter-2", 0, 30)
+    assert (state.model, state.bytes_used, state.keep_days) == ("starter-3", 0, 30)
     assert (on_disk(server, "zyzzyva"), files_of(server), session.get("/events").json()) == (
         False,
         before,

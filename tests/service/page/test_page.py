@@ -265,12 +265,12 @@ def test_an_upload_that_nothing_uses_can_be_removed(page, server, models):
     button(page, "Remove unused uploads").click()
     expect(page.get_by_role("dialog")).to_contain_text("plain.gguf")
     button(page, "Keep it").click()
-    assert len(session.get("/v1/models").json()) == 3
+    assert len(session.get("/v1/models").json()) == 4
     button(page, "Remove unused uploads").click()
     button(page, "Remove").click()
-    expect(page.locator("#model").get_by_role("radio")).to_have_count(2)
+    expect(page.locator("#model").get_by_role("radio")).to_have_count(3)
     assert ([model["id"] for model in session.get("/v1/models").json()], files_of(server)) == (
-        ["starter", "starter-2"],
+        ["starter", "starter-2", "starter-3"],
         before,
     )
 

@@ -79,6 +79,16 @@ class Typist:
             fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng) if as_taps else None
         )
 
+    def with_swapped_keys(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
+        """The whole word, as in `teh`."""
+        keys = keys_of(word)
+        if len(keys) > 2:
+            place = int(rng.integers(1, len(keys)))
+            keys[place - 1], keys[place] = keys[place], keys[place - 1]
+        return self.question(
+            fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng) if as_taps else None
+        )
+
     def begun(self, fork: int, word: str, letters: int, rng: np.random.Generator | None = None) -> Question:
         """The word's first letters, all hit. With `rng` they are taps, a little off centre."""
         keys = keys_of(word)[:letters]
