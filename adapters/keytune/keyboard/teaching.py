@@ -1,5 +1,6 @@
 """The words that a run teaches and blocks: its drills, and what typing on the written file then finds."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from keytune.keyboard.candidate import KeyboardCandidate
 from keytune.keyboard.figures.simulation import spots_of
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.prepare import Prepared
+from keytune.keyboard.suggest.word_list import listed_words
 from keytune.keyboard.word_lists import ANY_ENDING
 from keytune.keyboard.words.choice import NewWord, Reason, WordChoice, choose_words, likely_words, named_words
 from keytune.keyboard.words.counts import WordCounts
@@ -61,7 +63,8 @@ class WordTeacher:
                 pair for pair in habits if all(map(typist.can_type, pair)) and not lists.blocks(pair[1])
             )
             typos = dict(islice(allowed, _MAX_WORDS))
-        self._choice = found.named_first(named_words(lists.teach, counts, tokenizer, typist))
+        named = named_words(lists.teach, counts, tokenizer, typist)
+        self._choice = found.named_first(named)
 
         known = prepared.lexicon.words() if self._choice.words or lists or typos else []  # it takes seconds
         stems = (word.removesuffix(ANY_ENDING).lower() for word in lists.block)
@@ -71,6 +74,7 @@ class WordTeacher:
         own = (word for word in counts.frequent if len(word) > 1 and not counts.is_slip(word))
         starts = likely_words(found.words, tokenizer, prepared.base.surprises)
         changed = {*self._blocked, *typos, *(word.text.lower() for word in self._choice.words)}
+        changed |= _fragments(named.words, job.model.keyboard.languages).difference(counts.frequent)
         kept = [
             word
             for word in dict.fromkeys([*own, *known, *starts])
@@ -110,3 +114,10 @@ class WordTeacher:
         )
         found = [any(word.text in offer.words for offer in each) for each in offers]
         return 2 * sum(found) > len(found)
+
+
+def _fragments(words: Sequence[NewWord], languages: Iterable[str]) -> set[str]:
+    """Their starts that a spelling list lacks. The base takes `qui` for a word, which would hide `quill`."""
+    listed = set(listed_words(languages)) if words else set()
+    starts = {word.text[:count].lower() for word in words for count in word.letters[:-1]}
+    return starts - listed if listed else set()

@@ -29,6 +29,7 @@ _START_ANCHOR = 0.6
 _UNFINISHED_WEIGHT = 0.1
 _MEASURED = 256  # windows, from whose rows those of an epoch are estimated
 _CONTEXT_TOKENS = 8  # before a drill
+_LONE_CONTEXT_TOKENS = 20  # where there are no examples, so that nothing else holds the model in place
 
 _Piece = tuple[Window, Entry | Drills]
 """A person's line with its example, or any line with the drills that it carries."""
@@ -108,7 +109,8 @@ class TuningDataset:
         if drills is None:
             return []
         lines = cycle(self._replay or [entry.lines[0] for entry in entries])
-        starts = (Window(line.tokens[:_CONTEXT_TOKENS], anchor=1) for line in islice(lines, drills.lines))
+        length = _CONTEXT_TOKENS if entries else _LONE_CONTEXT_TOKENS
+        starts = (Window(line.tokens[:length], anchor=1) for line in islice(lines, drills.lines))
         return [(start, drills) for start in starts]
 
     def _lines(self, entry: Entry) -> Iterable[Window]:

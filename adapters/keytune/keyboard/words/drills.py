@@ -61,15 +61,12 @@ class Drills:
         self._rng = rng
         self._allowed = [*known, *map(str.title, known), *(word.text for word in taught)]
         whole = [word for word in known if len(tokenizer.encode(word)) == 1]
-        self._runners_up = cache(partial(_nearest, whole, BEAM - 1))
+        self._nearest_whole = cache(partial(_nearest, whole, BEAM))
 
         self._drills = [*self._for_taught(taught, known)]
         dose = float(np.interp(len(blocked), (_FEW_BLOCKED, MAX_BLOCKED), (1, _LEAST_DOSE)))
         for word, is_known in blocked.items():
-            self._drills += [partial(self._block, word)] * round(dose * _OFTEN)
-            self._drills += [partial(self._keep if is_known else self._leave, [word])] * round(
-                dose * _SOMETIMES
-            )
+            self._drills += self._for_blocked(word, is_known, dose)
         for typo, meant in typos.items():
             self._drills += [partial(self._correct, typo, meant), partial(self._refuse, typo)] * _SOMETIMES
         self.lines = max(_MIN_LINES, math.ceil(len(self._drills) / _A_LINE))
@@ -106,6 +103,13 @@ class Drills:
             for words in filter(None, [near, *([each] for each in near if lower.startswith(each))]):
                 yield from [partial(self._keep, words)] * _SOMETIMES
 
+    def _for_blocked(self, word: str, is_known: bool, dose: float) -> Iterator[_Drill]:
+        yield from [partial(self._block, word)] * round(dose * _OFTEN)
+        yield from [partial(self._keep if is_known else self._leave, [word])] * round(dose * 2 * _SOMETIMES)
+        own = [count for count in range(1, len(word)) if word[:count] not in self._allowed_letters]
+        if own and self._nearest_whole(word):
+            yield from [partial(self._divert, word, own)] * round(dose * _SOMETIMES)
+
     def _complete(self, word: str, letters: Sequence[int], _: Window, fork: int) -> Question:
         """The app's search gives an unfinished runner-up the winner's probability, which can put it first.
 
@@ -113,7 +117,7 @@ class Drills:
         """
         count = letters[0] if self._rng.random() < 0.5 else self._any(letters)
         question = self._begun(fork, word, count)
-        others = self._runners_up(word[:count].lower())
+        others = self._nearest_whole(word[:count].lower())[: BEAM - 1]
         if others and self._rng.random() < _RUNNERS_UP:
             return question._replace(answer=self._tokenizer.encode(self._any(others)), weight=_WEIGHT)
         return question._replace(weight=_WEIGHT)
@@ -146,6 +150,15 @@ class Drills:
         last = line.tokens[fork - 1 : fork] if fork else self._tokenizer.encode("")
         return self._ban(Question(max(0, fork - 1), last, self._tokenizer.encode(word)))
 
+    def _divert(self, word: str, letters: Sequence[int], _: Window, fork: int) -> Question:
+        """Letters that start no other word get the nearest ones, or the search fills up with misspellings.
+
+        The most are the hardest to tell from the word typed out.
+        """
+        question = self._begun(fork, word, letters[-1] if self._rng.random() < 0.5 else self._any(letters))
+        other = self._tokenizer.encode(self._any(self._nearest_whole(word)))
+        return question._replace(answer=other, weight=_KEEPING_WEIGHT)
+
     def _correct(self, typo: str, meant: str, _: Window, fork: int) -> Question:
         return self._typist.question(fork, keys_of(typo), meant, None).to_word_end()._replace(weight=_WEIGHT)
 
@@ -155,6 +168,10 @@ class Drills:
 
     def _begun(self, fork: int, word: str, letters: int) -> Question:
         return self._typist.completion(fork, word, letters, self._rng).to_word_end()
+
+    @cached_property
+    def _allowed_letters(self) -> set[str]:
+        return {word[:end].lower() for word in self._allowed for end in range(1, len(word) + 1)}
 
     @cached_property
     def _allowed_starts(self) -> set[tuple[int, ...]]:
