@@ -3123,6 +3123,15 @@ components:
           type: array
           title: Messages
           description: Up to 500, with 100,000 characters in all.
+        tools:
+          anyOf:
+          - items:
+              additionalProperties: true
+              type: object
+            type: array
+          - type: 'null'
+          title: Tools
+          description: As in OpenAI's API.
       type: object
       required:
       - messages
@@ -3240,10 +3249,40 @@ components:
           - system
           - user
           - assistant
+          - tool
           title: Role
         content:
-          type: string
+          anyOf:
+          - type: string
+          - type: 'null'
           title: Content
+        tool_calls:
+          anyOf:
+          - items:
+              additionalProperties: true
+              type: object
+            type: array
+          - type: 'null'
+          title: Tool Calls
+          description: As in OpenAI's API.
+        tool_call_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tool Call Id
+          description: Of the call that a tool's result answers.
+        reasoning_content:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reasoning Content
+        weight:
+          type: integer
+          maximum: 1.0
+          minimum: 0.0
+          title: Weight
+          description: With 0, an answer is only context.
+          default: 1
       type: object
       required:
       - role

@@ -9,7 +9,7 @@ from keytune.converting.adapters import export_adapter
 from keytune.converting.hub import pull
 from keytune.converting.keyboard import Conversion, convert
 from keytune.converting.llama2c import import_checkpoint
-from keytune.data.documents import Conversation, Document
+from keytune.data.documents import Conversation, Document, Preference, ToolCall
 from keytune.data.example import Correction, Example
 from keytune.device_check import DeviceCheck, DeviceInfo, devices
 from keytune.engine.learner import StepResult
@@ -86,6 +86,7 @@ __all__ = [
     "Parsed",
     "Phase",
     "Predictor",
+    "Preference",
     "Record",
     "Report",
     "RunStatus",
@@ -99,6 +100,7 @@ __all__ = [
     "SuggesterFigures",
     "Suggestion",
     "Suggestions",
+    "ToolCall",
     "Trainer",
     "TrainingError",
     "WordError",

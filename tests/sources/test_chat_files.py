@@ -8,13 +8,14 @@ import pytest
 
 import keytune
 from chats import chat_model, said
-from keytune import Conversation, Document, Example
+from keytune import Conversation, Document, Example, Preference
 from keytune.corpus.corpus import as_example
 from paths import CASES
 from references import Stored
 
 ANSWER = "line one\n\n  line two, café"
 EXPECTED = Conversation([("system", "be brief"), ("user", "ask\n\nthis"), ("assistant", ANSWER)])
+PREFERENCE = Preference(EXPECTED.turns[:2], ANSWER, "go away")
 MESSAGES = [{"role": "system", "content": "be brief"}, *said("ask\n\nthis", ANSWER)]
 PARTS = [{"type": "text", "text": "ask\n\n"}, {"type": "text", "text": "this"}]
 SYSTEM = {"system": "be brief"}
@@ -95,6 +96,7 @@ def read(text, encoding="utf-8", **options):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_conversation_however_it_is_saved(form):
     record = FORMS[form]
+    expected = PREFERENCE if "preference" in form else EXPECTED
     untidy = f"\ufeff\n{lines(record)}\n\n{lines(record)}\n".replace("\n", "\r\n")
     for parsed in (
         read(lines(record, record)),
@@ -103,7 +105,7 @@ def test_every_form_gives_the_same_conversation_however_it_is_saved(form):
         read(json.dumps([record, record], indent=2)),
         read(json.dumps({"data": [record, record]})),
     ):
-        assert (parsed.format, parsed.examples) == ("chats", [EXPECTED] * 2)
+        assert (parsed.format, parsed.examples) == ("chats", [expected] * 2)
 
 
 def test_a_text_is_a_document_unless_somebody_sent_it():
@@ -133,10 +135,10 @@ def test_a_chat_without_an_answer_is_counted_as_left_out():
     [
         ({"messages": said([{"type": "image_url", "image_url": "private"}], "b")}, "Only text"),
         ({"messages": [{"role": "private", "content": "a"}]}, "role must be"),
-        ({"messages": [{"role": "assistant", "tool_calls": ["private"]}]}, "`tool_calls` would be lost"),
+        ({"messages": [{"role": "assistant", "tool_calls": ["private"]}]}, "need a `name`"),
         ({"question": "private", "choices": ["a", "b"], "answer": 1}, "`choices` would be lost"),
         ({"question": "private", "answer": ["a", "b"]}, "not a list"),
-        ({"messages": [{"role": "assistant", "content": "private", "weight": 0}]}, "weight"),
+        ({"messages": [{"role": "assistant", "content": "private", "weight": 0.5}]}, "weight"),
         ({"messages": ["private"]}, "needs a `role`"),
         ({"prompt": "private", "completion": {"a": 1}}, "must be a string"),
         ({"prompt": "private"}, "A chat needs"),
@@ -161,18 +163,17 @@ def test_what_cannot_be_learned_is_refused_by_its_number_and_not_quoted(record, 
         ({"file_name": "private.png", "text": "a"}, "Only text.*`file_name`"),
         ({"messages": said([{"type": "image", "text": None}], "b")}, "Only text.*`image`"),
         ({"messages": said([{"text": "a", "image": "private"}], "b")}, "Only text.*`image`"),
-        ({"messages": said("a", [{"type": "reasoning", "text": "private"}])}, "`reasoning`"),
+        ({"messages": said([{"type": "reasoning", "text": "private"}], "b")}, "`reasoning`"),
         ({"messages": [{"role": "user", "content": "a", "images": ["private"]}]}, "`images`"),
-        ({"messages": [*said("a"), BAD | {"thinking": "private"}]}, "`thinking`"),
-        ({"messages": [*said("a"), BAD | {"train": False}]}, "`train`"),
-        ({"messages": [*said("a"), BAD | {"weight": "0"}]}, "`weight`"),
+        ({"messages": [{"role": "user", "content": "a", "thinking": "private"}]}, "`thinking`"),
+        ({"messages": [*said("a"), BAD | {"train": "private"}]}, "`train`"),
         ({"messages": [*said("a"), BAD | {"weight": 0.1}]}, "`weight`"),
         ({"messages": [*said("a"), BAD | {"rejected": True}]}, "`rejected`"),
-        ({"messages": [{"role": "tool", "content": "private"}]}, "`tool`"),
+        ({"messages": [{"role": "tool", "content": "a", "output": "private"}]}, "`output`"),
         ({"messages": said("a", "b"), "context": "private"}, "`context`"),
         ({"messages": said("a", "b"), "answer": "private"}, "`answer`"),
-        ({"messages": said("a", "b"), "tools": [{"name": "private"}]}, "`tools`"),
-        ({"input": {"messages": said("a"), "tools": ["private"]}, "preferred_output": [BAD]}, "`tools`"),
+        ({"messages": said("a", "b"), "tools": [{"type": "private"}]}, "`tools`"),
+        ({"input": {"messages": said("a"), "schema": "private"}, "preferred_output": [BAD]}, "`schema`"),
         ({"prompt": "private", "completions": ["a", "b"], "labels": [True, False]}, "`completions`"),
         ({"chosen": "private", "rejected": "b"}, "no question"),
         ({"prompt": "private", "chosen": said("a", "b"), "rejected": "c"}, "`chosen` starts with"),
@@ -281,7 +282,7 @@ def test_all_that_a_question_is_about_is_kept():
 )
 def test_an_unwanted_answer_is_left_out_and_counted(record):
     parsed = read(lines(record, {"prompt": "a", "chosen": "no", "rejected": "yes"}))
-    assert (parsed.examples, parsed.files[0].untyped) == ([Conversation(said("a", "no"))], 1)
+    assert (parsed.examples, parsed.files[0].untyped) == ([Preference("a", "no", "yes")], 1)
 
 
 def test_the_reported_files():
@@ -426,7 +427,7 @@ def test_the_service_holds_posts_and_imports_to_the_same_rules(server, tmp_path)
         "May I bring a guest?\nOne guest is fine",
         "Is the pool open today?\nYes until six",
         "When does the bakery shut?\nIt shuts at five.",
-        EXPECTED.text,
+        PREFERENCE.text,
     ]
     assert "`images`" in session.post("/imports", content=(CASES / "lost-field-1.jsonl").read_bytes()).text
     assert keyboard.add([FORMS["alpaca"], {"text": "a", "response": "b"}])["added"] == 0

@@ -98,4 +98,4 @@ def _chat(tokenizer: Tokenizer, prompt: str, system: str | None) -> tuple[list[i
     if not isinstance(tokenizer, ChatTokenizer):
         raise InputError("A keyboard's model cannot chat. Leave out chat, or give another model.")
     turns = [("user", prompt)] if system is None else [("system", system), ("user", prompt)]
-    return tokenizer.chat_prompt(Conversation(turns).turns), tokenizer.stops | {tokenizer.answer_end}
+    return tokenizer.chat_prompt(Conversation(turns)), tokenizer.stops | {tokenizer.answer_end}

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from itertools import takewhile
 
-from keytune.data.documents import Conversation, Role, Turn, Unwanted, content_in, is_turn, turn_in
+from keytune.data.documents import Conversation, Preference, Unwanted
 from keytune.data.fields import IS_WANTED, VERDICTS, Fields, is_blank, key_of
+from keytune.data.pairs import NO_QUESTION, shared_turns, split_texts
+from keytune.data.tools import tools_in
+from keytune.data.turns import REASONING, Role, Turn, content_in, is_turn, turn_in
 from keytune.errors import InputError
 
 # In each of these, the surest name comes first.
@@ -34,6 +37,7 @@ _OF_A_PREFERENCE = tuple(
     for fact in ("score", "rating", "reward", "model")
     for name in (f"{side}_{fact}", f"{fact}_{side}")
 )
+_TOOLS = "tools", "functions"
 _SENDERS = "sender", "from", "author"
 
 
@@ -61,30 +65,41 @@ def is_pair(fields: Fields) -> bool:
     return bool(fields.first(_QUESTIONS)) and any(name not in flags for name in answers)
 
 
-def conversation_in(record: object) -> Conversation:
-    """It is `Unwanted` if it is marked so. A field that would be lost is refused by its name."""
+def conversation_in(record: object, locale: str | None = None, time: float | None = None) -> Conversation:
+    """It is `Unwanted` if it is marked so, and a `Preference` if it has a rejected answer too.
+
+    A field that would be lost is refused by its name.
+    """
     if isinstance(record, list):
-        return Conversation(record)
-    fields = Fields.of(record)
+        return Conversation(record, locale, time)
+    fields = Fields.of(_unwrapped(record))
     if not is_pair(fields) and not _turn_list_of(fields):
         raise InputError("A chat needs `messages`, `prompt` and `completion`, or `instruction` and `output`.")
     if not _take_verdict(fields):
         return Unwanted()
-    rejected = [fields.take(name) for name in _REJECTED]
-    for name in (*_OF_A_PREFERENCE, "is_impossible"):  # SQuAD then has no answer
+    for name in (*_OF_A_PREFERENCE, "is_impossible", "tool_choice"):  # SQuAD then has no answer
         fields.take(name)
     if all(name in fields for name in ("instruction", "input", "output")):
         fields.take("text")  # Alpaca's own file has those three again, written out
+    tools = tools_in(fields.take_first(_TOOLS))
     system = fields.first(_SYSTEM)
     opening = _take_turns(fields, system, "system") if system and not is_blank(fields.get(system)) else []
-    turns = _take_dialogue(fields)
-    if turns[: len(opening)] != opening:
-        turns = opening + turns
-    conversation = Conversation(turns)
+    history = _take_history(fields)
+    turns, rejected = (_following(opening, history, own) for own in _take_dialogues(fields))
+    if not rejected:
+        turns = _with_reasoning(fields, turns)
     asked = [turn.content for turn in takewhile(lambda turn: turn.role != "assistant", turns)]
-    fields.refuse_rest([turn.content for turn in turns], asked)
-    is_rejected = conversation.answers and turns[-1].content in map(_last_words, rejected)
-    return Unwanted() if is_rejected else conversation
+    fields.refuse_rest([text for turn in turns for text in turn.texts], asked)
+    chosen = Conversation(turns, locale, time, tools=tools)
+    if not (chosen.answers and rejected and rejected[-1].is_answer):
+        return chosen
+    other = Conversation(rejected)
+    if other.turns == chosen.turns:
+        return Unwanted()
+    shared = shared_turns(chosen.turns, other.turns)
+    if not (chosen.answers[-1] >= shared and other.answers and other.answers[-1] >= shared):
+        return chosen
+    return Preference(turns[:shared], turns[shared:], rejected[shared:], locale, time, tools=tools)
 
 
 def text_in(record: Mapping[str, object], name: str = "text") -> str:
@@ -112,24 +127,74 @@ def _take_verdict(fields: Fields) -> bool:
     return False not in verdicts and not is_rejected
 
 
-def _take_dialogue(fields: Fields) -> list[Turn]:
+def _unwrapped(record: object) -> object:
+    """OpenAI's preferences have the messages and the tools inside an `input`."""
+    if not isinstance(record, Mapping):
+        return record
+    inner = record.get("input")
+    if not (isinstance(inner, Mapping) and "messages" in inner and record.keys().isdisjoint(inner)):
+        return record
+    return {name: value for name, value in record.items() if name != "input"} | dict(inner)
+
+
+def _take_history(fields: Fields) -> list[Turn]:
+    """Alpaca's earlier questions and answers, in pairs. Its authors learn those answers too."""
+    history = fields.get("history")
+    if _is_turn_list(history):
+        return _take_turns(fields, "history", "user")
+    if not (isinstance(history, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in history)):
+        return []  # it is left, to be refused
+    fields.take("history")
+    return [turn_in(said) for pair in history for said in zip(("user", "assistant"), pair, strict=True)]
+
+
+def _following(opening: list[Turn], history: list[Turn], turns: list[Turn]) -> list[Turn]:
+    """The system message comes first, and once."""
+    if not turns:
+        return []
+    own = list(takewhile(lambda turn: turn.role == "system", turns))
+    return ([] if own[: len(opening)] == opening else opening) + own + history + turns[len(own) :]
+
+
+def _with_reasoning(fields: Fields, turns: list[Turn]) -> list[Turn]:
+    """A field of its own is that of the last answer. One word, such as `on`, is only a setting."""
+    name = fields.first(REASONING) or "reasoning"
+    reasoning = fields.get(name)
+    if not (isinstance(reasoning, str) and len(reasoning.split(maxsplit=1)) > 1):
+        return turns
+    last = turns[-1]
+    if last.role != "assistant" or last.reasoning or reasoning.strip() in last.content:
+        return turns
+    return [*turns[:-1], last._replace(reasoning=content_in(fields.take(name)))]
+
+
+def _take_dialogues(fields: Fields) -> tuple[list[Turn], list[Turn]]:
+    """With the answer, and with the rejected one if there is one."""
     listed = _turn_list_of(fields)
     turns = _take_turns(fields, listed, "user") if listed else []
-    answer = fields.first(_ANSWERS)
-    if turns and not (answer and (answer in _CHOSEN or turns[-1].role == "user")):
-        return turns
+    answer, rejected = fields.first(_ANSWERS), fields.first(_REJECTED)
+    if turns and not (answer in _CHOSEN or turns[-1].role in ("user", "tool")):
+        answer = None
     answers = _take_turns(fields, answer, "assistant") if answer else []
-    if not turns:
-        turns = _take_question(fields)
+    others = _take_turns(fields, rejected, "assistant") if rejected else []
+    turns = turns or _take_question(fields)
+    if not turns and len(answers) == len(others) == 1:
+        return split_texts(answers[0].content, others[0].content)
+    if listed and turns and turns[-1].role == "assistant":  # it ends with either of the two answers
+        if not (answers or others):
+            return turns, []
+        turns, answers = turns[:-1], answers or turns[-1:]
+    return _answered(turns, answers, answer), _answered(turns, others, rejected) if others else []
+
+
+def _answered(turns: list[Turn], answers: list[Turn], name: str | None) -> list[Turn]:
     if answers and answers[0].role != "assistant":  # it starts from the question again
         asked = [turn for turn in turns if turn.role != "system"]
         if asked == [turn for turn in answers if turn.role != "system"][: len(asked)]:
             return [turn for turn in turns if turn not in answers] + answers
-        raise InputError(f"Its `{answer}` starts with a question that is not the record's own.")
+        raise InputError(f"Its `{name}` starts with a question that is not the record's own.")
     if not turns:
-        raise InputError("Its answers have no question. Put that in a field `prompt`.")
-    if listed and answers and turns[-1].role == "assistant":
-        return turns[:-1] + answers  # the chosen one, in place of either of the two
+        raise InputError(NO_QUESTION)
     return turns + answers
 
 
@@ -173,9 +238,3 @@ def _turn_list_of(fields: Fields) -> str | None:
 
 def _is_turn_list(value: object) -> bool:
     return isinstance(value, list) and bool(value) and is_turn(value[0])
-
-
-def _last_words(answer: object) -> object:
-    last = answer[-1] if isinstance(answer, list) and answer else answer
-    fields = Fields.of(last)
-    return fields.get("content") or fields.get("value") or last

@@ -1,32 +1,21 @@
 """Examples that a model learns whole, line ends and all: documents, and conversations."""
 
-import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
 
 from keytune.data.example import Example
-from keytune.data.fields import Fields
+from keytune.data.tools import ToolCall, tools_in
+from keytune.data.turns import AnyTurn, Role, Turn, linked, turn_in
 from keytune.errors import InputError
 
-Role = Literal["system", "user", "assistant"]
+__all__ = ["MAX_TURNS", "UNWANTED", "Conversation", "Document", "Preference", "ToolCall", "Turn", "Unwanted"]
 
 MAX_TURNS = 500
 UNWANTED = "An answer that is marked as unwanted is not learned."
-_ROLES: dict[str, Role] = {
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "model", "bot", "chatbot", "chatgpt", "ai"), "assistant"),
-}
-_TOOL_ROLES = "tool", "function", "function_call", "function_response", "observation", "ipython"
-_LOSS_MARKS = "weight", "train", "training", "loss", "label"
-"""Whether to learn one message."""
-_TEXT_PARTS = None, "text", "input_text", "output_text"
 
-
-class Turn(NamedTuple):
-    role: Role
-    content: str
+AnyTools = str | Iterable[str | Mapping[str, object]] | None
+Said = str | Mapping[str, object] | Turn | Iterable[AnyTurn]
+"""A text, a message, or a list of messages."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,35 +23,82 @@ class Document(Example):
     """A text for a model that is no keyboard's. All of it is learned, and then its end."""
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, slots=True, init=False, repr=False)
 class Conversation(Document):
-    """A chat, of which the assistant's answers are learned. Its `text` is all that was said.
+    """A chat, of which the assistant's answers are learned. Its `text` is all that was said, and the tools.
 
-    A turn is a role and its content: as a pair, or as `{"role": ..., "content": ...}`.
+    A turn is a pair of a role and its content, or a message as OpenAI's API has it.
     """
 
     turns: tuple[Turn, ...] = ()
+    tools: tuple[str, ...] = ()
+    """Each as JSON, in OpenAI's shape."""
 
     def __init__(
         self,
-        turns: Iterable[tuple[str, str] | Mapping[str, object]],
+        turns: Iterable[AnyTurn],
         locale: str | None = None,
         time: float | None = None,
+        *,
+        tools: AnyTools = None,
     ) -> None:
-        checked = tuple(map(turn_in, turns))
-        if len(checked) > MAX_TURNS:
+        given = list(turns)
+        if len(given) > MAX_TURNS:
             raise InputError(f"A conversation may have at most {MAX_TURNS} messages.")
-        Example.__init__(self, "\n".join(turn.content for turn in checked), locale, time)
-        object.__setattr__(self, "turns", checked)
+        object.__setattr__(self, "turns", tuple(linked(map(turn_in, given))))
+        object.__setattr__(self, "tools", tools_in(tools))
+        Example.__init__(self, "\n".join([*_texts(self.turns), *self.tools]), locale, time)
 
     @property
     def answers(self) -> list[int]:
         """Which of the turns are to be learned. An answer needs something before it."""
-        numbered = list(enumerate(self.turns))[1:]
-        return [number for number, turn in numbered if turn.role == "assistant" and turn.content.strip()]
+        return [
+            number for number, turn in enumerate(self.turns) if number and turn.is_answer and turn.learned
+        ]
+
+    def before(self, number: int) -> "Conversation":
+        """The turns before that one, with the tools."""
+        return Conversation(self.turns[:number], self.locale, self.time, tools=self.tools)
+
+    def __repr__(self) -> str:
+        """A checkpoint knows its chats by a digest of this, so it names only what the chat has."""
+        names = ["text", "locale", "time", "turns", *(["tools"] if self.tools else [])]
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
 
 @dataclass(frozen=True, slots=True, init=False)
+class Preference(Conversation):
+    """The conversation with the chosen answer. Its `text` ends with the rejected one.
+
+    Each part is a text, a message or a list of messages. Answers within the prompt are only context.
+    """
+
+    rejected: Conversation = field(init=False)
+    """The same prompt, with the rejected answer."""
+    prompt_turns: int = field(init=False)
+    """How many turns the two share."""
+
+    def __init__(
+        self,
+        prompt: Said,
+        chosen: Said,
+        rejected: Said,
+        locale: str | None = None,
+        time: float | None = None,
+        *,
+        tools: AnyTools = None,
+    ) -> None:
+        shared = [turn._replace(learned=turn.role != "assistant") for turn in _turns(prompt, "user")]
+        Conversation.__init__(self, shared + _turns(chosen, "assistant"), locale, time, tools=tools)
+        other = Conversation(shared + _turns(rejected, "assistant"), locale, time, tools=self.tools)
+        if not (shared and self.answers and other.answers):
+            raise InputError("A preference needs a prompt, a chosen answer and a rejected one.")
+        object.__setattr__(self, "rejected", other)
+        object.__setattr__(self, "prompt_turns", len(shared))
+        object.__setattr__(self, "text", "\n".join([self.text, *_texts(other.turns[len(shared) :])]))
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False)
 class Unwanted(Conversation):
     """Stands for a chat whose data set marks its answer as a bad one. It keeps nothing of that chat."""
 
@@ -70,63 +106,11 @@ class Unwanted(Conversation):
         Conversation.__init__(self, ())
 
 
-def is_turn(value: object) -> bool:
-    fields = Fields.of(value)
-    return ("role" in fields and "content" in fields) or ("from" in fields and "value" in fields)
+def _texts(turns: Iterable[Turn]) -> list[str]:
+    return [text for turn in turns for text in turn.texts]
 
 
-def role_of(name: object) -> Role | None:
-    return _ROLES.get(str(name).strip().lower())
-
-
-def turn_in(given: object) -> Turn:
-    if isinstance(given, tuple | list) and len(given) == 2:
-        return Turn(_checked_role(given[0]), content_in(given[1]))
-    fields = Fields.of(given)
-    role, content = fields.first(("role", "from")), fields.first(("content", "value"))
-    turn = Turn(_checked_role(fields.take(role)), content_in(fields.take(content or ""))) if role else None
-    for mark in _LOSS_MARKS:
-        if fields.take(mark) not in (None, 1) and turn and turn.role == "assistant":
-            raise InputError(f"An answer would be learned in full despite its `{mark}`. Take it out.")
-    if turn:
-        fields.refuse_rest([turn.content])
-    if not (turn and content):
-        raise InputError("Each message needs a `role` and a `content`.")
-    return turn
-
-
-def _checked_role(name: object) -> Role:
-    role = role_of(name)
-    if not role:
-        tool = f", and `{name}` is that of a tool's call or result" if name in _TOOL_ROLES else ""
-        raise InputError(f"A message's role must be system, user or assistant{tool}.")
-    return role
-
-
-def content_in(value: object) -> str:
-    """A string or a number, or a list of text parts."""
-    if isinstance(value, list):
-        if len(value) > 1 and not any(isinstance(part, Mapping) for part in value):
-            raise InputError("A message must be one string, and not a list of them.")
-        value = "".join(map(_text_of_part, value))
-    if isinstance(value, Mapping):
-        if Fields.of(value).get("type") != "text":
-            raise InputError("A message's content must be a string. To teach JSON, give it as one.")
-        value = _text_of_part(value)
-    # JSON can spell half an emoji, for which UTF-8 has no room.
-    return "" if value is None else str(value).encode(errors="ignore").decode()
-
-
-def _text_of_part(part: object) -> str:
-    if isinstance(part, str):
-        return part
-    fields = Fields.of(part)
-    kind = fields.take("type")
-    text = fields.take(fields.first(("text", "value", "content")) or "text")
-    if kind in _TEXT_PARTS:
-        fields.refuse_rest()
-        if isinstance(text, str):
-            return text
-    is_named = kind not in _TEXT_PARTS and re.fullmatch(r"[a-z_]{1,30}", str(kind))
-    what = f"a part of the type `{kind}`" if is_named else "a part without any"
-    raise InputError(f"Only text can be learned, and a message has {what}.")
+def _turns(said: Said, role: Role) -> list[Turn]:
+    if isinstance(said, str):
+        return [Turn(role, said)]
+    return [turn_in(said)] if isinstance(said, Mapping | Turn) else list(map(turn_in, said))

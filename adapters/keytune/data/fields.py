@@ -77,6 +77,10 @@ class Fields:
         present = [key for key in keys if key in self._left]
         return min(present, key=lambda key: is_blank(self.get(key)), default=None)
 
+    def take_first(self, keys: Iterable[str]) -> object:
+        key = self.first(keys)
+        return self.take(key) if key else None
+
     def refuse_rest(self, said: Sequence[str] = (), asked: Sequence[str] = ()) -> None:
         """Unless it is empty, about the record, or a repetition of what was `said`.
 

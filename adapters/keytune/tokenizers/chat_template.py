@@ -8,12 +8,12 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from keytune.child import start_python
-from keytune.data.documents import Turn
+from keytune.data.turns import Turn
 from keytune.errors import ChatRefused, ModelError
 
 SECONDS = 5.0
@@ -30,10 +30,10 @@ class ChatTemplate:
         self._variables = variables
         self._process: subprocess.Popen[str] | None = None
 
-    def render(self, turns: Iterable[Turn], *, asking: bool) -> str:
+    def render(self, turns: Iterable[Turn], *, asking: bool, tools: Sequence[str] = ()) -> str:
         """With `asking`, it ends where the assistant's next answer starts."""
-        messages = [turn._asdict() for turn in turns]
-        answer = self._ask({**self._variables, "messages": messages, "add_generation_prompt": asking})
+        chat = {"messages": list(_messages(turns)), "tools": list(map(json.loads, tools)) or None}
+        answer = self._ask({**self._variables, **chat, "add_generation_prompt": asking})
         if "refusal" in answer:
             raise ChatRefused(f"The model's chat template {answer['refusal'].rstrip('.')}.")
         if "problem" in answer:
@@ -64,6 +64,29 @@ class ChatTemplate:
         finally:
             watchdog.cancel()
         return answer
+
+
+def _messages(turns: Iterable[Turn]) -> Iterator[dict[str, object]]:
+    """As transformers has them. Templates ask whether a key is there, so none is empty."""
+    names: dict[str, str] = {}
+    for turn in turns:
+        names |= {call.id: call.name for call in turn.tool_calls}
+        calls = [
+            {
+                "id": call_id,
+                "type": "function",
+                "function": {"name": name, "arguments": json.loads(arguments)},
+            }
+            for name, arguments, call_id in turn.tool_calls
+        ]
+        extras = {
+            "tool_calls": calls,
+            "tool_call_id": turn.tool_call_id,
+            "name": names.get(turn.tool_call_id),
+            "reasoning_content": turn.reasoning,
+            "thinking": turn.reasoning,
+        }
+        yield {"role": turn.role, "content": turn.content} | {k: v for k, v in extras.items() if v}
 
 
 def _started() -> "subprocess.Popen[str]":

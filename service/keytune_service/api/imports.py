@@ -180,7 +180,9 @@ def _with_ids(parsed: Parsed) -> Iterator[dict[str, object] | Incoming]:
         for example in islice(examples, file.used):
             occurrences = untimed if example.time is None else timed
             fields = asdict(example)
-            content = hashlib.sha256(ascii(list(fields.values())).encode()).hexdigest()
+            # A chat without tools has the id that it had before chats could have any.
+            values = [value for key, value in fields.items() if value or key != "tools"]
+            content = hashlib.sha256(ascii(values).encode()).hexdigest()
             occurrences[content] += 1
             name = f"{content}:{occurrences[content]}"
             yield Incoming(name, example) if isinstance(example, Document) else fields | {"id": name}

@@ -1,11 +1,11 @@
 """The forms in which a client may send an example."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from keytune import Conversation, Correction, Document, Example, InputError
+from keytune import Correction, Document, Example, InputError
 from keytune.data.chat_records import conversation_in
 from keytune.data.documents import MAX_TURNS, UNWANTED, Unwanted
 from keytune_service.store.examples import Incoming
@@ -62,23 +62,27 @@ class PostedCorrection(_Posted):
 
 
 class PostedTurn(BaseModel):
-    role: Literal["system", "user", "assistant"]
-    content: str
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str | None
+    tool_calls: list[dict[str, Any]] | None = Field(None, description="As in OpenAI's API.")
+    tool_call_id: str | None = Field(None, description="Of the call that a tool's result answers.")
+    reasoning_content: str | None = None
+    weight: int = Field(1, ge=0, le=1, description="With 0, an answer is only context.")
 
 
 class PostedChat(_Posted):
     """For a session whose model is no keyboard's. The other forms that a file may have are taken too."""
 
     messages: list[PostedTurn] = Field(description=f"Up to {MAX_TURNS}, with {MAX_TEXT:,} characters in all.")
+    tools: list[dict[str, Any]] | None = Field(None, description="As in OpenAI's API.")
 
 
 def read_chat(item: object) -> Incoming:
     """Raises `ValidationError` or `InputError`."""
     posted = _Posted.model_validate(item if isinstance(item, dict) else {})
-    given = conversation_in(item)
-    if isinstance(given, Unwanted):
+    conversation = conversation_in(item, posted.locale, posted.seconds)
+    if isinstance(conversation, Unwanted):
         raise InputError(UNWANTED)
-    conversation = Conversation(given.turns, posted.locale, posted.seconds)
     if not conversation.answers:
         raise InputError("A conversation needs an answer by the assistant.")
     return Incoming(posted.id, checked_size(conversation))

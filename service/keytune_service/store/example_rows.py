@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from keytune import Conversation, Correction, Document, Example
+from keytune_service.store.chat_layout import conversation_from, layout_of
 from keytune_service.wire import StoredExample
 
 
@@ -18,18 +19,14 @@ def columns_of(example: Example | Correction) -> tuple[object, ...]:
 
 def _turns_column(example: Example) -> str | None:
     if isinstance(example, Conversation):
-        return json.dumps([(role, len(content)) for role, content in example.turns])
+        return json.dumps(layout_of(example))
     return "[]" if isinstance(example, Document) else None
 
 
 def _document(row: sqlite3.Row) -> Document:
-    turns = []
-    start = 0
-    for role, length in json.loads(row["turns"]):
-        turns.append((role, row["text"][start : start + length]))
-        start += length + 1
-    if turns:
-        return Conversation(turns, row["locale"], row["time"])
+    layout = json.loads(row["turns"])
+    if layout:
+        return conversation_from(layout, row["text"], row["locale"], row["time"])
     return Document(row["text"], row["locale"], row["time"])
 
 

@@ -8,8 +8,9 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from keytune.data.chat_records import TURN_LISTS, conversation_in, is_chat, is_pair, text_in
-from keytune.data.documents import Conversation, Document, role_of
+from keytune.data.documents import Conversation, Document
 from keytune.data.fields import MAX_FIELDS, Fields, is_blank, key_of, refuse_varying
+from keytune.data.turns import role_of
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.message import Message, Source
@@ -201,7 +202,9 @@ def _entries(records: Iterator[_Record]) -> Iterator[Message | None]:
     first = [(_entry(record), record.value) for record in islice(records, _COMPARED_RECORDS)]
     chats = ((entry.example, item) for entry, item in first if entry)
     try:
-        refuse_varying([(chat.turns[:-1], item) for chat, item in chats if isinstance(chat, Conversation)])
+        refuse_varying(
+            [((chat.turns[:-1], chat.tools), item) for chat, item in chats if isinstance(chat, Conversation)]
+        )
     except InputError as error:
         raise InputError(f"its questions repeat, so they seem to be about another field. {error}") from None
     yield from (entry for entry, _ in first)
