@@ -4132,7 +4132,9 @@ components:
             - f16
             - q8_0
             - q6_k
+            - q4_k_m
             - q4_k
+            - q4_0
           - type: 'null'
           title: Output Type
           description: How the written model's matrices are stored. By default, as
@@ -4616,7 +4618,9 @@ components:
             - f16
             - q8_0
             - q6_k
+            - q4_k_m
             - q4_k
+            - q4_0
           - type: 'null'
           title: Output Type
           description: How the written model's matrices are stored. By default, as

@@ -126,7 +126,7 @@ class Settings(BaseModel):
     max_memory: ByteSize | None = Field(
         None, description="Such as 500MiB. To stay under it, a run recomputes activations, or does not start."
     )
-    output_type: Literal["f32", "f16", "q8_0", "q6_k", "q4_k"] | None = Field(
+    output_type: Literal["f32", "f16", "q8_0", "q6_k", "q4_k_m", "q4_k", "q4_0"] | None = Field(
         None, description="How the written model's matrices are stored. By default, as the base's."
     )
     device: str = Field(

@@ -72,10 +72,11 @@ def test_a_change_of_any_size_is_kept_in_the_bases_own_type(bases, out, kind, st
 @pytest.mark.parametrize(
     ("kind", "output_type"),
     [
-        *((kind, kind.lower()) for kind in ("F16", "Q8_0", "Q6_K", "Q4_K")),
+        *((kind, kind.lower()) for kind in ("F16", "Q8_0", "Q6_K", "Q4_K", "Q4_0")),
         *(("Q4_0", output_type) for output_type in ("f16", "q8_0", "q6_k", "q4_k")),
         ("BF16", "f16"),
         ("F16", "q4_k"),
+        ("Q8_0", "q4_0"),
     ],
 )
 def test_a_small_change_is_kept_in_each_output_type(bases, out, kind, output_type):

@@ -9,11 +9,11 @@ from typing import BinaryIO
 import numpy as np
 
 from keytune.engine.weights import require_finite
-from keytune.files.architecture import HEAD, ROPE_FACTORS, Architecture
+from keytune.files.architecture import ROPE_FACTORS, Architecture
 from keytune.files.container import TensorInfo, TensorType, Value
 from keytune.files.destination import require_room
 from keytune.files.draft import Draft
-from keytune.files.output_types import fitting_type, type_metadata
+from keytune.files.output_types import tensor_types, type_metadata
 from keytune.files.token_list import TokenList
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import Floats, quantise
@@ -44,11 +44,8 @@ class Foreign:
 
 
 def stored_tensors(shape: Architecture, output_type: str) -> list[TensorInfo]:
-    head = shape.stored_name(HEAD)
-    tensors = [
-        TensorInfo(name, fitting_type(sides, output_type, name == head), sides)
-        for name, sides in shape.tensors().items()
-    ]
+    types = tensor_types(shape, output_type)
+    tensors = [TensorInfo(name, types[name], sides) for name, sides in shape.tensors().items()]
     if shape.rope_factors and shape.family.rope_factor_tensor:
         tensors.append(TensorInfo(ROPE_FACTORS, TensorType.F32, (len(shape.rope_factors),)))
     return tensors

@@ -15,7 +15,7 @@ from keytune.errors import TrainingError
 from keytune.export.rounding import quantise_changed
 from keytune.files.architecture import EMBEDDING, HEAD
 from keytune.files.container import TensorInfo, Value
-from keytune.files.output_types import fitting_type, type_metadata
+from keytune.files.output_types import tensor_types, type_metadata
 from keytune.files.writer import write_gguf
 from keytune.ggml.formats import dequantise, quantise
 from keytune.model import Model
@@ -30,16 +30,11 @@ def written_tensors(model: Model, adapts_head: bool, output_type: str | None) ->
     tensors = list(model.file.tensors.values())
     if shape.tied and adapts_head:
         tensors.append(replace(model.file.tensors[EMBEDDING], name=HEAD))
+        shape = replace(shape, tied=False)
     if output_type is None:
         return tensors
-    matrices = {EMBEDDING, *shape.linear_maps()}
-    head = HEAD if adapts_head else shape.stored_name(HEAD)
-    return [
-        replace(info, type=fitting_type(info.shape, output_type, info.name == head))
-        if info.name in matrices
-        else info
-        for info in tensors
-    ]
+    types = tensor_types(shape, output_type)
+    return [replace(info, type=types.get(info.name, info.type)) for info in tensors]
 
 
 def merged_size(model: Model, adapts_head: bool, output_type: str | None = None) -> int:

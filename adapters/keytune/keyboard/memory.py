@@ -1,13 +1,10 @@
 """The memory that a keyboard's model takes besides its steps: to sample, to type and to be judged."""
 
-import math
 from functools import partial
-
-from gguf import GGML_QUANT_SIZES
 
 from keytune.engine.sampling import sampled_rows
 from keytune.engine.targets import head_places
-from keytune.files.container import TensorType
+from keytune.export.merged_model import merged_size
 from keytune.model import Model
 from keytune.training.memory import A_TOKEN, FLOAT, MemoryEstimate, attention_floats, layer_floats
 from keytune.training.recipe import Recipe
@@ -32,9 +29,6 @@ def _besides_steps(model: Model, recipe: Recipe, *, teaches: bool) -> int:
     floats = judging * recipe.gate + _EVALUATED_PLACES * forward * teaches
     floats += max(sampling * (recipe.gate or recipe.replay > 0), teaching * teaches)
 
-    written = model.file.size
-    if recipe.output_type:
-        block, size = GGML_QUANT_SIZES[TensorType[recipe.output_type.upper()]]
-        written = sum(map(math.prod, shape.tensors().values())) * size // block
+    written = merged_size(model, recipe.adapter.changes_head, recipe.output_type)
     judged = written * 3 // 2 + A_TOKEN * shape.vocabulary  # the gate loads the written file too
     return judged * recipe.gate + FLOAT * floats

@@ -9,7 +9,7 @@ import typer
 
 import keytune
 from keytune.converting.adapters import starter_of_adapter
-from keytune.files.output_types import FILE_TYPES
+from keytune.files.output_types import OUTPUT_TYPES
 from keytune.model import starter_of_tuned
 from keytune_service.cli import display
 from keytune_service.cli.backup import BackupOption, keyboard_of
@@ -27,7 +27,7 @@ from keytune_service.cli.options import (
 )
 from keytune_service.cli.starters import MODEL_HELP, named_model, show_first_starter_was_taken
 
-_TYPES = "|".join(FILE_TYPES)
+_TYPES = "|".join(OUTPUT_TYPES)
 
 
 def evaluate(
