@@ -2198,6 +2198,62 @@ paths:
         default:
           description: Any other fault.
           content: *id001
+  /v1/sessions/{session_id}/generate:
+    post:
+      tags:
+      - generation
+      summary: Generate
+      description: "What a version writes after a text, or answers in a conversation.\
+        \ It does not wait for a run.\n\nWith `stream`, each event's data is `{\"\
+        piece\": \u2026}`, and the last is `{\"generation\": \u2026}` or\n`{\"problem\"\
+        : \u2026}`. Streamed or not, the model stops if the client hangs up."
+      operationId: generate
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Session Id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GenerateRequest'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Generation'
+            text/event-stream:
+              schema:
+                type: string
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '409':
+          description: The stored model is damaged.
+          content: *id001
+        '413':
+          description: The body is too large.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        '429':
+          description: Too many texts are waiting to be written.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
 components:
   schemas:
     AllowRequest:
@@ -2267,6 +2323,21 @@ components:
       required:
       - words
       title: Blacklist
+    Call:
+      properties:
+        name:
+          type: string
+          title: Name
+        arguments:
+          type: string
+          title: Arguments
+          description: A JSON object, as a string.
+      type: object
+      required:
+      - name
+      - arguments
+      title: Call
+      description: Of a tool.
     Change:
       properties:
         before:
@@ -2657,6 +2728,126 @@ components:
       - versions_deleted
       - run
       title: Forgotten
+    GenerateRequest:
+      properties:
+        max_tokens:
+          type: integer
+          minimum: 1.0
+          title: Max Tokens
+          description: The most tokens to write. By default, 128.
+          default: 128
+        temperature:
+          type: number
+          maximum: 100.0
+          minimum: 0.0
+          title: Temperature
+          description: 0, the default, takes the likeliest token; 1 samples as predicted.
+          default: 0.0
+        top_p:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          title: Top P
+          description: Sample only from the likeliest tokens that together have this
+            share.
+          default: 1.0
+        stop:
+          anyOf:
+          - type: string
+            maxLength: 256
+            minLength: 1
+          - items:
+              type: string
+              maxLength: 256
+              minLength: 1
+            type: array
+          title: Stop
+          description: End the text just before such a string.
+          default: []
+        seed:
+          anyOf:
+          - type: integer
+            minimum: 0.0
+          - type: 'null'
+          title: Seed
+          description: Makes sampling repeatable.
+        prompt:
+          anyOf:
+          - type: string
+            maxLength: 131072
+          - type: 'null'
+          title: Prompt
+          description: A text to go on from.
+          examples:
+          - see you at
+        messages:
+          anyOf:
+          - items:
+              additionalProperties: true
+              type: object
+            type: array
+            maxItems: 500
+          - type: 'null'
+          title: Messages
+          description: A conversation to answer, as OpenAI's API has it.
+        tools:
+          anyOf:
+          - items:
+              additionalProperties: true
+              type: object
+            type: array
+            maxItems: 128
+          - type: 'null'
+          title: Tools
+          description: The functions that the answer may call, likewise.
+        version:
+          anyOf:
+          - type: integer
+            maximum: 9007199254740991.0
+            minimum: 0.0
+          - type: 'null'
+          title: Version
+          description: By default the current one. 0 is the base.
+        stream:
+          type: boolean
+          title: Stream
+          description: Answer with server-sent events.
+          default: false
+      additionalProperties: false
+      type: object
+      title: GenerateRequest
+      description: It has either `prompt` or `messages`.
+    Generation:
+      properties:
+        text:
+          type: string
+          title: Text
+          description: Without the prompt, a stop string or the calls of tools.
+        tokens:
+          type: integer
+          title: Tokens
+          description: How many the model wrote.
+        prompt_tokens:
+          type: integer
+          title: Prompt Tokens
+        finished:
+          type: boolean
+          title: Finished
+          description: Whether the model ended the text, itself or with a stop string.
+        tool_calls:
+          items:
+            $ref: '#/components/schemas/Call'
+          type: array
+          title: Tool Calls
+          description: The calls that it makes of the conversation's tools.
+          default: []
+      type: object
+      required:
+      - text
+      - tokens
+      - prompt_tokens
+      - finished
+      title: Generation
     Import:
       properties:
         id:
@@ -5016,6 +5207,19 @@ components:
       required:
       - suggestions
       title: Suggestions
+    ToolCall:
+      prefixItems:
+      - type: string
+        title: Name
+      - type: string
+        title: Arguments
+        default: '{}'
+      - type: string
+        title: Id
+        default: ''
+      type: array
+      maxItems: 3
+      minItems: 1
     Version:
       properties:
         version:

@@ -4,7 +4,8 @@ report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
 keytune.predict("see you at the", model="tuned.gguf")
 """
 
-from keytune.chat.generation import Generation, generate
+from keytune.chat.generation import Generation, Stream
+from keytune.chat.sampling import Sampling
 from keytune.converting.adapters import export_adapter
 from keytune.converting.hub import pull
 from keytune.converting.keyboard import Conversion, convert
@@ -42,6 +43,7 @@ from keytune.events import (
     StepEvent,
 )
 from keytune.files.record import Record
+from keytune.generating import Generator, generate
 from keytune.inspection import ModelInfo, inspect
 from keytune.keyboard.predict import Predictor, Suggestion, predict
 from keytune.keyboard.suggest.figures import SuggesterFigures
@@ -74,6 +76,7 @@ __all__ = [
     "Example",
     "FileSummary",
     "Generation",
+    "Generator",
     "InputError",
     "KeyboardModelError",
     "KeytuneError",
@@ -90,11 +93,13 @@ __all__ = [
     "Record",
     "Report",
     "RunStatus",
+    "Sampling",
     "SenderError",
     "Settings",
     "StatusEvent",
     "StepEvent",
     "StepResult",
+    "Stream",
     "Suggested",
     "Suggester",
     "SuggesterFigures",

@@ -26,7 +26,7 @@ from pydantic import TypeAdapter, ValidationError
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from keytune import KeytuneError, RunStatus, Settings, Suggestion
+from keytune import Generation, KeytuneError, RunStatus, Settings, Suggestion
 from keytune.files.draft import replacing
 from keytune_service.wire import (
     Event,
@@ -42,6 +42,7 @@ from keytune_service.wire import (
     Suggestions,
     Version,
     Words,
+    Written,
 )
 
 _T = TypeVar("_T")
@@ -50,6 +51,7 @@ _HTTP = (httpx.TransportError,)
 _SOCKET = (WebSocketException, OSError)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _TIMEOUT_SECONDS = 120.0
+_WRITING = httpx.Timeout(_TIMEOUT_SECONDS, read=None)  # a text waits for those before it
 _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 5.0
 _BACKOFF = tenacity.wait_exponential(_FIRST_WAIT, _LONGEST_WAIT)
@@ -257,6 +259,38 @@ class Client:
         body = {"context": context, "typed": typed, "count": count, "taps": taps}
         return self.call(SuggestionBar, "POST", f"/v1/sessions/{session}/suggest", body)
 
+    def generate(
+        self,
+        session: str,
+        prompt: str | Iterable[Mapping[str, Any]],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        version: int | None = None,
+        on_piece: Callable[[str], object] = lambda piece: None,
+        **sampling: Any,
+    ) -> Generation:
+        """As `Generator.generate`, by default with the session's current version.
+
+        `on_piece` gets the text as it is written. If it raises, the model stops.
+        """
+        asked = {"prompt": prompt} if isinstance(prompt, str) else {"messages": list(prompt)}
+        body = {**asked, "tools": tools, "version": version, **sampling, "stream": True}
+        path = f"/v1/sessions/{session}/generate"
+
+        def ask() -> Generation:
+            with self._http.stream(
+                "POST", path, json=body, headers=self._headers, timeout=_WRITING
+            ) as answer:
+                for event in _written(_checked(answer)):
+                    if event.problem:
+                        raise Refused(event.problem.status, event.problem.model_dump_json().encode())
+                    if event.generation:
+                        return event.generation
+                    on_piece(event.piece or "")
+            raise httpx.ReadError("The answer broke off.")
+
+        return self._retrying(ask, once=True)
+
     def download(self, session: str, path: str | os.PathLike[str], version: int | None = None) -> None:
         """The model. A broken transfer goes on, and the file appears only if its digest is right."""
         query = {} if version is None else {"version": version}
@@ -324,6 +358,14 @@ def _checked(response: httpx.Response) -> httpx.Response:
     if not response.is_success:
         raise Refused(response.status_code, response.read(), _retry_after(response.headers))
     return response
+
+
+def _written(response: httpx.Response) -> Iterator[Written]:
+    """httpx's own lines would also end at characters that JSON leaves as they are, such as U+2028."""
+    rest = b""
+    for piece in response.iter_bytes():
+        *events, rest = (rest + piece).split(b"\n\n")
+        yield from (Written.model_validate_json(event.removeprefix(b"data: ")) for event in events)
 
 
 def _is_temporary(refusal: Refused, *, once: bool) -> bool:

@@ -22,6 +22,8 @@ class Limits(BaseSettings):
     max_queue: int = Field(32, ge=1, description="Runs that wait.")
     max_subscribers: int = Field(512, ge=2, description="Open websockets. A session may have half of them.")
     max_suggesters: int = Field(4, ge=1, description="Sessions that stay loaded for `suggest`.")
+    max_generators: int = Field(2, ge=1, description="Models that stay loaded for `generate`.")
+    max_generations: int = Field(16, ge=1, description="Texts that are being written, or wait for that.")
     max_run_memory: ByteSize = Field(
         default_factory=lambda: ByteSize(usable_memory() // 2),
         description="The most `max_memory` of a run. By default, half of what the server may use.",
@@ -33,6 +35,9 @@ class Limits(BaseSettings):
     turn_s: float = Field(300, gt=0, description="Seconds after which a run gives way to one that waits.")
     suggester_idle_s: float = Field(
         600, gt=0, le=86_400, description="Seconds that a session stays loaded after its last `suggest`."
+    )
+    generator_idle_s: float = Field(
+        300, gt=0, le=86_400, description="Seconds that a model stays loaded after its last `generate`."
     )
     invitation_s: float = Field(600, gt=0, le=86_400, description="Seconds that a code or a link lasts.")
     stall_s: float = Field(

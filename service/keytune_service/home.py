@@ -5,9 +5,9 @@ import secrets
 import shutil
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -28,6 +28,8 @@ class Home:
     """Files are named by ids that the server made: a model's own, or that of the run behind a version."""
 
     root: Path
+    on_removal: list[Callable[[Path], None]] = field(default_factory=list, compare=False)
+    """Each is told of a model that was removed, on any thread. It must not block."""
 
     @property
     def database(self) -> Path:
@@ -72,6 +74,8 @@ class Home:
         for file_id in set(file_ids) - STARTERS.keys():
             for path in (self.model(file_id), self.adapter(file_id), self.checkpoint(file_id)):
                 _remove(path)
+            for tell in self.on_removal:
+                tell(self.model(file_id))
 
     def remove_all_but(self, wanted: Collection[Path]) -> None:
         """A crash can leave files that nothing names. Orphans stay, as does what the server did not make."""

@@ -286,3 +286,11 @@ class DoneEvent(_Numbered, keytune.DoneEvent):
 
 
 Event = Annotated[StatusEvent | StepEvent | EvalEvent | NoticeEvent | DoneEvent, Field(discriminator="type")]
+
+
+class Written(BaseModel):
+    """An event of a streamed generation. It has one of these, and only the last event has no piece."""
+
+    piece: str | None = None
+    generation: keytune.Generation | None = None
+    problem: Problem | None = None

@@ -44,7 +44,7 @@ _NORM_AFTER = {
 class Network:
     """With an adapter, the file must stay open, and quantised weights are rounded to the kernels' int8.
     With `round_floats`, float weights are too, trained or not. Without an adapter it computes with the
-    weights exactly as they are stored, as the keyboard does.
+    weights exactly as they are stored, as the keyboard does. With `as_stored`, it does so beside one too.
     """
 
     def __init__(
@@ -55,6 +55,7 @@ class Network:
         adapter: Adapter | None = None,
         *,
         round_floats: bool = False,
+        as_stored: bool = False,
     ) -> None:
         self.device = device
         self.shape = shape
@@ -65,7 +66,7 @@ class Network:
         self.revision = 0
         """How often they have been written."""
         trained = adapter or Adapter(1, 1, {})
-        may_round = adapter is not None
+        may_round = adapter is not None and not as_stored
         self._blank = Adapter(trained.rank, trained.alpha, {})
         self._loras = {
             name: LowRank(Parameter.of(device, a), Parameter.of(device, b), trained.gain)
@@ -101,6 +102,12 @@ class Network:
         base.whole = {}
         base._assemble()
         return base
+
+    def with_graphs_on(self, device: Device) -> Self:
+        """The same tensors. Its graphs and inputs are made on a device that can be closed before its own."""
+        network = copy(self)
+        network.device = device
+        return network
 
     def _assemble(self) -> None:
         self._embedding = None if self._table else self._vector(EMBEDDING).value

@@ -14,6 +14,7 @@ from keytune_service.api import (
     events,
     examples,
     forget,
+    generate,
     imports,
     models,
     page,
@@ -73,6 +74,6 @@ def routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     documented_token = Depends(HTTPBearer(auto_error=False))  # the guard is what checks it
     for module in (models, sessions, pairing, examples, imports, forget, words, backup, versions):
         app.include_router(module.router, dependencies=[documented_token, Depends(announce_change)])
-    for module in (runs, events, downloads, predict, suggest):
+    for module in (runs, events, downloads, predict, suggest, generate):
         app.include_router(module.router, dependencies=[documented_token])
     return app

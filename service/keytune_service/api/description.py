@@ -56,7 +56,7 @@ def _errors(path: str, method: str, operation: dict[str, Any]) -> dict[str, str]
     if "requestBody" in operation or "422" in responses:
         errors["422"] = "A value is not acceptable."
     if method in _METHODS_THAT_STORE and not path.endswith(
-        ("/predict", "/suggest", "/links", "/invitations")
+        ("/predict", "/suggest", "/generate", "/links", "/invitations")
     ):
         errors["507"] = "The server's disk is full."
     named = (status for status in responses if status >= "400" and status != "422")

@@ -64,6 +64,7 @@ def forget(
         service.store.events.delete_all(session)
         forgotten = forgetting.carry_out()
     service.suggesting.unload(session)
+    service.generating.unload(session)
     service.janitor.scrub()
     return forgotten
 

@@ -6,6 +6,7 @@ from keytune_service.access.links import Links
 from keytune_service.access.pairing import Pairing
 from keytune_service.api.feed import Feed
 from keytune_service.api.uploads import Uploads
+from keytune_service.generating import Generating
 from keytune_service.janitor import Janitor
 from keytune_service.predicting import Predicting
 from keytune_service.store.store import Store
@@ -27,4 +28,5 @@ class Service:
         self.links = Links(store, owner_token)
         self.predicting = Predicting(store)
         self.suggesting = Suggesting(store)
+        self.generating = Generating(store)
         self.uploads = Uploads(store)

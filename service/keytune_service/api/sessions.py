@@ -98,5 +98,6 @@ def _wipe(session: str, service: Service, delete: Callable[[str], list[str]]) ->
         files = at_once()
     store.events.wake(session)
     service.suggesting.unload(session)
+    service.generating.unload(session)
     service.worker.clear_away(*files)
     service.janitor.scrub()

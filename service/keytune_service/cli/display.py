@@ -12,7 +12,6 @@ from keytune import (
     DeviceCheck,
     DeviceInfo,
     Evaluation,
-    Generation,
     Metric,
     ModelInfo,
     Record,
@@ -123,13 +122,6 @@ def _show_verdict(report: Report, files: str) -> None:
         say(out, note)
     if report.keyboard_problems and report.keyboard_problems != [NOT_A_KEYBOARDS]:  # a note has said that
         say(err, f"Do not import it into FUTO Keyboard: {'; '.join(report.keyboard_problems)}.")
-
-
-def show_generation(generation: Generation) -> None:
-    for line in generation.text.expandtabs(4).split("\n"):
-        say(out, line)
-    if not generation.finished:
-        say(err, f"keytune: it was stopped after {generation.tokens:,} tokens. --max-tokens sets that.")
 
 
 def show_evaluation(result: Evaluation) -> None:

@@ -1,12 +1,12 @@
-"""A flag for each training option, made from the settings model."""
+"""A flag for each option of training or sampling, made from its pydantic model."""
 
 import inspect
 from collections.abc import Callable, Collection
 from typing import Annotated, Any, get_args
 
 import typer
+from pydantic import BaseModel
 
-from keytune import Settings
 from keytune.settings import Target
 
 _JSON_TYPES = {"integer": int, "number": float}
@@ -15,12 +15,12 @@ _JSON_TYPES = {"integer": int, "number": float}
 Command = Callable[..., None]
 
 
-def with_settings_flags(but: Collection[str] = ()) -> Callable[[Command], Command]:
+def with_flags(model: type[BaseModel], but: Collection[str] = ()) -> Callable[[Command], Command]:
     """Replace a command's `**options` with the flags. A flag that is not given arrives as None."""
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
-        schemas = Settings.model_json_schema()["properties"]
+        schemas = model.model_json_schema()["properties"]
         own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
         flags = [_flag(name, schema) for name, schema in schemas.items() if name not in but]
         command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
@@ -35,9 +35,13 @@ def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
     value = schema.get("anyOf", [schema])[0]
     text = schema["description"]
     flag = f"--{name.replace('_', '-')}"
-    kind = _JSON_TYPES.get(value["type"], str)
+    kind: Any = _JSON_TYPES.get(value["type"], str)
     metavar: str | None = {int: "N", float: "X"}.get(kind)
-    if value["type"] == "boolean":
+    if value["type"] == "string" and schema.get("anyOf", [value])[-1]["type"] == "array":  # one, or several
+        kind = list[str]
+        metavar = "TEXT"
+        text = f"{text} Repeatable."
+    elif value["type"] == "boolean":
         flag = f"{flag}/--no-{flag[2:]}"
         kind = bool
     elif value["type"] == "array":
@@ -48,5 +52,5 @@ def _flag(name: str, schema: dict[str, Any]) -> inspect.Parameter:
     elif value["type"] == "string":
         metavar = "|".join(value.get("enum") or [value["const"]])
     option = typer.Option(flag, help=text, metavar=metavar, show_default=False)
-    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    annotation = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 import typer
 
-from keytune_service.cli import blacklist, model_commands, reading, server_commands, suggest, train_commands
+from keytune_service.cli import (
+    blacklist,
+    generate,
+    model_commands,
+    reading,
+    server_commands,
+    suggest,
+    train_commands,
+)
 from keytune_service.cli.help_groups import GroupedCommand
 
 app = typer.Typer(
@@ -46,7 +54,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "pretrain": train_commands.pretrain,
     "convert": model_commands.convert,
     "pull": model_commands.pull,
-    "generate": model_commands.generate,
+    "generate": generate.generate,
     "export": model_commands.export,
     "import": model_commands.import_checkpoint,
     "devices": model_commands.devices,

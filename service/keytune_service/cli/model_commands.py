@@ -118,37 +118,6 @@ def predict(
         display.show_suggestions(suggestions)
 
 
-def generate(
-    prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="The text to go on from, or to answer.")],
-    model: ModelOption = None,
-    chat: Annotated[bool, typer.Option("--chat", help="Ask it, through the model's chat template.")] = False,
-    system: Annotated[str | None, typer.Option(metavar="TEXT", help="The chat's system message.")] = None,
-    max_tokens: Annotated[int, typer.Option(metavar="N", help="The most tokens to write.")] = 128,
-    temperature: Annotated[
-        float, typer.Option(metavar="X", help="0 takes the likeliest token; 1 samples as the model predicts.")
-    ] = 0.0,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Makes sampling repeatable.")] = None,
-    threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads to use.")] = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Show what a model writes after a prompt, or answers to it."""
-    with exit_status():
-        generation = keytune.generate(
-            prompt,
-            model=model,
-            chat=chat,
-            system=system,
-            max_tokens=max_tokens,
-            temperature=temperature,
-            seed=seed,
-            threads=threads,
-        )
-    if as_json:
-        typer.echo(json.dumps(generation.model_dump()))
-    else:
-        display.show_generation(generation)
-
-
 def export(
     adapter: Annotated[
         Path, typer.Argument(metavar="ADAPTER", help="From `tune --adapter`, or PEFT's folder.")

@@ -17,7 +17,7 @@ from keytune.sources.word_lists.dictionary import read_list
 from keytune_service.cli import display
 from keytune_service.cli.backup import BackupOption, keyboard_of
 from keytune_service.cli.blacklist import show_blacklist, spellings_of
-from keytune_service.cli.flags import with_settings_flags
+from keytune_service.cli.flags import with_flags
 from keytune_service.cli.kept import kept_for
 from keytune_service.cli.lists import Lists
 from keytune_service.cli.options import (
@@ -42,7 +42,7 @@ EventsOption = Annotated[bool, typer.Option("--json", help="Print one event a li
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print a line for each step.")]
 
 
-@with_settings_flags()
+@with_flags(keytune.Settings)
 def tune(
     files: FilesArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.gguf", help="The tuned model.")],
@@ -169,7 +169,7 @@ def tune(
         raise typer.Exit(3)
 
 
-@with_settings_flags(but=TUNING_ONLY)
+@with_flags(keytune.Settings, but=TUNING_ONLY)
 def pretrain(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE", help="Text or JSON Lines, compressed or not, or Parquet.")

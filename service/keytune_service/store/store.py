@@ -85,13 +85,16 @@ class Store:
             if not number:
                 if adapter:
                     raise NotFound("The base has no adapter. Train first.")
-                base = self.models.get(session.model)
-                return Served(0, self.home.model(base.id), base.sha256, f"{self._stem(base.id)}-base.gguf")
+                return self.served_base(session.model)
             tuned = self.versions.get(session_id, number)
             stem = f"{self._stem(tuned.base)}-v{number}-{self.runs.get(tuned.run).created:%Y-%m-%d}"
         if adapter:
             return Served(number, self.home.adapter(tuned.run), tuned.adapter_sha256, f"{stem}-lora.gguf")
         return Served(number, self.home.model(tuned.run), tuned.model_sha256, f"{stem}.gguf")
+
+    def served_base(self, model_id: str) -> Served:
+        base = self.models.get(model_id)
+        return Served(0, self.home.model(base.id), base.sha256, f"{self._stem(base.id)}-base.gguf")
 
     def takes_chats(self, session_id: str) -> bool:
         """Whether its base is no keyboard's model."""
