@@ -1,5 +1,6 @@
 """The cores and the memory that this process may really use, which in a container are not the machine's."""
 
+import ctypes
 import math
 import os
 import sys
@@ -11,6 +12,7 @@ from typing import NamedTuple
 if sys.platform == "win32" or sys.platform == "darwin":
     import psutil  # only there, since it refuses Android
 
+_USUAL_THREADS = 8
 _GROUPS = Path("/sys/fs/cgroup")
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _MEMINFO = Path("/proc/meminfo")
@@ -40,7 +42,8 @@ _MEMORY_FILES = (
 def usable_threads(limit: int | None = None) -> int:
     """ggml's threads wait for each other, so more of them than cores only slows it."""
     quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
-    return min(limit or 8, _allowed_cores(), *(math.ceil(quota / period) for quota, period in quotas))
+    limit = limit or min(_USUAL_THREADS, _performance_cores() or _USUAL_THREADS)
+    return min(limit, _allowed_cores(), *(math.ceil(quota / period) for quota, period in quotas))
 
 
 def usable_memory() -> int:
@@ -58,6 +61,17 @@ def _allowed_cores() -> int:
     if sys.platform == "win32":
         return len(psutil.Process().cpu_affinity())
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _performance_cores() -> int:
+    """A Mac's, whose efficiency cores would keep the others waiting. 0 elsewhere, and before macOS 12."""
+    cores = ctypes.c_int32()
+    if sys.platform == "darwin":
+        size = ctypes.c_size_t(ctypes.sizeof(cores))
+        ctypes.CDLL(None).sysctlbyname(
+            b"hw.perflevel0.logicalcpu", ctypes.byref(cores), ctypes.byref(size), None, ctypes.c_size_t(0)
+        )
+    return cores.value
 
 
 def _installed_memory() -> int:

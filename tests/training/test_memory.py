@@ -1,9 +1,11 @@
 """The cores and memory that a run takes, and its estimate of the memory."""
 
+import ctypes
 import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -101,6 +103,25 @@ def test_a_containers_limits_are_seen(tmp_path, monkeypatch, own, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert (machine.usable_threads(), machine.usable_threads(2), machine.usable_memory()) == (3, 2, 7000)
+
+
+@pytest.mark.parametrize(("performance_cores", "threads"), [(4, 4), (12, 8), (None, 8)])
+def test_a_macs_efficiency_cores_are_used_only_if_asked_for(
+    tmp_path, monkeypatch, performance_cores, threads
+):
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, *[ctypes.c_void_p] * 3, ctypes.c_size_t)
+    def sysctlbyname(name, value, size, *_):
+        if not (name == b"hw.perflevel0.logicalcpu" and performance_cores):
+            return -1
+        assert ctypes.c_size_t.from_address(size).value == 4
+        ctypes.c_int32.from_address(value).value = performance_cores
+        return 0
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
+    monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "none")
+    monkeypatch.setattr(machine, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(ctypes, "CDLL", lambda _: SimpleNamespace(sysctlbyname=sysctlbyname))
+    assert (machine.usable_threads(), machine.usable_threads(14)) == (threads, 14)
 
 
 def test_the_service_keeps_a_model_between_predictions_and_then_lets_it_go(tmp_path, monkeypatch):
