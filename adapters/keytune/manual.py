@@ -33,7 +33,7 @@ from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.training.clock import Clock
 from keytune.training.memory import AvailableMemory
-from keytune.training.setup import create_learner, create_network
+from keytune.training.setup import create_learner, create_network, gpu_for
 from keytune.tuning.tasks import named_task
 
 Examples = Iterable[AnyExample]
@@ -70,7 +70,8 @@ class ManualTrainer:
             self._base = stack.enter_context(open_model(model))
             task = named_task(self._base, given)
             recipe = replace(task.recipe, gate=False, replay=0, anchor=0, scale=given.scale or 1)
-            recipe = replace(recipe, exact=given.exact is not False)  # as a PyTorch loop would compute
+            if given.exact is None:  # as a PyTorch loop would compute, which few GPUs can under ggml
+                recipe = replace(recipe, exact=not gpu_for(recipe))
             self._recipe = AvailableMemory(task.memory).fit(recipe)
             device = stack.enter_context(Device(recipe.threads))
             self._network = create_network(device, self._base, recipe, np.random.default_rng(recipe.seed))

@@ -186,11 +186,51 @@ def test_the_devices_time_earns_rest_and_its_process_counts_as_memory(models, ou
 def test_a_loop_of_ones_own_sees_what_the_device_learned(models, stand_in):
     losses = {}
     for device in ("auto", "cpu"):
-        with keytune.ManualTrainer(model=models("plain"), settings={"device": device}) as trainer:
+        settings = {"device": device, "exact": True}
+        with keytune.ManualTrainer(model=models("plain"), settings=settings) as trainer:
             losses[device] = [
                 (trainer.train_step(MESSAGES[:4]).loss, trainer.loss(MESSAGES[:4])) for _ in range(3)
             ]
     assert (losses["auto"], len(stand_in)) == (losses["cpu"], 1)
+
+
+def refusing(monkeypatch, condition):
+    """The second process's device refuses the operations whose `name` and `x_precision` meet it."""
+    start = remote.start_python
+    preamble = f"""if True:
+        import ctypes
+        from keytune.ggml.device import Device, library
+        from keytune.ggml.providers import bundled_ggml
+        precision_of = bundled_ggml().ggml_prec_get_src
+        def supports(_, operation):
+            name = library().ggml_op_desc(operation.pointer).decode()
+            x_precision = precision_of(ctypes.c_void_p(operation.pointer), 1)
+            return not ({condition})
+        Device.supports = supports\n"""
+    monkeypatch.setenv("KEYTUNE_KERNELS", "portable")
+    monkeypatch.setattr(
+        remote, "start_python", lambda flag, code, **more: start(flag, preamble + code, **more)
+    )
+
+
+@pytest.mark.slow
+def test_a_device_without_the_backward_operations_makes_no_step(models, out, stand_in, monkeypatch):
+    refusing(monkeypatch, "name.endswith('_BACK')")  # as OpenCL and WebGPU
+    _, report = weights_after(models("grouped"), out)
+    assert "cannot be used (The device lacks ggml's operation silu_back)" in report.notes[0]
+    assert STAND_IN.label not in report.device
+
+
+@pytest.mark.slow
+def test_a_device_that_rounds_its_products_trains_all_but_an_exact_run(models, out, stand_in, monkeypatch):
+    refusing(monkeypatch, "x_precision == 10")  # GGML_PREC_F32, as Vulkan, Metal and CUDA with TF32
+    moved, report = weights_after(models("grouped"), out, exact=True)
+    assert "cannot be used (It multiplies in less than float32" in report.notes[0]
+    np.testing.assert_array_equal(moved, weights_after(models("grouped"), out, exact=True, device="cpu")[0])
+    assert weights_after(models("grouped"), out)[1].device == STAND_IN.label
+    with keytune.ManualTrainer(model=models("grouped"), settings={"context": 24}) as trainer:
+        trainer.train_step(MESSAGES[:4])
+        assert trainer.save(out.with_name("manual.gguf")).device == STAND_IN.label
 
 
 def lacking(monkeypatch, *operations):

@@ -7,7 +7,6 @@ import keytune
 from engine_driver import BOS, busy_adapter, our_logits
 from factory import MESSAGES, quantised, random_llama
 from foreign_models import hub_llama
-from jobs import STEPS
 from keytune.engine.adapter import Adapter
 from keytune.export.compatibility import keyboard_problems
 from keytune.export.merged_model import merged_size, write_merged
@@ -86,7 +85,8 @@ def test_a_pulled_model_has_llama_cpps_types(tmp_path, out, output_type):
 @pytest.mark.parametrize("output_type", ["q4_0", "q4_k_m"])
 @pytest.mark.parametrize("name", [pytest.param("wide", marks=pytest.mark.slow), "narrow"])
 def test_llama_cpp_runs_a_tuned_model_as_it_is_judged(models, out, name, output_type):
-    keytune.tune(MESSAGES, model=models(name), output=out, settings=STEPS | {"output_type": output_type})
+    settings = {"preset": "classic", "steps": 2, "context": 16, "threads": 1, "output_type": output_type}
+    keytune.tune(MESSAGES, model=models(name), output=out, settings=settings)
     assert Stored(out).tensor_types == Stored(models(f"{name}:{output_type.upper()}")).tensor_types
     theirs = llama_cpp_logits(out, TOKENS)
     assert relative_error(our_logits(out, TOKENS), theirs) < 0.04

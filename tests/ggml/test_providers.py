@@ -69,13 +69,14 @@ def test_the_tests_reference_is_the_release_that_is_compiled():
     [
         (LLAMA_CPP_PYTHON, "vulkan", "libggml-base"),
         (LLAMA_CPP_PYTHON, "blas", "keytune-ggml"),
+        (LLAMA_CPP_PYTHON, "opencl", "keytune-ggml"),
         ("0.3.1", "vulkan", "keytune-ggml"),
     ],
 )
 def test_llama_cpp_python_serves_only_with_a_gpu_and_in_the_pinned_release(
     tmp_path, words, release, back_end, expected
 ):
-    if back_end == "blas" and len(keytune.devices()) > 1:
+    if back_end != "vulkan" and len(keytune.devices()) > 1:
         pytest.skip("the installed llama-cpp-python has a real GPU back end")
     install_llama_cpp_python(tmp_path, release, back_end)
     found = predicted(PYTHONPATH=str(tmp_path))

@@ -124,7 +124,7 @@ class _Host:
         file = GgufFile(given.model)
         if file.sha256 != given.sha256:
             raise DeviceError("the model's file has been replaced")
-        device = Device(given.threads, given.device)
+        device = Device(given.threads, given.device, exact=not given.round_floats)
         network = Network(
             device, file, read_architecture(file), given.adapter, round_floats=given.round_floats
         )

@@ -77,11 +77,15 @@ class Halves(Tensor):
 class Device:
     """A back end by its ggml name. Closing it frees every tensor and graph made on it."""
 
-    def __init__(self, threads: int, name: str = CPU, *, stock: bool = False) -> None:
-        """With `stock`, even the CPU uses only ggml's operations."""
+    def __init__(self, threads: int, name: str = CPU, *, stock: bool = False, exact: bool = False) -> None:
+        """With `stock`, even the CPU uses only ggml's operations.
+
+        With `exact`, a GPU that would round the factors of a float32 product refuses it.
+        """
         lib = library()
         self.name = name
         self.threads = threads
+        self.exact = exact
         self.kernels = chosen_kernels() if name == CPU and not stock else None
         self.backend: int = lib.ggml_backend_init_by_name(name.encode(), None)
         if not self.backend:

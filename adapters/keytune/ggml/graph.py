@@ -15,7 +15,8 @@ from keytune.ggml.device import Device, Tensor
 from keytune.ggml.library import InitParams, library
 
 _FLOAT_BYTES = 4
-_FLOAT32_SUMS = 10  # GGML_PREC_F32
+_ROW_ALIGNMENT = 16  # bytes. ggml-cuda's products load four floats at a time, and do not check where
+_FLOAT32 = 10  # GGML_PREC_F32
 _ROPE_HALVES = 2  # GGML_ROPE_TYPE_NEOX
 _THIN = 24  # columns, past which copying into a transpose pays
 
@@ -126,13 +127,14 @@ class Graph:
         return self._op("reshape_4d", shape, x, *shape[::-1], *[1] * (4 - len(shape)))
 
     def columns(self, x: Tensor, columns: range) -> Tensor:
-        """A view of x[:, columns]."""
+        """x[:, columns]. It is a view, unless that would leave its rows unaligned."""
         rows, width = x.shape
         if len(columns) == width:
             return x
         stride = width * _FLOAT_BYTES
         offset = columns.start * _FLOAT_BYTES
-        return self._op("view_2d", (rows, len(columns)), x, len(columns), rows, stride, offset)
+        view = self._op("view_2d", (rows, len(columns)), x, len(columns), rows, stride, offset)
+        return self.copy(view) if stride % _ROW_ALIGNMENT or offset % _ROW_ALIGNMENT else view
 
     def rows(self, x: Tensor, rows: range) -> Tensor:
         """A view of x[rows], for a matrix or a vector."""
@@ -229,12 +231,18 @@ class Graph:
     def product(self, x: Tensor, w: Tensor) -> Tensor:
         """x @ wᵀ, which is ggml's fast product. `w` may be quantised."""
         y = self._op("mul_mat", (*x.shape[:-1], w.shape[-2]), w, x)
-        self._lib.ggml_prec_set_acc(y.pointer, _FLOAT32_SUMS)  # a GPU would add up in float16
+        self._lib.ggml_prec_set_acc(y.pointer, _FLOAT32)  # a GPU would add up in float16
+        if self._device.exact:
+            self._lib.ggml_prec_set_src(y.pointer, _FLOAT32, 1)  # and round x to TF32 or float16
+            if not self._device.supports(y):
+                raise TrainingError("It multiplies in less than float32, which `exact` rules out.")
         return y
 
     def thin_product(self, x: Tensor, w: Tensor) -> Tensor:
         """x @ w, for an x with few columns. `product` is slow on rows that short."""
-        thin = x.shape[-1] <= _THIN and self._out_prod(self._lazy("permute", x.shape[::-1], x, 1, 0, 2, 3), w)
+        # ggml-cuda cannot tell that a single column is transposed, and gives cuBLAS a stride that it refuses.
+        is_thin = 1 < x.shape[-1] <= _THIN
+        thin = is_thin and self._out_prod(self._lazy("permute", x.shape[::-1], x, 1, 0, 2, 3), w)
         return thin or self.product(x, self.transpose(w))
 
     def outer(self, x: Tensor, y: Tensor) -> Tensor:

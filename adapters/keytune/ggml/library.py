@@ -116,6 +116,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sum": (_P, _P, _P),
     "mul_mat": (_P, _P, _P, _P),
     "prec_set_acc": (c_bool, _P, c_int),
+    "prec_set_src": (c_bool, _P, c_int, c_int),
     "out_prod": (_P, _P, _P, _P),
     "swiglu_split": (_P, _P, _P, _P),
     "silu_back": (_P, _P, _P, _P),

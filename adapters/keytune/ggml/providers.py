@@ -11,7 +11,8 @@ from pathlib import Path
 from keytune.errors import KeytuneError
 from keytune.ggml.builds import LIBRARIES, LLAMA_CPP_PYTHON, SUFFIX
 
-_GPU_BACK_END = re.compile(r"(lib)?ggml-(cuda|hip|metal|musa|opencl|sycl|vulkan|webgpu)\.")
+_GPU_BACK_END = re.compile(r"(lib)?ggml-(cuda|hip|metal|musa|sycl|vulkan)\.")
+"""The pinned release's OpenCL and WebGPU have no backward operations, so they can train nothing."""
 
 
 def bundled(name: str) -> ctypes.CDLL:
