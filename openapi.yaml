@@ -3059,7 +3059,7 @@ components:
               maxItems: 2
               minItems: 2
             type: array
-            maxItems: 48
+            maxItems: 64
           - type: 'null'
           title: Taps
           description: An [x, y] for each typed character, from 0 to 1 and from the

@@ -63,6 +63,11 @@ def test_the_estimate_covers_a_judged_run(out):
     assert peak <= estimate < 1.5 * peak
 
 
+def test_the_suggesters_libraries_are_not_loaded_before_they_are_used():
+    script = "import sys, keytune; print({'regex', 'spellchecker'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
 def test_a_step_in_several_passes_has_the_mean_of_all_its_rows(models, out):
     def first_step(**settings):
         settings |= {"exact": True}  # a tree rounds a shared node's gradient once, and rows each on their own

@@ -74,6 +74,10 @@ class WordLists:
     def blocks_any(self, text: str) -> bool:
         return bool(self.block) and any(map(self.blocks, WORD.findall(text)))
 
+    def blocks_suggestion(self, text: str) -> bool:
+        """As a whole, or for one word of a phrase."""
+        return self.blocks(text) or (not text.isalpha() and self.blocks_any(text))
+
     def fingerprint(self, salt: bytes = b"") -> str:
         """A salted digest, to tell later whether the lists have changed. Empty if they are."""
         if not self:

@@ -1,11 +1,10 @@
 """The spellings that look like a phrase, but that forgetting it would leave."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from keytune.text.folding import folded, plain
+from keytune.text.folding import folded, plain, without_marks
 from keytune.text.spelling import less_one_letter
 
 _WORD = re.compile(r"[^\W_]+")
@@ -16,7 +15,7 @@ _MIN_FOR_SLIPS = 5  # since a shorter word is one letter away from many others
 
 def near_spellings(phrase: str, texts: Iterable[str]) -> list[str]:
     """With other accents or spaces, an ending, or one slip. The commonest come first."""
-    words = _WORD.findall(_bare(phrase))
+    words = _bare_words(phrase)
     wanted = "".join(words)
     if not wanted:
         return []
@@ -37,16 +36,12 @@ def near_spellings(phrase: str, texts: Iterable[str]) -> list[str]:
                 if not len(wanted) - 1 <= last.end() - first.start() <= len(phrase) + _LONGEST_ENDING + 1:
                     continue
                 spelling = text[first.start() : last.end()]
-                letters = "".join(_WORD.findall(_bare(spelling)))
+                letters = "".join(_bare_words(spelling))
                 if len(letters) <= len(wanted) + _LONGEST_ENDING and is_near(letters):
                     counts[folded(spelling)] += 1
                     spellings.setdefault(folded(spelling), spelling)
     return [spellings[key] for key, _ in counts.most_common()]
 
 
-def _bare(text: str) -> str:
-    """Folded, and without accents."""
-    text = folded(text)
-    if text.isascii():
-        return text
-    return "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))
+def _bare_words(text: str) -> list[str]:
+    return _WORD.findall(without_marks(folded(text)))

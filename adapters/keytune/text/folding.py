@@ -9,6 +9,7 @@ _INVISIBLE = re.compile(
 )
 # Normalising takes quadratic time in a run of accents, so a long run is broken up, as in UAX 15.
 _LONG_RUN = re.compile(r"[\W\uff9e\uff9f]{30}")
+_ACCENT = re.compile(r"[\u0300-\u036f]")
 
 
 def plain(text: str) -> str:
@@ -23,3 +24,15 @@ def plain(text: str) -> str:
 def folded(text: str) -> str:
     """Plain, and without letter case. Turkish has two letters i, whose capitals cross ours."""
     return plain(plain(text).casefold().replace("i\u0307", "i").replace("\u0131", "i"))
+
+
+def without_accents(text: str) -> str:
+    """Those of Latin, Greek and Cyrillic. Other marks, such as Hindi's virama, are part of a spelling."""
+    return _ACCENT.sub("", unicodedata.normalize("NFD", text))
+
+
+def without_marks(text: str) -> str:
+    """Of any script, Arabic's vowels too. It suits a search that had better find too much."""
+    if text.isascii():
+        return text
+    return "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))

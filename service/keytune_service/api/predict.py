@@ -6,28 +6,21 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from keytune import Predictor, Suggestion
-from keytune_service.api.dependencies import MAX_INTEGER, Body, OwnSession, TheService
+from keytune_service.api.dependencies import MAX_INTEGER, OwnSession, TheService
 from keytune_service.api.description import refusals
-from keytune_service.api.posted import MAX_CONTEXT, MAX_WORD, Tap
+from keytune_service.api.posted import MAX_WORD
+from keytune_service.api.typed_word import TypedWord
 from keytune_service.wire import MAX_DICTIONARY, Suggestions, Word
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["suggestions"])
 
 
-class Prompt(Body):
-    context: str = Field(
-        max_length=MAX_CONTEXT, description="The text before the word.", examples=["see you at"]
-    )
+class Prompt(TypedWord):
     typed: str | None = Field(
         None,
         max_length=MAX_WORD,
         description="The word so far. Without any of the letters a to z, the model has no suggestion.",
         examples=["teh"],
-    )
-    taps: list[Tap] | None = Field(
-        None,
-        max_length=MAX_WORD,
-        description="An [x, y] for each typed character, from 0 to 1 and from the top left.",
     )
     dictionary: list[Word] = Field(
         [],
@@ -47,14 +40,12 @@ async def predict(session: OwnSession, body: Prompt, service: TheService) -> Sug
     No version offers a word that the session's `block` list has now.
     """
 
-    taps = [(x, y) for x, y in body.taps or ()]
-
     def ask(predictor: Predictor) -> list[Suggestion]:
         return predictor.predict(
             body.context,
             typed=body.typed,
             dictionary=body.dictionary,
-            taps=taps,
+            taps=body.points,
             distinct=body.distinct,
             block=service.store.words.get(session).block,
         )

@@ -8,28 +8,20 @@ from pydantic import Field
 from keytune import Suggester, Suggestions
 from keytune.keyboard.suggest.suggester import MAX_COUNT
 from keytune.keyboard.suggest.terms import LONGEST_WORD
-from keytune_service.api.dependencies import Body, OwnSession, TheService
+from keytune_service.api.dependencies import OwnSession, TheService
 from keytune_service.api.description import refusals
-from keytune_service.api.posted import MAX_CONTEXT, Tap
+from keytune_service.api.typed_word import TypedWord
 from keytune_service.wire import SuggestionBar
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["suggestions"])
 
 
-class Keystroke(Body):
-    context: str = Field(
-        max_length=MAX_CONTEXT, description="The text before the word.", examples=["see you at"]
-    )
+class Keystroke(TypedWord):
     typed: str | None = Field(
         None,
         max_length=LONGEST_WORD,
         description="The word so far. Without it, the answer has next words.",
         examples=["teh"],
-    )
-    taps: list[Tap] | None = Field(
-        None,
-        max_length=LONGEST_WORD,
-        description="An [x, y] for each typed character, from 0 to 1 and from the top left.",
     )
     count: int = Field(3, ge=1, le=MAX_COUNT, description="The most suggestions to give.")
 
@@ -46,10 +38,9 @@ async def suggest(session: OwnSession, body: Keystroke, service: TheService) -> 
     It uses the session's current version, its word lists and its examples, as they are now. The first request
     takes some seconds, and so does the first after the version or a list has changed.
     """
-    taps = [(x, y) for x, y in body.taps or ()]
 
     def ask(suggester: Suggester) -> Suggestions:
-        return suggester.suggest(body.context, body.typed or "", body.count, taps)
+        return suggester.suggest(body.context, body.typed or "", body.count, body.points)
 
     answer = await asyncio.wrap_future(service.suggesting.submit(session, ask))
     return SuggestionBar(**dict(answer))

@@ -16,7 +16,9 @@ from keytune import (
     ModelInfo,
     Record,
     Report,
+    Suggested,
     Suggestion,
+    Suggestions,
     Trainer,
 )
 from keytune.export.compatibility import NOT_A_KEYBOARDS
@@ -233,7 +235,18 @@ def show_qr(modules: Iterable[Iterable[int]]) -> None:
 
 
 def show_suggestions(suggestions: Sequence[Suggestion]) -> None:
-    for suggestion in suggestions:
-        say(out, f"{suggestion.probability:6.1%}  {suggestion.word}")
+    _show_probabilities(suggestions)
     if any(suggestion.autocorrects for suggestion in suggestions):
         say(err, "The space bar would put the first in place of what was typed.")
+
+
+def show_suggestion_bar(answer: Suggestions) -> None:
+    _show_probabilities(answer.suggestions)
+    if answer.autocorrect:
+        replaced = "the last word and the typed letters" if answer.joins else "what was typed"
+        say(err, f'The space bar would put "{answer.autocorrect}" in place of {replaced}.')
+
+
+def _show_probabilities(suggestions: Iterable[Suggestion | Suggested]) -> None:
+    for suggestion in suggestions:
+        say(out, f"{suggestion.probability:6.1%}  {suggestion.word}")

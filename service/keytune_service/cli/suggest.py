@@ -9,7 +9,7 @@ import typer
 import keytune
 from keytune.data.privacy import Screen
 from keytune_service.cli.backup import BackupOption, keyboard_of
-from keytune_service.cli.display import err, out, say
+from keytune_service.cli.display import show_suggestion_bar
 from keytune_service.cli.kept import lists_of
 from keytune_service.cli.options import (
     BlockOption,
@@ -55,9 +55,5 @@ def suggest(
             answer = suggester.suggest(text, typed, count)
     if as_json:
         typer.echo(json.dumps(answer.model_dump()))
-        return
-    for each in answer.suggestions:
-        say(out, f"{each.probability:6.1%}  {each.word}")
-    if answer.autocorrect:
-        replaced = "the last word and the typed letters" if answer.joins else "what was typed"
-        say(err, f'The space bar would put "{answer.autocorrect}" in place of {replaced}.')
+    else:
+        show_suggestion_bar(answer)

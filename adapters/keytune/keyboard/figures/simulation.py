@@ -74,6 +74,12 @@ def starts_of(word: str) -> list[str]:
     return [word[:keys] for keys in range(min(_MAX_LETTERS + 1, len(word)))]
 
 
+def keys_saved(word: str, bars: Iterable[list[str]]) -> tuple[int, int]:
+    """By picking it from the first bar that shows it, and out of how many. Each bar is a letter later."""
+    pressed = next((keys for keys, words in enumerate(bars) if word in words), len(word))
+    return len(word) - pressed, len(word) + 1
+
+
 _Slip = Callable[[Spot, Typist, np.random.Generator], Question]
 
 
@@ -185,8 +191,7 @@ class Simulation:
         self._count_keys(Metric.NO_MODEL_KEYSTROKES_SAVED, spot, bars([]))
 
     def _count_keys(self, metric: Metric, spot: Spot, bars: Iterable[list[str]]) -> None:
-        keys = next((keys for keys, words in enumerate(bars) if spot.word in words), len(spot.word))
-        self._count(metric, spot, len(spot.word) - keys, out_of=len(spot.word) + 1)
+        self._count(metric, spot, *keys_saved(spot.word, bars))
 
     def _count_repaired(self, spot: Spot, offers: list[Offer]) -> None:
         self._count(Metric.AUTOCORRECT, spot, spot.word.lower() in map(str.lower, offers[0].words[:1]))

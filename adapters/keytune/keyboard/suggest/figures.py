@@ -3,6 +3,7 @@
 import string
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,7 +12,7 @@ from keytune.data.entry import Entry
 from keytune.keyboard.app.layout import Layout
 from keytune.keyboard.app.standing import is_as_typed
 from keytune.keyboard.app.typist import TAPPED, Taps, has_keys_for, hurried_taps
-from keytune.keyboard.figures.simulation import Spot, sample, spots_in, starts_of
+from keytune.keyboard.figures.simulation import Spot, keys_saved, sample, spots_in, starts_of
 from keytune.keyboard.suggest.suggester import Suggester
 from keytune.keyboard.suggest.terms import LONGEST_WORD
 
@@ -43,8 +44,8 @@ def suggester_figures(
         next_words = _shown(suggester, context, "")
         tallies["top1"].append((word in next_words[:1], 1))
         tallies["top3"].append((word in next_words, 1))
-        pressed = (len(typed) for typed in starts_of(word) if word in _shown(suggester, context, typed))
-        tallies["keystrokes_saved"].append((len(word) - next(pressed, len(word)), len(word) + 1))
+        completions = (_shown(suggester, context, typed) for typed in starts_of(word)[1:])
+        tallies["keystrokes_saved"].append(keys_saved(word, chain([next_words], completions)))
         correction = suggester.suggest(context, word).autocorrect
         tallies["replaced"].append((bool(correction and not is_as_typed(correction, word)), 1))
         if len(word) > 2 and has_keys_for(word):

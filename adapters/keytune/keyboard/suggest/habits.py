@@ -27,7 +27,7 @@ _AGE = 1 << 14  # terms that fade together
 _SPARE_WORDS = 4096
 _SEARCHED = 1 << 20  # the latest terms, in which a context is looked for
 _FOLLOWERS = 4000  # the latest times that it was met
-_FOLLOWER_FADING = 7.0  # the nth latest weighs 1 / (1 + n / this)
+_FOLLOWER_FADING = 7.0
 _RECENT = 1500  # terms
 _RECENT_FADING = 15.0
 
@@ -134,15 +134,12 @@ class Habits:
         total = float(usual.sum())
         trust = total / (total + _FEW_WORDS)
         probabilities = usual * np.float32(_USUAL_SHARE / (total + _FEW_WORDS))
-        recent = self._recent(before)
-        weights = 1 / (1 + np.arange(len(recent))[::-1] / _RECENT_FADING)
-        np.add.at(probabilities, recent, (trust * _RECENT_SHARE * weights / weights.sum()).astype(np.float32))
+        _share_out(probabilities, trust * _RECENT_SHARE, self._recent(before), _RECENT_FADING)
         rest = 1 - trust * (_USUAL_SHARE + _RECENT_SHARE)
         for followers, doubt in zip(self._followers(before), _DOUBTS, strict=False):
             share = len(followers) / (len(followers) + doubt * len(set(followers.tolist())))
-            weights = 1 / (1 + np.arange(len(followers))[::-1] / _FOLLOWER_FADING)
             probabilities *= 1 - share
-            np.add.at(probabilities, followers, (share * weights / weights.sum()).astype(np.float32))
+            _share_out(probabilities, share, followers, _FOLLOWER_FADING)
             rest *= 1 - share
         return Expected(probabilities, rest)
 
@@ -160,3 +157,9 @@ class Habits:
         if before[-1] != _START:
             found.append(places[words[places - 2] == before[-2]])
         return [words[each[-_FOLLOWERS:]] for each in found if len(each)]
+
+
+def _share_out(probabilities: Floats, share: float, words: NDArray[np.int32], fading: float) -> None:
+    """Among the words, which come oldest first. The nth latest weighs 1 / (1 + n / fading)."""
+    weights = 1 / (1 + np.arange(len(words))[::-1] / fading)
+    np.add.at(probabilities, words, (share * weights / weights.sum()).astype(np.float32))

@@ -12,12 +12,12 @@ from keytune.ggml.formats import Floats
 from keytune.keyboard.app.typist import Taps
 from keytune.keyboard.suggest import english
 from keytune.keyboard.suggest.capitals import STRAY_SHIFT, Capitals
-from keytune.keyboard.suggest.fixes import Fixes
+from keytune.keyboard.suggest.fixes import Fixes, Meaning
 from keytune.keyboard.suggest.habits import HABIT, Habits
 from keytune.keyboard.suggest.next_words import NextWords
 from keytune.keyboard.suggest.speller import Speller
 from keytune.keyboard.suggest.terms import START, Case, is_word, terms_of, tidy
-from keytune.keyboard.suggest.unlisted import Unlisted
+from keytune.keyboard.suggest.unlisted import UNLISTED_SHARE, Unlisted
 from keytune.keyboard.suggest.vocabulary import Vocabulary
 from keytune.keyboard.suggest.word_list import WordList
 
@@ -28,7 +28,6 @@ _HOPELESS = 0.02  # of the last that is asked for, under which a word is not sco
 _EXACT_SHARE = 0.4  # of the model's probability. The rest is its estimate, which is kinder to rare words
 _LISTED_SHARE = 0.005  # of general frequency, whatever the context
 _UNFINISHED = 0.5  # how much less likely a look at the bar is in the middle of a word than at its end
-_UNLISTED_SHARE = 0.02  # of the next words
 _SHORT = 3  # letters
 _TRUST_IF_SHORT = 0.3  # in the model's probability of an unlisted word
 _TRUST = 0.01  # since the model has learned the common misspellings too
@@ -81,6 +80,8 @@ class Guesses(NamedTuple):
     finished_total: float
     is_name: bool
     """Whether the letters have a capital inside a sentence."""
+    meaning: Meaning
+    """What the person's corrections say of the letters."""
 
 
 class _Fitting(NamedTuple):
@@ -101,7 +102,7 @@ class _Split(NamedTuple):
 class Place:
     """What is expected after a context. It is made once, and asked for each keystroke."""
 
-    def __init__(self, sources: Sources, context: str) -> None:
+    def __init__(self, sources: Sources, credit: Floats, context: str) -> None:
         self.context = context
         self._sources = sources
         vocabulary = sources.vocabulary
@@ -118,7 +119,7 @@ class Place:
         own[list(sources.dictionary)] += np.fromiter(sources.dictionary.values(), np.float32)
         own[sources.fixes.meant()] += np.float32(_FIXED)
         self._without_model = own
-        self._credit = _credit(sources)
+        self._credit = credit
         self._estimated = np.zeros_like(own)
         self._estimated[: self._estimates.shape[1]] = self._estimates.sum(0)
         self._prior: Floats = (own + self._model_share * self._estimated) * self._credit
@@ -126,20 +127,22 @@ class Place:
     def guesses(self, typed: str, taps: Taps | None, count: int) -> Guesses:
         """Rough figures choose the few words that the model then scores. The others only add to the sums."""
         prior = self._after_capital if self._is_name(typed) else self._prior
-        fitting = self._fitting(typed, taps, prior) if typed else _likeliest(prior, count + _SPARE)
+        meaning = self._sources.fixes.meaning(typed.lower())
+        fitting = self._fitting(typed, taps, prior, meaning) if typed else _likeliest(prior, count + _SPARE)
         weights = prior[fitting.words] * fitting.if_begun
         finished_weights = prior[fitting.words] * fitting.if_finished
         ranked = _largest(weights, count + _SPARE)
         is_best = finished_weights > finished_weights.max() / 4
         is_best[ranked] |= weights[ranked] > _HOPELESS * weights[ranked[:count][-1]]
         best = self._scored(typed, _Fitting(*(each[is_best] for each in fitting)))
-        others = weights[~is_best].sum() if typed else prior.sum() - weights[is_best].sum() + _UNLISTED_SHARE
+        others = weights[~is_best].sum() if typed else prior.sum() - weights[is_best].sum() + UNLISTED_SHARE
         return Guesses(
             best=sorted((guess for guess in best if guess.weight), key=lambda guess: -guess.weight),
             total=float(others) + sum(guess.weight for guess in best),
             finished_total=float(finished_weights[~is_best].sum())
             + sum(guess.finished_weight for guess in best),
             is_name=self._is_name(typed),
+            meaning=meaning,
         )
 
     def _is_name(self, typed: str) -> bool:
@@ -150,18 +153,17 @@ class Place:
         shares = self._capitals.shares(self._estimates) + np.float32(STRAY_SHIFT)
         return self._prior * shares
 
-    def _fitting(self, typed: str, taps: Taps | None, prior: Floats) -> _Fitting:
+    def _fitting(self, typed: str, taps: Taps | None, prior: Floats, meaning: Meaning) -> _Fitting:
         sources = self._sources
         vocabulary = sources.vocabulary
         letters = typed.lower()
         rough = sources.speller.rough_costs(letters, vocabulary.outlines)
-        fixes = sources.fixes.meaning(letters).words
         words = _largest(np.log(prior + np.float32(1e-36)) - np.float32(_ROUGH_UNIT) * rough, _SPELLED)
-        words = np.array(sorted({*words.tolist(), vocabulary.find(letters), *fixes}))
+        words = np.array(sorted({*words.tolist(), vocabulary.find(letters), *meaning.words}))
         texts = [vocabulary.words[word] for word in words.tolist()]
         costs = sources.speller.costs(letters, taps if len(letters) == len(typed) else None, texts)
         finished = np.exp(-costs.finished, dtype=np.float64)
-        for word, times in fixes.items():
+        for word, times in meaning.words.items():
             place = words.searchsorted(word)
             finished[place] = max(finished[place], times / (times + _KNOWN_FIX))
         begun = np.maximum(finished, _UNFINISHED * np.exp(-costs.begun, dtype=np.float64))
@@ -243,6 +245,20 @@ class Place:
         """Without the model, which has read another context than this word's."""
         frequency = self._sources.vocabulary.frequencies.values[word] + self._without_model[word]
         return float(self._credit[word] * frequency)
+
+
+class Ranking:
+    """It keeps what follows from all that has been learned, so it is stale once that changes."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._credit = _credit(sources)
+        self._place: Place | None = None
+
+    def after(self, context: str) -> Place:
+        if not self._place or self._place.context != context:
+            self._place = Place(self._sources, self._credit, context)
+        return self._place
 
 
 def _credit(sources: Sources) -> Floats:

@@ -3,11 +3,12 @@
 import re
 
 from keytune.keyboard.suggest import english
+from keytune.keyboard.suggest.fixes import Meaning
 from keytune.keyboard.suggest.habits import HABIT
 from keytune.keyboard.suggest.ranking import Guess, Guesses, Sources
-from keytune.keyboard.suggest.speller import without_accents
 from keytune.keyboard.suggest.terms import Case, is_word, titled
 from keytune.keyboard.suggest.word_list import COMMON
+from keytune.text.folding import without_accents
 
 _SURE = 0.9  # the probability from which it replaces letters that are no word
 _SURE_OF_WORD = 0.98  # and a rare word
@@ -23,30 +24,36 @@ def correction_of(typed: str, guesses: Guesses, sources: Sources) -> Guess | Non
     """The space bar says that the word is finished, so it never puts in a completion."""
     letters = typed.lower()
     best = max(guesses.best, key=lambda guess: guess.finished_weight, default=None)
-    if not (best and is_word(typed)) or "-" in typed or sources.fixes.meaning(letters).is_insisted:
+    if not (best and is_word(typed)) or "-" in typed or guesses.meaning.is_insisted:
         return None
     if best.joined:
-        return best if _is_broken(best.joined, typed, sources) and _is_sure(best, guesses, _SURE) else None
-    if sources.word_list.is_english and letters in english.SLIPS and not _stands(letters, sources):
-        meant = english.SLIPS[letters]
-        return best._replace(
-            text=meant.upper() if typed.isupper() else meant if typed.islower() else titled(meant)
-        )
+        is_broken = _is_broken(best.joined, typed, guesses.meaning, sources)
+        return best if is_broken and _is_sure(best, guesses, _SURE) else None
+    stands = _stands(letters, guesses.meaning, sources)
+    if sources.word_list.is_english and letters in english.SLIPS and not stands:
+        return best._replace(text=_cased_as(typed, english.SLIPS[letters]))
     if best.text.lower() == letters:
         gains_capitals = typed.islower() and best.text != typed and best.certainty > _SURE_OF_CAPITALS
         return best if gains_capitals else None
-    is_far = best.cost > _MOST_COST + _COST_A_LETTER * len(letters)
-    is_variant = best.text.lower() in (without_accents(letters), letters.removesuffix("s"))  # naïve, ipads
-    is_acronym = typed.isupper() and len(typed) <= _ACRONYM
-    if is_far or is_variant or is_acronym or _stands(letters, sources):
+    if stands or _may_be_meant(typed, best, guesses, sources):
         return None
-    if guesses.is_name and not _is_familiar(best.text.lower(), sources):
-        return None  # Jaxon is no slip for Jason
-    return (
-        best
-        if _is_sure(best, guesses, _SURE_OF_WORD if sources.word_list.accepts(letters) else _SURE)
-        else None
-    )
+    needed = _SURE_OF_WORD if sources.word_list.accepts(letters) else _SURE
+    return best if _is_sure(best, guesses, needed) else None
+
+
+def _may_be_meant(typed: str, best: Guess, guesses: Guesses, sources: Sources) -> bool:
+    """Whether the letters look like a word that the lists lack, and not like a slip for the best guess."""
+    letters = typed.lower()
+    word = best.text.lower()
+    is_far = best.cost > _MOST_COST + _COST_A_LETTER * len(letters)
+    is_variant = word in (without_accents(letters), letters.removesuffix("s"))  # naïve, ipads
+    is_acronym = typed.isupper() and len(typed) <= _ACRONYM
+    is_other_name = guesses.is_name and not _is_familiar(word, sources)  # Jaxon is no slip for Jason
+    return is_far or is_variant or is_acronym or is_other_name
+
+
+def _cased_as(typed: str, word: str) -> str:
+    return word.upper() if typed.isupper() else word if typed.islower() else titled(word)
 
 
 def _is_sure(best: Guess, guesses: Guesses, probability: float) -> bool:
@@ -54,10 +61,10 @@ def _is_sure(best: Guess, guesses: Guesses, probability: float) -> bool:
     return best.finished_weight > probability * guesses.finished_total and not is_outranked
 
 
-def _stands(letters: str, sources: Sources) -> bool:
+def _stands(letters: str, meaning: Meaning, sources: Sources) -> bool:
     """However likely another word is."""
     word = sources.vocabulary.find(letters)
-    is_habit = sources.habits.uses()[..., word].sum() > HABIT and not sources.fixes.meaning(letters).words
+    is_habit = sources.habits.uses()[..., word].sum() > HABIT and not meaning.words
     return bool(
         len(letters) < 2
         or sources.vocabulary.frequencies.values[word] > COMMON
@@ -72,10 +79,12 @@ def _is_familiar(name: str, sources: Sources) -> bool:
     return word in sources.spellings or bool(sources.habits.uses()[0, Case.TITLE :, word].any())
 
 
-def _is_broken(last: str, typed: str, sources: Sources) -> bool:
+def _is_broken(last: str, typed: str, meaning: Meaning, sources: Sources) -> bool:
     """Whether one of the two cannot stand alone. A capital may be a name's, and two letters may be slang."""
 
-    def is_known(text: str) -> bool:
-        return _stands(text.lower(), sources) or sources.word_list.accepts(text.lower())
+    def is_known(letters: str, meaning: Meaning) -> bool:
+        return _stands(letters, meaning, sources) or sources.word_list.accepts(letters)
 
-    return (last.islower() and not is_known(last)) or (len(typed) > 2 and not is_known(typed))
+    if last.islower() and not is_known(last, sources.fixes.meaning(last)):
+        return True
+    return len(typed) > 2 and not is_known(typed.lower(), meaning)

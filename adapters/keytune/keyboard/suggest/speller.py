@@ -3,13 +3,13 @@
 The libraries for edit distance weigh every letter alike, and know neither taps nor unfinished words.
 """
 
+import re
 import string
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from keytune.ggml.formats import Floats
@@ -37,8 +37,7 @@ _TAP_SPREAD = 0.3  # in keys
 _VOWELS = "aeiouy"
 _SOUNDS = "cs", "ck", "sz", "ct", "st", "gj", "fv", "mn", "dt", "bp", "qc", "xs", "lr", "uw"
 _OTHER = 26  # the key of any character but a to z
-_ACCENT = regex.compile(r"[\u0300-\u036f]")
-_UNTYPED = regex.compile(r"[\u0300-\u036f'\- ]")
+_UNTYPED = re.compile(r"[\u0300-\u036f'\- ]")
 _ROUGH_SHIFT, _ROUGH_BESIDE, _ROUGH_WRONG = 2, 3, 5
 
 
@@ -154,10 +153,6 @@ class Speller:
         if self._is_beside[keys[place], keys[max(0, place - 1) : place + 2]].any():
             return _EXTRA_BESIDE
         return (_EXTRA_VOWEL if self._is_vowel[keys[place]] else _EXTRA) + _FIRST_LETTER * (not place)
-
-
-def without_accents(text: str) -> str:
-    return _ACCENT.sub("", unicodedata.normalize("NFD", text))
 
 
 def _apart(text: str) -> str:

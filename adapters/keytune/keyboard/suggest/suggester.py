@@ -22,13 +22,13 @@ from keytune.keyboard.suggest import english
 from keytune.keyboard.suggest.fixes import Fixes
 from keytune.keyboard.suggest.habits import Habits
 from keytune.keyboard.suggest.next_words import NextWords
-from keytune.keyboard.suggest.ranking import Place, Sources
+from keytune.keyboard.suggest.ranking import Ranking, Sources
 from keytune.keyboard.suggest.space_bar import correction_of
 from keytune.keyboard.suggest.speller import Speller
 from keytune.keyboard.suggest.terms import LONGEST_WORD, is_word, terms_of, tidy
 from keytune.keyboard.suggest.unlisted import Unlisted
-from keytune.keyboard.suggest.vocabulary import Vocabulary, is_blocked
-from keytune.keyboard.suggest.word_list import COMMON, WordList
+from keytune.keyboard.suggest.vocabulary import Vocabulary
+from keytune.keyboard.suggest.word_list import COMMON, words_of
 from keytune.keyboard.word_lists import WordLists
 from keytune.keyboard.words.typos import INSISTED
 from keytune.model import Model, StrPath, open_model
@@ -79,7 +79,7 @@ class Suggester:
         self._lists = WordLists.of((), block)
         entries = [tidy(entry) for entry in dictionary_entries(dictionary)]
         self._screen = Screen()
-        self._place: Place | None = None
+        self._ranking: Ranking | None = None
         with open_model(model) as opened, ExitStack() as stack:
             network = Network(stack.enter_context(Device(threads)), opened.file, opened.shape)
             self._open: Sources | None = _sources(opened, network, entries, self._lists, layout)
@@ -93,7 +93,7 @@ class Suggester:
         self.close()
 
     def close(self) -> None:
-        self._open = self._place = None
+        self._open = self._ranking = None
         self._resources.close()
 
     def learn(self, example: AnyExample) -> int | None:
@@ -109,7 +109,7 @@ class Suggester:
             )
         if self._screen.reason(example):
             return None
-        self._place = None
+        self._ranking = None
         if isinstance(example, Correction):
             return _learn_correction(example, sources)
         return sources.habits.add(terms_of(example.text))
@@ -122,7 +122,7 @@ class Suggester:
             raise InputError("unlearn takes the numbers that this Suggester's learn gave.")
         sources.habits.remove(numbers)
         sources.fixes.remove(numbers)
-        self._place = None
+        self._ranking = None
 
     def forget(self, phrase: str) -> None:
         """Take out each example and dictionary entry that has its words, and learn none with it again."""
@@ -150,13 +150,13 @@ class Suggester:
             raise InputError(f"typed may have at most {LONGEST_WORD} characters.")
         taps = _checked(taps, typed)
         letters = tidy(typed).strip()
-        context = context[-_READ_CONTEXT:]
-        if not self._place or self._place.context != context:
-            self._place = Place(sources, context)
-        guesses = self._place.guesses(letters, taps if len(letters) == len(typed) else None, count)
-        shown = [guess for guess in guesses.best if not is_blocked(guess.text, self._lists)]
+        self._ranking = self._ranking or Ranking(sources)
+        place = self._ranking.after(context[-_READ_CONTEXT:])
+        guesses = place.guesses(letters, taps if len(letters) == len(typed) else None, count)
+        is_blocked = self._lists.blocks_suggestion
+        shown = [guess for guess in guesses.best if not is_blocked(guess.text)]
         correction = correction_of(letters, guesses._replace(best=shown), sources)
-        if correction and any(is_blocked(text, self._lists) for text in (letters, correction.text)):
+        if correction and (is_blocked(letters) or is_blocked(correction.text)):
             correction = None
         return Suggestions(
             suggestions=[
@@ -201,8 +201,9 @@ def _learn_correction(correction: Correction, sources: Sources) -> int:
 
 
 def _sources(model: Model, network: Network, entries: list[str], lists: WordLists, layout: str) -> Sources:
-    word_list = WordList(model, network)
-    vocabulary = Vocabulary(word_list, lists)
+    word_list, frequencies = words_of(model, network)
+    vocabulary = Vocabulary(word_list, frequencies, lists)
+    del frequencies  # 6 MiB
     next_words = NextWords(network, model.tokenizer, vocabulary.words, vocabulary.frequencies.values)
     unlisted = Unlisted(vocabulary.outlines)
     own = {vocabulary.number(entry.lower()): entry for entry in entries if entry}

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-
-import regex
+from functools import cache
+from typing import TYPE_CHECKING
 
 from keytune.text.folding import folded
 from keytune.text.lines import as_typed
+
+if TYPE_CHECKING:
+    from regex import Pattern
 
 START = "."
 """Before a line's first word, and after a sentence's end."""
@@ -17,10 +20,9 @@ LONGEST_WORD = 48
 
 _WORD = r"\p{L}[\p{L}\p{M}\u200c\u200d]*+(?:['-]\p{L}[\p{L}\p{M}]*+)*+"
 _EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}])\X"
-_TERM = regex.compile(rf"({_WORD}|{_EMOJI})|([.?!…。।؟]++)|(,)|[^\p{{L}}\p{{So}}.?!,]++")
-_CODE = regex.compile(r"://|www\.|@|\d|\w\.\w++/|\w\.(?:com|org|net|edu|gov|io)\b")
-_PART = regex.compile(rf"[\p{{L}}\p{{M}}]++|{_EMOJI}")
-is_word = regex.compile(_WORD).fullmatch
+_TERM = rf"({_WORD}|{_EMOJI})|([.?!…。।؟]++)|(,)|[^\p{{L}}\p{{So}}.?!,]++"
+_CODE = r"://|www\.|@|\d|\w\.\w++/|\w\.(?:com|org|net|edu|gov|io)\b"
+_PART = rf"[\p{{L}}\p{{M}}]++|{_EMOJI}"
 
 
 class Case(IntEnum):
@@ -28,6 +30,17 @@ class Case(IntEnum):
     TITLE = 1
     UPPER = 2
     MIXED = 3
+
+
+@cache
+def _compiled(pattern: str) -> "Pattern[str]":
+    import regex  # at first use, since a training run has no use for its memory
+
+    return regex.compile(pattern)
+
+
+def is_word(text: str) -> bool:
+    return bool(_compiled(_WORD).fullmatch(text))
 
 
 def tidy(text: str) -> str:
@@ -43,10 +56,10 @@ def terms_of(text: str) -> list[str]:
         for chunk in line.split():
             if chunk.isalpha():
                 _add(chunk, terms)
-            elif _CODE.search(chunk):
+            elif _compiled(_CODE).search(chunk):
                 _add(START if chunk[-1] in ".?!" else OTHER, terms)
             else:
-                for term, stop, comma in _TERM.findall(chunk):
+                for term, stop, comma in _compiled(_TERM).findall(chunk):
                     _add(term or (START if stop else comma or OTHER), terms)
     return terms
 
@@ -61,7 +74,7 @@ def _add(term: str, terms: list[str]) -> None:
 
 def parts_of(terms: Iterable[str]) -> str:
     """For finding one text in another: its runs of letters, with a space on each side of each."""
-    return f" {' '.join(_PART.findall(folded(' '.join(terms))))} "
+    return f" {' '.join(_compiled(_PART).findall(folded(' '.join(terms))))} "
 
 
 def case_of(spelling: str) -> Case:

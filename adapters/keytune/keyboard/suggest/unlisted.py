@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from keytune.keyboard.suggest.speller import outlines_of
 
+UNLISTED_SHARE = 0.02
+"""Of a text's words."""
 _CODES = 32  # a letter's last five bits tell it from the others of its alphabet. 0 ends a word
 _SMOOTHING = 20.0  # words
-_SHARE = 0.02  # of a text's words
-_FOREIGN_SHARE = 0.004  # those that are spelled like nothing in the list
+_FOREIGN_SHARE = 0.004  # of a text's words, those that are spelled like nothing in the list
 _ANY_LETTER = 1 / 16
 
 
@@ -28,7 +29,7 @@ class Unlisted:
         outline = outlines_of([word])
         later = max(0, len(word) + 1 - len(outline))
         as_listed = float(self._probabilities[_trigrams(outline)].prod()) * _ANY_LETTER**later
-        return _SHARE * as_listed + _FOREIGN_SHARE * _ANY_LETTER ** (len(word) + 1)
+        return UNLISTED_SHARE * as_listed + _FOREIGN_SHARE * _ANY_LETTER ** (len(word) + 1)
 
 
 def _trigrams(outlines: NDArray[np.uint8]) -> NDArray[np.uint16]:

@@ -1,6 +1,6 @@
 """Every word that could be offered, by its number. The person's own are added as they come."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from keytune.keyboard.word_lists import WordLists
 class Vocabulary:
     """Its words are in lower case. The marks come first, and are never offered."""
 
-    def __init__(self, word_list: WordList, lists: WordLists) -> None:
+    def __init__(self, word_list: WordList, listed: Mapping[str, float], lists: WordLists) -> None:
         self._word_list = word_list
         self._lists = lists
         self.words: list[str] = []
@@ -26,9 +26,7 @@ class Vocabulary:
         self._outlines = [Column(np.uint8) for _ in range(OUTLINE)]
         self.suspects = Column(np.int32)
         """The person's words that look like typos."""
-        listed = word_list.frequencies
         self._add([*MARKS, *listed], [*[0.0] * len(MARKS), *listed.values()])
-        listed.clear()  # 6 MiB
         self.allowed.values[: len(MARKS)] = False
 
     def __len__(self) -> int:
@@ -55,11 +53,6 @@ class Vocabulary:
         self._numbers.update(zip(words, range(len(self), len(self) + len(words)), strict=True))
         self.words += words
         self.frequencies.extend(frequencies)
-        self.allowed.extend([not is_blocked(word, self._lists) for word in words])
+        self.allowed.extend([not self._lists.blocks_suggestion(word) for word in words])
         for column, letters in zip(self._outlines, outlines_of(words), strict=True):
             column.extend(letters)
-
-
-def is_blocked(text: str, lists: WordLists) -> bool:
-    """Also as a part of a phrase."""
-    return bool(lists.block) and (lists.blocks(text) or (not text.isalpha() and lists.blocks_any(text)))

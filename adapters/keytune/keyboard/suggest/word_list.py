@@ -1,12 +1,12 @@
 """The words of a model's languages: those of pyspellchecker's lists, and those that the model knows."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from spellchecker import SpellChecker
 
 from keytune.engine.network import Network
 from keytune.engine.sampling import sample_lines
@@ -37,30 +37,14 @@ class _SpellingList(NamedTuple):
     """Of all its words, sorted."""
 
 
+@dataclass(frozen=True)
 class WordList:
-    """A chat model names no language, and is taken to write English."""
-
-    def __init__(self, model: Model, network: Network) -> None:
-        languages = {language_of(code) for code in model.keyboard.languages} or {"en"}
-        listed = sorted(languages.intersection(SpellChecker.languages()))
-        self.is_english = "en" in languages
-        self.frequencies: dict[str, float] = {}
-        """The words to offer, in lower case, each with its share of a text."""
-        self._lists = [_read(language, _OFFERED // len(listed)) for language in listed]
-        for each in self._lists:
-            self._add(zip(each.common.split(), each.frequencies.tolist(), strict=True))
-        if len(listed) < len(languages) and not model.tokenizer.space_leads:
-            self._add(_found_in(network, model.tokenizer))
-        self._add(english.FREQUENCIES.items() if self.is_english else ())
-        self.slips = {word.replace("'", "") for word in self.frequencies if "'" in word}
-        """Such as `dont`. A model has met them, but only a person's habit makes them words."""
-        self.slips.update(english.SLIPS if self.is_english else ())
-        common = (word for word, frequency in self.frequencies.items() if frequency > COMMON)
-        self._near_common = np.unique([hash(near) for word in common for near in less_one_letter(word)])
-        tokens = _whole_tokens(model.tokenizer)
-        if len(listed) == len(languages):  # then a long word that only the model knows is mostly a typo
-            tokens = (token for token in tokens if len(token) <= _LONGEST_SLANG or token[0].isupper())
-        self._add((token.lower(), _UNLISTED) for token in tokens if token.lower() not in self.slips)
+    is_english: bool
+    slips: set[str]
+    """Such as `dont`. A model has met them, but only a person's habit makes them words."""
+    _lists: list[_SpellingList]
+    _near_common: NDArray[np.int64]
+    """The sorted hashes of the common words, whole and less each letter."""
 
     def accepts(self, word: str) -> bool:
         """Whether it is spelled right, though it may be too rare to offer."""
@@ -71,16 +55,50 @@ class WordList:
         is_near = any(_has(self._near_common, near) for near in less_one_letter(word))
         return len(word) > _SHORT and is_near and not self.accepts(word)
 
-    def _add(self, words: Iterable[tuple[str, float]]) -> None:
+
+def words_of(model: Model, network: Network) -> tuple[WordList, dict[str, float]]:
+    """Its list, and the words to offer, in lower case, each with its share of a text.
+
+    A chat model names no language, and is taken to write English.
+    """
+    languages = {language_of(code) for code in model.keyboard.languages} or {"en"}
+    is_english = "en" in languages
+    frequencies: dict[str, float] = {}
+
+    def offer(words: Iterable[tuple[str, float]]) -> None:
         for word, frequency in words:
-            if not (self.is_english and english.is_slur(word)):
-                self.frequencies[word] = max(frequency, self.frequencies.get(word, 0))
+            if not (is_english and english.is_slur(word)):
+                frequencies[word] = max(frequency, frequencies.get(word, 0))
+
+    listed = _listed(languages)
+    lists = [_read(language, _OFFERED // len(listed)) for language in listed]
+    for each in lists:
+        offer(zip(each.common.split(), each.frequencies.tolist(), strict=True))
+    if len(listed) < len(languages) and not model.tokenizer.space_leads:
+        offer(_found_in(network, model.tokenizer))
+    offer(english.FREQUENCIES.items() if is_english else ())
+    slips = {word.replace("'", "") for word in frequencies if "'" in word}
+    slips.update(english.SLIPS if is_english else ())
+    common = (word for word, frequency in frequencies.items() if frequency > COMMON)
+    near_common = np.unique([hash(near) for word in common for near in less_one_letter(word)])
+    tokens = _whole_tokens(model.tokenizer)
+    if len(listed) == len(languages):  # then a long word that only the model knows is mostly a typo
+        tokens = (token for token in tokens if len(token) <= _LONGEST_SLANG or token[0].isupper())
+    offer((token.lower(), _UNLISTED) for token in tokens if token.lower() not in slips)
+    return WordList(is_english, slips, lists, near_common), frequencies
 
 
 def listed_words(languages: Iterable[str]) -> Iterator[str]:
     """The words to offer in each of the languages that has a list, the commonest first."""
-    for language in sorted({*map(language_of, languages)}.intersection(SpellChecker.languages())):
+    for language in _listed({*map(language_of, languages)}):
         yield from _read(language, _OFFERED).common.split()
+
+
+def _listed(languages: set[str]) -> list[str]:
+    """Those that have a list."""
+    from spellchecker import SpellChecker  # at first use, since a training run has no use for its memory
+
+    return sorted(languages.intersection(SpellChecker.languages()))
 
 
 def _has(hashes: NDArray[np.int64], word: str) -> bool:
@@ -90,6 +108,8 @@ def _has(hashes: NDArray[np.int64], word: str) -> bool:
 
 @cache
 def _read(language: str, most: int) -> _SpellingList:
+    from spellchecker import SpellChecker
+
     counts = SpellChecker(language).word_frequency.dictionary
     unseen = min(counts.values())  # the count of the words that come only from a dictionary
     seen = (word for word, count in counts.items() if count > unseen and is_word(word))
