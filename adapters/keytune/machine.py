@@ -1,8 +1,8 @@
 """The cores and the memory that this process may really use, which in a container are not the machine's."""
 
-import ctypes
 import math
 import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +16,7 @@ _USUAL_THREADS = 8
 _GROUPS = Path("/sys/fs/cgroup")
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _MEMINFO = Path("/proc/meminfo")
+_SYSCTL = Path("/usr/sbin/sysctl")
 
 
 class _MemoryFiles(NamedTuple):
@@ -65,13 +66,10 @@ def _allowed_cores() -> int:
 
 def _performance_cores() -> int:
     """A Mac's, whose efficiency cores would keep the others waiting. 0 elsewhere, and before macOS 12."""
-    cores = ctypes.c_int32()
     if sys.platform == "darwin":
-        size = ctypes.c_size_t(ctypes.sizeof(cores))
-        ctypes.CDLL(None).sysctlbyname(
-            b"hw.perflevel0.logicalcpu", ctypes.byref(cores), ctypes.byref(size), None, ctypes.c_size_t(0)
-        )
-    return cores.value
+        answer = subprocess.run([_SYSCTL, "-n", "hw.perflevel0.logicalcpu"], capture_output=True, check=False)
+        return int(answer.stdout or 0)
+    return 0
 
 
 def _installed_memory() -> int:

@@ -1,6 +1,5 @@
 """The cores and memory that a run takes, and its estimate of the memory."""
 
-import ctypes
 import json
 import os
 import subprocess
@@ -114,18 +113,13 @@ def test_a_containers_limits_are_seen(tmp_path, monkeypatch, own, files):
 def test_a_macs_efficiency_cores_are_used_only_if_asked_for(
     tmp_path, monkeypatch, performance_cores, threads
 ):
-    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, *[ctypes.c_void_p] * 3, ctypes.c_size_t)
-    def sysctlbyname(name, value, size, *_):
-        if not (name == b"hw.perflevel0.logicalcpu" and performance_cores):
-            return -1
-        assert ctypes.c_size_t.from_address(size).value == 4
-        ctypes.c_int32.from_address(value).value = performance_cores
-        return 0
-
+    known = f"[ \"$*\" = '-n hw.perflevel0.logicalcpu' ] && echo {performance_cores}"
+    (sysctl := tmp_path / "sysctl").write_text(f"#!/bin/sh\n{known if performance_cores else 'exit 1'}\n")
+    sysctl.chmod(0o700)
+    monkeypatch.setattr(machine, "_SYSCTL", sysctl)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
     monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "none")
     monkeypatch.setattr(machine, "sys", SimpleNamespace(platform="darwin"))
-    monkeypatch.setattr(ctypes, "CDLL", lambda _: SimpleNamespace(sysctlbyname=sysctlbyname))
     assert (machine.usable_threads(), machine.usable_threads(14)) == (threads, 14)
 
 
