@@ -16,6 +16,8 @@ from keytune.ggml.stock import KVCache
 
 _WIDTHS = 1, 4, 8, 16, 24, 32, 48, 64
 """Tokens are fed in one of these, and padded to it."""
+_LONG = 256, 128
+"""A long prompt is fed in these, as far as it fills them."""
 _LEAST_ROOM = 256
 
 
@@ -36,7 +38,8 @@ class Decoder:
         self._make_room(len(tokens))
         while len(held) < len(tokens):
             check_cancel()
-            fed = tokens[len(held) : len(held) + _WIDTHS[-1]]
+            width = next((width for width in _LONG if len(held) + width <= len(tokens)), _WIDTHS[-1])
+            fed = tokens[len(held) : len(held) + width]
             logits = self._cache.feed(fed, len(held))
             held += fed
         return logits.read().ravel()
@@ -71,7 +74,7 @@ class _Cache:
 
     def feed(self, tokens: Sequence[int], start: int) -> Tensor:
         """Put them at `start` and on, and give the logits after the last."""
-        width = next(width for width in _WIDTHS if width >= len(tokens))
+        width = next((width for width in _WIDTHS if width >= len(tokens)), len(tokens))
         if width not in self._passes:
             self._passes[width] = _Pass(self._network, self._tensors, width)
         return self._passes[width].run(tokens, start)
@@ -98,7 +101,7 @@ class _Pass:
         self._last = network.device.zeros((1,), TensorType.I32)
         self._live = Count(network.device)
         g = self._graph = network.graph()
-        with g.first_rows(self._live):
+        with g.long_prompt() if width in _LONG else g.first_rows(self._live):
             x = network.forward(g, self._inputs, [KVCache(*pair, self._slots) for pair in kv_cache])
         self._logits = g.output(network.head.forward(g, g.take(x, self._last)))
 

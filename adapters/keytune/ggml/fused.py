@@ -55,6 +55,8 @@ class FusedGraph(StockGraph):
         self._turns = dict[Places, Tensor]()
         self._calls: list[tuple[ctypes.Array[ctypes.c_char], list[_Argument]]] = []
         self._live: Tensor | None = None
+        self._flash_masks: dict[Tensor, Tensor] | None = None
+        """Within a `long_prompt`, each mask in float16."""
         self._queues = device.zeros((device.threads, _QUEUE))
 
     @contextmanager
@@ -62,6 +64,12 @@ class FusedGraph(StockGraph):
         outer, self._live = self._live, count.tensor if count else None
         yield
         self._live = outer
+
+    @contextmanager
+    def long_prompt(self) -> Iterator[None]:
+        self._flash_masks = {}
+        yield
+        self._flash_masks = None
 
     def norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
         return self._call("norm", [x.shape], x, weight, float(epsilon))[0]
@@ -134,6 +142,10 @@ class FusedGraph(StockGraph):
         return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal, UNLIKELY)[0], logits
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache | None = None) -> Tensor:
+        if cache and self._flash_masks is not None:
+            if at.mask not in self._flash_masks:
+                self._flash_masks[at.mask] = self.halve(at.mask)
+            return self._tiled_attention(q, k, v, at._replace(mask=self._flash_masks[at.mask]), cache)
         return self._call("attention", [q.shape], q, k, v, *self._places(at), lasting=cache or [None] * 3)[0]
 
     def attention_back(self, dy: Tensor, q: Tensor, k: Tensor, v: Tensor, at: Places) -> list[Tensor]:
@@ -153,6 +165,14 @@ class FusedGraph(StockGraph):
         """Each has a value, a gradient and a momentum."""
         scratch = _Scratch(4 * max(min(value.shape) for value, *_ in each) ** 2)
         self._call("muon", [], args, scratch, *constants, len(each), lasting=[*chain(*each)])
+
+    def _tiled_attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache) -> Tensor:
+        """ggml's. Ours takes a query at a time, and has work for only as many threads as key-value heads."""
+        rows, _, context, _ = at.mask.shape
+        queries, k, v = self._by_head(q, k, v, at)
+        queries = self.reshape(queries, rows, q.shape[-1] // at.head_size, context, at.head_size)
+        keys, values = self.put(cache.keys, cache.slots, k), self.put(cache.values, cache.slots, v)
+        return self.reshape(self.flash_attention(queries, keys, values, at.mask), *q.shape)
 
     def _places(self, at: Places) -> list[_Argument]:
         base, factors, halves = at.rope

@@ -161,6 +161,10 @@ class Graph:
         """A copy in float32."""
         return self._op("cast", x.shape, x, TensorType.F32)
 
+    def halve(self, x: Tensor) -> Tensor:
+        """A copy in float16."""
+        return self._op("cast", x.shape, x, TensorType.F16)
+
     def assign(self, target: Tensor, x: Tensor) -> None:
         """target = x, rounded to the target's type."""
         self._op("cpy", x.shape, x, target)
@@ -287,6 +291,11 @@ class Graph:
         if dx:
             return dx
         return self.scale(self.multiply(self.subtract(dy, self.row_sums(self.multiply(dy, y))), y), scale)
+
+    def flash_attention(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
+        """From [rows, heads, context, size] to [rows, context, heads, size]. The mask is in float16."""
+        rows, heads, context, size = q.shape
+        return self._op("flash_attn_ext", (rows, context, heads, size), q, k, v, mask, size**-0.5, 0.0, 0.0)
 
     def rope(self, x: Tensor, positions: Tensor, rope: Rope) -> Tensor:
         """Rotate the pairs of x [tokens, heads, size] by each token's position."""

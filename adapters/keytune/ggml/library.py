@@ -124,6 +124,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "rms_norm_back": (_P, _P, _P, _P, c_float),
     "soft_max_ext": (_P, _P, _P, _P, c_float, c_float),
     "soft_max_ext_back": (_P, _P, _P, _P, c_float, c_float),
+    "flash_attn_ext": (_P, *[_P] * 5, *[c_float] * 3),
     "rope_ext": _ROPE,
     "rope_ext_back": _ROPE,
     "custom_4d": (_P, _P, c_int, *[c_int64] * 4, _P, c_int, _P, c_int, _P),

@@ -76,6 +76,11 @@ class StockGraph(Graph):
         """
         yield
 
+    @contextmanager
+    def long_prompt(self) -> Iterator[None]:
+        """Within it many tokens join a KV cache at once, and each sees nearly all of those before it."""
+        yield
+
     def plus(self, x: Tensor, other: Tensor | None) -> Tensor:
         return self.add(x, other) if other else x
 
