@@ -40,6 +40,13 @@ def models(tmp_path_factory):
     return make
 
 
+@pytest.fixture(scope="session")
+def reciting(tmp_path_factory):
+    from reciting import reciting_model  # only its tests wait for PyTorch
+
+    return reciting_model(tmp_path_factory.mktemp("reciting"))
+
+
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("service") / "home") as running:

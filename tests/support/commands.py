@@ -17,11 +17,11 @@ def run(*arguments, stdin=None):
     return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE)
 
 
-def invoke(*arguments, env=None):
+def invoke(*arguments, env=None, stdin=None):
     """In this process, which saves starting Python."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        result = CliRunner().invoke(app, [*map(str, arguments)], env=env, catch_exceptions=False)
+        result = CliRunner().invoke(app, [*map(str, arguments)], stdin, env=env, catch_exceptions=False)
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

@@ -18,6 +18,8 @@ from keytune_service.cli.flags import with_flags
 from keytune_service.cli.options import JsonOption, ModelOption, exit_status
 from keytune_service.cli.stopping import TERMINATE
 
+_Messages = list[tuple[str, str]]
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 """All but the tab and the line end, and those that turn the direction of a line."""
 
@@ -58,35 +60,35 @@ def generate(
 
 
 def _converse(
-    generator: keytune.Generator, messages: list[tuple[str, str]], sampling: dict[str, Any], as_json: bool
+    generator: keytune.Generator, system: _Messages, sampling: dict[str, Any], as_json: bool
 ) -> None:
-    generator.stream([*messages, ("user", "Hello")])  # a model that cannot chat says so before anyone types
+    generator.stream([*system, ("user", "Hello")])  # a model that cannot chat says so before anyone types
     signal.signal(TERMINATE, lambda *_: sys.exit(130))  # unlike Ctrl-C, it ends more than an answer
-    first = len(messages)
+    past: _Messages = []
     for line in _typed_lines():
-        messages.append(("user", line))
-        stream = _answer(generator, messages, first, sampling)
+        try:
+            kept, stream = _answer(generator, system, past, line, sampling)
+        except keytune.InputError as error:
+            say(err, f"keytune: {error}")
+            continue
+        if len(kept) < len(past):
+            say(err, "keytune: the conversation is too long for the model, which forgets its start.")
         with suppress(KeyboardInterrupt):
             _show(stream, as_json)
-        messages.append(("assistant", stream.generation.text))
+        past = [*kept, ("user", line), ("assistant", stream.generation.text)]
 
 
 def _answer(
-    generator: keytune.Generator, messages: list[tuple[str, str]], first: int, sampling: dict[str, Any]
-) -> keytune.Stream:
-    """Where the model has no room for it, the older half of the turns from `first` on is dropped."""
-    while True:
-        exchanges = (len(messages) - first) // 2
-        try:
-            stream = generator.stream(messages, **sampling)
-            wanted = min(sampling_from(sampling).max_tokens, stream.generation.prompt_tokens)
-            if stream.room >= wanted or not exchanges:
-                return stream
-        except keytune.InputError:
-            if not exchanges:
-                raise
-        del messages[first : first + (exchanges + 1) // 2 * 2]
-        say(err, "keytune: the conversation is too long for the model, which forgets its start.")
+    generator: keytune.Generator, system: _Messages, past: _Messages, line: str, sampling: dict[str, Any]
+) -> tuple[_Messages, keytune.Stream]:
+    """And the past turns that it follows. They are halved until the answer has room."""
+    while past:
+        with suppress(keytune.InputError):
+            stream = generator.stream([*system, *past, ("user", line)], **sampling)
+            if stream.room >= min(sampling_from(sampling).max_tokens, stream.generation.prompt_tokens):
+                return past, stream
+        past = past[len(past) - len(past) // 4 * 2 :]
+    return past, generator.stream([*system, ("user", line)], **sampling)
 
 
 def _typed_lines() -> Iterator[str]:
