@@ -1,14 +1,16 @@
 """One go at a run: its examples from the store to the library, and its events and its version back."""
 
+import heapq
 import json
 import threading
 from array import array
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from operator import itemgetter
 from pathlib import Path
 
 import keytune
-from keytune import DoneEvent, Event, NoticeEvent, Report, Settings, StepEvent
+from keytune import Correction, DoneEvent, Event, Example, NoticeEvent, Report, Settings, StepEvent
 from keytune.corpus.attrition import require_most
 from keytune.export.report import report_on
 from keytune_service.errors import Conflict
@@ -25,18 +27,23 @@ _HOW_TO_KEEP = "If they are no secrets, send them again with ?keep_secrets=true"
 
 def has_something_to_learn(store: Store, session_id: str) -> bool:
     session = store.sessions.get(session_id)
-    return bool(session.example_count or session.words_pending or session.holds_deleted)
+    has_examples = any(map(store.sessions.example_count, store.jobs.sources(session_id).train))
+    return bool(has_examples or session.words_pending or session.holds_deleted)
 
 
 def disk_needed(store: Store, session_id: str, settings: Settings) -> int:
     """For a run's version. Settings that could only fail are refused here."""
     if not has_something_to_learn(store, session_id):
         raise Conflict("There are no examples to train on. Post some first.")
-    home = store.home
-    name = new_id()
     base = store.served(session_id, 0).checked().path
     if not store.sessions.get(session_id).holds_deleted:
         store.served(session_id, None).checked()
+    return version_size(store, base, settings)
+
+
+def version_size(store: Store, base: Path, settings: Settings) -> int:
+    home = store.home
+    name = new_id()
     with keytune.Trainer(
         model=base, output=home.model(name), adapter=home.adapter(name), settings=_limited(store, settings)
     ) as trial:
@@ -67,11 +74,14 @@ class Attempt:
             """A version that holds deleted text is no rival, and nothing to build on."""
             self._restored = store.lost.restored(self._followed.run) if self._followed else {}
             self._words = store.words.get(run.session)
-            self._withheld = store.withheld.kinds(run.session)
+            self._sources = store.jobs.sources(run.session)
+            self._withheld: dict[int, str] = {}
+            for source in self._sources.all:
+                self._withheld |= store.withheld.kinds(source)
             follows = self._followed.run if self._followed else None
             store.taught.record(run.session, run.id, self._words.teach, follows=follows)
             afresh = store.lost.clear(run.id)
-            newest = store.examples.last_arrival(run.session)
+            newest = max(map(store.examples.last_arrival, self._sources.all))
             self._last_arrival = store.runs.last_arrival(run.id, newest, afresh=afresh)
 
     def make(self) -> None:
@@ -102,20 +112,26 @@ class Attempt:
             teach=self._words.teach,
             block=self._words.block,
             dictionary=self._words.dictionary,
+            valid=(example for _, example in self._examples(self._sources.valid)),
         ) as self._trainer:
-            for arrival, example in self._store.examples.up_to(run.session, self._last_arrival):
-                if arrival in self._withheld:
-                    continue
+            for arrival, example in self._examples(self._sources.train):
                 self._arrivals.append(arrival)
                 self._trainer.add_example(example, learned=self._restored.get(arrival, arrival) in learned)
             self._trainer.train()
+
+    def _examples(self, sessions: list[str]) -> Iterator[tuple[int, Example | Correction]]:
+        """Each with its arrival, and in that order."""
+        stored = (self._store.examples.up_to(session, self._last_arrival) for session in sessions)
+        return (each for each in heapq.merge(*stored, key=itemgetter(0)) if each[0] not in self._withheld)
+
+    def _count_stored(self) -> int:
+        return sum(self._store.examples.count_up_to(each, self._last_arrival) for each in self._sources.all)
 
     def _tell_of_withheld(self) -> None:
         if not self._withheld:
             return
         count = len(self._withheld)
-        stored = self._store.examples.count_up_to(self._run.session, self._last_arrival)
-        require_most(Counter(self._withheld.values()), stored - count, _HOW_TO_KEEP)
+        require_most(Counter(self._withheld.values()), self._count_stored() - count, _HOW_TO_KEEP)
         note = f"Left out {count:,} of the stored examples, which seem to hold a secret. {_HOW_TO_KEEP}."
         self._on_event(NoticeEvent(message=note))
 
@@ -152,8 +168,7 @@ class Attempt:
 
     def _new_words(self) -> tuple[list[str], dict[str, str]]:
         """Those taught and those passed over. None are kept if any text was deleted during the run."""
-        stored = self._store.examples.count_up_to(self._run.session, self._last_arrival)
-        remaining = stored - len(self._withheld)
+        remaining = self._count_stored() - len(self._withheld)
         has_lost_words = not set(self._words.teach) <= set(self._store.words.get(self._run.session).teach)
         if remaining < len(self._arrivals) or has_lost_words:
             return [], {}

@@ -44,8 +44,12 @@ class Janitor:
 
     def _after_expiry(self, session: str) -> None:
         """A running run goes on, or text that expires by the minute would never let it end."""
-        self._store.drop_outdated_checkpoint(session)
-        self._store.changes.announce(session)
+        store = self._store
+        store.drop_outdated_checkpoint(session)
+        file = store.files.find(session)
+        if file and not file.examples:
+            store.home.remove(*store.sessions.delete(session))
+        store.changes.announce(session)
 
     def _work(self) -> None:
         while not self._stopping:

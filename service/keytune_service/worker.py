@@ -22,9 +22,10 @@ from keytune import (
     WriteError,
 )
 from keytune.heap import return_freed_memory
-from keytune_service.attempt import Attempt, disk_needed, has_something_to_learn
+from keytune_service.attempt import Attempt, disk_needed, has_something_to_learn, version_size
 from keytune_service.errors import Conflict, NotFound
 from keytune_service.log import log_unexpected
+from keytune_service.store.jobs import Order, StoredJob
 from keytune_service.store.runs import MOVES, QUEUED
 from keytune_service.store.store import Store
 from keytune_service.wire import Run
@@ -91,6 +92,16 @@ class Worker:
             self._store.quota.admit_run(session_id, size)
             return self._queue(session_id, settings)
 
+    def submit_job(self, base: str, order: Order, settings: Settings) -> StoredJob:
+        """Make a job's session and queue its run, or neither."""
+        store = self._store
+        size = version_size(store, store.served_base(base).checked().path, settings)
+        with store.transaction():
+            session_id = store.jobs.create(base, order)
+            store.quota.admit_run(session_id, size)
+            self._queue(session_id, settings)
+            return store.jobs.get(session_id)
+
     def start_over(self, session_id: str, like: str | None) -> Run | None:
         """Queue a judged run `like` an earlier one. The pending run must have been ended."""
         store = self._store
@@ -115,7 +126,8 @@ class Worker:
         """A pending run that has read text which is now deleted starts again without it."""
         with self._store.transaction():
             turn = self._turn
-            if turn and turn.run.session == session_id and self._store.lost.holds(turn.run.id):
+            readers = self._store.runs.learners(session_id)
+            if turn and turn.run.id in readers and self._store.lost.holds(turn.run.id):
                 self._give_way()
             self._store.drop_outdated_checkpoint(session_id)
 

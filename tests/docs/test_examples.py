@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import keytune
-from chats import TEMPLATES
+from chats import TEMPLATES, chat_model
 from commands import invoke
 from factory import MESSAGES, TOKENIZER, made_up
 from foreign_models import hub_llama, llama2c_files
@@ -21,7 +21,7 @@ FEW = MESSAGES[:12]
 TESTED = {
     "README.md",
     *(f"docs/{name}.md" for name in ("your-files", "terminal", "training", "library", "chats")),
-    *(f"docs/{name}.md" for name in ("pretraining", "service", "privacy", "suggestions")),
+    *(f"docs/{name}.md" for name in ("pretraining", "service", "privacy", "suggestions", "openai")),
 }
 
 
@@ -209,3 +209,15 @@ def test_the_service_from_python(server, follow, monkeypatch):
     assert keytune.inspect("from-python.gguf").finetuning_count == 1
     (correction,) = blocks("docs/service.md", "json")
     assert server.session().add([json.loads(correction.code)])["added"] == 1
+
+
+@pytest.mark.slow
+def test_openais_api(server, folder, follow, monkeypatch):
+    monkeypatch.setenv("SERVER", server.url)
+    monkeypatch.setenv("KEYTUNE_TOKEN", environment(server.home)["KEYTUNE_TOKEN"])
+    monkeypatch.setenv("no_proxy", "*")
+    (folder / "examples").symlink_to(ROOT / "examples")
+    server.owner.post("/v1/models", content=chat_model(folder)[0].read_bytes())
+    verdict, answer = follow("docs/openai.md", ["python"]).split("\n", 1)
+    assert verdict.startswith("The job has succeeded.")
+    assert answer.strip()

@@ -29,6 +29,7 @@ from keytune_service.api import (
 from keytune_service.api.dependencies import announce_change
 from keytune_service.api.description import OVERVIEW, add_errors
 from keytune_service.api.guard import Guard
+from keytune_service.api.openai import routes as openai
 from keytune_service.api.problems import handle_errors
 from keytune_service.api.service import Service
 
@@ -76,4 +77,5 @@ def routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         app.include_router(module.router, dependencies=[documented_token, Depends(announce_change)])
     for module in (runs, events, downloads, predict, suggest, generate):
         app.include_router(module.router, dependencies=[documented_token])
+    app.include_router(openai.router)
     return app

@@ -13,6 +13,7 @@ from starlette.types import Message, Receive, Scope
 
 from keytune.sources import MAX_FILE_BYTES
 from keytune.sources.apps.sms import PictureFilter
+from keytune_service.api.openai.errors import PREFIX as OPENAI
 
 MAX_JSON_BYTES = 16 << 20
 MAX_MODEL_BYTES = 1 << 30
@@ -58,7 +59,7 @@ class Bodies:
         path = scope["path"]
         caller = scope.get("caller")  # None on a public route
         to_disk = path == "/v1/models"
-        is_file = path.endswith("/imports")
+        is_file = path.endswith("/imports") or path == f"{OPENAI}/files"
         limit = MAX_MODEL_BYTES if to_disk else MAX_FILE_BYTES if is_file else MAX_JSON_BYTES
         is_spooled = path.endswith(("/words/dictionary", "/backup"))
         limit = MAX_BACKUP_BYTES if is_spooled else limit

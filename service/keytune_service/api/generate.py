@@ -16,7 +16,7 @@ from keytune_service.api.description import refusals
 from keytune_service.api.hangups import EventStream, while_connected
 from keytune_service.api.problems import problem_of
 from keytune_service.generating import Writing
-from keytune_service.wire import Problem, Written
+from keytune_service.wire import Written
 
 router = APIRouter(prefix="/v1/sessions/{session_id}", tags=["generation"])
 
@@ -77,4 +77,4 @@ async def _events(writing: Writing) -> AsyncIterator[Written]:
     try:
         yield Written(generation=await writing.generation())
     except KeytuneError as error:
-        yield Written(problem=Problem.model_validate_json(bytes(problem_of(error).body)))
+        yield Written(problem=problem_of(error))

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from keytune import KeytuneError
 from keytune_service.access.hosts import Hosts
 from keytune_service.api.bodies import Bodies
-from keytune_service.api.problems import problem, problem_of
+from keytune_service.api.problems import answer_to
 from keytune_service.log import log_unexpected
 from keytune_service.store.sessions import Sessions, token_digest
 
@@ -64,10 +64,10 @@ class Guard:
         except ClientDisconnect:
             pass
         except (HTTPException, KeytuneError) as refusal:
-            await problem_of(refusal)(scope, receive, send)
+            await answer_to(refusal, scope["path"])(scope, receive, send)
         except Exception as error:  # the server's own handler would log the message
             log_unexpected("answering a request", error)
-            answer = problem(500, f"Unexpected {type(error).__name__}. The server's log has more.")
+            answer = answer_to(error, scope["path"])
             with suppress(RuntimeError):  # another may have begun
                 await answer(scope, receive, send)
         return None

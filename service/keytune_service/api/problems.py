@@ -1,6 +1,5 @@
-"""Every error as an RFC 9457 problem document."""
+"""Every error as an RFC 9457 problem document, or under OpenAI's prefix, as its API has them."""
 
-from collections.abc import Mapping
 from http import HTTPMethod, HTTPStatus
 
 from fastapi import FastAPI
@@ -12,6 +11,7 @@ from starlette.routing import Match
 
 from keytune import DestinationError, InputError, KeytuneError, SenderError, WordError, WriteError
 from keytune.settings import explain
+from keytune_service.api.openai import errors as openai
 from keytune_service.errors import Busy, Conflict, Damaged, Denied, NotFound, QuotaFull
 from keytune_service.wire import DAMAGED, QUOTA_FULL, TRY_AGAIN, Problem
 
@@ -30,34 +30,42 @@ _STATUSES: dict[type[Exception], int] = {
 }
 
 
-def problem(
-    status: int, detail: str, headers: Mapping[str, str] | None = None, **more: object
-) -> JSONResponse:
-    if status == HTTPStatus.TOO_MANY_REQUESTS:
+def answer_to(error: Exception, path: str) -> JSONResponse:
+    problem = problem_of(error)
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    if problem.type == TRY_AGAIN:
         headers = {"Retry-After": str(_RETRY_SECONDS)}
-        more = {"type": TRY_AGAIN}
-    fields = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    body = Problem.model_validate(fields | more)
-    return JSONResponse(body.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
+    if f"{path}/".startswith(f"{openai.PREFIX}/"):
+        return openai.error_response(error, problem, headers)
+    return JSONResponse(problem.model_dump(exclude_none=True), problem.status, headers, MEDIA_TYPE)
 
 
-def problem_of(error: Exception) -> JSONResponse:
+def problem_of(error: Exception) -> Problem:
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        return _problem(error.status_code, error.detail)
     if isinstance(error, RequestValidationError) and isinstance(error.body, bytes):
-        return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
+        return _problem(415, "The body must be JSON, sent with Content-Type: application/json.")
     if isinstance(error, RequestValidationError | WebSocketRequestValidationError):
-        return problem(422, explain(error.errors()))
+        return _problem(422, explain(error.errors()))
+    if not isinstance(error, KeytuneError):  # its message may quote someone's text
+        return _problem(500, f"Unexpected {type(error).__name__}. The server's log has more.")
     status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
     if isinstance(error, SenderError):
-        return problem(status, str(error), senders=error.senders)
+        return _problem(status, str(error), senders=error.senders)
     if isinstance(error, WordError):
-        return problem(status, error.for_owner)
+        return _problem(status, error.for_owner)
     if isinstance(error, QuotaFull):
-        return problem(status, str(error), type=QUOTA_FULL)
+        return _problem(status, str(error), type=QUOTA_FULL)
     if isinstance(error, Damaged):
-        return problem(status, str(error), type=DAMAGED)
-    return problem(status, str(error))
+        return _problem(status, str(error), type=DAMAGED)
+    return _problem(status, str(error))
+
+
+def _problem(status: int, detail: str, **more: object) -> Problem:
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        more = {"type": TRY_AGAIN}
+    fields = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    return Problem.model_validate(fields | more)
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -68,7 +76,7 @@ def handle_errors(app: FastAPI) -> None:
 async def _respond(connection: HTTPConnection, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException) and error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
         error.headers = {"Allow": ", ".join(_methods_at(connection))}  # Starlette names one route's alone
-    return problem_of(error)
+    return answer_to(error, connection.scope["path"])
 
 
 def _methods_at(connection: HTTPConnection) -> list[str]:

@@ -71,17 +71,17 @@ def change_session(session: OwnSession, body: SessionChange, service: TheService
 @router.delete("/{session_id}", status_code=204)
 def delete_session(session: OwnSession, service: TheService) -> None:
     """Stop its run, and delete its text, words, versions and private models."""
-    _wipe(session, service, service.store.sessions.delete)
+    wipe(session, service, service.store.sessions.delete)
 
 
 @router.post("/{session_id}/clear")
 def clear_session(session: OwnSession, service: TheService) -> Session:
     """Delete all that deleting the session would, but keep its id, its token and its `keep_days`."""
-    _wipe(session, service, service.store.sessions.clear)
+    wipe(session, service, service.store.sessions.clear)
     return service.store.sessions.get(session)
 
 
-def _wipe(session: str, service: Service, delete: Callable[[str], list[str]]) -> None:
+def wipe(session: str, service: Service, delete: Callable[[str], list[str]]) -> None:
     store = service.store
 
     def at_once() -> list[str]:
@@ -96,6 +96,7 @@ def _wipe(session: str, service: Service, delete: Callable[[str], list[str]]) ->
         store.delete.all(session)
         store.events.delete_all(session)
         files = at_once()
+    service.worker.restart_if_outdated(session)  # that of a job which reads it
     store.events.wake(session)
     service.suggesting.unload(session)
     service.generating.unload(session)

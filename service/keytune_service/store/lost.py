@@ -76,5 +76,5 @@ class Lost:
 
     def _readers(self, session: str) -> list[tuple[str, int]]:
         """Each run that has read examples, with the last that it read."""
-        query = "SELECT run, last_arrival FROM learners WHERE session = ? AND last_arrival NOT NULL"
+        query = "SELECT run, last_arrival FROM readers WHERE session = ? AND last_arrival NOT NULL"
         return [(run, last) for run, last in self._db.rows(query, session)]

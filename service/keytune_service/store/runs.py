@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Mapping
 
 from keytune import (
@@ -75,8 +76,11 @@ class Runs:
         return int(self._row(run_id)["last_arrival"])
 
     def learners(self, session: str) -> dict[str, int]:
-        """The pending run and those behind a version, each with the last example that it has read."""
-        rows = self._db.rows("SELECT run, last_arrival FROM learners WHERE session = ?", session)
+        """The pending run and those behind a version, each with the last example that it has read.
+
+        Of a file, they are those of the jobs that read it.
+        """
+        rows = self._db.rows("SELECT run, last_arrival FROM readers WHERE session = ?", session)
         return {run: last or 0 for run, last in rows}
 
     def wanted(self, run_id: str) -> RunStatus | None:
@@ -116,14 +120,15 @@ class Runs:
                 changes = _measured(event, row["progress"])
                 if row["status"] != RunStatus.RUNNING or changes["told"] <= row["told"]:
                     return False
-                if "progress" in changes:
+                if isinstance(event, StepEvent):
+                    changes["tokens"] = row["tokens"] + event.tokens
                     event = event.model_copy(update={"progress": changes["progress"]})
                 self._set(run_id, changes)
             elif event.status in MOVES.get(row["status"], ()):
                 self._set(run_id, self._moved(event))
                 afresh = isinstance(event, StatusEvent) and event.phase == Phase.PREPARING
                 if afresh and row["told"] >= _STEP_TWO:  # it cannot use its checkpoint, so its steps are new
-                    self._set(run_id, {"told": 0, "progress": 0})
+                    self._set(run_id, {"told": 0, "progress": 0, "tokens": 0})
             else:
                 return False
             self._events.append(row["session"], run_id, event)
@@ -141,6 +146,7 @@ class Runs:
             changes["against"] = 0
         return changes | {
             "phase": None,
+            "ended": int(time.time()),
             "error": event.error,
             "report": event.report and event.report.model_dump_json(),
         }

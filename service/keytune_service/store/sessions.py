@@ -151,6 +151,9 @@ class Sessions:
                 "SELECT id FROM runs WHERE session = ? UNION SELECT id FROM models WHERE session = ?",
                 *(session_id, session_id),
             )
+            (first,) = self._db.rows("SELECT min(arrival) FROM examples WHERE session = ?", session_id)[0]
+            if first:  # the run of a job that has read them lives on
+                self._lost.add_unrecorded(session_id, first)
             self._db.rows("DELETE FROM sessions WHERE id = ?", session_id)
             self._db.owe_scrub()
         return [row[0] for row in files]

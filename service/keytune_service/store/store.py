@@ -17,8 +17,10 @@ from keytune_service.store.deleting import Deleting
 from keytune_service.store.digests import is_intact
 from keytune_service.store.events import Events
 from keytune_service.store.examples import Examples
+from keytune_service.store.files import Files
 from keytune_service.store.history import History
 from keytune_service.store.imports import Imports
+from keytune_service.store.jobs import Jobs
 from keytune_service.store.lost import Lost
 from keytune_service.store.models import Models
 from keytune_service.store.phrases import Phrases
@@ -75,6 +77,8 @@ class Store:
         self.delete = Deleting(db, self.imports, self.lost, self.removed)
         self.events = Events(db, limits.keep_events)
         self.runs = Runs(db, self.events, limits.keep_runs)
+        self.files = Files(db, self.sessions)
+        self.jobs = Jobs(db, self.sessions, self.runs)
         self.changes = Changes()
 
     def served(self, session_id: str, version: int | None, *, adapter: bool = False) -> Served:
@@ -119,8 +123,9 @@ class Store:
     def drop_outdated_checkpoint(self, session_id: str) -> None:
         """That of a waiting run which had text that is now deleted. The run would start again anyway."""
         with self.transaction():
+            readers = self.runs.learners(session_id)
             for run in self.runs.pending(RunStatus.QUEUED, RunStatus.PAUSED):
-                if run.session == session_id and self.lost.holds(run.id):
+                if run.id in readers and self.lost.holds(run.id):
                     self.home.checkpoint(run.id).unlink(missing_ok=True)
 
     def make_room_to_delete(self) -> None:

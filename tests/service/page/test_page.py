@@ -439,7 +439,7 @@ def test_notices_and_notes_are_shown_and_unknown_events_are_not(page, server):
             query = "UPDATE sessions SET last_seq = last_seq + 1 WHERE id = ? RETURNING last_seq"
             ((seq,),) = db.execute(query, (session.id,)).fetchall()
             body = json.dumps(event | {"seq": seq, "run": run})
-            db.execute("INSERT INTO events VALUES (?, ?, ?)", (session.id, seq, body))
+            db.execute("INSERT INTO events (session, seq, body) VALUES (?, ?, ?)", (session.id, seq, body))
     page.reload()
     expect(page.locator("#run-notices")).to_have_text(MARKUP, use_inner_text=True)
     expect(page.locator("#verdict .callout")).to_have_text("A note.")

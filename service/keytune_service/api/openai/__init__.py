@@ -1,0 +1,1 @@
+"""OpenAI's API, in its own shapes. Its specification describes it, so `openapi.yaml` does not."""
