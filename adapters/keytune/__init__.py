@@ -4,12 +4,13 @@ report = keytune.tune(["see you at the bouldering gym"], output="tuned.gguf")
 keytune.predict("see you at the", model="tuned.gguf")
 """
 
-from keytune.chat.generation import Generation, generate
+from keytune.chat.generation import Generation, Stream
+from keytune.chat.sampling import Sampling
 from keytune.converting.adapters import export_adapter
 from keytune.converting.hub import pull
 from keytune.converting.keyboard import Conversion, convert
 from keytune.converting.llama2c import import_checkpoint
-from keytune.data.documents import Conversation, Document
+from keytune.data.documents import Conversation, Document, Preference, ToolCall
 from keytune.data.example import Correction, Example
 from keytune.device_check import DeviceCheck, DeviceInfo, devices
 from keytune.engine.learner import StepResult
@@ -42,6 +43,7 @@ from keytune.events import (
     StepEvent,
 )
 from keytune.files.record import Record
+from keytune.generating import Generator, generate
 from keytune.inspection import ModelInfo, inspect
 from keytune.keyboard.predict import Predictor, Suggestion, predict
 from keytune.keyboard.suggest.figures import SuggesterFigures
@@ -75,6 +77,7 @@ __all__ = [
     "Example",
     "FileSummary",
     "Generation",
+    "Generator",
     "InputError",
     "KeyboardModelError",
     "KeytuneError",
@@ -87,19 +90,23 @@ __all__ = [
     "Parsed",
     "Phase",
     "Predictor",
+    "Preference",
     "Record",
     "Report",
     "RunStatus",
+    "Sampling",
     "SenderError",
     "Settings",
     "StatusEvent",
     "StepEvent",
     "StepResult",
+    "Stream",
     "Suggested",
     "Suggester",
     "SuggesterFigures",
     "Suggestion",
     "Suggestions",
+    "ToolCall",
     "Trainer",
     "TrainingError",
     "WordError",

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,6 +62,11 @@ def test_the_estimate_covers_a_judged_run(out):
     assert peak <= estimate < 1.5 * peak
 
 
+def test_the_suggesters_libraries_are_not_loaded_before_they_are_used():
+    script = "import sys, keytune; print({'regex', 'spellchecker'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
 def test_a_step_in_several_passes_has_the_mean_of_all_its_rows(models, out):
     def first_step(**settings):
         settings |= {"exact": True}  # a tree rounds a shared node's gradient once, and rows each on their own
@@ -101,6 +107,20 @@ def test_a_containers_limits_are_seen(tmp_path, monkeypatch, own, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert (machine.usable_threads(), machine.usable_threads(2), machine.usable_memory()) == (3, 2, 7000)
+
+
+@pytest.mark.parametrize(("performance_cores", "threads"), [(4, 4), (12, 8), (None, 8)])
+def test_a_macs_efficiency_cores_are_used_only_if_asked_for(
+    tmp_path, monkeypatch, performance_cores, threads
+):
+    known = f"[ \"$*\" = '-n hw.perflevel0.logicalcpu' ] && echo {performance_cores}"
+    (sysctl := tmp_path / "sysctl").write_text(f"#!/bin/sh\n{known if performance_cores else 'exit 1'}\n")
+    sysctl.chmod(0o700)
+    monkeypatch.setattr(machine, "_SYSCTL", sysctl)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
+    monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "none")
+    monkeypatch.setattr(machine, "sys", SimpleNamespace(platform="darwin"))
+    assert (machine.usable_threads(), machine.usable_threads(14)) == (threads, 14)
 
 
 def test_the_service_keeps_a_model_between_predictions_and_then_lets_it_go(tmp_path, monkeypatch):

@@ -12,12 +12,13 @@ from keytune import (
     DeviceCheck,
     DeviceInfo,
     Evaluation,
-    Generation,
     Metric,
     ModelInfo,
     Record,
     Report,
+    Suggested,
     Suggestion,
+    Suggestions,
     Trainer,
 )
 from keytune.export.compatibility import NOT_A_KEYBOARDS
@@ -123,13 +124,6 @@ def _show_verdict(report: Report, files: str) -> None:
         say(out, note)
     if report.keyboard_problems and report.keyboard_problems != [NOT_A_KEYBOARDS]:  # a note has said that
         say(err, f"Do not import it into FUTO Keyboard: {'; '.join(report.keyboard_problems)}.")
-
-
-def show_generation(generation: Generation) -> None:
-    for line in generation.text.expandtabs(4).split("\n"):
-        say(out, line)
-    if not generation.finished:
-        say(err, f"keytune: it was stopped after {generation.tokens:,} tokens. --max-tokens sets that.")
 
 
 def show_evaluation(result: Evaluation) -> None:
@@ -241,7 +235,18 @@ def show_qr(modules: Iterable[Iterable[int]]) -> None:
 
 
 def show_suggestions(suggestions: Sequence[Suggestion]) -> None:
-    for suggestion in suggestions:
-        say(out, f"{suggestion.probability:6.1%}  {suggestion.word}")
+    _show_probabilities(suggestions)
     if any(suggestion.autocorrects for suggestion in suggestions):
         say(err, "The space bar would put the first in place of what was typed.")
+
+
+def show_suggestion_bar(answer: Suggestions) -> None:
+    _show_probabilities(answer.suggestions)
+    if answer.autocorrect:
+        replaced = "the last word and the typed letters" if answer.joins else "what was typed"
+        say(err, f'The space bar would put "{answer.autocorrect}" in place of {replaced}.')
+
+
+def _show_probabilities(suggestions: Iterable[Suggestion | Suggested]) -> None:
+    for suggestion in suggestions:
+        say(out, f"{suggestion.probability:6.1%}  {suggestion.word}")
