@@ -887,6 +887,29 @@ paths:
           default: false
           title: Keep Secrets
         description: Store what looks like a secret, unless it is forgotten.
+      - name: prompt_field
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: array
+            items:
+              type: string
+            maxItems: 16
+          - type: 'null'
+          description: A data set's column of prompts. Several are joined.
+          title: Prompt Field
+        description: A data set's column of prompts. Several are joined.
+      - name: answer_field
+        in: query
+        required: false
+        schema:
+          type: string
+          maxLength: 255
+          description: A data set's column of answers.
+          default: ''
+          title: Answer Field
+        description: A data set's column of answers.
       - name: sender
         in: query
         required: false
@@ -2593,6 +2616,11 @@ components:
           - type: string
           - type: 'null'
           title: Other Party
+        unused_fields:
+          items:
+            type: string
+          type: array
+          title: Unused Fields
       type: object
       required:
       - name

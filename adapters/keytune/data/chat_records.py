@@ -12,8 +12,8 @@ from keytune.errors import InputError
 
 # In each of these, the surest name comes first.
 TURN_LISTS = "messages", "conversations", "conversation"
-_SYSTEM = "system", "system_prompt", "system_message"
-_QUESTIONS = (
+SYSTEM = "system", "system_prompt", "system_message"
+QUESTIONS = (
     *("instruction", "prompt", "question", "query", "problem", "request", "input", "message"),
     *("instructions", "prompts", "questions", "inputs", "user_input", "user_message", "user_prompt"),
     *("frage", "pregunta", "pergunta", "domanda", "vraag", "вопрос", "问题"),
@@ -29,15 +29,15 @@ _PLAIN_ANSWERS = (
     *("bot_response", "antwort", "réponse", "respuesta", "resposta", "risposta", "antwoord", "ответ", "答案"),
     *("bot", "gpt", "a"),
 )
-_ANSWERS = *_CHOSEN, *_PLAIN_ANSWERS
-_OF_A_CHAT = frozenset((*TURN_LISTS, *_ANSWERS, *_REJECTED))
+ANSWERS = *_CHOSEN, *_PLAIN_ANSWERS
+_OF_A_CHAT = frozenset((*TURN_LISTS, *ANSWERS, *_REJECTED))
 _OF_A_PREFERENCE = tuple(
     name
     for side in ("chosen", "rejected")
     for fact in ("score", "rating", "reward", "model")
     for name in (f"{side}_{fact}", f"{fact}_{side}")
 )
-_TOOLS = "tools", "functions"
+TOOLS = "tools", "functions"
 _SENDERS = "sender", "from", "author"
 
 
@@ -53,7 +53,7 @@ def is_chat(record: object) -> bool:
 
 def is_pair(fields: Fields) -> bool:
     """Whether it has a question with an answer, or one answer that is preferred to another."""
-    answers = [name for name in (*_ANSWERS, *_REJECTED) if name in fields]
+    answers = [name for name in (*ANSWERS, *_REJECTED) if name in fields]
     if not answers:
         return False
     if fields.first(_CHOSEN) and fields.first(_REJECTED):
@@ -62,7 +62,7 @@ def is_pair(fields: Fields) -> bool:
     flags = [
         name for name in ("reply", "bot") if fields.first(_SENDERS) or isinstance(fields.get(name), bool)
     ]
-    return bool(fields.first(_QUESTIONS)) and any(name not in flags for name in answers)
+    return bool(fields.first(QUESTIONS)) and any(name not in flags for name in answers)
 
 
 def conversation_in(record: object, locale: str | None = None, time: float | None = None) -> Conversation:
@@ -81,8 +81,8 @@ def conversation_in(record: object, locale: str | None = None, time: float | Non
         fields.take(name)
     if all(name in fields for name in ("instruction", "input", "output")):
         fields.take("text")  # Alpaca's own file has those three again, written out
-    tools = tools_in(fields.take_first(_TOOLS))
-    system = fields.first(_SYSTEM)
+    tools = tools_in(fields.take_first(TOOLS))
+    system = fields.first(SYSTEM)
     opening = _take_turns(fields, system, "system") if system and not is_blank(fields.get(system)) else []
     history = _take_history(fields)
     turns, rejected = (_following(opening, history, own) for own in _take_dialogues(fields))
@@ -172,7 +172,7 @@ def _take_dialogues(fields: Fields) -> tuple[list[Turn], list[Turn]]:
     """With the answer, and with the rejected one if there is one."""
     listed = _turn_list_of(fields)
     turns = _take_turns(fields, listed, "user") if listed else []
-    answer, rejected = fields.first(_ANSWERS), fields.first(_REJECTED)
+    answer, rejected = fields.first(ANSWERS), fields.first(_REJECTED)
     if turns and not (answer in _CHOSEN or turns[-1].role in ("user", "tool")):
         answer = None
     answers = _take_turns(fields, answer, "assistant") if answer else []
@@ -199,7 +199,7 @@ def _answered(turns: list[Turn], answers: list[Turn], name: str | None) -> list[
 
 
 def _take_question(fields: Fields) -> list[Turn]:
-    name = fields.first(_QUESTIONS)
+    name = fields.first(QUESTIONS)
     turns = _take_turns(fields, name, "user") if name else []
     if len(turns) != 1 or turns[0].role != "user":
         return turns

@@ -223,7 +223,10 @@ def _loss_of(name: str) -> InputError:
     )
 
 
+def is_name(name: str) -> bool:
+    """What does not look like a field's name may be somebody's text, which no error quotes."""
+    return bool(re.fullmatch(r"[\w./#()-]{1,40}(?: [\w./#()-]{1,20}){0,2}", name.strip()))
+
+
 def _its(name: str) -> str:
-    """What does not look like a field's name may be somebody's text."""
-    is_name = re.fullmatch(r"[\w./#()-]{1,40}(?: [\w./#()-]{1,20}){0,2}", name.strip())
-    return f"its `{name.strip()}`" if is_name else "a field with no plain name"
+    return f"its `{name.strip()}`" if is_name(name) else "a field with no plain name"

@@ -43,7 +43,7 @@ def calls_in(given: object) -> tuple[ToolCall, ...]:
 
 def json_of(value: object, what: str) -> str:
     """As a chat template's `tojson` spells it."""
-    level = [value]
+    level: list[Any] = [value]
     for _ in range(MAX_DEPTH):
         inner = (each.values() if isinstance(each, dict) else each for each in level if _has_items(each))
         level = [item for items in inner for item in items]
@@ -55,7 +55,7 @@ def json_of(value: object, what: str) -> str:
         raise InputError(f"{what} must be JSON.") from None
 
 
-def _has_items(value: Any) -> bool:
+def _has_items(value: object) -> bool:
     return isinstance(value, dict | list | tuple)
 
 

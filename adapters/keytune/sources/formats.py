@@ -12,6 +12,7 @@ from keytune.sources import limits
 from keytune.sources.apps import kakaotalk, line, signal, sms, telegram, whatsapp
 from keytune.sources.decoding import encoding_of, text_of
 from keytune.sources.message import Message, Source, as_typed
+from keytune.sources.parquet import PARQUET_START, PARQUET_SUFFIX, as_json_lines
 from keytune.sources.records.data_sets import CHATS, read_chats, read_unless_data_set
 from keytune.sources.records.table import read_table
 from keytune.sources.refusals import refuse_binary, refuse_markup, refuse_unless_prose
@@ -44,6 +45,8 @@ def source_of(head: bytes, file: IO[bytes], suffix: str, readers: Sequence[Reade
     if len(data) > limits.MAX_FILE_BYTES:
         limit = limits.MAX_FILE_BYTES >> 20
         raise InputError(f"it is over the limit of {limit} MiB. Export it without media, or split it.")
+    if suffix == PARQUET_SUFFIX or head.startswith(PARQUET_START):
+        return _read_text(as_json_lines(data), ".jsonl", readers), "utf-8"
     encoding = encoding_of(data)
     return _read_text(text_of(data, encoding), suffix, readers), encoding
 

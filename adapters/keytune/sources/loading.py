@@ -11,7 +11,9 @@ from keytune.sources import limits
 from keytune.sources.bundles import DAMAGED, TEXT_SUFFIXES, ZIP_ERRORS, ZIP_START, Member, Unzipper, in_folder
 from keytune.sources.formats import GENERAL_FORMATS, HEAD_BYTES, Reader, source_of
 from keytune.sources.message import Message
+from keytune.sources.parquet import PARQUET_SUFFIX
 from keytune.sources.refusals import CLIPBOARD, why_not_read
+from keytune.sources.splits import Split, files_of
 
 _BESIDE_CHATS = (
     "it names nobody, and beside an app's chats it may be an attachment. If you wrote it, give it by itself."
@@ -30,6 +32,7 @@ class LoadedFile:
     people: Mapping[str, str] = field(default_factory=dict)
     sender_column: str | None = None
     title: str = ""
+    unused_fields: Sequence[str] = ()
     untyped: int = 0
     problem: str | None = None
 
@@ -45,8 +48,12 @@ class Loader:
         self._readers = readers
         self._room = limits.MAX_EXAMPLES
 
-    def folder(self, folder: Path) -> list[LoadedFile]:
-        return _readable(self._bundle(in_folder(folder), None), str(folder))
+    def folder(self, folder: Path, split: Split | None) -> list[LoadedFile]:
+        members = list(in_folder(folder))
+        members, passed_over = files_of(split, members) if split else (members, [])
+        problem = f"it is not among the folder's `{split}` files. To use it, name it too."
+        others = [LoadedFile(member.name, problem=problem) for member in passed_over]
+        return _readable(self._bundle(members, None), str(folder)) + others
 
     def file(self, file: IO[bytes], name: str) -> list[LoadedFile]:
         head = file.read(HEAD_BYTES)
@@ -65,6 +72,7 @@ class Loader:
             people=source.people,
             sender_column=source.sender_column,
             title=source.title,
+            unused_fields=source.unused_fields,
         )
         for entry in source.entries:
             if entry:
@@ -107,7 +115,7 @@ class Loader:
     def _member(self, member: Member) -> LoadedFile:
         if any(part.lower().startswith(_KEYBOARDS_OWN) for part in PurePath(member.name).parts[-2:]):
             raise InputError(CLIPBOARD)
-        if member.suffix not in TEXT_SUFFIXES:
+        if member.suffix not in (*TEXT_SUFFIXES, PARQUET_SUFFIX):
             raise InputError(why_not_read(member.suffix))
         with member.open() as file:
             return self._single(file.read(HEAD_BYTES), file, member.name)

@@ -1,7 +1,7 @@
 """What every format's reader yields."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from keytune.data.example import Correction, Example
@@ -36,6 +36,8 @@ class Source(NamedTuple):
     """The column whose values were taken for senders, if its name does not say that they are."""
     title: str = ""
     """That of a chat of two, where the app puts the other party's name in it."""
+    unused_fields: Sequence[str] = ()
+    """Those of a data set beside the ones that were named."""
 
 
 def message_of(

@@ -6,16 +6,20 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from keytune.data.example import Correction, Example, final_text
-from keytune.errors import SenderError
+from keytune.errors import InputError, SenderError
 from keytune.sources.formats import CHAT_READERS, MESSAGE_READERS
 from keytune.sources.loading import LoadedFile, Loader
 from keytune.sources.people import Chat, chats_of
+from keytune.sources.records.columns import Columns
+from keytune.sources.records.data_sets import read_columns
 from keytune.sources.refusals import errors_naming
 from keytune.sources.senders import EVERYONE, NOBODY, Choice, Owner
+from keytune.sources.splits import Split
 from keytune.sources.times import date_order, unix_times
 
 Names = str | Iterable[str] | None
@@ -50,6 +54,8 @@ class FileSummary:
     """The column whose recurring values were taken for the senders, though its name is unknown."""
     other_party: str | None = None
     """The sender whom the chat is named after."""
+    unused_fields: list[str] = field(default_factory=list)
+    """Those of a data set that were not read, since others were named as its prompt and its answer."""
 
 
 class SenderQuestion(SenderError):
@@ -74,29 +80,54 @@ class Parsed:
 
 
 def read_examples(
-    path: str | os.PathLike[str], *, sender: Names = None, chats: bool = False
+    path: str | os.PathLike[str],
+    *,
+    sender: Names = None,
+    chats: bool = False,
+    prompt_field: Names = None,
+    answer_field: str | None = None,
+    split: Split = "train",
 ) -> list[Example | Correction]:
-    """The examples in a file, a folder or a zip file, or in standard input for `-`. See `parse_examples`."""
-    return read_files([path], sender=sender, chats=chats).examples
+    """The examples in a file, a folder or a zip file, or in standard input for `-`. See `parse_examples`.
+
+    Args:
+        split: which files to read of a data set's folder that has `train`, `valid` and `test` files.
+    """
+    return read_files(
+        [path], sender=sender, chats=chats, prompt_field=prompt_field, answer_field=answer_field, split=split
+    ).examples
 
 
 def read_files(
-    paths: Iterable[str | os.PathLike[str]], *, sender: Names = None, chats: bool = False
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    sender: Names = None,
+    chats: bool = False,
+    prompt_field: Names = None,
+    answer_field: str | None = None,
+    split: Split = "train",
 ) -> Parsed:
     """Like `read_examples` for several paths, and with a summary of each file."""
-    loader = _loader(sender, chats)
+    loader = _loader(sender, chats, prompt_field, answer_field)
+    is_data_set = (chats and not sender) or prompt_field or answer_field
     files = []
     names = []
     for path in map(Path, paths):
         name = "standard input" if str(path) == "-" else str(path)
         with errors_naming(name):
-            files += _load(loader, path, name)
+            files += _load(loader, path, name, split if is_data_set else None)
         names.append(name)
     return _select(files, sender, names[0] if len(names) == 1 else "these files")
 
 
 def parse_examples(
-    data: bytes, *, sender: Names = None, name: str | None = None, chats: bool = False
+    data: bytes,
+    *,
+    sender: Names = None,
+    name: str | None = None,
+    chats: bool = False,
+    prompt_field: Names = None,
+    answer_field: str | None = None,
 ) -> Parsed:
     """The examples in a file's bytes, in the file's order.
 
@@ -107,31 +138,42 @@ def parse_examples(
         name: the file's, for errors. Its suffix counts only where the content leaves doubt.
         chats: read a data set's JSON as conversations and documents, for a model that is no keyboard's.
             With a `sender`, that one's messages are taken as ever.
+        prompt_field: the field or column that holds a data set's prompts. Several are joined with a blank
+            line. It implies `chats`, as does `answer_field`.
+        answer_field: the one that holds its answers.
 
     Raises:
         SenderError: it is not clear which sender is meant, or nothing is by a chosen one.
     """
     name = name or "the file"
     with errors_naming(name):
-        files = _loader(sender, chats).file(io.BytesIO(data), name)
+        files = _loader(sender, chats, prompt_field, answer_field).file(io.BytesIO(data), name)
     return _select(files, sender, name)
 
 
-def _loader(sender: Names, chats: bool) -> Loader:
-    return Loader(CHAT_READERS if chats and not sender else MESSAGE_READERS)
+def _loader(sender: Names, chats: bool, prompt_field: Names, answer_field: str | None) -> Loader:
+    if not (prompt_field or answer_field):
+        return Loader(CHAT_READERS if chats and not sender else MESSAGE_READERS)
+    if sender:
+        raise InputError("A data set has no senders. Give either a sender or its fields, and not both.")
+    return Loader([partial(read_columns, Columns(_listed(prompt_field), answer_field or ""))])
 
 
-def _load(loader: Loader, path: Path, name: str) -> list[LoadedFile]:
+def _listed(names: Names) -> list[str]:
+    return [name for name in ([names] if isinstance(names, str) else names or ()) if name]
+
+
+def _load(loader: Loader, path: Path, name: str, split: Split | None) -> list[LoadedFile]:
     if str(path) == "-":
         return loader.file(sys.stdin.buffer, name)
     if path.is_dir():
-        return loader.folder(path)
+        return loader.folder(path, split)
     with path.open("rb") as file:
         return loader.file(file, name)
 
 
 def _select(files: Sequence[LoadedFile], sender: Names, where: str) -> Parsed:
-    names = [name for name in ([sender] if isinstance(sender, str) else sender or ()) if name]
+    names = _listed(sender)
     chats = chats_of(files)
     choice = Choice(names, chats)
     owners = choice.owners()
@@ -214,6 +256,7 @@ def _summary(chat: Chat, owner: Owner, own: int, used: int) -> FileSummary:
         repeated=own - used,
         sender_column=file.sender_column,
         other_party=chat.other_party,
+        unused_fields=list(file.unused_fields),
     )
 
 

@@ -96,10 +96,25 @@ def import_file(
     dry_run: Annotated[bool, Query(description="Answer as usual, but store nothing.")] = False,
     preview: Annotated[bool, Query(description="Quote some of what is used and left out.")] = False,
     keep_secrets: KeepSecrets = False,
+    prompt_field: Annotated[
+        list[str] | None,
+        Query(max_length=16, description="A data set's column of prompts. Several are joined."),
+    ] = None,
+    answer_field: Annotated[str, Query(max_length=255, description="A data set's column of answers.")] = "",
 ) -> ImportReceipt:
     """A file as raw bytes. Importing it again, or a longer export of the same chat, adds only what is new."""
+    chats = store.takes_chats(session)
+    if (prompt_field or answer_field) and not chats:
+        raise InputError("A keyboard's model learns from messages, and not from prompts and answers.")
     try:
-        parsed = parse_examples(data, sender=senders, name=name or None, chats=store.takes_chats(session))
+        parsed = parse_examples(
+            data,
+            sender=senders,
+            name=name or None,
+            chats=chats,
+            prompt_field=prompt_field,
+            answer_field=answer_field,
+        )
     except SenderQuestion as question:
         if not dry_run:
             raise

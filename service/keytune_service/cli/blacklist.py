@@ -20,9 +20,9 @@ from keytune_service.cli.options import (
     BlockOption,
     JsonOption,
     ModelOption,
+    Reading,
     SenderOption,
     exit_status,
-    read_for,
 )
 
 _WHY = "The keyboard's own dictionary and typing history can still suggest a blocked word."
@@ -48,7 +48,7 @@ def blacklist(
         lists = lists_of(model).with_words([], block or [])
         if not lists.block:
             raise keytune.InputError("No word is blocked. Give --block, or a --model that was tuned with it.")
-        spellings = spellings_of(lists, model, read_for(model, files, sender).examples if files else [])
+        spellings = spellings_of(lists, model, Reading(model, sender).read(files).examples if files else [])
     if as_json:
         typer.echo(json.dumps({"words": spellings}))
     else:

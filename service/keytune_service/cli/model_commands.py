@@ -15,14 +15,16 @@ from keytune_service.cli import display
 from keytune_service.cli.backup import BackupOption, keyboard_of
 from keytune_service.cli.kept import lists_of
 from keytune_service.cli.options import (
+    AnswerFieldOption,
     BlockOption,
     DictionaryOption,
     ForceOption,
     JsonOption,
     ModelOption,
+    PromptFieldOption,
+    Reading,
     SenderOption,
     exit_status,
-    read_for,
     words_in,
 )
 from keytune_service.cli.starters import MODEL_HELP, named_model, show_first_starter_was_taken
@@ -46,14 +48,16 @@ def evaluate(
         typer.Option(metavar="FILE", help="What you typed before, for the keyboard's history. Repeatable."),
     ] = None,
     sender: SenderOption = None,
+    prompt_field: PromptFieldOption = None,
+    answer_field: AnswerFieldOption = None,
     dictionary: DictionaryOption = None,
     suggester: Annotated[bool, typer.Option(help="Measure keytune's own suggestions too.")] = True,
     as_json: JsonOption = False,
 ) -> None:
     """Measure how well a model predicts, completes and corrects your messages."""
     with exit_status():
-        examples = read_for(model, [file], sender).examples
-        history = read_for(model, earlier, sender).examples if earlier else []
+        examples = Reading(model, sender, prompt_field, answer_field).read([file], "test").examples
+        history = Reading(model, sender).read(earlier).examples if earlier else []
         words = words_in(dictionary)
         result = keytune.evaluate(
             examples, model=model, against=against, dictionary=words, earlier=history, suggester=suggester

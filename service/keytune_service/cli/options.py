@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ import typer
 
 import keytune
 from keytune.model import takes_chats
+from keytune.sources.splits import Split, has_split
 from keytune_service.cli import display
 from keytune_service.cli.starters import MODEL_HELP, named_model
 from keytune_service.cli.stopping import TERMINATE
@@ -21,12 +23,19 @@ ModelOption = Annotated[
 FilesArgument = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE", help="A chat's export, text, CSV or JSON, or a folder or zip. - is stdin."
+        metavar="FILE", help="A chat's export, text, CSV, JSON or Parquet, or a folder or zip. - is stdin."
     ),
 ]
 SenderOption = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Your name in a chat, or 'NAME in FILE'. Repeatable."),
+]
+PromptFieldOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A data set's column of prompts. Repeat it to join several."),
+]
+AnswerFieldOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A data set's column of answers.")
 ]
 ForgetOption = Annotated[
     list[str] | None,
@@ -47,9 +56,35 @@ ForceOption = Annotated[bool, typer.Option("--force", help="Replace an output th
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def read_for(model: Path | None, files: list[Path], sender: list[str] | None) -> keytune.Parsed:
-    """For a model that is no keyboard's, a data set's JSON is read as conversations and documents."""
-    return keytune.read_files(files, sender=sender, chats=takes_chats(model))
+@dataclass(frozen=True)
+class Reading:
+    """How a command's options say to read its files."""
+
+    model: Path | None
+    sender: list[str] | None
+    prompt_field: list[str] | None = None
+    answer_field: str | None = None
+
+    def read(self, files: list[Path], split: Split = "train") -> keytune.Parsed:
+        """For a model that is no keyboard's, a data set is read as conversations and documents."""
+        chats = takes_chats(self.model)
+        if (self.prompt_field or self.answer_field) and not chats:
+            raise keytune.InputError(
+                "--prompt-field and --answer-field are for a chat model. Pass one as the model."
+            )
+        return keytune.read_files(
+            files,
+            sender=self.sender,
+            chats=chats,
+            prompt_field=self.prompt_field,
+            answer_field=self.answer_field,
+            split=split,
+        )
+
+    def validating(self, files: list[Path]) -> list[Path]:
+        """Those that are a data set's folder with a `valid` file."""
+        is_data_set = not self.sender and takes_chats(self.model)
+        return [path for path in files if is_data_set and has_split(path, "valid")]
 
 
 def words_in(dictionary: Path | None) -> list[str]:

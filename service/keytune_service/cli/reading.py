@@ -26,14 +26,16 @@ from keytune.privacy.near_spellings import near_spellings
 from keytune.sources.records.data_sets import CHATS
 from keytune_service.cli.display import err, out, say
 from keytune_service.cli.options import (
+    AnswerFieldOption,
     FilesArgument,
     ForgetOption,
     JsonOption,
     ModelOption,
+    PromptFieldOption,
+    Reading,
     SecretsOption,
     SenderOption,
     exit_status,
-    read_for,
 )
 
 _FILES_SHOWN = 30
@@ -43,6 +45,8 @@ _MESSAGES_SHOWN = 10
 def read(
     files: FilesArgument,
     sender: SenderOption = None,
+    prompt_field: PromptFieldOption = None,
+    answer_field: AnswerFieldOption = None,
     model: ModelOption = None,
     forget: ForgetOption = None,
     keep_secrets: SecretsOption = False,
@@ -57,7 +61,7 @@ def read(
     """Show what in your files would be trained on, and what would not."""
     with exit_status():
         known = keytune.inspect(model).languages
-        parsed = read_for(model, files, sender)
+        parsed = Reading(model, sender, prompt_field, answer_field).read(files)
         result = review(parsed.examples, known, Screen(forget or (), keep_secrets), keep_languages)
         unfit, notes = unfit_chats(parsed.examples, model)
     result = result._replace(left_out=dict(sorted((unfit | result.left_out).items())))
@@ -152,7 +156,10 @@ def _in_a_line(file: FileSummary) -> str:
     )
     if file.format == CHATS:
         unused = f" Left out: {file.untyped:,} blank, without an answer, or marked as unwanted."
-        return f"{file.name}: {kind}, {_counted(file.used, 'example')}.{unused if file.untyped else ''}"
+        fields = f" Fields not read: {', '.join(file.unused_fields)}." if file.unused_fields else ""
+        return (
+            f"{file.name}: {kind}, {_counted(file.used, 'example')}.{unused if file.untyped else ''}{fields}"
+        )
     whose = ", as it names nobody"
     if file.chosen:
         whose = f" by {' and '.join(file.chosen)}"

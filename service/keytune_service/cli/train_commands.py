@@ -21,16 +21,18 @@ from keytune_service.cli.flags import with_flags
 from keytune_service.cli.kept import kept_for
 from keytune_service.cli.lists import Lists
 from keytune_service.cli.options import (
+    AnswerFieldOption,
     BlockOption,
     DictionaryOption,
     FilesArgument,
     ForceOption,
     ForgetOption,
     ModelOption,
+    PromptFieldOption,
+    Reading,
     SecretsOption,
     SenderOption,
     exit_status,
-    read_for,
 )
 from keytune_service.cli.progress import following
 from keytune_service.cli.reading import show_files, show_what_stays
@@ -57,6 +59,8 @@ def tune(
         Path | None, typer.Option(metavar="FILE", help="Chats to validate and judge on, and not to learn.")
     ] = None,
     sender: SenderOption = None,
+    prompt_field: PromptFieldOption = None,
+    answer_field: AnswerFieldOption = None,
     teach: Annotated[
         list[str] | None, typer.Option(metavar="WORD", help="Learn it, though no message has it. Repeatable.")
     ] = None,
@@ -115,6 +119,7 @@ def tune(
                 or blacklist
                 or (start.has_lists and not takes_chats(base))
             )
+            reading = Reading(model, sender, prompt_field, answer_field)
             trainer = keytune.Trainer(
                 output=output,
                 model=base,
@@ -134,13 +139,13 @@ def tune(
                 dictionary=entries,
                 teach=lists.teach if has_words else None,
                 block=lists.block if has_words else None,
-                valid=_valid_examples(valid, model, sender),
+                valid=_valid_examples(reading, valid, files, quiet=as_json),
                 from_adapter=from_adapter,
             )
             stack.enter_context(trainer)
             lists = lists.with_phrases(trainer.forgotten)
             _show_remembered(start.lists, lists)
-            parsed = read_for(model, files, sender)
+            parsed = reading.read(files)
             start.before(lists)
             show_files(parsed, quiet=as_json or not parsed.examples)
             if forget and not as_json:
@@ -240,12 +245,20 @@ def pretrain(
 
 
 def _valid_examples(
-    path: Path | None, model: Path | None, sender: list[str] | None
+    reading: Reading, valid: Path | None, files: list[Path], *, quiet: bool
 ) -> list[keytune.Example | keytune.Correction]:
-    examples = read_for(model, [path], sender).examples if path else []
-    if path and not examples:
-        raise keytune.InputError(f"{path} has no examples to validate on.")
-    return examples
+    """Those of `--valid`, or else of the `valid` files in a data set's folder."""
+    paths = [valid] if valid else reading.validating(files)
+    if not paths:
+        return []
+    parsed = reading.read(paths, "valid")
+    if valid and not parsed.examples:
+        raise keytune.InputError(f"{valid} has no examples to validate on.")
+    if parsed.examples and not (valid or quiet):
+        display.say(
+            display.out, f"Validating on {', '.join(file.name for file in parsed.files if file.used)}."
+        )
+    return parsed.examples
 
 
 def _show_remembered(earlier: Lists, now: Lists) -> None:

@@ -9,14 +9,13 @@ from typing import Any, TextIO
 
 from keytune.errors import InputError
 from keytune.sources.corpora.chat_check import refuse_chat_records, tells_who_wrote
+from keytune.sources.parquet import BATCH_ROWS, open_parquet
 from keytune.sources.records.fields import bare_name, field_of
 from keytune.sources.records.json_file import JSON_SUFFIXES
 
 LONGEST_RECORD = 16 << 20
 """In characters, of a line of JSON."""
 _TEXT_WITHIN = 1000  # records. Some writers leave out a field that is null
-_BATCH_ROWS = 256
-_BUFFER_BYTES = 1 << 20
 _JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 
 
@@ -49,13 +48,7 @@ def json_lines_texts(file: TextIO, field: str | None) -> Iterator[str]:
 
 def parquet_texts(path: Path, field: str | None) -> Generator[str]:
     try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError:
-        raise InputError("Parquet needs an extra. Install it: pip install 'keytune[parquet]'") from None
-    try:
-        # Without a buffer, it would hold a whole row group, which can be the whole file.
-        with pyarrow.parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
+        with open_parquet(path) as file:
             names = tuple(file.schema_arrow.names)
             name = _text_name(names, field)
             if name is None:
@@ -66,15 +59,11 @@ def parquet_texts(path: Path, field: str | None) -> Generator[str]:
                 raise InputError(f"its column `{name}` is not of strings. Name another with --field.")
             if field is None:
                 refuse_chat_records(_first_labels(file, name))
-            for batch in file.iter_batches(_BATCH_ROWS, columns=[name], use_threads=False):
+            for batch in file.iter_batches(BATCH_ROWS, columns=[name], use_threads=False):
                 for value in batch.column(name).to_pylist():
                     yield value.decode() if isinstance(value, bytes) else value or ""
     except UnicodeError:
         raise InputError("its text is not UTF-8. Name another column with --field, or convert it.") from None
-    except (pyarrow.ArrowException, OSError) as error:  # its message can quote the text
-        if isinstance(error, OSError) and error.strerror:  # the system's own, as for a missing file
-            raise
-        raise InputError("it is damaged or cut short, or is not Parquet. Download it again.") from None
 
 
 def _first_labels(file: Any, text_name: str) -> list[dict[str, Any]]:
@@ -88,7 +77,7 @@ def _first_labels(file: Any, text_name: str) -> list[dict[str, Any]]:
         if _holds_text(column.type)
         or any(test(column.type) for test in (is_integer, is_boolean, is_timestamp))
     ]
-    batch = next(file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False), None) if names else None
+    batch = next(file.iter_batches(BATCH_ROWS, columns=names, use_threads=False), None) if names else None
     if not batch:
         return []
     # As numbers, since Python cannot hold a far date.

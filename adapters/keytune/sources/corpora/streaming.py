@@ -17,6 +17,7 @@ from keytune.sources.corpora.chat_check import (
 from keytune.sources.corpora.record_texts import is_json_lines, json_lines_texts, parquet_texts
 from keytune.sources.decoding import encoding_of, text_of, without_controls
 from keytune.sources.message import as_typed
+from keytune.sources.parquet import PARQUET_START, PARQUET_SUFFIX
 from keytune.sources.refusals import errors_naming, refuse_binary, refuse_markup
 
 LONGEST_LINE = 1000
@@ -61,7 +62,7 @@ class _Unpacked(io.RawIOBase):
 
 
 def _parts_in(path: Path, field: str | None) -> Iterator[str]:
-    if path.suffix.lower() == ".parquet":
+    if path.suffix.lower() == PARQUET_SUFFIX:
         with closing(parquet_texts(path, field)) as texts:
             yield from _parts_of_each(texts, field)
         return
@@ -94,7 +95,7 @@ def _checked(parts: Iterator[str], suffix: str) -> Iterator[str]:
 
 def _decoded_head(head: bytes) -> tuple[str, str]:
     """Its text and its encoding."""
-    if head.startswith(b"PAR1\x15"):
+    if head.startswith(PARQUET_START):
         raise InputError("it is Parquet, but its name does not say so. End the name in .parquet.")
     refuse_binary(head, "")
     encoding = encoding_of(head)

@@ -9,21 +9,23 @@ from typing import Any, NamedTuple
 
 from keytune.data.chat_records import TURN_LISTS, conversation_in, is_chat, is_pair, text_in
 from keytune.data.documents import Conversation, Document
-from keytune.data.fields import MAX_FIELDS, Fields, is_blank, key_of, refuse_varying
+from keytune.data.fields import MAX_FIELDS, Fields, is_blank, is_name, key_of, refuse_varying
 from keytune.data.turns import role_of
 from keytune.errors import InputError
 from keytune.sources import limits
 from keytune.sources.message import Message, Source
 from keytune.sources.records.authorship import has_two_sides
+from keytune.sources.records.columns import Columns, how_to_name
 from keytune.sources.records.fields import field_of
 from keytune.sources.records.json_file import json_values, read_values
-from keytune.sources.records.rows import SAMPLE_CHARACTERS, Header, header_in, rows_below
+from keytune.sources.records.rows import SAMPLE_CHARACTERS, TABLE_SUFFIXES, Header, header_in, rows_below
 from keytune.sources.records.table import read_table
 
 CHATS = "chats"
 _WRAPPERS = "examples", "data", "train"
 _OTHER_SPLITS = "test", "valid", "validation", "dev", "description"
 _OF_A_MESSAGE = {"sender", "committed"}
+_OF_MESSAGES = {"text", "committed"}
 _TIMES = {"date", "time"}
 _COMPARED_RECORDS = 1000
 _NESTED = re.compile(
@@ -39,7 +41,42 @@ class _Record(NamedTuple):
 def read_chats(text: str, suffix: str) -> Source | None:
     """JSON that is no data set is read as messages. None for any other text."""
     values = json_values(text, suffix)
-    return _read_table(text, suffix) if values is None else _read_json(values) or read_values(values)
+    if values is None:
+        return _read_table(text, suffix)
+    source = _read_json(values) or read_values(values)
+    names = _names_in(_json_records(values)) if source.format in ("json", "jsonl") else []
+    if len(names) > 1 and "messages" not in names:
+        _refuse_unless_messages(names)
+    return source
+
+
+def read_columns(columns: Columns, text: str, suffix: str) -> Source:
+    """JSON or a table, of which only the named fields are learned."""
+    values = json_values(text, suffix)
+    if values is None:
+        header = header_in(text, suffix, lambda names: bool(columns.among(names))) or _any_header(
+            text, suffix
+        )
+        if not header:
+            raise InputError(
+                "it has no fields to choose from, since it is not JSON or a table with a header."
+            )
+        names = header.names
+        records: Iterator[_Record] = map(_with_nested_cells, _table_records(text, header))
+    else:
+        # A record that has the fields is no wrapper, whatever lists it holds.
+        values = [
+            [value] if isinstance(value, dict) and columns.among([*value]) else value for value in values
+        ]
+        for value in values:
+            _check_wrapper(value)
+        names = _names_in(_json_records(values))
+        records = _json_records(values)
+    own = columns.among(names)
+    if not own:
+        raise columns.lacking(names)
+    entries = (_named_entry(own, record) for record in records)
+    return Source(CHATS, entries, unused_fields=own.unused(names))
 
 
 def read_unless_data_set(text: str, suffix: str) -> Source | None:
@@ -79,11 +116,43 @@ def _has_senders_to_choose(chats: list[Any]) -> bool:
     return len(roles) > 1 or (len(roles) == 1 and not role_of(*roles))
 
 
-def _read_json(values: list[Any]) -> Source | None:
+def _all_items(values: list[Any]) -> list[Any]:
     items = [item for value in values for item in _items(value)]
     if len(items) > limits.MAX_EXAMPLES:
         raise InputError(limits.TOO_MANY.format(limits.MAX_EXAMPLES))
-    records = (_Record(f"item {number}", item) for number, item in enumerate(items, 1))
+    return items
+
+
+def _json_records(values: list[Any]) -> Iterator[_Record]:
+    return (_Record(f"item {number}", item) for number, item in enumerate(_all_items(values), 1))
+
+
+def _names_in(records: Iterable[_Record]) -> list[str]:
+    items = (record.value for record in records if isinstance(record.value, dict))
+    return list(dict.fromkeys(name for item in items for name in item))
+
+
+def _any_header(text: str, suffix: str) -> Header | None:
+    return header_in(text, suffix, lambda names: sum(map(is_name, names)) > 1)
+
+
+def _is_table(header: Header, suffix: str) -> bool:
+    """Prose has commas too."""
+    if suffix in TABLE_SUFFIXES:
+        return header.tight or header.fits
+    return header.tight and header.fits and header.is_first
+
+
+def _refuse_unless_messages(names: Sequence[str]) -> None:
+    if _OF_MESSAGES.isdisjoint(map(field_of, names)):
+        raise InputError(
+            f"it is not clear which field has the prompt, and which the answer. {how_to_name(names)}"
+        )
+
+
+def _read_json(values: list[Any]) -> Source | None:
+    items = _all_items(values)
+    records = _json_records(values)
     first = next(filter(None, items), None)
     if not any(map(is_chat, items)):
         texts = [item for item in items if _text_name(item) and not is_blank(item[_text_name(item)])]
@@ -101,6 +170,9 @@ def _read_json(values: list[Any]) -> Source | None:
 def _read_table(text: str, suffix: str) -> Source | None:
     header = header_in(text, suffix, is_header)
     if not header:
+        unknown = _any_header(text, suffix)
+        if unknown and _is_table(unknown, suffix):
+            _refuse_unless_messages(unknown.names)
         return None
     records = partial(_table_records, text, header)
     if _holds_chats(header, text):
@@ -211,6 +283,19 @@ def _entries(records: Iterator[_Record]) -> Iterator[Message | None]:
     yield from map(_entry, records)
 
 
+def _named_entry(columns: Columns, record: _Record) -> Message | None:
+    try:
+        item = record.value and columns.renamed(record.value)
+        return _chat_entry(item) if item else None
+    except InputError as error:
+        raise InputError(f"{record.place} cannot be used. {error}") from None
+
+
+def _chat_entry(item: object) -> Message | None:
+    conversation = conversation_in(item)
+    return Message(conversation) if conversation.answers else None
+
+
 def _entry(record: _Record) -> Message | None:
     """None for what has nothing to learn."""
     item = record.value
@@ -219,10 +304,11 @@ def _entry(record: _Record) -> Message | None:
     name = None if is_chat(item) else _text_name(item)
     try:
         if not name:
-            conversation = conversation_in(item)
-            return Message(conversation) if conversation.answers else None
+            return _chat_entry(item)
         text = text_in(item, key_of(name))
     except InputError as error:
         hint = " If it says who wrote the text, choose a sender." if name else ""
+        if isinstance(item, dict) and len(item) > 1 and not Fields.of(item).first(TURN_LISTS):
+            hint += f" {how_to_name(item)}"
         raise InputError(f"{record.place} cannot be used. {error}{hint}") from None
     return Message(Document(text)) if text.strip() else None
