@@ -12,6 +12,7 @@ from chats import TEMPLATES, chat_model
 from commands import invoke
 from factory import MESSAGES, TOKENIZER, made_up
 from foreign_models import hub_llama, llama2c_files
+from keytune.model import open_model
 from keytune_service.client import Client
 from live_server import PATIENCE, environment
 from manual_pages import PAGES, blocks, commands, prose
@@ -20,6 +21,7 @@ from paths import ROOT
 FEW = MESSAGES[:12]
 TESTED = {
     "README.md",
+    "docs/data-sets.md",
     *(f"docs/{name}.md" for name in ("your-files", "terminal", "training", "library", "chats")),
     *(f"docs/{name}.md" for name in ("pretraining", "service", "privacy", "suggestions", "openai")),
 }
@@ -145,6 +147,24 @@ def test_tuning_for_a_task(folder, follow, monkeypatch):
     assert (folder / "stories.gguf").exists()
     kinds = [type(example) for example in keytune.read_examples("test.jsonl", chats=True)]
     assert kinds == [keytune.Conversation] * 6 + [keytune.Document]
+
+
+def test_data_sets(folder, follow):
+    chat_model(folder)[0].rename("smol.gguf")
+    forms, tools = blocks("docs/data-sets.md", "json")
+    (folder / "chats.jsonl").write_text(forms.code)
+    write(folder / "tickets.csv", ["ticket,team", "The tap drips.,plumber"])
+    printed = follow("docs/data-sets.md")
+    assert "7 messages would be trained on" in printed
+    assert printed.endswith("1 plumber\n")
+
+    openai, sharegpt = keytune.parse_examples(tools.code.encode(), chats=True).examples
+    assert openai == sharegpt
+    (shown,) = blocks("docs/data-sets.md", "text")
+    lines = [line[len("assistant: ") :] for line in shown.code.splitlines()]
+    with open_model("smol.gguf") as model:
+        prompt = model.tokenizer.written(model.tokenizer.chat_prompt(openai.before(3)))
+    assert re.sub(r"<\|start\|>\w+\n", "", prompt).splitlines() == lines
 
 
 @pytest.mark.slow

@@ -87,6 +87,10 @@ def test_the_error_for_unknown_fields_names_them_and_the_flags(name, names, opti
     assert "private" not in str(raised.value)
 
 
+def test_an_empty_file_has_no_examples():
+    assert read(b"\n", "valid.jsonl", **FIELDS).examples == []
+
+
 def test_one_field_may_have_a_usual_name_and_several_make_one_prompt():
     data = as_csv([{"question": "a", "table": "b", "label": 0, "system": "s"}])
     assert read(data, answer_field="label").examples == [Conversation([("system", "s"), *said("a", "0")])]

@@ -96,13 +96,14 @@ def test_a_call_follows_its_whole_prompt_though_the_template_then_drops_the_syst
 
 
 def test_any_ids_become_those_that_the_template_takes(family):
-    ours, _ = family("mistral")
-    calls = {"role": "assistant", "tool_calls": [call("a", "call_first"), call("b", "call_second")]}
-    results = [
-        {"role": "tool", "tool_call_id": f"call_{name}", "content": name} for name in ("second", "first")
-    ]
-    prompt = ours.written(ours.chat_prompt(Conversation([*said("a"), calls, *results], tools=TOOLS)))
-    assert prompt.endswith('{"town": "b"}, "id": "call00002"}]call00002secondcall00001first')
+    def chat(first, second):
+        calls = {"role": "assistant", "tool_calls": [call("a", first, dict), call("b", second, dict)]}
+        results = [{"role": "tool", "tool_call_id": id, "content": "c"} for id in (second, first)]
+        return [*said("a"), calls, *results]
+
+    ours, theirs = family("mistral")
+    prompt = ours.chat_prompt(Conversation(chat("call_first", "call_second"), tools=TOOLS))
+    assert prompt == their_tokens(theirs, chat("call00001", "call00002"), TOOLS, asking=True)
 
 
 @pytest.mark.parametrize("name", ["chatml", "strict"])

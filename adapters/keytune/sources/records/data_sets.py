@@ -52,6 +52,8 @@ def read_chats(text: str, suffix: str) -> Source | None:
 
 def read_columns(columns: Columns, text: str, suffix: str) -> Source:
     """JSON or a table, of which only the named fields are learned."""
+    if not text.strip():
+        return Source(CHATS, iter(()))
     values = json_values(text, suffix)
     if values is None:
         header = header_in(text, suffix, lambda names: bool(columns.among(names))) or _any_header(
