@@ -91,7 +91,9 @@ def _call_in(given: object) -> ToolCall:
 
 def _checked_name(name: object) -> str:
     if not (isinstance(name, str) and _NAME.fullmatch(name)):
-        raise InputError("A tool and its call need a `name` of up to 128 characters, without quotes.")
+        raise InputError(
+            "A tool and its call need a `name` of up to 128 printable characters, without quotes."
+        )
     return name
 
 
