@@ -30,6 +30,7 @@ from keytune.errors import (
 )
 from keytune.evaluating import Evaluation, evaluate
 from keytune.events import (
+    AnswerSample,
     Change,
     DoneEvent,
     EvalEvent,
@@ -60,6 +61,7 @@ __all__ = [
     "FIRST_STARTER",
     "SECOND_STARTER",
     "STARTER",
+    "AnswerSample",
     "Cancelled",
     "Change",
     "Conversation",

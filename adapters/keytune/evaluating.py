@@ -1,20 +1,23 @@
 """A model's figures on a person's text, beside another model's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from keytune.chat.figures import answer_scores
-from keytune.chat.windows import fit_documents
+from keytune.chat.figures import Examiner, stored_network
+from keytune.chat.general import GeneralPrompts, answered
+from keytune.chat.recipe import DPO
+from keytune.chat.windows import are_pairs, fit_documents, pair_up
 from keytune.corpus.corpus import AnyExample, Corpus, as_example, require_list
 from keytune.data.entry import Entry
 from keytune.engine.network import Network
 from keytune.engine.sampling import sample_lines
 from keytune.errors import InputError
-from keytune.events import Change, Metric
+from keytune.events import AnswerSample, Change, Metric
 from keytune.ggml.device import Device
 from keytune.keyboard.app.bar import advice_on_strength
 from keytune.keyboard.app.features import layout_of, typist_of
@@ -26,7 +29,8 @@ from keytune.keyboard.suggest.suggester import Suggester
 from keytune.machine import usable_threads
 from keytune.model import Model, StrPath, open_model, starter_of_tuned
 from keytune.starter import STARTER
-from keytune.training.scores import Scores, compare, mean
+from keytune.tokenizers.chat_tokens import ChatTokenizer
+from keytune.training.scores import Figures, Scores, compare, mean
 
 _TYPED_WORDS = 1500
 
@@ -36,6 +40,9 @@ class Evaluation(BaseModel):
 
     examples: int
     loss: float
+    exact_match: float | None = None
+    chrf: float | None = None
+    valid_json: float | None = None
     top1: float | None = None
     top3: float | None = None
     bar_keystrokes_saved: float | None = None
@@ -50,6 +57,7 @@ class Evaluation(BaseModel):
     )
     against: str | None = Field(description="The model that it was compared with, if any.")
     figures: dict[Metric, Change] = Field(description="From that model to this one.")
+    answers: list[AnswerSample] = Field([], description="A few of the conversations' prompts, answered.")
     notes: list[str] = Field([], description="Such as that some conversations were too long.")
 
 
@@ -86,34 +94,61 @@ def evaluate(
         path = Path(opened.file.path)
         other_path = Path(other.file.path)
         compared = comparable and (against is not None or path.resolve() != other_path.resolve())
-        scorers: list[Callable[[Path], Scores]] = []
         is_typed = suggester and not corpus.has_documents
         suggested = _suggested(opened, corpus, entries, history) if is_typed else None
+        measured = _Measured({}, {})
         if not corpus.has_conversations:
             general = _general_lines(other, threads) if compared else []
             typist = partial(typist_of, locale=corpus.locale)
             own = as_messages(corpus)
             scorer = Scorer(own, general, typist, threads, _go_on, words, _TYPED_WORDS, history)
-            scorers.append(scorer.scores)
+            scores = scorer.scores(path)
+            measured = _Measured(scores, compare(scorer.scores(other_path), scores) if compared else {})
         if corpus.has_documents:  # their loss is that of the whole text, as in a run on them
-            fit_documents(corpus, opened.longest_row)
-            scorers.append(
-                partial(answer_scores, entries=corpus.entries, threads=threads, check_cancel=_go_on)
+            chats = _on_chats(corpus, opened, other_path if compared else None, threads)
+            measured = chats._replace(
+                scores=measured.scores | chats.scores, figures=measured.figures | chats.figures
             )
 
-    def scores_of(file: Path) -> Scores:
-        return {metric: tally for score in scorers for metric, tally in score(file).items()}
-
-    scores = scores_of(path)
-    means = {metric: mean(tally) for metric, tally in scores.items()}
+    means = {metric: mean(tally) for metric, tally in measured.scores.items()}
     return Evaluation(
         examples=len(corpus.entries),
         **{name.value: value for name, value in means.items() if name in Evaluation.model_fields},
         suggester=suggested,
         against=str(against or "the starter") if compared else None,
-        figures=compare(scores_of(other_path), scores) if compared else {},
+        figures=measured.figures,
+        answers=measured.answers,
         notes=corpus.notes + advice_on_strength(means),
     )
+
+
+class _Measured(NamedTuple):
+    scores: Scores
+    figures: Figures
+    answers: Sequence[AnswerSample] = ()
+
+
+def _on_chats(corpus: Corpus, model: Model, other: Path | None, threads: int) -> _Measured:
+    """Pairs are measured by DPO's loss only against another model, which is taken for their base."""
+    tokenizer = model.tokenizer
+    assert isinstance(tokenizer, ChatTokenizer)
+    beta = DPO.beta if other and are_pairs(corpus) else None
+    if beta:
+        pair_up(corpus)
+    fit_documents(corpus, model.longest_row)
+    examiner = Examiner(corpus.entries, tokenizer, threads, _go_on, beta)
+    after = examiner.results(model.file.path)
+    if not other:
+        return _Measured(examiner.scores(after, after.losses), {}, examiner.samples(None, after))
+    before = examiner.results(other)
+    scores = examiner.scores(after, before.losses)
+    figures = compare(examiner.scores(before, before.losses), scores)
+    asks = GeneralPrompts.of(tokenizer, model.longest_row).measured
+    if asks and corpus.has_conversations:
+        with stored_network(other, threads) as network:
+            general = list(answered(asks, network, tokenizer, _go_on))
+        figures |= examiner.general_figures(general, other, model.file.path)
+    return _Measured(scores, figures, examiner.samples(before, after))
 
 
 def _suggested(model: Model, corpus: Corpus, dictionary: list[str], earlier: list[Entry]) -> SuggesterFigures:

@@ -33,6 +33,10 @@ class Phase(StrEnum):
 class Metric(StrEnum):
     """In the order in which they are shown: first what a person feels."""
 
+    EXACT = "exact_match"
+    CHRF = "chrf"
+    VALID_JSON = "valid_json"
+    PREFERRED = "preferred"
     BAR_KEYSTROKES_SAVED = "bar_keystrokes_saved"
     KEYSTROKES_SAVED = "keystrokes_saved"
     NO_MODEL_KEYSTROKES_SAVED = "no_model_keystrokes_saved"
@@ -45,6 +49,7 @@ class Metric(StrEnum):
     DICTIONARY_AUTOCORRECT = "dictionary_autocorrect"
     GENERAL_AUTOCORRECT = "general_autocorrect"
     GENERAL_REPLACED = "general_replaced"
+    GENERAL_KEPT = "general_kept"
     GENERAL_LOSS = "general_loss"
 
 
@@ -133,6 +138,17 @@ class Report(_Value):
     )
 
 
+class AnswerSample(_Value):
+    """One held-out prompt, with two models' answers. It is the person's text, so no report has it."""
+
+    place: int = Field(description="How many examples were given before it.")
+    prompt: str = Field(description="The last message before the answer.")
+    wanted: str
+    before: str | None = Field(description="Null if there was no model to compare with.")
+    after: str
+    matches: bool = Field(description="Whether `after` is the wanted answer, ignoring case and spacing.")
+
+
 class StatusEvent(_Value):
     """The run entered a phase, or got further in a long one."""
 
@@ -153,7 +169,7 @@ class StepEvent(_Value):
     step: int = Field(description="Counted from 1.")
     steps: int = Field(description="The most that the run will make; with a time budget, a forecast.")
     progress: float = Field(description="From 0 to 1, never falling.")
-    loss: float = Field(description="Nats a target token, before the update.")
+    loss: float = Field(description="Nats a target token, or in DPO a pair, before the update.")
     mean_loss: float | None = Field(None, description="Its mean over the last ten steps.")
     l1_loss: float = Field(0, description="The L1 penalty, which is no part of `loss`.")
     l2_loss: float = Field(0, description="The L2 penalty, likewise.")

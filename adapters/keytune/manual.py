@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from keytune.chat.figures import AnswerEvaluator
+from keytune.chat.losses import losses_of
 from keytune.chat.windows import fit_documents
 from keytune.corpus.corpus import AnyExample, Corpus, require_list
 from keytune.data.batch import Batch
@@ -33,12 +33,13 @@ from keytune.model import StrPath, open_model, optional_path
 from keytune.settings import Settings, settings_from
 from keytune.training.clock import Clock
 from keytune.training.memory import AvailableMemory
+from keytune.training.scores import mean
 from keytune.training.setup import create_learner, create_network, gpu_for
 from keytune.tuning.tasks import named_task
 
 Examples = Iterable[AnyExample]
 _SCHEDULED = {"steps", "epochs", "warmup", "schedule", "target_loss", "patience", "time_budget", "cpu_share"}
-_GUARDED = {"gate", "max_general_loss", "replay", "anchor"}
+_GUARDED = {"beta", "gate", "max_general_loss", "replay", "anchor"}
 
 
 class ManualTrainer:
@@ -126,8 +127,7 @@ class ManualTrainer:
         entries = self._entries(examples, "measure")
         if not any(isinstance(entry.example, Document) for entry in entries):
             return self._evaluator.loss(entries)
-        with closing(AnswerEvaluator(self._network, entries, self._clock.tick)) as evaluator:
-            return evaluator.loss()
+        return mean(losses_of(self._network, [entry.lines for entry in entries], self._clock.tick).tally)
 
     def save(self, output: StrPath, *, adapter: StrPath | None = None, force: bool = False) -> Report:
         """Write the model as it is now, unjudged. Training can go on.

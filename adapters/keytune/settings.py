@@ -12,7 +12,7 @@ Target = Literal["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_u
 MAX_CONTEXT = 2048
 LORA_ONLY = frozenset({"rank", "head_rank", "alpha"})
 TUNING_ONLY = LORA_ONLY | {"preset", "method", "targets", "scale", "replay", "anchor", "gate"}
-TUNING_ONLY |= {"max_general_loss", "keep_languages"}
+TUNING_ONLY |= {"max_general_loss", "keep_languages", "beta"}
 
 
 def _split_commas(value: object) -> object:
@@ -104,6 +104,13 @@ class Settings(BaseModel):
         le=0.9,
         description="Distillation: the base's share in each target. It is less in a repeated phrase.",
     )
+    beta: float | None = Field(
+        None,
+        ge=0,
+        le=2,
+        description="How near the base DPO holds a model on preference pairs; 0.1 by default. "
+        "With 0, it learns the chosen answers alone.",
+    )
     keep_languages: bool = Field(
         False, description="Train also on text that seems to be in a language which the model lacks."
     )
@@ -112,7 +119,11 @@ class Settings(BaseModel):
     )
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed, text and options give the same weights.")
     threads: int | None = Field(
-        None, ge=1, le=256, description="The most threads to use. By default, the available cores, up to 8."
+        None,
+        ge=1,
+        le=256,
+        description="The most threads to use. By default, the available cores up to 8, "
+        "without a Mac's efficiency cores.",
     )
     time_budget: float | None = Field(
         None,
@@ -140,7 +151,7 @@ class Settings(BaseModel):
         gt=0,
         le=1,
         description="The share by which the loss on general text may rise. By default from 0.03 to 0.05, "
-        "the more the further the person's text is from it.",
+        "the more the further the person's text is from it. For chats, 0.5, on the base's own answers.",
     )
 
     def refuse(self, names: Iterable[str], why: str) -> None:

@@ -8,11 +8,14 @@ from keytune.data.batch import Row, Window
 from keytune.data.entry import Entry
 from keytune.data.example import final_text
 from keytune.data.packing import packed
-from keytune.data.split import MIN_TO_JUDGE, Split
+from keytune.data.split import Split
 from keytune.text.folding import folded
+from keytune.training.recipe import Recipe
 from keytune.training.stream import Sampler, Stream
 
-MIN_HELD_OUT = 20
+MIN_EXAMPLES = 30
+MIN_HELD_OUT = 10
+_ENOUGH_HELD_OUT = 20  # to spare a third of them for validation
 _SHARE = 0.2
 _MAX_HELD_OUT_TOKENS = 20_000  # prompts included, since they take the time
 
@@ -25,11 +28,12 @@ def split_chats(entries: Sequence[Entry], rng: np.random.Generator) -> Split | N
     distinct = _distinct(entries)
     seen = {_key(entry) for entry in entries if entry.learned}
     fresh = [entry for entry in distinct if _key(entry) not in seen]
-    if len(distinct) < MIN_TO_JUDGE or len(fresh) < MIN_HELD_OUT:
+    if len(distinct) < MIN_EXAMPLES or len(fresh) < MIN_HELD_OUT:
         return None
     shuffled = [fresh[i] for i in rng.permutation(len(fresh))]
     affordable = int((np.cumsum([_size(entry) for entry in shuffled]) <= _MAX_HELD_OUT_TOKENS).sum())
-    count = max(MIN_HELD_OUT, min(int(_SHARE * len(distinct)), len(fresh) // 2, affordable))
+    least = min(_ENOUGH_HELD_OUT, len(distinct) // 3, len(fresh))
+    count = max(least, min(int(_SHARE * len(distinct)), len(fresh) // 2, affordable))
     return _split(entries, shuffled[:count])
 
 
@@ -41,24 +45,39 @@ def split_with(entries: Sequence[Entry], valid: Sequence[Entry], rng: np.random.
 
 
 class ChatDataset:
-    def __init__(self, entries: Sequence[Entry], context: int, anchor: float) -> None:
-        self._lines: list[Window] = [
-            line._replace(anchor=anchor) for entry in entries for line in entry.lines
-        ]
-        self._context = context
-        self.rows_in_epoch = sum(1 for _ in packed(self._lines, context))
+    """The examples, and among them general prompts whose targets are the base's whole prediction."""
+
+    def __init__(self, entries: Sequence[Entry], general: Sequence[Window], recipe: Recipe) -> None:
+        self._lines = [line._replace(anchor=recipe.anchor) for entry in entries for line in entry.lines]
+        self._general = [window._replace(anchor=1) for window in general]
+        self._recipe = recipe
+        in_order = self._with_replay(self._lines, Sampler(np.random.default_rng(0), len(general)))
+        self.rows_in_epoch = sum(1 for _ in packed(in_order, recipe.context))
 
     def rows(self, rng: np.random.Generator) -> Stream:
-        def epoch(_: int) -> Iterator[Row]:
-            return packed([self._lines[i] for i in rng.permutation(len(self._lines))], self._context)
+        sampler = Sampler(rng, len(self._general))
 
-        return Stream(epoch, Sampler(rng))
+        def epoch(_: int) -> Iterator[Row]:
+            shuffled = [self._lines[i] for i in rng.permutation(len(self._lines))]
+            return packed(self._with_replay(shuffled, sampler), self._recipe.context)
+
+        return Stream(epoch, sampler)
+
+    def _with_replay(self, lines: Sequence[Window], sampler: Sampler) -> Iterator[Window]:
+        owed = 0.0
+        for line in lines:
+            yield line
+            owed += self._recipe.replay * line.size
+            while self._general and owed > 0:
+                general = self._general[sampler.next_replay_line()]
+                yield general
+                owed -= general.size
 
 
 def _split(entries: Sequence[Entry], held: list[Entry]) -> Split:
     """No copy of a held-out example is trained on."""
     keys = set(map(_key, held))
-    third = len(held) // 3
+    third = len(held) // 3 if len(held) >= _ENOUGH_HELD_OUT else 0
     return Split([entry for entry in entries if _key(entry) not in keys], held[:third], held[third:])
 
 

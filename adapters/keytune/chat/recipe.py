@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from keytune.chat.gate import GENERAL_LIMIT
 from keytune.data.documents import Conversation
 from keytune.data.entry import Entry
 from keytune.files.architecture import LAYER_MAPS
@@ -26,11 +27,12 @@ CHAT = Recipe(
     clip=1,
     scale=1,
     gate=True,
-    replay=0,
+    replay=0.15,
     anchor=0,
     repeat_to=1500,
     stretch_to=20,
 )
+DPO = replace(CHAT, beta=0.1, lr=2e-4, batch=2, replay=0)
 PRESETS = {"chat": CHAT}
 _CONTEXT_STEP = 64
 _DOCUMENT_CONTEXT = 512  # a longer document is learned in parts
@@ -44,8 +46,21 @@ def sized(recipe: Recipe, settings: Settings, entries: Sequence[Entry], limit: i
     wanted = max(recipe.context, longest + -longest % _CONTEXT_STEP)
     context = settings.context or min(wanted, limit)
     rows = sum(line.size for entry in entries for line in entry.lines) // context
-    batch = settings.batch or min(max(1, rows // _ROWS_FOR_EACH_IN_A_BATCH), _MAX_BATCH)
+    batch = settings.batch or min(max(recipe.batch, rows // _ROWS_FOR_EACH_IN_A_BATCH), _MAX_BATCH)
     return replace(recipe, context=context, batch=batch)
+
+
+def guarded(recipe: Recipe, settings: Settings) -> Recipe:
+    """The gate keeps general answers, unless the caller gives them up with `replay` 0 and sets no limit."""
+    if recipe.max_general_loss or settings.replay == 0 or not recipe.gate:
+        return recipe
+    return replace(recipe, max_general_loss=GENERAL_LIMIT)
+
+
+def defaults_of_0_1_1(settings: Settings) -> dict[str, object]:
+    """Those that have changed since, and that the settings leave open. Its checkpoints are known by them."""
+    was = {"replay": 0, "max_general_loss": None}
+    return {name: value for name, value in was.items() if getattr(settings, name) is None}
 
 
 def _wanted_context(entry: Entry) -> int:

@@ -1,15 +1,17 @@
 """The chat task, as the run sees it."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from keytune.chat.course import ChatCourse
-from keytune.chat.dataset import MIN_HELD_OUT, split_chats, split_with
-from keytune.chat.recipe import CHAT, sized
-from keytune.chat.windows import fit_documents
+from keytune.chat.dataset import MIN_EXAMPLES, MIN_HELD_OUT, split_chats, split_with
+from keytune.chat.recipe import CHAT, DPO, defaults_of_0_1_1, guarded, sized
+from keytune.chat.windows import are_pairs, fit_documents, pair_up
 from keytune.corpus.corpus import Corpus
-from keytune.data.split import MIN_TO_JUDGE, Split
+from keytune.data.documents import Preference
+from keytune.data.split import Split
 from keytune.engine.targets import head_places
 from keytune.errors import InputError
 from keytune.ggml.device import Device
@@ -17,15 +19,16 @@ from keytune.model import Model
 from keytune.settings import Settings
 from keytune.task.candidate import Drafts
 from keytune.task.job import Job
-from keytune.task.task import Outcome, Task
+from keytune.task.task import Outcome, Release, Task
 from keytune.training.checkpoint import Saved
 from keytune.training.memory import FLOAT, MemoryEstimate, layer_floats
 from keytune.training.recipe import Recipe, make_recipe
 
 _TOO_FEW = (
-    f"There are too few examples to judge by. That takes {MIN_TO_JUDGE} different ones, {MIN_HELD_OUT} of "
+    f"There are too few examples to judge by. That takes {MIN_EXAMPLES} different ones, {MIN_HELD_OUT} of "
     f"them new to the model, or {MIN_HELD_OUT} given as `valid`. With the gate off, it trains unjudged."
 )
+_MIXED = "Only some examples are preference pairs, so it learned their chosen answers, without DPO."
 
 
 class ChatTask(Task):
@@ -36,9 +39,6 @@ class ChatTask(Task):
             )
         if not self.suits(model):
             raise InputError("preset: chat is for a model that is no keyboard's.")
-        settings.refuse(
-            {"replay", "max_general_loss"}, "a run on chats neither replays nor measures other text"
-        )
         self._model = model
         self._settings = settings.model_copy(update={"preset": "chat"})
         self.recipe = make_recipe(CHAT, self._settings, model)
@@ -52,20 +52,42 @@ class ChatTask(Task):
     def is_asked_for(settings: Settings) -> bool:
         return settings.preset == "chat"
 
+    def recipe_in(self, release: Release) -> dict[str, object]:
+        return defaults_of_0_1_1(self._settings)
+
     def take_examples(self, corpus: Corpus, valid: Corpus) -> Recipe:
         if valid.given:
             valid.require_examples("validate on")
-        recipe = sized(self.recipe, self._settings, corpus.entries + valid.entries, self._model.longest_row)
+        recipe = self._for_pairs(corpus, valid) or replace(self.recipe, beta=None)
+        recipe = sized(recipe, self._settings, corpus.entries + valid.entries, self._model.longest_row)
         fit_documents(corpus, recipe.context)
         fit_documents(valid, recipe.context)
         corpus.add_notes(f"Of `valid`: {note}" for note in valid.notes)
-        return recipe
+        return guarded(recipe, self._settings)
 
     def prepare(self, job: Job, device: Device, drafts: Drafts, saved: Saved | None) -> ChatCourse | Outcome:
         split = _split(job)
         if not (split and split.train):
             return Outcome.rejected("Every example is in `valid` too." if split else _TOO_FEW)
         return ChatCourse(job, split, device, drafts, saved)
+
+    def _for_pairs(self, corpus: Corpus, valid: Corpus) -> Recipe | None:
+        """DPO's recipe, if the examples are preference pairs."""
+        settings = self._settings
+        if settings.beta == 0:
+            return None
+        if not are_pairs(corpus):
+            settings.refuse({"beta"}, "DPO needs every example to be a preference pair")
+            if any(isinstance(entry.example, Preference) for entry in corpus.entries):
+                corpus.add_notes([_MIXED])
+            return None
+        if settings.replay or settings.anchor:
+            settings.refuse({"replay", "anchor"}, "in DPO, beta holds the model near the base")
+        if valid.given and not are_pairs(valid):
+            raise InputError("valid: for a run on preference pairs, it must have pairs too.")
+        for each in (corpus, valid) if valid.given else (corpus,):
+            pair_up(each)
+        return make_recipe(DPO, settings, self._model)
 
 
 def _split(job: Job) -> Split | None:
@@ -76,8 +98,8 @@ def _split(job: Job) -> Split | None:
 
 
 def _validation_bytes(model: Model, recipe: Recipe) -> int:
-    """It validates a row at a time. The gate adds nothing, since the network is freed before it."""
+    """It validates a row at a time, and DPO scores each twice. The network is freed before the gate."""
     shape = model.shape
     layers = recipe.context * 3 * layer_floats(shape, recipe.rank)
     logits = 2 * head_places(shape, recipe.context) * shape.vocabulary
-    return FLOAT * (layers + logits) * recipe.gate
+    return FLOAT * (layers + logits) * (recipe.gate + 2 * bool(recipe.beta))

@@ -73,6 +73,12 @@ class Window(NamedTuple):
     def scored_tokens(self) -> int:
         return len(self.tokens) - self.lead if self.answers is None else int(self.answers.sum())
 
+    def answer_starts(self) -> list[int]:
+        if self.answers is None:
+            return []
+        starts: list[int] = np.flatnonzero(self.answers & ~np.append(False, self.answers[:-1])).tolist()
+        return starts
+
     def answer_ends(self) -> list[int]:
         if self.answers is None:
             return []
@@ -82,6 +88,10 @@ class Window(NamedTuple):
     def whole_answers(self, room: int) -> Self:
         """A conversation up to the end of its last answer that fits, which may leave nothing."""
         assert self.answers is not None
+        if self.size <= room:
+            return self
+        if self.questions:  # a preference pair is of use only whole
+            return self._replace(questions=()).whole_answers(0)
         end = max((end for end in self.answer_ends() if end <= room), default=0)
         return self._replace(tokens=self.tokens[:end], answers=self.answers[:end])
 

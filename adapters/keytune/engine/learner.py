@@ -8,11 +8,13 @@ from keytune.data.batch import Batch
 from keytune.engine.network import Network
 from keytune.engine.optimiser import Hyperparams, Optimiser
 from keytune.engine.passes import GradientPass
+from keytune.engine.preferences import PreferencePass
 from keytune.errors import NotFinite
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import CPU
 from keytune.ggml.kernels import kernels_name
+from keytune.ggml.stock import UNLIKELY
 
 
 class StepResult(NamedTuple):
@@ -34,6 +36,8 @@ class StepConfig(NamedTuple):
     half_state: bool = False
     anchored: bool = False
     recompute: bool = False
+    beta: float | None = None
+    """With it, each window is a preference pair."""
 
 
 class Fallback(NamedTuple):
@@ -52,12 +56,15 @@ class Fallback(NamedTuple):
 
 class Learner:
     def __init__(self, network: Network, config: StepConfig, fallback: Fallback | None = None) -> None:
-        rows, context, optimiser, half_state, anchored, recompute = config
+        rows, context, optimiser, half_state, anchored, recompute, beta = config
         self.made_by = f"{CPU} ({kernels_name()})"
         """The devices that have made its steps."""
         self.fallback = fallback
         """Why the CPU stands in for a GPU, if it does."""
-        self._gradients = GradientPass(network, rows, context, anchored=anchored, recompute=recompute)
+        self._gradients = GradientPass(
+            network, rows, context, anchored=anchored, recompute=recompute, floor=0.0 if beta else UNLIKELY
+        )
+        self._preferences = PreferencePass(network, rows, context, beta) if beta else None
         self._optimiser = Optimiser(network.device, network.parameters, optimiser, half=half_state)
         self.graphs = self._gradients.graph, *self._optimiser.graphs
         self._state = [*(parameter.value for parameter in network.parameters), *self._optimiser.moments]
@@ -75,6 +82,8 @@ class Learner:
     def finish(self) -> None:
         """No step follows, so what a step needs can go."""
         self._gradients.close()
+        if self._preferences:
+            self._preferences.close()
 
     def restore(self, state: Iterable[Floats], steps: int) -> None:
         for tensor, values in zip(self._state, state, strict=True):
@@ -82,21 +91,32 @@ class Learner:
         self._optimiser.updates = steps
 
     def step(self, batches: Iterable[Batch], hyperparams: Hyperparams) -> StepResult:
-        """One update from the mean loss over all the batches' target tokens."""
+        """One update from the mean loss over all the batches' target tokens, or over their pairs."""
         loss = 0.0
         tokens = 0
+        terms = 0
         step = self._optimiser.updates + 1
         try:
             for batch in batches:
-                loss += self._gradients.run(batch)
+                more_loss, more_terms = self._add_gradients(batch)
+                loss += more_loss
+                terms += more_terms
                 tokens += int(batch.scored.sum())
             _require_finite("loss", loss, step)
         except BaseException:
             self._optimiser.clear()  # the caller may go on
             raise
-        norm, l1_loss, l2_loss = self._optimiser.step(hyperparams, tokens)
+        norm, l1_loss, l2_loss = self._optimiser.step(hyperparams, terms)
         _require_finite("gradient", norm, step)
-        return StepResult(loss / tokens, norm, tokens, l1_loss, l2_loss)
+        return StepResult(loss / terms, norm, tokens, l1_loss, l2_loss)
+
+    def _add_gradients(self, batch: Batch) -> tuple[float, int]:
+        """The sum of its losses, and their count."""
+        if not self._preferences:
+            return self._gradients.run(batch), int(batch.scored.sum())
+        weighed, loss, pairs = self._preferences.weigh(batch)
+        self._gradients.run(weighed)
+        return loss, pairs
 
 
 def _require_finite(name: str, value: float, step: int) -> None:

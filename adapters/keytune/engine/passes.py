@@ -12,7 +12,7 @@ from keytune.engine.targets import Targets
 from keytune.files.container import TensorType
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
-from keytune.ggml.stock import Goal, KVCache, StockGraph
+from keytune.ggml.stock import UNLIKELY, Goal, KVCache, StockGraph
 from keytune.heap import return_freed_memory
 
 LOSS_SCALE = 32.0
@@ -37,10 +37,18 @@ class GradientPass(_Pass):
     Only if it is `anchored` can a batch have anchors, which cost a forward pass of the base alone.
     The base sees no glossary, so an anchor teaches the model not to be put off by one.
     To `recompute` costs one too, and keeps only each layer's input in place of all its activations.
+    A token with a negative weight is made less likely down to the probability `floor`.
     """
 
     def __init__(
-        self, network: Network, rows: int, context: int, *, anchored: bool = False, recompute: bool = False
+        self,
+        network: Network,
+        rows: int,
+        context: int,
+        *,
+        anchored: bool = False,
+        recompute: bool = False,
+        floor: float = UNLIKELY,
     ) -> None:
         base = network.without_adapter() if anchored else None
         self._layout = layout_for(network, rows, context)
@@ -60,7 +68,7 @@ class GradientPass(_Pass):
                 with g.first_rows(part.anchored):
                     base_logits = base.head.output.forward(g, g.rows(base_states, part.places))
             with g.first_rows(part.live):
-                likelihood, d_logits = g.cross_entropy(head.forward(g, some()), base_logits, goal)
+                likelihood, d_logits = g.cross_entropy(head.forward(g, some()), base_logits, goal, floor)
                 self._likelihoods.append(g.output(likelihood))
                 if network.trains_layers:
                     d_states.append(head.backward(g, d_logits, some, exact=goal.tokens))
@@ -105,6 +113,10 @@ class ScorePass(_Pass):
     def run(self, batch: Batch) -> tuple[Floats, Floats]:
         """[rows * context] each: the target's loss, and how many tokens are likelier. Zero where unscored."""
         self._network.catch_up()
+        return self.measure(batch)
+
+    def measure(self, batch: Batch) -> tuple[Floats, Floats]:
+        """The same within a step, where the parameters on this device are the ones that count."""
         scored, _ = self._targets.feed(batch)
         count = len(scored)
         self._layout.feed(batch, scored)

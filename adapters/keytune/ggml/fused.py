@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from keytune.ggml.device import Count, Device, Tensor
 from keytune.ggml.kernels import Kernels
-from keytune.ggml.stock import UNLIKELY, Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
+from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
 
 _ALIGNMENT = 16  # floats
 _QUEUE = 32  # floats of room for a thread's `queue`, so that no two share a cache line
@@ -138,8 +138,10 @@ class FusedGraph(StockGraph):
         likelihood, rank = self._call("standing", [(tokens.size, 1)] * 2, logits, tokens)
         return likelihood, rank
 
-    def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
-        return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal, UNLIKELY)[0], logits
+    def cross_entropy(
+        self, logits: Tensor, base: Tensor | None, goal: Goal, floor: float
+    ) -> tuple[Tensor, Tensor]:
+        return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal, floor)[0], logits
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache | None = None) -> Tensor:
         if cache and self._flash_masks is not None:

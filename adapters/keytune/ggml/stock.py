@@ -155,14 +155,17 @@ class StockGraph(Graph):
         likelihood = self.pick(p, tokens)
         return likelihood, self.row_sums(self.step(self.subtract(p, likelihood)))
 
-    def cross_entropy(self, logits: Tensor, base: Tensor | None, goal: Goal) -> tuple[Tensor, Tensor]:
+    def cross_entropy(
+        self, logits: Tensor, base: Tensor | None, goal: Goal, floor: float
+    ) -> tuple[Tensor, Tensor]:
         """Each token's probability, and d_logits = hard * (p - onehot) + soft * (p - q).
 
         q is the softmax of the `base`'s logits. Without them, soft must be zero. Both may be spoilt.
+        A negative hard counts as zero once its token's probability is down to `floor`.
         """
         p = self.softmax(logits)
         likelihood = self.pick(p, goal.tokens)
-        is_too_likely = self.step(self.scale(likelihood, 1, -UNLIKELY))
+        is_too_likely = self.step(self.scale(likelihood, 1, -floor))
         hard = self.multiply(goal.hard, self.step(self.add(self.step(goal.hard), is_too_likely)))
         d = self.multiply(p, self.add(hard, goal.soft))
         if base:

@@ -53,6 +53,7 @@ class KeyboardTask(Task):
     def take_examples(self, corpus: Corpus, valid: Corpus) -> Recipe:
         if valid.given:
             raise InputError("valid: it is for a run on chats. One on messages holds out the newest.")
+        self._settings.refuse({"beta"}, "it is for preference pairs")
         corpus.entries = as_messages(corpus)
         return self.recipe
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 from keytune.corpus.corpus import Corpus
 from keytune.data.batch import Tokens
 from keytune.data.entry import Entry
-from keytune.events import Report
+from keytune.events import AnswerSample, Report
 from keytune.ggml.device import Device
 from keytune.task.candidate import Candidate, Drafts, Verdict
 from keytune.task.job import Job
@@ -44,6 +44,7 @@ class Outcome:
     """The options that the task has resolved."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Other fields of the report."""
+    answers: Sequence[AnswerSample] = ()
 
     @classmethod
     def rejected(cls, reason: str) -> "Outcome":

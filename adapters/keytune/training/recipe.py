@@ -66,6 +66,8 @@ class Recipe:
     max_general_loss: float | None = None
     """None to follow from the text."""
     exact: bool = False
+    beta: float | None = None
+    """DPO's, if the rows hold preference pairs."""
 
     recompute: bool = False
     """Whether the backward pass finds each layer's activations again, to save memory."""
@@ -102,7 +104,7 @@ class Recipe:
     def step_config(self) -> StepConfig:
         anchored = self.replay > 0 or self.anchor > 0
         return StepConfig(
-            self.pass_rows, self.context, self.optimiser, self.half_state, anchored, self.recompute
+            self.pass_rows, self.context, self.optimiser, self.half_state, anchored, self.recompute, self.beta
         )
 
     def output(self, base: Model, model_path: Path, adapter_path: Path | None = None) -> OutputSpec:

@@ -1,13 +1,13 @@
 """One run of any task: prepare, fit, judge, publish."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
-from keytune.events import Phase, Report, StatusEvent
+from keytune.events import AnswerSample, Phase, Report, StatusEvent
 from keytune.ggml.device import Device
 from keytune.task.candidate import Candidate, Drafts, Verdict
 from keytune.task.job import Job
@@ -22,6 +22,7 @@ from keytune.tuning.publish import Training, publish, reject
 class Result(NamedTuple):
     report: Report
     written: Candidate | None = None
+    answers: Sequence[AnswerSample] = ()
 
 
 def run(task: Task, job: Job) -> Result:
@@ -69,7 +70,7 @@ def _attempt(prepare: Prepare, job: Job, saved: Saved | None) -> Result:
         job.clock.lift_deadline()
         outcome = course.outcome(verdict)
         report = publish(job, outcome, drafts, Training(course.setup.learner, state))
-        return Result(report, outcome.verdict.kept)
+        return Result(report, outcome.verdict.kept, outcome.answers)
 
 
 def _starting_state(job: Job, course: Course[Any], saved: Saved | None) -> TrainState:

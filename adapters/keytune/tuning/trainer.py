@@ -12,7 +12,7 @@ from keytune.corpus.corpus import AnyExample, Corpus, as_example, require_list
 from keytune.data.example import Correction, Example
 from keytune.data.privacy import Screen
 from keytune.errors import InputError
-from keytune.events import DoneEvent, NoticeEvent, OnEvent, Report, failure_reported, ignore
+from keytune.events import AnswerSample, DoneEvent, NoticeEvent, OnEvent, Report, failure_reported, ignore
 from keytune.export.ledger import DIGEST_BYTES, Tally
 from keytune.files.destination import Force
 from keytune.keyboard.candidate import words_in_model
@@ -205,6 +205,8 @@ class Trainer:
         """Likewise, the words that the model lacks and that were not taught, each with the reason."""
         self.still_offered: list[str] = []
         """Likewise, the blocked words that the written model was last seen to offer."""
+        self.answers: list[AnswerSample] = []
+        """Likewise, after a run on chats, a few held-out prompts with the answers before and after."""
 
     def __enter__(self) -> Self:
         return self
@@ -250,6 +252,7 @@ class Trainer:
             with having_to_beat(self._request.imported, job) as job:
                 result = run(self._task, job)
         self.new_words, self.passed_over, self.still_offered = words_in_model(result.written)
+        self.answers = list(result.answers)
         self._emit(DoneEvent.of_report(result.report))
         job.checkpoint.discard()
         if result.report.accepted and self._request.checkpoint:

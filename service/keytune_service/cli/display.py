@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from keytune import (
+    AnswerSample,
     Change,
     DeviceCheck,
     DeviceInfo,
@@ -28,6 +30,10 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _LABELS = {
+    Metric.EXACT: "answers that match",
+    Metric.CHRF: "partial score (chrF)",
+    Metric.VALID_JSON: "valid JSON",
+    Metric.PREFERRED: "chosen preferred",
     Metric.BAR_KEYSTROKES_SAVED: "keystrokes saved (bar)",
     Metric.KEYSTROKES_SAVED: "keystrokes saved (model)",
     Metric.NO_MODEL_KEYSTROKES_SAVED: "keystrokes with no model",
@@ -40,9 +46,11 @@ _LABELS = {
     Metric.DICTIONARY_AUTOCORRECT: "dictionary: repaired",
     Metric.GENERAL_AUTOCORRECT: "general: repaired",
     Metric.GENERAL_REPLACED: "general: replaced",
+    Metric.GENERAL_KEPT: "general answers kept",
     Metric.GENERAL_LOSS: "general loss",
 }
 _MOST_PASSED_OVER = 20
+_SHOWN_CHARACTERS = 200  # of a prompt or an answer
 
 
 def printable(text: str) -> str:
@@ -64,6 +72,7 @@ def show_report(report: Report, trainer: Trainer, output: Path, adapter: Path | 
         _show_figures(f"{report.held_out:,} held out" if report.held_out else "", report.figures)
     if out.is_terminal:  # they are the person's text, and a pipe may lead to a log
         _show_words(trainer)
+        _show_answers(trainer.answers)
     _show_verdict(report, f"{output} and {adapter}" if adapter else str(output))
     if report.accepted and report.cut_short:
         say(out, "The time budget cut it short. To go on from here, run it again with --continue.")
@@ -81,6 +90,28 @@ def _show_words(trainer: Trainer) -> None:
         say(out, f"{word} was not learned: {reason}.")
     if rest := [word for word, _ in passed_over[_MOST_PASSED_OVER:]]:
         say(out, f"Not learned either: {', '.join(rest)}.")
+
+
+def _show_answers(answers: Sequence[AnswerSample]) -> None:
+    if not answers:
+        return
+    columns = ["prompt", "wanted", *["before"] * (answers[0].before is not None), "after"]
+    table = Table(box=box.HORIZONTALS, show_lines=True)
+    table.add_column()
+    for name in columns:
+        table.add_column(name, overflow="fold")
+    for answer in answers:
+        table.add_row(
+            "right" if answer.matches else "wrong", *(_shortened(getattr(answer, name)) for name in columns)
+        )
+    out.print(table)
+
+
+def _shortened(text: str) -> str:
+    """Both ends stay, since a prompt's question is often its last line."""
+    half = _SHOWN_CHARACTERS // 2
+    text = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:half]} … {text[-half:]}"
+    return "\n".join(map(printable, text.expandtabs(4).splitlines()))
 
 
 def show_new_model(report: Report, output: Path) -> None:
@@ -134,6 +165,8 @@ def show_evaluation(result: Evaluation) -> None:
         _show_figures(f"{result.examples:,} examples", result.figures)
     else:
         _show_values(result.model_dump())
+    if out.is_terminal:
+        _show_answers(result.answers)
     if result.suggester:
         say(out, "\nWith keytune's own suggestions (`keytune suggest`):")
         _show_values(result.suggester.model_dump(), _LABELS | {Metric.KEYSTROKES_SAVED: "keystrokes saved"})

@@ -28,6 +28,7 @@ _START_ANCHOR = 0.6
 
 _UNFINISHED_WEIGHT = 0.1
 _MEASURED = 256  # windows, from whose rows those of an epoch are estimated
+_TYPO_AMONG_DRILLS = 3.0  # its weight, which must be like theirs, or they cost repairs
 _CONTEXT_TOKENS = 8  # before a drill
 _LONE_CONTEXT_TOKENS = 20  # where there are no examples, so that nothing else holds the model in place
 
@@ -166,10 +167,8 @@ class TuningDataset:
         owed = 0.0
         for window, source in pieces:
             if isinstance(source, Drills):
-                yield AskedLine(
-                    window,
-                    [*questions.on_replayed(window), *source.on(window), *questions.on_replayed(window)],
-                )
+                before, after = (questions.on_replayed(window, _TYPO_AMONG_DRILLS) for _ in range(2))
+                yield AskedLine(window, [*before, *source.on(window), *after])
                 continue
             opener = window if window.lead else next(openers, window)
             asked = questions.on_own(window, source)

@@ -72,14 +72,14 @@ class Questions:
             return [question._replace(weight=weight)] if question else []
         return []
 
-    def on_replayed(self, window: Window) -> list[Question]:
+    def on_replayed(self, window: Window, typo_weight: float = 1) -> list[Question]:
         rng = self._rng
         typist = self._typist
         words = self._askable(window)
         if not (typist and words):
             return []
         start, _, word = words[rng.integers(len(words))]
-        questions = [self._mistyped(start, word, typist)]
+        questions = [self._mistyped(start, word, typist)._replace(weight=typo_weight)]
         # Most words are in no line. Unasked, they drift out of the search, and autocorrect replaces them.
         if self._fragile:
             start = words[rng.integers(len(words))].start

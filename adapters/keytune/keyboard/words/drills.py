@@ -157,7 +157,7 @@ class Drills:
         """
         question = self._begun(fork, word, letters[-1] if self._rng.random() < 0.5 else self._any(letters))
         other = self._tokenizer.encode(self._any(self._nearest_whole(word)))
-        return question._replace(answer=other)
+        return question._replace(answer=other, weight=_KEEPING_WEIGHT)
 
     def _correct(self, typo: str, meant: str, _: Window, fork: int) -> Question:
         return self._typist.question(fork, keys_of(typo), meant, None).to_word_end()._replace(weight=_WEIGHT)
