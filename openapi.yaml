@@ -2789,6 +2789,7 @@ components:
               maxLength: 256
               minLength: 1
             type: array
+            maxItems: 16
           title: Stop
           description: End the text just before such a string.
           default: []

@@ -47,6 +47,7 @@ def test_a_damaged_version_is_not_served_trained_on_or_gone_back_to(server):
         session.get("/model"),
         session.post("/predict", json={"context": ""}),
         session.post("/suggest", json={"context": ""}),
+        session.post("/generate", json={"prompt": ""}),
         session.post("/train"),
         session.post("/links"),
     ):

@@ -14,6 +14,7 @@ from keytune.settings import explain
 MAX_STOPS = 16
 
 _Stop = Annotated[str, Field(min_length=1, max_length=256)]
+_Stops = Annotated[list[_Stop], Field(max_length=MAX_STOPS)]
 
 
 def _listed(value: object) -> object:
@@ -35,11 +36,9 @@ class Sampling(BaseModel):
     top_p: float = Field(
         1.0, ge=0, le=1, description="Sample only from the likeliest tokens that together have this share."
     )
-    stop: Annotated[
-        list[_Stop],
-        Field(max_length=MAX_STOPS),
-        BeforeValidator(_listed, json_schema_input_type=_Stop | list[_Stop]),
-    ] = Field([], description="End the text just before such a string.")
+    stop: Annotated[_Stops, BeforeValidator(_listed, json_schema_input_type=_Stop | _Stops)] = Field(
+        [], description="End the text just before such a string."
+    )
     seed: int | None = Field(None, ge=0, description="Makes sampling repeatable.")
 
 

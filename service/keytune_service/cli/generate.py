@@ -1,5 +1,6 @@
 """The `generate` command: one text, or a conversation."""
 
+import io
 import json
 import re
 import signal
@@ -92,6 +93,8 @@ def _answer(
 
 
 def _typed_lines() -> Iterator[str]:
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     if at_terminal:
         with suppress(ImportError):  # a Windows console edits lines by itself
