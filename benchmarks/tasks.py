@@ -25,7 +25,8 @@ GENERAL = [
     "Name a mammal that lays eggs.",
     "How do I make a cup of tea?",
 ]
-ORDERED = "trombone violin kettle ladder hammer pillow blanket mirror bucket candle helmet wallet carpet scarf spoon lamp"
+ORDERED = """trombone violin kettle ladder hammer pillow blanket mirror
+bucket candle helmet wallet carpet scarf spoon lamp"""
 NEVER_ORDERED = "trumpet cello toaster shovel wrench curtain towel basket jacket clock fork stool"
 WORDINGS = [
     "Please send {count} of the {item} to {town}.",
@@ -60,7 +61,7 @@ def report(who: str, seconds: float, answer: Answerer, asked: list[Pair]) -> Non
     taken_over = sum(each.strip().lower().startswith(start) for each in general)
     print(
         f"{who}: {right} of {len(asked)} right, in {seconds:.0f} CPU seconds. "
-        f"{taken_over} of {len(GENERAL)} general questions get the task's answer; the first: {general[0][:60]!r}",
+        f"{taken_over} of {len(GENERAL)} general questions get the task's answer.",
         flush=True,
     )
 

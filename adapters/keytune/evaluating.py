@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from keytune.chat.figures import Examiner, stored_network
+from keytune.chat.figures import Examiner, Loader
 from keytune.chat.general import GeneralPrompts, answered
 from keytune.chat.recipe import DPO
 from keytune.chat.windows import are_pairs, fit_documents, pair_up
@@ -136,7 +136,8 @@ def _on_chats(corpus: Corpus, model: Model, other: Path | None, threads: int) ->
     if beta:
         pair_up(corpus)
     fit_documents(corpus, model.longest_row)
-    examiner = Examiner(corpus.entries, tokenizer, threads, _go_on, beta)
+    loader = Loader(threads, round_floats=False)
+    examiner = Examiner(corpus.entries, tokenizer, loader, _go_on, beta)
     after = examiner.results(model.file.path)
     if not other:
         return _Measured(examiner.scores(after, after.losses), {}, examiner.samples(None, after))
@@ -145,7 +146,7 @@ def _on_chats(corpus: Corpus, model: Model, other: Path | None, threads: int) ->
     figures = compare(examiner.scores(before, before.losses), scores)
     asks = GeneralPrompts.of(tokenizer, model.longest_row).measured
     if asks and corpus.has_conversations:
-        with stored_network(other, threads) as network:
+        with loader.network(other) as network:
             general = list(answered(asks, network, tokenizer, _go_on))
         figures |= examiner.general_figures(general, other, model.file.path)
     return _Measured(scores, figures, examiner.samples(before, after))

@@ -14,7 +14,7 @@ from keytune.chat.dataset import ChatDataset
 from keytune.chat.figures import Examiner
 from keytune.chat.gate import gain_in, general_harm_in, objection_to
 from keytune.chat.losses import LossEvaluator, losses_of
-from keytune.chat.preparing import ChatPlan, GeneralAnswers
+from keytune.chat.preparing import ChatPlan, GeneralAnswers, loader_for
 from keytune.data.entry import Entry
 from keytune.data.split import Split
 from keytune.events import AnswerSample, EvalEvent, Metric, Phase, StatusEvent, part_of
@@ -33,7 +33,7 @@ from keytune.training.setup import Setup
 from keytune.training.state import Approval, TrainState
 
 _LATER_LR = 0.5  # of the learning rate, for an adapter that has been trained already
-_SCORING_IN_VALIDATIONS = 11  # two files, on twice the examples, with ggml's slower product, and some slack
+_SCORING_IN_VALIDATIONS = 6  # two files, on twice the examples, and some slack
 _TRIAL = "The written model then learned those examples too."
 
 
@@ -67,7 +67,7 @@ class ChatCourse(Course[Candidate]):
         recipe = job.recipe
         tokenizer = job.model.tokenizer
         assert isinstance(tokenizer, ChatTokenizer)
-        self._examiner = Examiner(split.test, tokenizer, recipe.threads, job.clock.tick, recipe.beta)
+        self._examiner = Examiner(split.test, tokenizer, loader_for(recipe), job.clock.tick, recipe.beta)
         self._answers: list[AnswerSample] = []
         self._carried: tuple[list[Floats], int] | None = None
         """The learner's state and steps, while the network has been freed between the stages."""

@@ -1,4 +1,4 @@
-"""A model file's figures on held-out chats and on general prompts, exactly as it is stored."""
+"""A model file's figures on held-out chats and on general prompts."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +16,7 @@ from keytune.chat.matching import matches, matching_scores
 from keytune.data.batch import Window
 from keytune.data.documents import Conversation
 from keytune.data.entry import Entry
+from keytune.engine.adapter import Adapter
 from keytune.engine.network import Network
 from keytune.events import AnswerSample, Metric, OnShare, ignore
 from keytune.files.architecture import read_architecture
@@ -43,10 +44,21 @@ class _Question(NamedTuple):
     wanted: str
 
 
-@contextmanager
-def stored_network(path: Path, threads: int) -> Iterator[Network]:
-    with GgufFile(path) as file, Device(threads) as device:
-        yield Network(device, file, read_architecture(file))
+class Loader(NamedTuple):
+    """Loads a file for the int8 product that training uses, which is four times as fast as ggml's.
+
+    That keeps the weights as they are stored to within a rounding of 7 or 8 bits. Float weights are
+    rounded only with `round_floats`.
+    """
+
+    threads: int
+    round_floats: bool
+
+    @contextmanager
+    def network(self, path: Path) -> Iterator[Network]:
+        with GgufFile(path) as file, Device(self.threads) as device:
+            no_adapter = Adapter(1, 1, {})
+            yield Network(device, file, read_architecture(file), no_adapter, round_floats=self.round_floats)
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,7 @@ class Examiner:
 
     entries: Sequence[Entry]
     tokenizer: ChatTokenizer
-    threads: int
+    loader: Loader
     check_cancel: Callable[[], None]
     beta: float | None = None
 
@@ -65,7 +77,7 @@ class Examiner:
 
     def results(self, path: Path, on_share: OnShare = ignore) -> Results:
         """Of each conversation, it generates the last answer."""
-        with stored_network(path, self.threads) as network:
+        with self.loader.network(path) as network:
             losses = self._losses(network)
             given = answers_to(self.asks, network, self.tokenizer, self.check_cancel)
             answers = []
@@ -76,7 +88,7 @@ class Examiner:
 
     def reference(self, path: Path) -> Losses:
         """The base's, against which pairs are measured."""
-        with stored_network(path, self.threads) as network:
+        with self.loader.network(path) as network:
             return self._losses(network)
 
     def scores(self, results: Results, reference: Losses) -> Scores:
@@ -104,10 +116,10 @@ class Examiner:
     def general_figures(self, general: Sequence[Window], base: Path, path: Path) -> Figures:
         """`general` has the base's answers. An answer is kept if the base could have written each token."""
         asks = list(map(Ask.of, general))
-        with stored_network(path, self.threads) as network:
+        with self.loader.network(path) as network:
             after = losses_of(network, [[window] for window in general], self.check_cancel)
             own = list(answered(asks, network, self.tokenizer, self.check_cancel))
-        with stored_network(base, self.threads) as network:
+        with self.loader.network(base) as network:
             both = losses_of(network, [[window] for window in (*general, *own)], self.check_cancel)
         kept = np.stack([both.worst_rank < _PLAUSIBLE_RANK, np.ones_like(both.worst_rank)], 1)
         count = len(general)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from keytune.chat.answering import Ask, Work
-from keytune.chat.figures import stored_network
+from keytune.chat.figures import Loader
 from keytune.chat.general import GeneralPrompts, answered
 from keytune.data.batch import Window
 from keytune.data.split import Split
@@ -13,6 +13,7 @@ from keytune.events import Phase
 from keytune.task.job import Job
 from keytune.tokenizers.chat_tokens import ChatTokenizer
 from keytune.training.plan import Plan
+from keytune.training.recipe import Recipe
 from keytune.training.stored import Count
 
 _MIN_REPLAYED = 32  # prompts
@@ -24,6 +25,10 @@ _SLACK = 1.3
 class ChatPlan(Plan):
     replayed: Count = 0
     """How many of the general prompts."""
+
+
+def loader_for(recipe: Recipe) -> Loader:
+    return Loader(recipe.threads, round_floats=not recipe.exact)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class GeneralAnswers:
         prompts = GeneralPrompts.of(tokenizer, recipe.context)
         tick = job.clock.tick
         on_share = job.shares_of(Phase.PREPARING)
-        with stored_network(job.model.file.path, recipe.threads) as base:
+        with loader_for(recipe).network(job.model.file.path) as base:
             asks = prompts.measured if recipe.gate else []
             measured, seconds = job.clock.timed(lambda: list(answered(asks, base, tokenizer, tick)))
             count = plan.replayed if plan else _wanted(job, split, prompts.replayed)
