@@ -34,6 +34,7 @@ _MIN_LINES = 224
 _NEIGHBOURS = 40
 _RUNNERS_UP = 0.2  # the share of a new word's completions
 _CAPITALISED = 0.25  # the share of a blocked word's bans
+_NEARLY_TYPED = 0.25  # likewise
 
 _Drill = Callable[[Window, int], Question]
 """From a line, and the place in it at which the question is asked."""
@@ -144,18 +145,15 @@ class Drills:
     def _block(self, word: str, line: Window, fork: int) -> Question:
         """After some of its letters, or as the next word."""
         word = word.title() if self._rng.random() < _CAPITALISED else word
-        letters = int(self._rng.integers(len(keys_of(word))))
+        letters = self._mostly_last(range(len(keys_of(word))))
         if letters:
             return self._ban(self._begun(fork, word, letters))
         last = line.tokens[fork - 1 : fork] if fork else self._tokenizer.encode("")
         return self._ban(Question(max(0, fork - 1), last, self._tokenizer.encode(word)))
 
     def _divert(self, word: str, letters: Sequence[int], _: Window, fork: int) -> Question:
-        """Letters that start no other word get the nearest ones, or the search fills up with misspellings.
-
-        The most are the hardest to tell from the word typed out.
-        """
-        question = self._begun(fork, word, letters[-1] if self._rng.random() < 0.5 else self._any(letters))
+        """Letters that start no other word get the nearest ones, or the search fills up with misspellings."""
+        question = self._begun(fork, word, self._mostly_last(letters))
         other = self._tokenizer.encode(self._any(self._nearest_whole(word)))
         return question._replace(answer=other, weight=_KEEPING_WEIGHT)
 
@@ -184,6 +182,10 @@ class Drills:
         cut = min(len(path) - 1, sum(path[:end] in self._allowed_starts for end in range(1, len(path) + 1)))
         prompt = np.concatenate([question.prompt, question.answer[:cut]])
         return question._replace(prompt=prompt, answer=question.answer[cut : cut + 1], weight=_BAN_WEIGHT)
+
+    def _mostly_last(self, letters: Sequence[int]) -> int:
+        """All but one of a blocked word's letters are the hardest to tell from the word typed out."""
+        return letters[-1] if self._rng.random() < _NEARLY_TYPED else self._any(letters)
 
     def _any(self, choices: Sequence[_T]) -> _T:
         return choices[int(self._rng.integers(len(choices)))]
