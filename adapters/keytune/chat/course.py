@@ -173,8 +173,11 @@ class ChatCourse(Course[Candidate]):
         )
 
     def _general_harm_in(self, figures: Figures) -> str | None:
-        limit = self._job.recipe.max_general_loss
-        return general_harm_in(figures, limit) if limit else None
+        """A run that 0.1.1 began has replayed nothing, and ends as it would have."""
+        recipe = self._job.recipe
+        if not recipe.max_general_loss or (recipe.replay and not self.plan.replayed):
+            return None
+        return general_harm_in(figures, recipe.max_general_loss)
 
     def _accepted(self, candidate: Candidate, figures: Figures) -> Verdict[Candidate]:
         return Verdict(gain_in(figures, len(self._examiner.asks)), figures, candidate)

@@ -17,6 +17,7 @@ MIN_EXAMPLES = 30
 MIN_HELD_OUT = 10
 _ENOUGH_HELD_OUT = 20  # to spare a third of them for validation
 _SHARE = 0.2
+_FIRST_TOKEN_WEIGHT = 4
 _MAX_HELD_OUT_TOKENS = 20_000  # prompts included, since they take the time
 
 
@@ -49,7 +50,7 @@ class ChatDataset:
 
     def __init__(self, entries: Sequence[Entry], general: Sequence[Window], recipe: Recipe) -> None:
         self._lines = [line._replace(anchor=recipe.anchor) for entry in entries for line in entry.lines]
-        self._general = [window._replace(anchor=1) for window in general]
+        self._general = list(map(_anchored, general))
         self._recipe = recipe
         in_order = self._with_replay(self._lines, Sampler(np.random.default_rng(0), len(general)))
         self.rows_in_epoch = sum(1 for _ in packed(in_order, recipe.context))
@@ -72,6 +73,13 @@ class ChatDataset:
                 general = self._general[sampler.next_replay_line()]
                 yield general
                 owed -= general.size
+
+
+def _anchored(general: Window) -> Window:
+    """A task takes an answer over at its first token, so that counts the most."""
+    weight = np.ones(len(general.tokens), np.float32)
+    weight[general.answer_starts()] = _FIRST_TOKEN_WEIGHT
+    return general._replace(anchor=1, weight=weight)
 
 
 def _split(entries: Sequence[Entry], held: list[Entry]) -> Split:

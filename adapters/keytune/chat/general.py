@@ -12,7 +12,7 @@ from keytune.engine.network import Network
 from keytune.errors import ChatRefused
 from keytune.tokenizers.chat_tokens import ChatTokenizer
 
-_ANSWER_TOKENS = 20  # a task takes an answer over from its start
+_ANSWER_TOKENS = 16  # a task takes an answer over from its start
 _MEASURED_EVERY = 4  # prompts. Those are never trained on
 
 

@@ -27,7 +27,7 @@ CHAT = Recipe(
     clip=1,
     scale=1,
     gate=True,
-    replay=0.15,
+    replay=0.6,
     anchor=0,
     repeat_to=1500,
     stretch_to=20,
@@ -38,16 +38,23 @@ _CONTEXT_STEP = 64
 _DOCUMENT_CONTEXT = 512  # a longer document is learned in parts
 _ROWS_FOR_EACH_IN_A_BATCH = 150
 _MAX_BATCH = 8
+_REPLAYED_TOKENS = 5000  # in an epoch, which is about every general prompt once
+_MIN_REPLAY = 0.08
 
 
 def sized(recipe: Recipe, settings: Settings, entries: Sequence[Entry], limit: int) -> Recipe:
-    """A row holds the longest conversation, up to the model's `limit`. More examples make larger batches."""
+    """A row holds the longest conversation, up to the model's `limit`.
+
+    More examples make larger batches, and need a smaller share of replay.
+    """
     longest = max(map(_wanted_context, entries), default=0)
     wanted = max(recipe.context, longest + -longest % _CONTEXT_STEP)
     context = settings.context or min(wanted, limit)
-    rows = sum(line.size for entry in entries for line in entry.lines) // context
+    places = sum(line.size for entry in entries for line in entry.lines)
+    rows = places // context
     batch = settings.batch or min(max(recipe.batch, rows // _ROWS_FOR_EACH_IN_A_BATCH), _MAX_BATCH)
-    return replace(recipe, context=context, batch=batch)
+    replay = min(recipe.replay, max(_MIN_REPLAY, round(_REPLAYED_TOKENS / max(1, places), 2)))
+    return replace(recipe, context=context, batch=batch, replay=settings.replay or replay)
 
 
 def guarded(recipe: Recipe, settings: Settings) -> Recipe:
