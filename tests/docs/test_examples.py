@@ -232,12 +232,15 @@ def test_the_service_from_python(server, follow, monkeypatch):
 
 
 @pytest.mark.slow
-def test_openais_api(server, folder, follow, monkeypatch):
+def test_openais_api(server, folder, monkeypatch, capsys):
+    """A random model has no general answers to keep, so the job gives them up."""
     monkeypatch.setenv("SERVER", server.url)
     monkeypatch.setenv("KEYTUNE_TOKEN", environment(server.home)["KEYTUNE_TOKEN"])
     monkeypatch.setenv("no_proxy", "*")
     (folder / "examples").symlink_to(ROOT / "examples")
     server.owner.post("/v1/models", content=chat_model(folder)[0].read_bytes())
-    verdict, answer = follow("docs/openai.md", ["python"]).split("\n", 1)
+    (job,) = blocks("docs/openai.md", "python")
+    exec(job.code.replace("seed=1", 'seed=1, extra_body={"settings": {"replay": 0}}'), {})
+    verdict, answer = capsys.readouterr().out.split("\n", 1)
     assert verdict.startswith("The job has succeeded.")
     assert answer.strip()

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from keytune import Settings
-from keytune.chat.recipe import CHAT
+from keytune.chat.recipe import CHAT, DPO
 from keytune.settings import settings_from
 from keytune_service.api.openai.errors import Refusal
 from keytune_service.api.openai.options import Json, Options
@@ -19,6 +19,7 @@ _Metadata = dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_
 
 class Hyperparameters(Options):
     DEFAULTS: ClassVar[Json] = dict.fromkeys(("batch_size", "learning_rate_multiplier", "n_epochs"), "auto")
+    BASE_LR: ClassVar[float] = CHAT.lr
 
     batch_size: int | None = Field(None, ge=1, le=256)
     learning_rate_multiplier: float | None = Field(None, gt=0, le=1 / CHAT.lr)
@@ -29,12 +30,14 @@ class Hyperparameters(Options):
 
     def options(self) -> Json:
         """By their names in `Settings`, with None for auto."""
-        lr = self.learning_rate_multiplier and self.learning_rate_multiplier * CHAT.lr
-        return {"batch": self.batch_size, "lr": lr, "epochs": self.n_epochs}
+        lr = self.learning_rate_multiplier and self.learning_rate_multiplier * self.BASE_LR
+        # With beta 0, preference pairs teach only their preferred answers.
+        return {"batch": self.batch_size, "lr": lr, "epochs": self.n_epochs, "beta": 0}
 
 
 class _DpoHyperparameters(Hyperparameters):
     DEFAULTS: ClassVar[Json] = Hyperparameters.DEFAULTS | {"beta": "auto"}
+    BASE_LR: ClassVar[float] = DPO.lr
 
     beta: float | None = Field(None, gt=0, le=2)
 
@@ -82,10 +85,8 @@ class JobRequest(Options):
             return (method.dpo or _Dpo()).hyperparameters
         return self.hyperparameters or (method.supervised or _Supervised()).hyperparameters
 
-    def run_settings(self, *, has_preferences: bool) -> Settings:
+    def run_settings(self) -> Settings:
         asked = self.chosen().options() | {"seed": self.seed}
-        if self.method.type == "supervised" and has_preferences:
-            asked["beta"] = 0  # only the preferred answers are learned
         options = {"preset": "chat", "seed": secrets.randbelow(_SEEDS)}
         options |= self.settings.model_dump(exclude_unset=True)
         return settings_from(options | {name: value for name, value in asked.items() if value is not None})

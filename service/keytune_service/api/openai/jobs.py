@@ -1,7 +1,6 @@
 """Making, listing, pausing and cancelling fine-tuning jobs."""
 
 import time
-from itertools import islice
 
 from fastapi import APIRouter, Request
 
@@ -35,14 +34,14 @@ def create_job(body: JobRequest, store: TheStore, worker: TheWorker) -> Json:
     validation = body.validation_file and _file(store, "validation_file", body.validation_file)
     if validation == training:
         raise Refusal("validation_file", "It must not be the training file.")
-    examples = store.examples.up_to(training, store.examples.last_arrival(training))
-    has_preferences = any(isinstance(example, Preference) for _, example in islice(examples, 1))
     kind = body.method.type
-    if kind == "dpo" and not has_preferences:
-        raise Refusal("training_file", "DPO needs a `preferred_output` and a `non_preferred_output`.")
+    if kind == "dpo":
+        _require_pairs(store, "training_file", training)
+        if validation:
+            _require_pairs(store, "validation_file", validation)
     method = {"type": kind, kind: {"hyperparameters": body.chosen().shown()}}
     order = Order(training, validation or None, body.suffix, method, body.metadata)
-    return _shown(worker.submit_job(body.model, order, body.run_settings(has_preferences=has_preferences)))
+    return _shown(worker.submit_job(body.model, order, body.run_settings()))
 
 
 @router.get("")
@@ -103,6 +102,12 @@ def _file(store: Store, param: str, file_id: str) -> str:
     if not (file and file.examples):
         raise Refusal(param, "The file has no examples." if file else "There is no such file.")
     return file.session
+
+
+def _require_pairs(store: Store, param: str, file: str) -> None:
+    examples = store.examples.up_to(file, store.examples.last_arrival(file))
+    if not all(isinstance(example, Preference) for _, example in examples):
+        raise Refusal(param, "For DPO, each example needs a `preferred_output` and a `non_preferred_output`.")
 
 
 def _move(store: Store, worker: Worker, job_id: str, status: RunStatus) -> Json:

@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from chats import made_up_chats, said
-from keytune.chat.recipe import CHAT
+from keytune.chat.recipe import CHAT, DPO
 from live_server import eventually, files_of, serving
 from openai_api import ENDLESS, UNJUDGED, add_base, client_of, ended, run_of, session_of, start, upload
 
@@ -33,6 +33,7 @@ def test_a_job_is_an_ordinary_run_with_events_a_checkpoint_and_a_model(client, s
         suffix="yes/no",
         seed=7,
         metadata={"team": "a"},
+        extra_body={"settings": {"replay": 0}},  # a random model has no general answers to keep
     )
     assert (job.status, job.fine_tuned_model, job.finished_at, job.trained_tokens) == ("queued", *[None] * 3)
     session, run = session_of(server, job), run_of(server, job)["id"]
@@ -41,7 +42,7 @@ def test_a_job_is_an_ordinary_run_with_events_a_checkpoint_and_a_model(client, s
     used = [report["settings"][name] for name in ("epochs", "batch", "lr", "seed")]
     assert used == [2, 2, 4 * CHAT.lr, 7]
     assert report["examples"] == 60
-    assert 20 <= report["held_out"] <= 30  # more than it would hold out of 60, but for the validation file
+    assert 20 <= report["held_out"] <= 30  # the validation file's: of the 60, it would hold out fewer
 
     job = jobs.retrieve(job.id)
     steps = [event for event in streamed if event["type"] == "step"]
@@ -122,13 +123,17 @@ def test_a_job_is_paused_resumed_and_cancelled_and_survives_a_kill(tmp_path, cha
 
 def test_preferences_train_with_dpo_or_only_on_the_preferred_answers(client, server, base):
     file = upload(client, PAIRS)
-    method = {"type": "dpo", "dpo": {"hyperparameters": {"beta": 0.3, "n_epochs": "auto"}}}
+    method = {"type": "dpo", "dpo": {"hyperparameters": {"beta": 0.3, "learning_rate_multiplier": 2}}}
     dpo, plain = (ended(client, start(client, base, file, **each)) for each in ({"method": method}, {}))
     assert (dpo.method.dpo.hyperparameters.beta, plain.method.type) == (0.3, "supervised")
     reports = [run_of(server, job)["report"] for job in (dpo, plain)]
-    assert [report["settings"]["beta"] for report in reports] == [0.3, 0]
+    assert [report["settings"].get("beta") for report in reports] == [0.3, None]
+    assert reports[0]["settings"]["lr"] == 2 * DPO.lr
     assert reports[0]["first_loss"] == pytest.approx(math.log(2), abs=0.05)  # while it is its own reference
     assert reports[1]["first_loss"] > 3
+    mixed = upload(client, [*PAIRS, CHATS[0]])
+    with pytest.raises(openai.BadRequestError, match="validation_file: For DPO"):
+        start(client, base, file, method=method, validation_file=mixed.id)
 
 
 def test_jobs_come_in_pages_and_by_their_metadata(client, base):
