@@ -3160,6 +3160,10 @@ components:
     Metric:
       type: string
       enum:
+      - exact_match
+      - chrf
+      - valid_json
+      - preferred
       - bar_keystrokes_saved
       - keystrokes_saved
       - no_model_keystrokes_saved
@@ -3172,6 +3176,7 @@ components:
       - dictionary_autocorrect
       - general_autocorrect
       - general_replaced
+      - general_kept
       - general_loss
       title: Metric
       description: 'In the order in which they are shown: first what a person feels.'
@@ -4284,6 +4289,15 @@ components:
           title: Anchor
           description: 'Distillation: the base''s share in each target. It is less
             in a repeated phrase.'
+        beta:
+          anyOf:
+          - type: number
+            maximum: 2.0
+            minimum: 0.0
+          - type: 'null'
+          title: Beta
+          description: How near the base DPO holds a model on preference pairs; 0.1
+            by default. With 0, it learns the chosen answers alone.
         keep_languages:
           type: boolean
           title: Keep Languages
@@ -4315,8 +4329,8 @@ components:
             minimum: 1.0
           - type: 'null'
           title: Threads
-          description: The most threads to use. By default, the available cores, up
-            to 8.
+          description: The most threads to use. By default, the available cores up
+            to 8, without a Mac's efficiency cores.
         time_budget:
           anyOf:
           - type: number
@@ -4381,6 +4395,7 @@ components:
           title: Max General Loss
           description: The share by which the loss on general text may rise. By default
             from 0.03 to 0.05, the more the further the person's text is from it.
+            For chats, 0.5, on the base's own answers.
       additionalProperties: false
       type: object
       title: RunRequest
@@ -4772,6 +4787,15 @@ components:
           title: Anchor
           description: 'Distillation: the base''s share in each target. It is less
             in a repeated phrase.'
+        beta:
+          anyOf:
+          - type: number
+            maximum: 2.0
+            minimum: 0.0
+          - type: 'null'
+          title: Beta
+          description: How near the base DPO holds a model on preference pairs; 0.1
+            by default. With 0, it learns the chosen answers alone.
         keep_languages:
           type: boolean
           title: Keep Languages
@@ -4803,8 +4827,8 @@ components:
             minimum: 1.0
           - type: 'null'
           title: Threads
-          description: The most threads to use. By default, the available cores, up
-            to 8.
+          description: The most threads to use. By default, the available cores up
+            to 8, without a Mac's efficiency cores.
         time_budget:
           anyOf:
           - type: number
@@ -4867,6 +4891,7 @@ components:
           title: Max General Loss
           description: The share by which the loss on general text may rise. By default
             from 0.03 to 0.05, the more the further the person's text is from it.
+            For chats, 0.5, on the base's own answers.
       additionalProperties: false
       type: object
       title: Settings
@@ -4943,7 +4968,7 @@ components:
         loss:
           type: number
           title: Loss
-          description: Nats a target token, before the update.
+          description: Nats a target token, or in DPO a pair, before the update.
         mean_loss:
           anyOf:
           - type: number

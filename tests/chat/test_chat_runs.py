@@ -16,7 +16,8 @@ from keytune.model import open_model
 from references import Stored
 
 CHATS = made_up_chats(150)
-QUICK = {"steps": 12, "lr": 0.01}
+NEW_WAY = {"replay": 0}  # a random model has no general answers to keep
+QUICK = NEW_WAY | {"steps": 12, "lr": 0.01}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def their_loss(chat, messages):
 def test_a_model_learns_to_answer_and_to_stop_here_and_in_llama_cpp(base, tmp_path, out):
     file = write_lines(tmp_path / "chats.jsonl", CHATS)
     assert "150 examples" in invoke("read", file, "--model", base).stdout
-    tuned = invoke("tune", file, "--model", base, "-o", out, "--lr=0.01", "--epochs=4")
+    tuned = invoke("tune", file, "--model", base, "-o", out, "--lr=0.01", "--epochs=4", "--replay=0")
     assert (tuned.returncode, "Accepted" in tuned.stdout, "keyboard" in tuned.stdout) == (0, True, False)
     question = "is the rain or the sun here"
     assert invoke("generate", question, "--model", out, "--chat").stdout == "yes\nsee you\n"
@@ -60,7 +61,7 @@ def test_the_loss_is_transformers_on_the_answers_alone(chat, base, out):
     with keytune.ManualTrainer(model=base) as trainer:
         assert trainer.loss(CHATS[:1]) == pytest.approx(expected, rel=1e-4)
         assert trainer.train_step(CHATS[:1]).loss == pytest.approx(expected, rel=1e-4)
-    report = keytune.tune(CHATS[:1], model=base, output=out, settings={"steps": 1, "gate": False})
+    report = keytune.tune(CHATS[:1], model=base, output=out, settings=NEW_WAY | {"steps": 1, "gate": False})
     assert report.first_loss == pytest.approx(expected, rel=0.02)  # beside an int8 copy
 
 
@@ -88,11 +89,22 @@ def test_the_starter_generates_but_takes_no_chats(out):
         keytune.tune(CHATS, output=out)
 
 
-def test_the_gate_works_from_a_hundred_different_examples(base, out):
-    few = keytune.tune(CHATS[:99] * 2, model=base, output=out, settings=QUICK)
+@pytest.mark.parametrize(("count", "held_out"), [(30, 10), (100, 14)])
+def test_there_is_a_verdict_from_thirty_different_examples_and_all_are_learned(base, out, count, held_out):
+    few = keytune.tune(CHATS[:29] * 2, model=base, output=out, settings=QUICK)
     assert (few.accepted, few.steps, "too few" in few.reason) == (False, 0, True)
-    report = keytune.tune(CHATS[:100] * 2, model=base, output=out, settings=QUICK)
-    assert (report.accepted, report.held_out, report.examples_learned) == (True, 14, 160)
+    report = keytune.tune(CHATS[:count] * 2, model=base, output=out, settings=QUICK)
+    assert (report.accepted, report.held_out, report.examples_learned) == (True, held_out, 2 * count)
+    assert (report.steps, report.trial_figures) == (12, True)
+
+
+@pytest.mark.slow
+def test_a_second_run_on_the_same_examples_needs_new_ones_or_force(base, tmp_path, out):
+    file = write_lines(tmp_path / "chats.jsonl", CHATS[:40])
+    command = "tune", file, "--model", base, "-o", out, "--lr=0.01", "--replay=0"
+    first, again, forced = invoke(*command), invoke(*command), invoke(*command, "--force")
+    assert [each.returncode for each in (first, again, forced)] == [0, 3, 0]
+    assert "the last model has learned these" in again.stdout
 
 
 @pytest.mark.slow
@@ -131,18 +143,25 @@ def test_rows_grow_to_hold_the_longest_conversation(tmp_path, out):
 
 def test_a_format_written_by_hand_gets_a_note(base, out):
     texts = [{"text": f"<|start|>user\n{line}<|end|>"} for line in MESSAGES[:9]]
-    report = keytune.tune(texts, model=base, output=out, settings=QUICK | {"gate": False})
+    report = keytune.tune(texts, model=base, output=out, settings={"steps": 1, "gate": False})
     assert report.settings["preset"] == "chat"
     assert "9 of the examples spell one of the model's special tokens" in report.notes[0]
 
 
-def test_a_cancelled_run_ends_with_the_weights_of_an_unbroken_one(base, tmp_path, out):
-    keytune.tune(CHATS, model=base, output=(unbroken := tmp_path / "unbroken.gguf"), settings={"lr": 0.01})
+@pytest.mark.parametrize("moment", ["validation", "judging", "second stage"])
+def test_a_cancelled_run_ends_with_the_weights_of_an_unbroken_one(base, tmp_path, out, moment):
+    settings = NEW_WAY | {"lr": 0.01}
+    keytune.tune(CHATS, model=base, output=(unbroken := tmp_path / "unbroken.gguf"), settings=settings)
     cancel = threading.Event()
-    job = {"model": base, "output": out, "settings": {"lr": 0.01}, "checkpoint": tmp_path / "state.gguf"}
+    job = {"model": base, "output": out, "settings": settings, "checkpoint": tmp_path / "state.gguf"}
 
     def stop(event):
-        if event.type == "eval":
+        moments = {
+            "validation": event.type == "eval",
+            "judging": event.type == "status" and event.phase == "judging",
+            "second stage": event.type == "step" and event.step == event.steps - 2,
+        }
+        if moments[moment]:
             cancel.set()
 
     with pytest.raises(keytune.Cancelled):
@@ -155,9 +174,9 @@ def test_a_cancelled_run_ends_with_the_weights_of_an_unbroken_one(base, tmp_path
 
 def test_a_time_budget_is_kept_and_the_next_run_goes_on(base, tmp_path, out, machine):
     job = {"model": base, "output": out, "adapter": tmp_path / "lora.gguf", "cancel": machine}
-    settings = {"lr": 0.003, "epochs": 6, "time_budget": 120}
+    settings = NEW_WAY | {"lr": 0.001, "epochs": 30, "time_budget": 900}
     first = keytune.tune(CHATS, settings=settings, **job)
-    assert (first.accepted, first.cut_short, first.seconds < 120) == (True, True, True)
+    assert (first.accepted, first.cut_short, first.seconds < 900) == (True, True, True)
     second = keytune.tune(CHATS, settings=settings, follows=out, follows_adapter=job["adapter"], **job)
     assert (second.accepted, second.continued, second.against) == (True, True, "previous")
 
@@ -165,7 +184,6 @@ def test_a_time_budget_is_kept_and_the_next_run_goes_on(base, tmp_path, out, mac
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"settings": {"replay": 1}}, "replay"),
         ({"settings": {"preset": "classic"}}, "classic is for"),
         ({"teach": ["word"]}, "are for a keyboard"),
     ],

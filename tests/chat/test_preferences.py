@@ -51,7 +51,9 @@ def their_step(chat, adapter, pairs, folder):
         for pair in pairs
     ]
     options = DPOConfig(str(folder), beta=BETA, use_cpu=True, bf16=False, gradient_checkpointing=False)
-    trainer = DPOTrainer(model, args=options, train_dataset=Dataset.from_list(rows), processing_class=tokenizer)
+    trainer = DPOTrainer(
+        model, args=options, train_dataset=Dataset.from_list(rows), processing_class=tokenizer
+    )
     factors = []
     for name, ours in adapter.factors.items():  # only now, or TRL would take them for the reference's
         _, layer, kind, _ = name.split(".")

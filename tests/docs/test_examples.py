@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from functools import reduce
 
 import pytest
 
@@ -54,9 +55,10 @@ def with_model(folder):
 def follow(folder, capsys):
     """Runs a page's Python and its commands, and gives what they printed."""
 
-    def run(page, kinds=("sh", "python")):
+    def run(page, kinds=("sh", "python"), changes=()):
         names, printed = {}, []
-        for kind, code in blocks(page, *kinds):
+        for kind, written in blocks(page, *kinds):
+            code = reduce(lambda code, change: code.replace(*change), changes, written)
             if kind == "python":
                 exec(code, names)
                 printed.append(capsys.readouterr().out)
@@ -136,17 +138,19 @@ def test_tuning_for_a_task(folder, follow, monkeypatch):
     tokens = {"bos_token": "<|start|>", "eos_token": "<|end|>", "chat_template": TEMPLATES["chatml"]}
     (hub / "tokenizer_config.json").write_text(json.dumps(tokens))
     (folder / "examples").symlink_to(ROOT / "examples")
-    (forms,) = blocks("docs/chats.md", "json")
+    forms, _ = blocks("docs/data-sets.md", "json")
     (folder / "test.jsonl").write_text(forms.code)
     for file, name in zip(llama2c_files(folder), ("stories260K.bin", "tok512.bin"), strict=True):
         file.rename(name)
 
-    follow("docs/chats.md")
+    # A random model has no general answers to keep.
+    given_up = [("-o tuned.gguf", "-o tuned.gguf --replay 0"), ("output=", 'settings={"replay": 0}, output=')]
+    follow("docs/chats.md", changes=given_up)
     assert [keytune.inspect(f"{name}.gguf").run.verdict for name in ("tuned", "trades")] == ["better"] * 2
     assert (folder / "lora/adapter_model.safetensors").exists()
     assert (folder / "stories.gguf").exists()
     kinds = [type(example) for example in keytune.read_examples("test.jsonl", chats=True)]
-    assert kinds == [keytune.Conversation] * 6 + [keytune.Document]
+    assert kinds == [keytune.Conversation] * 5 + [keytune.Preference, keytune.Document]
 
 
 def test_data_sets(folder, follow):

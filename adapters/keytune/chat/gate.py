@@ -7,6 +7,7 @@ from keytune.training.scores import Figures
 
 GENERAL_LIMIT = 0.5
 """The share by which the loss may rise on the base's own answers. Those are its likeliest, so it is low."""
+_LOW_LOSS = 0.2  # nats. Below it, a rise only looks large
 _LEAST_KEPT = 0.85
 _NORMAL_95 = 1.96
 _MUST_NOT_FALL = {
@@ -37,9 +38,11 @@ def general_harm_in(figures: Figures, limit: float) -> str | None:
     kept = figures[Metric.GENERAL_KEPT].after
     if kept < _LEAST_KEPT:
         return f"It has lost its general answers: only {kept:.0%} are still like the base's. {_ADVICE}"
-    rise = figures[Metric.GENERAL_LOSS].relative
-    if rise > limit:
-        return f"Its loss on general answers is {rise:.0%} higher; the limit is {limit:.0%}. {_ADVICE}"
+    loss = figures[Metric.GENERAL_LOSS]
+    if loss.relative > limit and loss.after > _LOW_LOSS:
+        return (
+            f"Its loss on general answers is {loss.relative:.0%} higher; the limit is {limit:.0%}. {_ADVICE}"
+        )
     return None
 
 

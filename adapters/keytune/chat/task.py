@@ -14,6 +14,7 @@ from keytune.data.documents import Preference
 from keytune.data.split import Split
 from keytune.engine.targets import head_places
 from keytune.errors import InputError
+from keytune.files.destination import HOW_TO_FORCE
 from keytune.ggml.device import Device
 from keytune.model import Model
 from keytune.settings import Settings
@@ -25,8 +26,13 @@ from keytune.training.memory import FLOAT, MemoryEstimate, layer_floats
 from keytune.training.recipe import Recipe, make_recipe
 
 _TOO_FEW = (
-    f"There are too few examples to judge by. That takes {MIN_EXAMPLES} different ones, {MIN_HELD_OUT} of "
-    f"them new to the model, or {MIN_HELD_OUT} given as `valid`. With the gate off, it trains unjudged."
+    f"There are too few examples to judge by. That takes {MIN_EXAMPLES} different ones, or {MIN_HELD_OUT} "
+    "given as `valid`. With the gate off, it trains unjudged."
+)
+_TOO_FEW_NEW = (
+    "There are too few examples to judge by, since the last model has learned these. "
+    f"That takes {MIN_HELD_OUT} new ones, or as many given as `valid`. "
+    f"To start afresh from the base, choose another output, or replace it with {HOW_TO_FORCE}."
 )
 _MIXED = "Only some examples are preference pairs, so it learned their chosen answers, without DPO."
 
@@ -67,8 +73,11 @@ class ChatTask(Task):
 
     def prepare(self, job: Job, device: Device, drafts: Drafts, saved: Saved | None) -> ChatCourse | Outcome:
         split = _split(job)
-        if not (split and split.train):
-            return Outcome.rejected("Every example is in `valid` too." if split else _TOO_FEW)
+        if not split:
+            is_learned = not job.valid and any(entry.learned for entry in job.entries)
+            return Outcome.rejected(_TOO_FEW_NEW if is_learned else _TOO_FEW)
+        if not split.train:
+            return Outcome.rejected("Every example is in `valid` too.")
         return ChatCourse(job, split, device, drafts, saved)
 
     def _for_pairs(self, corpus: Corpus, valid: Corpus) -> Recipe | None:
