@@ -1721,6 +1721,48 @@ paths:
         default:
           description: Any other fault.
           content: *id001
+  /v1/runs/{run_id}/answers:
+    get:
+      tags:
+      - runs
+      summary: List Answers
+      description: 'After a run on chats, accepted or rejected: up to four held-out
+        prompts, answered before and after.
+
+
+        Deleting any example that the run can have read empties the list.'
+      operationId: list_answers
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Run Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/AnswerSample'
+                title: Response List Answers
+        '401':
+          description: The token is missing, wrong or revoked.
+          content: *id001
+        '404':
+          description: There is no such thing, or none that this token opens.
+          content: *id001
+        '422':
+          description: A value is not acceptable.
+          content: *id001
+        default:
+          description: Any other fault.
+          content: *id001
   /v1/runs/{run_id}/cancel:
     post:
       tags:
@@ -2308,6 +2350,43 @@ components:
       - was_forgotten
       - allowed
       title: Allowed
+    AnswerSample:
+      properties:
+        place:
+          type: integer
+          title: Place
+          description: How many examples were given before it.
+        prompt:
+          type: string
+          title: Prompt
+          description: The last message before the answer.
+        wanted:
+          type: string
+          title: Wanted
+        before:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Before
+          description: Null if there was no model to compare with.
+        after:
+          type: string
+          title: After
+        matches:
+          type: boolean
+          title: Matches
+          description: Whether `after` is the wanted answer, ignoring case and spacing.
+      type: object
+      required:
+      - place
+      - prompt
+      - wanted
+      - before
+      - after
+      - matches
+      title: AnswerSample
+      description: One held-out prompt, with two models' answers. It is the person's
+        text, so no report has it.
     BackupReceipt:
       properties:
         model:
@@ -5163,6 +5242,12 @@ components:
           - type: 'null'
           title: Created
           description: When it was uploaded, if that is known.
+        takes_chats:
+          type: boolean
+          title: Takes Chats
+          description: Whether it is no keyboard's model, so that a session on it
+            stores chats.
+          readOnly: true
       type: object
       required:
       - name
@@ -5186,6 +5271,7 @@ components:
       - id
       - sha256
       - session
+      - takes_chats
       title: StoredModel
     Suggested:
       properties:

@@ -10,7 +10,17 @@ from operator import itemgetter
 from pathlib import Path
 
 import keytune
-from keytune import Correction, DoneEvent, Event, Example, NoticeEvent, Report, Settings, StepEvent
+from keytune import (
+    AnswerSample,
+    Correction,
+    DoneEvent,
+    Event,
+    Example,
+    NoticeEvent,
+    Report,
+    Settings,
+    StepEvent,
+)
 from keytune.corpus.attrition import require_most
 from keytune.export.report import report_on
 from keytune_service.errors import Conflict
@@ -157,8 +167,11 @@ class Attempt:
         run = self._run
         tuned = self._tuned(*report.learned, report.unlearned) if report.learned else None
         with store.transaction():
+            answers = self._answers(report)  # first, since a rejected run keeps no record of what it has lost
             # The run may have been ended, or its session deleted.
             is_recorded = store.runs.record(run.id, done)
+            if is_recorded:
+                store.answers.add(run.id, self._sources.all, answers)
             surplus = [run.id]
             if is_recorded and tuned:
                 surplus = store.versions.add(run.session, tuned, *self._new_words())
@@ -173,6 +186,10 @@ class Attempt:
         if remaining < len(self._arrivals) or has_lost_words:
             return [], {}
         return self._trainer.new_words, self._trainer.passed_over
+
+    def _answers(self, report: Report) -> list[AnswerSample]:
+        """Only a run that was judged has any. None are kept if text was deleted during it."""
+        return self._trainer.answers if report.held_out and not self._store.lost.holds(self._run.id) else []
 
     def _tuned(self, start: int, stop: int, gaps: list[tuple[int, int]]) -> Tuned:
         model = self._store.home.model(self._run.id)

@@ -26,7 +26,7 @@ from pydantic import TypeAdapter, ValidationError
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from keytune import Generation, KeytuneError, RunStatus, Settings, Suggestion
+from keytune import AnswerSample, Generation, KeytuneError, RunStatus, Settings, Suggestion
 from keytune.files.draft import replacing
 from keytune_service.wire import (
     Event,
@@ -159,6 +159,10 @@ class Client:
         if action:
             return self.call(Run, "POST", f"/v1/runs/{run}/{action}")
         return self.call(Run, "GET", f"/v1/runs/{run}")
+
+    def answers(self, run: str) -> list[AnswerSample]:
+        """A few held-out prompts of a run on chats, with the answers before and after."""
+        return self.call(list[AnswerSample], "GET", f"/v1/runs/{run}/answers")
 
     def wait(self, run: Run) -> Run:
         """Until it has ended, by polling."""

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 import keytune
 from keytune import Phase, Report, RunStatus, Settings
+from keytune.export.compatibility import NOT_A_KEYBOARDS
 from keytune.keyboard.word_lists import MAX_BLOCKED, MAX_LENGTH, MAX_TAUGHT
 
 QUOTA_FULL = "urn:keytune:quota-full"
@@ -35,6 +36,12 @@ class StoredModel(keytune.ModelInfo):
     """The session that it is private to."""
     file_name: str = Field("", description="The name that it was uploaded under, if one was given.")
     created: datetime | None = Field(None, description="When it was uploaded, if that is known.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def takes_chats(self) -> bool:
+        """Whether it is no keyboard's model, so that a session on it stores chats."""
+        return self.keyboard_problems == [NOT_A_KEYBOARDS]
 
     def serves(self, session: str | None) -> bool:
         """Whether a session may see and use it. The owner, given as None, sees every model."""

@@ -91,9 +91,12 @@ def test_what_an_earlier_filter_let_in_is_kept_from_runs_until_it_is_asked_for(t
         private.add(MOSTLY_SECRET, keep_secrets=True)
         session.tuned(**QUICK)
     with closing(sqlite3.connect(home / "keytune.sqlite3")) as db:  # as 0.1.1 left it
-        db.executescript(
-            "DROP INDEX withheld_examples; ALTER TABLE examples DROP withheld; PRAGMA user_version = 9"
-        )
+        db.executescript("""
+            DROP TRIGGER answers_go_with_examples; DROP TABLE answer_sources; DROP TABLE answers;
+            DROP VIEW readers; DROP TABLE jobs; DROP TABLE files; ALTER TABLE events DROP created;
+            ALTER TABLE runs DROP ended; ALTER TABLE runs DROP tokens;
+            DROP INDEX withheld_examples; ALTER TABLE examples DROP withheld; PRAGMA user_version = 9
+        """)
 
     with serving(home) as server:
         session, private = server.again(session), server.again(private)

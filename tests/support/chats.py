@@ -38,6 +38,9 @@ be brief<|end|>
 {% if add_generation_prompt %}model:
 {% endif %}""",
 }
+# Settings under which `made_up_chats` are learned and accepted, and under which a run is rejected.
+JUDGED = {"steps": 40, "lr": 0.01, "replay": 0, "threads": 1}
+TOO_SLOW = JUDGED | {"steps": 1, "lr": 1e-12}
 _THINGS = ["gym", "train", "bus", "dog", "cake", "keys", "garden", "shop", "film", "lunch", "coffee", "phone"]
 _WHEN = ["today", "tomorrow", "tonight", "later", "soon", "now"]
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from keytune import RunStatus, Settings
+from keytune import AnswerSample, RunStatus, Settings
 from keytune_service.api.dependencies import Body, OwnRun, OwnSession, TheStore, TheWorker
 from keytune_service.api.description import refusals
 from keytune_service.wire import Run
@@ -40,6 +40,15 @@ def list_runs(
 @router.get("/runs/{run_id}")
 def get_run(run: OwnRun) -> Run:
     return run
+
+
+@router.get("/runs/{run_id}/answers")
+def list_answers(run: OwnRun, store: TheStore) -> list[AnswerSample]:
+    """After a run on chats, accepted or rejected: up to four held-out prompts, answered before and after.
+
+    Deleting any example that the run can have read empties the list.
+    """
+    return store.answers.get(run.id)
 
 
 @router.post("/runs/{run_id}/cancel")

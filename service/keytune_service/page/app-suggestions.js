@@ -29,8 +29,9 @@ export async function suggestionsOf(version, asked) {
 }
 
 function question() {
+  if (!state.version || state.story.isChat) return null;
   const { context, typed } = wordAtCaret();
-  return state.version && { word: { context, typed }, version: state.version.version, words: state.words };
+  return { word: { context, typed }, version: state.version.version, words: state.words };
 }
 
 const ask = ({ word, version }) => Promise.all([suggestionsOf(0, word), suggestionsOf(version, word)]);

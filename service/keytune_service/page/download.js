@@ -18,7 +18,7 @@ export function setUpDownload() {
     el("a", { href: new URL((await newLink()).url).pathname, download: "" }).click();
   });
   onPress($("download-qr"), async () => showLink(await newLink()));
-  watch(({ story, model }) => [story.download, model.id], showDownload);
+  watch(({ story, model }) => [story.download, story.isChat, model.id], showDownload);
 }
 
 const newLink = () => call("POST", sessionPath("/links"), { version: state.version?.version ?? 0 });
@@ -30,7 +30,7 @@ function showDownload({ version, story, model }) {
   $("import-steps").hidden = problems.length > 0;
   fill(
     $("download-warnings"),
-    keyboardWarning(problems, "Do not import it: it would overwrite a model that works."),
+    !story.isChat && keyboardWarning(problems, "Do not import it: it would overwrite a model that works."),
     model.id in STARTERS &&
       callout(
         "",

@@ -5,7 +5,7 @@ import { call, sessionPath } from "./api.js";
 import { $, callout, el, fill } from "./dom.js";
 import { addWords } from "./lists.js";
 import { checkDraftAgain } from "./messages.js";
-import { change, watch } from "./state.js";
+import { change, state, watch } from "./state.js";
 import { versionsNamed } from "./story.js";
 import { ON_THE_PHONE, tell } from "./undo.js";
 import { capitalised, count, list } from "./words.js";
@@ -64,7 +64,7 @@ async function forget() {
   $("forget-phrase").value = "";
   checkDraftAgain();
   const said = [
-    `Forgotten. ${count(done.deleted, "message")} held it.`,
+    `Forgotten. ${count(done.deleted, state.story.noun)} held it.`,
     done.versions_deleted && `${count(done.versions_deleted, "tuned version")} went with it.`,
     done.versions_may_know && mayKnow(done.versions_may_know),
     done.base_may_know && BASE_MAY_KNOW,
@@ -76,8 +76,8 @@ async function forget() {
 
 function effectsOf({ deleted, sample, words_deleted: words, versions_deleted: versions, total, ...rest }) {
   const messages = deleted
-    ? `${count(deleted, "message")} will be deleted for good${deleted > sample.length ? ", such as these" : ""}:`
-    : "No stored message holds it. Check the spelling.";
+    ? `${count(deleted, state.story.noun)} will be deleted for good${deleted > sample.length ? ", such as these" : ""}:`
+    : `No stored ${state.story.noun} holds it. Check the spelling.`;
   const why = deleted || words ? "" : " They may have learned it from text that is no longer here.";
   return [
     el("p", {}, el("b", {}, messages)),

@@ -1,5 +1,6 @@
 // The page starts here. Each step is a module that sends requests and watches the state in state.js.
 
+import { setUpAskIt } from "./ask-it.js";
 import { setUpBlacklist } from "./blacklist.js";
 import { stayConnected } from "./connection.js";
 import { setUpDownload } from "./download.js";
@@ -10,13 +11,16 @@ import { setUpMessages } from "./messages.js";
 import { setUpModel } from "./model.js";
 import { setUpMove } from "./move.js";
 import { setUpNewWords } from "./new-words.js";
+import { setUpSamples } from "./samples.js";
 import { showSignIn, signIn } from "./sign-in.js";
 import { setUpStored } from "./stored.js";
 import { setUpTraining } from "./training.js";
 import { setUpTryIt } from "./try-it.js";
 import { setUpUndo } from "./undo.js";
 import { setUpVerdict } from "./verdict.js";
+import { setUpWording } from "./wording.js";
 
+setUpWording();
 setUpModel();
 setUpMove();
 setUpMessages();
@@ -24,6 +28,8 @@ setUpStored();
 setUpDrop();
 setUpTraining();
 setUpVerdict();
+setUpSamples();
+setUpAskIt();
 setUpNewWords();
 setUpTryIt();
 setUpDownload();

@@ -14,7 +14,7 @@ import {
   showSenders,
   unclearChats,
 } from "./senders.js";
-import { change, watch } from "./state.js";
+import { change, state, watch } from "./state.js";
 import { count, number } from "./words.js";
 
 const TYPING_PAUSE_MS = 300;
@@ -41,7 +41,7 @@ export function setUpMessages() {
   onPress($("draft-add"), add);
   onPress($("draft-retry"), () => check(drafts[0]));
   onPress($("draft-discard"), discard);
-  watch(({ session }) => [session.example_count, session.new_examples], showTotal);
+  watch(({ session, story }) => [session.example_count, session.new_examples, story.noun], showTotal);
   watch(
     ({ session, imports }) => [session.example_count, imports],
     () => drafts[0]?.adding || drafts[0]?.discarded || checkDraftAgain(),
@@ -128,7 +128,7 @@ function showDraft(draft, receipt) {
   showSenders(receipt, choice);
   say($("draft-summary"), isReady ? summaryOf(receipt) : questionOf(receipt, choice));
   fill($("draft-preview"), isReady && previewOf(receipt));
-  say($("draft-add"), receipt.added ? `Add ${count(receipt.added, "message")}` : "Add anyway");
+  say($("draft-add"), receipt.added ? `Add ${count(receipt.added, state.story.noun)}` : "Add anyway");
   $("draft-add").hidden = !(isReady && receipt.id);
 }
 
@@ -174,10 +174,13 @@ function importPath({ name, pasted, choice }, options = {}) {
   return sessionPath(`/imports?${query}`);
 }
 
-function showTotal({ session: { example_count: total, new_examples: fresh } }) {
+function showTotal({ session: { example_count: total, new_examples: fresh }, story }) {
   const news = fresh && fresh < total ? `, ${number(fresh)} of them not learned yet` : "";
+  const start = story.isChat
+    ? "Each is a prompt with the answer that you want. Thirty are a start, and a few hundred are better."
+    : "A few hundred are a start, and a few thousand are better.";
   const text = total
-    ? `You have added ${count(total, "message")}${news}.`
-    : "A few hundred are a start, and a few thousand are better. You see what will be used before it is stored.";
+    ? `You have added ${count(total, story.noun)}${news}.`
+    : `${start} You see what will be used before it is stored.`;
   say($("messages-total"), text);
 }

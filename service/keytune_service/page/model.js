@@ -117,7 +117,9 @@ function showChosen({ model }) {
   tick();
   fill(
     $("model-warnings"),
-    keyboardWarning(model.keyboard_problems, "You can train it, but do not import the result."),
+    model.takes_chats
+      ? callout("", "This model is for chats.", "It learns to answer as your examples do. FUTO Keyboard cannot load it.")
+      : keyboardWarning(model.keyboard_problems, "You can train it, but do not import the result."),
     model.finetuning_count > 0 &&
       callout("", "", "This file was tuned before. keytune cannot make it forget what it learned then."),
   );

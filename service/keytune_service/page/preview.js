@@ -1,6 +1,7 @@
 // An import's receipt in words: what would be used, and what is left out and why.
 
 import { callout, el } from "./dom.js";
+import { state } from "./state.js";
 import { count, language, list, number } from "./words.js";
 
 const FILES_SHOWN = 100;
@@ -40,7 +41,7 @@ export function summaryOf(receipt) {
   const unusable = skipped.length - secret - preview.repeated - preview.removed;
   const are = (value) => `${number(value)} ${value === 1 ? "is" : "are"}`;
   const sentences = [
-    added ? `${count(added, "message")} will be used.` : `There is nothing ${receipt.id ? "new" : "to add"}.`,
+    added ? `${count(added, state.story.noun)} will be used.` : `There is nothing ${receipt.id ? "new" : "to add"}.`,
     secret && `${are(secret)} left out as secret.`,
     preview.repeated && `${are(preview.repeated)} here already.`,
     preview.removed && `${are(preview.removed)} left out because you removed ${preview.removed === 1 ? "it" : "them"}.`,

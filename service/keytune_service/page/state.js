@@ -1,11 +1,11 @@
 // What the server holds. The page keeps nothing of its own, which is why a reload loses nothing.
 
 import { call, sessionPath } from "./api.js";
-import { storyOf } from "./story.js";
+import { runsWithAnswers, storyOf } from "./story.js";
 
 const MOST_READS = 5;
 
-/** `model` is the session's base. `version` is the current one, and null while the base is served. */
+/** `model` is the session's base. `version` is the current one, and null while the base is served. `answers` go by run. */
 export const state = {
   session: null,
   imports: [],
@@ -15,6 +15,7 @@ export const state = {
   version: null,
   run: null,
   words: null,
+  answers: {},
   story: null,
 };
 
@@ -63,14 +64,22 @@ async function read() {
       call("GET", sessionPath("/imports")),
       call("GET", sessionPath("/words")),
     ]);
+    const inUse = versions.find(({ current }) => current);
+    const answers = Object.fromEntries(await Promise.all(runsWithAnswers(run, inUse).map(answersOf)));
     session = await call("GET", sessionPath());
     if (tries > 1 && outline(session) !== outline(before)) continue;
     const model = models.find(({ id }) => id === session.model) ?? state.model;
     const version = versions.find(({ version }) => version === session.current_version) ?? null;
-    Object.assign(state, { session, imports, models, model, versions, version, run, words });
+    Object.assign(state, { session, imports, models, model, versions, version, run, words, answers });
     state.story = storyOf(state);
     return watchers.forEach((watcher) => watcher());
   }
+}
+
+/** The run may have been deleted since it was listed. */
+async function answersOf(run) {
+  const none = (error) => (error.status === 404 ? [] : Promise.reject(error));
+  return [run, await call("GET", `/v1/runs/${run}/answers`).catch(none)];
 }
 
 const outline = (session) => String([session.model, session.current_version, session.active_run]);

@@ -25,7 +25,7 @@ export function setUpStored() {
   onPress($("stored-next"), () => turnTo([...pages, next]));
   onPress($("stored-previous"), () => turnTo(pages.slice(0, -1)));
   onPress($("stored-retry"), () => turnTo(pages));
-  watch(({ imports }) => imports, showImports);
+  watch(({ imports, story }) => [imports, story.noun], showImports);
   watch(
     ({ session }) => session.example_count,
     ({ session }) => {
@@ -40,7 +40,7 @@ function showImports({ imports }) {
     const title = name || "Pasted text";
     const about = [
       moment(created),
-      count(examples + repeated, "message"),
+      count(examples + repeated, state.story.noun),
       repeated && `${examples ? number(repeated) : "all"} in an earlier import too`,
       senders.length && `by ${list(senders)}`,
     ];
@@ -57,11 +57,11 @@ function showImports({ imports }) {
 }
 
 function effectOfUndo(examples, shared) {
-  if (examples === shared) return "This deletes no message, since other imports hold them all.";
+  if (examples === shared) return `This deletes no ${state.story.noun}, since other imports hold them all.`;
   return withWarning(
     shared
-      ? `This deletes ${count(examples - shared, "message")}. A later import holds the rest of what it added, so that stays.`
-      : `This deletes the ${count(examples, "message")} that it added.`,
+      ? `This deletes ${count(examples - shared, state.story.noun)}. A later import holds the rest of what it added, so that stays.`
+      : `This deletes the ${count(examples, state.story.noun)} that it added.`,
   );
 }
 
@@ -72,7 +72,7 @@ async function undo(id, title, examples, shared) {
 
 async function remove(number) {
   const text = "It is deleted for good, and left out of later imports.";
-  if (!(await ask("Remove this message?", withWarning(text), "Remove it"))) return;
+  if (!(await ask(`Remove this ${state.story.noun}?`, withWarning(text), "Remove it"))) return;
   await change("DELETE", sessionPath(`/examples/${number}`));
 }
 
@@ -105,7 +105,7 @@ function showPage(examples) {
   const first = (pages.length - 1) * PAGE;
   const range = `${first + 1} to ${first + examples.length}, the last added first.`;
   fill($("stored-list"), examples.map(row));
-  say($("stored-status"), examples.length ? range : "No message holds that.");
+  say($("stored-status"), examples.length ? range : `No ${state.story.noun} holds that.`);
   $("stored-previous").hidden = pages.length === 1;
   $("stored-next").hidden = !next;
 }

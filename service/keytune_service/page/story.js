@@ -1,15 +1,13 @@
 // All that the page says of runs and versions. It follows from the state alone, so no two parts can disagree.
 
-import { claimsOf, isWorse, FIGURES, shown, tilesOf, trend } from "./figures.js";
-import { capitalised, count, duration, list, number, percent, same } from "./words.js";
+import * as chat from "./chat-story.js";
+import { isWorse, messagesLearned, trend } from "./figures.js";
+import * as keyboard from "./keyboard-story.js";
+import { capitalised, count, duration, list, number, same, uncapitalised } from "./words.js";
 
-const TO_JUDGE = 100; // as in keytune/data/split.py
-const TO_JUDGE_AGAIN = 50; // after a run that was cut short
 const PHASES = {
-  reading: "Reading your messages",
   preparing: "Getting ready",
   resuming: "Picking up where it was",
-  training: "Learning how you write",
   merging: "Building the new model",
   judging: "Testing the new model",
 };
@@ -28,13 +26,29 @@ export const isPending = (run) => ["queued", "running", "paused"].includes(run?.
 export const nameOfVersion = (version) =>
   version === 0 ? "the original" : version ? `version ${version}` : "the model before it";
 
+const taskOf = (report) => (report.settings.preset === "chat" ? chat : keyboard);
+
+/** A model that takes chats can learn a person's messages too, so the version in use has the last word. */
+const taskIn = ({ version, model }) => (version ? taskOf(version.report) : model.takes_chats ? chat : keyboard);
+
+/** The ids of the runs whose sample answers are shown. */
+export const runsWithAnswers = (run, version) =>
+  [
+    version?.report.figures.exact_match && version.run,
+    run?.status === "rejected" && run.report?.figures.exact_match && run.id,
+  ].filter(Boolean);
+
 export function storyOf(state) {
+  const task = taskIn(state);
   return {
+    isChat: task === chat,
+    noun: task.noun,
     inUse: inUse(state),
     training: training(state),
     outcome: outcome(state),
     chart: chart(state),
     verdict: verdict(state),
+    samples: samples(state),
     download: download(state),
     lists: lists(state),
     deleted: deleted(state),
@@ -42,13 +56,13 @@ export function storyOf(state) {
 }
 
 /** `step` and `status` are the run's newest events of those types. The share is that of its phase. */
-export function progressOf(run, step, status) {
+export function progressOf(run, step, status, isChat = false) {
   const learned = Math.min(Math.max(run.progress, step?.progress ?? 0), 0.99);
   const isLearning = run.phase === "training";
   const ofPhase = status?.phase === run.phase ? (status.share ?? null) : null;
   const seconds = isLearning && (step ?? run).eta_s;
   return {
-    label: STATUSES[run.status] ?? PHASES[run.phase] ?? "Working",
+    label: STATUSES[run.status] ?? (isChat ? chat : keyboard).phases[run.phase] ?? PHASES[run.phase] ?? "Working",
     share: isLearning || run.status !== "running" ? learned : ofPhase,
     left: seconds ? `about ${duration(seconds)} of learning left, then a test` : "",
   };
@@ -65,7 +79,7 @@ export const versionsNamed = (numbers) => `version${numbers.length > 1 ? "s" : "
 function training(state) {
   const { run, session, version } = state;
   const pending = isPending(run);
-  const [possible, advice] = readiness(state);
+  const [possible, advice] = taskIn(state).readiness(state);
   const displaced = session.next_displaced;
   const room =
     displaced.length > 0 &&
@@ -78,22 +92,6 @@ function training(state) {
     label: version ? "Train again" : "Start training",
     advice: [pending ? meanwhile : advice, room].filter(Boolean).join(" "),
   };
-}
-
-/** Whether a run makes sense now, and what to say of it. */
-function readiness({ session, version }) {
-  const { example_count: total, new_examples: fresh } = session;
-  const missing = (version?.report.cut_short ? TO_JUDGE_AGAIN : TO_JUDGE) - fresh;
-  const more = count(missing, "more message");
-  if (session.holds_deleted && total)
-    return [true, "Training starts again from the original, without the text that you deleted."];
-  if (missing <= 0)
-    return [true, "The result is tested on messages that it has not seen, and kept only if it is better."];
-  if (session.words_pending && (version || !total))
-    return [true, "Your lists of words have changed. Training applies them, and needs no new messages."];
-  if (!total) return [false, "Add some messages first."];
-  if (version) return [false, `To train again, add at least ${more}, so that the result can be tested.`];
-  return [true, `You can train now, but it takes ${more} to test whether the result is better.`];
 }
 
 /** How the newest run ended, as `{tone, title, lines, details}`. */
@@ -115,11 +113,12 @@ function outcome(state) {
 
 function rejection(run, now) {
   const { report } = run;
-  const advice = report.cut_short ? "Try a longer time limit." : "More of your messages usually help.";
+  const { noun, subject } = taskOf(report);
+  const advice = report.cut_short ? "Try a longer time limit." : `More of your ${noun}s usually help.`;
   const cause = causeOfRejection(report);
   const rival = nameOfVersion(run.against);
   let title = "This training made no new version.";
-  if (lowersLoss(report.figures)) title = "This training learned your writing, but it did harm, so it was not kept.";
+  if (lowersLoss(report.figures)) title = `This training learned ${subject}, but it did harm, so it was not kept.`;
   else if (report.figures.loss) title = `This training did not beat ${rival}, so it was not kept.`;
   return {
     tone: "warn",
@@ -132,13 +131,16 @@ function rejection(run, now) {
 const lowersLoss = ({ loss }) => Boolean(loss) && trend("loss", loss) === "better";
 
 /** In plain words. A run that was not tested has a plain reason of its own. */
-function causeOfRejection({ figures, reason, held_out: heldOut, words_only: wordsOnly }) {
+function causeOfRejection(report) {
+  const { figures, held_out: heldOut, words_only: wordsOnly } = report;
+  const task = taskOf(report);
   if (!Object.keys(figures).length) return "";
-  if (reason.includes("general text")) return "It became too much worse at other people's writing.";
+  if (task.generalHarm(report)) return task.generalHarm(report);
   const worse = Object.keys(figures).filter((name) => !name.startsWith("general") && isWorse(name, figures[name]));
-  if (worse.length) return `On your messages, it did worse at: ${list(worse.map((name) => FIGURES[name].toLowerCase()))}.`;
+  const named = list(worse.map((name) => uncapitalised(task.labels[name])));
+  if (named) return `On your ${task.noun}s, it did worse at: ${named}.`;
   if (wordsOnly || !heldOut || lowersLoss(figures)) return "It did not pass the test for harm.";
-  return `It was not clearly better on ${number(heldOut)} of your newest messages.`;
+  return `It was not clearly better on ${task.heldOut(report)}.`;
 }
 
 /** The original's loss is drawn only where a lead over it cannot be taken for a test that was won. */
@@ -148,7 +150,7 @@ function chart(state) {
   const made = run && !isRejected && madeBy(state);
   const fate = isRejected ? "was not kept" : "left no version";
   const ended = made ? `The training of version ${made.version}` : `The last training, which ${fate}`;
-  const test = `The test came afterwards: it used other messages, measured typing too, and was against ${nameOfVersion(run?.against)}.`;
+  const test = `The test came afterwards: ${taskIn(state).test}, and was against ${nameOfVersion(run?.against)}.`;
   return {
     title: !run || isPending(run) ? "This training" : ended,
     showsOriginal: !isRejected && !run?.against && !run?.report?.words_only,
@@ -166,12 +168,16 @@ function verdict(state) {
   const { report } = version;
   const name = `Version ${version.version}`;
   const rival = rivalOf(version);
-  const [headline, explanation] = inWords(report, name, rival);
+  const task = taskOf(report);
+  const isUntested = report.settings.gate === false && !report.words_only && !report.figures.loss;
+  const [headline, explanation] = isUntested
+    ? [`${name} was not tested.`, "Its run was started with testing off."]
+    : task.inWords(report, name, rival);
   const remarks = [
     ...report.notes,
     report.cut_short && `Time ran out before it had learned everything. ${learnedFrom(report)}`,
     report.skipped &&
-      `It skipped ${count(report.skipped, "message")} in a language that the model lacks, or blank.`,
+      `It skipped ${count(report.skipped, task.noun)} in a language that the model lacks, or blank.`,
   ];
   return {
     name,
@@ -179,62 +185,38 @@ function verdict(state) {
     generalRival: capitalised(report.words_only ? rival : nameOfVersion(0)),
     headline,
     explanation,
-    method: methodOf(report.figures),
+    method: task.methodOf(report.figures),
     remarks: remarks.filter(Boolean),
     summary: `${learnedFrom(report)} ${report.reason}`,
     figures: report.figures,
+    labels: task.labels,
+    headings: task.headings,
   };
 }
-
-function inWords(report, name, rival) {
-  const { figures, settings } = report;
-  if (report.words_only) {
-    const typed = tilesOf(figures).length ? " The figures only check it for harm." : "";
-    const explanation = `It was not trained on any new messages.${typed}`;
-    return [`${name} is ${rival} with your new lists of words.`, explanation];
-  }
-  if (figures.loss) return tested(report, name, rival);
-  if (settings.gate === false) return [`${name} was not tested.`, "Its run was started with testing off."];
-  return [
-    `${name} has learned from your messages.`,
-    "It is still good at general text, but there were too few messages to test whether it suits you better.",
-  ];
-}
-
-/** The headline claims what the tiles show, and no more. */
-function tested(report, name, rival) {
-  const { figures } = report;
-  const [better, worse] = ["better", "worse"].map((change) => list(claimsOf(figures, change)));
-  const claims = [better, worse].filter(Boolean).join(", but ");
-  const messages = `${number(report.held_out)} of your newest messages`;
-  const wasTrial = report.trial_figures || messagesLearned(report) === report.examples; // older ones do not say
-  const gain = percent(1 - figures.loss.after / figures.loss.before, 1);
-  const lines = [
-    !better &&
-      `It was kept because your words surprise it less: its loss is ${gain} lower. A short test can miss a small gain in typing.`,
-    wasTrial
-      ? `The figures are from a trial model, tested on ${messages} that it had not seen. ${name} then learned those too, so it could only be checked for harm.`
-      : `The two were tested on ${messages}, which neither had seen.`,
-    figures.general_loss.low > 0 && "It is a little worse than the original at other people's writing.",
-  ];
-  const headline = `Compared with ${rival}, ${name.toLowerCase()} ${claims || "shows no clear change in typing"}.`;
-  return [headline, lines.filter(Boolean).join(" ")];
-}
-
-function methodOf({ no_model_keystrokes_saved: none }) {
-  if (!none) return "";
-  const saved = shown("no_model_keystrokes_saved", none.after, 1);
-  return `Keystrokes are counted on the whole suggestion bar, where the keyboard also offers words that you typed before. With no model at all, that saves ${saved}.`;
-}
-
-/** 0.1.0 gave only the stretch that was learned. */
-export const messagesLearned = ({ examples, examples_learned: learned, learned: span }) =>
-  learned ?? Math.min(examples, span ? span[1] - span[0] : examples);
 
 function learnedFrom(report) {
   const learned = messagesLearned(report);
   const part = learned < report.examples ? `${number(learned)} of ` : "";
-  return `It was trained on ${part}${count(report.examples, "message")}.`;
+  return `It was trained on ${part}${count(report.examples, taskOf(report).noun)}.`;
+}
+
+/** Those of the version in use, and those of the newest run if it was rejected. Each may be missing. */
+function samples({ version, run, answers = {} }) {
+  const shown = (title, id, rival, after) => ({
+    title,
+    answers: answers[id],
+    about: answers[id].length
+      ? `These were held out of training. Before is ${rival}, and after is ${after}.`
+      : "None are kept. They are deleted whenever any example is.",
+  });
+  const tested = version?.report.trial_figures ? "the trial model" : nameOfVersion(version?.version);
+  return {
+    inUse: answers[version?.run] && shown("Sample answers", version.run, rivalOf(version), tested),
+    rejected:
+      run?.status === "rejected" &&
+      answers[run.id] &&
+      shown("What it answered", run.id, nameOfVersion(run.against), "the model that was not kept"),
+  };
 }
 
 /** The original can be had too, since forgetting a phrase may leave nothing else. */

@@ -32,7 +32,7 @@ export function setUpSuggestionBar() {
 }
 
 function question() {
-  if (!state.version || !isWanted) return null;
+  if (!state.version || state.story.isChat || !isWanted) return null;
   const word = wordAtCaret();
   return { word, corrects: spaceCorrects(word), knowledge: knowledge() };
 }

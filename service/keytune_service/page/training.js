@@ -27,7 +27,7 @@ export function setUpTraining() {
 export async function startTraining() {
   const seconds = Number($("time-limit").value);
   const settings = seconds ? { time_budget: seconds } : {};
-  if ($("languages").value === "all") settings.keep_languages = true;
+  if ($("languages").value === "all" && !state.story.isChat) settings.keep_languages = true;
   await change("POST", sessionPath("/train"), settings);
   $("pause").focus();
 }
@@ -37,7 +37,7 @@ const move = (run, action) => change("POST", `/v1/runs/${run.id}/${action}`);
 /** The run goes on while the question is open, and may end meanwhile. */
 async function cancel() {
   const { run } = state;
-  const text = "What it has learned in this run is dropped. Your messages and versions stay.";
+  const text = `What it has learned in this run is dropped. Your ${state.story.noun}s and versions stay.`;
   if (!(await ask("Cancel this training?", text, "Cancel training"))) return;
   const { status } = await move(run, "cancel");
   if (status === "cancelled" || isPending({ status })) return;
@@ -67,7 +67,7 @@ function showProgress() {
   document.title = "keytune";
   if ($("run").hidden) return;
 
-  const { label, share, left } = progressOf(run, steps.at(-1), status);
+  const { label, share, left } = progressOf(run, steps.at(-1), status, story.isChat);
   const soFar = [share !== null && percent(share), left].filter(Boolean);
   if (pending) document.title = `${soFar[0] ?? label} · keytune`;
   say($("run-phase"), label);

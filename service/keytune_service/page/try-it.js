@@ -15,8 +15,8 @@ export function setUpTryIt() {
   watch(({ words }) => words, () => say($("try-note"), ""));
   watch(
     ({ version }) => version?.version,
-    ({ version }) => {
-      $("compare").hidden = !version;
+    ({ version, story }) => {
+      $("compare").hidden = !version || story.isChat;
       setText("");
     },
   );

@@ -3,10 +3,10 @@
 import { act, ask, onPress } from "./actions.js";
 import { sessionPath } from "./api.js";
 import { $, callout, el, fill, say } from "./dom.js";
+import { messagesLearned } from "./figures.js";
 import { discardDrafts } from "./messages.js";
 import { nameOf } from "./model.js";
 import { change, watch } from "./state.js";
-import { messagesLearned } from "./story.js";
 import { count, moment } from "./words.js";
 
 export const ON_THE_PHONE = "A model that is on your phone stays as it is until you import another.";
@@ -37,7 +37,7 @@ async function purge({ action, consequence }) {
   await change("POST", sessionPath("/purge"));
 }
 
-function showVersions({ versions, version: current, model, models, session }) {
+function showVersions({ versions, version: current, model, models, session, story }) {
   function row(number, title, about) {
     const click = ({ target }) => act(target, () => rollBack(number, title));
     const button = el(
@@ -51,7 +51,7 @@ function showVersions({ versions, version: current, model, models, session }) {
   }
   function about({ created, report, model: baseId, holds_deleted: holdsDeleted }) {
     const base = baseId !== model.id && models.find(({ id }) => id === baseId);
-    const messages = count(messagesLearned(report), "message");
+    const messages = count(messagesLearned(report), story.noun);
     return [moment(created), messages, base && nameOf(base), holdsDeleted && "holds deleted text"]
       .filter(Boolean)
       .join(" · ");

@@ -1,7 +1,7 @@
 // Step 4: how the version in use did in its test.
 
 import { $, callout, el, fill } from "./dom.js";
-import { FIGURES, shown, tilesOf, trend } from "./figures.js";
+import { shown, tilesOf, trend } from "./figures.js";
 import { watch } from "./state.js";
 
 export function setUpVerdict() {
@@ -12,8 +12,10 @@ export function setUpVerdict() {
   );
 }
 
-function partsOf({ name, rival, generalRival, headline, explanation, method, remarks, summary, figures }) {
-  const tiles = tilesOf(figures).map((figure) => tile(figure, figures[figure]));
+function partsOf(verdict) {
+  const { name, rival, generalRival, headline, explanation, method, remarks, summary } = verdict;
+  const { figures, labels, headings } = verdict;
+  const tiles = tilesOf(figures).map((figure) => tile(figure, figures[figure], labels));
   const all = Object.entries(figures);
   const isGeneral = ([figure]) => figure.startsWith("general");
   const own = all.filter((entry) => !isGeneral(entry));
@@ -28,18 +30,18 @@ function partsOf({ name, rival, generalRival, headline, explanation, method, rem
       {},
       el("summary", {}, "All the figures"),
       el("p", {}, summary),
-      table(["Your writing", rival, name, "Change"], own),
-      table(["Other people's", generalRival, name, "Change"], all.filter(isGeneral)),
+      table([headings[0], rival, name, "Change"], own, labels),
+      table([headings[1], generalRival, name, "Change"], all.filter(isGeneral), labels),
     ),
   ];
 }
 
-function tile(name, figure) {
+function tile(name, figure, labels) {
   const change = trend(name, figure);
   return el(
     "div",
     {},
-    el("dt", {}, FIGURES[name]),
+    el("dt", {}, labels[name]),
     el(
       "dd",
       {},
@@ -50,7 +52,7 @@ function tile(name, figure) {
   );
 }
 
-function table(headings, figures) {
+function table(headings, figures, labels) {
   const row = (tag, cells) =>
     el(
       "tr",
@@ -59,7 +61,7 @@ function table(headings, figures) {
     );
   const rows = figures.map(([name, figure]) =>
     row("td", [
-      FIGURES[name] ?? name,
+      labels[name] ?? name,
       shown(name, figure.before, 1),
       shown(name, figure.after, 1),
       trend(name, figure),

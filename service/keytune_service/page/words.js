@@ -10,6 +10,8 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
+export const uncapitalised = (text) => text[0].toLowerCase() + text.slice(1);
+
 export const same = (one, other) => one.toLowerCase() === other.toLowerCase();
 
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;

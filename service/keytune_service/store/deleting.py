@@ -8,6 +8,7 @@ from functools import partial
 
 from keytune.data.privacy import Screen
 from keytune_service.errors import NotFound
+from keytune_service.store.answers import Answers
 from keytune_service.store.clock import DAY, Clock
 from keytune_service.store.database import ALL_AT_ONCE, Database
 from keytune_service.store.example_rows import example_in
@@ -19,8 +20,11 @@ _EXPIRY_SLACK = 0.01  # of the time that text is kept, so that it goes in batche
 
 
 class Deleting:
-    def __init__(self, db: Database, imports: Imports, lost: Lost, removed: Removed) -> None:
+    def __init__(
+        self, db: Database, answers: Answers, imports: Imports, lost: Lost, removed: Removed
+    ) -> None:
         self._db = db
+        self._answers = answers
         self._imports = imports
         self._lost = lost
         self._removed = removed
@@ -48,10 +52,11 @@ class Deleting:
         return deleted
 
     def forgotten(self, session: str, arrivals: Iterable[int], screen: Screen) -> None:
-        """Those examples, and what the screen refuses of the imports' names."""
+        """Those examples, and what the screen refuses of the imports' names and the sample answers."""
         with self._db.transaction():
             self._delete(session, "arrival IN (SELECT value FROM json_each(?))", json.dumps([*arrivals]))
             self._imports.forget(session, screen)
+            self._answers.forget(session, screen)
             self._db.owe_scrub()
 
     def expired(self, on_deleted: Callable[[str], None]) -> float | None:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keytune import RunStatus
-from keytune.export.compatibility import NOT_A_KEYBOARDS
 from keytune_service.environment import Limits
 from keytune_service.errors import Conflict, Damaged, NotFound
 from keytune_service.home import Home
+from keytune_service.store.answers import Answers
 from keytune_service.store.changes import Changes
 from keytune_service.store.database import Database, is_blank
 from keytune_service.store.deleting import Deleting
@@ -74,7 +74,8 @@ class Store:
             db, self.sessions, self.imports, self.phrases, self.lost, self.removed, self.withheld, self.quota
         )
         self.history = History(db)
-        self.delete = Deleting(db, self.imports, self.lost, self.removed)
+        self.answers = Answers(db, self.phrases)
+        self.delete = Deleting(db, self.answers, self.imports, self.lost, self.removed)
         self.events = Events(db, limits.keep_events)
         self.runs = Runs(db, self.events, limits.keep_runs)
         self.files = Files(db, self.sessions)
@@ -103,7 +104,7 @@ class Store:
     def takes_chats(self, session_id: str) -> bool:
         """Whether its base is no keyboard's model."""
         with self.transaction():
-            return self.models.get(self.sessions.get(session_id).model).keyboard_problems == [NOT_A_KEYBOARDS]
+            return self.models.get(self.sessions.get(session_id).model).takes_chats
 
     def roll_back(self, session_id: str, version: int) -> None:
         """A version of an earlier base brings that base back."""

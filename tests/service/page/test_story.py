@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 import keytune
 from browser import button, session_of
 from factory import MESSAGES
+from keytune.starter import STARTERS
 from live_server import ENDLESS, QUICK, on_disk
 
 WORSE = {"before": 0.3, "after": 0.2, "low": -0.15, "high": -0.05}
@@ -189,8 +190,7 @@ def test_uploads_go_by_their_files_names_and_are_stored_once(page, server, model
         chooser.value.set_files(models(name))
         expect(page.get_by_role("radio", name=re.compile(f"^{name}.gguf"))).to_be_checked()
     assert [model["file_name"] for model in session.get("/v1/models").json()] == [
-        "",
-        "",
+        *[""] * len(STARTERS),
         "plain.gguf",
         "grouped.gguf",
     ]

@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter
 
-from keytune.export.compatibility import NOT_A_KEYBOARDS
 from keytune_service.api.dependencies import TheStore
 from keytune_service.api.openai.errors import Refusal
 from keytune_service.api.openai.names import OWNER, model_name
@@ -15,11 +14,7 @@ router = APIRouter(prefix="/models")
 
 
 def chat_bases(store: Store) -> list[StoredModel]:
-    return [
-        each
-        for each in store.models.all()
-        if each.keyboard_problems == [NOT_A_KEYBOARDS] and not each.session
-    ]
+    return [each for each in store.models.all() if each.takes_chats and not each.session]
 
 
 def model_named(store: Store, name: str) -> StoredModel | StoredJob:
