@@ -73,7 +73,7 @@ def held_out_of(source, folder):
 @pytest.fixture(scope="module")
 def german(corpus):
     path, events = corpus.with_name("de.gguf"), []
-    settings = {"steps": 220, "batch": 8, "lr": 0.01}
+    settings = {"steps": 260, "batch": 8, "lr": 0.01}
     return (
         path,
         keytune.pretrain(corpus, output=path, settings=settings, on_event=events.append, **TINY),

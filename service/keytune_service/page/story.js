@@ -207,7 +207,7 @@ function samples({ version, run, answers = {} }) {
     answers: answers[id],
     about: answers[id].length
       ? `These were held out of training. Before is ${rival}, and after is ${after}.`
-      : "None are kept. They are deleted whenever any example is.",
+      : "None are kept. They go whenever any example is deleted, and a run that was stopped late may have none.",
   });
   const tested = version?.report.trial_figures ? "the trial model" : nameOfVersion(version?.version);
   return {

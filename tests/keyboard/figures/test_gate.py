@@ -223,7 +223,7 @@ def test_after_general_harm_the_file_of_half_the_scale_is_judged_and_written(tmp
 @pytest.mark.slow
 def test_the_figures_are_those_of_the_written_quantised_file(out):
     """One step leaves no second stage, so the file that was judged is the one that is written."""
-    settings = NO_HEAD | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.01, "scale": 1, "output_type": "q4_k"}
+    settings = NO_HEAD | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.04, "scale": 1, "output_type": "q4_k"}
     report = keytune.tune(MESSAGES[:100], output=out, settings=settings | {"max_general_loss": 0.1})
     assert report.accepted, report.reason
     assert not report.trial_figures

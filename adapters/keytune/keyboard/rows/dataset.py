@@ -129,7 +129,8 @@ class TuningDataset:
             anchor[0] = max(anchor[0], _START_ANCHOR)
         weight = phrases.weights(window.tokens)
         weight[self._unfinished_endings(window.tokens)] *= _UNFINISHED_WEIGHT
-        return window._replace(anchor=anchor, weight=weight)
+        window = window._replace(anchor=anchor, weight=weight)
+        return window.asking(self._questions.on_habits(window, counts), self._recipe.context)
 
     def _unfinished_endings(self, line: Tokens) -> list[int]:
         """Before punctuation, a word ends in a token with no space, which takes from the one with it.

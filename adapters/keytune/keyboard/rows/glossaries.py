@@ -65,7 +65,7 @@ class Glossaries:
 
     def takes(self, window: Window) -> bool:
         """Draws whether this line follows a glossary this time."""
-        return len(window.tokens) <= self.room and self._rng.random() < self.share
+        return window.size <= self.room and self._rng.random() < self.share
 
     def rows(self, lines: Iterable[AskedLine]) -> Iterator[Row]:
         return map(self._with_glossary, packed(self._windows(lines), self.room))

@@ -1,8 +1,9 @@
 """What the keyboard would ask about a line that is trained on, besides its next words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from keytune.data.batch import Question, Tokens, Window
 from keytune.data.entry import Entry
@@ -11,8 +12,8 @@ from keytune.keyboard.app.typist import TAPPED, Typist
 from keytune.keyboard.presets import Practice
 from keytune.keyboard.rows.asked_line import first_word_of
 from keytune.keyboard.word_lists import WordLists
-from keytune.keyboard.words.counts import WordCounts
-from keytune.tokenizers.tokenizer import Tokenizer
+from keytune.keyboard.words.counts import MIN_USES, WordCounts
+from keytune.tokenizers.tokenizer import SPACE, Tokenizer
 from keytune.tokenizers.words import Word, words_in
 
 _COMPLETED = 0.7  # the share of a person's words that are begun. The others are mistyped
@@ -86,6 +87,20 @@ class Questions:
             question = typist.well_typed(start, self._fragile[rng.integers(len(self._fragile))], rng)
             questions.append(question.to_word_end()._replace(weight=_WELL_TYPED_WEIGHT))
         return [question._replace(anchor=_REPLAYED_ANCHOR) for question in questions]
+
+    def on_habits(self, window: Window, counts: NDArray[np.intp]) -> Iterator[Question]:
+        """Before punctuation, a word lacks its space, and the app's search takes it for unfinished. It then
+        lends the word's probability to a runner-up, which may come first. So a habit is asked with its space.
+
+        `counts` says how often each token was written after the same two.
+        """
+        tokens = window.tokens
+        weights = np.broadcast_to(window.weight, len(tokens))
+        for start, end, word in self._askable(window) if counts.max() >= MIN_USES else ():
+            is_spaced = self._tokenizer.pieces[tokens[end - 1]].endswith(SPACE)
+            if start and counts[start:end].min() >= MIN_USES and not is_spaced:
+                answer = self._tokenizer.encode(word)
+                yield Question(start - 1, tokens[start - 1 : start], answer, weight=2 * float(weights[start]))
 
     def first_word(self, window: Window) -> Question | None:
         """The base may never have been asked so, so it is no anchor."""
