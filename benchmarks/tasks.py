@@ -80,8 +80,8 @@ def by_keytune(model: Path, train: list[Pair], asked: list[Pair], settings: dict
             report("keytune", seconds, answer, asked)
 
 
-def by_peft(name: str, train: list[Pair], asked: list[Pair]) -> None:
-    """Rank 16, alpha 32, a rate of 5e-4 that falls linearly, two epochs and batches of two, in float32."""
+def by_peft(name: str, train: list[Pair], asked: list[Pair], bfloat16: bool) -> None:
+    """Rank 16, alpha 32, a rate of 5e-4 that falls linearly, two epochs and batches of two."""
     import torch
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM, AutoTokenizer, DataCollatorForSeq2Seq
@@ -113,7 +113,9 @@ def by_peft(name: str, train: list[Pair], asked: list[Pair]) -> None:
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, 2 * len(batches))
     start = time.process_time()
     for batch in (*batches, *batches):
-        model(**batch).loss.backward()
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            loss = model(**batch).loss
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimiser.step()
         schedule.step()
@@ -131,6 +133,7 @@ if __name__ == "__main__":
     parser.add_argument("--ask-last", type=int, default=0)
     parser.add_argument("--name", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--settings", type=json.loads, default={}, help="keytune's, as JSON.")
+    parser.add_argument("--bfloat16", action="store_true", help="PEFT trains in mixed precision.")
     parser.add_argument("--only", choices=["keytune", "peft"])
     given = parser.parse_args()
     train, asked = orders(ORDERED, 160), orders(NEVER_ORDERED, 48)
@@ -142,4 +145,4 @@ if __name__ == "__main__":
             base = keytune.pull(given.name, output=Path(scratch) / "base.gguf", output_type="q8_0")
             by_keytune(base, train, asked, given.settings, Path(scratch))
     if given.only != "keytune":
-        by_peft(given.name, train, asked)
+        by_peft(given.name, train, asked, given.bfloat16)

@@ -136,7 +136,7 @@ def _on_chats(corpus: Corpus, model: Model, other: Path | None, threads: int) ->
     if beta:
         pair_up(corpus)
     fit_documents(corpus, model.longest_row)
-    loader = Loader(threads, round_floats=False)
+    loader = Loader(threads)
     examiner = Examiner(corpus.entries, tokenizer, loader, _go_on, beta)
     after = examiner.results(model.file.path)
     if not other:

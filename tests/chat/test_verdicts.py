@@ -7,6 +7,7 @@ from importlib.resources import files
 import pytest
 import sacrebleu
 import torch
+from torch.nn.functional import cross_entropy
 
 import keytune
 from chats import chat_model, made_up_chats, said, write_lines
@@ -18,7 +19,7 @@ from keytune.chat.matching import matches, matching_scores
 from keytune.model import open_model
 from keytune.training.scores import mean
 from keytune_service.cli import display
-from references import Stored
+from references import Stored, TorchLlama
 
 CHATS = made_up_chats(40)
 GENERAL = files("keytune.chat").joinpath("general_prompts.txt").read_text("utf-8").splitlines()
@@ -76,7 +77,7 @@ def test_answers_written_side_by_side_are_transformers_own(chat):
     questions = (each["messages"][0]["content"] * (1 + n % 4) for n, each in enumerate(CHATS))
     prompts = (tokenizer.apply_chat_template(said(q), add_generation_prompt=True) for q in questions)
     asks = [Ask(prompt["input_ids"], 1 + n % 7) for n, prompt in enumerate(prompts)]
-    with open_model(base) as opened, Loader(1, round_floats=False).network(base) as network:
+    with open_model(base) as opened, Loader(1).network(base) as network:
         ours = list(answers_to(asks, network, opened.tokenizer, lambda: None))
         ends = [*opened.tokenizer.stops]
     for (prompt, most), own in zip(asks, ours, strict=True):
@@ -172,3 +173,20 @@ def test_the_terminal_shows_answers_side_by_side_as_text(chat, tmp_path, monkeyp
     shown = capsys.readouterr().out
     assert all(text in shown for text in ("answers that match", "[bold]tap", "plumber", "before", "wrong"))
     assert "\x1b[2J" not in shown
+
+
+@pytest.mark.parametrize("output_type", ["f16", "q8_0", "q4_0"])
+def test_the_loss_is_that_of_the_file_as_it_is_stored(tmp_path, output_type):
+    base = chat_model(tmp_path, output_type=output_type, initializer_range=0.15)[0]
+    with open_model(base) as model:
+        prompts = (keytune.Conversation(each["messages"]) for each in CHATS)
+        windows = [window for each in prompts for window in model.tokenizer.encode_whole(each)]
+    llama = TorchLlama(base)
+    losses = [
+        cross_entropy(
+            llama.logits([w.start, *w.tokens[:-1]]), torch.tensor(w.tokens).long(), reduction="none"
+        )
+        for w in windows
+    ]
+    expected = torch.cat([each[w.answers] for each, w in zip(losses, windows, strict=True)]).mean()
+    assert keytune.evaluate(CHATS, model=base).loss == pytest.approx(expected.item(), rel=5e-3)

@@ -68,13 +68,14 @@ def test_pefts_adapter_means_the_same_in_a_run_in_llama_cpp_and_back_in_peft(cha
 def test_a_run_from_an_adapter_must_beat_that_adapter(chat, tmp_path, out):
     base = chat[0]
     lora = tmp_path / "lora.gguf"
-    first = keytune.tune(CHATS, model=base, output=out, adapter=lora, settings={"steps": 12, "lr": 0.005})
-    job = {"model": base, "output": out, "from_adapter": lora, "force": True}
+    settings = {"steps": 12, "lr": 0.005, "replay": 0}  # a random model has no general answers to keep
+    first = keytune.tune(CHATS, model=base, output=out, adapter=lora, settings=settings, valid=CHATS[:24])
+    job = {"model": base, "output": out, "from_adapter": lora, "force": True, "valid": CHATS[:24]}
     worse = keytune.tune(CHATS, settings=STILL | {"gate": True, "scale": 0.7}, **job)
     assert worse.figures["loss"].before == pytest.approx(first.figures["loss"].after, rel=1e-4)
     assert worse.figures["loss"].after < first.figures["loss"].before
     assert not worse.accepted
-    assert keytune.tune(CHATS, settings={"steps": 12, "lr": 0.005}, **job).accepted
+    assert keytune.tune(CHATS, settings=settings, **job).accepted
     assert list(out.parent.iterdir()) == [out]
 
 

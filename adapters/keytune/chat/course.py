@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from keytune.chat.dataset import ChatDataset
-from keytune.chat.figures import Examiner
+from keytune.chat.figures import Examiner, Loader
 from keytune.chat.gate import gain_in, general_harm_in, objection_to
 from keytune.chat.losses import LossEvaluator, losses_of
-from keytune.chat.preparing import ChatPlan, GeneralAnswers, loader_for
+from keytune.chat.preparing import ChatPlan, GeneralAnswers
 from keytune.data.entry import Entry
 from keytune.data.split import Split
 from keytune.events import AnswerSample, EvalEvent, Metric, Phase, StatusEvent, part_of
@@ -67,7 +67,8 @@ class ChatCourse(Course[Candidate]):
         recipe = job.recipe
         tokenizer = job.model.tokenizer
         assert isinstance(tokenizer, ChatTokenizer)
-        self._examiner = Examiner(split.test, tokenizer, loader_for(recipe), job.clock.tick, recipe.beta)
+        loader = Loader(recipe.threads, recipe.exact)
+        self._examiner = Examiner(split.test, tokenizer, loader, job.clock.tick, recipe.beta)
         self._answers: list[AnswerSample] = []
         self._carried: tuple[list[Floats], int] | None = None
         """The learner's state and steps, while the network has been freed between the stages."""

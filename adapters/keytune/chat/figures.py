@@ -20,6 +20,7 @@ from keytune.engine.adapter import Adapter
 from keytune.engine.network import Network
 from keytune.events import AnswerSample, Metric, OnShare, ignore
 from keytune.files.architecture import read_architecture
+from keytune.files.container import TensorType
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device
 from keytune.tokenizers.chat_tokens import ChatTokenizer
@@ -47,18 +48,19 @@ class _Question(NamedTuple):
 class Loader(NamedTuple):
     """Loads a file for the int8 product that training uses, which is four times as fast as ggml's.
 
-    That keeps the weights as they are stored to within a rounding of 7 or 8 bits. Float weights are
-    rounded only with `round_floats`.
+    That keeps the weights as they are stored to within a rounding of 7 or 8 bits. A float32 file is not
+    rounded, and with `exact` nor are 16-bit floats.
     """
 
     threads: int
-    round_floats: bool
+    exact: bool = False
 
     @contextmanager
     def network(self, path: Path) -> Iterator[Network]:
         with GgufFile(path) as file, Device(self.threads) as device:
+            is_exact = self.exact or all(info.type == TensorType.F32 for info in file.tensors.values())
             no_adapter = Adapter(1, 1, {})
-            yield Network(device, file, read_architecture(file), no_adapter, round_floats=self.round_floats)
+            yield Network(device, file, read_architecture(file), no_adapter, round_floats=not is_exact)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from keytune.events import Phase
 from keytune.task.job import Job
 from keytune.tokenizers.chat_tokens import ChatTokenizer
 from keytune.training.plan import Plan
-from keytune.training.recipe import Recipe
 from keytune.training.stored import Count
 
 _MIN_REPLAYED = 32  # prompts
@@ -25,10 +24,6 @@ _SLACK = 1.3
 class ChatPlan(Plan):
     replayed: Count = 0
     """How many of the general prompts."""
-
-
-def loader_for(recipe: Recipe) -> Loader:
-    return Loader(recipe.threads, round_floats=not recipe.exact)
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class GeneralAnswers:
         prompts = GeneralPrompts.of(tokenizer, recipe.context)
         tick = job.clock.tick
         on_share = job.shares_of(Phase.PREPARING)
-        with loader_for(recipe).network(job.model.file.path) as base:
+        with Loader(recipe.threads, recipe.exact).network(job.model.file.path) as base:
             asks = prompts.measured if recipe.gate else []
             measured, seconds = job.clock.timed(lambda: list(answered(asks, base, tokenizer, tick)))
             count = plan.replayed if plan else _wanted(job, split, prompts.replayed)

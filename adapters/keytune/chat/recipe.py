@@ -21,7 +21,7 @@ CHAT = Recipe(
     targets=[*LAYER_MAPS],
     head_rank=16,
     optimiser="adamw",
-    lr=1e-3,
+    lr=1.5e-3,
     warmup=5,
     weight_decay=0.1,
     clip=1,
@@ -66,7 +66,9 @@ def guarded(recipe: Recipe, settings: Settings) -> Recipe:
 
 def defaults_of_0_1_1(settings: Settings) -> dict[str, object]:
     """Those that have changed since, and that the settings leave open. Its checkpoints are known by them."""
-    was = {"replay": 0, "max_general_loss": None}
+    was: dict[str, object] = {"replay": 0, "max_general_loss": None}
+    if settings.method == "lora":
+        was["lr"] = 1e-3
     return {name: value for name, value in was.items() if getattr(settings, name) is None}
 
 

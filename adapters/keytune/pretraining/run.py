@@ -38,6 +38,9 @@ _MAX_VALIDATIONS = 9  # at the end, the written file is measured too
 _TRAINED_A_VALIDATED = 4  # tokens, so that a short run is not mostly validation
 _STEP_IN_PASSES = 2  # what a token costs in a step, over what it costs with its typos in a validation
 
+_LATER_OPTIONS = "exact", "beta"
+"""A checkpoint names them only if they are set, so that the ones from before them still match."""
+
 
 @dataclass(frozen=True)
 class PretrainJob:
@@ -53,8 +56,7 @@ class PretrainJob:
 def run(job: PretrainJob) -> Report:
     corpus = job.work_dir.prepare(job.spec, job.clock, job.emit)
     asked = job.settings.model_dump(exclude={"threads", "cpu_share", "max_memory", "device"})
-    if not job.settings.exact:
-        del asked["exact"]  # so that the checkpoints from before that option match
+    asked = {name: value for name, value in asked.items() if value or name not in _LATER_OPTIONS}
     checkpoint = Checkpoint(job.work_dir.checkpoint, ascii((corpus.identity, asked)))
     saved = checkpoint.load()
     with open_model(job.work_dir.start) as model, Device(job.recipe.threads) as device:

@@ -194,7 +194,8 @@ def test_a_run_is_judged_and_then_learns_what_was_held_out(accepted):
     assert (events[-1].status, report.held_out, gate.step < 20) == ("succeeded", 34, True)
     assert report.figures[Metric.LOSS] == gate.figures[Metric.LOSS]
     assert report.figures[Metric.LOSS].high < 0
-    assert set(report.figures) == set(Metric)
+    of_chats = {Metric.EXACT, Metric.CHRF, Metric.VALID_JSON, Metric.PREFERRED, Metric.GENERAL_KEPT}
+    assert set(report.figures) == set(Metric) - of_chats
     assert (report.trial_figures, "a trial model's" in report.reason) == (True, True)
 
 
