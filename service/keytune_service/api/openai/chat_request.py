@@ -41,7 +41,7 @@ class ChatRequest(Options):
         "verbosity": "medium",
     }
 
-    model: str
+    model: str = Field(max_length=256)
     messages: list[Json] = Field(min_length=1, max_length=MAX_TURNS)
     max_completion_tokens: int | None = Field(None, ge=1)
     max_tokens: int | None = Field(None, ge=1)

@@ -59,3 +59,9 @@ def test_a_body_that_is_no_request(server, body, headers, param):
     answer = server.owner.post("/openai/v1/fine_tuning/jobs", content=body, headers=headers)
     assert_error(answer, 400, type="invalid_request_error", param=param)
     assert "quokkaqueen" not in answer.text
+
+
+def test_a_models_name_that_is_no_text(server):
+    body = b'{"model": "\\ud800", "messages": [{"role": "user", "content": "hello"}]}'
+    answer = server.owner.post("/openai/v1/chat/completions", content=body, headers=JSON)
+    assert_error(answer, 400, param="model")
