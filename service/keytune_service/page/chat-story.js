@@ -18,6 +18,7 @@ export const phases = { reading: "Reading your examples", training: "Learning yo
 export const labels = { ...FIGURES, loss: "Loss on your examples", general_loss: "Loss on general answers" };
 export const headings = ["Your examples", "General questions"];
 export const test = "it used other examples, compared the answers too";
+export const whySkipped = "that it could not learn";
 
 export const heldOut = (report) => count(report.held_out, "held-out example");
 

@@ -12,6 +12,7 @@ export const phases = { reading: "Reading your messages", training: "Learning ho
 export const labels = FIGURES;
 export const headings = ["Your writing", "Other people's"];
 export const test = "it used other messages, measured typing too";
+export const whySkipped = "in a language that the model lacks, or blank";
 
 export const heldOut = (report) => `${number(report.held_out)} of your newest messages`;
 

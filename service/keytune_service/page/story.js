@@ -176,8 +176,7 @@ function verdict(state) {
   const remarks = [
     ...report.notes,
     report.cut_short && `Time ran out before it had learned everything. ${learnedFrom(report)}`,
-    report.skipped &&
-      `It skipped ${count(report.skipped, task.noun)} in a language that the model lacks, or blank.`,
+    report.skipped && `It skipped ${count(report.skipped, task.noun)} ${task.whySkipped}.`,
   ];
   return {
     name,

@@ -195,3 +195,9 @@ def test_each_figure_of_chats_has_plain_words(page, session):
         "On your examples, it did worse at: answers in valid JSON.",
         "It became too much worse at answering general questions.",
     ]
+
+
+def test_a_chat_that_is_too_long_is_not_said_to_be_in_another_language(page, session):
+    session.add([*CHATS[:3], {"messages": said("see you at the gym " * 60, "yes")}])
+    session.tuned(steps=1, gate=False, replay=0)
+    expect(page.locator("#verdict")).to_contain_text("It skipped 1 example that it could not learn.")
