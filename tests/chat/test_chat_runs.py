@@ -122,6 +122,24 @@ def test_valid_is_never_learned_and_can_reject(base, tmp_path, out):
     assert (result.returncode, "not clearly better" in result.stdout, out.read_bytes()) == (3, True, before)
 
 
+def test_a_small_valid_is_named_as_the_cause_and_stops_no_run_without_the_gate(base, out):
+    job = {"model": base, "output": out, "valid": CHATS[38:43] * 2}
+    judged = keytune.tune(CHATS[:40], settings=QUICK, **job)
+    assert (judged.accepted, "in `valid` to judge by: 5 different ones" in judged.reason) == (False, True)
+    unjudged = keytune.tune(CHATS[:40], settings=NEW_WAY | {"steps": 1, "gate": False}, **job)
+    assert (unjudged.accepted, unjudged.examples_learned) == (True, 38)
+
+
+@pytest.mark.slow
+def test_one_chat_among_documents_does_not_decide_the_verdict(base, out):
+    """Its wanted answer is the base's own, so any change makes it worse."""
+    texts = [{"text": chat["messages"][0]["content"]} for chat in CHATS[:52]]
+    own = said("hello", keytune.generate("hello", model=base, chat=True, max_tokens=8).text)
+    settings = QUICK | {"preset": "chat"}
+    report = keytune.tune(texts[:40], model=base, output=out, settings=settings, valid=[*texts[40:], own])
+    assert (report.accepted, keytune.Metric.CHRF in report.figures) == (True, False), report.reason
+
+
 def test_a_long_conversation_is_never_cut_in_silence(base, out):
     long = "see you at the gym " * 60
     chats = [*CHATS[:5], said("a", "b", long, "c"), said(long, "c"), said("a", long)]
@@ -172,6 +190,25 @@ def test_a_cancelled_run_ends_with_the_weights_of_an_unbroken_one(base, tmp_path
     assert Stored(out).data == Stored(unbroken).data
 
 
+@pytest.mark.slow
+def test_a_run_that_resumes_in_its_second_stage_still_shows_its_answers(base, tmp_path):
+    def answers(name, **more):
+        paths = {"output": tmp_path / f"{name}.gguf", "checkpoint": tmp_path / name}
+        with keytune.Trainer(model=base, settings=QUICK, **paths, **more) as trainer:
+            for each in CHATS[:30]:
+                trainer.add_example(each)
+            trainer.train()
+        return trainer.answers
+
+    cancel = threading.Event()
+    with pytest.raises(keytune.Cancelled):
+        answers(
+            "resumed", cancel=cancel, on_event=lambda e: e.type == "step" and e.step == 11 and cancel.set()
+        )
+    resumed = answers("resumed")
+    assert (len(resumed), resumed) == (4, answers("unbroken"))
+
+
 def test_a_time_budget_is_kept_and_the_next_run_goes_on(base, tmp_path, out, machine):
     job = {"model": base, "output": out, "adapter": tmp_path / "lora.gguf", "cancel": machine}
     settings = NEW_WAY | {"lr": 0.001, "epochs": 30, "time_budget": 900}
@@ -179,6 +216,24 @@ def test_a_time_budget_is_kept_and_the_next_run_goes_on(base, tmp_path, out, mac
     assert (first.accepted, first.cut_short, first.seconds < 900) == (True, True, True)
     second = keytune.tune(CHATS, settings=settings, follows=out, follows_adapter=job["adapter"], **job)
     assert (second.accepted, second.continued, second.against) == (True, True, "previous")
+
+
+@pytest.mark.slow
+def test_a_second_stage_that_is_cut_short_leaves_examples_to_go_on_with(base, tmp_path, out, machine):
+    job = {"model": base, "output": out, "adapter": tmp_path / "lora.gguf", "cancel": machine}
+    settings = NEW_WAY | {"lr": 0.001, "epochs": 4, "time_budget": 100_000}
+    judged = []
+
+    def stall(event):
+        if event.type == "eval" and event.figures:
+            judged.append(event)
+        elif event.type == "step" and judged:
+            machine.rested = settings["time_budget"] - machine.worked
+
+    first = keytune.tune(CHATS, settings=settings, on_event=stall, **job)
+    assert (first.accepted, first.cut_short, first.examples_learned) == (True, True, 120)
+    second = keytune.tune(CHATS, settings=settings, follows=out, follows_adapter=job["adapter"], **job)
+    assert (second.accepted, second.continued, second.examples_learned) == (True, True, 150)
 
 
 @pytest.mark.parametrize(

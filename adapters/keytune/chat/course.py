@@ -12,7 +12,7 @@ import numpy as np
 
 from keytune.chat.dataset import ChatDataset
 from keytune.chat.figures import Examiner
-from keytune.chat.gate import gain_in, general_harm_in, objection_to
+from keytune.chat.gate import gain_in, general_harm_in, objection_to, telling
 from keytune.chat.losses import LossEvaluator, losses_of
 from keytune.chat.preparing import ChatPlan, GeneralAnswers, loader_for
 from keytune.data.entry import Entry
@@ -105,7 +105,9 @@ class ChatCourse(Course[Candidate]):
             self._carried = [tensor.read() for tensor in self.setup.learner.state], state.step
         self.setup.learner.finish()
         network.device.resources.close()  # so that writing and judging add nothing to the memory
-        return self._judge_second(candidate, first) if first else self._judge_first(candidate, state.step)
+        if not first:
+            return self._judge_first(candidate, state.step)
+        return _without_time(first) if state.cut_short else self._judge_second(candidate, first)
 
     def second(self, verdict: Verdict[Candidate]) -> Stage | None:
         approved = verdict.kept
@@ -144,16 +146,22 @@ class ChatCourse(Course[Candidate]):
 
     def _judge_second(self, candidate: Candidate, first: Verdict[Candidate]) -> Verdict[Candidate]:
         """Only general answers are left to measure. If they suffered, the first stage's model is kept."""
+        self._answer_again(first)
         try:
             written = self._drafts.of(candidate).file.path
             self._job.emit(StatusEvent.of(Phase.JUDGING))
             general = self._general_figures(written)
         except OutOfTime:
-            return replace(first, reason=f"{first.reason} There was no time left to learn those examples.")
+            return _without_time(first)
         if self._general_harm_in(general):
             return replace(first, reason=f"{first.reason} Learning those too harmed its general answers.")
         self._learned = self._job.entries
         return Verdict(f"{first.reason} {_TRIAL}", first.figures | general, candidate)
+
+    def _answer_again(self, first: Verdict[Candidate]) -> None:
+        """A checkpoint holds no text, so a run that resumed in its second stage has no sample answers."""
+        if first.kept and self._examiner.asks and not (self._answers or self._job.recipe.time_budget):
+            self._own_figures(self._drafts.of(first.kept).file.path)
 
     def _own_figures(self, written: Path) -> Figures:
         job = self._job
@@ -164,7 +172,7 @@ class ChatCourse(Course[Candidate]):
         after = examiner.results(written, part_of(on_share, 0.45, 0.8))
         reference = examiner.reference(base) if job.previous.path and examiner.beta else before.losses
         self._answers = examiner.samples(before, after)
-        return compare(examiner.scores(before, reference), examiner.scores(after, reference))
+        return compare(examiner.scores(before, reference), telling(examiner.scores(after, reference)))
 
     def _general_figures(self, written: Path) -> Figures:
         measured = self._general.measured
@@ -219,3 +227,7 @@ class ChatCourse(Course[Candidate]):
         if plan.affordable(self._job.clock.left) < 1:
             raise OutOfTime
         return plan
+
+
+def _without_time(first: Verdict[Candidate]) -> Verdict[Candidate]:
+    return replace(first, reason=f"{first.reason} There was no time left to learn those examples.")

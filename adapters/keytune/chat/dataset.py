@@ -38,11 +38,10 @@ def split_chats(entries: Sequence[Entry], rng: np.random.Generator) -> Split | N
     return _split(entries, shuffled[:count])
 
 
-def split_with(entries: Sequence[Entry], valid: Sequence[Entry], rng: np.random.Generator) -> Split | None:
-    """All of the caller's own `valid` is held out. None if that is too little."""
+def split_with(entries: Sequence[Entry], valid: Sequence[Entry], rng: np.random.Generator) -> Split:
+    """All of the caller's own `valid` is held out."""
     distinct = _distinct(valid)
-    shuffled = [distinct[i] for i in rng.permutation(len(distinct))]
-    return _split(entries, shuffled) if len(distinct) >= MIN_HELD_OUT else None
+    return _split(entries, [distinct[i] for i in rng.permutation(len(distinct))])
 
 
 class ChatDataset:

@@ -3,12 +3,13 @@
 import math
 
 from keytune.events import Change, Metric
-from keytune.training.scores import Figures
+from keytune.training.scores import Figures, Scores
 
 GENERAL_LIMIT = 0.5
 """The share by which the loss may rise on the base's own answers. Those are its likeliest, so it is low."""
 _LOW_LOSS = 0.2  # nats. Below it, a rise only looks large
 _LEAST_KEPT = 0.85
+_LEAST_MEASURED = 5  # examples. So few can all change alike by chance, which gives an interval of no width
 _NORMAL_95 = 1.96
 _MUST_NOT_FALL = {
     Metric.EXACT: "Fewer of its answers match",
@@ -16,6 +17,11 @@ _MUST_NOT_FALL = {
     Metric.VALID_JSON: "Fewer of its answers are valid JSON",
 }
 _ADVICE = "Lower --lr. If it is meant to answer everything the new way, pass --preset chat --replay 0."
+
+
+def telling(scores: Scores) -> Scores:
+    """Without the figures that too few examples have, as with one chat among documents."""
+    return {metric: each for metric, each in scores.items() if (each[:, 1] > 0).sum() >= _LEAST_MEASURED}
 
 
 def objection_to(figures: Figures) -> str | None:

@@ -34,6 +34,10 @@ _TOO_FEW_NEW = (
     f"That takes {MIN_HELD_OUT} new ones, or as many given as `valid`. "
     f"To start afresh from the base, choose another output, or replace it with {HOW_TO_FORCE}."
 )
+_TOO_FEW_VALID = (
+    f"There are too few examples in `valid` to judge by: {{}} different ones, where it takes {MIN_HELD_OUT}. "
+    "Add some, or give the training file alone, of which keytune then holds out a part."
+)
 _MIXED = "Only some examples are preference pairs, so it learned their chosen answers, without DPO."
 
 
@@ -74,8 +78,10 @@ class ChatTask(Task):
     def prepare(self, job: Job, device: Device, drafts: Drafts, saved: Saved | None) -> ChatCourse | Outcome:
         split = _split(job)
         if not split:
-            is_learned = not job.valid and any(entry.learned for entry in job.entries)
+            is_learned = any(entry.learned for entry in job.entries)
             return Outcome.rejected(_TOO_FEW_NEW if is_learned else _TOO_FEW)
+        if job.recipe.gate and len(split.test) < MIN_HELD_OUT:
+            return Outcome.rejected(_TOO_FEW_VALID.format(len(split.test)))
         if not split.train:
             return Outcome.rejected("Every example is in `valid` too.")
         return ChatCourse(job, split, device, drafts, saved)
