@@ -4,7 +4,9 @@ import csv
 import datetime
 import io
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import pyarrow
 import pyarrow.parquet
@@ -177,6 +179,13 @@ def test_a_folder_gives_one_split_and_tells_of_other_data(tmp_path, splits):
     assert [file.name for file in keytune.read_files([folder], chats=True).files if file.problem] == [
         str(folder / "more.jsonl")
     ]
+
+
+def test_a_zip_file_gives_one_split_too(tmp_path):
+    folder = folder_of(tmp_path, "train.jsonl", "valid.jsonl", "test.jsonl")
+    packed = Path(shutil.make_archive(tmp_path / "packed", "zip", folder))
+    assert (answers(packed), answers(packed, split="test")) == (["train.jsonl"], ["test.jsonl"])
+    assert len(keytune.parse_examples(packed.read_bytes(), chats=True).examples) == 1
 
 
 def test_a_folder_without_the_split_never_gives_another(tmp_path):

@@ -44,16 +44,14 @@ class _TooMany(InputError):
 class Loader:
     """It counts the messages of all that it loads against one limit."""
 
-    def __init__(self, readers: Sequence[Reader]) -> None:
+    def __init__(self, readers: Sequence[Reader], split: Split | None = None) -> None:
+        """With `split`, it reads only that part of a data set's folder or zip file."""
         self._readers = readers
+        self._split = split
         self._room = limits.MAX_EXAMPLES
 
-    def folder(self, folder: Path, split: Split | None) -> list[LoadedFile]:
-        members = list(in_folder(folder))
-        members, passed_over = files_of(split, members) if split else (members, [])
-        problem = f"it is not among the folder's `{split}` files. To use it, name it too."
-        others = [LoadedFile(member.name, problem=problem) for member in passed_over]
-        return _readable(self._bundle(members, None), str(folder)) + others
+    def folder(self, folder: Path) -> list[LoadedFile]:
+        return self._whole(list(in_folder(folder)), None, str(folder))
 
     def file(self, file: IO[bytes], name: str) -> list[LoadedFile]:
         head = file.read(HEAD_BYTES)
@@ -61,7 +59,13 @@ class Loader:
             return [self._single(head, file, name)]
         file = file if file.seekable() else _in_memory(file, head)
         unzipper = Unzipper(file)
-        return _readable(self._bundle(unzipper.members(file, name), unzipper), name)
+        return self._whole(unzipper.members(file, name), unzipper, name)
+
+    def _whole(self, members: list[Member], unzipper: Unzipper | None, name: str) -> list[LoadedFile]:
+        members, passed_over = files_of(self._split, members) if self._split else (members, [])
+        problem = f"it is not among the data set's `{self._split}` files. To use it, name it too."
+        others = [LoadedFile(member.name, problem=problem) for member in passed_over]
+        return _readable(self._bundle(members, unzipper), name) + others
 
     def _single(self, head: bytes, file: IO[bytes], name: str) -> LoadedFile:
         source, encoding = source_of(head, file, PurePath(name).suffix.lower(), self._readers)

@@ -91,7 +91,7 @@ def read_examples(
     """The examples in a file, a folder or a zip file, or in standard input for `-`. See `parse_examples`.
 
     Args:
-        split: which files to read of a data set's folder that has `train`, `valid` and `test` files.
+        split: which files to read of a data set's folder or zip file that has `train`, `valid` and `test` files.
     """
     return read_files(
         [path], sender=sender, chats=chats, prompt_field=prompt_field, answer_field=answer_field, split=split
@@ -108,14 +108,13 @@ def read_files(
     split: Split = "train",
 ) -> Parsed:
     """Like `read_examples` for several paths, and with a summary of each file."""
-    loader = _loader(sender, chats, prompt_field, answer_field)
-    is_data_set = (chats and not sender) or prompt_field or answer_field
+    loader = _loader(sender, chats, prompt_field, answer_field, split)
     files = []
     names = []
     for path in map(Path, paths):
         name = "standard input" if str(path) == "-" else str(path)
         with errors_naming(name):
-            files += _load(loader, path, name, split if is_data_set else None)
+            files += _load(loader, path, name)
         names.append(name)
     return _select(files, sender, names[0] if len(names) == 1 else "these files")
 
@@ -151,23 +150,25 @@ def parse_examples(
     return _select(files, sender, name)
 
 
-def _loader(sender: Names, chats: bool, prompt_field: Names, answer_field: str | None) -> Loader:
+def _loader(
+    sender: Names, chats: bool, prompt_field: Names, answer_field: str | None, split: Split = "train"
+) -> Loader:
     if not (prompt_field or answer_field):
-        return Loader(CHAT_READERS if chats and not sender else MESSAGE_READERS)
+        return Loader(CHAT_READERS, split) if chats and not sender else Loader(MESSAGE_READERS)
     if sender:
         raise InputError("A data set has no senders. Give either a sender or its fields, and not both.")
-    return Loader([partial(read_columns, Columns(_listed(prompt_field), answer_field or ""))])
+    return Loader([partial(read_columns, Columns(_listed(prompt_field), answer_field or ""))], split)
 
 
 def _listed(names: Names) -> list[str]:
     return [name for name in ([names] if isinstance(names, str) else names or ()) if name]
 
 
-def _load(loader: Loader, path: Path, name: str, split: Split | None) -> list[LoadedFile]:
+def _load(loader: Loader, path: Path, name: str) -> list[LoadedFile]:
     if str(path) == "-":
         return loader.file(sys.stdin.buffer, name)
     if path.is_dir():
-        return loader.folder(path, split)
+        return loader.folder(path)
     with path.open("rb") as file:
         return loader.file(file, name)
 
