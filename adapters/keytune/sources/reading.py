@@ -91,7 +91,7 @@ def read_examples(
     """The examples in a file, a folder or a zip file, or in standard input for `-`. See `parse_examples`.
 
     Args:
-        split: which files to read of a data set's folder or zip file that has `train`, `valid` and `test` files.
+        split: which to read of the `train`, `valid` and `test` files in a folder or zip file.
     """
     return read_files(
         [path], sender=sender, chats=chats, prompt_field=prompt_field, answer_field=answer_field, split=split
