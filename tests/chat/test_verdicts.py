@@ -52,10 +52,12 @@ def answer(model, question):
         ("SELECT a FROM b", "SELECT a FROM bc", False),
         ('{"a": 1, "b": [2]}', '{"b":[2],"a":1}', True),
         ('{"a": 1}', '{"a": 2}', False),
+        ('<tool_call>{"a": 1, "b": 2}</tool_call>', '<tool_call>\n{"b": 2, "a": 1}\n</tool_call>', True),
+        ('<tool_call>{"a": 1}</tool_call>', '{"a": 1}', False),
         ("<think>one way</think>\n4", "<think>another</think> 4", True),
         ("[1]", "[" * 100_000, False),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_an_answer_matches_whatever_its_case_and_spacing(wanted, given, is_right):
     assert matches(wanted, given) == is_right

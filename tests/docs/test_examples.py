@@ -231,7 +231,8 @@ def test_the_service_from_python(server, follow, monkeypatch):
     monkeypatch.setenv("KEYTUNE_TOKEN", environment(server.home)["KEYTUNE_TOKEN"])
     assert follow("docs/service.md", ["python"]).split()[-2:] == ["100%", "succeeded"]
     assert keytune.inspect("from-python.gguf").finetuning_count == 1
-    (correction,) = blocks("docs/service.md", "json")
+    correction, answers = blocks("docs/service.md", "json")
+    assert [*json.loads(answers.code)[0]] == [*keytune.AnswerSample.model_fields]
     assert server.session().add([json.loads(correction.code)])["added"] == 1
 
 

@@ -1,6 +1,7 @@
 """How close a model's answer is to the wanted one."""
 
 import json
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from keytune.events import Metric
 from keytune.training.scores import Scores
 
 _NO_JSON = object()
+_IN_A_CALL = re.compile(r"(?<=<tool_call>).*?(?=</tool_call>)", re.DOTALL)
 
 
 def matching_scores(wanted: Sequence[str | None], given: Sequence[str]) -> Scores:
@@ -31,9 +33,13 @@ def matches(wanted: str, answer: str) -> bool:
 
 
 def _bare(answer: str) -> str:
-    value = _parsed(answer)
-    text = _final(answer) if value is _NO_JSON else json.dumps(value, sort_keys=True, ensure_ascii=False)
+    text = _IN_A_CALL.sub(lambda call: _sorted(call[0]), _sorted(_final(answer)))
     return "".join(text.casefold().split())
+
+
+def _sorted(text: str) -> str:
+    value = _parsed(text)
+    return text if value is _NO_JSON else json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
 def _final(answer: str) -> str:
