@@ -105,11 +105,15 @@ class Drills:
                 yield from [partial(self._keep, words)] * _SOMETIMES
 
     def _for_blocked(self, word: str, is_known: bool, dose: float) -> Iterator[_Drill]:
+        times = round(dose * _SOMETIMES)
         yield from [partial(self._block, word)] * round(dose * _OFTEN)
-        yield from [partial(self._keep if is_known else self._leave, [word])] * round(dose * 2 * _SOMETIMES)
+        if not is_known:
+            yield from [partial(self._leave, [word])] * times
+            return
+        yield from [partial(self._keep, [word])] * 2 * times
         own = [count for count in range(1, len(word)) if word[:count] not in self._allowed_letters]
         if own and self._nearest_whole(word):
-            yield from [partial(self._divert, word, own)] * round(dose * _SOMETIMES)
+            yield from [partial(self._divert, word, own)] * times
 
     def _complete(self, word: str, letters: Sequence[int], _: Window, fork: int) -> Question:
         """The app's search gives an unfinished runner-up the winner's probability, which can put it first.
