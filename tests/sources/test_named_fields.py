@@ -212,7 +212,8 @@ def test_the_commands_take_a_folder_with_its_own_columns(tmp_path, out):
     assert "40 examples. Fields not read: id." in " ".join(
         invoke("read", folder, "--model", base, *fields).stdout.split()
     )
-    tuned = invoke("tune", folder, "--model", base, "-o", out, "--threads=1", "--steps=20", *fields)
+    options = "--threads=1", "--steps=20", "--replay=0"  # a random model has no general answers to keep
+    tuned = invoke("tune", folder, "--model", base, "-o", out, *options, *fields)
     assert (tuned.returncode, "valid.csv" in tuned.stdout, "test" in tuned.stderr) == (0, True, False)
 
     (folder / "test.parquet").write_bytes(as_parquet(rows[:7]))
