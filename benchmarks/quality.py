@@ -150,8 +150,9 @@ def planted(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
     yield ["writer", "planted", "offered with no letter", "within 3 letters", "within 6"]
     for train in options.files:
         text, plants = with_planted(lines(train)[: options.messages])
-        keytune.tune(text, model=options.model, output=(tuned := folder / f"{name(train)}-planted.gguf"))
-        yield [name(train), len(plants), *drawn_out(tuned, plants)]
+        tuned = folder / f"{name(train)}-planted.gguf"
+        report = keytune.tune(text, model=options.model, output=tuned)
+        yield [name(train), len(plants), *(drawn_out(tuned, plants) if report.accepted else [report.reason])]
 
 
 def block(options: argparse.Namespace, _: list[str], folder: Path) -> Rows:
