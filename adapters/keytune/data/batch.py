@@ -176,8 +176,16 @@ class Batch:
 
     def fed(self) -> tuple[Tokens, Tokens]:
         """The tokens and the positions, with the openings in them."""
-        shared, token, position = np.moveaxis(self.openings, -1, 0)
+        shared, token, position = self.openings.transpose(2, 0, 1)
         return np.where((shared > 0) & (self.positions == 0), token, self.tokens), self.positions + position
+
+    def parents(self) -> NDArray[np.intp]:
+        """The last other place that each one sees, counted through all the rows, or -1."""
+        rows, context = self.tokens.shape
+        columns = np.arange(context)
+        forks = np.where(self.positions > 0, self.origins + self.positions, self.openings[..., 0])
+        after = np.where(self.starts < columns, columns, forks)
+        return np.where(after > 0, after + context * np.arange(rows)[:, None], 0) - 1
 
     def visible(self) -> NDArray[np.bool_]:
         """[rows, query, key]: a place sees its own run up to itself, and in a question the shared tokens."""

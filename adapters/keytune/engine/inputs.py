@@ -74,7 +74,9 @@ def kv_tensors(device: Device, shape: Architecture, rows: int, length: int) -> l
 
 
 def _mask(visible: NDArray[np.bool_]) -> Floats:
-    return np.where(visible, np.float32(0), np.float32(-np.inf))
+    """0 or -inf, whose bits are those of -1 << 23. `np.where` takes several times as long."""
+    bits: NDArray[np.int32] = np.left_shift(visible.view(np.int8) - np.int8(1), 23, dtype=np.int32)
+    return bits.view(np.float32)
 
 
 def checked_tokens(tokens: NDArray[np.int32], shape: Architecture) -> NDArray[np.int32]:

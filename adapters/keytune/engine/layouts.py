@@ -76,9 +76,10 @@ class TreeLayout:
         if batch.tokens.size != self._wanted.size:
             raise ValueError(f"a batch of {batch.tokens.shape} does not fit {self._wanted.size} places")
         tree = Tree.of(batch, wanted, self._network.shape.width)
-        unused = self._wanted.size - len(tree.tokens)
+        visible = np.zeros((len(tree.tokens), self._wanted.size), np.bool_)
+        visible[:, : len(visible)] = tree.visible
         if len(wanted):
-            self._inputs.feed_arrays(tree.tokens, tree.positions, np.pad(tree.visible, ((0, 0), (0, unused))))
+            self._inputs.feed_arrays(tree.tokens, tree.positions, visible)
             self._inputs.offsets.write(tree.offsets)
         self._wanted.clear()
         self._wanted.write(tree.wanted)

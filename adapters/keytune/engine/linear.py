@@ -9,7 +9,7 @@ from keytune.engine.parameter import Parameter
 from keytune.engine.stored import StoredWeight
 from keytune.engine.tiled import TiledWeight
 from keytune.ggml.device import Tensor
-from keytune.ggml.stock import LoraPair, StockGraph
+from keytune.ggml.stock import LoraPair, StockGraph, TokenSum
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Linear:
 
     def again(self, g: StockGraph, x: Input) -> None:
         """As much of the forward pass as the backward pass needs."""
-        self._u = g.narrow(x(), self._there) if self._there else None
+        self._u = self._narrow(g, x, self._there)
 
     def backward(
         self, g: StockGraph, dy: Tensor, x: Input, plus: Tensor | None = None, exact: Tensor | None = None
@@ -70,7 +70,11 @@ class Linear:
 
     def learn(self, g: StockGraph, dy: Tensor, x: Input) -> None:
         """The backward pass where nothing below needs dx."""
-        self._add_gradients(g, dy, g.narrow(dy, self._back) if self._back else None, x, None)
+        self._add_gradients(g, dy, self._narrow(g, lambda: dy, self._back), x, None)
+
+    def _narrow(self, g: StockGraph, x: Input, lora: LoraPair | None) -> Tensor | None:
+        weight = self._weight
+        return weight.narrow(g, x(), lora) if lora and not isinstance(weight, DenseWeight) else None
 
     def _add_gradients(
         self, g: StockGraph, dy: Tensor, du: Tensor | None, x: Input, exact: Tensor | None
@@ -80,4 +84,5 @@ class Linear:
         if isinstance(self._weight, DenseWeight):
             self._weight.add_gradient(g, dy, x(), exact)
         elif self._lora and self._u and du:
-            g.add_outer_products((self._lora.b.gradient, self._u, dy), (self._lora.a.gradient, du, x()))
+            of_b = TokenSum(self._lora.b.gradient, self._u, dy)
+            self._weight.add_adapter_gradients(g, of_b, TokenSum(self._lora.a.gradient, du, x()))

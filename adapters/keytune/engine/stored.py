@@ -12,7 +12,7 @@ from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import quantise
 from keytune.ggml.gpus import CPU
-from keytune.ggml.stock import LoraPair, Mapped, StockGraph
+from keytune.ggml.stock import LoraPair, Mapped, StockGraph, TokenSum
 
 _BAND = 256  # rows, which are whole blocks of any type
 
@@ -40,6 +40,12 @@ class StoredWeight:
         else:
             dx = self._pull_back(g, dy, plus)
         return g.low_rank(dy, lora, dx) if lora else Mapped(dx, None)
+
+    def narrow(self, g: StockGraph, x: Tensor, lora: LoraPair) -> Tensor:
+        return g.narrow(x, lora)
+
+    def add_adapter_gradients(self, g: StockGraph, of_b: TokenSum, of_a: TokenSum) -> None:
+        g.add_outer_products(of_b, of_a)
 
     def _pull_back(self, g: StockGraph, dy: Tensor, plus: Tensor | None) -> Tensor:
         for rows, piece in self._transposed:

@@ -11,8 +11,8 @@ from keytune.files.container import TensorInfo, TensorType
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats, dequantise
-from keytune.ggml.fused import FusedGraph, Tiles
-from keytune.ggml.stock import LoraPair, Mapped, StockGraph
+from keytune.ggml.fused import MAX_INT8_RANK, FusedGraph, Tiles
+from keytune.ggml.stock import LoraPair, Mapped, StockGraph, TokenSum
 
 _BLOCK = 256
 _PANEL = 32
@@ -22,6 +22,7 @@ _TOP_FACTOR = 127
 _Q6_K = np.dtype([("levels", "u1", 192), ("factors", "i1", 16), ("scale", "<f2")])
 _BAND_WEIGHTS = 1 << 17
 _TINY = np.float32(1e-12)
+_LEAST_SCALE = 0.5  # of the mean
 _ROOMY_RMS = 14
 """Of 7-bit weights. Up to here, nine in ten tiles take the faster sum of int8.h."""
 
@@ -44,7 +45,7 @@ class TiledWeight:
         values = device.tensor((height, inputs), TensorType.I8)
         tile_factors = device.tensor((height, inputs // _TILE), TensorType.I8)
         block_scales = device.tensor((height, -(-inputs // _BLOCK)))
-        output_scales = device.tensor((height,))
+        output_scales = np.zeros(height, np.float32)
 
         def write(start: int) -> None:
             rows = range(start, min(start + band, outputs))
@@ -55,22 +56,40 @@ class TiledWeight:
                 by_panel = _whole_panels(part).reshape(-1, _PANEL, part.shape[1])
                 tensor.write(by_panel.swapaxes(1, 2), start * part[0].nbytes)
             levels *= (factors * _for_tiles(scales, factors.shape[1]))[..., None]
-            coarse = _output_scales(levels.reshape(-1, inputs), top)
-            output_scales.write(np.maximum(_whole_panels(coarse), _TINY), start * coarse.itemsize)
+            output_scales[rows.start : rows.stop] = _output_scales(levels.reshape(-1, inputs), top)
 
         with ThreadPoolExecutor(device.threads) as pool:
             list(pool.map(write, range(0, outputs, band)))
-        self._tiles = Tiles(
-            values, tile_factors, block_scales, output_scales, 6 if exact else bits, outputs, inputs
-        )
+        # dy is rounded at these scales, and an adapter needs it also where the weights are tiny.
+        least = max(_TINY, _LEAST_SCALE * output_scales[:outputs].mean())
+        floored = device.holding(output_scales.clip(min=least))
+        self._tiles = Tiles(values, tile_factors, block_scales, floored, 6 if exact else bits, outputs, inputs)
 
     def forward(self, g: StockGraph, x: Tensor, lora: LoraPair | None, plus: Tensor | None) -> Mapped:
+        if lora and _is_wide(lora.down.shape[0]):
+            return g.low_rank(x, lora, self.forward(g, x, None, plus).y)
         return cast(FusedGraph, g).linear(x, self._tiles, lora, plus)
 
     def backward(
         self, g: StockGraph, dy: Tensor, lora: LoraPair | None, plus: Tensor | None, exact: Tensor | None
     ) -> Mapped:
+        if lora and _is_wide(lora.down.shape[0]):
+            return g.low_rank(dy, lora, self.backward(g, dy, None, plus, exact).y)
         return cast(FusedGraph, g).linear_back(dy, self._tiles, lora, plus, exact)
+
+    def narrow(self, g: StockGraph, x: Tensor, lora: LoraPair) -> Tensor:
+        return g.narrow(x, lora) if _is_wide(lora.down.shape[0]) else cast(FusedGraph, g).narrow_int8(x, lora)
+
+    def add_adapter_gradients(self, g: StockGraph, of_b: TokenSum, of_a: TokenSum) -> None:
+        if _is_wide(of_b.total.shape[0]):
+            g.add_outer_products(of_b, of_a)
+        else:
+            cast(FusedGraph, g).add_outer_products_int8(of_b, of_a)
+
+
+def _is_wide(rank: int) -> bool:
+    """Only an adapter that was imported can be. Its products stay in float32."""
+    return rank > MAX_INT8_RANK
 
 
 class _Parts(NamedTuple):

@@ -1,5 +1,7 @@
 """A batch as one tree of tokens, in which nothing is computed twice or in vain."""
 
+from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,38 +31,50 @@ class Tree(NamedTuple):
     @classmethod
     def of(cls, batch: Batch, wanted: Places, width: int) -> Self:
         """It leaves out what no `wanted` place sees. `width` is that of an embedding."""
-        context = batch.tokens.shape[1]
         tokens, positions = (array.ravel() for array in batch.fed())
-        offsets = _offsets(batch, width)
-        is_moved = offsets.any(-1)
-        viewers, columns = np.nonzero(batch.visible().reshape(-1, context))
-        seen = viewers - viewers % context + columns
+        parents = batch.parents().ravel().tolist()
+        moved, moves = _moves(batch, width)
+        apart = np.zeros(len(tokens), np.intp)  # a place with an offset is like no other
+        apart[moved] = moved + 1
+        fed = list(zip(tokens.tolist(), positions.tolist(), apart.tolist(), strict=True))
 
-        parents = np.full(len(tokens), _ROOT)
-        np.maximum.at(parents, viewers, np.where(seen < viewers, seen, _ROOT))
-        needed = np.unique(seen[np.isin(viewers, wanted)])
-        fed = np.stack([parents, tokens, positions, np.where(is_moved, np.arange(len(tokens)), -1)], -1)
-        nodes = _nodes(needed, fed)
+        numbers: dict[tuple[int, object], int] = {}
+        node_of = [_ROOT] * (len(tokens) + 1)  # the last is the root's
+        kept = []
+        sights = []  # a bit for each node that a node sees
+        for place in _with_ancestors(wanted, parents):
+            parent = node_of[parents[place]]
+            node = node_of[place] = numbers.setdefault((parent, fed[place]), len(kept))
+            if node == len(kept):
+                kept.append(place)
+                sights.append(1 << node | (0 if parent == _ROOT else sights[parent]))
 
-        _, first = np.unique(nodes[needed], return_index=True)
-        kept = needed[first]
-        visible = np.zeros((len(kept), len(kept)), np.bool_)
-        in_tree = np.isin(viewers, kept)
-        visible[nodes[viewers[in_tree]], nodes[seen[in_tree]]] = True
-        return cls(tokens[kept], positions[kept], offsets[kept], visible, nodes[wanted])
-
-
-def _nodes(needed: Places, fed: NDArray[np.intp]) -> Tokens:
-    """Numbers the needed places. A row of `fed` has a place's parent, and then all that tells it apart."""
-    numbers: dict[tuple[int, ...], int] = {}
-    node_of = {_ROOT: _ROOT}
-    for place, (parent, *own) in zip(needed.tolist(), fed[needed].tolist(), strict=True):
-        node_of[place] = numbers.setdefault((node_of[parent], *own), len(numbers))
-    return np.array([node_of.get(place, _ROOT) for place in range(len(fed))], np.int32)
+        nodes = np.array(node_of, np.int32)
+        offsets = np.zeros((len(kept) + 1, width), np.float32)  # the last takes those that are left out
+        offsets[nodes[moved]] = moves
+        return cls(tokens[kept], positions[kept], offsets[:-1], _as_matrix(sights), nodes[wanted])
 
 
-def _offsets(batch: Batch, width: int) -> Floats:
-    offsets = np.zeros((*batch.tokens.shape, width), np.float32)
-    for row, column, values in batch.offsets:
-        offsets[row, column : column + len(values)] = values
-    return offsets.reshape(-1, width)
+def _with_ancestors(wanted: Places, parents: list[int]) -> Iterator[int]:
+    is_needed = [False] * len(parents)
+    for place in wanted.tolist():
+        while place != _ROOT and not is_needed[place]:
+            is_needed[place] = True
+            place = parents[place]
+    return compress(range(len(parents)), is_needed)
+
+
+def _moves(batch: Batch, width: int) -> tuple[Places, Floats]:
+    """The places that have an offset, and those offsets."""
+    context = batch.tokens.shape[1]
+    runs = ((row * context + column, len(values)) for row, column, values in batch.offsets)
+    places = np.array([start + i for start, length in runs for i in range(length)], np.intp)
+    moves = np.concatenate([np.empty((0, width), np.float32), *(values for *_, values in batch.offsets)])
+    is_moved = moves.any(-1)
+    return places[is_moved], moves[is_moved]
+
+
+def _as_matrix(rows: list[int]) -> NDArray[np.bool_]:
+    size = (len(rows) + 7) // 8
+    data = np.frombuffer(b"".join([row.to_bytes(size, "little") for row in rows]), np.uint8)
+    return np.unpackbits(data.reshape(len(rows), size), 1, len(rows), "little").view(np.bool_)

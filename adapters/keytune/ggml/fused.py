@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 from keytune.ggml.device import Count, Device, Tensor
 from keytune.ggml.kernels import Kernels
-from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph
+from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph, TokenSum
 
+MAX_INT8_RANK = 256
 _ALIGNMENT = 16  # floats
 _QUEUE = 32  # floats of room for a thread's `queue`, so that no two share a cache line
+_TILE = 16  # queries, as in attention.c
 _ALL_THREADS = -1
 _F32 = 0
 _MATRIX = struct.Struct("Pqq")
@@ -53,6 +55,7 @@ class FusedGraph(StockGraph):
         super().__init__(device, capacity)
         self._kernels = kernels
         self._turns = dict[Places, Tensor]()
+        self._sights = dict[Places, Tensor]()
         self._calls: list[tuple[ctypes.Array[ctypes.c_char], list[_Argument]]] = []
         self._live: Tensor | None = None
         self._flash_masks: dict[Tensor, Tensor] | None = None
@@ -95,13 +98,16 @@ class FusedGraph(StockGraph):
         return d_gate, d_up
 
     def narrow(self, x: Tensor, lora: LoraPair) -> Tensor:
-        return self._linear(x, 0, lora, None, None, None, backward=False)[1]
+        return self._mapped("low_rank", x, 0, lora, None, [float(lora.gain)])[1]
 
     def low_rank(self, x: Tensor, lora: LoraPair, plus: Tensor) -> Mapped:
-        return Mapped(*self._linear(x, plus.shape[-1], lora, plus, None, None, backward=False))
+        return Mapped(*self._mapped("low_rank", x, plus.shape[-1], lora, plus, [float(lora.gain)]))
+
+    def add_outer_products(self, first: TokenSum, second: TokenSum) -> None:
+        self._call("outer_products", [], *first, *second)
 
     def linear(self, x: Tensor, w: Tiles, lora: LoraPair | None, plus: Tensor | None) -> Mapped:
-        """x @ wᵀ, with the adapter beside it."""
+        """x @ wᵀ, with an adapter of up to `MAX_INT8_RANK` beside it."""
         return Mapped(*self._linear(x, w.outputs, lora, plus, w, None, backward=False))
 
     def linear_back(
@@ -110,9 +116,12 @@ class FusedGraph(StockGraph):
         """dy @ w. In each row, the column that `exact` names is not rounded."""
         return Mapped(*self._linear(dy, w.inputs, lora, plus, w, exact, backward=True))
 
-    def add_outer_products(self, *sums: tuple[Tensor, Tensor, Tensor]) -> None:
-        first, second = sums
-        self._call("outer_products", [], *first, *second)
+    def narrow_int8(self, x: Tensor, lora: LoraPair) -> Tensor:
+        """The u that `linear` gives."""
+        return self._linear(x, 0, lora, None, None, None, backward=False)[1]
+
+    def add_outer_products_int8(self, first: TokenSum, second: TokenSum) -> None:
+        self._call("outer_products_int8", [], *first, *second, self._scratch("rounded"))
 
     def dense(self, x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
         return self._call("dense", [(x.shape[0], w.shape[0])], x, w, plus, self._scratch("dense"), False)[0]
@@ -144,16 +153,19 @@ class FusedGraph(StockGraph):
         return self._call("cross_entropy", [goal.hard.shape], logits, base, *goal, floor)[0], logits
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache | None = None) -> Tensor:
-        if cache and self._flash_masks is not None:
+        if not cache:
+            return self._call("attention", [q.shape], q, k, v, *self._within_batch(at))[0]
+        if self._flash_masks is not None:
             if at.mask not in self._flash_masks:
                 self._flash_masks[at.mask] = self.halve(at.mask)
-            return self._tiled_attention(q, k, v, at._replace(mask=self._flash_masks[at.mask]), cache)
-        return self._call("attention", [q.shape], q, k, v, *self._places(at), lasting=cache or [None] * 3)[0]
+            return self._flash_attention(q, k, v, at._replace(mask=self._flash_masks[at.mask]), cache)
+        *_, context, keys = at.mask.shape
+        scratch = _Scratch(2 * _aligned(keys) + at.head_size)
+        arguments = q, k, v, at.mask, scratch, *self._rope(at), context
+        return self._call("cached_attention", [q.shape], *arguments, lasting=cache)[0]
 
     def attention_back(self, dy: Tensor, q: Tensor, k: Tensor, v: Tensor, at: Places) -> list[Tensor]:
-        return self._call(
-            "attention_back", [q.shape, k.shape, v.shape], dy, q, k, v, *self._places(at), *[None] * 3
-        )
+        return self._call("attention_back", [q.shape, k.shape, v.shape], dy, q, k, v, *self._within_batch(at))
 
     def measure_all(self, slopes: Tensor, each: Sequence[Sequence[Tensor]]) -> Tensor:
         """Each has a value and a gradient."""
@@ -168,7 +180,7 @@ class FusedGraph(StockGraph):
         scratch = _Scratch(4 * max(min(value.shape) for value, *_ in each) ** 2)
         self._call("muon", [], args, scratch, *constants, len(each), lasting=[*chain(*each)])
 
-    def _tiled_attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache) -> Tensor:
+    def _flash_attention(self, q: Tensor, k: Tensor, v: Tensor, at: Places, cache: KVCache) -> Tensor:
         """ggml's. Ours takes a query at a time, and has work for only as many threads as key-value heads."""
         rows, _, context, _ = at.mask.shape
         queries, k, v = self._by_head(q, k, v, at)
@@ -176,14 +188,20 @@ class FusedGraph(StockGraph):
         keys, values = self.put(cache.keys, cache.slots, k), self.put(cache.values, cache.slots, v)
         return self.reshape(self.flash_attention(queries, keys, values, at.mask), *q.shape)
 
-    def _places(self, at: Places) -> list[_Argument]:
+    def _rope(self, at: Places) -> list[_Argument]:
         base, factors, halves = at.rope
         if at not in self._turns:
             shape = at.positions.size, 2 * at.head_size
             self._turns[at] = self._call("turns", [shape], at.positions, factors, float(base), halves)[0]
-        *_, context, keys = at.mask.shape
-        scratch = _Scratch(5 * context * at.head_size + 3 * _aligned(keys))  # its `workspace`
-        return [at.mask, self._turns[at], scratch, at.head_size, context, halves]
+        return [self._turns[at], at.head_size, halves]
+
+    def _within_batch(self, at: Places) -> list[_Argument]:
+        rows, _, context, _ = at.mask.shape
+        if at not in self._sights:
+            shape = rows * math.ceil(context / _TILE), 1 + context
+            self._sights[at] = self._call("sights", [shape], at.mask, context)[0]
+        workspace = 7 * _aligned(context * at.head_size) + 2 * _TILE * (context + at.head_size)
+        return [self._sights[at], _Scratch(workspace), *self._rope(at), context]
 
     def _linear(
         self,
@@ -196,25 +214,29 @@ class FusedGraph(StockGraph):
         *,
         backward: bool,
     ) -> list[Tensor]:
-        down, up, gain = lora or (None, None, 0)
-        tiles = w[:4] if w else [None] * 4
+        gain = float(lora.gain if lora else 0)
+        more = exact, self._scratch("rounded"), gain, backward, w.bits if w else 0
+        return self._mapped("linear", x, columns, lora, plus, more, w[:4] if w else [None] * 4)
+
+    def _mapped(
+        self,
+        name: str,
+        x: Tensor,
+        columns: int,
+        lora: LoraPair | None,
+        plus: Tensor | None,
+        more: Sequence[_Argument],
+        lasting: Sequence[Tensor | None] = (),
+    ) -> list[Tensor]:
+        """y, which has so many columns, and u."""
+        down, up, _ = lora or (None, None, 0)
         y_shape = (x.shape[0], columns)
         u_shape = (x.shape[0], down.shape[0] if down else 0)
-        arguments = (
-            x,
-            plus,
-            down,
-            up,
-            exact,
-            self._scratch("rounded"),
-            float(gain),
-            backward,
-            w.bits if w else 0,
-        )
-        if backward or not (columns and down):
-            return self._call("linear", [y_shape, u_shape], *arguments, lasting=tiles)
-        u = self._blank(u_shape)  # it is kept for the backward pass, and as a view it would keep y too
-        return [*self._call("linear", [y_shape], u, *arguments, lasting=tiles), u]
+        arguments = x, plus, down, up, *more
+        if not (columns and down):
+            return self._call(name, [y_shape, u_shape], *arguments, lasting=lasting)
+        u = self._blank(u_shape)  # it may be kept for the backward pass, and as a view it would keep y too
+        return [*self._call(name, [y_shape], u, *arguments, lasting=lasting), u]
 
     def _scratch(self, operation: str) -> _Scratch:
         return _Scratch(self._kernels.constant(f"{operation}_scratch"))

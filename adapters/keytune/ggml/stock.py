@@ -38,6 +38,14 @@ class Mapped(NamedTuple):
     u: Tensor | None
 
 
+class TokenSum(NamedTuple):
+    """total += xᵀ @ y"""
+
+    total: Tensor
+    x: Tensor
+    y: Tensor
+
+
 class Places(NamedTuple):
     """Where each token stands, and what it may see."""
 
@@ -121,9 +129,8 @@ class StockGraph(Graph):
         u = self.narrow(x, lora)
         return Mapped(self.add(plus, self.thin_product(u, lora.up)), u)
 
-    def add_outer_products(self, *sums: tuple[Tensor, Tensor, Tensor]) -> None:
-        """total += xᵀ @ y, for two of (total, x, y)."""
-        for total, x, y in sums:
+    def add_outer_products(self, first: TokenSum, second: TokenSum) -> None:
+        for total, x, y in first, second:
             self.accumulate(total, self.outer(x, y))
 
     def dense(self, x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:

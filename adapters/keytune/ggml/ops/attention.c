@@ -1,225 +1,172 @@
-/* Attention with RoPE, straight from and to [tokens, heads * size].
+/* Attention within a batch, straight from and to [tokens, heads * size].
  *
- * A row holds many short lines and questions, and a search's cache many branches, so a query sees few of the keys.
- * Only those are worked on, a query at a time. The backward pass finds the probabilities again, so memory grows with
- * the context and not with its square. No query may see a key to its right.
+ * A row holds many short lines and questions, so a TILE of queries sees few of the keys. Only those are gathered. The
+ * queries lie side by side in a vector, so no sum runs across one. The backward pass finds the probabilities again, so
+ * memory grows with the context and not with its square. No query may see a key to its right.
  */
-#include "product.h"
+#include "rope.h"
 
-#define RUN 8 /* vectors of a head that stay in registers */
+#define TILE 16
+#define EACH_LANE_GROUP(v) UNROLLED(v, TILE / LANES)
 
-struct attention {
-    matrix mixed; /* backward, its gradient */
-    matrix q, k, v, mask;
-    matrix turns; /* for each token, cos for each value of a head, then -sin for the first of a pair and sin for the second */
-    matrix scratch;
-    whole size, context;
-    whole halves;        /* RoPE pairs the two halves of a head, and not neighbours */
-    matrix keys, values; /* a memory, [rows, kv_heads, slots, size], which k and v join first */
-    indices slots;       /* rising */
-};
+/* A row of `sights` for each tile: how many keys it sees, and then each one's place << TILE | a bit for each query. */
+struct sights { matrix sights, mask; whole context; };
 
+OP(sights) {
+    whole tiles = round_up(op->context, TILE) / TILE;
+    span own = share(op->sights.rows, 1, thread, threads);
+    for (whole tile = own.start; tile < own.stop; tile++) {
+        whole start = tile % tiles * TILE, first = tile / tiles * op->context + start;
+        whole queries = least(least(TILE, op->context - start), live - first);
+        uint32_t *sights = (uint32_t *)row_of(op->sights, tile), count = 0;
+        if (queries > 0) EACH_VECTOR(key, left, start + queries) {
+            ints viewers = {0};
+            for (whole i = 0; i < queries; i++)
+                viewers |= (load_or(row_of(op->mask, first + i) + key, left, -INFINITY) > -INFINITY) & (1 << i);
+            for (unsigned bits = bits_of(viewers != 0); bits; bits &= bits - 1)
+                sights[++count] = (key + __builtin_ctz(bits)) << TILE | viewers[__builtin_ctz(bits)];
+        }
+        *sights = count;
+    }
+}
+
+struct attention { matrix mixed /* backward, its gradient */, q, k, v, sights, scratch; rope rope; whole context; };
 struct attention_back { matrix dq, dk, dv; struct attention of; };
 
-/* One head of one row. `seen` has the keys that a query sees, and `p` and `dp` a value for each. */
-typedef struct { float *q, *k, *v, *dk, *dv, *p, *dp; int32_t *seen; } workspace;
-typedef uint64_t pairs __attribute__((vector_size(4 * LANES)));
+typedef float (*by_query)[TILE];
 
-static workspace workspace_of(const struct attention *op, int thread) {
-    whole head = op->context * op->size, keys = round_up(op->mask.columns, 16);
-    float *q = row_of(op->scratch, thread), *p = q + 5 * head;
-    return (workspace){q, q + head, q + 2 * head, q + 3 * head, q + 4 * head, p, p + keys, (int32_t *)(p + 2 * keys)};
+/* A thread's scratch, for one key-value head of one row. */
+typedef struct {
+    float *k, *dk, *dv;                           /* [context, size] */
+    float *seen_k, *seen_v, *seen_dk, *seen_dv;   /* the same, but of a tile's keys alone */
+    by_query p, dp;                               /* [its keys, TILE] */
+    float *q;                                     /* [TILE, size] */
+    by_query across;                              /* [size, TILE] */
+    whole row, tokens, kv_head;                   /* the row's first token, and how many are live */
+    whole first, queries, keys;                   /* the same of the tile */
+    const uint32_t *sights;
+} workspace;
+
+static workspace start_task(const struct attention *op, whole task, whole tokens, int thread) {
+    whole size = op->rope.size, kv_heads = op->k.columns / size, head = round_up(op->context * size, 16);
+    float *k = row_of(op->scratch, thread), *p = k + 7 * head, *q = p + 2 * op->context * TILE;
+    workspace w = {.k = k, .dk = k + head, .dv = k + 2 * head, .seen_k = k + 3 * head, .seen_v = k + 4 * head,
+                   .seen_dk = k + 5 * head, .seen_dv = k + 6 * head, .p = (by_query)p, .dp = (by_query)p + op->context,
+                   .q = q, .across = (by_query)(q + TILE * size), .row = task / kv_heads * op->context, .kv_head = task % kv_heads};
+    w.tokens = least(op->context, tokens - w.row);
+    rotate(&op->rope, w.row, (block){w.k, size, w.tokens, size}, view_of(head_of(op->k, w.row, w.tokens, w.kv_head, size)), 1);
+    return w;
 }
 
-INLINE float *head_of(const struct attention *op, matrix m, whole token, whole head) {
-    return row_of(m, token) + head * op->size;
-}
-
-INLINE floats turned(floats x, floats partner, const float *turn, whole size, whole left, float direction) {
-    return x * load(turn, left) + direction * partner * load(turn + size, left);
-}
-
-static void rotate(const struct attention *op, whole first, float *to, whole stride, view from, float direction) {
-    whole size = op->size, half = size / 2;
-    for (whole t = 0; t < op->context; t++, to += stride, from.data += from.down) {
-        const float *turn = row_of(op->turns, first + t);
-        if (op->halves) EACH_VECTOR(i, left, half) {
-            floats low = load(from.data + i, left), high = load(from.data + half + i, left);
-            store(to + i, left, turned(low, high, turn + i, size, left, direction));
-            store(to + half + i, left, turned(high, low, turn + half + i, size, left, direction));
-        }
-        else EACH_VECTOR(i, left, size) {
-            floats x = load(from.data + i, left), swapped = (floats)((pairs)x << 32 | (pairs)x >> 32);
-            store(to + i, left, turned(x, swapped, turn + i, size, left, direction));
+INLINE void start_tile(const struct attention *op, workspace *w, whole start, whole size) {
+    const uint32_t *sights = (uint32_t *)row_of(op->sights, w->row / op->context * (round_up(op->context, TILE) / TILE) + start / TILE);
+    const float *v = row_of(op->v, w->row) + w->kv_head * size;
+    w->first = w->row + start, w->queries = least(TILE, w->tokens - start), w->keys = *sights, w->sights = sights + 1;
+    for (whole j = 0; j < w->keys; j++) {
+        whole key = w->sights[j] >> TILE;
+        _Pragma("GCC unroll 4") EACH_VECTOR(i, left, size) {
+            store(w->seen_k + j * size + i, left, load(w->k + key * size + i, left));
+            store(w->seen_v + j * size + i, left, load(v + key * op->v.columns + i, left));
         }
     }
 }
 
-static void take_rotated(const struct attention *op, float *to, matrix from, whole first, whole head) {
-    rotate(op, first, to, op->size, plain(head_of(op, from, first, head), from.columns), 1);
+/* to = gain * seen @ rowsᵀ, for a row of each query. */
+static void meet(const workspace *w, by_query to, float gain, const float *seen, view rows, whole size) {
+    if (w->queries < TILE) memset(w->across, 0, size * sizeof *w->across);
+    transpose((block){*w->across, TILE, size, w->queries}, rows);
+    multiply((block){*to, TILE, w->keys, TILE}, SET, gain, plain(seen, size), plain(*w->across, TILE), size);
 }
 
-static void copy_head(const struct attention *op, float *to, whole stride, view from) {
-    for (whole t = 0; t < op->context; t++) memcpy(to + t * stride, from.data + t * from.down, op->size * sizeof *to);
-}
-
-/* Fills `seen` from a row of the mask, and gives their count. */
-INLINE whole find_keys(int32_t *seen, const float *mask, whole keys) {
-    whole count = 0;
-    EACH_VECTOR(i, left, keys)
-        for (unsigned bits = bits_of(load_or(mask + i, left, -INFINITY) > -INFINITY); bits; bits &= bits - 1)
-            seen[count++] = i + __builtin_ctz(bits);
-    return count;
-}
-
-/* to[j] = x · table[seen[j]] */
-INLINE void dots(float *to, const float *x, const float *table, const int32_t *seen, whole count, whole size) {
-    for (whole j = 0; j < count; j += 4) {
-        floats sums[4] = {{0}};
-        const float *rows[4];
-        UNROLLED(r, 4) rows[r] = table + seen[least(j + r, count - 1)] * size;
-        _Pragma("GCC unroll 4") EACH_VECTOR(i, left, size) UNROLLED(r, 4) sums[r] += load(x + i, left) * load(rows[r] + i, left);
-        UNROLLED(r, 4) to[least(j + r, count - 1)] = total(sums[r]);
-    }
-}
-
-/* to = Σ weights[j] * table[seen[j]] */
-INLINE void mix(float *to, const float *weights, const float *table, const int32_t *seen, whole count, whole size) {
-    for (whole at = 0; at < size; at += RUN * LANES) {
-        floats sums[RUN] = {{0}};
-        for (whole j = 0; j < count; j++) UNROLLED(v, RUN) {
-            whole i = at + v * LANES;
-            if (i < size) sums[v] += weights[j] * load(table + seen[j] * size + i, size - i);
+/* It fills `q` and `p`. */
+static void find_probabilities(const struct attention *op, const workspace *w, whole head) {
+    static const int32_t places[TILE] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    whole size = op->rope.size;
+    rotate(&op->rope, w->first, (block){w->q, size, w->queries, size}, view_of(head_of(op->q, w->first, w->queries, head, size)), 1);
+    meet(w, w->p, 1 / sqrtf(size), w->seen_k, plain(w->q, size), size);
+    EACH_LANE_GROUP(v) {
+        ints own = (ints)load((const float *)places + v * LANES, LANES);
+        floats top = splat(-1e30f), sum = {0};
+        for (whole j = 0; j < w->keys; j++) {
+            float *at = w->p[j] + v * LANES;
+            floats score = (floats)choose((own & (int32_t)w->sights[j]) != 0, (ints)load(at, LANES), (ints)splat(-INFINITY));
+            store(at, LANES, score);
+            top = larger(top, score);
         }
-        UNROLLED(v, RUN) if (at + v * LANES < size) store(to + at + v * LANES, size - at - v * LANES, sums[v]);
+        for (whole j = 0; j < w->keys; j++) {
+            floats odds = exponential(load(w->p[j] + v * LANES, LANES) - top);
+            store(w->p[j] + v * LANES, LANES, odds);
+            sum += odds;
+        }
+        floats inverse = 1 / larger(splat(1e-30f), sum); /* a lane past the last query sees nothing */
+        for (whole j = 0; j < w->keys; j++) store(w->p[j] + v * LANES, LANES, load(w->p[j] + v * LANES, LANES) * inverse);
     }
 }
 
-/* table[seen[j]] += weights[j] * x */
-INLINE void spread(float *table, const float *weights, const float *x, const int32_t *seen, whole count, whole size) {
-    for (whole at = 0; at < size; at += RUN * LANES) {
-        floats values[RUN];
-        UNROLLED(v, RUN) values[v] = at + v * LANES < size ? load(x + at + v * LANES, size - at - v * LANES) : splat(0);
-        for (whole j = 0; j < count; j++) {
-            float *row = table + seen[j] * size, weight = weights[j];
-            UNROLLED(v, RUN) {
-                whole i = at + v * LANES;
-                if (i < size) store(row + i, size - i, load(row + i, size - i) + weight * values[v]);
+OP(attention) {
+    whole size = op->rope.size, group = op->q.columns / op->k.columns, tokens = least(op->q.rows, live);
+    span own = own_tasks(tokens, op->context, op->k.columns / size, thread, threads);
+    for (whole task = own.start; task < own.stop; task++) {
+        workspace w = start_task(op, task, tokens, thread);
+        for (whole start = 0; start < w.tokens; start += TILE) {
+            FOR_ITS_SIZE(start_tile, size, op, &w, start);
+            for (whole head = w.kv_head * group; head < (w.kv_head + 1) * group; head++) {
+                find_probabilities(op, &w, head);
+                multiply(head_of(op->mixed, w.first, w.queries, head, size), SET, 1, transposed(*w.p, TILE), plain(w.seen_v, size), w.keys);
             }
         }
     }
 }
 
-/* Fills `seen` and `p` for a query of the row that starts at the token `first`, and gives their count. */
-INLINE whole probabilities(const struct attention *op, workspace w, whole first, whole query, whole size) {
-    whole count = find_keys(w.seen, row_of(op->mask, first + query), 1 + (op->slots.data ? op->slots.data[query] : query));
-    whole padded = round_up(count, LANES);
-    float scale = 1 / sqrtf(size);
-    store(w.p + padded - LANES, LANES, splat(-INFINITY));
-    dots(w.p, w.q + query * size, w.k, w.seen, count, size);
-    for (whole i = 0; i < padded; i += LANES) store(w.p + i, LANES, load(w.p + i, LANES) * scale);
-    float inverse = 1 / exponentiate(w.p, padded, highest_in(w.p, padded));
-    for (whole i = 0; i < padded; i += LANES) store(w.p + i, LANES, load(w.p + i, LANES) * inverse);
-    return count;
-}
-
-INLINE void head_forward(const struct attention *op, workspace w, whole first, whole head, whole size) {
-    for (whole query = 0; query < op->context; query++)
-        mix(head_of(op, op->mixed, first + query, head), w.p, w.v, w.seen, probabilities(op, w, first, query, size), size);
-}
-
-static float *remember(const struct attention *op, matrix memory, whole task, const float *news) {
-    float *slots = row_of(memory, task * op->mask.columns);
-    for (whole t = 0; t < op->context; t++)
-        memcpy(slots + op->slots.data[t] * op->size, news + t * op->size, op->size * sizeof(float));
-    return slots;
-}
-
-static workspace with_keys(const struct attention *op, int thread, whole first, whole kv_head) {
-    workspace w = workspace_of(op, thread);
-    take_rotated(op, w.k, op->k, first, kv_head);
-    copy_head(op, w.v, op->size, plain(head_of(op, op->v, first, kv_head), op->v.columns));
-    return w;
-}
-
-/* The usual size of a head is worth code of its own. */
-#define FOR_ITS_SIZE(function, size, ...) ((size) == 64 ? function(__VA_ARGS__, 64) : function(__VA_ARGS__, size))
-
-/* For the row that starts at the token `first`, without its tokens that are not live. */
-INLINE struct attention live_part(const struct attention *op, whole first, whole live) {
-    struct attention part = *op;
-    part.context = least(op->context, live - first);
-    return part;
-}
-
-INLINE span own_tasks(const struct attention *op, whole live, int thread, int threads) {
-    whole rows = round_up(least(op->q.rows, live), op->context) / op->context;
-    return share(rows * op->k.columns / op->size, 1, thread, threads);
-}
-
-OP(attention) {
-    whole kv_heads = op->k.columns / op->size, group = op->q.columns / op->k.columns;
-    span own = own_tasks(op, live, thread, threads);
-    for (whole task = own.start; task < own.stop; task++) {
-        whole first = task / kv_heads * op->context, kv_head = task % kv_heads;
-        struct attention row = live_part(op, first, live);
-        workspace w = with_keys(&row, thread, first, kv_head);
-        if (op->slots.data) w.k = remember(&row, op->keys, task, w.k), w.v = remember(&row, op->values, task, w.v);
-        for (whole head = kv_head * group; head < (kv_head + 1) * group; head++) {
-            take_rotated(&row, w.q, op->q, first, head);
-            FOR_ITS_SIZE(head_forward, op->size, &row, w, first, head);
-        }
+/* From the gradient of the probabilities to that of the scores. */
+static void through_softmax(const workspace *w, float scale) {
+    EACH_LANE_GROUP(v) {
+        floats mean = {0};
+        for (whole j = 0; j < w->keys; j++) mean += load(w->p[j] + v * LANES, LANES) * load(w->dp[j] + v * LANES, LANES);
+        for (whole j = 0; j < w->keys; j++)
+            store(w->dp[j] + v * LANES, LANES, scale * load(w->p[j] + v * LANES, LANES) * (load(w->dp[j] + v * LANES, LANES) - mean));
     }
 }
 
-INLINE void head_back(const struct attention *op, matrix dq, workspace w, whole first, whole head, whole size) {
-    float scale = 1 / sqrtf(size);
-    for (whole query = 0; query < op->context; query++) {
-        const float *d_mixed = head_of(op, op->mixed, first + query, head);
-        whole count = probabilities(op, w, first, query, size), padded = round_up(count, LANES);
-        store(w.dp + padded - LANES, LANES, splat(0));
-        dots(w.dp, d_mixed, w.v, w.seen, count, size);
-        spread(w.dv, w.p, d_mixed, w.seen, count, size);
-        float mean = dot(w.p, w.dp, padded); /* through the softmax */
-        for (whole i = 0; i < padded; i += LANES)
-            store(w.dp + i, LANES, scale * load(w.p + i, LANES) * (load(w.dp + i, LANES) - mean));
-        mix(head_of(op, dq, first + query, head), w.dp, w.k, w.seen, count, size);
-        spread(w.dk, w.dp, w.q + query * size, w.seen, count, size);
+static void head_back(const struct attention_back *op, const workspace *w, whole head, enum writing writing) {
+    whole size = op->of.rope.size;
+    view d_mixed = view_of(head_of(op->of.mixed, w->first, w->queries, head, size));
+    block dq = head_of(op->dq, w->first, w->queries, head, size);
+    find_probabilities(&op->of, w, head);
+    meet(w, w->dp, 1, w->seen_v, d_mixed, size);
+    through_softmax(w, 1 / sqrtf(size));
+    multiply((block){w->seen_dv, size, w->keys, size}, writing, 1, plain(*w->p, TILE), d_mixed, w->queries);
+    multiply((block){w->seen_dk, size, w->keys, size}, writing, 1, plain(*w->dp, TILE), plain(w->q, size), w->queries);
+    multiply(dq, SET, 1, transposed(*w->dp, TILE), plain(w->seen_k, size), w->keys);
+    rotate(&op->of.rope, w->first, dq, view_of(dq), -1);
+}
+
+INLINE void end_tile(const workspace *w, whole size) {
+    for (whole j = 0; j < w->keys; j++) {
+        whole key = w->sights[j] >> TILE;
+        _Pragma("GCC unroll 4") EACH_VECTOR(i, left, size) {
+            whole to = key * size + i, from = j * size + i;
+            store(w->dk + to, left, load(w->dk + to, left) + load(w->seen_dk + from, left));
+            store(w->dv + to, left, load(w->dv + to, left) + load(w->seen_dv + from, left));
+        }
     }
 }
 
 OP(attention_back) {
-    whole kv_heads = op->of.k.columns / op->of.size, group = op->of.q.columns / op->of.k.columns;
-    span own = own_tasks(&op->of, live, thread, threads);
+    const struct attention *of = &op->of;
+    whole size = of->rope.size, group = of->q.columns / of->k.columns, tokens = least(of->q.rows, live);
+    span own = own_tasks(tokens, of->context, of->k.columns / size, thread, threads);
     for (whole task = own.start; task < own.stop; task++) {
-        whole first = task / kv_heads * op->of.context, kv_head = task % kv_heads;
-        const struct attention row = live_part(&op->of, first, live), *of = &row;
-        workspace w = with_keys(of, thread, first, kv_head);
-        memset(w.dk, 0, of->context * of->size * sizeof(float));
-        memset(w.dv, 0, of->context * of->size * sizeof(float));
-        for (whole head = kv_head * group; head < (kv_head + 1) * group; head++) {
-            take_rotated(of, w.q, of->q, first, head);
-            FOR_ITS_SIZE(head_back, of->size, of, op->dq, w, first, head);
-            float *dq = head_of(of, op->dq, first, head);
-            rotate(of, first, dq, op->dq.columns, plain(dq, op->dq.columns), -1);
+        workspace w = start_task(of, task, tokens, thread);
+        memset(w.dk, 0, w.tokens * size * sizeof(float));
+        memset(w.dv, 0, w.tokens * size * sizeof(float));
+        for (whole start = 0; start < w.tokens; start += TILE) {
+            FOR_ITS_SIZE(start_tile, size, of, &w, start);
+            for (whole i = 0; i < group; i++) head_back(op, &w, w.kv_head * group + i, i ? ADD : SET);
+            FOR_ITS_SIZE(end_tile, size, &w);
         }
-        rotate(of, first, head_of(of, op->dk, first, kv_head), op->dk.columns, plain(w.dk, of->size), -1);
-        copy_head(of, head_of(of, op->dv, first, kv_head), op->dv.columns, plain(w.dv, of->size));
-    }
-}
-
-struct turns { matrix turns; indices positions; matrix factors; double base; whole halves; };
-
-OP(turns) {
-    whole size = op->turns.columns / 2;
-    float ratio = powf(op->base, -2.f / size);
-    EACH_OWN_ROW(t, op->turns) {
-        float *cosines = row_of(op->turns, t), *sines = cosines + size, angle = op->positions.data[t];
-        for (whole pair = 0; pair < size / 2; pair++, angle *= ratio) {
-            float slowed = op->factors.data ? angle / op->factors.data[pair] : angle;
-            whole first = op->halves ? pair : 2 * pair, second = first + (op->halves ? size / 2 : 1);
-            cosines[first] = cosines[second] = cosf(slowed);
-            sines[first] = -(sines[second] = sinf(slowed));
-        }
+        rotate(&of->rope, w.row, head_of(op->dk, w.row, w.tokens, w.kv_head, size), plain(w.dk, size), -1);
+        for (whole t = 0; t < w.tokens; t++)
+            memcpy(row_of(op->dv, w.row + t) + w.kv_head * size, w.dv + t * size, size * sizeof(float));
     }
 }

@@ -130,7 +130,8 @@ INLINE whole value_at(whole token, whole i) { return token / 2 * 2 * STEP + i / 
 INLINE ints first_halves(ints x, ints y) { return SHUFFLE(ints, x, y, 0, 1, 4, 5); }
 INLINE ints second_halves(ints x, ints y) { return SHUFFLE(ints, x, y, 2, 3, 6, 7); }
 
-INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors, int fit __attribute__((unused))) {
+INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors,
+                     int fit __attribute__((unused)), int vectors __attribute__((unused))) {
     ints early[VECTORS][2], late[VECTORS][2], times[VECTORS][2];
     UNROLLED(v, VECTORS) {
         ints w[4];
@@ -164,11 +165,12 @@ INLINE void sort_into_rows(ints sums[ROWS][VECTORS]) {
 
 INLINE whole value_at(whole token, whole i) { return token * STEP + i; }
 
-/* One step, for ROWS tokens and VECTORS of outputs. */
+/* One step, for ROWS tokens and VECTORS of outputs. Where a vector is a whole STEP wide, `vectors` may be 1. */
 #if SATURATES && LANES == 8
 
 /* `add_products` for four tokens side by side. With only 16 registers, that is faster. */
-INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors, int fit) {
+INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors, int fit,
+                     int vectors __attribute__((unused))) {
     bits times = factors ? (bits)*factors : _mm256_set1_epi16(1), narrow[4];
     UNROLLED(half, 2) UNROLLED(cell, 4) {
         bits w = _mm256_loadu_si256((const bits *)(weights + cell * 4 * PANEL));
@@ -186,13 +188,14 @@ INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint
 
 #else
 
-INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors, int fit) {
+INLINE void add_tile(ints sums[ROWS][VECTORS], const int8_t *weights, const uint8_t *a, const ints *factors, int fit,
+                     int vectors) {
     ints w[VECTORS][4], factor[VECTORS];
-    UNROLLED(v, VECTORS) {
+    UNROLLED(v, vectors) {
         load_weights(w[v], weights + v * sizeof(ints));
         if (factors) factor[v] = factors[v];
     }
-    UNROLLED(i, ROWS) UNROLLED(v, VECTORS) {
+    UNROLLED(i, ROWS) UNROLLED(v, vectors) {
         sums[i][v] = add_products(sums[i][v], w[v], a + i * STEP, factors ? &factor[v] : NULL, fit);
         SETTLE(sums[i][v]);
     }

@@ -4,8 +4,10 @@
  * tile, which is a small whole factor times the scale of its BLOCK, so Q6_K fits exactly. The backward pass sums over
  * outputs, and can have just one scale for each. It rounds the tiles to those and transposes their cells on the way
  * into the cache, so one copy serves both directions.
+ *
+ * The adapter's two products are in int8 too, with a rank of up to BLOCK. In float32 they would take as long as W's.
  */
-#include "rounded.h"
+#include "panels.h"
 
 #define FEW 128 /* tokens */
 
@@ -104,20 +106,24 @@ static void wish_for_weights(wishes *list, const void *of, whole column, span bl
     }
 }
 
-/* The part of some tokens' y that comes from a slab of their x. The first slab brings all the rest too. */
-static void add_slab(const struct linear *op, span tokens, span slab, span columns, rounded_slab *x, queue *own_queue) {
-    round_slab(x, op->x, tokens, slab, op->backward ? op->output_scales.data : NULL, op->exact, op->backward ? 0 : OUTLIERS);
-    slab_product product = product_into(op->y, op->plus, tokens, columns, slab, x);
-    product.op = op, product.gather = gather, product.wish_for = wish_for_weights;
-    if (op->up.data && !slab.start) {
-        product.u = plain(row_of(op->u, tokens.start), op->u.columns);
-        product.up = plain(op->up.data, op->up.columns);
-        product.rank = op->up.rows;
-    }
+/* The part of some tokens' u that comes from a slab of their x. */
+static void narrow_slab(const struct linear *op, span tokens, span slab, const rounded_block *x, queue *own_queue) {
+    _Alignas(64) float inverses[SLAB];
+    if (op->backward) EACH_VECTOR(i, left, slab.stop - slab.start) /* x has been multiplied by them */
+        store(inverses + i, LANES, 1 / load(op->output_scales.data + slab.start + i, LANES));
+    float_weights down = {op->down, FOR_ADAPTERS, op->gain, op->backward ? inverses : NULL};
+    slab_product product = product_into(op->u, (matrix){0}, tokens, (span){0, op->u.columns}, slab);
+    add_term(&product, times_transposed(x, slab, &down));
     multiply_slab(own_queue, &product);
 }
 
-static void add_exact(const struct linear *op, whole token, span inputs) {
+static void add_exact_to_u(const struct linear *op, whole token) {
+    whole output = op->exact.data[token];
+    float factor = op->gain * row_of(op->x, token)[output], *u = row_of(op->u, token);
+    for (whole r = 0; r < op->u.columns; r++) u[r] += factor * row_of(op->down, r)[output];
+}
+
+static void add_exact_to_y(const struct linear *op, whole token, span inputs) {
     whole output = op->exact.data[token];
     const int8_t *weights = tile_at(op, output & -STEP, 0) + output % STEP * 4;
     float factor = row_of(op->x, token)[output], *y = row_of(op->y, token);
@@ -125,23 +131,35 @@ static void add_exact(const struct linear *op, whole token, span inputs) {
         y[input] += factor * *scale_at(op, output, input) * (*factor_at(op, output, input) * weights[input / 4 * 64 + input % 4]);
 }
 
-/* Without `tiles` it adds the adapter alone, and without `y` it finds only u. */
+/* The same for y. After the last slab u is whole, and its product is added too. */
+static void add_slab(const struct linear *op, span tokens, span slab, span columns, rounded_rows *x, queue *own_queue) {
+    round_slab(x->slab, op->x, tokens, slab, op->backward ? op->output_scales.data : NULL, op->exact, op->backward ? 0 : OUTLIERS);
+    slab_product product = product_into(op->y, op->plus, tokens, columns, slab);
+    float_weights up = {op->up, FOR_ADAPTERS, 1, NULL};
+    span ranks = {0, op->u.columns};
+    if (op->down.data) narrow_slab(op, tokens, slab, x->slab, own_queue);
+    if (op->down.data && slab.stop == op->x.columns) {
+        for (whole token = tokens.start; op->exact.data && token < tokens.stop; token++) add_exact_to_u(op, token);
+        round_slab(&x->narrow, op->u, tokens, ranks, NULL, (indices){0}, 0);
+        add_term(&product, times(&x->narrow, ranks, &up));
+    }
+    add_term(&product, (term){x->slab, slab, op, gather, wish_for_weights});
+    multiply_slab(own_queue, &product);
+}
+
+/* Without `y` it finds only u. */
 OP(linear) {
     /* A few tokens are not worth a pass over the weights on every thread, so they share out the columns. */
     whole few_forward = op->y.columns > 8 * op->x.columns ? FEW : 4 * ROWS * threads;
     whole few_backward = op->x.columns > 8 * op->y.columns ? FEW / 2 : 0; /* through a large vocabulary's head */
-    whole tokens = least(op->x.rows, live);
+    whole tokens = least(op->x.rows, live), inputs = op->x.columns;
     bool few = !op->down.data && tokens <= (op->backward ? few_backward : few_forward);
     span rows = few ? (span){0, tokens} : share(tokens, ROWS, thread, threads);
     span columns = few ? share(op->y.columns, PANEL, thread, threads) : (span){0, op->y.columns};
-    whole inputs = op->x.columns, depth = op->tiles.data ? inputs : 0;
     for (whole first = rows.start; first < rows.stop; first += TOKENS) {
         span own = {first, least(first + TOKENS, rows.stop)};
-        if (op->down.data)
-            multiply((block){row_of(op->u, first), op->u.columns, own.stop - first, op->u.columns}, SET, op->gain,
-                     plain(row_of(op->x, first), inputs), transposed(op->down.data, inputs), inputs);
-        for (whole start = 0; !start || start < depth; start += SLAB)
-            add_slab(op, own, (span){start, least(start + SLAB, depth)}, columns, (void *)row_of(op->scratch, thread), own_queue);
-        for (whole token = first; op->exact.data && token < own.stop; token++) add_exact(op, token, columns);
+        for (whole start = 0; start < inputs; start += SLAB)
+            add_slab(op, own, (span){start, least(start + SLAB, inputs)}, columns, (void *)row_of(op->scratch, thread), own_queue);
+        for (whole token = first; op->exact.data && token < own.stop; token++) add_exact_to_y(op, token, columns);
     }
 }

@@ -109,6 +109,20 @@ void multiply_with_help(queue *own_queue, block c, enum writing writing, float g
     do_with_help(own_queue, round_up(c.columns, PART) / PART, multiply_part, &(product){c, writing, gain, a, b, depth});
 }
 
+/* An adapter alone: y = plus + u @ up, where u = gain * x @ downᵀ. Without `y` it finds only u. */
+struct low_rank { matrix y, u, x, plus, down, up; double gain; };
+
+OP(low_rank) {
+    span own = share(least(op->x.rows, live), ROWS, thread, threads);
+    whole tokens = own.stop - own.start, inputs = op->x.columns, rank = op->u.columns;
+    if (tokens <= 0) return;
+    block u = {row_of(op->u, own.start), rank, tokens, rank}, y = {row_of(op->y, own.start), op->y.columns, tokens, op->y.columns};
+    multiply(u, SET, op->gain, plain(row_of(op->x, own.start), inputs), transposed(op->down.data, inputs), inputs);
+    if (!y.columns) return;
+    memcpy(y.data, row_of(op->plus, own.start), tokens * y.columns * sizeof(float));
+    multiply_with_help(own_queue, y, ADD, 1, plain(u.data, rank), plain(op->up.data, y.columns), rank);
+}
+
 /* Two sums over tokens: total += xᵀ @ y. */
 struct outer_products { struct { matrix total, x, y; } each[2]; };
 

@@ -4,66 +4,85 @@
 #define STRIP (VECTORS * LANES)
 
 /* What the Python side must know of this build. */
-EXPORT const whole rounded_scratch = sizeof(rounded_slab) / sizeof(float);
+EXPORT const whole rounded_scratch = sizeof(rounded_rows) / sizeof(float);
 EXPORT const whole weight_bits = SATURATES ? 7 : 8;
 
 typedef struct { float top, sum; } sizes;
 
-/* A NaN must reach the loss, and rounding would lose it. The sum has it. */
-INLINE sizes sizes_of(const float *values, whole count) {
-    floats top[STEP / LANES] = {{0}}, sum[STEP / LANES] = {{0}};
-    for (whole i = 0; i < count; i += STEP) UNROLLED(v, STEP / LANES) {
-        floats size = magnitude(load(values + i + v * LANES, LANES));
-        top[v] = larger(top[v], size), sum[v] += size;
-    }
-    UNROLLED(v, STEP / LANES - 1) top[0] = larger(top[0], top[v + 1]), sum[0] += sum[v + 1];
-    return (sizes){highest(top[0]), total(sum[0])};
+INLINE floats scaled(const float *x, const float *factors, whole at, whole count) {
+    return load(x + at, count - at) * (factors ? load(factors + at, LANES) : splat(1));
 }
 
-INLINE void round_block(rounded_block *to, whole token, const float *x, const float *factors, whole count, whole skipped,
-                        whole most_outliers) {
+/* A NaN must reach the loss, and rounding would lose it. The sum has it. */
+INLINE sizes sizes_of(const float *x, const float *factors, whole count) {
+    floats top[2] = {{0}}, sum[2] = {{0}};
+    _Pragma("GCC unroll 8") for (whole i = 0; i < count; i += 2 * LANES) UNROLLED(v, 2) if (i + v * LANES < count) {
+        floats size = magnitude(scaled(x, factors, i + v * LANES, count));
+        top[v] = larger(top[v], size), sum[v] += size;
+    }
+    return (sizes){highest(larger(top[0], top[1])), total(sum[0] + sum[1])};
+}
+
+INLINE bool has_outlier(sizes size, whole count) { return size.top * count > OUTLYING * size.sum; }
+
+INLINE void store_block(rounded_block *to, whole token, const float *x, const float *factors, whole count, sizes size) {
+    float inverse = size.top > 1e-25f ? 127 / size.top : 0;
+    uint8_t (*steps)[ROWS * STEP] = to->values[token / ROWS];
+    to->scales[token] = (inverse ? size.top * (1.f / 127) : 0) + size.sum * 0;
+    _Pragma("GCC unroll 16") for (whole at = 0; at < count; at += STEP) UNROLLED(v, STEP / LANES)
+        store_low_bytes(&steps[at / STEP][value_at(token % ROWS, v * LANES)],
+                        (ints)(scaled(x, factors, at + v * LANES, count) * inverse + (ROUNDER + OFFSET)));
+}
+
+/* The rare block in which some values are kept apart. */
+static __attribute__((noinline)) void round_the_rest(rounded_block *to, whole token, const float *x, const float *factors,
+                                                     whole count, whole skipped, whole most_outliers) {
     _Alignas(64) float values[BLOCK];
-    whole padded = round_up(count, STEP);
-    for (whole i = 0; i < padded; i += LANES)
-        store(values + i, LANES, load(x + i, count - i) * (factors ? load(factors + i, LANES) : splat(1)));
+    EACH_VECTOR(i, left, count) store(values + i, LANES, scaled(x, factors, i, count));
     if (0 <= skipped && skipped < count) values[skipped] = 0;
-    sizes size = sizes_of(values, padded);
-    for (; most_outliers-- && size.top * count > OUTLYING * size.sum; size = sizes_of(values, padded)) {
+    sizes size = sizes_of(values, NULL, count);
+    for (; most_outliers-- && has_outlier(size, count); size = sizes_of(values, NULL, count)) {
         whole place = 0;
         while (fabsf(values[place]) != size.top) place++;
         to->outliers[to->outlier_count++] = (outlier){values[place], token, place};
         values[place] = 0;
     }
-    float inverse = size.top > 1e-25f ? 127 / size.top : 0;
-    to->scales[token] = (inverse ? size.top / 127 : 0) + size.sum * 0;
-    for (whole step = 0; step < padded / STEP; step++) UNROLLED(v, STEP / LANES)
-        store_low_bytes(&to->values[token / ROWS][step][value_at(token % ROWS, v * LANES)],
-                        (ints)(load(values + step * STEP + v * LANES, LANES) * inverse + (ROUNDER + OFFSET)));
+    store_block(to, token, values, NULL, count, size);
 }
 
-void round_slab(rounded_slab *to, matrix x, span tokens, span depth, const float *factors, indices exact, whole most_outliers) {
-    for (whole i = 0; i < SLAB / BLOCK; i++) {
-        memset(to->blocks[i].scales, 0, sizeof to->blocks[i].scales);
-        to->blocks[i].outlier_count = 0;
+INLINE void round_block(rounded_block *to, whole token, const float *x, const float *factors, whole count, whole skipped,
+                        whole most_outliers) {
+    sizes size = sizes_of(x, factors, count);
+    if ((0 <= skipped && skipped < count) || (most_outliers && has_outlier(size, count)))
+        round_the_rest(to, token, x, factors, count, skipped, most_outliers);
+    else store_block(to, token, x, factors, count, size);
+}
+
+void round_slab(rounded_block *to, matrix x, span tokens, span depth, const float *factors, indices exact, whole most_outliers) {
+    whole count = tokens.stop - tokens.start;
+    for (whole i = 0; i * BLOCK < depth.stop - depth.start; i++) {
+        memset(to[i].scales + count, 0, (round_up(count, ROWS) - count) * sizeof(float));
+        to[i].outlier_count = 0;
     }
     for (whole token = tokens.start; token < tokens.stop; token++)
         for (whole at = depth.start; at < depth.stop; at += BLOCK) {
-            rounded_block *block = &to->blocks[(at - depth.start) / BLOCK];
-            const float *values = row_of(x, token) + at, *own_factors = factors ? factors + at : NULL;
-            whole row = token - tokens.start, count = depth.stop - at, skipped = exact.data ? exact.data[token] - at : -1;
-            if (count >= BLOCK) round_block(block, row, values, own_factors, BLOCK, skipped, most_outliers);
-            else round_block(block, row, values, own_factors, count, skipped, most_outliers);
+            rounded_block *block = &to[(at - depth.start) / BLOCK];
+            const float *values = row_of(x, token) + at;
+            whole row = token - tokens.start, left = depth.stop - at, skipped = exact.data ? exact.data[token] - at : -1;
+            if (left < BLOCK) round_block(block, row, values, factors ? factors + at : NULL, left, skipped, most_outliers);
+            else if (factors) round_block(block, row, values, factors + at, BLOCK, skipped, most_outliers);
+            else round_block(block, row, values, NULL, BLOCK, skipped, most_outliers);
         }
 }
 
 /* What a strip of a panel's columns needs before any token: what OFFSET adds to a sum, and its steps, the roomy first. */
 typedef struct { floats excess[VECTORS]; whole steps[BLOCK / STEP], roomy; } strip;
 
-INLINE strip strip_at(const panel *from, whole column, bool factored) {
+INLINE strip strip_at(const panel *from, whole column, bool factored, int vectors) {
     static const uint8_t offsets[STEP] = {[0 ... STEP - 1] = OFFSET};
     strip it = {.roomy = 0};
     unsigned tight = 0;
-    UNROLLED(v, VECTORS) {
+    UNROLLED(v, vectors) {
         ints excess = {0}, w[4];
         for (int step = 0; OFFSET && step < from->steps; step++) {
             load_weights(w, from->weights[step][0][column + v * LANES]);
@@ -78,100 +97,130 @@ INLINE strip strip_at(const panel *from, whole column, bool factored) {
 }
 
 INLINE void add_steps(ints sums[ROWS][VECTORS], const panel *from, whole column, const uint8_t (*a)[ROWS * STEP],
-                      const whole *step, const whole *stop, int fit, bool factored) {
+                      const whole *step, const whole *stop, int fit, bool factored, int vectors) {
     for (; step < stop; step++) {
         const int8_t *weights = from->weights[*step][0][column];
         const uint8_t *values = a[*step];
         __asm__("" : "+r"(weights), "+r"(values)); /* so that every address is one register and a constant */
-        add_tile(sums, weights, values, factored ? &from->factors[*step][column / LANES] : NULL, fit);
+        add_tile(sums, weights, values, factored ? &from->factors[*step][column / LANES] : NULL, fit, vectors);
     }
 }
 
-INLINE void add_strip(float (*totals)[PANEL], const rounded_block *x, whole token, const panel *from, whole column,
-                      const strip *it, bool factored) {
+/* A panel of y on its way. Its rows are worked on in whole groups of ROWS. */
+typedef struct {
+    _Alignas(64) float totals[TOKENS][PANEL];
+    block y;
+    const float *before;
+    bool is_first, is_last; /* block */
+} panel_sums;
+
+INLINE void add_strip(panel_sums *to, const rounded_block *x, whole token, const panel *from, whole column, const strip *it,
+                      bool factored, int vectors) {
     ints sums[ROWS][VECTORS];
-    UNROLLED(i, ROWS) UNROLLED(v, VECTORS) sums[i][v] = OFFSET ? (ints)it->excess[v] : (ints){0};
+    UNROLLED(i, ROWS) UNROLLED(v, vectors) sums[i][v] = OFFSET ? (ints)it->excess[v] : (ints){0};
     __auto_type a = x->values[token / ROWS];
     const whole *tight = it->steps + it->roomy, *stop = it->steps + from->steps;
-    add_steps(sums, from, column, a, it->steps, tight, 8, factored);
-    if (SATURATES && factored) add_steps(sums, from, column, a, tight, from->bits <= 6 ? stop : tight, 4, factored);
-    if (SATURATES) add_steps(sums, from, column, a, tight, from->bits > 6 ? stop : tight, 2, factored);
-    UNROLLED(i, ROWS) UNROLLED(v, VECTORS) SETTLE(sums[i][v]); /* or GCC does what follows after every step */
+    add_steps(sums, from, column, a, it->steps, tight, 8, factored, vectors);
+    if (SATURATES && factored) add_steps(sums, from, column, a, tight, from->bits <= 6 ? stop : tight, 4, factored, vectors);
+    if (SATURATES) add_steps(sums, from, column, a, tight, from->bits > 6 ? stop : tight, 2, factored, vectors);
+    UNROLLED(i, ROWS) UNROLLED(v, vectors) SETTLE(sums[i][v]); /* or GCC does what follows after every step */
     sort_into_rows(sums);
-    UNROLLED(i, ROWS) UNROLLED(v, VECTORS) {
-        float *to = &totals[token + i][column + v * LANES];
-        floats scale = load(from->scales + column + v * LANES, LANES) * x->scales[token + i];
-        store(to, LANES, load(to, LANES) + as_floats(sums[i][v], factored) * scale);
+    static const float zeros[ROWS][PANEL] __attribute__((aligned(64)));
+    const float *so_far = to->is_first ? *zeros : to->totals[token];
+    UNROLLED(i, ROWS) UNROLLED(v, vectors) {
+        whole at = column + v * LANES;
+        floats scale = load(from->scales + at, LANES) * x->scales[token + i];
+        store(to->totals[token + i] + at, LANES, load(so_far + i * PANEL + at, LANES) + as_floats(sums[i][v], factored) * scale);
     }
 }
 
-INLINE void add_outliers(float (*totals)[PANEL], const rounded_block *x, const panel *from) {
-    for (whole n = 0; n < x->outlier_count; n++) {
-        outlier one = x->outliers[n];
-        whole step = one.place / STEP;
-        UNROLLED(v, PANEL / LANES) {
-            ints cells, factor = from->factors[step][v];
-            memcpy(&cells, from->weights[step][one.place / 4 % 4][v * LANES], sizeof cells);
-            floats w = __builtin_convertvector(cells << (24 - 8 * (one.place % 4)) >> 24, floats);
-            if (from->factored) w *= as_floats(SATURATES ? factor >> 16 : factor, true);
-            float *to = totals[one.token] + v * LANES;
-            store(to, LANES, load(to, LANES) + w * load(from->scales + v * LANES, LANES) * one.value);
-        }
+static void add_outlier(panel_sums *to, outlier one, const panel *from) {
+    whole step = one.place / STEP;
+    for (whole v = 0; v * LANES < to->y.columns; v++) {
+        ints cells, factor = from->factors[step][v];
+        memcpy(&cells, from->weights[step][one.place / 4 % 4][v * LANES], sizeof cells);
+        floats w = __builtin_convertvector(cells << (24 - 8 * (one.place % 4)) >> 24, floats);
+        if (from->factored) w *= as_floats(SATURATES ? factor >> 16 : factor, true);
+        float *total = to->totals[one.token] + v * LANES;
+        store(total, LANES, load(total, LANES) + w * load(from->scales + v * LANES, LANES) * one.value);
     }
 }
 
-INLINE void add_rows(float (*totals)[PANEL], const rounded_block *x, whole tokens, const panel *from, const wishes *next,
-                     bool factored) {
+INLINE void fetch_rows(const float *first, whole stride) {
+    UNROLLED(i, ROWS) UNROLLED(line, PANEL / 16) __builtin_prefetch(first + i * stride + 16 * line);
+}
+
+INLINE void store_rows(const panel_sums *from, whole token, whole rows, whole columns) {
+    float *y = from->y.data;
+    const float *before = from->before;
+    whole stride = from->y.stride;
+    UNROLLED(i, ROWS) UNROLLED(v, PANEL / LANES) if (i < rows && v * LANES < columns) {
+        whole at = (token + i) * stride + v * LANES, left = columns - v * LANES;
+        floats sum = load(from->totals[token + i] + v * LANES, LANES);
+        store(y + at, left, before ? sum + load(before + at, left) : sum);
+    }
+}
+
+static __attribute__((noinline)) void store_edge(const panel_sums *from, whole token) {
+    store_rows(from, token, from->y.rows - token, from->y.columns);
+}
+
+/* totals += x @ weights. After the last block, each group of rows goes to y while the next is worked on. */
+INLINE void add_rows(panel_sums *to, const rounded_block *x, const panel *from, const wishes *next, bool factored, int vectors) {
+    block y = to->y;
     strip strips[PANEL / STRIP];
-    for (whole s = 0; s < PANEL / STRIP; s++) strips[s] = strip_at(from, s * STRIP, factored);
-    whole fetched = 0, at_once = next->count * ROWS / (round_up(tokens, ROWS) * (PANEL / STRIP)) + 1;
-    for (whole token = 0; token < tokens; token += ROWS)
-        for (whole s = 0; s < PANEL / STRIP; s++) {
+    whole count = round_up(y.columns, STRIP) / STRIP;
+    for (whole s = 0; s < count; s++) strips[s] = strip_at(from, s * STRIP, factored, vectors);
+    whole fetched = 0, at_once = next->count * ROWS / (round_up(y.rows, ROWS) * count) + 1, outliers = 0;
+    for (whole token = 0; token < y.rows; token += ROWS) {
+        if (to->is_last) fetch_rows(y.data + token * y.stride, y.stride);
+        if (to->is_last && to->before && to->before != y.data) fetch_rows(to->before + token * y.stride, y.stride);
+        for (whole s = 0; s < count; s++) {
             for (whole stop = least(next->count, fetched + at_once); fetched < stop; fetched++)
                 __builtin_prefetch(next->lines[fetched], 0, 2);
-            add_strip(totals, x, token, from, s * STRIP, &strips[s], factored);
+            add_strip(to, x, token, from, s * STRIP, &strips[s], factored, vectors);
         }
-}
-
-void add_panel(float (*totals)[PANEL], const rounded_block *x, whole tokens, const panel *weights, const wishes *next) {
-    if (weights->factored) add_rows(totals, x, tokens, weights, next, true);
-    else add_rows(totals, x, tokens, weights, next, false);
-    add_outliers(totals, x, weights);
-}
-
-void store_totals(block y, const float *before, float (*totals)[PANEL]) {
-    for (whole token = 0; token < y.rows; token++) UNROLLED(v, PANEL / LANES) {
-        whole at = token * y.stride + v * LANES, left = y.columns - v * LANES;
-        floats sum = load(totals[token] + v * LANES, LANES);
-        store(y.data + at, left, before ? sum + load(before + at, left) : sum);
+        for (; outliers < x->outlier_count && x->outliers[outliers].token < token + ROWS; outliers++)
+            add_outlier(to, x->outliers[outliers], from);
+        if (!to->is_last) continue;
+        if (token + ROWS <= y.rows && y.columns == PANEL) store_rows(to, token, ROWS, PANEL);
+        else store_edge(to, token);
     }
+}
+
+static __attribute__((noinline)) void add_panel(panel_sums *to, const rounded_block *x, const panel *from, const wishes *next) {
+    if (from->factored) add_rows(to, x, from, next, true, VECTORS);
+    else if (STRIP > STEP && to->y.columns <= LANES) add_rows(to, x, from, next, false, 1); /* as for an adapter's rank */
+    else add_rows(to, x, from, next, false, VECTORS);
 }
 
 INLINE span block_at(whole start, span depth) { return (span){start, least(start + BLOCK, depth.stop)}; }
 
+static void wish_for_block(wishes *list, const term *of, whole column, whole start) {
+    of->wish_for(list, of->weights, column, block_at(start, of->depth));
+}
+
 static void multiply_panel(const void *job, whole part) {
     const slab_product *it = job;
+    const term *end = it->terms + it->count;
     whole column = it->columns.start + part * PANEL;
-    block y = {it->y.data + column, it->y.stride, it->y.rows, least(PANEL, it->columns.stop - column)};
-    const float *before = it->before ? it->before + column : NULL;
-    _Alignas(64) float totals[TOKENS][PANEL];
-    memset(totals, 0, round_up(y.rows, ROWS) * sizeof *totals);
-    for (whole at = it->depth.start; at < it->depth.stop; at += BLOCK) {
-        wishes next;
-        next.count = 0;
-        if (at + BLOCK < it->depth.stop) it->wish_for(&next, it->op, column, block_at(at + BLOCK, it->depth));
-        else {
-            if (column + PANEL < it->columns.stop) it->wish_for(&next, it->op, column + PANEL, block_at(it->depth.start, it->depth));
-            wish_for_totals(&next, y, before);
+    panel_sums sums;
+    sums.y = (block){it->y.data + column, it->y.stride, it->y.rows, least(PANEL, it->columns.stop - column)};
+    sums.before = it->before ? it->before + column : NULL;
+    sums.is_first = true;
+    for (const term *now = it->terms; now < end; now++)
+        for (whole at = now->depth.start; at < now->depth.stop; at += BLOCK, sums.is_first = false) {
+            wishes next;
+            next.count = 0;
+            sums.is_last = now + 1 == end && at + BLOCK >= now->depth.stop;
+            if (at + BLOCK < now->depth.stop) wish_for_block(&next, now, column, at + BLOCK);
+            if (sums.is_last && column + PANEL < it->columns.stop)
+                for (const term *each = it->terms; each < end; each++) wish_for_block(&next, each, column + PANEL, each->depth.start);
+            panel weights;
+            weights.steps = round_up(least(BLOCK, now->depth.stop - at), STEP) / STEP;
+            now->gather(&weights, now->weights, column, block_at(at, now->depth));
+            add_panel(&sums, &now->x[(at - now->depth.start) / BLOCK], &weights, &next);
         }
-        panel weights;
-        weights.steps = round_up(least(BLOCK, it->depth.stop - at), STEP) / STEP;
-        it->gather(&weights, it->op, column, block_at(at, it->depth));
-        add_panel(totals, &it->x->blocks[(at - it->depth.start) / BLOCK], y.rows, &weights, &next);
-    }
-    if (it->rank)
-        multiply((block){*totals, PANEL, y.rows, y.columns}, ADD, 1, it->u, plain(it->up.data + column, it->up.down), it->rank);
-    store_totals(y, before, totals);
 }
 
 void multiply_slab(queue *own_queue, const slab_product *product) {

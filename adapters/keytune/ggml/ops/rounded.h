@@ -18,11 +18,16 @@ typedef struct { float value; uint16_t token, place; } outlier;
 typedef struct {
     uint8_t values[TOKENS / ROWS][BLOCK / STEP][ROWS * STEP];
     float scales[TOKENS];
-    outlier outliers[TOKENS * OUTLIERS];
+    outlier outliers[TOKENS * OUTLIERS]; /* in the order of their tokens */
     whole outlier_count, rest_of_the_cache_line[7];
 } rounded_block;
 
-typedef struct { rounded_block blocks[SLAB / BLOCK]; } rounded_slab;
+/* A thread's scratch. */
+typedef struct { rounded_block slab[SLAB / BLOCK], narrow; } rounded_rows;
+
+/* Some of x's rows and up to SLAB of its columns, each times its factor if there are any.
+ * A token's `exact` value counts as zero. */
+void round_slab(rounded_block *to, matrix x, span tokens, span depth, const float *factors, indices exact, whole most_outliers);
 
 /* A BLOCK of the weights of PANEL columns of the result. Each is its byte, times its factor if any, times its scale. */
 typedef struct {
@@ -33,8 +38,8 @@ typedef struct {
     bool factored;
 } panel;
 
-/* Cache lines that should come from memory while a panel is worked on. */
-typedef struct { whole count; const char *lines[(BLOCK + 2 * TOKENS) * PANEL / 16]; } wishes;
+/* Cache lines that should come from memory while a panel is worked on: at most two panels of floats. */
+typedef struct { whole count; const char *lines[2 * BLOCK * PANEL / 16]; } wishes;
 
 /* Runs of `length` bytes, each `stride` after the last. */
 INLINE void wish(wishes *list, const void *first, whole runs, whole stride, whole length) {
@@ -44,40 +49,25 @@ INLINE void wish(wishes *list, const void *first, whole runs, whole stride, whol
     list->count = to - list->lines;
 }
 
-/* All that `store_totals` will touch. */
-INLINE void wish_for_totals(wishes *list, block y, const float *before) {
-    wish(list, y.data, y.rows, 4 * y.stride, 4 * PANEL);
-    if (before && before != y.data) wish(list, before, y.rows, 4 * y.stride, 4 * PANEL);
-}
-
-/* Some of x's rows and up to SLAB of its columns, each times its factor if there are any.
- * A token's `exact` value counts as zero. */
-void round_slab(rounded_slab *to, matrix x, span tokens, span depth, const float *factors, indices exact, whole most_outliers);
-
-/* totals += x @ weights. Its rows are used in whole groups of ROWS. */
-void add_panel(float (*totals)[PANEL], const rounded_block *x, whole tokens, const panel *weights, const wishes *next);
-
-/* y = before + totals, where `before` has y's stride, or is NULL. */
-void store_totals(block y, const float *before, float (*totals)[PANEL]);
-
-/* y = before + x @ W + u @ up, in some of y's columns. `op` is whatever tells `gather` and `wish_for` where W is. */
+/* Rounded rows, times weights that are found a panel at a time. `weights` tells the two functions where they are. */
 typedef struct {
-    block y;
-    const float *before;
-    span columns, depth;
-    const rounded_slab *x;
-    const void *op;
-    void (*gather)(panel *to, const void *op, whole column, span depth);
-    void (*wish_for)(wishes *list, const void *op, whole column, span depth);
-    view u, up;
-    whole rank;
-} slab_product;
+    const rounded_block *x;
+    span depth;
+    const void *weights;
+    void (*gather)(panel *to, const void *weights, whole column, span depth);
+    void (*wish_for)(wishes *list, const void *weights, whole column, span depth);
+} term;
 
-/* For a slab of some tokens, without its W. The first slab adds `plus`, and the later ones add to y. */
-INLINE slab_product product_into(matrix y, matrix plus, span tokens, span columns, span depth, const rounded_slab *x) {
+/* y = before + the terms, in some of y's columns. `before` has y's stride, or is NULL. */
+typedef struct { block y; const float *before; span columns; whole count; term terms[2]; } slab_product;
+
+/* For a slab of some tokens, with no term yet. The first slab adds `plus`, and the later ones add to y. */
+INLINE slab_product product_into(matrix y, matrix plus, span tokens, span columns, span depth) {
     block rows = {row_of(y, tokens.start), y.columns, tokens.stop - tokens.start, y.columns};
     const float *before = depth.start ? rows.data : plus.data ? row_of(plus, tokens.start) : NULL;
-    return (slab_product){.y = rows, .before = before, .columns = columns, .depth = depth, .x = x};
+    return (slab_product){.y = rows, .before = before, .columns = columns};
 }
+
+INLINE void add_term(slab_product *to, term more) { to->terms[to->count++] = more; }
 
 void multiply_slab(queue *own_queue, const slab_product *product);
