@@ -187,9 +187,7 @@ def predicting(model: str, threads: int, peer: bool) -> dict:
     batches, feed = {prompt: [] for prompt in PROMPTS}, Branches._feed
     with keytune.Predictor(model, threads=threads) as predictor:
         for prompt, fed in batches.items():
-            Branches._feed = lambda *a, fed=fed: (
-                fed.append([a[0]._nodes[slot].fed.token for slot in a[1]]) or feed(*a)
-            )
+            Branches._feed = lambda *a, fed=fed: fed.append([a[0]._nodes[slot] for slot in a[1]]) or feed(*a)
             predictor.predict(prompt)
         Branches._feed, answer = feed, _llama_cpp(model, threads, batches) if peer else predictor.predict
         # The prompts take turns, since keytune would not read the same one twice.

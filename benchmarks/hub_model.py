@@ -30,7 +30,7 @@ def compare(name: str, path: Path, lines: list[str]) -> None:
         print(f"the same tokens in {sum(map(list.__eq__, encoded, expected))} of {len(lines)} lines")
         branches, pairs = Branches(Network(device, model.file, model.shape), 64), []
         for prompt in ([model.tokenizer.bos, *tokens[:63]] for tokens in encoded[:PROMPTS]):
-            _, ours = branches.start([Prompt(prompt).path()])
+            ours = branches.logits(branches.start([Prompt(prompt).path()]))
             pairs.append((ours[0], theirs(torch.tensor([prompt])).logits[0, -1].numpy()))
     ours, reference = np.swapaxes(pairs, 0, 1)
     error, same = np.abs(ours - reference), (ours.argmax(-1) == reference.argmax(-1)).sum()

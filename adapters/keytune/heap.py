@@ -1,9 +1,12 @@
-"""The C heap, which keeps what is freed unless it is told to give it back. Only glibc's needs telling."""
+"""What the C heap must be told: to give back what is freed, and where large pages pay. Only glibc's is."""
 
 import ctypes
 import sys
+from functools import cache
 
 _M_ARENA_MAX = -8
+_MADV_HUGEPAGE = 14
+_LARGE_PAGE = 2 << 20
 
 
 def share_one_heap() -> None:
@@ -19,6 +22,16 @@ def return_freed_memory() -> None:
         glibc.malloc_trim(0)
 
 
+def use_large_pages(start: int, stop: int) -> None:
+    """For the whole ones between two addresses, before they are first written. It is only a wish."""
+    start += -start % _LARGE_PAGE
+    stop -= stop % _LARGE_PAGE
+    glibc = _glibc()
+    if glibc and start < stop:
+        glibc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(stop - start), _MADV_HUGEPAGE)
+
+
+@cache
 def _glibc() -> ctypes.CDLL | None:
     if sys.platform == "win32":
         return None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from keytune.engine.weights import read_whole
 from keytune.errors import ModelError
@@ -21,6 +22,7 @@ from keytune.tokenizers.tokenizer import Tokenizer
 
 StrPath = str | os.PathLike[str]
 _LAST_NORM = "output_norm.weight"
+_IN_USE = WeakValueDictionary[tuple[bytes, int], KeyboardTokenizer]()
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def open_model(path: StrPath | None) -> Iterator[Model]:
             with closing(_chat_tokenizer(file)) as tokenizer:
                 yield Model(file, shape, keyboard, tokenizer)
         else:
-            yield Model(file, shape, keyboard, KeyboardTokenizer(keyboard.tokenizer, shape.vocabulary))
+            yield Model(file, shape, keyboard, _keyboard_tokenizer(keyboard.tokenizer, shape.vocabulary))
 
 
 def takes_chats(path: StrPath | None) -> bool:
@@ -75,6 +77,13 @@ def _distance(first: GgufFile, second: GgufFile) -> float:
     if _LAST_NORM not in first.tensors or first.tensors[_LAST_NORM].shape != second.tensors[_LAST_NORM].shape:
         return math.inf
     return float(abs(read_whole(first, _LAST_NORM) - read_whole(second, _LAST_NORM)).sum())
+
+
+def _keyboard_tokenizer(proto: bytes, vocabulary: int) -> KeyboardTokenizer:
+    """A run opens its base's tokenizer again in each file that it judges."""
+    tokenizer = _IN_USE.get((proto, vocabulary)) or KeyboardTokenizer(proto, vocabulary)
+    _IN_USE[proto, vocabulary] = tokenizer
+    return tokenizer
 
 
 def _chat_tokenizer(file: GgufFile) -> ChatTokenizer:

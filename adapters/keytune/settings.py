@@ -132,7 +132,7 @@ class Settings(BaseModel):
         description="Seconds for the whole job. It gives the best model that fits in them.",
     )
     cpu_share: float | None = Field(
-        None, ge=0.01, le=1, description="The share of the time in which to work. It rests in between."
+        None, ge=0.01, le=1, description="The share of its threads' time to use. It rests in between."
     )
     max_memory: ByteSize | None = Field(
         None, description="Such as 500MiB. To stay under it, a run recomputes activations, or does not start."

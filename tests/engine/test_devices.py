@@ -13,11 +13,15 @@ import pytest
 
 import keytune
 from commands import QUICK, invoke
-from engine_driver import assert_matches_autograd, busy_adapter, moved_weights
+from engine_driver import BOS, assert_matches_autograd, busy_adapter, moved_weights, network_of, random_rows
 from factory import MESSAGES, MESSAGES_FILE
 from jobs import STEPS, weights_after
 from keytune import device_check
+from keytune.data.batch import Batch, Question
 from keytune.engine import offloaded, remote
+from keytune.engine.learner import Learner, StepConfig
+from keytune.engine.optimiser import Hyperparams
+from keytune.engine.passes import GradientPass
 from keytune.files.architecture import LAYER_MAPS
 from keytune.ggml import gpus
 from keytune.ggml.device import Device
@@ -25,12 +29,14 @@ from keytune.ggml.gpus import Gpu, chosen_gpu
 from keytune.ggml.library import library
 from keytune.training import clock
 
-STAND_IN = Gpu("CPU", "a stand-in")
+STAND_IN = Gpu("CPU", "a stand-in", integrated=True)
+CARD = Gpu("CPU", "a stand-in with its own memory")
 
 
 @pytest.fixture
 def stand_in(monkeypatch, remotes):
     monkeypatch.setattr(gpus, "find_gpus", lambda: [STAND_IN])
+    monkeypatch.setattr(offloaded, "_TIMED_STEPS", -1)  # it is no faster than the CPU
     return remotes
 
 
@@ -161,6 +167,49 @@ def test_cancel_lands_while_the_device_hangs_and_loses_no_step(
     moved, _ = weights_after(models("grouped"), out, events.append, checkpoint=kept, device="cpu")
     assert [event.step for event in events if event.type == "step"] == [1, 2, 3, 4, 5, 6]
     np.testing.assert_array_equal(moved, on_the_cpu)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stand_in_is_slower", [False, True])
+def test_auto_leaves_a_device_that_is_slower_and_loses_no_step(
+    models, out, stand_in, on_the_cpu, monkeypatch, stand_in_is_slower
+):
+    monkeypatch.setattr(offloaded, "_TIMED_STEPS", 2)
+    trial = offloaded.OffloadedLearner._seconds_here
+    factor = 1e-9 if stand_in_is_slower else 1e9
+    monkeypatch.setattr(offloaded.OffloadedLearner, "_seconds_here", lambda *given: factor * trial(*given))
+    moved, report = weights_after(models("grouped"), out)
+    np.testing.assert_array_equal(moved, on_the_cpu)
+    assert ("is slower than the CPU" in " ".join(report.notes)) == stand_in_is_slower
+    assert report.device.startswith(f"{STAND_IN.label}, then CPU") == stand_in_is_slower
+
+
+@pytest.mark.parametrize(("room", "heights"), [(99, [7]), (4, [7, 3, 3, 3]), (1, [7, 3, *[1] * 7])])
+def test_a_card_takes_a_step_in_as_few_passes_as_fit(models, monkeypatch, room, heights):
+    path = models("plain")
+    adapter = busy_adapter(path)
+    asked = Question(2, np.int32([5, 6]), np.int32([7]), np.full((2, 64), 0.1, np.float32))
+    rows = [[line._replace(questions=(asked,))] for [line] in random_rows([[9 + n] for n in range(7)])]
+    batches = [Batch.of([row], 24, BOS) for row in rows]
+    tried = []
+    run = GradientPass.run
+
+    def run_if_it_fits(self, batch):
+        tried.append(len(batch.tokens))
+        if tried[-1] > room:
+            raise keytune.MemoryShortage("")
+        return run(self, batch)
+
+    with network_of(path, adapter) as network:
+        expected = Learner(network, StepConfig(1, 24)).step(batches, Hyperparams(1e-3))
+        start = remote.Start(
+            "CPU", 1, path, network.file.sha256, adapter, StepConfig(1, 24), False, CARD.pass_places
+        )
+    monkeypatch.setattr(GradientPass, "run", run_if_it_fits)
+    host = remote._Host()
+    host.start(start)
+    assert host.step(batches, Hyperparams(1e-3)) == pytest.approx(expected, rel=1e-4)
+    assert tried == heights
 
 
 def test_a_run_that_diverges_on_the_device_gets_the_cpus_advice(models, out, stand_in):

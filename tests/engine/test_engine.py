@@ -164,14 +164,17 @@ def test_branches_of_a_long_prompt_match_whole_forward_passes(models):
 
     with network_of(models("grouped")) as network:
         branches = Branches(network, 77)
-        branches.start([Prompt(prompt[:9][::-1], prompt[:9], offsets[:9]).path()])  # to leave no trace
-        (slot,), logits = branches.start([Prompt([], prompt, offsets).path()])
-        assert relative_error(logits, [expected(())]) < 1e-4
+        earlier = Prompt(prompt[:9][::-1], prompt[:9], offsets[:9])
+        branches.logits(branches.start([earlier.path()]))  # to leave no trace
+        [slot] = branches.start([Prompt([], prompt, offsets).path()])
+        assert relative_error(branches.logits([slot]), [expected(())]) < 1e-4
         slots = {(): slot}
         for grown in ([(5,), (6,), (7,)], [(7, 8), (5, 8), (7, 9)], [(5, 8, 4)]):
-            new, logits = branches.grow([(slots[branch[:-1]], branch[-1]) for branch in grown])
+            new = branches.grow([(slots[branch[:-1]], branch[-1]) for branch in grown])
             slots.update(zip(grown, new, strict=True))
-            assert relative_error(logits, [*map(expected, grown)]) < 1e-4
+            assert relative_error(branches.logits(new), [*map(expected, grown)]) < 1e-4
+        [probabilities] = branches.probabilities(new)
+        assert relative_error(probabilities[0], torch.tensor(expected(grown[0])).softmax(0).numpy()) < 1e-4
 
 
 def test_prompts_that_share_their_starts_are_answered_as_if_alone(models):
@@ -180,7 +183,7 @@ def test_prompts_that_share_their_starts_are_answered_as_if_alone(models):
     with network_of(models("grouped")) as network:
         branches = Branches(network, 16)
         for contexts in calls:
-            _, logits = branches.start([Prompt(context).path() for context in contexts])
+            logits = branches.logits(branches.start([Prompt(context).path() for context in contexts]))
             assert (
                 relative_error(logits, [reference.logits(tokens)[-1].numpy() for tokens in contexts]) < 1e-4
             )

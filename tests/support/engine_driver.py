@@ -71,11 +71,11 @@ def our_logits(path, tokens, adapter=None):
     """[tokens, vocabulary], for tokens that start with BOS."""
     with network_of(path, adapter) as network:
         branches = Branches(network, len(tokens))
-        slots, first = branches.start([Prompt(tokens[:1]).path()])
-        logits = [first]
+        slots = branches.start([Prompt(tokens[:1]).path()])
+        logits = [branches.logits(slots)]
         for token in tokens[1:]:
-            slots, after = branches.grow([(slots[0], token)])
-            logits.append(after)
+            slots = branches.grow([(slots[0], token)])
+            logits.append(branches.logits(slots))
         return np.vstack(logits)
 
 

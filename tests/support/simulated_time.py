@@ -4,6 +4,7 @@ import threading
 from types import SimpleNamespace
 
 from keytune.ggml.graph import Graph
+from keytune.machine import usable_threads
 from keytune.training import clock
 
 
@@ -15,9 +16,13 @@ class Machine(threading.Event):
         self.worked = 0.0
         self.rested = 0.0
         self.slowness = 1.0
+        self.busy_cores = usable_threads()
 
     def now(self):
         return self.worked + self.rested
+
+    def cpu_seconds(self):
+        return self.worked * self.busy_cores
 
     def wait(self, seconds):
         self.rested += seconds
@@ -32,9 +37,7 @@ def simulate(set_attribute):
         return compute(*arguments)
 
     set_attribute(Graph, "run", timed)
-    set_attribute(
-        clock, "time", SimpleNamespace(perf_counter=machine.now, process_time=lambda: machine.worked)
-    )
+    set_attribute(clock, "time", SimpleNamespace(perf_counter=machine.now, process_time=machine.cpu_seconds))
     return machine
 
 

@@ -89,6 +89,13 @@ def test_a_share_of_the_time_is_worked(tune, machine, share):
     assert machine.worked / machine.now() == pytest.approx(share, abs=0.03)
 
 
+@pytest.mark.parametrize(("share", "busy"), [(0.25, 0.5), (0.5, 1), (0.75, 1)])
+def test_a_thread_that_is_idle_counts_as_resting(tune, machine, every_core, share, busy):
+    machine.busy_cores = 1
+    tune(PLAIN | {"steps": 20, "cpu_share": share, "threads": 2})
+    assert machine.worked / machine.now() == pytest.approx(busy, abs=0.03)
+
+
 @pytest.mark.slow
 def test_short_runs_take_the_newest_text_first_and_go_on_from_there(tune, out, going_on):
     settings = PLAIN | {"time_budget": 100}

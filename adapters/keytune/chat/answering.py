@@ -61,17 +61,17 @@ def answers_to(
         for group in _groups(asks):
             answers: list[list[int]] = [[] for _ in group]
             growing = list(range(len(group)))
-            slots, logits = branches.start([Prompt(ask.prompt).path() for ask in group])
+            slots = branches.start([Prompt(ask.prompt).path() for ask in group])
             while growing:
                 check_cancel()
-                tokens = logits[:, : len(tokenizer.pieces)].argmax(-1).tolist()
+                tokens = branches.logits(slots)[:, : len(tokenizer.pieces)].argmax(-1).tolist()
                 goes_on = {}
                 for number, slot, token in zip(growing, slots, tokens, strict=True):
                     answers[number].append(token)
                     if token not in ends and len(answers[number]) < group[number].most:
                         goes_on[number] = slot, token
                 growing = list(goes_on)
-                slots, logits = branches.grow(list(goes_on.values()))
+                slots = branches.grow(list(goes_on.values()))
             yield from answers
 
 

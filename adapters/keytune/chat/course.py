@@ -104,7 +104,7 @@ class ChatCourse(Course[Candidate]):
         candidate = Candidate(network.adapter(), self._job.recipe.scale)
         if self._has_second:
             self._carried = [tensor.read() for tensor in self.setup.learner.state], state.step
-        self.setup.learner.finish()
+        self.setup.learner.rest()
         network.device.resources.close()  # so that writing and judging add nothing to the memory
         if not first:
             return self._judge_first(candidate, state.step)

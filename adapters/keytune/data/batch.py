@@ -1,7 +1,7 @@
 """Rows of windows, as the arrays that the engine reads."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -97,11 +97,14 @@ class Window(NamedTuple):
 
     def asking(self, questions: Iterable[Question], room: int) -> Self:
         """With those of the questions that fit in so many places."""
-        window = self
+        fitting = []
+        room -= self.size
         for question in questions:
-            if window.size + question.size <= room:
-                window = window._replace(questions=(*window.questions, question))
-        return window
+            size = question.size
+            if size <= room:
+                fitting.append(question)
+                room -= size
+        return self._replace(questions=(*self.questions, *fitting)) if fitting else self
 
 
 Row = Sequence[Window]
@@ -139,6 +142,7 @@ class Batch:
         anchors = np.zeros(shape, np.float32)
         weights = np.ones(shape, np.float32)
         offsets = []
+        asked = []
         openings = np.zeros((*shape, len(Opening._fields)), np.int32)
         for r, row in enumerate(rows):
             end = 0
@@ -155,20 +159,35 @@ class Batch:
                 anchors[r, origin:end] = window.anchor
                 weights[r, origin:end] = window.weight
                 for question in window.questions:
+                    fork, prompt, answer, moves, anchor, weight = question
                     start = end
-                    end += question.size
-                    tokens[r, start:end] = np.concatenate([question.prompt, question.answer[:-1]])
-                    positions[r, start:end] = np.arange(end - start) + question.fork + 1
-                    targets[r, end - len(question.answer) : end] = question.answer
-                    scored[r, end - len(question.answer) : end] = True
-                    starts[r, start:end] = start
-                    anchors[r, start:end] = question.anchor
-                    weights[r, start:end] = question.weight
-                    if question.offsets is not None:
-                        offsets.append((r, start, question.offsets))
+                    last = start + len(prompt) - 1  # the place that is asked for the answer
+                    end = last + len(answer)
+                    tokens[r, start : last + 1] = prompt
+                    if end > last + 1:
+                        tokens[r, last + 1 : end] = answer[:-1]
+                    targets[r, last:end] = answer
+                    asked.append((r * context + start, end - start, last - start, fork, anchor, weight))
+                    if moves is not None:
+                        offsets.append((r, start, moves))
                 origins[r, origin:end] = origin
                 openings[r, origin:end] = window.opening or 0
-        return cls(tokens, positions, targets, scored, origins, starts, anchors, weights, offsets, openings)
+        batch = cls(tokens, positions, targets, scored, origins, starts, anchors, weights, offsets, openings)
+        batch._mark_questions(asked)
+        return batch
+
+    def _mark_questions(self, asked: Sequence[tuple[int, int, int, int, float, float]]) -> None:
+        """Each has its start, size, unscored places, fork, anchor and weight. One by one would be slow."""
+        table = np.array(asked).reshape(-1, 6)
+        each = table.repeat(table[:, 1].astype(np.intp), 0)
+        start, _, unscored, fork = each[:, :4].astype(np.intp).T
+        within = np.arange(len(start)) - start.searchsorted(start)
+        places = start + within
+        self.positions.flat[places] = within + fork + 1
+        self.scored.flat[places] = within >= unscored
+        self.starts.flat[places] = start % self.tokens.shape[1]
+        self.anchors.flat[places] = each[:, 4]
+        self.weights.flat[places] = each[:, 5]
 
     def without_openings(self) -> Self:
         """Every window after BOS alone."""
@@ -196,3 +215,18 @@ class Batch:
         before: NDArray[np.bool_] = (origins <= keys) & (keys < origins + shared[..., None])
         glossary: NDArray[np.bool_] = keys < self.openings[..., :1]
         return own | before | glossary
+
+
+def joined(batches: Sequence[Batch], together: int) -> Iterator[Batch]:
+    """So many at a time as one, of their rows. All have the same height, so empty rows fill up the last."""
+    rows, context = batches[0].tokens.shape
+    empty = Batch.of([], context, int(batches[0].tokens[0, 0]), rows)
+    arrays = [field.name for field in fields(Batch) if field.name != "offsets"]
+    for start in range(0, len(batches), together):
+        some = [*batches[start : start + together], *[empty] * together][:together]
+        offsets = [
+            (i * rows + r, column, values) for i, b in enumerate(some) for r, column, values in b.offsets
+        ]
+        yield Batch(
+            offsets=offsets, **{name: np.concatenate([getattr(b, name) for b in some]) for name in arrays}
+        )

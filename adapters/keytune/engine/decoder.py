@@ -10,7 +10,7 @@ from keytune.engine.inputs import kv_tensors
 from keytune.engine.network import Network
 from keytune.errors import MemoryShortage
 from keytune.files.container import TensorType
-from keytune.ggml.device import Count, Device, Tensor
+from keytune.ggml.device import Count, Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.stock import KVCache
 
@@ -67,8 +67,8 @@ class _Cache:
         size = 2 * shape.layers * shape.kv_heads * self._length * shape.head_size * Tensor.value_bytes
         if size > network.device.free_memory():
             raise MemoryShortage(f"There is not enough free memory for a text of {room:,} tokens.")
-        self._device = Device(network.device.threads, network.device.name)
-        self._network = network.with_graphs_on(self._device)
+        self._network = network.apart()
+        self._device = self._network.device
         self._tensors = kv_tensors(self._device, shape, 1, self._length)
         self._passes: dict[int, _Pass] = {}
 
@@ -87,7 +87,7 @@ class _Cache:
                     target.write(rows, head * self._length * rows.shape[1] * rows.itemsize)
 
     def close(self) -> None:
-        self._device.resources.close()
+        self._device.close()
 
 
 class _Pass:

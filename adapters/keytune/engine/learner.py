@@ -13,8 +13,11 @@ from keytune.errors import NotFinite
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import CPU
+from keytune.ggml.graph import Graph
 from keytune.ggml.kernels import kernels_name
 from keytune.ggml.stock import UNLIKELY
+
+SLOWER = "the CPU is faster"
 
 
 class StepResult(NamedTuple):
@@ -47,6 +50,8 @@ class Fallback(NamedTuple):
     """Whether the device had made any step."""
 
     def __str__(self) -> str:
+        if self.cause == SLOWER:
+            return f"{self.device} is slower than the CPU for this job, so training goes on on the CPU."
         if self.worked:
             return (
                 f"{self.device} failed ({self.cause}). Training goes on from the last good step, on the CPU."
@@ -54,20 +59,29 @@ class Fallback(NamedTuple):
         return f"{self.device} cannot be used ({self.cause}). Training is on the CPU."
 
 
+class _Passes(NamedTuple):
+    rows: int
+    gradients: GradientPass
+    preferences: PreferencePass | None
+
+
 class Learner:
     def __init__(self, network: Network, config: StepConfig, fallback: Fallback | None = None) -> None:
-        rows, context, optimiser, half_state, anchored, recompute, beta = config
         self.made_by = f"{CPU} ({kernels_name()})"
         """The devices that have made its steps."""
         self.fallback = fallback
         """Why the CPU stands in for a GPU, if it does."""
-        self._gradients = GradientPass(
-            network, rows, context, anchored=anchored, recompute=recompute, floor=0.0 if beta else UNLIKELY
+        self._network = network
+        self._config = config
+        self._passes: _Passes | None = None
+        self._optimiser = Optimiser(
+            network.device, network.parameters, config.optimiser, half=config.half_state
         )
-        self._preferences = PreferencePass(network, rows, context, beta) if beta else None
-        self._optimiser = Optimiser(network.device, network.parameters, optimiser, half=half_state)
-        self.graphs = self._gradients.graph, *self._optimiser.graphs
         self._state = [*(parameter.value for parameter in network.parameters), *self._optimiser.moments]
+
+    @property
+    def graphs(self) -> list[Graph]:
+        return [self._ready(self._config.rows).gradients.graph, *self._optimiser.graphs]
 
     @property
     def state(self) -> list[Tensor]:
@@ -79,11 +93,9 @@ class Learner:
         """Those that are in this device's state."""
         return self._optimiser.updates
 
-    def finish(self) -> None:
-        """No step follows, so what a step needs can go."""
-        self._gradients.close()
-        if self._preferences:
-            self._preferences.close()
+    def rest(self) -> None:
+        """No step follows for a while, so what a step needs can go. The next one builds it again."""
+        self._drop_passes()
 
     def restore(self, state: Iterable[Floats], steps: int) -> None:
         for tensor, values in zip(self._state, state, strict=True):
@@ -112,11 +124,32 @@ class Learner:
 
     def _add_gradients(self, batch: Batch) -> tuple[float, int]:
         """The sum of its losses, and their count."""
-        if not self._preferences:
-            return self._gradients.run(batch), int(batch.scored.sum())
-        weighed, loss, pairs = self._preferences.weigh(batch)
-        self._gradients.run(weighed)
+        _, gradients, preferences = self._ready(len(batch.tokens))
+        if not preferences:
+            return gradients.run(batch), int(batch.scored.sum())
+        weighed, loss, pairs = preferences.weigh(batch)
+        gradients.run(weighed)
         return loss, pairs
+
+    def _drop_passes(self) -> None:
+        if self._passes:
+            self._passes.gradients.close()
+            if self._passes.preferences:
+                self._passes.preferences.close()
+        self._passes = None
+
+    def _ready(self, rows: int) -> _Passes:
+        if not (self._passes and self._passes.rows == rows):
+            self._drop_passes()
+            network = self._network
+            _, context, _, _, anchored, recompute, beta = self._config
+            floor = 0.0 if beta else UNLIKELY
+            gradients = GradientPass(
+                network, rows, context, anchored=anchored, recompute=recompute, floor=floor
+            )
+            preferences = PreferencePass(network, rows, context, beta) if beta else None
+            self._passes = _Passes(rows, gradients, preferences)
+        return self._passes
 
 
 def _require_finite(name: str, value: float, step: int) -> None:

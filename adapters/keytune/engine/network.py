@@ -84,7 +84,8 @@ class Network:
             if device.kernels and (
                 can_tile(info, round_floats) if may_round else info.type == TensorType.Q6_K
             ):
-                return TiledWeight(device, file, name, device.kernels.constant("weight_bits"))
+                bits = device.kernels.constant("weight_bits")
+                return TiledWeight(device, file, name, bits, backward=bool(trained.arrays()))
             return StoredWeight(device, file, name, tensor(name))
 
         self._weight = weight
@@ -103,10 +104,10 @@ class Network:
         base._assemble()
         return base
 
-    def with_graphs_on(self, device: Device) -> Self:
-        """The same tensors. Its graphs and inputs are made on a device that can be closed before its own."""
+    def apart(self) -> Self:
+        """The same tensors. Its graphs and inputs are on a device of their own, which can close sooner."""
         network = copy(self)
-        network.device = device
+        network.device = self.device.part()
         return network
 
     def _assemble(self) -> None:

@@ -1,13 +1,15 @@
 """A learner whose steps a GPU makes, until it fails and the CPU takes over."""
 
 import time
+import timeit
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
 from keytune.data.batch import Batch
-from keytune.engine.learner import Fallback, Learner, StepConfig, StepResult
+from keytune.engine.learner import SLOWER, Fallback, Learner, StepConfig, StepResult
 from keytune.engine.network import Network
 from keytune.engine.optimiser import Hyperparams
 from keytune.engine.remote import Remote, Start
@@ -17,12 +19,15 @@ from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import Gpu
 
 _COPYING_SHARE = 0.05  # of the time
+_TIMED_STEPS = 4  # of which the first may compile shaders
 _MIN_SECONDS = 0.25  # from one copy to the next
 
 
 class OffloadedLearner(Learner):
     """A GPU that fails takes its state with it. So the CPU keeps a copy from a moment ago, and the batches
     since, from which it finds the last good step again. The copy is renewed whenever someone reads it.
+
+    A small job can be slower on a GPU. If it `competes`, it is timed against the CPU after its first steps.
     """
 
     def __init__(
@@ -32,10 +37,13 @@ class OffloadedLearner(Learner):
         gpu: Gpu,
         notify: Callable[[Fallback], None],
         tick: Callable[[], None],
+        *,
+        competes: bool = False,
     ) -> None:
         super().__init__(network, config)
-        self._network = network
-        self._config = config
+        self._competes = competes
+        self._seconds: list[float] = []
+        """Of the GPU's steps, while it competes."""
         self._gpu = gpu
         self._notify = notify
         self._tick = tick
@@ -59,20 +67,36 @@ class OffloadedLearner(Learner):
         self._revision = None
         super().restore(state, steps)
 
-    def finish(self) -> None:
+    def rest(self) -> None:
         self._catch_up()
         self._hang_up()
-        super().finish()
+        super().rest()
 
     def step(self, batches: Iterable[Batch], hyperparams: Hyperparams) -> StepResult:
         if not self.fallback:
             batches = list(batches)
             try:
+                if self._competes and len(self._seconds) == _TIMED_STEPS:
+                    self._require_faster(batches)
                 return self._step_there(batches, hyperparams)
             except DeviceError as error:
                 self._give_up(error)
         self._catch_up()
         return super().step(batches, hyperparams)
+
+    def _require_faster(self, batches: list[Batch]) -> None:
+        self._competes = False
+        if min(self._seconds) > self._seconds_here(batches):
+            self._copy()
+            self._hang_up()
+            raise DeviceError(SLOWER)
+
+    def _seconds_here(self, batches: list[Batch]) -> float:
+        """For a step's passes, from trials that change nothing. The first also pays for its memory."""
+        seconds = min(timeit.repeat(partial(self._add_gradients, batches[0]), number=1, repeat=2))
+        self._optimiser.clear()
+        self._drop_passes()
+        return seconds * len(batches)
 
     def _step_there(self, batches: list[Batch], hyperparams: Hyperparams) -> StepResult:
         if time.monotonic() >= self._copy_due:
@@ -91,15 +115,20 @@ class OffloadedLearner(Learner):
                     network.file.path.absolute(),
                     network.file.sha256,
                 )
-                start = Start(*where, network.adapter(), self._config, network.rounds_floats)
+                start = Start(
+                    *where, network.adapter(), self._config, network.rounds_floats, self._gpu.pass_places
+                )
                 remote.call("start", start, waiting=self._tick)
             if self._revision != self._network.revision:
                 remote.call("restore", [tensor.read() for tensor in super().state], self.updates)
                 self._revision = self._network.revision
+            began = time.perf_counter()
             result: StepResult = remote.call("step", batches, hyperparams, waiting=self._tick)
         except BaseException:
             self._hang_up()  # whether it made the step is not known
             raise
+        if self._competes:
+            self._seconds.append(time.perf_counter() - began)
         self._since.append((batches, hyperparams))
         self.made_by = self._gpu.label
         return result

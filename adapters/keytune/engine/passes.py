@@ -13,7 +13,6 @@ from keytune.files.container import TensorType
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.stock import UNLIKELY, Goal, KVCache, StockGraph
-from keytune.heap import return_freed_memory
 
 LOSS_SCALE = 32.0
 """Gradients are this many times too large until the optimiser takes their mean.
@@ -26,9 +25,11 @@ _FLOAT32 = np.finfo(np.float32)
 class _Pass:
     graph: StockGraph
 
+    def __init__(self, network: Network) -> None:
+        self._network = network.apart()
+
     def close(self) -> None:
-        self.graph.close()
-        return_freed_memory()
+        self._network.device.close()
 
 
 class GradientPass(_Pass):
@@ -50,6 +51,8 @@ class GradientPass(_Pass):
         recompute: bool = False,
         floor: float = UNLIKELY,
     ) -> None:
+        super().__init__(network)
+        network = self._network
         base = network.without_adapter() if anchored else None
         self._layout = layout_for(network, rows, context)
         self._base_layout = layout_for(base, rows, context) if base else None
@@ -96,12 +99,14 @@ class ScorePass(_Pass):
     """Forward alone, to see how each place's target fares. It never holds all places' logits at once."""
 
     def __init__(self, network: Network, rows: int, context: int) -> None:
-        self._network = network
-        self._layout = layout_for(network, rows, context)
-        targets = self._targets = Targets(network.device, network.shape, rows * context)
+        super().__init__(network)
+        self._trained = network
+        apart = self._network
+        self._layout = layout_for(apart, rows, context)
+        targets = self._targets = Targets(apart.device, network.shape, rows * context)
         self._likelihoods = list[Tensor]()
         self._ranks = list[Tensor]()
-        g = self.graph = network.graph()
+        g = self.graph = apart.graph()
         states = self._layout.forward(g)
         for places, live, _ in targets.parts:
             with g.first_rows(live):
@@ -112,7 +117,7 @@ class ScorePass(_Pass):
 
     def run(self, batch: Batch) -> tuple[Floats, Floats]:
         """[rows * context] each: the target's loss, and how many tokens are likelier. Zero where unscored."""
-        self._network.catch_up()
+        self._trained.catch_up()
         return self.measure(batch)
 
     def measure(self, batch: Batch) -> tuple[Floats, Floats]:
@@ -134,13 +139,15 @@ class DecodePass(_Pass):
     """Forward alone, for lines that grow side by side, a token at a time, up to `length`."""
 
     def __init__(self, network: Network, rows: int, length: int) -> None:
+        super().__init__(network)
+        network = self._network
         device = network.device
         self._length = length
         self._inputs = network.inputs(rows, 1, keys=length)
         self._place = device.zeros((1,), TensorType.I32)
         kv_caches = [KVCache(*pair, self._place) for pair in kv_tensors(device, network.shape, rows, length)]
         g = self.graph = network.graph()
-        self._probabilities = g.output(g.softmax(network.logits(g, self._inputs, kv_caches)))
+        self._probabilities = g.output(g.probabilities(network.logits(g, self._inputs, kv_caches)))
 
     def run(self, tokens: Tokens, position: int) -> Floats:
         """The probabilities of each line's next token. Position 0 starts new lines."""

@@ -19,10 +19,12 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from keytune.child import start_python
+from keytune.data.batch import Batch, joined
 from keytune.engine.adapter import Adapter
-from keytune.engine.learner import Learner, StepConfig
+from keytune.engine.learner import Learner, StepConfig, StepResult
 from keytune.engine.network import Network
-from keytune.errors import DeviceError, KeytuneError, NotFinite
+from keytune.engine.optimiser import Hyperparams
+from keytune.errors import DeviceError, KeytuneError, MemoryShortage, NotFinite
 from keytune.files.architecture import read_architecture
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device
@@ -45,6 +47,7 @@ class Start(NamedTuple):
     adapter: Adapter
     config: StepConfig
     round_floats: bool
+    pass_places: int
 
 
 class Remote:
@@ -129,8 +132,19 @@ class _Host:
             device, file, read_architecture(file), given.adapter, round_floats=given.round_floats
         )
         learner = self._learner = Learner(network, given.config)
-        self.step = learner.step
+        self._together = max(1, given.pass_places // (given.config.rows * given.config.context))
+        """How many of the CPU's batches make one here."""
         self.restore = learner.restore
+
+    def step(self, batches: Sequence[Batch], hyperparams: Hyperparams) -> StepResult:
+        while True:
+            together = self._together = min(self._together, len(batches))
+            try:
+                return self._learner.step(joined(batches, together), hyperparams)
+            except MemoryShortage:
+                if together == 1:
+                    raise
+                self._together //= 2
 
     def state(self) -> Sequence[Floats]:
         return [tensor.read() for tensor in self._learner.state]

@@ -41,7 +41,9 @@ def sample_lines(
         tokens = np.full((rows, length + 1), tokenizer.bos, np.int32)
         for position in range(length):
             check_cancel()
-            tokens[:, position + 1] = _drawn(decoder.run(tokens[:, position], position) * plain, rng)
+            odds = decoder.run(tokens[:, position], position)
+            odds *= plain
+            tokens[:, position + 1] = _drawn(odds, rng)
         lines.extend(tokens[:, 1:])
     decoder.close()
     return lines[:count]

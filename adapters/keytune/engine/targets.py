@@ -10,11 +10,13 @@ from keytune.engine.tree import Places
 from keytune.files.architecture import Architecture
 from keytune.files.container import TensorType
 from keytune.ggml.device import Count, Device
+from keytune.ggml.gpus import CPU
 from keytune.ggml.stock import Goal
 
 _LARGE_VOCABULARY = 8192
 _HUGE_VOCABULARY = 1 << 17
 HEAD_PLACES = 128
+_PARTS_ON_A_GPU = 4
 
 
 def head_places(shape: Architecture, places: int) -> int:
@@ -47,7 +49,7 @@ class Targets:
         self._shape = shape
         tokens = device.zeros((places,), TensorType.I32)
         self.goal = Goal(tokens, device.zeros((places, 1)), device.zeros((places, 1)))
-        at_once = head_places(shape, places)
+        at_once = max(head_places(shape, places), 0 if device.name == CPU else places // _PARTS_ON_A_GPU)
         self.parts = [
             Part(range(places)[start : start + at_once], Count(device), Count(device))
             for start in range(0, places, at_once)

@@ -35,7 +35,10 @@ def can_tile(info: TensorInfo, round_floats: bool) -> bool:
 class TiledWeight:
     """Q6_K stays exact. Any other type is rounded again, to `bits` and a scale for every 16 weights."""
 
-    def __init__(self, device: Device, file: GgufFile, name: str, bits: int) -> None:
+    def __init__(
+        self, device: Device, file: GgufFile, name: str, bits: int, *, backward: bool = True
+    ) -> None:
+        """Without `backward`, it is made in half the time."""
         info = file.tensors[name]
         top = 2 ** (bits - 1) - 1
         exact = info.type == TensorType.Q6_K
@@ -50,20 +53,23 @@ class TiledWeight:
         def write(start: int) -> None:
             rows = range(start, min(start + band, outputs))
             levels, factors, scales = _exact(file, name, rows) if exact else _rounded(file, name, rows, top)
-            cells = _whole_panels(levels.astype(np.int8)).view(np.int32).reshape(-1, _TILE, inputs // _CELL)
+            cells = _whole_panels(levels.astype(np.int8)).view(np.int32).reshape(-1, _PANEL, inputs // _CELL)
             values.write(cells.swapaxes(1, 2), start * inputs)
             for tensor, part in (tile_factors, factors), (block_scales, scales):
                 by_panel = _whole_panels(part).reshape(-1, _PANEL, part.shape[1])
                 tensor.write(by_panel.swapaxes(1, 2), start * part[0].nbytes)
-            levels *= (factors * _for_tiles(scales, factors.shape[1]))[..., None]
-            output_scales[rows.start : rows.stop] = _output_scales(levels.reshape(-1, inputs), top)
+            if backward:
+                levels *= (factors * _for_tiles(scales, factors.shape[1]))[..., None]
+                output_scales[rows.start : rows.stop] = _output_scales(levels.reshape(-1, inputs), top)
 
         with ThreadPoolExecutor(device.threads) as pool:
             list(pool.map(write, range(0, outputs, band)))
         # dy is rounded at these scales, and an adapter needs it also where the weights are tiny.
         least = max(_TINY, _LEAST_SCALE * output_scales[:outputs].mean())
-        floored = device.holding(output_scales.clip(min=least))
-        self._tiles = Tiles(values, tile_factors, block_scales, floored, 6 if exact else bits, outputs, inputs)
+        floored = device.holding(output_scales.clip(min=least)) if backward else None
+        self._tiles = Tiles(
+            values, tile_factors, block_scales, floored, 6 if exact else bits, outputs, inputs
+        )
 
     def forward(self, g: StockGraph, x: Tensor, lora: LoraPair | None, plus: Tensor | None) -> Mapped:
         if lora and _is_wide(lora.down.shape[0]):

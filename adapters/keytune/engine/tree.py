@@ -40,8 +40,8 @@ class Tree(NamedTuple):
 
         numbers: dict[tuple[int, object], int] = {}
         node_of = [_ROOT] * (len(tokens) + 1)  # the last is the root's
-        kept = []
-        sights = []  # a bit for each node that a node sees
+        kept: list[int] = []
+        sights: list[int] = []  # a bit for each node that a node sees
         for place in _with_ancestors(wanted, parents):
             parent = node_of[parents[place]]
             node = node_of[place] = numbers.setdefault((parent, fed[place]), len(kept))
@@ -52,7 +52,8 @@ class Tree(NamedTuple):
         nodes = np.array(node_of, np.int32)
         offsets = np.zeros((len(kept) + 1, width), np.float32)  # the last takes those that are left out
         offsets[nodes[moved]] = moves
-        return cls(tokens[kept], positions[kept], offsets[:-1], _as_matrix(sights), nodes[wanted])
+        visible = bit_matrix(sights, len(kept))
+        return cls(tokens[kept], positions[kept], offsets[:-1], visible, nodes[wanted])
 
 
 def _with_ancestors(wanted: Places, parents: list[int]) -> Iterator[int]:
@@ -74,7 +75,7 @@ def _moves(batch: Batch, width: int) -> tuple[Places, Floats]:
     return places[is_moved], moves[is_moved]
 
 
-def _as_matrix(rows: list[int]) -> NDArray[np.bool_]:
-    size = (len(rows) + 7) // 8
+def bit_matrix(rows: list[int], columns: int) -> NDArray[np.bool_]:
+    size = (columns + 7) // 8
     data = np.frombuffer(b"".join([row.to_bytes(size, "little") for row in rows]), np.uint8)
-    return np.unpackbits(data.reshape(len(rows), size), 1, len(rows), "little").view(np.bool_)
+    return np.unpackbits(data.reshape(len(rows), size), 1, columns, "little").view(np.bool_)

@@ -7,6 +7,7 @@ the same graphs can run on any device that has their operations.
 import ctypes
 import math
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -19,6 +20,7 @@ from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import CPU
 from keytune.ggml.kernels import chosen_kernels
 from keytune.ggml.library import InitParams, SetThreads, library
+from keytune.heap import return_freed_memory
 from keytune.machine import available_memory
 
 
@@ -101,7 +103,17 @@ class Device:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.resources.close()
+        return_freed_memory()
+
+    def part(self) -> Self:
+        """The same back end, for tensors and graphs that can be freed before the rest."""
+        part = copy(self)
+        part.resources = self.resources.enter_context(ExitStack())
+        return part
 
     def supports(self, operation: Tensor) -> bool:
         return bool(library().ggml_backend_supports_op(self.backend, operation.pointer))

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from keytune.ggml.device import Count, Device, Tensor
 from keytune.ggml.kernels import Kernels
 from keytune.ggml.stock import Gating, Goal, KVCache, LoraPair, Mapped, Places, StockGraph, TokenSum
+from keytune.heap import use_large_pages
 
 MAX_INT8_RANK = 256
 _ALIGNMENT = 16  # floats
@@ -30,7 +31,8 @@ class Tiles(NamedTuple):
     values: Tensor
     factors: Tensor
     block_scales: Tensor
-    output_scales: Tensor
+    output_scales: Tensor | None
+    """Only the backward pass needs them."""
     bits: int
     outputs: int
     inputs: int
@@ -114,6 +116,8 @@ class FusedGraph(StockGraph):
         self, dy: Tensor, w: Tiles, lora: LoraPair | None, plus: Tensor | None, exact: Tensor | None
     ) -> Mapped:
         """dy @ w. In each row, the column that `exact` names is not rounded."""
+        if not w.output_scales:
+            raise ValueError("these tiles were made for the forward pass alone")
         return Mapped(*self._linear(dy, w.inputs, lora, plus, w, exact, backward=True))
 
     def narrow_int8(self, x: Tensor, lora: LoraPair) -> Tensor:
@@ -142,6 +146,10 @@ class FusedGraph(StockGraph):
 
     def add_dense_int8_gradient(self, total: Tensor, dy: Tensor, x: Tensor, exact: Tensor | None) -> None:
         self._call("dense_int8_gradient", [], total, dy, x, exact, self._scratch("rounded"))
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        self._call("probabilities", [], logits)
+        return logits
 
     def standing(self, logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
         likelihood, rank = self._call("standing", [(tokens.size, 1)] * 2, logits, tokens)
@@ -285,6 +293,11 @@ class FusedGraph(StockGraph):
         for fields, arguments in self._calls:
             packed = [self._field(scratch if isinstance(each, _Scratch) else each) for each in arguments]
             fields.raw = b"".join(packed)
+        # A product reads a little of each of many rows, which in small pages are each a miss in the TLB.
+        results = [each for _, arguments in self._calls for each in arguments if isinstance(each, _Output)]
+        starts = [self._lib.ggml_get_data(each.node.pointer) for each in results]
+        if starts:
+            use_large_pages(min(starts), max(starts))
 
     def _field(self, argument: Tensor | _Output | int | float | None) -> bytes:
         if isinstance(argument, int | float):

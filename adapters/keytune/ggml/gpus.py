@@ -9,6 +9,7 @@ from keytune.ggml.library import library, silenced
 CPU = "CPU"
 _DISCRETE = 1  # ggml_backend_dev_type
 _INTEGRATED = 2
+_PASS_PLACES = 8192
 _SOFTWARE = re.compile("llvmpipe|lavapipe|swiftshader|basic render", re.IGNORECASE)
 _KNOWN_NAME = re.compile(r"(cuda|vulkan|mtl)\d*")
 
@@ -23,6 +24,11 @@ class Gpu(NamedTuple):
     def software(self) -> bool:
         """Such a driver imitates a GPU on the CPU, far slower than the CPU trains by itself."""
         return bool(_SOFTWARE.search(self.description))
+
+    @property
+    def pass_places(self) -> int:
+        """How many of a step's places it takes at once. One that shares the CPU's memory takes as few."""
+        return 0 if self.integrated or self.software else _PASS_PLACES
 
     @property
     def label(self) -> str:

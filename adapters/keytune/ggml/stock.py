@@ -156,6 +156,10 @@ class StockGraph(Graph):
         places = self.reshape(columns, rows, 1)
         return self.reshape(self.put(table, places, self.reshape(values, rows, 1, 1)), *x.shape)
 
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """Their softmax. The logits may be spoilt."""
+        return self.softmax(logits)
+
     def standing(self, logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """[rows, 1] each: its token's probability, and how many are likelier. The logits may be spoilt."""
         p = self.softmax(logits)

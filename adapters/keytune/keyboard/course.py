@@ -19,7 +19,6 @@ from keytune.keyboard.rows.glossaries import SHORT, Glossaries
 from keytune.keyboard.rows.questions import Questions
 from keytune.keyboard.teaching import teacher_for
 from keytune.keyboard.words.counts import WordCounts
-from keytune.keyboard.words.fragile_words import fragile_words
 from keytune.task.candidate import Drafts
 from keytune.task.task import Course, Outcome
 from keytune.training.checkpoint import Saved
@@ -61,7 +60,6 @@ class KeyboardCourse(Course[KeyboardCandidate]):
             teacher = None
         drills = planner.dosed(teacher.drills, plan.scope) if teacher and teacher.drills else None
         self._gatekeeper = Gatekeeper(job, prepared, teacher, drafts)
-        prepared.base.close()
         if plan.continues and job.previous.parameters:  # or the same text would come in the same order
             prepared.rng.random(job.previous.resume_point.runs)
 
@@ -121,8 +119,8 @@ def dataset_for(job: KeyboardJob, prepared: Prepared) -> TuningDataset:
     tokenizer = job.model.tokenizer
     typist = prepared.typist
     rng = prepared.rng
-    known = prepared.lexicon.words(prepared.practised_words) if job.practice.app_prompts else []
-    fragile = fragile_words(known, prepared.replay, tokenizer, typist, prepared.base)
+    known = prepared.base_words.known(prepared.practised_words) if job.practice.app_prompts else []
+    fragile = prepared.base_words.fragile(prepared.practised_words) if known else []
     counts = WordCounts(prepared.split.train)
     questions = Questions(job.practice, recipe.anchor, tokenizer, typist, counts, fragile, job.words, rng)
     glossaries = None

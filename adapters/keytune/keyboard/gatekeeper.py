@@ -85,8 +85,7 @@ class Gatekeeper:
     def _trained(self, state: TrainState) -> KeyboardCandidate:
         setup = self.prepared.setup
         validator = self._validator
-        if _is_last(state):
-            setup.learner.finish()
+        setup.learner.rest()
         scale = state.scale
         if validator and state.stage.number == 1 and self.prepared.split.validation:
             scale = validator.best_scale()

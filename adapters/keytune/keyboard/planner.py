@@ -14,7 +14,7 @@ from keytune.keyboard.words.drills import Drills
 from keytune.task.previous import PreviousRun
 from keytune.training.plan import Scope
 
-_OLDER = 4  # in the second stage, for each held-out example. With fewer, more common words get replaced
+_OLDER = 2  # in the second stage, for each held-out example. With fewer, more common words get replaced
 _OLDER_AMONG_DRILLS = 100  # examples, so that the adapter keeps what it has learned
 DRILL_STEPS = 180
 """Lists are drilled in at least so many small steps. A few large ones would cost a point of repairs."""

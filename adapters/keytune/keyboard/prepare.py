@@ -22,6 +22,7 @@ from keytune.keyboard.figures.scorer import GENERAL_LINES, TYPED_WORDS, Scorer
 from keytune.keyboard.figures.validation import Validator
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.plan import KeyboardCosts
+from keytune.keyboard.words.base_words import BaseWords, FoundWords, ShippedWords
 from keytune.keyboard.words.typos import mend_typos
 from keytune.model import Model
 from keytune.training.checkpoint import Saved
@@ -47,7 +48,7 @@ class Prepared:
     """Lines that the base wrote, to be trained on."""
     general: list[Tokens]
     """More of them, which are only measured."""
-    lexicon: Lexicon
+    base_words: BaseWords
     practised_words: int
     """How many of its words the run is long enough for."""
     base: Evaluator
@@ -100,20 +101,32 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     test = job.without_blocked(split.test)
     earlier = split.train + split.validation
     scorer = Scorer(
-        test, general_entries, typist, recipe.threads, job.clock.tick, job.dictionary, typed, earlier
+        test,
+        general_entries,
+        typist,
+        recipe.threads,
+        job.clock.tick,
+        job.dictionary,
+        typed,
+        earlier,
+        round_floats=not recipe.exact,
     )
     limit = validator.general_limit if validator else recipe.max_general_loss or GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
     practised = min(tokens / _TOKENS_A_KNOWN_WORD, affordable_tokens / _BUDGET_A_KNOWN_WORD)
     costs = _costs(setup, pace, validator, gate) if pace else None
+    own_typist = typist(model)
+    lexicon = Lexicon(base, model.tokenizer, samples, job.clock.tick)
+    found = FoundWords(lexicon, replay, model.tokenizer, own_typist, evaluator)
+    shipped = ShippedWords.path_for(model)
     on_share(0.4)
     return Prepared(
         setup=setup,
         split=split,
-        typist=typist(model),
+        typist=own_typist,
         replay=replay,
         general=general,
-        lexicon=Lexicon(base, model.tokenizer, samples, job.clock.tick),
+        base_words=ShippedWords(shipped) if shipped.exists() else found,
         practised_words=int(np.clip(practised, _MIN_KNOWN_WORDS, MAX_WORDS)),
         base=evaluator,
         validator=validator,

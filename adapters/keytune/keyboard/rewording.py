@@ -54,7 +54,6 @@ class RewordingCourse(Course[KeyboardCandidate]):
         dataset = dataset_for(job, prepared)
         prepared.on_share(0.5)
         self._teacher = WordTeacher(job, prepared, prepared.typist)
-        prepared.base.close()
         drills = self._teacher.drills
         shuffled = [job.entries[i] for i in prepared.rng.permutation(len(job.entries))]
         blocked = [entry for entry in shuffled if job.words.blocks_any(final_text(entry.example))]
@@ -72,7 +71,7 @@ class RewordingCourse(Course[KeyboardCandidate]):
 
     def judge(self, state: TrainState, first: KeyboardVerdict | None = None) -> KeyboardVerdict:
         job = self._job
-        self.setup.learner.finish()
+        self.setup.learner.rest()
         scale = job.previous.scale
         if self._prepared.validator and not job.practice.fixed_scale:  # or many edits would add up their harm
             scale = self._prepared.validator.harmless_scale(scale, is_last=True)

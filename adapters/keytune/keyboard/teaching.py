@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from keytune.keyboard.app.app import App, Query, open_app
+from keytune.keyboard.app.app import App, Query
 from keytune.keyboard.app.features import suits_the_app
 from keytune.keyboard.app.typist import Typist
 from keytune.keyboard.candidate import KeyboardCandidate
@@ -42,7 +42,7 @@ def teacher_for(job: KeyboardJob, prepared: Prepared) -> "WordTeacher | None":
 class WordTeacher:
     def __init__(self, job: KeyboardJob, prepared: Prepared, typist: Typist) -> None:
         self._job = job
-        self._typist = typist
+        self._scorer = prepared.gate.scorer
         tokenizer = job.model.tokenizer
         lists = job.words
         entries = prepared.split.train + prepared.split.held_out
@@ -51,7 +51,7 @@ class WordTeacher:
         typos = {}
         if job.practice.teaches_words:
             most = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
-            common = set(prepared.lexicon.words(prepared.practised_words))
+            common = set(prepared.base_words.known(prepared.practised_words))
             found = choose_words(
                 counts, tokenizer, typist, prepared.base.surprises, common, most, lists.blocks
             )
@@ -66,7 +66,7 @@ class WordTeacher:
         named = named_words(lists.teach, counts, tokenizer, typist)
         self._choice = found.named_first(named)
 
-        known = prepared.lexicon.words() if self._choice.words or lists or typos else []  # it takes seconds
+        known = prepared.base_words.known() if self._choice.words or lists or typos else []
         stems = (word.removesuffix(ANY_ENDING).lower() for word in lists.block)
         forms = dict.fromkeys([*stems, *filter(lists.blocks, [*counts.uses, *known])])
         spelled = {*counts.uses, *known}
@@ -91,7 +91,7 @@ class WordTeacher:
         job = self._job
         job.clock.lift_deadline()  # the model has been judged, and is not thrown away for this
         contexts = self._contexts if len(self._blocked) <= _MAX_WORDS else self._contexts[-1:]
-        with open_app(written, self._typist, job.recipe.threads, job.clock.tick) as app:
+        with self._scorer.opened(written) as (_, _, app):
             missed = [word.text for word in self._choice.words if not self._is_learned(word, app)]
             begun = (
                 Query(context, word[:letters])
@@ -109,10 +109,13 @@ class WordTeacher:
     def _is_learned(self, word: NewWord, app: App) -> bool:
         """In most contexts, it is offered before its last letter, or with it if the word is very short."""
         letters = word.letters[:-1] or word.letters
-        offers = (
-            app.offers(Query(c, word.text[:count].lower()) for count in letters) for c in self._contexts
-        )
-        found = [any(word.text in offer.words for offer in each) for each in offers]
+        queries = [Query(context, word.text[:n].lower()) for context in self._contexts for n in letters]
+        offered = {
+            q.context
+            for q, offer in zip(queries, app.offers(queries), strict=True)
+            if word.text in offer.words
+        }
+        found = [context in offered for context in self._contexts]
         return 2 * sum(found) > len(found)
 
 

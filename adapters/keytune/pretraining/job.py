@@ -77,7 +77,7 @@ def pretrain(
         require_room(Path(checkpoint), 0)
         require_checkpoint(Path(checkpoint), force=False)
         spec = CorpusSpec(corpus, start, recipe.seed, recipe.time_budget)
-        clock = Clock(cancel, recipe.time_budget, recipe.cpu_share, spent_s)
+        clock = Clock(cancel, recipe.time_budget, recipe.cpu_share, spent_s, recipe.threads)
         work_dir = WorkDir(Path(checkpoint))
         try:
             report = run(PretrainJob(spec, given, recipe, output, work_dir, clock, emit))

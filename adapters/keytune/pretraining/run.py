@@ -87,7 +87,7 @@ def run(job: PretrainJob) -> Report:
 
         fit(setup, stage, state)
         job.clock.lift_deadline()
-        learner.finish()
+        learner.rest()
         return _publish(job, setup, state, corpus, validator, round(text_tokens))
 
 

@@ -20,17 +20,20 @@ class Word(NamedTuple):
 
 def words_in(line: Tokens, tokenizer: Tokenizer) -> Iterator[Word]:
     tokens = line.tolist()
-    start = 0
-    end = 0
-    pieces = [tokenizer.pieces[token] for token in tokens]
+    pieces = tokenizer.pieces
+    wordy = tokenizer.wordy
     if tokenizer.space_leads:
-        lasts = [piece.startswith(SPACE) for piece in [*pieces, SPACE][1:]]
+        stops = [
+            *(place for place, token in enumerate(tokens) if place and pieces[token][:1] == SPACE),
+            len(tokens),
+        ]
     else:
-        lasts = [piece.endswith(SPACE) for piece in pieces]
-    for place, (token, last) in enumerate(zip(tokens, lasts, strict=True), 1):
-        if tokenizer.wordy[token]:
-            end = place
-        if last:
-            if end > start:
-                yield Word(start, end, tokenizer.spelling(*tokens[start:place]).strip().rstrip(_CLOSERS))
-            start = place
+        stops = [place for place, token in enumerate(tokens, 1) if pieces[token][-1:] == SPACE]
+    start = 0
+    for stop in stops:
+        end = stop
+        while end > start and not wordy[tokens[end - 1]]:
+            end -= 1
+        if end > start:
+            yield Word(start, end, tokenizer.spelling(*tokens[start:stop]).strip().rstrip(_CLOSERS))
+        start = stop

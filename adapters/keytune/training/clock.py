@@ -29,10 +29,12 @@ class Clock:
         budget: float | None = None,
         share: float | None = None,
         spent: float = 0,
+        threads: int = 1,
     ) -> None:
         self._cancel = cancel or Flag()
         self._budget = budget or math.inf
         self._share = share or 1.0
+        self._threads = threads
         self._start = time.perf_counter() - spent
         self._deadline = self._budget * _LIMIT
         self._woke = time.perf_counter(), time.process_time()
@@ -84,11 +86,12 @@ class Clock:
 
     def _rest(self) -> None:
         with self._resting:  # the other threads of a pool wait here too
-            # Time spent waiting, as for the caller's next example, earns no rest.
-            worked = time.perf_counter() - self._woke[0]
+            # Waiting, as for the caller's next example, earns no rest, and nor does a thread that is idle.
+            worked = passed = time.perf_counter() - self._woke[0]
             if not self.waiting_is_work:
-                worked = min(worked, time.process_time() - self._woke[1])
-            rest = worked * (1 / self._share - 1)
+                worked = min(passed, (time.process_time() - self._woke[1]) / self._threads)
+            rest = worked / self._share - passed
             if rest >= _SHORTEST_REST:
                 self._cancel.wait(min(rest, self._deadline - self.seconds))
+            if not 0 <= rest < _SHORTEST_REST:
                 self._woke = time.perf_counter(), time.process_time()

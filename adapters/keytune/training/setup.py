@@ -108,7 +108,9 @@ def create_learner(network: Network, recipe: Recipe, clock: Clock, emit: OnEvent
     if not gpu:
         return Learner(network, recipe.step_config)
     clock.waiting_is_work = True
-    return OffloadedLearner(network, recipe.step_config, gpu, notify, clock.tick)
+    return OffloadedLearner(
+        network, recipe.step_config, gpu, notify, clock.tick, competes=recipe.device.lower() == "auto"
+    )
 
 
 def gpu_for(recipe: Recipe) -> Gpu | None:

@@ -17,6 +17,7 @@ from keytune.export.ledger import DIGEST_BYTES, Tally
 from keytune.files.destination import Force
 from keytune.keyboard.candidate import words_in_model
 from keytune.keyboard.job import OwnWords
+from keytune.machine import usable_threads
 from keytune.model import StrPath, open_model, optional_path
 from keytune.privacy.phrase import Phrase
 from keytune.settings import Settings, settings_from
@@ -159,7 +160,8 @@ class Trainer:
         settings = settings_from(settings)
         self._words = OwnWords.of(dictionary, teach, block)
         self._emit = on_event or ignore
-        self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s)
+        threads = usable_threads(settings.threads)
+        self._clock = Clock(cancel, settings.time_budget, settings.cpu_share, spent_s, threads)
         if from_adapter is not None and follows is not None:
             raise InputError("A run goes on from the last run or from an adapter, and not from both.")
         model = choose_base(model, follows=follows, from_adapter=from_adapter, checkpoint=checkpoint)

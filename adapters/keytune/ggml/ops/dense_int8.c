@@ -50,7 +50,7 @@ static void round_dy(rounded_block *to, token_sum sum, span tokens, span outputs
         for (whole j = 0; j < least(PANEL, outputs.stop - first); j += ROWS)
             for (whole step = 0; step < cells.steps; step++) UNROLLED(r, ROWS) UNROLLED(i, 4) {
                 uint32_t cell;
-                memcpy(&cell, cells.weights[step][i][j + r], sizeof cell);
+                memcpy(&cell, cells.room[step][i][j + r], sizeof cell);
                 cell ^= OFFSET * 0x01010101u;
                 memcpy(&to->values[(row + j) / ROWS][step][value_at(r, 4 * i)], &cell, sizeof cell);
             }

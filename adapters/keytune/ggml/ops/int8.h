@@ -9,8 +9,11 @@
 
 #define STEP 16
 
-/* A step of a panel's weights: four cells for each output. */
+/* A step of a panel's weights: four times four for each output. */
 typedef int8_t step_weights[4][PANEL][4];
+
+/* A cell is 16 bytes of a vector: four weights of four outputs. */
+#define TRANSPOSED 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15
 
 #if LANES == 4
 
@@ -35,6 +38,8 @@ INLINE void store_low_bytes(uint8_t *to, ints x) {
 }
 
 INLINE ints load_bytes(const int8_t *from) { return (ints){from[0], from[1], from[2], from[3]}; }
+INLINE ints transposed_cells(ints x) { return (ints)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t){TRANSPOSED}); }
+INLINE void store_cell(int8_t *to, ints x, int which __attribute__((unused))) { memcpy(to, &x, sizeof x); }
 
 #else
 
@@ -46,6 +51,7 @@ typedef __m512i bits;
 
 INLINE void store_low_bytes(uint8_t *to, ints x) { _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8((bits)x)); }
 INLINE ints load_bytes(const int8_t *from) { return (ints)_mm512_cvtepi8_epi32(_mm_loadu_si128((void *)from)); }
+INLINE ints transposed_cells(ints x) { return (ints)_mm512_shuffle_epi8((bits)x, _mm512_broadcast_i32x4(_mm_setr_epi8(TRANSPOSED))); }
 INLINE bool any_above(bits shorts, short limit) { return _mm512_cmpgt_epi16_mask(shorts, X86(set1_epi16)(limit)); }
 #else
 #define X86(name) _mm256_##name
@@ -56,10 +62,16 @@ INLINE void store_low_bytes(uint8_t *to, ints x) {
     _mm_storel_epi64((void *)to, _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
 }
 INLINE ints load_bytes(const int8_t *from) { return (ints)_mm256_cvtepi8_epi32(_mm_loadl_epi64((void *)from)); }
+INLINE ints transposed_cells(ints x) { return (ints)_mm256_shuffle_epi8((bits)x, _mm256_setr_epi8(TRANSPOSED, TRANSPOSED)); }
 INLINE bool any_above(bits shorts, short limit) {
     return _mm256_movemask_epi8(_mm256_cmpgt_epi16(shorts, X86(set1_epi16)(limit)));
 }
 #endif
+
+INLINE void store_cell(int8_t *to, ints x, int which) {
+    union { ints all; __m128i cells[LANES / 4]; } it = {x};
+    _mm_storeu_si128((void *)to, it.cells[which]);
+}
 
 INLINE bits four_values(const uint8_t *a) {
     int32_t values;

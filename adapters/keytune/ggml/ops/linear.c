@@ -1,9 +1,9 @@
 /* A linear map with its adapter, forward or backward: y = plus + x @ W + u @ up, where u = gain * x @ downᵀ.
  *
- * W is int8, in tiles of 16 outputs by 16 inputs, each made of cells of 4 by 4. Each output has a scale in each
- * tile, which is a small whole factor times the scale of its BLOCK, so Q6_K fits exactly. The backward pass sums over
- * outputs, and can have just one scale for each. It rounds the tiles to those and transposes their cells on the way
- * into the cache, so one copy serves both directions.
+ * W is int8, a panel after another, in the form that the forward pass reads. Each output has a scale for every STEP of
+ * its weights, which is a small whole factor times the scale of its BLOCK, so Q6_K fits exactly. The backward pass sums
+ * over outputs, and can have just one scale for each. It rounds the weights to those and transposes them on the way into
+ * the cache, so one copy serves both directions.
  *
  * The adapter's two products are in int8 too, with a rank of up to BLOCK. In float32 they would take as long as W's.
  */
@@ -25,12 +25,11 @@ struct linear {
     matrix output_scales; /* above zero */
 };
 
-typedef int8_t cell __attribute__((vector_size(16)));
 typedef int16_t shorts __attribute__((vector_size(4 * LANES)));
 typedef uint16_t unsigned_shorts __attribute__((vector_size(4 * LANES)));
 
-INLINE const int8_t *tile_at(const struct linear *op, whole output, whole input) {
-    return op->tiles.data + output * op->tiles.columns + input * STEP;
+INLINE const step_weights *step_at(const struct linear *op, whole output, whole input) {
+    return (const step_weights *)(op->tiles.data + (output & -PANEL) * op->tiles.columns) + input / STEP;
 }
 
 INLINE const int8_t *factor_at(const struct linear *op, whole output, whole input) {
@@ -46,44 +45,35 @@ INLINE floats tile_scales(const struct linear *op, whole output, whole input) {
 }
 
 static void gather_forward(panel *to, const struct linear *op, whole output, whole input) {
+    to->weights = step_at(op, output, input);
     to->factored = true;
     to->bits = op->bits;
     memcpy(to->scales, scale_at(op, output, input), sizeof to->scales);
     for (whole step = 0; step < to->steps; step++) UNROLLED(v, PANEL / LANES)
         to->factors[step][v] = as_factor(load_bytes(factor_at(op, output + v * LANES, input + step * STEP)));
-    for (whole step = 0; step < to->steps; step++) UNROLLED(half, PANEL / STEP) UNROLLED(i, 4)
-        memcpy(to->weights[step][i][half * STEP], tile_at(op, output + half * STEP, input + step * STEP) + 64 * i, 64);
 }
 
-/* Each weight times its tile's scale over its output's, with 8 bits after the point. */
-INLINE void round_tile(int8_t to[4][STEP][4], const struct linear *op, whole output, whole input) {
-    UNROLLED(v, STEP / LANES) {
-        floats ratios = tile_scales(op, output + v * LANES, input) / load(op->output_scales.data + output + v * LANES, LANES);
-        ints low = (ints)(256 * ratios + ROUNDER) & 0xffff;
-        shorts factors = (shorts)(low | low << 16), w;
-        UNROLLED(i, 4) {
-            memcpy(&w, tile_at(op, output, input) + 64 * i + sizeof w * v, sizeof w);
-            shorts even = (w << 8 >> 8) * factors + 128, odd = (w >> 8) * factors + 128;
-            w = (shorts)((unsigned_shorts)even >> 8) | (odd & -256);
-            memcpy(to[i][v * LANES], &w, sizeof w);
-        }
+/* LANES outputs by a STEP of inputs. Each weight is multiplied by its scale over its output's, with 8 bits after the point. */
+INLINE void turn_tile(step_weights to, whole place, whole column, const struct linear *op, whole output, whole input) {
+    floats ratios = tile_scales(op, output, input) / load(op->output_scales.data + output, LANES);
+    ints low = (ints)(256 * ratios + ROUNDER) & 0xffff;
+    shorts factors = (shorts)(low | low << 16), w;
+    UNROLLED(i, 4) {
+        memcpy(&w, (*step_at(op, output, input))[i][output % PANEL], sizeof w);
+        shorts even = (w << 8 >> 8) * factors + 128, odd = (w >> 8) * factors + 128;
+        ints cells = transposed_cells((ints)((shorts)((unsigned_shorts)even >> 8) | (odd & -256)));
+        UNROLLED(j, LANES / 4) store_cell(to[place / 4 + j][column + 4 * i], cells, j);
     }
 }
 
 static void gather_backward(panel *to, const struct linear *op, whole input, whole output) {
+    const struct linear own = *op; /* or every byte that is written might change it */
+    to->weights = to->room;
     to->factored = false;
     to->bits = 8;
     UNROLLED(v, PANEL / LANES) store(to->scales + v * LANES, LANES, splat(1)); /* x has had them */
-    for (whole step = 0; step < to->steps; step++) UNROLLED(half, PANEL / STEP) {
-        _Alignas(64) int8_t tile[4][STEP][4];
-        round_tile(tile, op, output + step * STEP, input + half * STEP);
-        UNROLLED(i, 4) UNROLLED(j, 4) {
-            cell c;
-            memcpy(&c, tile[i][4 * j], sizeof c);
-            c = SHUFFLE(cell, c, c, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-            memcpy(to->weights[step][j][half * STEP + 4 * i], &c, sizeof c);
-        }
-    }
+    for (whole step = 0, steps = to->steps; step < steps; step++) UNROLLED(half, PANEL / STEP) UNROLLED(v, STEP / LANES)
+        turn_tile(to->room[step], v * LANES, half * STEP, &own, output + step * STEP + v * LANES, input + half * STEP);
 }
 
 static void gather(panel *to, const void *of, whole column, span depth) {
@@ -96,11 +86,11 @@ static void wish_for_weights(wishes *list, const void *of, whole column, span bl
     const struct linear *op = of;
     whole depth = block.start, steps = round_up(block.stop - depth, STEP) / STEP, inputs = op->tiles.columns;
     if (op->backward) {
-        wish(list, tile_at(op, depth, column), steps, STEP * inputs, STEP * PANEL);
+        wish(list, step_at(op, depth, column), (steps + 1) / 2, PANEL * inputs, PANEL * PANEL);
         wish(list, factor_at(op, depth, column), (steps + 1) / 2, PANEL * op->factors.columns, 64);
         wish(list, scale_at(op, depth, column), (steps + 1) / 2, 4 * PANEL * op->block_scales.columns, 4 * PANEL);
     } else {
-        wish(list, tile_at(op, column, depth), PANEL / STEP, STEP * inputs, steps * STEP * STEP);
+        wish(list, step_at(op, column, depth), 1, 0, steps * sizeof(step_weights));
         wish(list, factor_at(op, column, depth), 1, 0, steps * PANEL);
         wish(list, scale_at(op, column, depth), 1, 0, 4 * PANEL);
     }
@@ -125,10 +115,12 @@ static void add_exact_to_u(const struct linear *op, whole token) {
 
 static void add_exact_to_y(const struct linear *op, whole token, span inputs) {
     whole output = op->exact.data[token];
-    const int8_t *weights = tile_at(op, output & -STEP, 0) + output % STEP * 4;
     float factor = row_of(op->x, token)[output], *y = row_of(op->y, token);
-    for (whole input = inputs.start; input < inputs.stop; input++)
-        y[input] += factor * *scale_at(op, output, input) * (*factor_at(op, output, input) * weights[input / 4 * 64 + input % 4]);
+    for (whole input = inputs.start; input < inputs.stop; input += STEP) {
+        const step_weights *step = step_at(op, output, input);
+        float scale = factor * *scale_at(op, output, input) * *factor_at(op, output, input);
+        UNROLLED(i, STEP) y[input + i] += scale * (*step)[i / 4][output % PANEL][i % 4];
+    }
 }
 
 /* The same for y. After the last slab u is whole, and its product is added too. */

@@ -159,7 +159,13 @@ INLINE floats exponential(floats x) {
 
 INLINE float highest_in(const float *row, whole count) {
     floats top = splat(-INFINITY);
-    EACH_VECTOR(i, left, count) top = larger(top, load_or(row + i, left, -INFINITY));
+    whole done = 0;
+    for (; done + 4 * LANES <= count; done += 4 * LANES) { /* so that few wait for the one before */
+        floats x[4];
+        UNROLLED(v, 4) x[v] = load(row + done + v * LANES, LANES);
+        top = larger(top, larger(larger(x[0], x[1]), larger(x[2], x[3])));
+    }
+    EACH_VECTOR(i, left, count - done) top = larger(top, load_or(row + done + i, left, -INFINITY));
     return highest(top);
 }
 

@@ -17,6 +17,7 @@ INLINE floats unit_of(spread of, whole count, fineness how) {
 
 INLINE void start_panel(panel *to, whole count) {
     to->steps = round_up(count, STEP) / STEP;
+    to->weights = to->room;
     to->factored = false;
     to->bits = 7;
 }
@@ -53,22 +54,17 @@ void round_columns(panel *to, const columns *from, fineness how) {
     for (whole k = 0; k < from->rows; k += 4) UNROLLED(v, PANEL / LANES) {
         words cells = {0};
         UNROLLED(i, 4) cells |= ((words)(load(from->at[k + i] + v * LANES, LANES) * inverse[v] + ROUNDER) & 255) << 8 * i;
-        memcpy(to->weights[k / STEP][k / 4 % 4][v * LANES], &cells, sizeof cells);
+        memcpy(to->room[k / STEP][k / 4 % 4][v * LANES], &cells, sizeof cells);
     }
 }
 
 /* Up to a BLOCK of values as bytes, and the value of their 1. */
 INLINE float round_row(uint8_t *to, const float *values, const float *factors, whole count, fineness how) {
-    floats copy[BLOCK / LANES];
     spread of = {{0}, {0}};
-    whole vectors = round_up(count, STEP) / LANES;
-    _Pragma("GCC unroll 16") for (whole v = 0; v < vectors; v++) {
-        whole left = count - v * LANES;
-        copy[v] = load(values + v * LANES, left) * (factors ? load(factors + v * LANES, left) : splat(1));
-        of = spread_with(of, copy[v]);
-    }
+    _Pragma("GCC unroll 16") for (whole at = 0; at < count; at += LANES) of = spread_with(of, scaled(values, factors, at, count));
     float unit = unit_of((spread){splat(highest(of.top)), splat(total(of.sum))}, count, how)[0], inverse = 1 / unit;
-    _Pragma("GCC unroll 16") for (whole v = 0; v < vectors; v++) store_low_bytes(to + v * LANES, (ints)(copy[v] * inverse + ROUNDER));
+    _Pragma("GCC unroll 16") for (whole at = 0; at < round_up(count, STEP); at += LANES)
+        store_low_bytes(to + at, (ints)(scaled(values, factors, at, count) * inverse + ROUNDER));
     return unit;
 }
 
@@ -94,7 +90,7 @@ static void gather_rows(panel *to, const void *weights, whole first, span depth)
     }
     memset(cells[rows], 0, (padded - rows) * sizeof *cells);
     memset(to->scales + rows, 0, (PANEL - rows) * sizeof *to->scales);
-    transpose((block){(float *)to->weights, PANEL, 4 * to->steps, padded}, plain(*cells, BLOCK / 4));
+    transpose((block){(float *)to->room, PANEL, 4 * to->steps, padded}, plain(*cells, BLOCK / 4));
 }
 
 static void wish_for_columns(wishes *list, const void *weights, whole column, span depth) {

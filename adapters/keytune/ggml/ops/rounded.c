@@ -9,10 +9,6 @@ EXPORT const whole weight_bits = SATURATES ? 7 : 8;
 
 typedef struct { float top, sum; } sizes;
 
-INLINE floats scaled(const float *x, const float *factors, whole at, whole count) {
-    return load(x + at, count - at) * (factors ? load(factors + at, LANES) : splat(1));
-}
-
 /* A NaN must reach the loss, and rounding would lose it. The sum has it. */
 INLINE sizes sizes_of(const float *x, const float *factors, whole count) {
     floats top[2] = {{0}}, sum[2] = {{0}};

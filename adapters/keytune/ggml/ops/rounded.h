@@ -25,15 +25,21 @@ typedef struct {
 /* A thread's scratch. */
 typedef struct { rounded_block slab[SLAB / BLOCK], narrow; } rounded_rows;
 
+/* A vector of x's `count` values, each times its factor if there are any. */
+INLINE floats scaled(const float *x, const float *factors, whole at, whole count) {
+    return load(x + at, count - at) * (factors ? load(factors + at, LANES) : splat(1));
+}
+
 /* Some of x's rows and up to SLAB of its columns, each times its factor if there are any.
  * A token's `exact` value counts as zero. */
 void round_slab(rounded_block *to, matrix x, span tokens, span depth, const float *factors, indices exact, whole most_outliers);
 
 /* A BLOCK of the weights of PANEL columns of the result. Each is its byte, times its factor if any, times its scale. */
 typedef struct {
-    _Alignas(64) step_weights weights[BLOCK / STEP];
+    _Alignas(64) step_weights room[BLOCK / STEP]; /* for weights that are not stored in this form */
     ints factors[BLOCK / STEP][PANEL / LANES];
     float scales[PANEL];
+    const step_weights *weights;
     whole steps, bits;
     bool factored;
 } panel;

@@ -114,6 +114,17 @@ OP(cross_entropy) {
     }
 }
 
+/* The logits become their softmax. */
+struct probabilities { matrix logits; };
+
+OP(probabilities) {
+    whole count = op->logits.columns;
+    EACH_OWN_ROW(t, op->logits) {
+        float *p = row_of(op->logits, t), inverse = 1 / exponentiate(p, count, highest_in(p, count));
+        EACH_VECTOR(i, left, count) store(p + i, left, load(p + i, left) * inverse);
+    }
+}
+
 /* Each target's probability, and how many tokens are likelier. The logits are spoilt. */
 struct standing { matrix likelihood, rank, logits; indices targets; };
 

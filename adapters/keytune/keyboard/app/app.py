@@ -30,7 +30,7 @@ from keytune.keyboard.app.typist import LONGEST_ANSWER, Typist
 from keytune.model import open_model
 from keytune.text.folding import plain
 from keytune.text.lines import trim_context
-from keytune.tokenizers.tokenizer import Tokenizer
+from keytune.tokenizers.tokenizer import COMMON_WORDS, Tokenizer
 
 MAX_TYPED = 48
 _CONFIDENT = 4  # times as likely as the second suggestion, for autocorrect to fire
@@ -90,7 +90,8 @@ class App:
         self._branches: Branches | None = None
         self._word_rules = cache(partial(WordRules, tokenizer))
         self._leading_rules = cache(partial(LeadingSpaceRules, tokenizer))
-        self._encode = lru_cache(64)(tokenizer.encode)
+        self._context = lru_cache(64)(partial(_context, tokenizer))
+        self._spelled = lru_cache(COMMON_WORDS)(partial(_spelled, tokenizer))
 
     def offers(self, queries: Iterable[Query], width: int = BEAM) -> list[Offer]:
         """Neighbours share what their prompts have in common, so ask in the order of the text.
@@ -99,7 +100,7 @@ class App:
         """
         return self._offers(self._asked(query, width) for query in queries)
 
-    def partial_offers(self, queries: Iterable[tuple[Query, IsEnough]]) -> list[Offer]:
+    def partial_offers(self, queries: Iterable[tuple[Query, IsEnough | None]]) -> list[Offer]:
         """Each search stops once it has shown enough. An offer is right about that, and maybe no more."""
         return self._offers(self._asked(query, BEAM, is_enough) for query, is_enough in queries)
 
@@ -110,11 +111,7 @@ class App:
 
     def prompt(self, query: Query) -> Prompt:
         """A message's first word is asked after a lone space, and its letters after nothing."""
-        glossary = glossary_of(dictionary_words(query.dictionary))
-        text = f"{glossary}{GAP}{trim_context(query.context)}".strip()
-        context = [self._tokenizer.bos]
-        if text or not query.typed:
-            context += self._encode(text).tolist()
+        context = self._context(query.context, tuple(query.dictionary), bool(query.typed))
         if not query.typed:
             return Prompt(context)
         keys = keys_of(query.typed)
@@ -126,14 +123,14 @@ class App:
         offsets = question.offsets if query.offsets is None else query.offsets
         return Prompt(context, question.prompt.tolist(), offsets)
 
-    def _asked(self, query: Query, width: int = BEAM, is_enough: IsEnough = lambda _: False) -> _Asked:
-        def may_stop(search: Search) -> bool:
-            found = self._guesses(search.finished, rules)
-            return is_enough(Standing(query.typed, found, self._guesses(search.growing, rules)))
-
+    def _asked(self, query: Query, width: int = BEAM, is_enough: IsEnough | None = None) -> _Asked:
         prompt = self.prompt(query)
-        rules = self._rules(query, prompt)
-        return _Asked(query, Search(prompt.path(), rules, width, may_stop))
+        may_stop = partial(self._may_stop, query.typed, is_enough) if is_enough else None
+        return _Asked(query, Search(prompt.path(), self._rules(query, prompt), width, may_stop))
+
+    def _may_stop(self, typed: str, is_enough: IsEnough, search: Search) -> bool:
+        found = self._guesses(search.finished, search.rules)
+        return is_enough(Standing(typed, found, self._guesses(search.growing, search.rules)))
 
     def _offers(self, asked: Iterable[_Asked]) -> list[Offer]:
         offers: list[Offer] = []
@@ -159,7 +156,7 @@ class App:
             yield group, self._with_room(group)
 
     def _with_room(self, group: list[_Asked]) -> Branches:
-        """A tree's tensors last as long as the device, so it is made for one query or for a full group."""
+        """A tree is made for one query or for a full group, so that it is seldom made again."""
         self._check_cancel()
         _, first = group[0]
         tokens = len(first.path) + first.width * (LONGEST_ANSWER - 1)
@@ -178,16 +175,12 @@ class App:
         return self._word_rules(bool(typed), typed[:1].isupper(), len(typed) > 1 and typed.isupper())
 
     def _guesses(self, beams: list[Beam], rules: Rules) -> list[Guess]:
-        spell = self._tokenizer.spelling
-        return [
-            Guess(spell(*(t for t in beam.tokens if t != rules.answer_end)).strip(), beam.probability)
-            for beam in beams
-        ]
+        return [Guess(self._spelled(beam.tokens, rules.answer_end), beam.probability) for beam in beams]
 
     def _offer(self, query: Query, found: list[Beam], rules: Rules) -> Offer:
         """A word that is spelled as it was typed comes first, however unlikely it is."""
         typed = query.typed
-        words = [guess.text for guess in self._guesses(found, rules)]
+        words = [self._spelled(beam.tokens, rules.answer_end) for beam in found]
         exact = [is_as_typed(word, typed) for word in words]
         order = sorted(range(len(found)), key=lambda i: (not exact[i], -found[i].probability))
         words = [words[i] for i in order]
@@ -195,6 +188,15 @@ class App:
         is_sure = len(p) > 1 and p[0] > _CONFIDENT * p[1]
         autocorrects = is_sure and not any(exact) and 2 <= len(typed) <= 2 * len(words[0])
         return Offer(words, p, autocorrects and not query.typed_entry(), [found[i].tokens for i in order])
+
+
+def _context(tokenizer: Tokenizer, context: str, dictionary: Sequence[str], has_letters: bool) -> list[int]:
+    text = f"{glossary_of(dictionary_words(dictionary))}{GAP}{trim_context(context)}".strip()
+    return [tokenizer.bos, *(tokenizer.encode(text).tolist() if text or not has_letters else ())]
+
+
+def _spelled(tokenizer: Tokenizer, tokens: tuple[int, ...], answer_end: int | None) -> str:
+    return tokenizer.spelling(*(token for token in tokens if token != answer_end)).strip()
 
 
 @contextmanager

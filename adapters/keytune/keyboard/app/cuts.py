@@ -15,6 +15,10 @@ _MAX_WORDS = 24  # more than any context that the keyboard keeps
 def as_the_app_cuts(line: Window, tokenizer: Tokenizer) -> Iterator[Window]:
     """Each token is scored once, after about the context that it will have there."""
     tokens = line.tokens
+    whole = tokenizer.decode(tokens.tolist()).strip()
+    if trim_context(whole) == whole:
+        yield Window(tokens)
+        return
     starts = [0, *(word.start for word in words_in(tokens, tokenizer) if word.start)]
     texts = [tokenizer.spelling(*tokens[start:end].tolist()) for start, end in pairwise(starts)]
     first = 0  # the word at which the window starts

@@ -30,6 +30,8 @@ _FINGER = np.stack([_DISC.real, _DISC.imag / _ASPECT], axis=-1) * KEY
 _TOUCHING = 1.5  # keys from centre to centre
 _MIN_SHARE = 0.05
 _NO_LETTER = 26
+_BINS = _NO_LETTER + 1
+_HALF_KEY = KEY / (2, 1)
 _UNDECOMPOSED = str.maketrans("æðđħıłŋøœþ", "addhilnoot")  # each is a long press on that key
 
 
@@ -63,6 +65,7 @@ class Layout:
         self.name = name
         self.centres: Points = np.zeros((26, 2))
         self._grid = np.full((3 + 2, 20 + 2), _NO_LETTER)  # in half keys, with a margin
+        self._last_cell = np.array(self._grid.shape[::-1]) - 1.0
         for y, row in enumerate(_ROWS[name]):
             for x, letter in enumerate(row):
                 for key in keys_of(letter):
@@ -80,18 +83,18 @@ class Layout:
 
     def shares(self, taps: Points) -> NDArray[np.float64]:
         """[taps, 26]: the weights with which the keyboard mixes the letters' embeddings."""
-        cells = np.floor((taps[:, None] + _FINGER) / KEY * (2, 1)).astype(np.intp) + 1
-        under = self._grid.take(
-            np.ravel_multi_index((cells[..., 1], cells[..., 0]), self._grid.shape, "clip")
-        )
-        under += (_NO_LETTER + 1) * np.arange(len(taps))[:, None]  # each tap counts in bins of its own
-        counts = np.bincount(under.ravel(), minlength=(_NO_LETTER + 1) * len(taps))
-        shares: NDArray[np.float64] = counts.reshape(-1, _NO_LETTER + 1)[:, :_NO_LETTER] / len(_FINGER)
+        half_keys = (taps[:, None] + _FINGER) / _HALF_KEY + 1
+        cells = np.minimum(np.maximum(half_keys, 0), self._last_cell).astype(np.intp)
+        under = self._grid[cells[..., 1], cells[..., 0]]
+        under += _BINS * np.arange(len(taps))[:, None]  # each tap counts in bins of its own
+        counts = np.bincount(under.ravel(), minlength=_BINS * len(taps))
+        shares: NDArray[np.float64] = counts.reshape(-1, _BINS)[:, :_NO_LETTER] / len(_FINGER)
         shares[shares < _MIN_SHARE] = 0
-        missed = ~shares.any(-1)
-        if missed.any():
-            shares[missed, self.nearest(taps[missed])] = 1
-        shares /= shares.sum(-1, keepdims=True)
+        totals = np.add.reduce(shares, -1)
+        if not totals.all():
+            missed = totals == 0
+            shares[missed, self.nearest(taps[missed])] = totals[missed] = 1
+        shares /= totals[:, None]
         return shares
 
 

@@ -1,18 +1,21 @@
 """The keyboard's beam search for whole words, and its rules on what a word may hold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keytune.engine.branches import Branches, FedPath
-from keytune.errors import ModelError
 from keytune.ggml.formats import Floats
 from keytune.keyboard.app.typist import LONGEST_ANSWER
 from keytune.tokenizers.tokenizer import SPACE, Tokenizer
 
 BEAM = 3
+_JOINERS = SPACE + "'-"
 _PUNCTUATION = set('.!@#$%^&*()_=?/,\\][{};:"><+`~|\r\n\t\v\f')
 
 
@@ -53,6 +56,35 @@ class LeadingSpaceRules:
         p[self._end] = 1 - p.sum() if word else 0
 
 
+class _Kinds(NamedTuple):
+    """For each piece, whether it is of that kind."""
+
+    spaced: NDArray[np.bool_]
+    separator: NDArray[np.bool_]
+    joiner: NDArray[np.bool_]
+    starts_small: NDArray[np.bool_]
+    has_small: NDArray[np.bool_]
+
+
+_KINDS = WeakKeyDictionary[Tokenizer, _Kinds]()
+
+
+def _kinds_of(tokenizer: Tokenizer) -> _Kinds:
+    if tokenizer not in _KINDS:
+        kinds = (
+            (
+                p.endswith(SPACE),
+                not _PUNCTUATION.isdisjoint(p),
+                p[0] in _JOINERS,
+                p[0].islower(),
+                p != p.upper(),
+            )
+            for p in tokenizer.pieces
+        )
+        _KINDS[tokenizer] = _Kinds(*np.array([*kinds]).T)
+    return _KINDS[tokenizer]
+
+
 class WordRules:
     """The flags say whether letters were typed, and whether the first or all are capitals."""
 
@@ -60,24 +92,22 @@ class WordRules:
 
     def __init__(self, tokenizer: Tokenizer, typed: bool, capital: bool, shouting: bool) -> None:
         ids = tokenizer.ids
-
-        def where(test: Callable[[str], bool]) -> NDArray[np.bool_]:
-            return np.array([*map(test, tokenizer.pieces)])
-
+        kinds = _kinds_of(tokenizer)
+        tokens = np.arange(len(tokenizer.pieces))
         self._space = ids[SPACE]
         self._dash = ids.get("-")
         self.answer_end = ids.get("<XEC>") if typed else None
-        self.endings = {*np.flatnonzero(where(lambda piece: piece.endswith(SPACE))).tolist(), self.answer_end}
-        separators = where(lambda p: not _PUNCTUATION.isdisjoint(p) and ids[p] != self.answer_end)
-        never = separators | where(lambda p: p == "-" + SPACE or (shouting and p != p.upper()))
-        not_first = never | where(lambda p: p[0] in SPACE + "'-" or (capital and p[0].islower()))
+        self.endings = {*np.flatnonzero(kinds.spaced).tolist(), self.answer_end}
+        separators = kinds.separator & (tokens != (-1 if self.answer_end is None else self.answer_end))
+        never = separators | (tokens == ids.get("-" + SPACE, -1)) | (kinds.has_small & shouting)
+        not_first = never | kinds.joiner | (kinds.starts_small & capital)
         self._separators = np.flatnonzero(separators)
         self._later = (~never).astype(np.float32)
         self._first = (~not_first).astype(np.float32)
 
     def restrict(self, p: Floats, word: tuple[int, ...]) -> None:
         """Punctuation ends a word, so its share goes to the space."""
-        p[self._space] += p.take(self._separators).sum()
+        p[self._space] += np.add.reduce(p[self._separators])
         p *= self._later if word else self._first
         if word and word[-1] == self._dash:
             p[self._dash] = 0
@@ -86,7 +116,9 @@ class WordRules:
 class Search:
     """For the likeliest words after a prompt. `may_stop` is asked after each token, and can end it early."""
 
-    def __init__(self, path: FedPath, rules: Rules, width: int, may_stop: Callable[["Search"], bool]) -> None:
+    def __init__(
+        self, path: FedPath, rules: Rules, width: int, may_stop: Callable[["Search"], bool] | None
+    ) -> None:
         self.path = path
         self.rules = rules
         self.width = width
@@ -97,25 +129,29 @@ class Search:
         self.growing = [Beam(1.0, (), 0)]
         self.finished: list[Beam] = []
 
-    def advance(self, slots: Sequence[int], probabilities: Floats) -> None:
-        """By one token, from the slot of each growing beam and the probabilities there."""
+    def advance(self, predictions: Iterator[tuple[int, Floats]]) -> None:
+        """By one token. It takes a slot for each growing beam, with the probabilities there."""
         rules = self.rules
         room = self.width - len(self.finished)
         longer = []
-        for beam, slot, p in zip(self.growing, slots, probabilities, strict=True):
+        for beam, (slot, p) in zip(self.growing, predictions, strict=False):
             rules.restrict(p, beam.tokens)
             for place in range(room):
                 token = int(p.argmax())
+                chance = p.item(token)
                 slips = rules.weighs_by_place and beam.tokens and place < len(self.growing)
                 so_far = self.growing[place].probability if slips else beam.probability
-                if p[token] > 0:
-                    longer.append(Beam(so_far * float(p[token]), (*beam.tokens, token), slot))
+                if chance > 0:
+                    longer.append(Beam(so_far * chance, (*beam.tokens, token), slot))
                 p[token] = 0
-        best = sorted(longer, key=lambda beam: -beam.probability)[:room]
-        self.finished += [beam for beam in best if beam.tokens[-1] in rules.endings]
-        unfinished = (beam for beam in best if beam.tokens[-1] not in rules.endings)
-        self.growing = [beam for beam in unfinished if len(beam.tokens) < LONGEST_ANSWER]
-        if self.growing and self._may_stop(self):
+        longer.sort(key=itemgetter(0), reverse=True)
+        self.growing = []
+        for beam in longer[:room]:
+            if beam.tokens[-1] in rules.endings:
+                self.finished.append(beam)
+            elif len(beam.tokens) < LONGEST_ANSWER:
+                self.growing.append(beam)
+        if self.growing and self._may_stop and self._may_stop(self):
             self.growing = []
 
 
@@ -134,31 +170,14 @@ def finish(searches: Sequence[Search], branches: Branches, pieces: int) -> None:
 
 def _advance_while_there_is_room(searches: Sequence[Search], branches: Branches, pieces: int) -> list[Search]:
     """It gives those that have not ended."""
-    slots, logits = branches.start([search.path for search in searches])
+    slots = branches.start([search.path for search in searches])
     while True:
-        softmax(logits)
-        end = 0
+        rows = chain.from_iterable(some[:, :pieces] for some in branches.probabilities(slots))
+        predictions = zip(slots, rows, strict=True)
         for search in searches:
-            start = end
-            end += len(search.growing)
-            search.advance(slots[start:end], logits[start:end, :pieces])
-        del logits  # tens of megabytes
+            search.advance(predictions)
         searches = [search for search in searches if search.growing]
         growing = [(beam.parent, beam.tokens[-1]) for search in searches for beam in search.growing]
         if not 0 < len(growing) <= branches.free:
             return searches
-        slots, logits = branches.grow(growing)
-
-
-def softmax(logits: Floats) -> Floats:
-    """Of each row, in place."""
-    logits -= logits.max(-1, keepdims=True)
-    np.exp(logits, out=logits)
-    logits /= require_finite(logits.sum(-1, keepdims=True))
-    return logits
-
-
-def require_finite(predictions: Floats) -> Floats:
-    if not np.isfinite(predictions).all():
-        raise ModelError("The model's weights are unusable: its predictions are not finite.")
-    return predictions
+        slots = branches.grow(growing)

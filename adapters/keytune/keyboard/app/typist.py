@@ -25,6 +25,7 @@ TAPPED = 0.5
 """The share of questions fed as taps. The keyboard gives plain letters for taps well inside a key."""
 
 _SPREADS = 0.18, 0.36  # of taps round a key's centre, in keys: from 1 % to 30 % of them miss it
+_SCATTER = KEY * (1, 0.7)
 _SLIPS = {"drop": 0.06, "swap": 0.04, "double": 0.02}
 _SHORT_BY_ONE = 0.2
 _MORE_WRONG_KEYS = 0.08  # for each letter of a word that has one
@@ -130,18 +131,18 @@ class Typist:
         return self.question(fork, keys, word, points)
 
     def question(self, fork: int, keys: list[int], word: str, taps: Points | None) -> Question:
-        prompt = np.array([self._open, *(self._letters[key] for key in keys), self._close], np.int32)
+        prompt = np.array([self._open, *map(self._letters.__getitem__, keys), self._close], np.int32)
         rows = self._rows
         if rows is None or (taps is None and rows.linear is None):
             return Question(fork, prompt, self._answer(word))
         if taps is None:  # such a model is never given plain letters
             taps = self._layout.centres[keys]
         if rows.linear is None:
-            fed = self._layout.shares(taps) @ rows.letters
+            fed = self._layout.shares(taps).astype(np.float32) @ rows.letters
         else:
             fed = taps @ rows.linear[:2] + rows.linear[2]
         offsets = np.zeros((len(prompt), fed.shape[1]), np.float32)
-        offsets[1:-1] = fed - rows.letters[keys]
+        offsets[1:-1] = fed - rows.letters.take(keys, 0)
         return Question(fork, prompt, self._answer(word), offsets)
 
 
@@ -164,8 +165,8 @@ def hurried_taps(word: str, layout: Layout, rng: np.random.Generator) -> Points:
 
 
 def _taps(layout: Layout, keys: list[int], spread: float, rng: np.random.Generator) -> Points:
-    taps: Points = layout.centres[keys] + rng.normal(0, spread, (len(keys), 2)) * KEY * (1, 0.7)
-    return taps.clip(0, 1)
+    taps: Points = layout.centres.take(keys, 0) + rng.normal(0, spread, (len(keys), 2)) * _SCATTER
+    return np.minimum(np.maximum(taps, 0, out=taps), 1, out=taps)
 
 
 @lru_cache(1 << 14)

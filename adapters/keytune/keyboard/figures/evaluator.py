@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class Evaluator:
     """Scores a network as it is at the time. The same entries get the same questions, so scores pair up."""
 
     def __init__(self, network: Network, tokenizer: Tokenizer, check_cancel: Callable[[], None]) -> None:
-        self._pass = ScorePass(network, _ROWS, _CONTEXT)
+        self._network = network
         self._tokenizer = tokenizer
         self._check_cancel = check_cancel
         self._most_tokens = min(MAX_TOKENS, network.shape.context)
@@ -65,9 +66,6 @@ class Evaluator:
                 scores[metric][case.example] += total, count
         return {metric: scores[metric] for metric in Metric if scores[metric][:, 1].any()}
 
-    def close(self) -> None:
-        self._pass.close()
-
     def _cases(self, entries: Sequence[Entry], typist: Typist | None) -> Iterator[_Case]:
         rng = np.random.default_rng(0)
         for example, entry in enumerate(entries):
@@ -88,16 +86,16 @@ class Evaluator:
         waiting: dict[int, _Case] = {}
         windows = (waiting.setdefault(id(case.window), case).window for case in cases)
         rows = packed(windows, _CONTEXT)
-        while some := list(islice(rows, _ROWS)):
-            self._check_cancel()
-            batch = Batch.of(some, _CONTEXT, self._tokenizer.bos, _ROWS)
-            losses, ranks = self._pass.run(batch)
-            for r, row in enumerate(some):
-                end = r * _CONTEXT
-                for window in row:
-                    start = end
-                    end += window.size
-                    yield waiting.pop(id(window)), losses[start:end], ranks[start:end]
+        with closing(ScorePass(self._network, _ROWS, _CONTEXT)) as scoring:
+            while some := list(islice(rows, _ROWS)):
+                self._check_cancel()
+                losses, ranks = scoring.run(Batch.of(some, _CONTEXT, self._tokenizer.bos, _ROWS))
+                for r, row in enumerate(some):
+                    end = r * _CONTEXT
+                    for window in row:
+                        start = end
+                        end += window.size
+                        yield waiting.pop(id(window)), losses[start:end], ranks[start:end]
 
 
 def _score(case: _Case, loss: Floats, rank: Floats) -> Iterator[tuple[Metric, float, int]]:

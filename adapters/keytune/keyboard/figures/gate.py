@@ -40,10 +40,12 @@ class Gate:
     def before(self, on_share: OnShare = ignore) -> Scores:
         """The scores to beat. Finding them, once, takes about as long as examining a candidate."""
         if self._before is None:
-            if self._current != self._base:
+            if self._current == self._base:
+                self._before = self.scorer.scores(self._base, on_share)
+            else:
                 self._base_loss = self.scorer.own_loss(self._base)
-            own = self.scorer.scores(self._current, on_share, general=False)
-            self._before = own | self.scorer.scores(self._base, on_share, own=False)
+                own = self.scorer.scores(self._current, on_share, general=False)
+                self._before = own | self.scorer.scores(self._base, on_share, own=False)
         return self._before
 
     def examine(self, candidate: Path, on_share: OnShare = ignore) -> tuple[Figures, str | None]:

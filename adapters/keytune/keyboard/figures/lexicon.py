@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from heapq import nlargest
 from typing import NamedTuple
 
 import numpy as np
 
 from keytune.data.batch import Tokens
-from keytune.engine.branches import Branches, Prompt
+from keytune.engine.branches import Branches
 from keytune.engine.network import Network
 from keytune.ggml.formats import Floats
-from keytune.keyboard.app.search import WordRules, softmax
+from keytune.keyboard.app.search import WordRules
 from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import words_in
 
@@ -51,7 +50,7 @@ class Lexicon:
 
     def words(self, count: int = MAX_WORDS) -> list[str]:
         """At most so many, the likeliest first, in lower case. The time grows with the count."""
-        if MAX_WORDS // 2 < count < MAX_WORDS:  # teaching asks for all, so this saves a search
+        if MAX_WORDS // 4 < count < MAX_WORDS:  # teaching asks for all, so this saves a search
             return self.words()[:count]
         if count not in self._found:
             room = _AT_ONCE * (1 + _LONGEST_CONTEXT + len(_STEMS))
@@ -63,13 +62,15 @@ class Lexicon:
         rules = WordRules(self._tokenizer, typed=False, capital=False, shouting=False)
         found = defaultdict[tuple[int, ...], float](float)
         roots = [_Stem(1, context, ()) for context in self._contexts()[: 1 + count // _WORDS_A_CONTEXT]]
-        stems = _first_tokens(roots, np.array([*self._next_tokens(branches, roots, rules)]))
+        stems = _first_tokens(roots, np.concatenate([*self._next_tokens(branches, roots, rules)]))
         for share in (*_STEMS, 0):
             for stem in stems:
                 if stem.tokens[-1] in rules.endings:
                     found[stem.tokens] += stem.probability
             unfinished = (stem for stem in stems if stem.tokens[-1] not in rules.endings)
-            likeliest = sorted(nlargest(int(share * count), unfinished), key=lambda stem: stem.context)
+            likeliest = sorted(
+                sorted(unfinished, reverse=True)[: int(share * count)], key=lambda stem: stem.context
+            )
             stems = _longer(likeliest, self._next_tokens(branches, likeliest, rules), count)
         return found
 
@@ -79,19 +80,21 @@ class Lexicon:
         return [(bos, *line[:at].tolist()) for line, at in starts if 0 < at <= _LONGEST_CONTEXT] or [(bos,)]
 
     def _next_tokens(self, branches: Branches, stems: Sequence[_Stem], rules: WordRules) -> Iterator[Floats]:
+        """[stems, tokens], for a few stems at a time."""
         for start in range(0, len(stems), _AT_ONCE):
             some = stems[start : start + _AT_ONCE]
             self._check_cancel()
-            _, logits = branches.start([Prompt(stem.context + stem.tokens).path() for stem in some])
-            for stem, p in zip(some, softmax(logits)[:, : len(self._tokenizer.pieces)], strict=True):
-                rules.restrict(p, stem.tokens)
-                yield p
+            [p] = branches.probabilities(branches.start([stem.context + stem.tokens for stem in some]))
+            p = p[:, : len(self._tokenizer.pieces)]
+            for stem, row in zip(some, p, strict=True):
+                rules.restrict(row, stem.tokens)
+            yield p
 
 
 def _first_tokens(roots: Sequence[_Stem], p: Floats) -> list[_Stem]:
     """From [roots, tokens] probabilities: each token after a few roots, drawn by its probability there."""
     rng = np.random.default_rng(0)
-    reach = p.cumsum(0)
+    reach = np.cumsum(p, 0, out=p)
     shares = defaultdict[tuple[int, int], float](float)
     for draw in range(_DRAWS):
         drawn = (reach >= (draw + rng.random(p.shape[1])) / _DRAWS * reach[-1]).argmax(0)
@@ -102,16 +105,19 @@ def _first_tokens(roots: Sequence[_Stem], p: Floats) -> list[_Stem]:
 
 def _longer(stems: Sequence[_Stem], next_tokens: Iterable[Floats], count: int) -> list[_Stem]:
     """The likeliest of those that are one token longer."""
-    faint = _FAINT / count**2
+    so_far = np.array([stem.probability for stem in stems])
+    least = (_FAINT / count**2 / so_far).astype(np.float32)
     options = [np.empty((3, 0))]
-    for place, (stem, p) in enumerate(zip(stems, next_tokens, strict=True)):
-        tokens = np.flatnonzero(p > faint / stem.probability)
-        options.append(np.array([stem.probability * p[tokens], np.full(len(tokens), place), tokens]))
-    probabilities, places, tokens = np.hstack(options)
+    start = 0
+    for p in next_tokens:
+        rows, tokens = np.divmod(np.flatnonzero(p > least[start : start + len(p), None]), p.shape[1])
+        options.append(np.array([so_far[start + rows] * p[rows, tokens], start + rows, tokens]))
+        start += len(p)
+    found = np.hstack(options)
     longer = []
-    for i in np.argsort(-probabilities, kind="stable")[: _KEPT * count]:
-        stem = stems[int(places[i])]
-        longer.append(_Stem(float(probabilities[i]), stem.context, (*stem.tokens, int(tokens[i]))))
+    for probability, place, token in found.T[np.argsort(-found[0], kind="stable")[: _KEPT * count]].tolist():
+        stem = stems[int(place)]
+        longer.append(_Stem(probability, stem.context, (*stem.tokens, int(token))))
     return longer
 
 

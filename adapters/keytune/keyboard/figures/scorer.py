@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from keytune.data.entry import Entry
+from keytune.engine.adapter import Adapter
 from keytune.engine.network import Network
 from keytune.events import Metric, OnShare, ignore
 from keytune.ggml.device import Device
@@ -61,34 +62,35 @@ class Scorer:
     """The most of the person's words that are typed. Half as many are typed with a dictionary."""
     earlier: Sequence[Entry] = ()
     """What they typed before, oldest first. The keyboard's history starts with it."""
+    round_floats: bool = False
+    """Whether all weights are multiplied in int8, as in training. On F16 that is far faster."""
 
     def scores(
         self, path: Path, on_share: OnShare = ignore, *, own: bool = True, general: bool = True
     ) -> Scores:
         scores: Scores = {}
-        with self._opened(path) as (model, evaluator, app):
+        with self.opened(path) as (model, evaluator, app):
             if own:
                 scores |= evaluator.scores(self.own)
-                on_share(0.1)
-            if own and suits_the_app(model):
-                scores |= self._typed(app)
-                on_share(0.5)
-                scores |= _renamed(self._typed_with_dictionary(app), _WITH_DICTIONARY)
-                on_share(0.7)
             if general:
                 scores |= _renamed(evaluator.scores(self.general), _GENERAL)
+            on_share(0.2)
+            if own and suits_the_app(model):
+                scores |= self._typed(app)
+                on_share(0.6)
+                scores |= _renamed(self._typed_with_dictionary(app), _WITH_DICTIONARY)
                 on_share(0.8)
             if general and suits_the_app(model):
                 scores |= _renamed(self._typed_general(app, model), _GENERAL)
         return scores
 
     def own_loss(self, path: Path) -> Scores:
-        with self._opened(path) as (_, evaluator, _):
+        with self.opened(path) as (_, evaluator, _):
             return _renamed(evaluator.scores(self.own), {Metric.LOSS: Metric.LOSS})
 
     def suggests(self, path: Path) -> bool:
         """Whether the keyboard's search finds a word after the starts of some general lines."""
-        with self._opened(path) as (model, _, app):
+        with self.opened(path) as (model, _, app):
             if not (suits_the_app(model) or model.tokenizer.space_leads):
                 return False
             starts = (model.tokenizer.decode(e.lines[0].tokens[:4].tolist()) for e in self.general[:_PROBES])
@@ -104,9 +106,10 @@ class Scorer:
         return remembered_at(sample(self._spots, self.words), typed)
 
     @contextmanager
-    def _opened(self, path: Path) -> Iterator[tuple[Model, Evaluator, App]]:
+    def opened(self, path: Path) -> Iterator[tuple[Model, Evaluator, App]]:
         with open_model(path) as model, Device(self.threads) as device:
-            network = Network(device, model.file, model.shape)
+            no_adapter = Adapter(1, 1, {}) if self.round_floats else None
+            network = Network(device, model.file, model.shape, no_adapter, round_floats=self.round_floats)
             evaluator = Evaluator(network, model.tokenizer, self.check_cancel)
             yield model, evaluator, App(network, model.tokenizer, self.typist_of(model), self.check_cancel)
 

@@ -97,7 +97,7 @@ class _Trial(NamedTuple):
 
     spot: Spot
     queries: list[Query]
-    is_enough: IsEnough
+    is_enough: IsEnough | None
     tally: Callable[[Spot, list[Offer]], None]
 
 
@@ -135,7 +135,7 @@ class Simulation:
         """The same, and also on the whole bar. There every word's score counts, so no search stops early."""
         for spot, choices in zip(spots, remembered, strict=True) if self._app.typist else ():
             tally = partial(self._count_saved_on_bar, choices)
-            self._trials.append(_Trial(spot, self._begun(spot), lambda _: False, tally))
+            self._trials.append(_Trial(spot, self._begun(spot), None, tally))
 
     def mistype(self, spots: Sequence[Spot]) -> None:
         """Type each word of three letters or more in a hurry, or as its correction recorded it."""

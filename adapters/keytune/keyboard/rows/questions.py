@@ -22,6 +22,7 @@ _WRONG_KEYS = 0.8  # the share of the typos that hit one. With milder typos alon
 _SWAPPED = 0.3  # the share that are of any of the person's words. With completions, that costs keystrokes
 _ASKED_IF_RARE = 0.25  # so that a word of one message, such as a name, is not drilled in
 _CHANCE_CAPITAL_WEIGHT = 0.1
+_ANCHORED_USES = 3  # of a word. With more, its small anchor is not worth a pass of the base
 _REPLAYED_ANCHOR = 0.5
 _WELL_TYPED_WEIGHT = 3.0  # there are thousands of such words, and a run meets few of them
 _THREATENED = 4  # times more, for those that are like a word of the person's
@@ -136,7 +137,8 @@ class Questions:
                 if self._repeated and (len(word) < 3 or rng.random() < _SWAPPED):
                     word = self._repeated[self._reach.searchsorted(rng.random() * self._reach[-1])]
                 question = self._mistyped(start, word, typist)
-            anchor = self._anchor / max(1, self._uses[word.lower()])  # as on the lines
+            uses = max(1, self._uses[word.lower()])
+            anchor = self._anchor / uses if uses <= _ANCHORED_USES else 0.0  # as on the lines
             weight = _CHANCE_CAPITAL_WEIGHT if self._has_chance_capital(word) else 1
             questions.append(question._replace(anchor=anchor, weight=weight))
         return questions

@@ -8,7 +8,6 @@ import numpy as np
 from keytune.engine.branches import Branches, Prompt
 from keytune.engine.network import Network
 from keytune.ggml.formats import Floats
-from keytune.keyboard.app.search import softmax
 from keytune.keyboard.suggest.terms import titled
 from keytune.text.lines import trim_context
 from keytune.tokenizers.tokenizer import Tokenizer
@@ -113,8 +112,8 @@ class NextWords:
             self._scored[path] = probability
 
     def _after(self, context: list[int], stems: Sequence[_Path]) -> Floats:
-        _, logits = self._branches.start([Prompt([*context, *stem]).path() for stem in stems])
-        return softmax(logits)[:, : len(self._tokenizer.pieces)]
+        slots = self._branches.start([Prompt([*context, *stem]).path() for stem in stems])
+        return np.concatenate([*self._branches.probabilities(slots)])[:, : len(self._tokenizer.pieces)]
 
 
 def _paths_of(tokenizer: Tokenizer, word: str) -> list[_Path]:

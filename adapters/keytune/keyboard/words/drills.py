@@ -5,9 +5,8 @@ A drill is something that the keyboard could ask anywhere, so it is put after th
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
-from heapq import nlargest
 from typing import Self, TypeVar
 
 import numpy as np
@@ -19,6 +18,7 @@ from keytune.keyboard.app.search import BEAM
 from keytune.keyboard.app.typist import Typist
 from keytune.keyboard.word_lists import MAX_BLOCKED
 from keytune.keyboard.words.choice import NewWord
+from keytune.keyboard.words.near_words import NearWords
 from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import words_in
 
@@ -62,7 +62,7 @@ class Drills:
         self._rng = rng
         self._allowed = [*known, *map(str.title, known), *(word.text for word in taught)]
         whole = [word for word in known if len(tokenizer.encode(word)) == 1]
-        self._nearest_whole = cache(partial(_nearest, whole, BEAM))
+        self._nearest_whole = cache(partial(NearWords(whole).to, count=BEAM))
 
         self._drills = [*self._for_taught(taught, known)]
         dose = float(np.interp(len(blocked), (_FEW_BLOCKED, MAX_BLOCKED), (1, _LEAST_DOSE)))
@@ -94,13 +94,14 @@ class Drills:
         takes one more letter.
         """
         taken = set(known)
+        near_words = NearWords(known)
         for word in sorted(taught, key=lambda word: len(word.text)):
             lower = word.text.lower()
             free = [count for count in word.letters[:-1] if lower[:count] not in taken]
             taken.update(lower[:count] for count in [*free, len(lower)])
             yield from [partial(self._complete, word.text, [*free, len(lower)])] * _OFTEN
             yield from [partial(self._miss, word)] * _SOMETIMES
-            near = _nearest(known, _NEIGHBOURS, lower)
+            near = near_words.to(lower, _NEIGHBOURS)
             for words in filter(None, [near, *([each] for each in near if lower.startswith(each))]):
                 yield from [partial(self._keep, words)] * _SOMETIMES
 
@@ -193,14 +194,3 @@ class Drills:
 
     def _any(self, choices: Sequence[_T]) -> _T:
         return choices[int(self._rng.integers(len(choices)))]
-
-
-def _nearest(words: Iterable[str], count: int, typed: str) -> list[str]:
-    """Those that it could be taken for. The model goes by the first letters, and forgives a slip there."""
-
-    def likeness(word: str) -> int:
-        same = [a == b for a, b in zip(typed, word, strict=False)]
-        shifted = word[1:4] == typed[:3] or word.startswith(typed[1:3])
-        return 2 * sum(same[:3]) + sum(same[:1]) + sum(same[3:]) + 3 * shifted
-
-    return nlargest(count, (word for word in words if word != typed), key=likeness)
