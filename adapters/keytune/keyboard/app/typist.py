@@ -3,7 +3,7 @@
 import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -25,6 +25,7 @@ TAPPED = 0.5
 """The share of questions fed as taps. The keyboard gives plain letters for taps well inside a key."""
 
 _SPREADS = 0.18, 0.36  # of taps round a key's centre, in keys: from 1 % to 30 % of them miss it
+_STOCK = 256  # steady taps on each key
 _SCATTER = KEY * (1, 0.7)
 _SLIPS = {"drop": 0.06, "swap": 0.04, "double": 0.02}
 _SHORT_BY_ONE = 0.2
@@ -56,7 +57,7 @@ class Typist:
 
     def can_type(self, word: str) -> bool:
         """Whether the keyboard could suggest this word from its letters."""
-        return self.has_keys_for(word) and len(self._answer(word)) <= LONGEST_ANSWER
+        return has_keys_for(word) and len(self._answer(word)) <= LONGEST_ANSWER
 
     def letters_in(self, question: Question) -> str:
         return "".join(string.ascii_lowercase[self._letters.index(token)] for token in question.prompt[1:-1])
@@ -76,9 +77,7 @@ class Typist:
         for place in np.flatnonzero(wrong):
             beside = self._layout.beside[keys[place]]
             keys[place] = beside[rng.integers(len(beside))]
-        return self.question(
-            fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng) if as_taps else None
-        )
+        return self._steady(fork, keys, word, rng if as_taps else None)
 
     def with_swapped_keys(self, fork: int, word: str, rng: np.random.Generator, *, as_taps: bool) -> Question:
         """The whole word, as in `teh`."""
@@ -86,14 +85,11 @@ class Typist:
         if len(keys) > 2:
             place = int(rng.integers(1, len(keys)))
             keys[place - 1], keys[place] = keys[place], keys[place - 1]
-        return self.question(
-            fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng) if as_taps else None
-        )
+        return self._steady(fork, keys, word, rng if as_taps else None)
 
     def begun(self, fork: int, word: str, letters: int, rng: np.random.Generator | None = None) -> Question:
         """The word's first letters, all hit. With `rng` they are taps, a little off centre."""
-        keys = keys_of(word)[:letters]
-        return self.question(fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng) if rng else None)
+        return self._steady(fork, keys_of(word)[:letters], word, rng)
 
     def completion(self, fork: int, word: str, letters: int, rng: np.random.Generator) -> Question:
         """`begun`, at times as taps."""
@@ -106,7 +102,7 @@ class Typist:
         """Its first letters as they are spelled, which the keyboard garbles. Of `ü` alone it asks nothing."""
         arriving = keys_that_arrive(word[:letters])
         keys = [int(rng.integers(len(LETTERS))) if key is None else key for key in arriving]
-        return self.question(fork, keys, word, _taps(self._layout, keys, _SPREADS[0], rng)) if keys else None
+        return self._steady(fork, keys, word, rng) if keys else None
 
     def recorded(self, fork: int, example: Example | Correction) -> Question | None:
         """A real correction, if the example is one that the keyboard could make."""
@@ -131,19 +127,41 @@ class Typist:
         return self.question(fork, keys, word, points)
 
     def question(self, fork: int, keys: list[int], word: str, taps: Points | None) -> Question:
-        prompt = np.array([self._open, *map(self._letters.__getitem__, keys), self._close], np.int32)
         rows = self._rows
-        if rows is None or (taps is None and rows.linear is None):
-            return Question(fork, prompt, self._answer(word))
-        if taps is None:  # such a model is never given plain letters
-            taps = self._layout.centres[keys]
-        if rows.linear is None:
-            fed = self._layout.shares(taps).astype(np.float32) @ rows.letters
-        else:
-            fed = taps @ rows.linear[:2] + rows.linear[2]
-        offsets = np.zeros((len(prompt), fed.shape[1]), np.float32)
-        offsets[1:-1] = fed - rows.letters.take(keys, 0)
+        if rows and rows.linear is not None:  # such a model is never given plain letters
+            taps = self._layout.centres[keys] if taps is None else taps
+            return self._question(fork, keys, word, taps @ rows.linear[:2] + rows.linear[2])
+        if rows is None or taps is None:
+            return self._question(fork, keys, word, None)
+        return self._question(fork, keys, word, self._layout.shares(taps) @ rows.letters)
+
+    def _steady(self, fork: int, keys: list[int], word: str, rng: np.random.Generator | None) -> Question:
+        """With `rng`, the keys are tapped a little off centre. That is common, so they come from a stock."""
+        rows = self._rows
+        if not (rng and rows):
+            return self.question(fork, keys, word, None)
+        taps, shares = _steady_taps(self._layout)
+        drawn = [key * _STOCK + int(_STOCK * rng.random()) for key in keys]
+        if rows.linear is not None:
+            return self.question(fork, keys, word, taps[drawn])
+        return self._question(fork, keys, word, shares.take(drawn, 0) @ rows.letters)
+
+    def _question(self, fork: int, keys: list[int], word: str, fed: Floats | Points | None) -> Question:
+        """`fed` are the embeddings that stand in for the letters'."""
+        prompt = np.array([self._open, *[self._letters[key] for key in keys], self._close], np.int32)
+        offsets = None
+        if self._rows and fed is not None:
+            offsets = np.zeros((len(prompt), fed.shape[1]), np.float32)
+            offsets[1:-1] = fed - self._rows.letters.take(keys, 0)
         return Question(fork, prompt, self._answer(word), offsets)
+
+
+@cache
+def _steady_taps(layout: Layout) -> tuple[Points, Floats]:
+    """`_STOCK` on each key in turn, and the letters' shares in each."""
+    rng = np.random.default_rng(0)
+    taps = [_taps(layout, [key] * _STOCK, _SPREADS[0], rng) for key in range(len(LETTERS))]
+    return np.concatenate(taps), np.concatenate([*map(layout.shares, taps)], dtype=np.float32)
 
 
 def hurried_taps(word: str, layout: Layout, rng: np.random.Generator) -> Points:
