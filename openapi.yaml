@@ -4426,7 +4426,7 @@ components:
             minimum: 0.01
           - type: 'null'
           title: Cpu Share
-          description: The share of the time in which to work. It rests in between.
+          description: The share of its threads' time to use. It rests in between.
         max_memory:
           anyOf:
           - type: string
@@ -4924,7 +4924,7 @@ components:
             minimum: 0.01
           - type: 'null'
           title: Cpu Share
-          description: The share of the time in which to work. It rests in between.
+          description: The share of its threads' time to use. It rests in between.
         max_memory:
           anyOf:
           - type: integer

@@ -12,6 +12,7 @@ import keytune
 from engine_driver import ROWS, busy_adapter, loss_and_gradients
 from kernel_builds import ARM, HERE, OWN, on
 from keytune.engine.dense import RoundedDenseWeight
+from keytune.engine.linear import Linear, LowRank
 from keytune.engine.parameter import Parameter
 from keytune.engine.tiled import TiledWeight
 from keytune.files.container import TensorInfo, TensorType
@@ -19,7 +20,7 @@ from keytune.files.reader import GgufFile
 from keytune.files.writer import write_gguf
 from keytune.ggml import device
 from keytune.ggml.formats import quantise
-from keytune.ggml.fused import new_graph
+from keytune.ggml.fused import MAX_INT8_RANK, new_graph
 from keytune.ggml.kernels import PORTABLE, chosen_kernels
 from references import relative_error
 
@@ -31,11 +32,17 @@ def hard_weights(rng):
     return weights.astype(np.float32)
 
 
-def products(folder, kind, x, dy, exact=None, threads=1):
-    """x @ Wᵀ, dy @ W, and W as the gguf package decodes it."""
-    data = quantise(weights := hard_weights(np.random.default_rng(0)), kind)
+def written(folder, weights, kind):
+    """As the gguf package decodes them."""
+    data = quantise(weights, kind)
     with (folder / "w.gguf").open("wb") as out:
         write_gguf(out, {}, [TensorInfo("w", kind, weights.shape)], lambda _: [data])
+    return gguf.quants.dequantize(np.frombuffer(data, np.uint8), kind).reshape(weights.shape)
+
+
+def products(folder, kind, x, dy, exact=None, threads=1):
+    """x @ Wᵀ, dy @ W, and W."""
+    weights = written(folder, hard_weights(np.random.default_rng(0)), kind)
     with GgufFile(folder / "w.gguf") as file, device.Device(threads) as cpu:
         weight, g = TiledWeight(cpu, file, "w", cpu.kernels.constant("weight_bits")), new_graph(cpu, 16)
         inputs = [cpu.tensor(x.shape), cpu.tensor(dy.shape), cpu.tensor((len(x),), TensorType.I32)]
@@ -44,11 +51,7 @@ def products(folder, kind, x, dy, exact=None, threads=1):
         y = g.output(weight.forward(g, inputs[0], None, None).y)
         dx = g.output(weight.backward(g, inputs[1], None, None, exact and inputs[2]).y)
         g.run()
-        return (
-            y.read(),
-            dx.read(),
-            gguf.quants.dequantize(np.frombuffer(data, np.uint8), kind).reshape(75, -1),
-        )
+        return y.read(), dx.read(), weights
 
 
 @on(*OWN)
@@ -85,6 +88,47 @@ def test_a_few_huge_activations_drown_nothing(kernels, tmp_path):
     x = np.where(huge, 0, rng.normal(0, 1, huge.shape)).astype("f4")
     y, _, weights = products(tmp_path, TensorType.Q6_K, x + huge, np.ones((9, 75), "f4"), threads=2)
     assert relative_error(y - huge @ weights.T.astype("f8"), x @ weights.T) < 0.02
+
+
+def adapted_products(folder, a, b, x, dy, threads=1):
+    """y and dx through the written weight and an adapter, and the gradients of its factors."""
+    with GgufFile(folder / "w.gguf") as file, device.Device(threads) as cpu:
+        lora, g = LowRank(Parameter.of(cpu, a), Parameter.of(cpu, b), 0.5), new_graph(cpu, 64)
+        linear = Linear(TiledWeight(cpu, file, "w", cpu.kernels.constant("weight_bits")), lora)
+        x, dy = cpu.holding(x), cpu.holding(dy)
+        y = g.output(linear.forward(g, x))
+        dx = g.output(linear.backward(g, dy, lambda: x))
+        g.run()
+        return y.read(), dx.read(), lora.a.gradient.read(), lora.b.gradient.read()
+
+
+@on(*OWN)
+@pytest.mark.parametrize("rank", [1, 5, 16, 96, MAX_INT8_RANK, MAX_INT8_RANK + 1])
+def test_an_adapters_products_are_close_at_any_rank(kernels, tmp_path, rank):
+    """The adapter outweighs the base, and some outputs have no weights, as unused tokens do."""
+    rng = np.random.default_rng(1)
+    shapes = (75, 512), (rank, 512), (rank, 75), (41, 512), (41, 75)
+    w, a, b, x, dy = (rng.normal(0, 1, shape).astype("f4") for shape in shapes)
+    w[:9] = 0
+    whole = written(tmp_path, w / 10, TensorType.Q6_K) + 0.5 * b.T @ a
+    expected = x @ whole.T, dy @ whole, 0.5 * b @ dy.T @ x, 0.5 * a @ x.T @ dy
+    ours = adapted_products(tmp_path, a, b, x, dy, threads=3)
+    assert max(relative_error(*pair) for pair in zip(ours, expected, strict=True)) < 0.05
+    assert relative_error(ours[3][:, :9], expected[3][:, :9]) < 0.05
+    np.testing.assert_equal(adapted_products(tmp_path, a, b, x, dy), ours)
+
+
+@on(*OWN)
+def test_a_token_of_huge_activations_drowns_no_other_in_an_adapters_gradients(kernels, tmp_path):
+    """A text's first token has them in SmolLM2, and next to no gradient."""
+    rng = np.random.default_rng(1)
+    shapes = (75, 512), (16, 512), (16, 75), (41, 512), (41, 75)
+    w, a, b, x, dy = (rng.normal(0, 1, shape).astype("f4") for shape in shapes)
+    x[0, [3, 200]], dy[0] = 5e3, 1e-4 * dy[0]
+    written(tmp_path, w, TensorType.Q6_K)
+    *_, of_a, of_b = adapted_products(tmp_path, a, b, x, dy)
+    assert relative_error(of_a, 0.5 * b @ dy.T @ x) < 0.05
+    assert relative_error(of_b, 0.5 * a @ x.T @ dy) < 0.05
 
 
 def trained_products(w, x, dy, exact=None, threads=1, live=None):
