@@ -69,7 +69,6 @@ class OffloadedLearner(Learner):
 
     def rest(self) -> None:
         self._catch_up()
-        self._hang_up()
         super().rest()
 
     def step(self, batches: Iterable[Batch], hyperparams: Hyperparams) -> StepResult:

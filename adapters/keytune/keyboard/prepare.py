@@ -109,7 +109,7 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
         job.dictionary,
         typed,
         earlier,
-        round_floats=not recipe.exact,
+        round_halves=not recipe.exact,
     )
     limit = validator.general_limit if validator else recipe.max_general_loss or GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)

@@ -75,9 +75,11 @@ class Lexicon:
         return found
 
     def _contexts(self) -> list[tuple[int, ...]]:
+        """Shuffled, so that even the first few are from many lines."""
         bos = self._tokenizer.bos
         starts = ((line, word.start) for line in self._lines for word in words_in(line, self._tokenizer))
-        return [(bos, *line[:at].tolist()) for line, at in starts if 0 < at <= _LONGEST_CONTEXT] or [(bos,)]
+        contexts = [(bos, *line[:at].tolist()) for line, at in starts if 0 < at <= _LONGEST_CONTEXT]
+        return [contexts[i] for i in np.random.default_rng(0).permutation(len(contexts))] or [(bos,)]
 
     def _next_tokens(self, branches: Branches, stems: Sequence[_Stem], rules: WordRules) -> Iterator[Floats]:
         """[stems, tokens], for a few stems at a time."""

@@ -1,4 +1,4 @@
-"""Every figure of a model file, exactly as it is stored: its losses, and what typing on it is like."""
+"""Every figure of a model file as it is stored: its losses, and what typing on it is like."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from keytune.data.entry import Entry
 from keytune.engine.adapter import Adapter
 from keytune.engine.network import Network
 from keytune.events import Metric, OnShare, ignore
+from keytune.files.container import TensorType
 from keytune.ggml.device import Device
 from keytune.keyboard.app.app import App, Query
 from keytune.keyboard.app.features import suits_the_app
@@ -43,6 +44,8 @@ _GENERAL = {
     Metric.AUTOCORRECT: Metric.GENERAL_AUTOCORRECT,
     Metric.REPLACED: Metric.GENERAL_REPLACED,
 }
+_A_MATRIX = "blk.0.ffn_up.weight"
+_HALVES = TensorType.F16, TensorType.BF16
 _PROBES = 3
 _EARLIER_EXAMPLES = 5000  # about as many as fill the history
 
@@ -62,8 +65,8 @@ class Scorer:
     """The most of the person's words that are typed. Half as many are typed with a dictionary."""
     earlier: Sequence[Entry] = ()
     """What they typed before, oldest first. The keyboard's history starts with it."""
-    round_floats: bool = False
-    """Whether all weights are multiplied in int8, as in training. On F16 that is far faster."""
+    round_halves: bool = False
+    """Whether a file of 16-bit weights is multiplied in int8, as in training. That halves the time."""
 
     def scores(
         self, path: Path, on_share: OnShare = ignore, *, own: bool = True, general: bool = True
@@ -72,6 +75,7 @@ class Scorer:
         with self.opened(path) as (model, evaluator, app):
             if own:
                 scores |= evaluator.scores(self.own)
+                on_share(0.1)
             if general:
                 scores |= _renamed(evaluator.scores(self.general), _GENERAL)
             on_share(0.2)
@@ -108,8 +112,9 @@ class Scorer:
     @contextmanager
     def opened(self, path: Path) -> Iterator[tuple[Model, Evaluator, App]]:
         with open_model(path) as model, Device(self.threads) as device:
-            no_adapter = Adapter(1, 1, {}) if self.round_floats else None
-            network = Network(device, model.file, model.shape, no_adapter, round_floats=self.round_floats)
+            rounds = self.round_halves and model.file.tensors[_A_MATRIX].type in _HALVES
+            no_adapter = Adapter(1, 1, {}) if rounds else None
+            network = Network(device, model.file, model.shape, no_adapter, round_floats=rounds)
             evaluator = Evaluator(network, model.tokenizer, self.check_cancel)
             yield model, evaluator, App(network, model.tokenizer, self.typist_of(model), self.check_cancel)
 
