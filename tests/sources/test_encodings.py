@@ -3,12 +3,14 @@
 import bz2
 import gzip
 import lzma
+import tracemalloc
 
 import pytest
 
 from exported import parse, texts
 from keytune import InputError
 from keytune.sources.corpora.streaming import lines_in
+from keytune.sources.decoding import encoding_of, free_encoding_tables
 
 ENGLISH = ["see you at eight", "shall we get soup later", "I can bring the ladder, if it stops raining"]
 RUSSIAN = ["привет, как дела", "буду дома в шесть вечера", "купи, пожалуйста, хлеба"]
@@ -88,3 +90,18 @@ def test_compressed_messages_are_refused_as_such(pack):
 def test_a_long_utf8_file_with_a_code_page_at_its_end_is_refused():
     with pytest.raises(InputError, match="Save it as UTF-8"):
         parse("\n".join(RUSSIAN * 3000).encode() + "\nschön".encode("cp1252"))
+
+
+def test_the_detectors_tables_can_be_freed_and_come_back():
+    data = "\n".join(RUSSIAN).encode("cp1251")
+    before = encoding_of(data)
+    free_encoding_tables()
+    tracemalloc.start()
+    try:
+        assert encoding_of(data) == before
+        loaded, _ = tracemalloc.get_traced_memory()
+        free_encoding_tables()
+        assert tracemalloc.get_traced_memory()[0] < loaded / 4
+    finally:
+        tracemalloc.stop()
+    assert loaded > 10 << 20

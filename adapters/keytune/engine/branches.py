@@ -16,7 +16,7 @@ from keytune.ggml.device import Count, Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.stock import KVCache
 
-_WIDTHS = 8, 16, 32, 48, 64, 96, 128
+_WIDTHS = 8, 16, 32, 48, 64, 128
 _HEAD_ROWS = 64
 _ROOT = -1
 

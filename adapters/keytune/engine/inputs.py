@@ -67,6 +67,11 @@ class Inputs:
             self._local.mask.write(_mask(visible & (distances <= self._shape.window.size)))
 
 
+def cache_floats(shape: Architecture) -> int:
+    """That a KV cache holds for one place."""
+    return 2 * shape.layers * shape.kv_heads * shape.head_size
+
+
 def kv_tensors(device: Device, shape: Architecture, rows: int, length: int) -> list[tuple[Tensor, Tensor]]:
     """Room for each layer's keys and values."""
     sides = rows, shape.kv_heads, length, shape.head_size

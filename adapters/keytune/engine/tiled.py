@@ -23,8 +23,8 @@ _Q6_K = np.dtype([("levels", "u1", 192), ("factors", "i1", 16), ("scale", "<f2")
 _BAND_WEIGHTS = 1 << 17
 _TINY = np.float32(1e-12)
 _LEAST_SCALE = 0.5  # of the mean
-_ROOMY_RMS = 14
-"""Of 7-bit weights. Up to here, nine in ten tiles take the faster sum of int8.h."""
+_ROOMY_RMS = 16
+"""Of 7-bit weights. Up to here, four in five tiles take the faster sum of int8.h."""
 
 
 def can_tile(info: TensorInfo, round_floats: bool) -> bool:

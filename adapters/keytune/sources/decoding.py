@@ -1,6 +1,7 @@
 """From a file's bytes to its text."""
 
 import re
+import sys
 
 from keytune.errors import InputError
 
@@ -27,6 +28,13 @@ def encoding_of(data: bytes) -> str:
         raise InputError(f"it is not text, but {kind}. If it is an archive or is compressed, unpack it.")
     # ASCII is UTF-8 too, with or without controls, and the file may go on with other letters.
     return encoding if encoding and encoding != "ascii" else "utf-8"
+
+
+def free_encoding_tables() -> None:
+    """chardet keeps 23 MiB of them once it has seen a file. It loads them again for the next."""
+    for member in getattr(sys.modules.get("chardet.models"), "__dict__", {}).values():
+        if hasattr(member, "cache_clear"):
+            member.cache_clear()
 
 
 def text_of(data: bytes, encoding: str, errors: str = "strict") -> str:

@@ -17,7 +17,7 @@ from keytune.training.setup import gpu_for
 FLOAT = 4
 A_TOKEN = 700  # bytes in the tokenizer
 _COPIES_IN_TRANSIT = 12  # values and two moments, as arrays and as a message, at both ends
-_PROCESS = 121 << 20  # of which 23 MiB are chardet's tables, once a file has been read
+_PROCESS = 121 << 20  # of which 23 MiB are chardet's tables, while a file is read
 
 
 @dataclass(frozen=True)

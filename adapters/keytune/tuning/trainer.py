@@ -21,6 +21,7 @@ from keytune.machine import usable_threads
 from keytune.model import StrPath, open_model, optional_path
 from keytune.privacy.phrase import Phrase
 from keytune.settings import Settings, settings_from
+from keytune.sources.decoding import free_encoding_tables
 from keytune.task.job import Job
 from keytune.task.task import Task
 from keytune.training.checkpoint import Checkpoint, discard_all, place_for
@@ -251,6 +252,7 @@ class Trainer:
                 self._arrange_for(self._task)
             self._has_trained = True
             job = self._job()
+            free_encoding_tables()
             with having_to_beat(self._request.imported, job) as job:
                 result = run(self._task, job)
         self.new_words, self.passed_over, self.still_offered = words_in_model(result.written)

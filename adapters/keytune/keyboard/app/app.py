@@ -3,15 +3,20 @@
 `predict`, `eval`, the gate and the check of new words all type on this one model of the app.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from keytune.engine.branches import Branches, Prompt, shared_start
+from keytune.engine.inputs import cache_floats
 from keytune.engine.network import Network
 from keytune.errors import InputError
+from keytune.files.architecture import Architecture
 from keytune.ggml.device import Device
 from keytune.ggml.formats import Floats
 from keytune.keyboard.app.glossary import GAP, dictionary_words, glossary_of
@@ -34,8 +39,9 @@ from keytune.tokenizers.tokenizer import COMMON_WORDS, Tokenizer
 
 MAX_TYPED = 48
 _CONFIDENT = 4  # times as likely as the second suggestion, for autocorrect to fire
-_GROUP_QUERIES = 128  # that are searched side by side
-_GROUP_TOKENS = 448  # that their prompts may add to the first
+_GROUP_SIZES = 48, 128  # the queries that are searched side by side
+_GROUP_FLOATS = 3 << 20  # in their KV cache, unless the smallest group needs more
+_PROMPT_A_QUERY = 3.5  # tokens that each may add to the first one's prompt, on average
 _GROWTH_A_QUERY = 2  # tokens of room. Most searches need fewer
 _SPARE_ROOM = 64
 
@@ -73,6 +79,14 @@ class _Asked(NamedTuple):
     search: Search
 
 
+def group_size(shape: Architecture) -> int:
+    return int(np.clip(_GROUP_FLOATS / group_tokens(1) / cache_floats(shape), *_GROUP_SIZES))
+
+
+def group_tokens(queries: int) -> int:
+    return math.ceil(queries * (_PROMPT_A_QUERY + _GROWTH_A_QUERY))
+
+
 class App:
     """It keeps what it has computed, so make a new one when the network's weights change."""
 
@@ -88,6 +102,7 @@ class App:
         self._tokenizer = tokenizer
         self._check_cancel = check_cancel
         self._branches: Branches | None = None
+        self._group_size = group_size(network.shape)
         self._word_rules = cache(partial(WordRules, tokenizer))
         self._leading_rules = cache(partial(LeadingSpaceRules, tokenizer))
         self._context = lru_cache(64)(partial(_context, tokenizer))
@@ -147,7 +162,7 @@ class App:
         for each in asked:
             path = each.search.path
             new = len(path) - shared_start(path, group[-1].search.path if group else path)
-            if len(group) == _GROUP_QUERIES or added + new > _GROUP_TOKENS:
+            if len(group) == self._group_size or added + new > _PROMPT_A_QUERY * self._group_size:
                 yield group, self._with_room(group)
                 group, added, new = [], 0, 0
             group.append(each)
@@ -162,7 +177,7 @@ class App:
         tokens = len(first.path) + first.width * (LONGEST_ANSWER - 1)
         spare = tokens // 4 + _SPARE_ROOM
         if len(group) > 1:
-            tokens += _GROUP_TOKENS + _GROWTH_A_QUERY * _GROUP_QUERIES
+            tokens += group_tokens(self._group_size)
         if not self._branches or self._branches.room < tokens:
             self.close()
             self._branches = Branches(self._network, tokens + spare)
