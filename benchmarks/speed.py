@@ -46,11 +46,11 @@ class WholeJob(NamedTuple):
     seconds: float
     steps: list[float]
     status: str
+    mebibytes: int
 
     def __str__(self) -> str:
-        return (
-            f"{self.seconds:.0f} s, of which {sum(self.steps):.0f} in {len(self.steps)} steps ({self.status})"
-        )
+        steps = f"{sum(self.steps):.0f} in {len(self.steps)} steps"
+        return f"{self.seconds:.0f} s, of which {steps}, {self.mebibytes} MiB ({self.status})"
 
 
 @dataclass(frozen=True)
@@ -177,16 +177,14 @@ class Bench:
                 environment["PYTHONPATH"] = f"{checkout / 'adapters'}:{checkout / 'service'}"
             options = ["-o", f"{home}/out.gguf", "--threads", str(self.threads), "--json"]
             start = time.perf_counter()
-            printed = subprocess.run(
-                [sys.executable, "-P", "-m", "keytune_service", *command, *options],
-                env=environment,
-                stdout=subprocess.PIPE,
-                check=False,  # the gate may well reject what random weights have learned
-            ).stdout
+            job = [sys.executable, "-P", "-m", "keytune_service", *command, *options]
+            with subprocess.Popen(job, env=environment, stdout=subprocess.PIPE) as process:
+                printed = process.stdout.read()
+                *_, usage = os.wait4(process.pid, 0)  # the gate may well reject what random weights learn
             seconds = time.perf_counter() - start
         events = [json.loads(line) for line in printed.splitlines()]
         steps = [event["step_ms"] / 1000 for event in events if event["type"] == "step"]
-        return WholeJob(seconds, steps, events[-1]["status"])
+        return WholeJob(seconds, steps, events[-1]["status"], usage.ru_maxrss >> 10)
 
     def gpu(self) -> Lines:
         """Only on request. It needs ggml and PyTorch built for CUDA."""

@@ -211,7 +211,8 @@ def test_an_adapter_goes_on_to_other_text_but_not_to_its_own_with_lines_taken_ou
 @pytest.mark.slow
 def test_new_lists_and_new_messages_are_judged_against_the_output(terminal):
     terminal.report(OLD, settings=QUICK)
-    report = terminal.report(OLD + NEW, "--block=damn", settings=WITH_HEAD)
+    gently = "--lr=0.0005", "--steps=40"  # random weights cannot spell, and grow sure of wrong words
+    report = terminal.report(OLD + NEW, "--block=damn", *gently, settings=WITH_HEAD)
     assert (report["accepted"], report["against"], report["words_only"]) == (True, "previous", False)
     assert keytune.inspect(terminal.out).run.word_lists
 
