@@ -4399,7 +4399,7 @@ components:
           exclusiveMaximum: 4294967296.0
           minimum: 0.0
           title: Seed
-          description: The same seed, text and options give the same weights.
+          description: On the CPU, the same seed, text and options give the same weights.
           default: 0
         threads:
           anyOf:
@@ -4457,7 +4457,7 @@ components:
           pattern: ^[\w:.-]{1,32}$
           title: Device
           description: auto, cpu, or a name from `keytune devices`. auto takes a GPU,
-            if there is one.
+            unless it is slower.
           default: auto
         gate:
           anyOf:
@@ -4897,7 +4897,7 @@ components:
           exclusiveMaximum: 4294967296.0
           minimum: 0.0
           title: Seed
-          description: The same seed, text and options give the same weights.
+          description: On the CPU, the same seed, text and options give the same weights.
           default: 0
         threads:
           anyOf:
@@ -4953,7 +4953,7 @@ components:
           pattern: ^[\w:.-]{1,32}$
           title: Device
           description: auto, cpu, or a name from `keytune devices`. auto takes a GPU,
-            if there is one.
+            unless it is slower.
           default: auto
         gate:
           anyOf:

@@ -1,4 +1,4 @@
-"""What the C heap must be told: to give back what is freed, and where large pages pay. Only glibc's is."""
+"""Telling glibc's heap to give back what is freed, and where large pages pay. Elsewhere it does nothing."""
 
 import ctypes
 import sys

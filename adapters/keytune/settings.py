@@ -117,7 +117,9 @@ class Settings(BaseModel):
     layout: Literal["auto", "qwerty", "qwertz", "azerty"] = Field(
         "auto", description="The keys on which typos are made. auto is the language's usual layout."
     )
-    seed: int = Field(0, ge=0, lt=2**32, description="The same seed, text and options give the same weights.")
+    seed: int = Field(
+        0, ge=0, lt=2**32, description="On the CPU, the same seed, text and options give the same weights."
+    )
     threads: int | None = Field(
         None,
         ge=1,
@@ -143,7 +145,7 @@ class Settings(BaseModel):
     device: str = Field(
         "auto",
         pattern=r"^[\w:.-]{1,32}$",
-        description="auto, cpu, or a name from `keytune devices`. auto takes a GPU, if there is one.",
+        description="auto, cpu, or a name from `keytune devices`. auto takes a GPU, unless it is slower.",
     )
     gate: bool | None = Field(None, description="Whether held-out text must approve the model.")
     max_general_loss: float | None = Field(

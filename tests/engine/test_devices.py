@@ -212,6 +212,46 @@ def test_a_card_takes_a_step_in_as_few_passes_as_fit(models, monkeypatch, room, 
     assert tried == heights
 
 
+def test_a_card_joins_passes_after_a_short_step_and_retries_a_step_whose_update_did_not_fit(
+    models, monkeypatch
+):
+    path, rate = models("plain"), Hyperparams(1e-3)
+    adapter = busy_adapter(path)
+    batches = [Batch.of([row], 24, BOS) for row in random_rows([[9 + n] for n in range(4)])]
+    with network_of(path, adapter) as network:
+        learner = Learner(network, StepConfig(1, 24))
+        expected = [learner.step(some, rate) for some in (batches[:1], batches, batches)]
+        start = remote.Start(
+            "CPU", 1, path, network.file.sha256, adapter, StepConfig(1, 24), False, CARD.pass_places
+        )
+    host = remote._Host()
+    host.start(start)
+    host.step(batches[:1], rate)
+    update = host._learner._optimiser._update
+    heights, run_update = [], update.run
+
+    def update_if_it_fits():
+        heights.append(host._learner._passes.rows)
+        if heights[-1] > 2:
+            raise keytune.MemoryShortage("")
+        run_update()
+
+    monkeypatch.setattr(update, "run", update_if_it_fits)
+    for wanted in expected[1:]:
+        assert host.step(batches, rate) == pytest.approx(wanted, rel=1e-4)
+    assert (heights, host._learner.updates) == ([4, 2, 2], 3)
+
+
+@pytest.mark.slow
+def test_a_device_is_kept_if_the_cpu_has_no_memory_to_compete(models, out, stand_in, monkeypatch):
+    def too_large(*_):
+        raise keytune.MemoryShortage("")
+
+    monkeypatch.setattr(offloaded, "_TIMED_STEPS", 2)
+    monkeypatch.setattr(GradientPass, "run", too_large)
+    assert weights_after(models("grouped"), out)[1].device == STAND_IN.label
+
+
 def test_a_run_that_diverges_on_the_device_gets_the_cpus_advice(models, out, stand_in):
     with pytest.raises(keytune.TrainingError, match="Lower the learning rate"):
         weights_after(models("grouped"), out, lr=1, alpha=1024, steps=50, clip=0, optimiser="adamw")

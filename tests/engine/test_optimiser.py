@@ -113,9 +113,10 @@ def test_muon_on_tall_and_wide_matrices_and_adamw_on_the_rest_match_pytorch():
 
 @pytest.mark.parametrize("half", [False, True])
 @pytest.mark.parametrize("stock", [False, True])
-def test_muon_takes_a_large_matrix_in_bands_of_rows(half, stock):
-    gradients = np.random.default_rng(0).normal(0, 1, (2, 301, 260)).astype("f4")
-    bands = [torch.zeros(rows, 260, requires_grad=True) for rows in (150, 151)]
+@pytest.mark.parametrize(("heights", "width"), [([150, 151], 260), ([30, 31], 4096)])
+def test_muon_takes_a_large_matrix_in_bands_of_rows(half, stock, heights, width):
+    gradients = np.random.default_rng(0).normal(0, 1, (2, sum(heights), width)).astype("f4")
+    bands = [torch.zeros(rows, width, requires_grad=True) for rows in heights]
     reference = torch.optim.Muon(bands, 0.0125, 0, momentum=0.9, adjust_lr_fn="match_rms_adamw")
     with Device(2, stock=stock) as device:
         parameter = Parameter.of(device, np.zeros_like(gradients[0]))
@@ -123,7 +124,7 @@ def test_muon_takes_a_large_matrix_in_bands_of_rows(half, stock):
         for gradient in gradients:
             parameter.gradient.write(gradient)
             optimiser.step(Hyperparams(0.01), 1)
-            bands[0].grad, bands[1].grad = torch.tensor(gradient).split([150, 151])
+            bands[0].grad, bands[1].grad = torch.tensor(gradient).split(heights)
             reference.step()
         assert relative_error(parameter.value.read(), torch.cat(bands).detach().numpy()) < 0.06
 

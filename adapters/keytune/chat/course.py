@@ -105,7 +105,7 @@ class ChatCourse(Course[Candidate]):
         if self._has_second:
             self._carried = [tensor.read() for tensor in self.setup.learner.state], state.step
         self.setup.learner.rest()
-        network.device.resources.close()  # so that writing and judging add nothing to the memory
+        network.device.close()  # so that writing and judging add nothing to the memory
         if not first:
             return self._judge_first(candidate, state.step)
         return _without_time(first) if state.cut_short else self._judge_second(candidate, first)

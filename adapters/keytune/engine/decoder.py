@@ -6,7 +6,7 @@ from operator import ne
 
 import numpy as np
 
-from keytune.engine.inputs import kv_tensors
+from keytune.engine.inputs import cache_floats, kv_tensors
 from keytune.engine.network import Network
 from keytune.errors import MemoryShortage
 from keytune.files.container import TensorType
@@ -64,7 +64,7 @@ class _Cache:
         shape = network.shape
         self.room = room
         self._length = room + _WIDTHS[-1]  # padding takes slots too
-        size = 2 * shape.layers * shape.kv_heads * self._length * shape.head_size * Tensor.value_bytes
+        size = cache_floats(shape) * self._length * Tensor.value_bytes
         if size > network.device.free_memory():
             raise MemoryShortage(f"There is not enough free memory for a text of {room:,} tokens.")
         self._network = network.apart()

@@ -51,7 +51,7 @@ class Fallback(NamedTuple):
 
     def __str__(self) -> str:
         if self.cause == SLOWER:
-            return f"{self.device} is slower than the CPU for this job, so training goes on on the CPU."
+            return f"{self.device} is slower than the CPU for this job, so training continues on the CPU."
         if self.worked:
             return (
                 f"{self.device} failed ({self.cause}). Training goes on from the last good step, on the CPU."
@@ -115,10 +115,10 @@ class Learner:
                 terms += more_terms
                 tokens += int(batch.scored.sum())
             _require_finite("loss", loss, step)
+            norm, l1_loss, l2_loss = self._optimiser.step(hyperparams, terms)
         except BaseException:
             self._optimiser.clear()  # the caller may go on
             raise
-        norm, l1_loss, l2_loss = self._optimiser.step(hyperparams, terms)
         _require_finite("gradient", norm, step)
         return StepResult(loss / terms, norm, tokens, l1_loss, l2_loss)
 

@@ -1,5 +1,6 @@
 """A learner whose steps a GPU makes, until it fails and the CPU takes over."""
 
+import math
 import time
 import timeit
 from collections import deque
@@ -13,7 +14,7 @@ from keytune.engine.learner import SLOWER, Fallback, Learner, StepConfig, StepRe
 from keytune.engine.network import Network
 from keytune.engine.optimiser import Hyperparams
 from keytune.engine.remote import Remote, Start
-from keytune.errors import DeviceError
+from keytune.errors import DeviceError, MemoryShortage
 from keytune.ggml.device import Tensor
 from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import Gpu
@@ -69,19 +70,28 @@ class OffloadedLearner(Learner):
 
     def rest(self) -> None:
         self._catch_up()
+        try:
+            if self.remote:
+                self.remote.call("rest")
+        except DeviceError:
+            self._hang_up()  # nothing is lost, and the next step connects again
         super().rest()
 
     def step(self, batches: Iterable[Batch], hyperparams: Hyperparams) -> StepResult:
         if not self.fallback:
             batches = list(batches)
             try:
-                if self._competes and len(self._seconds) == _TIMED_STEPS:
+                if self._is_timed(hyperparams) and len(self._seconds) == _TIMED_STEPS:
                     self._require_faster(batches)
                 return self._step_there(batches, hyperparams)
             except DeviceError as error:
                 self._give_up(error)
         self._catch_up()
         return super().step(batches, hyperparams)
+
+    def _is_timed(self, hyperparams: Hyperparams) -> bool:
+        """A step with no rate is a time budget's trial, and has only a part of a step's rows."""
+        return self._competes and hyperparams.rate > 0
 
     def _require_faster(self, batches: list[Batch]) -> None:
         self._competes = False
@@ -92,10 +102,14 @@ class OffloadedLearner(Learner):
 
     def _seconds_here(self, batches: list[Batch]) -> float:
         """For a step's passes, from trials that change nothing. The first also pays for its memory."""
-        seconds = min(timeit.repeat(partial(self._add_gradients, batches[0]), number=1, repeat=2))
-        self._optimiser.clear()
-        self._drop_passes()
-        return seconds * len(batches)
+        trial = partial(self._add_gradients, batches[0])
+        try:
+            return min(timeit.repeat(trial, self._tick, number=1, repeat=2)) * len(batches)
+        except MemoryShortage:
+            return math.inf
+        finally:
+            self._optimiser.clear()
+            self._drop_passes()
 
     def _step_there(self, batches: list[Batch], hyperparams: Hyperparams) -> StepResult:
         if time.monotonic() >= self._copy_due:
@@ -126,7 +140,7 @@ class OffloadedLearner(Learner):
         except BaseException:
             self._hang_up()  # whether it made the step is not known
             raise
-        if self._competes:
+        if self._is_timed(hyperparams):
             self._seconds.append(time.perf_counter() - began)
         self._since.append((batches, hyperparams))
         self.made_by = self._gpu.label

@@ -65,11 +65,11 @@ class Optimiser:
         gradients, lengths, squares = self._sums.read().sum(0, np.float64).tolist()
         norm = math.sqrt(gradients) * to_mean
         if math.isfinite(norm):
-            self.updates += 1
             factor = to_mean * (hyperparams.clip / norm if 0 < hyperparams.clip < norm else 1)
             for treatment, rule in self._rules.items():
                 rule.set(self._args(hyperparams, treatment, factor))
             self._update.run()
+            self.updates += 1
         else:
             self.clear()
         l1_loss = hyperparams.l1 * lengths if hyperparams.l1 else 0.0
@@ -99,15 +99,16 @@ class Optimiser:
 
     def _args(self, hyperparams: Hyperparams, treatment: Treatment, factor: float) -> KernelArgs:
         decay = hyperparams.weight_decay * treatment.decays
+        update = self.updates + 1
         return KernelArgs(
             rate=hyperparams.rate * treatment.pace,
             beta1=hyperparams.beta1,
             beta2=hyperparams.beta2,
             epsilon=hyperparams.epsilon,
             decay=0 if self._coupled else decay,
-            correction1=1 / (1 - hyperparams.beta1**self.updates),
-            correction2=1 / (1 - hyperparams.beta2**self.updates),
+            correction1=1 / (1 - hyperparams.beta1**update),
+            correction2=1 / (1 - hyperparams.beta2**update),
             factor=factor,
             coupled=decay if self._coupled else 0,
-            dither=self.updates * _GOLDEN % 1,
+            dither=update * _GOLDEN % 1,
         )

@@ -121,7 +121,7 @@ class Remote:
 
 
 class _Host:
-    """It frees nothing, since its process is killed."""
+    """It closes nothing, since its process is killed."""
 
     def start(self, given: Start) -> None:
         file = GgufFile(given.model)
@@ -135,16 +135,17 @@ class _Host:
         self._together = max(1, given.pass_places // (given.config.rows * given.config.context))
         """How many of the CPU's batches make one here."""
         self.restore = learner.restore
+        self.rest = learner.rest
 
     def step(self, batches: Sequence[Batch], hyperparams: Hyperparams) -> StepResult:
         while True:
-            together = self._together = min(self._together, len(batches))
+            together = min(self._together, len(batches))
             try:
                 return self._learner.step(joined(batches, together), hyperparams)
             except MemoryShortage:
                 if together == 1:
                     raise
-                self._together //= 2
+                self._together = together // 2
 
     def state(self) -> Sequence[Floats]:
         return [tensor.read() for tensor in self._learner.state]

@@ -19,8 +19,8 @@ MUON_RMS = 0.25
 _QUINTIC = 3.4445, -4.775, 2.0315  # Muon's Newton-Schulz coefficients (Jordan and others, 2024)
 _ITERATIONS = 5
 _MAX_RANK = 256
-_HEAD_RANK = 32
-_VOCABULARY = 4096  # columns, at the least
+_LONG_ROW = 4096  # as an adapter has on a vocabulary
+_LONG_ROWS_A_BAND = 32
 _HALF_STEP = 2**-7  # the widest gap between two bfloat16 values, relatively
 
 
@@ -54,8 +54,8 @@ def bands_of(shape: tuple[int, ...]) -> list[range]:
     """The rows that Muon makes orthogonal together. Its cost grows as the cube of the shorter side."""
     rows = shape[0]
     count = math.ceil(rows / _MAX_RANK) if len(shape) > 1 and min(shape) > _MAX_RANK else 1
-    if len(shape) > 1 and rows <= _MAX_RANK and shape[1] >= _VOCABULARY:  # an adapter's factor on the head
-        count = math.ceil(rows / _HEAD_RANK)
+    if len(shape) > 1 and rows <= _MAX_RANK and shape[1] >= _LONG_ROW:
+        count = math.ceil(rows / _LONG_ROWS_A_BAND)
     return [range(rows * band // count, rows * (band + 1) // count) for band in range(count)]
 
 

@@ -19,11 +19,12 @@ HEAD_PLACES = 128
 _PARTS_ON_A_GPU = 4
 
 
-def head_places(shape: Architecture, places: int) -> int:
+def head_places(shape: Architecture, places: int, *, on_gpu: bool = False) -> int:
     """How many go through the head at once. A large vocabulary's logits outweigh several layers."""
     if shape.vocabulary <= _LARGE_VOCABULARY:
         return places
-    return min(places, HEAD_PLACES if shape.vocabulary <= _HUGE_VOCABULARY else HEAD_PLACES // 2)
+    most = HEAD_PLACES if shape.vocabulary <= _HUGE_VOCABULARY else HEAD_PLACES // 2
+    return min(places, max(most, places // _PARTS_ON_A_GPU) if on_gpu else most)
 
 
 class Part(NamedTuple):
@@ -49,7 +50,7 @@ class Targets:
         self._shape = shape
         tokens = device.zeros((places,), TensorType.I32)
         self.goal = Goal(tokens, device.zeros((places, 1)), device.zeros((places, 1)))
-        at_once = max(head_places(shape, places), 0 if device.name == CPU else places // _PARTS_ON_A_GPU)
+        at_once = head_places(shape, places, on_gpu=device.name != CPU)
         self.parts = [
             Part(range(places)[start : start + at_once], Count(device), Count(device))
             for start in range(0, places, at_once)

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keytune.errors import TrainingError
+from keytune.errors import MemoryShortage, TrainingError
 from keytune.files.container import TensorType
 from keytune.ggml.formats import Floats
 from keytune.ggml.gpus import CPU
@@ -136,7 +136,7 @@ class Device:
         pointer = lib.ggml_new_tensor(context, kind, len(shape), (ctypes.c_int64 * len(shape))(*shape[::-1]))
         buffer = lib.ggml_backend_alloc_ctx_tensors(context, self.backend)
         if not buffer:
-            raise TrainingError("There is not enough memory for this model and these settings.")
+            raise MemoryShortage("There is not enough memory for this model and these settings.")
         self.resources.callback(lib.ggml_backend_buffer_free, buffer)
         return Tensor(pointer, shape)
 

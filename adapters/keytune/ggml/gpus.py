@@ -27,7 +27,7 @@ class Gpu(NamedTuple):
 
     @property
     def pass_places(self) -> int:
-        """How many of a step's places it takes at once. One that shares the CPU's memory takes as few."""
+        """How many of a step's places it takes at once. With 0, it takes as many as the CPU."""
         return 0 if self.integrated or self.software else _PASS_PLACES
 
     @property

@@ -42,7 +42,7 @@ def teacher_for(job: KeyboardJob, prepared: Prepared) -> "WordTeacher | None":
 class WordTeacher:
     def __init__(self, job: KeyboardJob, prepared: Prepared, typist: Typist) -> None:
         self._job = job
-        self._scorer = prepared.gate.scorer
+        self._scorer = replace(prepared.gate.scorer, round_halves=False)
         tokenizer = job.model.tokenizer
         lists = job.words
         entries = prepared.split.train + prepared.split.held_out

@@ -35,7 +35,7 @@ class MemoryEstimate:
         if gpu:  # a second process, and the state on its way from one to the other
             needed += _PROCESS + FLOAT * _COPIES_IN_TRANSIT * recipe.adapter.size(model.shape)
             if gpu.integrated or gpu.software:
-                needed += _for_steps(model, replace(recipe, gate=False), fused=False)
+                needed += _for_steps(model, replace(recipe, gate=False), fused=False, on_gpu=True)
         return needed
 
     def can_fit(self, recipe: Recipe) -> bool:
@@ -101,14 +101,15 @@ def _limit(recipe: Recipe) -> int:
     return min(usable_memory(), recipe.max_memory if recipe.max_memory is not None else 1 << 62)
 
 
-def _for_steps(model: Model, recipe: Recipe, *, fused: bool) -> int:
+def _for_steps(model: Model, recipe: Recipe, *, fused: bool, on_gpu: bool = False) -> int:
     shape = model.shape
     places = recipe.pass_rows * recipe.context
     layer = layer_floats(shape, recipe.rank)
     scores = 0 if fused else 4 * shape.heads * recipe.context
     kept = shape.layers * (shape.width if recipe.recompute else layer)
     logits = shape.vocabulary * (1 + recipe.step_config.anchored) * (1 if fused else 2)
-    floats = places * (kept + 3 * layer + scores + 3 * recipe.context) + head_places(shape, places) * logits
+    floats = places * (kept + 3 * layer + scores + 3 * recipe.context)
+    floats += head_places(shape, places, on_gpu=on_gpu) * logits
 
     # Values, gradients and moments, and copies of the best step and of the one being judged.
     moments = 1 if recipe.half_state else 2

@@ -12,11 +12,13 @@ import keytune
 from factory import MESSAGES, STRING, random_llama
 from jobs import NO_HEAD, TINY
 from keytune import Change, Metric
+from keytune.corpus.corpus import tokenized
 from keytune.data.entry import Entry
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.figures.gate import Gate, gain_in, harm_in, lack_of_gain
 from keytune.keyboard.figures.scorer import Scorer
 from keytune.keyboard.figures.validation import Validator
+from keytune.model import open_model
 from keytune.training.scores import compare
 from references import Stored, TorchLlama, pieces_of
 
@@ -135,6 +137,35 @@ def test_any_clear_fall_on_the_whole_bar_rejects_but_no_clear_gain_is_needed(sav
     figures, objection = Gate(Given([], [], None, 1, None), "base", "base").examine("tuned")
     assert (objection is None) == is_kept
     assert said in (objection or gain_in(figures))
+
+
+@pytest.mark.parametrize(
+    ("lines", "on_few", "on_more", "looks", "is_kept"),
+    [(200, 70, 81, 2, True), (200, 70, 75, 2, False), (200, 81, 70, 1, True), (20, 70, 81, 1, False)],
+)
+def test_a_fall_in_a_sample_of_the_words_rejects_only_if_more_words_show_it_too(
+    lines, on_few, on_more, looks, is_kept
+):
+    asked = []
+
+    class Given(Scorer):
+        def scores(self, path, on_share, **_):
+            asked.append(self.words)
+            repaired = on_few if self.words == 500 else on_more
+            sums = (400, 400, 80) if path == "base" else (380, 400, repaired)
+            metrics = Metric.LOSS, Metric.GENERAL_LOSS, Metric.DICTIONARY_AUTOCORRECT
+            return {
+                metric: np.array([(each, 100.0)] * 20) for metric, each in zip(metrics, sums, strict=True)
+            }
+
+        def suggests(self, path):
+            return True
+
+    with open_model(keytune.STARTER) as starter:
+        own = [tokenized(keytune.Example(line), starter.tokenizer) for line in MESSAGES[:lines]]
+    figures, objection = Gate(Given(own, [], None, 1, None), "base", "base").examine("tuned")
+    assert (objection is None, asked) == (is_kept, [500, 500, 2000, 2000][: 2 * looks])
+    assert figures[Metric.DICTIONARY_AUTOCORRECT].after == pytest.approx([on_few, on_more][looks - 1] / 100)
 
 
 def change(before, after, margin):

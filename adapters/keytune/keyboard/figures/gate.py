@@ -1,5 +1,6 @@
 """Whether a written model is better than the one that it would replace, and whether it does harm."""
 
+from functools import cached_property
 from pathlib import Path
 
 from keytune.events import Change, Metric, OnShare, ignore, part_of
@@ -49,7 +50,22 @@ class Gate:
         return self._before
 
     def examine(self, candidate: Path, on_share: OnShare = ignore) -> tuple[Figures, str | None]:
-        """The figures, and why the model may not replace the current one, if it may not."""
+        """The figures, and why the model may not replace the current one, if it may not.
+
+        On so few words, one of the typing figures falls by chance now and then. More words then decide.
+        """
+        figures, reason = self._examine(candidate, on_share)
+        is_typing = reason and reason in (own_harm_in(figures), fall_on_the_bar(figures))
+        if is_typing and self._closer:
+            return self._closer._examine(candidate, ignore)
+        return figures, reason
+
+    @cached_property
+    def _closer(self) -> "Gate | None":
+        scorer = self.scorer.on_more_words()
+        return Gate(scorer, self._base, self._current, self.general_limit) if scorer else None
+
+    def _examine(self, candidate: Path, on_share: OnShare) -> tuple[Figures, str | None]:
         start = 0 if self._before else 0.5
         before = self.before(part_of(on_share, 0, start))
         after = self.scorer.scores(candidate, part_of(on_share, start, 1))

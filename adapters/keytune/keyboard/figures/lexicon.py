@@ -86,8 +86,8 @@ class Lexicon:
         for start in range(0, len(stems), _AT_ONCE):
             some = stems[start : start + _AT_ONCE]
             self._check_cancel()
-            [p] = branches.probabilities(branches.start([stem.context + stem.tokens for stem in some]))
-            p = p[:, : len(self._tokenizer.pieces)]
+            slots = branches.start([stem.context + stem.tokens for stem in some])
+            p = np.concatenate([*branches.probabilities(slots)])[:, : len(self._tokenizer.pieces)]
             for stem, row in zip(some, p, strict=True):
                 rules.restrict(row, stem.tokens)
             yield p

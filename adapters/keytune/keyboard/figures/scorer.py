@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
 from keytune.data.entry import Entry
 from keytune.engine.adapter import Adapter
@@ -32,6 +33,7 @@ from keytune.training.scores import Scores
 GENERAL_LINES = 320
 """How many of the base's own lines stand in for general text."""
 TYPED_WORDS = 500
+_MORE_WORDS = 4  # times as many
 _NEXT_WORDS = 4  # for each word that is typed. They take one question each, and change the least
 _MIN_GENERAL_WORDS = 100
 MADE_UP_DICTIONARY = "Amara", "Lindqvist", "kombucha", "Oaxaca", "ttyl"
@@ -87,6 +89,11 @@ class Scorer:
             if general and suits_the_app(model):
                 scores |= _renamed(self._typed_general(app, model), _GENERAL)
         return scores
+
+    def on_more_words(self) -> Self | None:
+        """None if the text has no more, or if there is no time even for the usual number."""
+        has_more = self.words >= TYPED_WORDS and len(self._spots) > self.words // 2
+        return replace(self, words=_MORE_WORDS * self.words) if has_more else None
 
     def own_loss(self, path: Path) -> Scores:
         with self.opened(path) as (_, evaluator, _):

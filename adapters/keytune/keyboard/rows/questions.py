@@ -138,7 +138,7 @@ class Questions:
                     word = self._repeated[self._reach.searchsorted(rng.random() * self._reach[-1])]
                 question = self._mistyped(start, word, typist)
             uses = max(1, self._uses[word.lower()])
-            anchor = self._anchor / uses if uses <= _ANCHORED_USES else 0.0  # as on the lines
+            anchor = self._anchor / uses if uses <= _ANCHORED_USES else 0.0
             weight = _CHANCE_CAPITAL_WEIGHT if self._has_chance_capital(word) else 1
             questions.append(question._replace(anchor=anchor, weight=weight))
         return questions
