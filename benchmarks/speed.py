@@ -26,6 +26,13 @@ from workloads import SHAPES, messages, write_model
 
 STANDARD = {"preset": "classic", "batch": 4, "context": 64, "accumulate": 1, "device": "cpu"}
 CPU = Path("/proc/cpuinfo").read_text()
+COMMAND_LINE = """
+import re, runpy
+try:
+    runpy.run_module("keytune_service", run_name="__main__")
+finally:  # unlike getrusage's figure, this one does not inherit the parent's peak
+    print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
 
 Lines = Iterator[str]
 Contenders = dict[str, Callable[[], dict]]
@@ -177,14 +184,16 @@ class Bench:
                 environment["PYTHONPATH"] = f"{checkout / 'adapters'}:{checkout / 'service'}"
             options = ["-o", f"{home}/out.gguf", "--threads", str(self.threads), "--json"]
             start = time.perf_counter()
-            job = [sys.executable, "-P", "-m", "keytune_service", *command, *options]
-            with subprocess.Popen(job, env=environment, stdout=subprocess.PIPE) as process:
-                printed = process.stdout.read()
-                *_, usage = os.wait4(process.pid, 0)  # the gate may well reject what random weights learn
+            printed = subprocess.run(
+                [sys.executable, "-P", "-c", COMMAND_LINE, *command, *options],
+                env=environment,
+                stdout=subprocess.PIPE,
+                check=False,  # the gate may well reject what random weights have learned
+            ).stdout
             seconds = time.perf_counter() - start
-        events = [json.loads(line) for line in printed.splitlines()]
+        *events, peak = map(json.loads, printed.splitlines())
         steps = [event["step_ms"] / 1000 for event in events if event["type"] == "step"]
-        return WholeJob(seconds, steps, events[-1]["status"], usage.ru_maxrss >> 10)
+        return WholeJob(seconds, steps, events[-1]["status"], peak >> 10)
 
     def gpu(self) -> Lines:
         """Only on request. It needs ggml and PyTorch built for CUDA."""

@@ -1,5 +1,6 @@
 """Training whole tensors, against PyTorch, and what is then written."""
 
+import weakref
 from contextlib import closing
 
 import gguf
@@ -24,7 +25,10 @@ from factory import MESSAGES, STRING, random_llama
 from jobs import Job, at_step
 from kernel_builds import on_other_builds
 from keytune.data.batch import Question
+from keytune.engine.network import Network
 from keytune.files.architecture import LAYER_MAPS
+from keytune.ggml.device import Device
+from keytune.model import open_model
 from references import Stored, TorchLlama, llama_cpp_logits, relative_error
 
 EVERYTHING = *ALL_TARGETS, "token_embd"
@@ -97,6 +101,15 @@ def test_a_judged_run_changes_all_but_the_embeddings_and_its_adapter_is_no_lora(
     assert (record.verdict, record.figures, record.settings) == ("better", report.figures, report.settings)
     with closing(llama_cpp.Llama(str(keytune.FIRST_STARTER), n_ctx=32, verbose=False)) as llama:
         assert not llama_cpp.llama_adapter_lora_init(llama.model, bytes(kept))
+
+
+def test_a_network_keeps_no_second_copy_of_the_weights_that_it_starts_from(models):
+    adapter = moved_weights(models("wide"))
+    given = weakref.ref(adapter.whole["output.weight"])
+    with open_model(models("wide")) as model, Device(1) as device:
+        network = Network(device, model.file, model.shape, adapter, round_floats=True)
+        del adapter
+        assert (given(), len(network.parameters) > 0) == (None, True)
 
 
 @pytest.mark.parametrize(("adapter_of", "tolerance"), [(moved_weights, 0.2), (busy_adapter, 0.1)])

@@ -66,6 +66,7 @@ class Network:
         self.revision = 0
         """How often they have been written."""
         trained = adapter or Adapter(1, 1, {})
+        learns = bool(trained.arrays())  # `weight` must not keep the adapter, which may be a whole model
         may_round = adapter is not None and not as_stored
         self._blank = Adapter(trained.rank, trained.alpha, {})
         self._loras = {
@@ -85,7 +86,7 @@ class Network:
                 can_tile(info, round_floats) if may_round else info.type == TensorType.Q6_K
             ):
                 bits = device.kernels.constant("weight_bits")
-                return TiledWeight(device, file, name, bits, backward=bool(trained.arrays()))
+                return TiledWeight(device, file, name, bits, backward=learns)
             return StoredWeight(device, file, name, tensor(name))
 
         self._weight = weight

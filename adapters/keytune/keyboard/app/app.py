@@ -40,7 +40,7 @@ from keytune.tokenizers.tokenizer import COMMON_WORDS, Tokenizer
 MAX_TYPED = 48
 _CONFIDENT = 4  # times as likely as the second suggestion, for autocorrect to fire
 _GROUP_SIZES = 48, 128  # the queries that are searched side by side
-_GROUP_FLOATS = 3 << 20  # in their KV cache, unless the smallest group needs more
+_GROUP_FLOATS = 2 << 20  # in their KV cache, unless the smallest group needs more
 _PROMPT_A_QUERY = 3.5  # tokens that each may add to the first one's prompt, on average
 _GROWTH_A_QUERY = 2  # tokens of room. Most searches need fewer
 _SPARE_ROOM = 64
