@@ -23,8 +23,9 @@ _Q6_K = np.dtype([("levels", "u1", 192), ("factors", "i1", 16), ("scale", "<f2")
 _BAND_WEIGHTS = 1 << 17
 _TINY = np.float32(1e-12)
 _LEAST_SCALE = 0.5  # of the mean
-_ROOMY_RMS = 16
-"""Of 7-bit weights. Up to here, four in five tiles take the faster sum of int8.h."""
+_ROOMY_RMS = 14
+"""Of 7-bit weights. Up to here, nine in ten tiles take the faster sum of int8.h."""
+_FINER_RMS = 16  # for weights that have been rounded once already. Four in five tiles still take it
 
 
 def can_tile(info: TensorInfo, round_floats: bool) -> bool:
@@ -42,6 +43,7 @@ class TiledWeight:
         info = file.tensors[name]
         top = 2 ** (bits - 1) - 1
         exact = info.type == TensorType.Q6_K
+        rms = _ROOMY_RMS if exact else _FINER_RMS
         outputs, inputs = info.shape
         height = _padded(outputs)
         band = _padded(max(1, _BAND_WEIGHTS // inputs))
@@ -60,7 +62,7 @@ class TiledWeight:
                 tensor.write(by_panel.swapaxes(1, 2), start * part[0].nbytes)
             if backward:
                 levels *= (factors * _for_tiles(scales, factors.shape[1]))[..., None]
-                output_scales[rows.start : rows.stop] = _output_scales(levels.reshape(-1, inputs), top)
+                output_scales[rows.start : rows.stop] = _output_scales(levels.reshape(-1, inputs), top, rms)
 
         with ThreadPoolExecutor(device.threads) as pool:
             list(pool.map(write, range(0, outputs, band)))
@@ -131,11 +133,11 @@ def _for_tiles(scales: Floats, tiles: int) -> Floats:
     return scales.repeat(_BLOCK // _TILE, 1)[:, :tiles]
 
 
-def _output_scales(weights: Floats, top: int) -> Floats:
+def _output_scales(weights: Floats, top: int, most_rms: int) -> Floats:
     scales: Floats = np.maximum(weights.max(-1), -weights.min(-1)) / top
     if top < np.iinfo(np.int8).max:
         rms = np.sqrt(np.einsum("oi,oi->o", weights, weights) / weights.shape[1])
-        scales = np.maximum(scales, rms / _ROOMY_RMS)
+        scales = np.maximum(scales, rms / most_rms)
     return scales
 
 
