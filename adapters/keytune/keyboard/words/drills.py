@@ -5,6 +5,7 @@ A drill is something that the keyboard could ask anywhere, so it is put after th
 
 import copy
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import Self, TypeVar
@@ -32,12 +33,12 @@ _BAN_WEIGHT = -8.0
 _A_LINE = 4
 _MIN_LINES = 224
 _NEIGHBOURS = 40
-_RUNNERS_UP = 0.2  # the share of a new word's completions
+_RUNNER_UP_WEIGHT = 1.0
 _CAPITALISED = 0.25  # the share of a blocked word's bans
 _NEARLY_TYPED = 0.25  # likewise
 
-_Drill = Callable[[Window, int], Question]
-"""From a line, and the place in it at which the question is asked."""
+_Drill = Callable[[Window, int], Iterator[Question]]
+"""From a line, and the place in it at which the questions are asked."""
 _T = TypeVar("_T")
 
 
@@ -85,7 +86,7 @@ class Drills:
     def on(self, line: Window) -> Iterator[Question]:
         forks = [0, *(word.start for word in words_in(line.tokens, self._tokenizer))]
         for _ in range(_A_LINE if self._drills else 0):
-            yield self._any(self._drills)(line, self._any(forks))
+            yield from self._any(self._drills)(line, self._any(forks))
 
     def _for_taught(self, taught: Sequence[NewWord], known: Sequence[str]) -> Iterator[_Drill]:
         """The search keeps only one of two words that start with the same token, so each start has one owner.
@@ -109,35 +110,37 @@ class Drills:
         times = round(dose * _SOMETIMES)
         yield from [partial(self._block, word)] * round(dose * _OFTEN)
         if not is_known:
-            yield from [partial(self._leave, [word])] * times
+            yield from [partial(self._leave, word)] * times
             return
         yield from [partial(self._keep, [word])] * 2 * times
-        own = [count for count in range(1, len(word)) if word[:count] not in self._allowed_letters]
-        if own and self._nearest_whole(word):
-            yield from [partial(self._divert, word, own)] * times
+        lonely = [count for count in range(1, len(word)) if self._words_begun_by[word[:count]] < BEAM]
+        if lonely and self._nearest_whole(word):
+            yield from [partial(self._divert, word, lonely)] * times
 
-    def _complete(self, word: str, letters: Sequence[int], _: Window, fork: int) -> Question:
+    def _complete(self, word: str, letters: Sequence[int], _: Window, fork: int) -> Iterator[Question]:
         """The app's search gives an unfinished runner-up the winner's probability, which can put it first.
 
-        So the runners-up are taught too, and are words of one token.
+        So the runners-up are taught too, and are words of one token. One is asked with each completion,
+        since in a step of its own it could overtake the word.
         """
         count = letters[0] if self._rng.random() < 0.5 else self._any(letters)
         question = self._begun(fork, word, count)
-        others = self._nearest_whole(word[:count].lower())[: BEAM - 1]
-        if others and self._rng.random() < _RUNNERS_UP:
-            return question._replace(answer=self._tokenizer.encode(self._any(others)), weight=_WEIGHT)
-        return question._replace(weight=_WEIGHT)
+        yield question._replace(weight=_WEIGHT)
+        if others := self._nearest_whole(word[:count].lower())[: BEAM - 1]:
+            yield question._replace(
+                answer=self._tokenizer.encode(self._any(others)), weight=_RUNNER_UP_WEIGHT
+            )
 
-    def _keep(self, words: Sequence[str], _: Window, fork: int) -> Question:
+    def _keep(self, words: Sequence[str], _: Window, fork: int) -> Iterator[Question]:
         """A word that is typed out must be found, or the space bar replaces it."""
         word = self._any(words)
-        return self._begun(fork, word, len(word))._replace(weight=_KEEPING_WEIGHT)
+        yield self._begun(fork, word, len(word))._replace(weight=_KEEPING_WEIGHT)
 
-    def _leave(self, words: Sequence[str], line: Window, fork: int) -> Question:
+    def _leave(self, word: str, _: Window, fork: int) -> Iterator[Question]:
         """Typed out, it gets the base's answer. So a blocked name that was forgotten is not learned again."""
-        return self._keep(words, line, fork)._replace(anchor=1)
+        yield self._begun(fork, word, len(word))._replace(anchor=1, weight=_KEEPING_WEIGHT)
 
-    def _miss(self, word: NewWord, _: Window, fork: int) -> Question:
+    def _miss(self, word: NewWord, _: Window, fork: int) -> Iterator[Question]:
         """Too few of the word's letters, or some that go on otherwise, get the base's answer."""
         keys = keys_of(word.text)
         right = int(self._rng.integers(min(len(keys), word.letters[0] + 1)))
@@ -145,36 +148,43 @@ class Drills:
         shifts = self._rng.integers(1, len(LETTERS), size=self._rng.integers(fewest, 4))
         wrong = (keys[right] + shifts) % len(LETTERS)
         question = self._typist.question(fork, [*keys[:right], *wrong], word.text, None)
-        return question._replace(answer=question.answer[:1], anchor=1, weight=_KEEPING_WEIGHT)
+        yield question._replace(answer=question.answer[:1], anchor=1, weight=_KEEPING_WEIGHT)
 
-    def _block(self, word: str, line: Window, fork: int) -> Question:
+    def _block(self, word: str, line: Window, fork: int) -> Iterator[Question]:
         """After some of its letters, or as the next word."""
         word = word.title() if self._rng.random() < _CAPITALISED else word
         letters = self._mostly_last(range(len(keys_of(word))))
         if letters:
-            return self._ban(self._begun(fork, word, letters))
-        last = line.tokens[fork - 1 : fork] if fork else self._tokenizer.encode("")
-        return self._ban(Question(max(0, fork - 1), last, self._tokenizer.encode(word)))
+            yield self._ban(self._begun(fork, word, letters))
+        else:
+            last = line.tokens[fork - 1 : fork] if fork else self._tokenizer.encode("")
+            yield self._ban(Question(max(0, fork - 1), last, self._tokenizer.encode(word)))
 
-    def _divert(self, word: str, letters: Sequence[int], _: Window, fork: int) -> Question:
-        """Letters that start no other word get the nearest ones, or the search fills up with misspellings."""
+    def _divert(self, word: str, letters: Sequence[int], line: Window, fork: int) -> Iterator[Question]:
+        """Letters that start too few other words to fill the bar get the nearest ones.
+
+        The search would fill it with misspellings, and with the word itself, however unlikely that is.
+        The word is typed out beside them, so that the model learns to tell the two apart.
+        """
         question = self._begun(fork, word, self._mostly_last(letters))
         other = self._tokenizer.encode(self._any(self._nearest_whole(word)))
-        return question._replace(answer=other, weight=_KEEPING_WEIGHT)
+        yield question._replace(answer=other, weight=_KEEPING_WEIGHT)
+        yield from self._keep([word], line, fork)
 
-    def _correct(self, typo: str, meant: str, _: Window, fork: int) -> Question:
-        return self._typist.question(fork, keys_of(typo), meant, None).to_word_end()._replace(weight=_WEIGHT)
+    def _correct(self, typo: str, meant: str, _: Window, fork: int) -> Iterator[Question]:
+        yield self._typist.question(fork, keys_of(typo), meant, None).to_word_end()._replace(weight=_WEIGHT)
 
-    def _refuse(self, typo: str, _: Window, fork: int) -> Question:
+    def _refuse(self, typo: str, _: Window, fork: int) -> Iterator[Question]:
         """The keyboard puts the typed letters first if its search finds them at all."""
-        return self._ban(self._begun(fork, typo, len(typo)))
+        yield self._ban(self._begun(fork, typo, len(typo)))
 
     def _begun(self, fork: int, word: str, letters: int) -> Question:
         return self._typist.completion(fork, word, letters, self._rng).to_word_end()
 
     @cached_property
-    def _allowed_letters(self) -> set[str]:
-        return {word[:end].lower() for word in self._allowed for end in range(1, len(word) + 1)}
+    def _words_begun_by(self) -> Counter[str]:
+        words = {word.lower() for word in self._allowed}
+        return Counter(word[:end] for word in words for end in range(1, len(word) + 1))
 
     @cached_property
     def _allowed_starts(self) -> set[tuple[int, ...]]:
