@@ -160,6 +160,7 @@ def profile(model: str, threads: int) -> dict:
     from keytune.engine.learner import Learner, StepConfig
     from keytune.engine.network import Network
     from keytune.engine.optimiser import Hyperparams
+    from keytune.engine.tiled import Rounding
     from keytune.files.architecture import LAYER_MAPS
     from keytune.ggml.device import Device
     from keytune.model import open_model
@@ -167,7 +168,9 @@ def profile(model: str, threads: int) -> dict:
     rng = np.random.default_rng(0)
     with open_model(model) as opened, Device(threads) as device:
         adapter = Adapter.fresh(opened.shape, LAYER_MAPS, RANK, RANK, rng)
-        learner = Learner(Network(device, opened.file, opened.shape, adapter), StepConfig(4, 64))
+        learner = Learner(
+            Network(device, opened.file, opened.shape, adapter, Rounding.QUANTISED), StepConfig(4, 64)
+        )
         rows = [
             [Window(line)] for line in rng.integers(opened.shape.vocabulary, size=(4, 64), dtype=np.int32)
         ]

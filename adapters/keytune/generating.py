@@ -86,7 +86,7 @@ class Generator:
             opened = stack.enter_context(open_model(model))
             lora = None if adapter is None else read_adapter(Path(adapter), opened.shape)
             device = stack.enter_context(Device(usable_threads(threads)))
-            network = Network(device, opened.file, opened.shape, lora, as_stored=True)
+            network = Network(device, opened.file, opened.shape, lora)
             opened.file.close()  # so that it can be replaced or deleted
             self._decoder: Decoder | None = stack.enter_context(closing(Decoder(network)))
             self._tokenizer = opened.tokenizer

@@ -17,6 +17,7 @@ from keytune.engine.adapter import Adapter, AdapterConfig, Factors
 from keytune.engine.learner import Learner, StepConfig
 from keytune.engine.network import Network
 from keytune.engine.optimiser import Hyperparams
+from keytune.engine.tiled import Rounding
 from keytune.ggml.device import Device
 from keytune.model import open_model
 
@@ -94,7 +95,7 @@ def test_the_loss_and_the_gradients_are_trls(chat, tmp_path, stock):
             corpus.add(pair)
         pair_up(corpus)
         first, second, third = (entry.lines[0] for entry in corpus.entries)
-        network = Network(device, model.file, model.shape, adapter)
+        network = Network(device, model.file, model.shape, adapter, Rounding.QUANTISED)
         learner = Learner(network, StepConfig(1, 128, beta=BETA))
         # With no momentum and a huge epsilon, Adam's step is the gradient.
         plain = Hyperparams(rate=1e6, beta1=0, epsilon=1e6)

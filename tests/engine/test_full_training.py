@@ -26,6 +26,7 @@ from jobs import Job, at_step
 from kernel_builds import on_other_builds
 from keytune.data.batch import Question
 from keytune.engine.network import Network
+from keytune.engine.tiled import Rounding
 from keytune.files.architecture import LAYER_MAPS
 from keytune.ggml.device import Device
 from keytune.model import open_model
@@ -107,7 +108,7 @@ def test_a_network_keeps_no_second_copy_of_the_weights_that_it_starts_from(model
     adapter = moved_weights(models("wide"))
     given = weakref.ref(adapter.whole["output.weight"])
     with open_model(models("wide")) as model, Device(1) as device:
-        network = Network(device, model.file, model.shape, adapter, round_floats=True)
+        network = Network(device, model.file, model.shape, adapter, rounding=Rounding.ALL)
         del adapter
         assert (given(), len(network.parameters) > 0) == (None, True)
 
@@ -117,7 +118,7 @@ def test_gradients_in_int8_are_close_to_autograds(models, adapter_of, tolerance)
     """Full training rounds both sides of a third product, the one that gives the gradient."""
     path = models("wide")
     adapter = adapter_of(path)
-    loss, gradients = loss_and_gradients(path, adapter, ROWS, CONTEXT, round_floats=True)
+    loss, gradients = loss_and_gradients(path, adapter, ROWS, CONTEXT, rounding=Rounding.ALL)
     expected_loss, expected = torch_gradients(path, adapter, ROWS)
     assert loss == pytest.approx(expected_loss, rel=3e-3)
     assert 1e-3 < max(relative_error(*pair) for pair in zip(gradients, expected, strict=True)) < tolerance

@@ -20,6 +20,7 @@ from keytune.engine import targets
 from keytune.engine.learner import Learner, StepConfig
 from keytune.engine.network import Network
 from keytune.engine.passes import GradientPass
+from keytune.engine.tiled import Rounding
 from keytune.files.container import TensorType
 from keytune.ggml.device import Device
 from keytune.ggml.graph import Graph
@@ -82,7 +83,7 @@ def suits_cuda(name, inputs):
 def as_on_a_gpu(path, adapter):
     with open_model(path) as model, Device(1, stock=True) as device:
         device.name = "CUDA0"  # which decides how the transposed weights are stored
-        yield Network(device, model.file, model.shape, adapter)
+        yield Network(device, model.file, model.shape, adapter, Rounding.QUANTISED)
 
 
 def assert_suits_cuda(path, adapter, **options):

@@ -11,6 +11,7 @@ from keytune.engine.adapter import Adapter, whole_shapes
 from keytune.engine.branches import Branches, Prompt
 from keytune.engine.network import Network
 from keytune.engine.passes import LOSS_SCALE, GradientPass
+from keytune.engine.tiled import Rounding
 from keytune.export.merged_model import merged_size, write_merged
 from keytune.ggml.device import Device
 from keytune.machine import usable_threads
@@ -52,14 +53,16 @@ def flat(rows):
 
 
 @contextmanager
-def network_of(path, adapter=None, device="CPU", round_floats=False):
+def network_of(path, adapter=None, device="CPU", rounding=Rounding.QUANTISED):
     with open_model(path) as model, Device(usable_threads(), device) as device:
-        yield Network(device, model.file, model.shape, adapter, round_floats=round_floats)
+        yield Network(device, model.file, model.shape, adapter, rounding if adapter else Rounding.NONE)
 
 
-def loss_and_gradients(path, adapter, rows, context, recompute=False, device="CPU", round_floats=False):
+def loss_and_gradients(
+    path, adapter, rows, context, recompute=False, device="CPU", rounding=Rounding.QUANTISED
+):
     batch = Batch.of(rows, context, BOS)
-    with network_of(path, adapter, device, round_floats) as network:
+    with network_of(path, adapter, device, rounding) as network:
         gradients = GradientPass(
             network, len(rows), context, anchored=batch.anchors.any(), recompute=recompute
         )

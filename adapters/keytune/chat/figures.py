@@ -16,11 +16,10 @@ from keytune.chat.matching import matches, matching_scores
 from keytune.data.batch import Window
 from keytune.data.documents import Conversation
 from keytune.data.entry import Entry
-from keytune.engine.adapter import Adapter
 from keytune.engine.network import Network
+from keytune.engine.tiled import Rounding
 from keytune.events import AnswerSample, Metric, OnShare, ignore
 from keytune.files.architecture import read_architecture
-from keytune.files.container import TensorType
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device
 from keytune.tokenizers.chat_tokens import ChatTokenizer
@@ -57,10 +56,9 @@ class Loader(NamedTuple):
 
     @contextmanager
     def network(self, path: Path) -> Iterator[Network]:
+        rounding = Rounding.QUANTISED if self.exact else Rounding.QUANTISED | Rounding.HALVES
         with GgufFile(path) as file, Device(self.threads) as device:
-            is_exact = self.exact or all(info.type == TensorType.F32 for info in file.tensors.values())
-            no_adapter = Adapter(1, 1, {})
-            yield Network(device, file, read_architecture(file), no_adapter, round_floats=not is_exact)
+            yield Network(device, file, read_architecture(file), rounding=rounding)
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,9 @@ from keytune.engine.layers import Attention, Block, FeedForward, Head, Norm, Nor
 from keytune.engine.linear import Linear, LowRank, Vector, Weight
 from keytune.engine.parameter import Parameter, Treatment
 from keytune.engine.stored import StoredWeight
-from keytune.engine.tiled import TiledWeight, can_tile
+from keytune.engine.tiled import Rounding, TiledWeight, can_tile
 from keytune.engine.weights import load, read_whole
 from keytune.files.architecture import EMBEDDING, LAYER_MAPS, Architecture, kind_of
-from keytune.files.container import TensorType
 from keytune.files.reader import GgufFile
 from keytune.ggml.device import Device, Tensor
 from keytune.ggml.formats import Floats
@@ -42,9 +41,9 @@ _NORM_AFTER = {
 
 
 class Network:
-    """With an adapter, the file must stay open, and quantised weights are rounded to the kernels' int8.
-    With `round_floats`, float weights are too, trained or not. Without an adapter it computes with the
-    weights exactly as they are stored, as the keyboard does. With `as_stored`, it does so beside one too.
+    """By default it computes with the weights exactly as they are stored, as the keyboard does.
+
+    With an adapter or with `rounding`, the file must stay open. Trained weights count as singles.
     """
 
     def __init__(
@@ -53,21 +52,18 @@ class Network:
         file: GgufFile,
         shape: Architecture,
         adapter: Adapter | None = None,
-        *,
-        round_floats: bool = False,
-        as_stored: bool = False,
+        rounding: Rounding = Rounding.NONE,
     ) -> None:
         self.device = device
         self.shape = shape
         self.file = file
-        self.rounds_floats = round_floats
+        self.rounding = rounding
         self.catch_up: Callable[[], None] = lambda: None
         """To be called before the parameters are used, since a GPU may have trained them further."""
         self.revision = 0
         """How often they have been written."""
         trained = adapter or Adapter(1, 1, {})
         learns = bool(trained.arrays())  # `weight` must not keep the adapter, which may be a whole model
-        may_round = adapter is not None and not as_stored
         self._blank = Adapter(trained.rank, trained.alpha, {})
         self._loras = {
             name: LowRank(Parameter.of(device, a), Parameter.of(device, b), trained.gain)
@@ -81,17 +77,14 @@ class Network:
 
         @cache
         def weight(name: str) -> Weight:
-            info = file.tensors[name]
-            if device.kernels and (
-                can_tile(info, round_floats) if may_round else info.type == TensorType.Q6_K
-            ):
+            if device.kernels and can_tile(file.tensors[name], rounding):
                 bits = device.kernels.constant("weight_bits")
                 return TiledWeight(device, file, name, bits, backward=learns)
             return StoredWeight(device, file, name, tensor(name))
 
         self._weight = weight
-        self._dense = RoundedDenseWeight if round_floats and device.kernels else DenseWeight
-        in_file = may_round and shape.vocabulary > LARGE_TABLE and EMBEDDING not in self.whole
+        self._dense = RoundedDenseWeight if Rounding.SINGLES in rounding and device.kernels else DenseWeight
+        in_file = rounding and shape.vocabulary > LARGE_TABLE and EMBEDDING not in self.whole
         self._table = EmbeddingFile(file) if in_file else None
         self._embedding_scale = math.sqrt(shape.width) if shape.family.scaled_embeddings else None
         self._assemble()

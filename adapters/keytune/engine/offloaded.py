@@ -129,7 +129,7 @@ class OffloadedLearner(Learner):
                     network.file.sha256,
                 )
                 start = Start(
-                    *where, network.adapter(), self._config, network.rounds_floats, self._gpu.pass_places
+                    *where, network.adapter(), self._config, network.rounding, self._gpu.pass_places
                 )
                 remote.call("start", start, waiting=self._tick)
             if self._revision != self._network.revision:

@@ -24,6 +24,7 @@ from keytune.engine.adapter import Adapter
 from keytune.engine.learner import Learner, StepConfig, StepResult
 from keytune.engine.network import Network
 from keytune.engine.optimiser import Hyperparams
+from keytune.engine.tiled import Rounding
 from keytune.errors import DeviceError, KeytuneError, MemoryShortage, NotFinite
 from keytune.files.architecture import read_architecture
 from keytune.files.reader import GgufFile
@@ -46,7 +47,7 @@ class Start(NamedTuple):
     sha256: str
     adapter: Adapter
     config: StepConfig
-    round_floats: bool
+    rounding: Rounding
     pass_places: int
 
 
@@ -127,10 +128,8 @@ class _Host:
         file = GgufFile(given.model)
         if file.sha256 != given.sha256:
             raise DeviceError("the model's file has been replaced")
-        device = Device(given.threads, given.device, exact=not given.round_floats)
-        network = Network(
-            device, file, read_architecture(file), given.adapter, round_floats=given.round_floats
-        )
+        device = Device(given.threads, given.device, exact=Rounding.SINGLES not in given.rounding)
+        network = Network(device, file, read_architecture(file), given.adapter, given.rounding)
         learner = self._learner = Learner(network, given.config)
         self._together = max(1, given.pass_places // (given.config.rows * given.config.context))
         """How many of the CPU's batches make one here."""

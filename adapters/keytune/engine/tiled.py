@@ -1,6 +1,7 @@
 """A base weight as the int8 tiles that keytune's own product reads. linear.c has their layout."""
 
 from concurrent.futures import ThreadPoolExecutor
+from enum import Flag, auto
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -23,14 +24,26 @@ _Q6_K = np.dtype([("levels", "u1", 192), ("factors", "i1", 16), ("scale", "<f2")
 _BAND_WEIGHTS = 1 << 17
 _TINY = np.float32(1e-12)
 _LEAST_SCALE = 0.5  # of the mean
-_ROOMY_RMS = 14
-"""Of 7-bit weights. Up to here, nine in ten tiles take the faster sum of int8.h."""
-_FINER_RMS = 16  # for weights that have been rounded once already. Four in five tiles still take it
+_ROOMY_RMS = 16
+"""Of 7-bit weights. Up to here, four in five tiles take the faster sum of int8.h."""
 
 
-def can_tile(info: TensorInfo, round_floats: bool) -> bool:
-    """A row must be whole panels, as a quantised one always is."""
-    return info.quantised or (round_floats and info.shape[-1] % _PANEL == 0)
+class Rounding(Flag):
+    """The kinds of weight that may be rounded to int8, which is several times as fast."""
+
+    NONE = 0
+    QUANTISED = auto()
+    HALVES = auto()
+    SINGLES = auto()
+    ALL = QUANTISED | HALVES | SINGLES
+
+
+def can_tile(info: TensorInfo, rounding: Rounding) -> bool:
+    """Q6_K needs no rounding. A row must be whole panels, as a quantised one always is."""
+    if info.quantised:
+        return info.type == TensorType.Q6_K or Rounding.QUANTISED in rounding
+    kind = Rounding.SINGLES if info.type == TensorType.F32 else Rounding.HALVES
+    return kind in rounding and info.shape[-1] % _PANEL == 0
 
 
 class TiledWeight:
@@ -43,7 +56,6 @@ class TiledWeight:
         info = file.tensors[name]
         top = 2 ** (bits - 1) - 1
         exact = info.type == TensorType.Q6_K
-        rms = _ROOMY_RMS if exact else _FINER_RMS
         outputs, inputs = info.shape
         height = _padded(outputs)
         band = _padded(max(1, _BAND_WEIGHTS // inputs))
@@ -62,7 +74,7 @@ class TiledWeight:
                 tensor.write(by_panel.swapaxes(1, 2), start * part[0].nbytes)
             if backward:
                 levels *= (factors * _for_tiles(scales, factors.shape[1]))[..., None]
-                output_scales[rows.start : rows.stop] = _output_scales(levels.reshape(-1, inputs), top, rms)
+                output_scales[rows.start : rows.stop] = _output_scales(levels.reshape(-1, inputs), top)
 
         with ThreadPoolExecutor(device.threads) as pool:
             list(pool.map(write, range(0, outputs, band)))
@@ -133,11 +145,11 @@ def _for_tiles(scales: Floats, tiles: int) -> Floats:
     return scales.repeat(_BLOCK // _TILE, 1)[:, :tiles]
 
 
-def _output_scales(weights: Floats, top: int, most_rms: int) -> Floats:
+def _output_scales(weights: Floats, top: int) -> Floats:
     scales: Floats = np.maximum(weights.max(-1), -weights.min(-1)) / top
     if top < np.iinfo(np.int8).max:
         rms = np.sqrt(np.einsum("oi,oi->o", weights, weights) / weights.shape[1])
-        scales = np.maximum(scales, rms / most_rms)
+        scales = np.maximum(scales, rms / _ROOMY_RMS)
     return scales
 
 

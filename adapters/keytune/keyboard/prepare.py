@@ -10,6 +10,7 @@ from keytune.data.batch import Tokens
 from keytune.data.entry import Entry
 from keytune.data.split import MAX_HELD_OUT_TOKENS, Split, hold_out
 from keytune.engine.sampling import SAMPLE_TOKENS, sample_lines
+from keytune.engine.tiled import Rounding
 from keytune.errors import TrainingError
 from keytune.events import OnShare, Phase, part_of
 from keytune.ggml.device import Device
@@ -109,7 +110,7 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
         job.dictionary,
         typed,
         earlier,
-        round_halves=not recipe.exact,
+        rounding=recipe.rounding & Rounding.HALVES,
     )
     limit = validator.general_limit if validator else recipe.max_general_loss or GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)

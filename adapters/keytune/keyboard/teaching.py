@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from keytune.keyboard.app.app import App, Query
+from keytune.keyboard.app.app import App, Query, open_app
 from keytune.keyboard.app.features import suits_the_app
 from keytune.keyboard.app.typist import Typist
 from keytune.keyboard.candidate import KeyboardCandidate
@@ -42,7 +42,7 @@ def teacher_for(job: KeyboardJob, prepared: Prepared) -> "WordTeacher | None":
 class WordTeacher:
     def __init__(self, job: KeyboardJob, prepared: Prepared, typist: Typist) -> None:
         self._job = job
-        self._scorer = replace(prepared.gate.scorer, round_halves=False)
+        self._typist = typist
         tokenizer = job.model.tokenizer
         lists = job.words
         entries = prepared.split.train + prepared.split.held_out
@@ -91,7 +91,7 @@ class WordTeacher:
         job = self._job
         job.clock.lift_deadline()  # the model has been judged, and is not thrown away for this
         contexts = self._contexts if len(self._blocked) <= _MAX_WORDS else self._contexts[-1:]
-        with self._scorer.opened(written) as (_, _, app):
+        with open_app(written, self._typist, job.recipe.threads, job.clock.tick) as app:
             missed = [word.text for word in self._choice.words if not self._is_learned(word, app)]
             begun = (
                 Query(context, word[:letters])

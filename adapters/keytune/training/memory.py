@@ -130,6 +130,6 @@ def _weight_bytes(model: Model, recipe: Recipe, *, fused: bool) -> int:
     frozen = (name for name in shape.linear_maps() if kind_of(name) not in trained)
     for info in (model.file.tensors[shape.stored_name(name)] for name in frozen):
         count = info.rows * info.shape[-1]
-        tiled = fused and can_tile(info, round_floats=not recipe.exact)
+        tiled = fused and can_tile(info, recipe.rounding)
         size += 11 * count // 10 if tiled else info.nbytes + max(info.nbytes, 3 * count // 2)
     return size

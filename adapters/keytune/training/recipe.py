@@ -8,6 +8,7 @@ from typing import Any, Self
 from keytune.engine.adapter import AdapterConfig
 from keytune.engine.learner import StepConfig
 from keytune.engine.optimiser import Hyperparams
+from keytune.engine.tiled import Rounding
 from keytune.errors import InputError
 from keytune.export.spec import OutputSpec
 from keytune.files.architecture import LAYER_MAPS
@@ -86,6 +87,10 @@ class Recipe:
     @property
     def adapter(self) -> AdapterConfig:
         return AdapterConfig(self.method == "full", self.targets, self.rank, self.head_rank, self.alpha)
+
+    @property
+    def rounding(self) -> Rounding:
+        return Rounding.QUANTISED if self.exact else Rounding.ALL
 
     @property
     def step_rows(self) -> int:

@@ -90,7 +90,7 @@ class Setup:
 def create_network(device: Device, model: Model, recipe: Recipe, rng: np.random.Generator) -> Network:
     """With an adapter that changes nothing yet."""
     adapter = recipe.adapter.fresh(model.file, model.shape, rng)
-    return Network(device, model.file, model.shape, adapter, round_floats=not recipe.exact)
+    return Network(device, model.file, model.shape, adapter, recipe.rounding)
 
 
 def create_learner(network: Network, recipe: Recipe, clock: Clock, emit: OnEvent) -> Learner:

@@ -1,6 +1,5 @@
 """Whether a written model is better than the one that it would replace, and whether it does harm."""
 
-from functools import cached_property
 from pathlib import Path
 
 from keytune.events import Change, Metric, OnShare, ignore, part_of
@@ -37,6 +36,7 @@ class Gate:
         self._current = current
         self._before: Scores | None = None
         self._base_loss: Scores = {}
+        self._typed_on_more: Scores = {}
 
     def before(self, on_share: OnShare = ignore) -> Scores:
         """The scores to beat. Finding them, once, takes about as long as examining a candidate."""
@@ -54,29 +54,27 @@ class Gate:
 
         On so few words, one of the typing figures falls by chance now and then. More words then decide.
         """
-        figures, reason = self._examine(candidate, on_share)
-        is_typing = reason and reason in (own_harm_in(figures), fall_on_the_bar(figures))
-        if is_typing and self._closer:
-            return self._closer._examine(candidate, ignore)
-        return figures, reason
-
-    @cached_property
-    def _closer(self) -> "Gate | None":
-        scorer = self.scorer.on_more_words()
-        return Gate(scorer, self._base, self._current, self.general_limit) if scorer else None
-
-    def _examine(self, candidate: Path, on_share: OnShare) -> tuple[Figures, str | None]:
         start = 0 if self._before else 0.5
         before = self.before(part_of(on_share, 0, start))
         after = self.scorer.scores(candidate, part_of(on_share, start, 1))
         figures = compare(before, after)
-        reason = harm_in(figures, self.general_limit)
+        reason = general_harm_in(figures, self.general_limit)
+        if not reason and (own_harm_in(figures) or fall_on_the_bar(figures)):
+            figures |= self._on_more_words(candidate)
+        reason = reason or own_harm_in(figures)
         if not reason and Metric.LOSS in figures:
             from_base = compare(self._base_loss or before, after)[Metric.LOSS]
             reason = fall_on_the_bar(figures) or lack_of_gain(figures[Metric.LOSS], from_base)
         if not reason and not self.scorer.suggests(candidate) and self.scorer.suggests(self._current):
             reason = "It leaves the keyboard without suggestions."
         return figures, reason
+
+    def _on_more_words(self, candidate: Path) -> Figures:
+        scorer = self.scorer.on_more_words()
+        if not scorer:
+            return {}
+        self._typed_on_more = self._typed_on_more or scorer.own_typing(self._current)
+        return compare(self._typed_on_more, scorer.own_typing(candidate))
 
 
 def harm_in(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | None:

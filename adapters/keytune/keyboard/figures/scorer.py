@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from keytune.data.entry import Entry
-from keytune.engine.adapter import Adapter
 from keytune.engine.network import Network
+from keytune.engine.tiled import Rounding
 from keytune.events import Metric, OnShare, ignore
-from keytune.files.container import TensorType
 from keytune.ggml.device import Device
 from keytune.keyboard.app.app import App, Query
 from keytune.keyboard.app.features import suits_the_app
@@ -46,8 +45,6 @@ _GENERAL = {
     Metric.AUTOCORRECT: Metric.GENERAL_AUTOCORRECT,
     Metric.REPLACED: Metric.GENERAL_REPLACED,
 }
-_A_MATRIX = "blk.0.ffn_up.weight"
-_HALVES = TensorType.F16, TensorType.BF16
 _PROBES = 3
 _EARLIER_EXAMPLES = 5000  # about as many as fill the history
 
@@ -67,14 +64,13 @@ class Scorer:
     """The most of the person's words that are typed. Half as many are typed with a dictionary."""
     earlier: Sequence[Entry] = ()
     """What they typed before, oldest first. The keyboard's history starts with it."""
-    round_halves: bool = False
-    """Whether a file of 16-bit weights is multiplied in int8, as in training. That halves the time."""
+    rounding: Rounding = Rounding.NONE
 
     def scores(
         self, path: Path, on_share: OnShare = ignore, *, own: bool = True, general: bool = True
     ) -> Scores:
         scores: Scores = {}
-        with self.opened(path) as (model, evaluator, app):
+        with self._opened(path) as (model, evaluator, app):
             if own:
                 scores |= evaluator.scores(self.own)
                 on_share(0.1)
@@ -84,7 +80,7 @@ class Scorer:
             if own and suits_the_app(model):
                 scores |= self._typed(app)
                 on_share(0.6)
-                scores |= _renamed(self._typed_with_dictionary(app), _WITH_DICTIONARY)
+                scores |= self._typed_with_dictionary(app)
                 on_share(0.8)
             if general and suits_the_app(model):
                 scores |= _renamed(self._typed_general(app, model), _GENERAL)
@@ -95,13 +91,17 @@ class Scorer:
         has_more = self.words >= TYPED_WORDS and len(self._spots) > self.words // 2
         return replace(self, words=_MORE_WORDS * self.words) if has_more else None
 
+    def own_typing(self, path: Path) -> Scores:
+        with self._opened(path) as (model, _, app):
+            return self._typed(app) | self._typed_with_dictionary(app) if suits_the_app(model) else {}
+
     def own_loss(self, path: Path) -> Scores:
-        with self.opened(path) as (_, evaluator, _):
+        with self._opened(path) as (_, evaluator, _):
             return _renamed(evaluator.scores(self.own), {Metric.LOSS: Metric.LOSS})
 
     def suggests(self, path: Path) -> bool:
         """Whether the keyboard's search finds a word after the starts of some general lines."""
-        with self.opened(path) as (model, _, app):
+        with self._opened(path) as (model, _, app):
             if not (suits_the_app(model) or model.tokenizer.space_leads):
                 return False
             starts = (model.tokenizer.decode(e.lines[0].tokens[:4].tolist()) for e in self.general[:_PROBES])
@@ -117,11 +117,9 @@ class Scorer:
         return remembered_at(sample(self._spots, self.words), typed)
 
     @contextmanager
-    def opened(self, path: Path) -> Iterator[tuple[Model, Evaluator, App]]:
+    def _opened(self, path: Path) -> Iterator[tuple[Model, Evaluator, App]]:
         with open_model(path) as model, Device(self.threads) as device:
-            rounds = self.round_halves and model.file.tensors[_A_MATRIX].type in _HALVES
-            no_adapter = Adapter(1, 1, {}) if rounds else None
-            network = Network(device, model.file, model.shape, no_adapter, round_floats=rounds)
+            network = Network(device, model.file, model.shape, rounding=self.rounding)
             evaluator = Evaluator(network, model.tokenizer, self.check_cancel)
             yield model, evaluator, App(network, model.tokenizer, self.typist_of(model), self.check_cancel)
 
@@ -139,7 +137,7 @@ class Scorer:
         simulation = Simulation(app, len(self.own), self.dictionary or MADE_UP_DICTIONARY)
         simulation.pick_suggestions(spots)
         simulation.mistype(spots)
-        return simulation.run()
+        return _renamed(simulation.run(), _WITH_DICTIONARY)
 
     def _typed_general(self, app: App, model: Model) -> Scores:
         """Each word once, since it is the rarer ones that suffer. A line's last may be cut off."""
