@@ -146,16 +146,16 @@ def test_a_logged_correction_to_a_blocked_word_is_not_asked(starter):
     assert (asked(), asked("Good")) == (1, 0)
 
 
-def test_a_word_of_one_message_is_asked_a_quarter_as_often_and_a_blocked_one_never(starter):
+def test_a_word_of_one_message_gets_only_the_bases_answer_and_a_blocked_one_is_never_asked(starter):
     entries = entries_of(starter, ["ask Brindlewick about Grumbleflux blastedly", "Brindlewick blastedly"])
     practice, lists = practice_for(Settings(), starter), WordLists(block=("blast*",))
     tokenizer, typist, rng = starter.tokenizer, typist_of(starter), np.random.default_rng(0)
     questions = Questions(practice, 0.2, tokenizer, typist, WordCounts(entries), [], lists, rng)
     line = entries[0].lines[0]
-    asked = Counter(
-        tokenizer.decode(question.answer.tolist()).strip()
-        for _ in range(400)
-        for question in questions.on_own(line, entries[0])
-    )
+    drawn = [question for _ in range(400) for question in questions.on_own(line, entries[0])]
+    words = [tokenizer.decode(question.answer.tolist()).strip() for question in drawn]
+    asked = Counter(words)
+    anchors = {(word, question.anchor) for word, question in zip(words, drawn, strict=True) if word.istitle()}
+    assert anchors == {("Grumbleflux", 1), ("Brindlewick", 0.1)}
     assert asked["Grumbleflux"] <= 100 < 400 <= asked["Brindlewick"]
     assert "blastedly" not in asked

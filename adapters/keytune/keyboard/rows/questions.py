@@ -20,7 +20,7 @@ _COMPLETED = 0.7  # the share of a person's words that are begun. The others are
 _LETTERS = 1, 1, 2, 2, 3, 4  # of a word that is begun, to draw from
 _WRONG_KEYS = 0.8  # the share of the typos that hit one. With milder typos alone, tuning repairs fewer
 _SWAPPED = 0.3  # the share that are of any of the person's words. With completions, that costs keystrokes
-_ASKED_IF_RARE = 0.25  # so that a word of one message, such as a name, is not drilled in
+_ASKED_IF_RARE = 0.25  # of the words that are used once
 _CHANCE_CAPITAL_WEIGHT = 0.1
 _ANCHORED_USES = 3  # of a word. With more, its small anchor is not worth a pass of the base
 _REPLAYED_ANCHOR = 0.5
@@ -128,7 +128,7 @@ class Questions:
         words = self._askable(window)
         questions = []
         for start, end, word in (words[i] for i in rng.permutation(len(words))):
-            if self._uses[word.lower()] < 2 and end - start > 1 and rng.random() >= _ASKED_IF_RARE:
+            if self._is_rare(word, end - start) and rng.random() >= _ASKED_IF_RARE:
                 continue
             if rng.random() < _COMPLETED:
                 letters = min(len(word) - 1, _LETTERS[rng.integers(len(_LETTERS))])
@@ -137,11 +137,18 @@ class Questions:
                 if self._repeated and (len(word) < 3 or rng.random() < _SWAPPED):
                     word = self._repeated[self._reach.searchsorted(rng.random() * self._reach[-1])]
                 question = self._mistyped(start, word, typist)
-            uses = max(1, self._uses[word.lower()])
-            anchor = self._anchor / uses if uses <= _ANCHORED_USES else 0.0
             weight = _CHANCE_CAPITAL_WEIGHT if self._has_chance_capital(word) else 1
+            # A rare word may be a private name, so it gets the base's answer and no practice.
+            anchor = 1.0 if self._is_rare(word, end - start) else self._anchor_for(word)
             questions.append(question._replace(anchor=anchor, weight=weight))
         return questions
+
+    def _is_rare(self, word: str, tokens: int) -> bool:
+        return self._uses[word.lower()] < 2 and tokens > 1
+
+    def _anchor_for(self, word: str) -> float:
+        uses = max(1, self._uses[word.lower()])
+        return self._anchor / uses if uses <= _ANCHORED_USES else 0.0
 
     def _has_chance_capital(self, word: str) -> bool:
         """As `The` has. It need not take a place beside `the`, since a typed capital bans all lower case."""
