@@ -27,6 +27,8 @@ class Question(NamedTuple):
     anchor: float = 0.0
     weight: float = 1.0
     """A negative one bans the answer: it is made less likely."""
+    follows: bool = False
+    """Whether it is asked only together with the question before it."""
 
     @property
     def size(self) -> int:
@@ -99,9 +101,11 @@ class Window(NamedTuple):
         """With those of the questions that fit in so many places."""
         fitting = []
         room -= self.size
+        fits = True
         for question in questions:
             size = question.size
-            if size <= room:
+            fits = size <= room and (fits or not question.follows)
+            if fits:
                 fitting.append(question)
                 room -= size
         return self._replace(questions=(*self.questions, *fitting)) if fitting else self
@@ -159,7 +163,7 @@ class Batch:
                 anchors[r, origin:end] = window.anchor
                 weights[r, origin:end] = window.weight
                 for question in window.questions:
-                    fork, prompt, answer, moves, anchor, weight = question
+                    fork, prompt, answer, moves, anchor, weight, _ = question
                     start = end
                     last = start + len(prompt) - 1  # the place that is asked for the answer
                     end = last + len(answer)

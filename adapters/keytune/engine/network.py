@@ -43,7 +43,7 @@ _NORM_AFTER = {
 class Network:
     """By default it computes with the weights exactly as they are stored, as the keyboard does.
 
-    With an adapter or with `rounding`, the file must stay open. Trained weights count as singles.
+    To train, or with `rounding`, the file must stay open. Trained weights count as singles.
     """
 
     def __init__(

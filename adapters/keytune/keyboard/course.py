@@ -3,8 +3,10 @@
 The first learns the older messages, and must prove its gain on the newest. The second learns those too.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from keytune.data.entry import Entry
 from keytune.errors import TrainingError
 from keytune.ggml.device import Device
 from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
@@ -64,7 +66,9 @@ class KeyboardCourse(Course[KeyboardCandidate]):
             prepared.rng.random(job.previous.resume_point.runs)
 
         self._known = selection.known
-        self._second_rows = dataset.rows(*planner.second(selection.known, drills), drills)
+        second = planner.second(selection.known, drills)
+        with_held_out = dataset.with_questions(_questions_on(second.known, job, prepared))
+        self._second_rows = with_held_out.rows(*second, drills)
         self._second_lr = _SECOND_LR * planner.second_rate(plan)
         self.setup = prepared.setup
         self.plan = plan
@@ -116,14 +120,21 @@ def _require_fitting_stage(saved: Saved, *, has_second: bool) -> None:
 
 def dataset_for(job: KeyboardJob, prepared: Prepared) -> TuningDataset:
     recipe = job.recipe
-    tokenizer = job.model.tokenizer
-    typist = prepared.typist
     rng = prepared.rng
     known = prepared.base_words.known(prepared.practised_words) if job.practice.app_prompts else []
-    fragile = prepared.base_words.fragile(prepared.practised_words) if known else []
-    counts = WordCounts(prepared.split.train)
-    questions = Questions(job.practice, recipe.anchor, tokenizer, typist, counts, fragile, job.words, rng)
+    questions = _questions_on(prepared.split.train, job, prepared)
     glossaries = None
     if known and SHORT.fits(recipe.context):
         glossaries = Glossaries(job.model, known[len(known) // 2 :], job.dictionary, recipe.context, rng)
+    tokenizer = job.model.tokenizer
     return TuningDataset(recipe, job.practice, tokenizer, questions, glossaries, prepared.replay, rng)
+
+
+def _questions_on(entries: Sequence[Entry], job: KeyboardJob, prepared: Prepared) -> Questions:
+    """Those examples tell a rare word from one that is worth practising."""
+    practice = job.practice
+    fragile = prepared.base_words.fragile(prepared.practised_words) if practice.app_prompts else []
+    tools = job.model.tokenizer, prepared.typist
+    return Questions(
+        practice, job.recipe.anchor, *tools, WordCounts(entries), fragile, job.words, prepared.rng
+    )

@@ -39,7 +39,8 @@ function learned(version, block, canApply) {
   const hint = "Press one to type as many letters as it takes.";
   const wiped = "Their list is no longer kept, though the model still knows them.";
   const click = ({ target }) => act(target, startTraining);
-  const isWaiting = canApply && block.length > (version.lists?.block.length ?? 0);
+  const applied = version.lists?.block ?? [];
+  const isWaiting = canApply && block.some((word) => !applied.some((each) => same(each, word)));
   return [
     el("h3", {}, "Words it learned"),
     el("p", { class: "quiet" }, rows.length ? hint : wiped),

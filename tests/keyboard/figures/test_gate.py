@@ -158,7 +158,7 @@ def test_a_fall_in_a_sample_of_the_words_rejects_only_if_more_words_show_it_too(
                 metric: np.array([(each, 100.0)] * 20) for metric, each in zip(metrics, sums, strict=True)
             }
 
-        def own_typing(self, path):
+        def own_typing(self, path, on_share):
             return {Metric.DICTIONARY_AUTOCORRECT: self.scores(path, None)[Metric.DICTIONARY_AUTOCORRECT]}
 
         def suggests(self, path):

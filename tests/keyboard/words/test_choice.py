@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from factory import MESSAGES
-from keytune import FIRST_STARTER, STARTER, Correction, Settings
+from keytune import FIRST_STARTER, STARTER, Correction, Settings, tune
 from keytune.corpus.corpus import Corpus
 from keytune.data.batch import Window
 from keytune.keyboard.app.features import typist_of
@@ -131,6 +131,29 @@ def test_a_blocked_word_is_banned_where_it_parts_from_the_others_and_can_be_type
     }
 
 
+def test_a_blocked_words_letters_get_other_answers_though_a_longer_word_has_them(starter):
+    others = "today", "tonight", "total"
+    found = drilled(starter, blocked=["tomorrow"], known=[*others, "tomorrowland"])
+    answers = {answer for typed, answer, is_banned in found if typed == "tomorro" and not is_banned}
+    assert answers == {f"{word}▁" for word in others}
+
+
+@pytest.mark.parametrize("room", range(10, 40, 3))
+def test_a_runner_up_is_never_asked_without_its_word(starter, room):
+    tokenizer = starter.tokenizer
+    words = named(starter, "glimmerwock").words
+    drills = Drills(words, {}, {}, ["glad", "going"], tokenizer, typist_of(starter), np.random.default_rng(0))
+    line = Window(tokenizer.encode("see you"))
+    answers = Counter()
+    for _ in range(100):
+        for question in line.asking(drills.on(line), room).questions:
+            typed = typist_of(starter).letters_in(question)
+            if typed == "gli" and not question.anchor:
+                answers[tokenizer.decode(question.answer.tolist()).strip()] += 1
+        assert answers["glad"] + answers["going"] <= answers["glimmerwock"]
+    assert room < 20 or min(answers["glad"], answers["going"]) > 0
+
+
 def test_a_blocked_word_that_nobody_knows_is_never_an_answer_to_learn(starter):
     assert {is_banned for *_, is_banned in drilled(starter, blocked=["flumbrix"], is_spelled=False)} == {True}
 
@@ -159,3 +182,31 @@ def test_a_word_of_one_message_gets_only_the_bases_answer_and_a_blocked_one_is_n
     assert anchors == {("Grumbleflux", 1), ("Brindlewick", 0.1)}
     assert asked["Grumbleflux"] <= 100 < 400 <= asked["Brindlewick"]
     assert "blastedly" not in asked
+
+
+def test_a_word_of_one_message_is_practised_if_it_is_named(starter):
+    (entry,) = entries_of(starter, ["Grumbleflux"])
+    tools = starter.tokenizer, typist_of(starter), WordCounts([entry]), [], WordLists(teach=("grumbleflux",))
+    questions = Questions(practice_for(Settings(), starter), 0.2, *tools, np.random.default_rng(0))
+    assert [q.anchor for _ in range(20) for q in questions.on_own(entry.lines[0], entry)] == [0.2] * 20
+
+
+@pytest.mark.slow
+def test_a_name_that_only_the_held_out_messages_repeat_is_practised_with_them(starter, out, monkeypatch):
+    anchors = []
+    on_own = Questions.on_own
+    name = starter.tokenizer.encode("Grumbleflux").tolist()
+
+    def watched(*given):
+        questions = on_own(*given)
+        anchors.extend(question.anchor for question in questions if question.answer.tolist() == name)
+        return questions
+
+    def on_event(event):
+        if event.type == "eval" and event.figures:
+            anchors.clear()
+
+    monkeypatch.setattr(Questions, "on_own", watched)
+    newest = [f"{start} Grumbleflux" for start in ("ask", "hi", "poor", "where is", "I fed")]
+    report = tune([*MESSAGES[:130], *newest], output=out, on_event=on_event)
+    assert (report.trial_figures, set(anchors)) == (True, {0})

@@ -82,3 +82,8 @@ def test_each_word_that_was_not_learned_gets_a_sentence(capsys):
         capsys.readouterr().out
         == "Zoë was not learned: it has an accent.\nJo was not learned: it is short.\n"
     )
+
+
+def test_a_blocked_word_that_the_model_still_offers_is_named(capsys):
+    display._show_words(SimpleNamespace(new_words=[], still_offered=["good"], passed_over={}))
+    assert capsys.readouterr().out == "Without the Word Blacklist, the model may still offer: good.\n"

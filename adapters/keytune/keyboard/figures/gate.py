@@ -60,7 +60,7 @@ class Gate:
         figures = compare(before, after)
         reason = general_harm_in(figures, self.general_limit)
         if not reason and (own_harm_in(figures) or fall_on_the_bar(figures)):
-            figures |= self._on_more_words(candidate)
+            figures |= self._on_more_words(candidate, on_share)
         reason = reason or own_harm_in(figures)
         if not reason and Metric.LOSS in figures:
             from_base = compare(self._base_loss or before, after)[Metric.LOSS]
@@ -69,12 +69,13 @@ class Gate:
             reason = "It leaves the keyboard without suggestions."
         return figures, reason
 
-    def _on_more_words(self, candidate: Path) -> Figures:
+    def _on_more_words(self, candidate: Path, on_share: OnShare) -> Figures:
         scorer = self.scorer.on_more_words()
         if not scorer:
             return {}
-        self._typed_on_more = self._typed_on_more or scorer.own_typing(self._current)
-        return compare(self._typed_on_more, scorer.own_typing(candidate))
+        if not self._typed_on_more:
+            self._typed_on_more = scorer.own_typing(self._current, part_of(on_share, 0, 0.5))
+        return compare(self._typed_on_more, scorer.own_typing(candidate, part_of(on_share, 0.5, 1)))
 
 
 def harm_in(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | None:

@@ -11,7 +11,7 @@ from typing import Self
 from keytune.data.entry import Entry
 from keytune.engine.network import Network
 from keytune.engine.tiled import Rounding
-from keytune.events import Metric, OnShare, ignore
+from keytune.events import Metric, OnShare, ignore, part_of
 from keytune.ggml.device import Device
 from keytune.keyboard.app.app import App, Query
 from keytune.keyboard.app.features import suits_the_app
@@ -76,12 +76,8 @@ class Scorer:
                 on_share(0.1)
             if general:
                 scores |= _renamed(evaluator.scores(self.general), _GENERAL)
-            on_share(0.2)
             if own and suits_the_app(model):
-                scores |= self._typed(app)
-                on_share(0.6)
-                scores |= self._typed_with_dictionary(app)
-                on_share(0.8)
+                scores |= self._typed_own(app, part_of(on_share, 0.2, 0.8))
             if general and suits_the_app(model):
                 scores |= _renamed(self._typed_general(app, model), _GENERAL)
         return scores
@@ -91,9 +87,9 @@ class Scorer:
         has_more = self.words >= TYPED_WORDS and len(self._spots) > self.words // 2
         return replace(self, words=_MORE_WORDS * self.words) if has_more else None
 
-    def own_typing(self, path: Path) -> Scores:
+    def own_typing(self, path: Path, on_share: OnShare) -> Scores:
         with self._opened(path) as (model, _, app):
-            return self._typed(app) | self._typed_with_dictionary(app) if suits_the_app(model) else {}
+            return self._typed_own(app, on_share) if suits_the_app(model) else {}
 
     def own_loss(self, path: Path) -> Scores:
         with self._opened(path) as (_, evaluator, _):
@@ -122,6 +118,14 @@ class Scorer:
             network = Network(device, model.file, model.shape, rounding=self.rounding)
             evaluator = Evaluator(network, model.tokenizer, self.check_cancel)
             yield model, evaluator, App(network, model.tokenizer, self.typist_of(model), self.check_cancel)
+
+    def _typed_own(self, app: App, on_share: OnShare) -> Scores:
+        on_share(0)
+        scores = self._typed(app)
+        on_share(2 / 3)
+        scores |= self._typed_with_dictionary(app)
+        on_share(1)
+        return scores
 
     def _typed(self, app: App) -> Scores:
         spots = sample(self._spots, self.words)

@@ -1,8 +1,10 @@
 """What a run trains on: a person's lines and the base's own, with questions on both."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle, islice
+from typing import Self
 
 import numpy as np
 
@@ -31,6 +33,7 @@ _MEASURED = 256  # windows, from whose rows those of an epoch are estimated
 _TYPO_AMONG_DRILLS = 3.0  # its weight, which must be like theirs, or they cost repairs
 _CONTEXT_TOKENS = 8  # before a drill
 _LONE_CONTEXT_TOKENS = 20  # where there are no examples, so that nothing else holds the model in place
+_LONE_CONTEXT_WEIGHT = 4.0
 
 _Piece = tuple[Window, Entry | Drills]
 """A person's line with its example, or any line with the drills that it carries."""
@@ -55,6 +58,12 @@ class TuningDataset:
         self._rng = rng
         self._replay = [Window(line[: recipe.context], anchor=1) for line in replay]
         self._sampler = Sampler(rng, len(replay))
+
+    def with_questions(self, questions: Questions) -> Self:
+        """Its rows are drawn by the same sampler."""
+        dataset = copy.copy(self)
+        dataset._questions = questions
+        return dataset
 
     def rows_in_epoch(self, entries: Sequence[Entry], drills: Drills | None = None) -> int:
         """Close to the number that `rows` makes of one pass."""
@@ -110,8 +119,10 @@ class TuningDataset:
         if drills is None:
             return []
         lines = cycle(self._replay or [entry.lines[0] for entry in entries])
-        length = _CONTEXT_TOKENS if entries else _LONE_CONTEXT_TOKENS
-        starts = (Window(line.tokens[:length], anchor=1) for line in islice(lines, drills.lines))
+        length, weight = (_CONTEXT_TOKENS, 1.0) if entries else (_LONE_CONTEXT_TOKENS, _LONE_CONTEXT_WEIGHT)
+        starts = (
+            Window(line.tokens[:length], anchor=1, weight=weight) for line in islice(lines, drills.lines)
+        )
         return [(start, drills) for start in starts]
 
     def _lines(self, entry: Entry) -> Iterable[Window]:

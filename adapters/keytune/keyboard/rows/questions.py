@@ -51,6 +51,7 @@ class Questions:
         allowed = [word for word in fragile if not lists.blocks(word)]
         self._fragile = allowed + [*filter(counts.threatens, allowed)] * _THREATENED
         self._lists = lists
+        self._named = {word.lower() for word in lists.teach}
         self._rng = rng
         repeated = (counts.spelling(word) for word, uses in counts.uses.items() if uses > 1 and len(word) > 1)
         self._repeated = [
@@ -144,7 +145,7 @@ class Questions:
         return questions
 
     def _is_rare(self, word: str, tokens: int) -> bool:
-        return self._uses[word.lower()] < 2 and tokens > 1
+        return self._uses[word.lower()] < 2 and tokens > 1 and word.lower() not in self._named
 
     def _anchor_for(self, word: str) -> float:
         uses = max(1, self._uses[word.lower()])

@@ -1,7 +1,7 @@
 """The words that a base knows, and those that a little tuning can push out of the keyboard's search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
 from pathlib import Path
 from typing import Protocol
@@ -41,11 +41,17 @@ class FoundWords:
     tokenizer: Tokenizer
     typist: Typist | None
     base: Evaluator
+    _fragile: dict[int, list[str]] = field(default_factory=dict, init=False)
 
     def known(self, count: int = MAX_WORDS) -> list[str]:
         return self.lexicon.words(count)
 
     def fragile(self, count: int) -> list[str]:
+        if count not in self._fragile:
+            self._fragile[count] = self._only_just_found(count)
+        return self._fragile[count]
+
+    def _only_just_found(self, count: int) -> list[str]:
         typist = self.typist
         if not (typist and self.lines):
             return []

@@ -127,9 +127,8 @@ class Drills:
         question = self._begun(fork, word, count)
         yield question._replace(weight=_WEIGHT)
         if others := self._nearest_whole(word[:count].lower())[: BEAM - 1]:
-            yield question._replace(
-                answer=self._tokenizer.encode(self._any(others)), weight=_RUNNER_UP_WEIGHT
-            )
+            other = self._tokenizer.encode(self._any(others))
+            yield question._replace(answer=other, weight=_RUNNER_UP_WEIGHT, follows=True)
 
     def _keep(self, words: Sequence[str], _: Window, fork: int) -> Iterator[Question]:
         """A word that is typed out must be found, or the space bar replaces it."""
@@ -168,8 +167,8 @@ class Drills:
         """
         question = self._begun(fork, word, self._mostly_last(letters))
         other = self._tokenizer.encode(self._any(self._nearest_whole(word)))
-        yield question._replace(answer=other, weight=_KEEPING_WEIGHT)
         yield from self._keep([word], line, fork)
+        yield question._replace(answer=other, weight=_KEEPING_WEIGHT, follows=True)
 
     def _correct(self, typo: str, meant: str, _: Window, fork: int) -> Iterator[Question]:
         yield self._typist.question(fork, keys_of(typo), meant, None).to_word_end()._replace(weight=_WEIGHT)
