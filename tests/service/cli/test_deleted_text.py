@@ -85,7 +85,8 @@ def test_a_longer_file_is_judged_against_the_output_in_any_order(terminal):
     assert "20 of the 100" in terminal.report(NEW[:20] + OLD)["reason"]
     worse = terminal.report(NEW + OLD, *HOPELESS)
     assert (worse["accepted"], worse["against"], terminal.files()) == (False, "previous", before)
-    better = terminal.report(NEW + OLD, "--steps=80")
+    # With some seeds, the random model grows sure of wrong words, and the gate rightly refuses that.
+    better = terminal.report(NEW + OLD, "--steps=80", "--seed=2")
     assert (better["accepted"], better["against"], better["finetuning_count"]) == (True, "previous", 2)
 
 
