@@ -203,7 +203,14 @@ def test_a_card_takes_a_step_in_as_few_passes_as_fit(models, monkeypatch, room, 
     with network_of(path, adapter) as network:
         expected = Learner(network, StepConfig(1, 24)).step(batches, Hyperparams(1e-3))
         start = remote.Start(
-            "CPU", 1, path, network.file.sha256, adapter, StepConfig(1, 24), False, CARD.pass_places
+            "CPU",
+            1,
+            path,
+            network.file.sha256,
+            adapter,
+            StepConfig(1, 24),
+            network.rounding,
+            CARD.pass_places,
         )
     monkeypatch.setattr(GradientPass, "run", run_if_it_fits)
     host = remote._Host()
@@ -222,7 +229,14 @@ def test_a_card_joins_passes_after_a_short_step_and_retries_a_step_whose_update_
         learner = Learner(network, StepConfig(1, 24))
         expected = [learner.step(some, rate) for some in (batches[:1], batches, batches)]
         start = remote.Start(
-            "CPU", 1, path, network.file.sha256, adapter, StepConfig(1, 24), False, CARD.pass_places
+            "CPU",
+            1,
+            path,
+            network.file.sha256,
+            adapter,
+            StepConfig(1, 24),
+            network.rounding,
+            CARD.pass_places,
         )
     host = remote._Host()
     host.start(start)
