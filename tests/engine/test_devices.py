@@ -184,6 +184,11 @@ def test_auto_leaves_a_device_that_is_slower_and_loses_no_step(
     assert report.device.startswith(f"{STAND_IN.label}, then CPU") == stand_in_is_slower
 
 
+def start_as_a_card(network, adapter):
+    where = "CPU", 1, network.file.path, network.file.sha256
+    return remote.Start(*where, adapter, StepConfig(1, 24), network.rounding, CARD.pass_places)
+
+
 @pytest.mark.parametrize(("room", "heights"), [(99, [7]), (4, [7, 3, 3, 3]), (1, [7, 3, *[1] * 7])])
 def test_a_card_takes_a_step_in_as_few_passes_as_fit(models, monkeypatch, room, heights):
     path = models("plain")
@@ -202,16 +207,7 @@ def test_a_card_takes_a_step_in_as_few_passes_as_fit(models, monkeypatch, room, 
 
     with network_of(path, adapter) as network:
         expected = Learner(network, StepConfig(1, 24)).step(batches, Hyperparams(1e-3))
-        start = remote.Start(
-            "CPU",
-            1,
-            path,
-            network.file.sha256,
-            adapter,
-            StepConfig(1, 24),
-            network.rounding,
-            CARD.pass_places,
-        )
+        start = start_as_a_card(network, adapter)
     monkeypatch.setattr(GradientPass, "run", run_if_it_fits)
     host = remote._Host()
     host.start(start)
@@ -228,16 +224,7 @@ def test_a_card_joins_passes_after_a_short_step_and_retries_a_step_whose_update_
     with network_of(path, adapter) as network:
         learner = Learner(network, StepConfig(1, 24))
         expected = [learner.step(some, rate) for some in (batches[:1], batches, batches)]
-        start = remote.Start(
-            "CPU",
-            1,
-            path,
-            network.file.sha256,
-            adapter,
-            StepConfig(1, 24),
-            network.rounding,
-            CARD.pass_places,
-        )
+        start = start_as_a_card(network, adapter)
     host = remote._Host()
     host.start(start)
     host.step(batches[:1], rate)

@@ -158,12 +158,16 @@ def test_a_blocked_word_that_nobody_knows_is_never_an_answer_to_learn(starter):
     assert {is_banned for *_, is_banned in drilled(starter, blocked=["flumbrix"], is_spelled=False)} == {True}
 
 
+def questions_on(starter, entries, **lists):
+    tools = starter.tokenizer, typist_of(starter), WordCounts(entries), [], WordLists(**lists)
+    return Questions(practice_for(Settings(), starter), 0.2, *tools, np.random.default_rng(0))
+
+
 def test_a_logged_correction_to_a_blocked_word_is_not_asked(starter):
     (entry,) = entries_of(starter, [Correction("sounds", "goid", "good")])
 
     def asked(*block):
-        tools = starter.tokenizer, typist_of(starter), WordCounts([entry]), [], WordLists(block=block)
-        questions = Questions(practice_for(Settings(), starter), 0.2, *tools, np.random.default_rng(0))
+        questions = questions_on(starter, [entry], block=block)
         return len(questions.on_own(entry.lines[0], entry))
 
     assert (asked(), asked("Good")) == (1, 0)
@@ -171,12 +175,10 @@ def test_a_logged_correction_to_a_blocked_word_is_not_asked(starter):
 
 def test_a_word_of_one_message_gets_only_the_bases_answer_and_a_blocked_one_is_never_asked(starter):
     entries = entries_of(starter, ["ask Brindlewick about Grumbleflux blastedly", "Brindlewick blastedly"])
-    practice, lists = practice_for(Settings(), starter), WordLists(block=("blast*",))
-    tokenizer, typist, rng = starter.tokenizer, typist_of(starter), np.random.default_rng(0)
-    questions = Questions(practice, 0.2, tokenizer, typist, WordCounts(entries), [], lists, rng)
+    questions = questions_on(starter, entries, block=("blast*",))
     line = entries[0].lines[0]
     drawn = [question for _ in range(400) for question in questions.on_own(line, entries[0])]
-    words = [tokenizer.decode(question.answer.tolist()).strip() for question in drawn]
+    words = [starter.tokenizer.decode(question.answer.tolist()).strip() for question in drawn]
     asked = Counter(words)
     anchors = {(word, question.anchor) for word, question in zip(words, drawn, strict=True) if word.istitle()}
     assert anchors == {("Grumbleflux", 1), ("Brindlewick", 0.1)}
@@ -186,8 +188,7 @@ def test_a_word_of_one_message_gets_only_the_bases_answer_and_a_blocked_one_is_n
 
 def test_a_word_of_one_message_is_practised_if_it_is_named(starter):
     (entry,) = entries_of(starter, ["Grumbleflux"])
-    tools = starter.tokenizer, typist_of(starter), WordCounts([entry]), [], WordLists(teach=("grumbleflux",))
-    questions = Questions(practice_for(Settings(), starter), 0.2, *tools, np.random.default_rng(0))
+    questions = questions_on(starter, [entry], teach=("grumbleflux",))
     assert [q.anchor for _ in range(20) for q in questions.on_own(entry.lines[0], entry)] == [0.2] * 20
 
 

@@ -135,9 +135,9 @@ class Drills:
         word = self._any(words)
         yield self._begun(fork, word, len(word))._replace(weight=_KEEPING_WEIGHT)
 
-    def _leave(self, word: str, _: Window, fork: int) -> Iterator[Question]:
+    def _leave(self, word: str, line: Window, fork: int) -> Iterator[Question]:
         """Typed out, it gets the base's answer. So a blocked name that was forgotten is not learned again."""
-        yield self._begun(fork, word, len(word))._replace(anchor=1, weight=_KEEPING_WEIGHT)
+        return (question._replace(anchor=1) for question in self._keep([word], line, fork))
 
     def _miss(self, word: NewWord, _: Window, fork: int) -> Iterator[Question]:
         """Too few of the word's letters, or some that go on otherwise, get the base's answer."""
