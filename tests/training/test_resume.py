@@ -47,6 +47,19 @@ def test_a_judged_run_stopped_in_each_of_its_parts(tmp_path, models):
     job = Job(tmp_path, models("plain"), TINY | {"steps": 12}, MESSAGES[:150])
     unbroken = job.outcome(whole := job.run())
     assert "not learned" in unbroken[0]["notes"][0]  # so the second stage had drills
+    assert_resumes_in_each_part(job, whole, unbroken)
+
+
+@pytest.mark.slow
+def test_a_judged_run_whose_drills_are_kept_stopped_in_each_of_its_parts(tmp_path):
+    """The gate may rightly drop a random model's second stage, whose weights are then not compared."""
+    job = Job(tmp_path, keytune.STARTER, {"steps": 12}, MESSAGES[:150])
+    unbroken = job.outcome(whole := job.run())
+    assert (unbroken[0]["learned"], unbroken[0]["new_words"] > 0) == ((0, 150), True)
+    assert_resumes_in_each_part(job, whole, unbroken)
+
+
+def assert_resumes_in_each_part(job, whole, unbroken):
     job.output.unlink()
     judging = lambda event: getattr(event, "phase", None) == "judging"  # noqa: E731
     made = [

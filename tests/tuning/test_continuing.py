@@ -217,6 +217,26 @@ def test_examples_whose_stage_was_dropped_stay_unlearned(out):
 
 
 @pytest.mark.slow
+def test_words_whose_drills_were_dropped_are_named_as_not_learned(out):
+    settings = {"steps": 12, "replay": 0, "scale": 0.5, "lr": 0.003, "max_general_loss": 0.5}
+    events = []
+
+    def trained(output):
+        with keytune.Trainer(output=output, settings=settings, on_event=events.append) as trainer:
+            for number, text in enumerate(MESSAGES[:150]):
+                trainer.add_example(text if number % 10 else f"{text} with flumbrix")
+            return trainer, trainer.train()
+
+    _, whole = trained(out.with_stem("whole"))
+    *_, first = (event for event in events if event.type == "eval")
+    settings["max_general_loss"] = fmean(each.figures["general_loss"].relative for each in (first, whole))
+    trainer, report = trained(out)
+    assert (report.accepted, report.learned, trainer.new_words) == (True, (0, 100), [])
+    assert "last steps, which drill it, were dropped" in trainer.passed_over["flumbrix"]
+    assert any("were dropped" in note for note in report.notes)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("newest", "learned"), [(range(100, 150), (0, 100)), (range(50), (50, 150))])
 def test_a_run_of_one_step_has_not_learned_what_it_held_out(out, newest, learned):
     settings = NO_HEAD | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.02, "scale": 0.5}

@@ -52,26 +52,27 @@ class Gatekeeper:
         return Verdict(objection, figures) if objection else _accepted(candidate, figures)
 
     def judge_second(self, state: TrainState, first: KeyboardVerdict) -> KeyboardVerdict:
-        """If this stage did harm, or there is no time to tell, the first one's model is kept.
-
-        But that lacks the owner's lists, so a run with lists is then rejected. New lists are applied alone.
-        """
-        earlier = None if self.teacher and self.job.words else first.kept
+        """If this stage did harm, or there is no time to tell, the first one's model is kept."""
         try:
             candidate = self._trained(state)
             figures, objection = self._examine(candidate)
             if not objection:
                 candidate = self._written(candidate, state)
         except OutOfTime:
-            reason = f"{first.reason} There was no time left for its last steps."
-            return Verdict(
-                reason if earlier else self.job.clock.complaint, first.figures, earlier, out_of_time=True
-            )
+            why = "There was no time left for its last steps."
+            return replace(self._fallen_back(first, why, self.job.clock.complaint), out_of_time=True)
         if objection:
-            reason = f"{first.reason} Its last steps were dropped, as they did harm. {objection}"
-            return Verdict(reason if earlier else objection, first.figures, earlier)
+            why = f"Its last steps were dropped, as they did harm. {objection}"
+            return self._fallen_back(first, why, objection)
         reason = f"{first.reason} {_TRIAL}" if self.prepared.split.held_out else first.reason
         return Verdict(reason, first.figures | _general(figures), candidate)
+
+    def _fallen_back(self, first: KeyboardVerdict, why: str, refusal: str) -> KeyboardVerdict:
+        """The first stage's model lacks the owner's lists, so with lists the run is rejected."""
+        if not first.kept or (self.teacher and self.job.words):
+            return Verdict(refusal, first.figures)
+        kept = self.teacher.undrilled(first.kept) if self.teacher else first.kept
+        return Verdict(f"{first.reason} {why}", first.figures, kept)
 
     def _written(self, candidate: KeyboardCandidate, state: TrainState) -> KeyboardCandidate:
         """After the stage with the drills, also with what has become of their words."""

@@ -106,6 +106,11 @@ class WordTeacher:
             still_offered=[word for word in self._blocked if word in offered],
         )
 
+    def undrilled(self, first: KeyboardCandidate) -> KeyboardCandidate:
+        """The first stage's model, with the words that it lacks for being kept in the second's place."""
+        words = (word.text for word in self._choice.words)
+        return replace(first, new_words=self._choice.without(words, Reason.DROPPED))
+
     def _is_learned(self, word: NewWord, app: App) -> bool:
         """In most contexts, it is offered before its last letter, or with it if the word is very short."""
         letters = word.letters[:-1] or word.letters

@@ -31,6 +31,7 @@ class Reason(StrEnum):
     HIDDEN = "it is the start of a word that you use more"
     LIMIT = "one run learns only your most used new words"
     BLOCKED = "it is blocked"
+    DROPPED = "the run's last steps, which drill it, were dropped"
     MISSED = "after training, the keyboard still did not suggest it"
 
 
