@@ -5445,6 +5445,13 @@ components:
             type: string
           type: array
           title: Block
+        still_offered:
+          items:
+            type: string
+          type: array
+          title: Still Offered
+          description: Those of `block` that its weights offer at times. The app's
+            Word Blacklist stops them.
         dropped:
           type: integer
           title: Dropped
@@ -5454,6 +5461,7 @@ components:
       required:
       - teach
       - block
+      - still_offered
       - dropped
       title: VersionLists
       description: Of the words that are on the session's lists now, those that a

@@ -196,6 +196,7 @@ class Attempt:
         adapter = self._store.home.adapter(self._run.id)
         record = keytune.inspect(model).run
         word_lists = record.word_lists if record else ""
+        words = self._words if word_lists else Words()
         return Tuned(
             run=self._run.id,
             base=self._base,
@@ -206,5 +207,5 @@ class Attempt:
             last_arrival=self._arrivals[stop - 1] if stop else 0,
             unlearned=json.dumps([(self._arrivals[first], self._arrivals[end]) for first, end in gaps]),
             word_lists=word_lists,
-            listed=digests_of(self._run.session, self._words if word_lists else Words()),
+            listed=digests_of(self._run.session, words, self._trainer.still_offered),
         )

@@ -134,6 +134,9 @@ class VersionLists(BaseModel):
 
     teach: list[str]
     block: list[str]
+    still_offered: list[str] = Field(
+        description="Those of `block` that its weights offer at times. The app's Word Blacklist stops them."
+    )
     dropped: int = Field(description="How many more it was made with, which have left their list since.")
 
 

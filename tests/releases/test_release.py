@@ -311,7 +311,8 @@ def test_a_version_with_no_record_of_its_words_is_taken_to_know_them(answers, tm
         db.execute("UPDATE sessions SET knows_deleted = 1")  # as after a word was taken off a list
     with serving(tmp_path / "home") as server:
         session = Session(server, **whole)
-        assert session.get("/versions").json()[0]["lists"] == {"teach": [], "block": [], "dropped": 0}
+        lists = session.get("/versions").json()[0]["lists"]
+        assert lists == {"teach": [], "block": [], "still_offered": [], "dropped": 0}
         session.tuned(**QUICK)
         typo = session.post("/forget", json={"phrase": "zzzqqq"}).json()
         assert (typo["versions_deleted"], typo["versions_may_know"]) == (0, [1, 2])

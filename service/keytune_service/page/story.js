@@ -248,7 +248,7 @@ function lists({ session, version, words, run }) {
   const name = nameOfVersion(session.current_version);
   const canApply = session.words_pending;
   if (canApply && isPending(run)) return { text: "Training is under way.", canApply: false };
-  const had = version ? version.lists : { teach: [], block: [], dropped: 0 };
+  const had = version ? version.lists : { teach: [], block: [], still_offered: [], dropped: 0 };
   if (!had) return { text: canApply ? `${capitalised(name)} was made with other lists of words.` : "", canApply };
   const since = (kind) => words[kind].filter((word) => !had[kind].includes(word));
   const made = purposes(had.teach, had.block);
@@ -258,6 +258,7 @@ function lists({ session, version, words, run }) {
   const sentences = [
     made && `${capitalised(name)} was made ${made}.`,
     missed.length > 0 && `It could not learn ${some(missed)}; step 4 says why.`,
+    had.still_offered.length > 0 && `Without the Word Blacklist, it may still offer ${some(had.still_offered)}.`,
     waiting && `${made ? "It" : capitalised(name)} has yet to be trained ${waiting}.`,
     had.dropped > 0 &&
       `${made || waiting ? "It" : capitalised(name)} still has ${count(had.dropped, "word")} that you have since taken off a list.`,

@@ -1,7 +1,7 @@
 """A session's words to teach and to block, and its personal dictionary. They are its owner's text."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from keytune import Example, WordError
 from keytune.data.privacy import Screen
@@ -81,8 +81,12 @@ class SessionWords:
         words = self.get(session)
         teach = [word for word in words.teach if word_digest(session, word) in had["teach"]]
         block = [word for word in words.block if word_digest(session, word) in had["block"]]
+        offered = had.get("still_offered", set())
         return VersionLists(
-            teach=teach, block=block, dropped=sum(map(len, had.values())) - len(teach + block)
+            teach=teach,
+            block=block,
+            still_offered=[word for word in block if word_digest(session, word) in offered],
+            dropped=len(had["teach"]) + len(had["block"]) - len(teach + block),
         )
 
     def record_for_earlier_runs(self) -> None:
@@ -110,9 +114,10 @@ class SessionWords:
             )
 
 
-def digests_of(session: str, words: Words) -> str:
+def digests_of(session: str, words: Words, still_offered: Sequence[str] = ()) -> str:
     """A version's record of its lists. It has no text, since a word that leaves its list is wiped."""
-    lists = {"teach": words.teach, "block": words.block}
+    offered = [word for word in words.block if any(map(WordLists(block=(word,)).blocks, still_offered))]
+    lists = {"teach": words.teach, "block": words.block, "still_offered": offered}
     return json.dumps({name: [word_digest(session, word) for word in some] for name, some in lists.items()})
 
 

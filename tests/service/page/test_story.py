@@ -255,3 +255,16 @@ def test_a_word_is_taught_and_then_blocked(page, server):
     offered = [suggestion["word"].lower() for suggestion in answer["suggestions"]]
     assert (offered[0].startswith("qui"), "quillfeather" in offered) == (True, False)
     assert not any(on_disk(server, word) for word in ("quillfeather", "дарья"))
+
+
+@pytest.mark.slow
+def test_a_blocked_word_that_the_weights_still_offer_is_named(page, server):
+    session = session_of(page, server)
+    session.add(MESSAGES[:20])
+    session.request("PUT", "/words", json={"block": ["Good*", "quillfeather"]})
+    session.tuned(steps=1, lr=1e-9, gate=False, replay=0)
+    assert session.get("/versions").json()[0]["lists"]["still_offered"] == ["Good*"]
+    expect(page.locator("#lists-status")).to_contain_text("Blacklist, it may still offer Good*.")
+    session.request("PUT", "/words", json={"block": ["quillfeather"]})
+    assert session.get("/versions").json()[0]["lists"]["still_offered"] == []
+    assert not on_disk(server, "good*")
