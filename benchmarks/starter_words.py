@@ -7,10 +7,8 @@ import numpy as np
 from keytune.engine.network import Network
 from keytune.engine.sampling import sample_lines
 from keytune.ggml.device import Device
-from keytune.keyboard.app.features import typist_of
-from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.keyboard.figures.lexicon import Lexicon
-from keytune.keyboard.words.base_words import FoundWords, ShippedWords
+from keytune.keyboard.words.base_words import ShippedWords
 from keytune.machine import usable_threads
 from keytune.model import open_model
 
@@ -26,10 +24,9 @@ def main() -> Path:
         network = Network(device, model.file, model.shape)
         tokenizer = model.tokenizer
         lines = sample_lines(network, tokenizer, LINES, np.random.default_rng(0), go_on)
-        lexicon = Lexicon(network, tokenizer, lines, go_on)
-        words = FoundWords(lexicon, lines, tokenizer, typist_of(model), Evaluator(network, tokenizer, go_on))
+        words = Lexicon(network, tokenizer, lines, go_on).words()
         path = ShippedWords.path_for(model)
-        path.write_text(ShippedWords.text_of(words), "utf-8")
+        path.write_text("".join(f"{word}\n" for word in words), "utf-8")
     return path
 
 

@@ -121,7 +121,7 @@ def _require_fitting_stage(saved: Saved, *, has_second: bool) -> None:
 def dataset_for(job: KeyboardJob, prepared: Prepared) -> TuningDataset:
     recipe = job.recipe
     rng = prepared.rng
-    known = prepared.base_words.known(prepared.practised_words) if job.practice.app_prompts else []
+    known = _known_words(job, prepared)
     questions = _questions_on(prepared.split.train, job, prepared)
     glossaries = None
     if known and SHORT.fits(recipe.context):
@@ -132,9 +132,10 @@ def dataset_for(job: KeyboardJob, prepared: Prepared) -> TuningDataset:
 
 def _questions_on(entries: Sequence[Entry], job: KeyboardJob, prepared: Prepared) -> Questions:
     """Those examples tell a rare word from one that is worth practising."""
-    practice = job.practice
-    fragile = prepared.base_words.fragile(prepared.practised_words) if practice.app_prompts else []
     tools = job.model.tokenizer, prepared.typist
-    return Questions(
-        practice, job.recipe.anchor, *tools, WordCounts(entries), fragile, job.words, prepared.rng
-    )
+    words = WordCounts(entries), _known_words(job, prepared), job.words
+    return Questions(job.practice, job.recipe.anchor, *tools, *words, prepared.rng)
+
+
+def _known_words(job: KeyboardJob, prepared: Prepared) -> list[str]:
+    return prepared.base_words.words(prepared.practised_words) if job.practice.app_prompts else []

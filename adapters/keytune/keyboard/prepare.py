@@ -23,7 +23,7 @@ from keytune.keyboard.figures.scorer import GENERAL_LINES, TYPED_WORDS, Scorer
 from keytune.keyboard.figures.validation import Validator
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.plan import KeyboardCosts
-from keytune.keyboard.words.base_words import BaseWords, FoundWords, ShippedWords
+from keytune.keyboard.words.base_words import BaseWords, ShippedWords
 from keytune.keyboard.words.typos import mend_typos
 from keytune.model import Model
 from keytune.training.checkpoint import Saved
@@ -33,7 +33,6 @@ _HELD_OUT_SHARE = 0.05  # of the tokens that a time budget could train on
 _REPLAYED_SHARE = 0.25
 _MIN_REPLAY_LINES = 128
 _MAX_REPLAY_LINES = 1024
-_TOKENS_A_KNOWN_WORD = 4  # a short run has no time to practise many
 _BUDGET_A_KNOWN_WORD = 100  # tokens that a time budget could train on. Finding the words takes a tenth
 _MIN_KNOWN_WORDS = 200
 _BUDGET_A_TYPED_WORD = 2500  # likewise. The gate then takes about a fifth
@@ -51,7 +50,7 @@ class Prepared:
     """More of them, which are only measured."""
     base_words: BaseWords
     practised_words: int
-    """How many of its words the run is long enough for."""
+    """How many of its words the run is long enough for: one for each token of its examples."""
     base: Evaluator
     """Of the model without its adapter."""
     validator: Validator | None
@@ -114,20 +113,18 @@ def prepare(job: KeyboardJob, device: Device, saved: Saved | None) -> Prepared:
     )
     limit = validator.general_limit if validator else recipe.max_general_loss or GENERAL_LIMIT
     gate = Gate(scorer, model.file.path, job.previous.path or model.file.path, limit)
-    practised = min(tokens / _TOKENS_A_KNOWN_WORD, affordable_tokens / _BUDGET_A_KNOWN_WORD)
+    practised = min(tokens, affordable_tokens / _BUDGET_A_KNOWN_WORD)
     costs = _costs(setup, pace, validator, gate) if pace else None
-    own_typist = typist(model)
     lexicon = Lexicon(base, model.tokenizer, samples, job.clock.tick)
-    found = FoundWords(lexicon, replay, model.tokenizer, own_typist, evaluator)
     shipped = ShippedWords.path_for(model)
     on_share(0.4)
     return Prepared(
         setup=setup,
         split=split,
-        typist=own_typist,
+        typist=typist(model),
         replay=replay,
         general=general,
-        base_words=ShippedWords(shipped) if shipped.exists() else found,
+        base_words=ShippedWords(shipped) if shipped.exists() else lexicon,
         practised_words=int(np.clip(practised, _MIN_KNOWN_WORDS, MAX_WORDS)),
         base=evaluator,
         validator=validator,

@@ -51,7 +51,7 @@ class WordTeacher:
         typos = {}
         if job.practice.teaches_words:
             most = min(_MAX_WORDS, _MIN_WORDS + len(entries) // _EXAMPLES_A_WORD)
-            common = set(prepared.base_words.known(prepared.practised_words))
+            common = set(prepared.base_words.words(prepared.practised_words))
             found = choose_words(
                 counts, tokenizer, typist, prepared.base.surprises, common, most, lists.blocks
             )
@@ -66,7 +66,7 @@ class WordTeacher:
         named = named_words(lists.teach, counts, tokenizer, typist)
         self._choice = found.named_first(named)
 
-        known = prepared.base_words.known() if self._choice.words or lists or typos else []
+        known = prepared.base_words.words() if self._choice.words or lists or typos else []
         stems = (word.removesuffix(ANY_ENDING).lower() for word in lists.block)
         forms = dict.fromkeys([*stems, *filter(lists.blocks, [*counts.uses, *known])])
         spelled = {*counts.uses, *known}

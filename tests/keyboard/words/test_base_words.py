@@ -6,10 +6,8 @@ import pytest
 from engine_driver import network_of
 from keytune import FIRST_STARTER, STARTER
 from keytune.engine.sampling import sample_lines
-from keytune.keyboard.app.features import typist_of
-from keytune.keyboard.figures.evaluator import Evaluator
 from keytune.keyboard.figures.lexicon import Lexicon
-from keytune.keyboard.words.base_words import FoundWords, ShippedWords
+from keytune.keyboard.words.base_words import ShippedWords
 from keytune.keyboard.words.near_words import NearWords
 from keytune.model import open_model
 
@@ -18,8 +16,7 @@ def test_only_the_default_starter_comes_with_its_words():
     with open_model(STARTER) as default, open_model(FIRST_STARTER) as first:
         assert not ShippedWords.path_for(first).exists()
         shipped = ShippedWords(ShippedWords.path_for(default))
-    assert {"the", "you", "tomorrow"} <= set(shipped.known(2000))
-    assert set() < set(shipped.fragile(2000)) < set(shipped.known(2000))
+    assert {"the", "you", "tomorrow"} <= set(shipped.words(2000))
 
 
 @pytest.mark.slow
@@ -28,16 +25,9 @@ def test_the_shipped_words_are_those_that_a_search_of_the_starter_finds():
     with open_model(STARTER) as model, network_of(STARTER) as network:
         tokenizer, go_on = model.tokenizer, lambda: None
         lines = sample_lines(network, tokenizer, 512, np.random.default_rng(1), go_on)
-        lexicon, base = Lexicon(network, tokenizer, lines, go_on), Evaluator(network, tokenizer, go_on)
-        found = FoundWords(lexicon, lines, tokenizer, typist_of(model), base)
-        known, fragile = set(found.known(2000)), set(found.fragile(2000))
+        found = set(Lexicon(network, tokenizer, lines, go_on).words(2000))
         shipped = ShippedWords(ShippedWords.path_for(model))
-    assert len(known & set(shipped.known())) > 0.9 * 2000  # two searches share about 96 %
-
-    def share_marked(words):
-        return len(words & set(shipped.fragile(8000))) / len(words)
-
-    assert share_marked(fragile) > 3 * share_marked(known - fragile)
+    assert len(found & set(shipped.words())) > 0.9 * 2000  # two searches share about 96 %
 
 
 def test_near_words_start_alike_or_one_slip_away_and_are_not_the_word_itself():

@@ -51,13 +51,6 @@ class Evaluator:
         entries = [tokenized(Example(word), self._tokenizer) for word in words]
         return list(self.scores(entries)[Metric.LOSS][:, 0]) if words else []
 
-    def answer_losses(self, windows: Sequence[Window]) -> list[float]:
-        """The whole loss of the answer to each of their questions, in order."""
-        losses: list[list[float]] = [[] for _ in windows]
-        for case, loss, _ in self._answers(_Case(*numbered) for numbered in enumerate(windows)):
-            losses[case.example] = [float(loss[start:end].sum()) for start, end in _answer_spans(case.window)]
-        return [loss for of_window in losses for loss in of_window]
-
     def scores(self, entries: Sequence[Entry], typist: Typist | None = None) -> Scores:
         """With a typist, a word of each line is mistyped too."""
         scores: Scores = defaultdict(lambda: np.zeros((len(entries), 2)))

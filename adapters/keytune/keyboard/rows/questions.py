@@ -25,12 +25,14 @@ _CHANCE_CAPITAL_WEIGHT = 0.1
 _ANCHORED_USES = 3  # of a word. With more, its small anchor is not worth a pass of the base
 _REPLAYED_ANCHOR = 0.5
 _WELL_TYPED_WEIGHT = 3.0  # there are thousands of such words, and a run meets few of them
-_THREATENED = 4  # times more, for those that are like a word of the person's
+_THREATENED = 3  # times more, for those that are like a word of the person's
+_SHORT = 3  # letters. Past the commonest words, so short a one is mostly a fragment
+_COMMONEST = 2200
 _FIX_WEIGHT = 5.0  # so that a real correction is not lost among the made-up ones
 
 
 class Questions:
-    """`fragile` are words that the base only just finds when they are typed correctly."""
+    """`known` are the words that the base knows, the likeliest first."""
 
     def __init__(
         self,
@@ -39,7 +41,7 @@ class Questions:
         tokenizer: Tokenizer,
         typist: Typist | None,
         counts: WordCounts,
-        fragile: Sequence[str],
+        known: Sequence[str],
         lists: WordLists,
         rng: np.random.Generator,
     ) -> None:
@@ -48,8 +50,8 @@ class Questions:
         self._tokenizer = tokenizer
         self._typist = typist
         self._uses = counts.uses
-        allowed = [word for word in fragile if not lists.blocks(word)]
-        self._fragile = allowed + [*filter(counts.threatens, allowed)] * _THREATENED
+        fragile = [word for word in _fragile(known, tokenizer, typist) if not lists.blocks(word)]
+        self._fragile = fragile + [*filter(counts.threatens, fragile)] * _THREATENED
         self._lists = lists
         self._named = {word.lower() for word in lists.teach}
         self._rng = rng
@@ -168,6 +170,12 @@ class Questions:
     def _blocked_in(self, tokens: Tokens) -> list[Word]:
         words = words_in(tokens, self._tokenizer) if self._lists.block else ()
         return [word for word in words if self._lists.blocks(word.text)]
+
+
+def _fragile(known: Sequence[str], tokenizer: Tokenizer, typist: Typist | None) -> list[str]:
+    """The words of several tokens. The search loses one as soon as others outrank its start."""
+    real = (word for rank, word in enumerate(known) if len(word) > _SHORT or rank < _COMMONEST)
+    return [word for word in real if typist and len(tokenizer.encode(word)) > 1 and typist.can_type(word)]
 
 
 def _is_fix(correction: Correction) -> bool:

@@ -11,6 +11,7 @@ from keytune.text.spelling import WORD, less_one_letter
 
 MIN_USES = 3
 FIRST_LETTERS = 3
+_ENDING = 2  # letters
 
 
 class WordCounts:
@@ -44,9 +45,10 @@ class WordCounts:
         return any(self._commonest_near[near] >= 4 * self.uses[word] for near in less_one_letter(word))
 
     def threatens(self, word: str) -> bool:
-        """Whether a word that the person uses more starts with it, or is one slip away."""
+        """Whether a word that the person uses more shares all but its ending, or is one slip away."""
+        stem = word[: max(FIRST_LETTERS, len(word) - _ENDING)]
         near = (self._commonest_near[each] for each in less_one_letter(word))
-        return max(self._commonest_start[word], *near) > self.uses[word]
+        return max(self._commonest_start[stem], *near) > self.uses[word]
 
     def clear_after(self, word: str) -> range:
         """The numbers of its first letters with which no far commoner word starts."""
