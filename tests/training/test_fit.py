@@ -37,6 +37,7 @@ class ScriptedValidator:
         ([4, 3, 2, 1], True, [4, 6, 8, 10], 10),
         ([4, 3, 3.1, 3.2], True, [4, 6, 8, 10], 6),
         ([4, 5, 3, 3.001], True, [4, 6, 8, 10], 10),  # within the noise, the later step wins
+        ([4, 4.012, 4.012, 4.008], True, [4, 6, 8, 10], 10),  # as on a writer who is near the base
         ([4, 5, 6, 1], True, [4, 6, 8], 4),
         ([4, 5, 6, 1], False, [4, 6, 8, 10], 10),
     ],

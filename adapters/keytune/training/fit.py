@@ -15,7 +15,7 @@ from keytune.training.setup import Setup
 from keytune.training.state import WINDOW, Approval, Plateau, StageState, TrainState
 from keytune.training.stream import RowReader, Stream
 
-NOISE = 0.002
+NOISE = 0.005
 """Validation losses that are closer than this, relatively, count as equal."""
 _PATIENCE = 2  # worse validations in a row
 _MIN_GAIN = 1e-4  # by which the running mean must fall, relatively, to end a plateau
