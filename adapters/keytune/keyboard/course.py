@@ -132,9 +132,16 @@ def dataset_for(job: KeyboardJob, prepared: Prepared) -> TuningDataset:
 
 def _questions_on(entries: Sequence[Entry], job: KeyboardJob, prepared: Prepared) -> Questions:
     """Those examples tell a rare word from one that is worth practising."""
-    tools = job.model.tokenizer, prepared.typist
-    words = WordCounts(entries), _known_words(job, prepared), job.words
-    return Questions(job.practice, job.recipe.anchor, *tools, *words, prepared.rng)
+    return Questions(
+        job.practice,
+        job.recipe.anchor,
+        job.model.tokenizer,
+        prepared.typist,
+        WordCounts(entries),
+        _known_words(job, prepared),
+        job.words,
+        prepared.rng,
+    )
 
 
 def _known_words(job: KeyboardJob, prepared: Prepared) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from keytune.events import Phase
 from keytune.keyboard.app.app import App, Query, open_app
 from keytune.keyboard.app.features import suits_the_app
 from keytune.keyboard.app.typist import Typist
@@ -23,6 +24,7 @@ _MIN_WORDS = 5
 _MAX_WORDS = 24
 _EXAMPLES_A_WORD = 400
 _CONTEXTS = 4
+_CHECKED_AT_ONCE = 32  # words of each list, between two reports of progress
 CANNOT_TEACH = (
     "No word was taught or blocked: that takes a keyboard's model with autocorrect, "
     "and `output` among the targets."
@@ -90,16 +92,20 @@ class WordTeacher:
         """With the words that its file does suggest, and the blocked ones that it still does."""
         job = self._job
         job.clock.lift_deadline()  # the model has been judged, and is not thrown away for this
-        contexts = self._contexts if len(self._blocked) <= _MAX_WORDS else self._contexts[-1:]
+        taught = self._choice.words
+        blocked = list(self._blocked)
+        contexts = self._contexts if len(blocked) <= _MAX_WORDS else self._contexts[-1:]
+        on_share = job.shares_of(Phase.JUDGING)
+        longest = max(len(taught), len(blocked))
+        missed: list[str] = []
+        offered: set[str] = set()
         with open_app(written, self._typist, job.recipe.threads, job.clock.tick) as app:
-            missed = [word.text for word in self._choice.words if not self._is_learned(word, app)]
-            begun = (
-                Query(context, word[:letters])
-                for context in contexts
-                for word in self._blocked
-                for letters in range(len(word))
-            )
-            offered = {word.lower() for offer in app.offers(dict.fromkeys(begun)) for word in offer.words}
+            for start in range(0, longest, _CHECKED_AT_ONCE):
+                if start:
+                    on_share(start / longest)
+                some = slice(start, start + _CHECKED_AT_ONCE)
+                missed += (word.text for word in taught[some] if not self._is_learned(word, app))
+                offered |= _offered_for(blocked[some], contexts, app)
         return replace(
             candidate,
             new_words=self._choice.without(missed, Reason.MISSED),
@@ -122,6 +128,12 @@ class WordTeacher:
         }
         found = [context in offered for context in self._contexts]
         return 2 * sum(found) > len(found)
+
+
+def _offered_for(words: Sequence[str], contexts: Sequence[str], app: App) -> set[str]:
+    """All that the keyboard suggests while they are typed."""
+    begun = (Query(context, word[:n]) for context in contexts for word in words for n in range(len(word)))
+    return {word.lower() for offer in app.offers(dict.fromkeys(begun)) for word in offer.words}
 
 
 def _fragments(words: Sequence[NewWord], languages: Iterable[str]) -> set[str]:

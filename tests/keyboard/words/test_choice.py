@@ -186,6 +186,18 @@ def test_a_word_of_one_message_gets_only_the_bases_answer_and_a_blocked_one_is_n
     assert "blastedly" not in asked
 
 
+def test_known_words_of_several_tokens_are_typed_out_and_most_those_that_share_a_stem_with_a_habit(starter):
+    entries = entries_of(starter, [f"{word} Parkinsons" for word in ("about", "with", "of")])
+    known = ["the", "parking", "yellow", "blasted"]
+    tools = starter.tokenizer, typist_of(starter), WordCounts(entries), known, WordLists(block=("blast*",))
+    questions = Questions(practice_for(Settings(), starter), 0.2, *tools, np.random.default_rng(0))
+    line = Window(starter.tokenizer.encode("see you soon"))
+    answers = (questions.on_replayed(line)[-1].answer.tolist() for _ in range(500))
+    typed = Counter(starter.tokenizer.decode(answer).strip() for answer in answers)
+    assert set(typed) == {"parking", "yellow"}
+    assert typed["parking"] > 3 * typed["yellow"]
+
+
 def test_a_word_of_one_message_is_practised_if_it_is_named(starter):
     (entry,) = entries_of(starter, ["Grumbleflux"])
     questions = questions_on(starter, [entry], teach=("grumbleflux",))

@@ -177,6 +177,18 @@ def test_the_lists_are_applied_alone_if_the_stage_with_their_drills_is_refused(o
 
 
 @pytest.mark.slow
+def test_the_check_of_a_long_list_shows_progress_and_reaches_its_last_word(out):
+    block = [*(f"zq{first}{second}" for first in "abcd" for second in "abcdefgh"), "good"]
+    events = []
+    settings = {"steps": 1, "lr": 1e-9, "gate": False}
+    with keytune.Trainer(output=out, block=block, settings=settings, on_event=events.append) as trainer:
+        trainer.add_example("see you soon")
+        trainer.train()
+    shares = [event.share for event in events if event.type == "status" and event.phase == "judging"]
+    assert (shares, trainer.still_offered) == ([round(32 / 33, 2)], ["good"])
+
+
+@pytest.mark.slow
 def test_the_lists_are_applied_though_the_messages_bring_no_gain(out):
     report = keytune.tune(TEXT, output=out, block=["tomorrow"], settings={"steps": 2, "scale": 1e-6})
     assert (report.accepted, report.words_only, report.examples_learned) == (True, True, 0)

@@ -1,5 +1,6 @@
 """Whether a written model is better than the one that it would replace, and whether it does harm."""
 
+from functools import cached_property
 from pathlib import Path
 
 from keytune.events import Change, Metric, OnShare, ignore, part_of
@@ -69,8 +70,12 @@ class Gate:
             reason = "It leaves the keyboard without suggestions."
         return figures, reason
 
+    @cached_property
+    def _scorer_on_more(self) -> Scorer | None:
+        return self.scorer.on_more_words()
+
     def _on_more_words(self, candidate: Path, on_share: OnShare) -> Figures:
-        scorer = self.scorer.on_more_words()
+        scorer = self._scorer_on_more
         if not scorer:
             return {}
         if not self._typed_on_more:
