@@ -1,6 +1,7 @@
 """Which of a person's words are taught, and what is asked about them."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -152,6 +153,18 @@ def test_a_runner_up_is_never_asked_without_its_word(starter, room):
                 answers[tokenizer.decode(question.answer.tolist()).strip()] += 1
         assert answers["glad"] + answers["going"] <= answers["glimmerwock"]
     assert room < 20 or min(answers["glad"], answers["going"]) > 0
+
+
+def test_a_crowded_row_asks_a_long_word_about_as_often_as_a_short_one(starter):
+    tokenizer, typist = starter.tokenizer, typist_of(starter)
+    blocked = {"definitely": True, "damn": True}
+    drills = Drills([], blocked, {}, [], tokenizer, typist, np.random.default_rng(0))
+    line = Window(tokenizer.encode("see you"))
+    pairs = Counter()
+    for _ in range(400):
+        asked = line.asking(drills.on(line), 36).questions
+        pairs.update(typist.letters_in(first) for first, second in pairwise(asked) if second.follows)
+    assert pairs["definitely"] > 0.75 * pairs["damn"] > 50
 
 
 def test_a_blocked_word_that_nobody_knows_is_never_an_answer_to_learn(starter):

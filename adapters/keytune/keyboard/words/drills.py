@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Self, TypeVar
 
 import numpy as np
@@ -24,6 +25,8 @@ from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import words_in
 
 _OFTEN = 96  # times that a word is completed, or banned
+_BANS = 72  # of a word that can be typed out, after any of its letters
+_LAST_BANS = 48  # and after all but one
 _SOMETIMES = 32  # times for each drill that keeps those from doing harm
 _FEW_BLOCKED = 50
 _LEAST_DOSE = 0.25  # of those times, for each word of a full block list
@@ -35,7 +38,7 @@ _MIN_LINES = 224
 _NEIGHBOURS = 40
 _RUNNER_UP_WEIGHT = 1.0
 _CAPITALISED = 0.25  # the share of a blocked word's bans
-_NEARLY_TYPED = 0.25  # likewise
+_NEARLY_TYPED = 0.25  # the share of its diversions
 
 _Drill = Callable[[Window, int], Iterator[Question]]
 """From a line, and the place in it at which the questions are asked."""
@@ -84,9 +87,12 @@ class Drills:
         return brief
 
     def on(self, line: Window) -> Iterator[Question]:
+        """The longest first, since a row may lack room for the last, and long words need the most."""
         forks = [0, *(word.start for word in words_in(line.tokens, self._tokenizer))]
-        for _ in range(_A_LINE if self._drills else 0):
-            yield from self._any(self._drills)(line, self._any(forks))
+        count = _A_LINE if self._drills else 0
+        drawn = [[*self._any(self._drills)(line, self._any(forks))] for _ in range(count)]
+        drawn.sort(key=lambda drill: -sum(question.size for question in drill))
+        return chain.from_iterable(drawn)
 
     def _for_taught(self, taught: Sequence[NewWord], known: Sequence[str]) -> Iterator[_Drill]:
         """The search keeps only one of two words that start with the same token, so each start has one owner.
@@ -108,11 +114,13 @@ class Drills:
 
     def _for_blocked(self, word: str, is_known: bool, dose: float) -> Iterator[_Drill]:
         times = round(dose * _SOMETIMES)
-        yield from [partial(self._block, word)] * round(dose * _OFTEN)
+        yield from [partial(self._block, word)] * round(dose * (_BANS if is_known else _OFTEN))
         if not is_known:
             yield from [partial(self._leave, word)] * times
             return
-        yield from [partial(self._keep, [word])] * 2 * times
+        yield from [partial(self._keep, [word])] * times
+        if len(keys_of(word)) > 1:
+            yield from [partial(self._block_nearly_typed, word)] * round(dose * _LAST_BANS)
         lonely = [count for count in range(1, len(word)) if self._words_begun_by[word[:count]] < BEAM]
         if lonely and self._nearest_whole(word):
             yield from [partial(self._divert, word, lonely)] * times
@@ -152,12 +160,17 @@ class Drills:
     def _block(self, word: str, line: Window, fork: int) -> Iterator[Question]:
         """After some of its letters, or as the next word."""
         word = word.title() if self._rng.random() < _CAPITALISED else word
-        letters = self._mostly_last(range(len(keys_of(word))))
+        letters = self._any(range(len(keys_of(word))))
         if letters:
             yield self._ban(self._begun(fork, word, letters))
         else:
             last = line.tokens[fork - 1 : fork] if fork else self._tokenizer.encode("")
             yield self._ban(Question(max(0, fork - 1), last, self._tokenizer.encode(word)))
+
+    def _block_nearly_typed(self, word: str, line: Window, fork: int) -> Iterator[Question]:
+        """Only its last letter tells this from the word typed out. Asked apart, each would undo the other."""
+        yield from self._keep([word], line, fork)
+        yield self._ban(self._begun(fork, word, len(keys_of(word)) - 1))._replace(follows=True)
 
     def _divert(self, word: str, letters: Sequence[int], line: Window, fork: int) -> Iterator[Question]:
         """Letters that start too few other words to fill the bar get the nearest ones.
@@ -165,7 +178,8 @@ class Drills:
         The search would fill it with misspellings, and with the word itself, however unlikely that is.
         The word is typed out beside them, so that the model learns to tell the two apart.
         """
-        question = self._begun(fork, word, self._mostly_last(letters))
+        count = letters[-1] if self._rng.random() < _NEARLY_TYPED else self._any(letters)
+        question = self._begun(fork, word, count)
         other = self._tokenizer.encode(self._any(self._nearest_whole(word)))
         yield from self._keep([word], line, fork)
         yield question._replace(answer=other, weight=_KEEPING_WEIGHT, follows=True)
@@ -196,10 +210,6 @@ class Drills:
         cut = min(len(path) - 1, sum(path[:end] in self._allowed_starts for end in range(1, len(path) + 1)))
         prompt = np.concatenate([question.prompt, question.answer[:cut]])
         return question._replace(prompt=prompt, answer=question.answer[cut : cut + 1], weight=_BAN_WEIGHT)
-
-    def _mostly_last(self, letters: Sequence[int]) -> int:
-        """All but one of a blocked word's letters are the hardest to tell from the word typed out."""
-        return letters[-1] if self._rng.random() < _NEARLY_TYPED else self._any(letters)
 
     def _any(self, choices: Sequence[_T]) -> _T:
         return choices[int(self._rng.integers(len(choices)))]
