@@ -33,7 +33,7 @@ _MEASURED = 256  # windows, from whose rows those of an epoch are estimated
 _TYPO_AMONG_DRILLS = 3.0  # its weight, which must be like theirs, or they cost repairs
 _CONTEXT_TOKENS = 8  # before a drill
 _LONE_CONTEXT_TOKENS = 20  # where there are no examples, so that nothing else holds the model in place
-_LONE_CONTEXT_WEIGHT = 4.0
+_LONE_CONTEXT_WEIGHT = 10.0
 
 _Piece = tuple[Window, Entry | Drills]
 """A person's line with its example, or any line with the drills that it carries."""
