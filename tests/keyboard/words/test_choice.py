@@ -171,8 +171,8 @@ def test_a_blocked_word_that_nobody_knows_is_never_an_answer_to_learn(starter):
     assert {is_banned for *_, is_banned in drilled(starter, blocked=["flumbrix"], is_spelled=False)} == {True}
 
 
-def questions_on(starter, entries, **lists):
-    tools = starter.tokenizer, typist_of(starter), WordCounts(entries), [], WordLists(**lists)
+def questions_on(starter, entries, known=(), **lists):
+    tools = starter.tokenizer, typist_of(starter), WordCounts(entries), known, WordLists(**lists)
     return Questions(practice_for(Settings(), starter), 0.2, *tools, np.random.default_rng(0))
 
 
@@ -201,9 +201,7 @@ def test_a_word_of_one_message_gets_only_the_bases_answer_and_a_blocked_one_is_n
 
 def test_known_words_of_several_tokens_are_typed_out_and_most_those_that_share_a_stem_with_a_habit(starter):
     entries = entries_of(starter, [f"{word} Parkinsons" for word in ("about", "with", "of")])
-    known = ["the", "parking", "yellow", "blasted"]
-    tools = starter.tokenizer, typist_of(starter), WordCounts(entries), known, WordLists(block=("blast*",))
-    questions = Questions(practice_for(Settings(), starter), 0.2, *tools, np.random.default_rng(0))
+    questions = questions_on(starter, entries, ["the", "parking", "yellow", "blasted"], block=("blast*",))
     line = Window(starter.tokenizer.encode("see you soon"))
     answers = (questions.on_replayed(line)[-1].answer.tolist() for _ in range(500))
     typed = Counter(starter.tokenizer.decode(answer).strip() for answer in answers)
