@@ -16,11 +16,12 @@ from keytune_service.environment import Limits
 from keytune_service.home import Home
 from keytune_service.store.store import open_store
 from live_server import eventually
+from paths import CASES
 from references import Stored
 
 JOB = """
 import json, re, sys, keytune
-with keytune.Trainer(model=sys.argv[1], output=sys.argv[2], settings=json.loads(sys.argv[3])) as trainer:
+with keytune.Trainer(model=sys.argv[1], output=sys.argv[2], **json.loads(sys.argv[3])) as trainer:
     for example in keytune.read_examples(sys.argv[4]):
         trainer.add_example(example)
     trainer.train()
@@ -30,9 +31,9 @@ with keytune.Trainer(model=sys.argv[1], output=sys.argv[2], settings=json.loads(
 CLASSIC = {"preset": "classic", "steps": 2}
 
 
-def estimate_and_peak(model, out, settings, text=MESSAGES_FILE):
+def estimate_and_peak(model, out, settings, text=MESSAGES_FILE, **lists):
     out.unlink(missing_ok=True)
-    command = [sys.executable, "-c", JOB, model, out, json.dumps(settings), text]
+    command = [sys.executable, "-c", JOB, model, out, json.dumps({"settings": settings} | lists), text]
     return [*map(int, subprocess.check_output(command).split())]
 
 
@@ -60,6 +61,14 @@ def test_one_long_line_takes_no_more_memory_than_the_same_text_in_short_ones(mod
 def test_the_estimate_covers_a_judged_run(out):
     estimate, peak = estimate_and_peak(keytune.STARTER, out, {"steps": 12})
     assert peak <= estimate < 1.5 * peak
+
+
+@pytest.mark.slow
+def test_full_lists_pass_the_gate_within_the_estimate(out):
+    teach, block = json.loads((CASES / "long-word-lists.json").read_text("utf-8"))
+    estimate, peak = estimate_and_peak(keytune.STARTER, out, {}, teach=teach, block=block)
+    assert out.exists()
+    assert peak <= estimate
 
 
 def test_the_suggesters_libraries_are_not_loaded_before_they_are_used():

@@ -200,15 +200,19 @@ def timed(newest):
     return [keytune.Example(text, time=2 if n in newest else 1) for n, text in enumerate(MESSAGES[:150])]
 
 
+def between_the_stages(events, report):
+    """A limit on general loss that lies between what the two stages of that run cost."""
+    *_, first = (event for event in events if event.type == "eval")
+    return fmean(each.figures["general_loss"].relative for each in (first, report))
+
+
 @pytest.mark.slow
 def test_examples_whose_stage_was_dropped_stay_unlearned(out):
-    """The limit on general loss lies between what the two stages cost when there is none."""
     examples, events = timed([*range(50, 75), *range(125, 150)]), []
     settings = NO_HEAD | {"steps": 12, "replay": 0, "scale": 0.5, "lr": 0.02, "max_general_loss": 0.5}
     files = {"output": out, "adapter": out.with_name("lora.gguf")}
     whole = keytune.tune(examples, output=out.with_stem("whole"), settings=settings, on_event=events.append)
-    *_, first = (event for event in events if event.type == "eval")
-    settings["max_general_loss"] = fmean(each.figures["general_loss"].relative for each in (first, whole))
+    settings["max_general_loss"] = between_the_stages(events, whole)
     report = keytune.tune(examples, settings=settings, **files)
     assert (whole.learned, whole.unlearned) == ((0, 150), [])
     assert "last steps were dropped, as they did harm. Its loss on general text" in report.reason
@@ -228,8 +232,7 @@ def test_words_whose_drills_were_dropped_are_named_as_not_learned(out):
             return trainer, trainer.train()
 
     _, whole = trained(out.with_stem("whole"))
-    *_, first = (event for event in events if event.type == "eval")
-    settings["max_general_loss"] = fmean(each.figures["general_loss"].relative for each in (first, whole))
+    settings["max_general_loss"] = between_the_stages(events, whole)
     trainer, report = trained(out)
     assert (report.accepted, report.learned, trainer.new_words) == (True, (0, 100), [])
     assert "last steps, which drill it, were dropped" in trainer.passed_over["flumbrix"]

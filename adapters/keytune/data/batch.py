@@ -27,8 +27,6 @@ class Question(NamedTuple):
     anchor: float = 0.0
     weight: float = 1.0
     """A negative one bans the answer: it is made less likely."""
-    follows: bool = False
-    """Whether it is asked only together with the question before it."""
 
     @property
     def size(self) -> int:
@@ -101,11 +99,9 @@ class Window(NamedTuple):
         """With those of the questions that fit in so many places."""
         fitting = []
         room -= self.size
-        fits = True
         for question in questions:
             size = question.size
-            fits = size <= room and (fits or not question.follows)
-            if fits:
+            if size <= room:
                 fitting.append(question)
                 room -= size
         return self._replace(questions=(*self.questions, *fitting)) if fitting else self
@@ -163,7 +159,7 @@ class Batch:
                 anchors[r, origin:end] = window.anchor
                 weights[r, origin:end] = window.weight
                 for question in window.questions:
-                    fork, prompt, answer, moves, anchor, weight, _ = question
+                    fork, prompt, answer, moves, anchor, weight = question
                     start = end
                     last = start + len(prompt) - 1  # the place that is asked for the answer
                     end = last + len(answer)

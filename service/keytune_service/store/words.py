@@ -81,11 +81,10 @@ class SessionWords:
         words = self.get(session)
         teach = [word for word in words.teach if word_digest(session, word) in had["teach"]]
         block = [word for word in words.block if word_digest(session, word) in had["block"]]
-        offered = had.get("still_offered", set())
         return VersionLists(
             teach=teach,
             block=block,
-            still_offered=[word for word in block if word_digest(session, word) in offered],
+            still_offered=[word for word in block if word_digest(session, word) in had["still_offered"]],
             dropped=len(had["teach"]) + len(had["block"]) - len(teach + block),
         )
 

@@ -14,7 +14,7 @@ from keytune.data.packing import packed
 from keytune.data.split import hold_out
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.app.layout import KEY, Layout, keys_of
-from keytune.keyboard.rows.asked_line import AskedLine
+from keytune.keyboard.rows.asked_line import AskedLine, asked_in_full
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.trigrams import Trigrams
 from keytune.keyboard.words.typos import mend_typos
@@ -154,3 +154,20 @@ def test_another_lines_first_word_that_fits_no_row_is_not_asked(starter):
     assert row[-1].tokens is line.tokens
     with pytest.raises(ValueError, match="longer than a row"):
         next(packed([Window(link.answer)], glossaries.room))
+
+
+@pytest.mark.parametrize("room", [8, 20, 40, 64])
+def test_every_group_is_asked_in_one_row_as_far_as_it_fits(room):
+    rng = np.random.default_rng(room)
+    line = Window(np.arange(8, dtype=np.int32))
+    groups = [
+        [Question(number, np.zeros(size, np.int32), line.tokens[:1]) for size in rng.integers(1, 20, count)]
+        for number, count in enumerate(rng.integers(1, 4, 100))
+    ]
+    rows = [asked.in_one(room) for asked in asked_in_full(line, groups, room)]
+    assert max(row.size for row in rows) <= room
+    for number, group in enumerate(groups):
+        sizes = [question.size for question in group]
+        fitting = [size for size, end in zip(sizes, np.cumsum(sizes), strict=True) if end <= room - 8]
+        in_rows = ([question.size for question in row.questions if question.fork == number] for row in rows)
+        assert [*filter(None, in_rows)] == [*filter(None, [fitting])]

@@ -1,7 +1,8 @@
 """Which of a person's words are taught, and what is asked about them."""
 
 from collections import Counter
-from itertools import pairwise
+from itertools import chain
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from keytune.corpus.corpus import Corpus
 from keytune.data.batch import Window
 from keytune.keyboard.app.features import typist_of
 from keytune.keyboard.presets import practice_for
+from keytune.keyboard.rows.asked_line import asked_in_full
 from keytune.keyboard.rows.questions import Questions
 from keytune.keyboard.word_lists import WordLists
 from keytune.keyboard.words.choice import Reason, choose_words, named_words
@@ -94,6 +96,11 @@ def test_a_named_word_that_the_keyboard_cannot_take_keeps_its_spelling_and_has_i
     )
 
 
+def drawn(drills, tokenizer, lines):
+    line = Window(tokenizer.encode("see you"))
+    return [drill for _ in range(lines) for drill in drills.on(line)]
+
+
 def drilled(starter, taught=(), blocked=(), known=(), is_spelled=True):
     """The letters typed, the word so far with its answer, and whether that is banned."""
     tokenizer, typist = starter.tokenizer, typist_of(starter)
@@ -102,7 +109,7 @@ def drilled(starter, taught=(), blocked=(), known=(), is_spelled=True):
         words, dict.fromkeys(blocked, is_spelled), {}, known, tokenizer, typist, np.random.default_rng(0)
     )
     found = set()
-    for question in (q for _ in range(400) for q in drills.on(Window(tokenizer.encode("see you")))):
+    for question in chain.from_iterable(drawn(drills, tokenizer, 800)):
         pieces = [tokenizer.pieces[token] for token in (*question.prompt, *question.answer)]
         if not question.anchor and "<XBC>" in pieces:
             end = pieces.index("<XBC>")
@@ -145,26 +152,40 @@ def test_a_runner_up_is_never_asked_without_its_word(starter, room):
     words = named(starter, "glimmerwock").words
     drills = Drills(words, {}, {}, ["glad", "going"], tokenizer, typist_of(starter), np.random.default_rng(0))
     line = Window(tokenizer.encode("see you"))
-    answers = Counter()
-    for _ in range(100):
-        for question in line.asking(drills.on(line), room).questions:
+    answers, in_all = Counter(), Counter()
+    for asked in asked_in_full(line, drawn(drills, tokenizer, 200), room):
+        answers.clear()
+        for question in asked.in_one(room).questions:
             typed = typist_of(starter).letters_in(question)
             if typed == "gli" and not question.anchor:
                 answers[tokenizer.decode(question.answer.tolist()).strip()] += 1
         assert answers["glad"] + answers["going"] <= answers["glimmerwock"]
-    assert room < 20 or min(answers["glad"], answers["going"]) > 0
+        in_all += answers
+    assert room < 20 or min(in_all["glad"], in_all["going"]) > 0
 
 
-def test_a_crowded_row_asks_a_long_word_about_as_often_as_a_short_one(starter):
+def test_bans_come_with_the_bases_completions_of_words_that_start_otherwise(starter):
     tokenizer, typist = starter.tokenizer, typist_of(starter)
-    blocked = {"definitely": True, "damn": True}
-    drills = Drills([], blocked, {}, [], tokenizer, typist, np.random.default_rng(0))
-    line = Window(tokenizer.encode("see you"))
-    pairs = Counter()
-    for _ in range(400):
-        asked = line.asking(drills.on(line), 36).questions
-        pairs.update(typist.letters_in(first) for first, second in pairwise(asked) if second.follows)
-    assert pairs["definitely"] > 0.75 * pairs["damn"] > 50
+    taught, known = named(starter, "Marisol").words, ["tomato", "marble", "garden", "tom"]
+    drills = Drills(taught, {"tomorrow": True}, {}, known, tokenizer, typist, np.random.default_rng(0))
+    questions = [*chain.from_iterable(drawn(drills, tokenizer, 800))]
+    held = [question for question in questions if question.anchor == 1 and question.weight == 8]
+    starts = {"toma", "tomat", "marb", "marbl", "g", "ga", "gar", "gard", "garde"}
+    assert set(map(typist.letters_in, held)) == starts
+    assert len(held) > sum(question.weight < 0 for question in questions) / 2
+
+
+def test_a_long_list_of_unknown_words_does_not_thin_out_the_drills_of_a_known_one(starter):
+    tokenizer, typist = starter.tokenizer, typist_of(starter)
+    unknown = {f"zq{a}{b}": False for a in ascii_lowercase for b in ascii_lowercase[:19]}
+
+    def times_typed_out(others):
+        blocked = {"damn": True} | others
+        drills = Drills([], blocked, {}, [], tokenizer, typist, np.random.default_rng(0))
+        firsts = (drill[0] for drill in drawn(drills, tokenizer, drills.lines) if drill[0].weight > 0)
+        return sum(typist.letters_in(question) == "damn" for question in firsts)
+
+    assert times_typed_out(unknown) > 3 * times_typed_out(dict.fromkeys(unknown, True))
 
 
 def test_a_blocked_word_that_nobody_knows_is_never_an_answer_to_learn(starter):

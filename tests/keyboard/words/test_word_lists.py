@@ -12,6 +12,8 @@ from keytune import Correction
 from keytune.data.batch import Window
 from keytune.keyboard.figures.gate import Gate
 from keytune.keyboard.word_lists import WordLists
+from keytune.keyboard.words.base_words import ShippedWords
+from keytune.model import open_model
 from keytune.privacy.near_spellings import near_spellings
 from references import TorchLlama, pieces_of
 from typed_by_torch import TorchKeyboard
@@ -128,6 +130,23 @@ def test_one_of_the_bases_commonest_words_is_all_but_gone_from_the_weights(first
     """`predict` filters what is left."""
     contexts = *CONTEXTS, "Have a", "that sounds"
     assert offers(listed[0], word, contexts) <= offers(first[0], word, contexts) // 10
+
+
+@pytest.mark.slow
+def test_many_blocked_words_do_not_keep_the_others_from_being_completed(out):
+    with open_model(keytune.STARTER) as model:
+        long_words = [
+            word for word in ShippedWords(ShippedWords.path_for(model)).words(2000) if len(word) > 5
+        ]
+    report = keytune.tune(FEW, output=out, block=long_words[:640:10])
+    assert report.accepted, report.reason
+    others = long_words[1:640:2]
+    before, after = (
+        sum(word in keyboard.words("I think that", word[:4]) for word in others)
+        for keyboard in map(TorchKeyboard, (keytune.STARTER, out))
+    )
+    print(before, after)
+    assert after > 0.95 * before
 
 
 @pytest.mark.slow

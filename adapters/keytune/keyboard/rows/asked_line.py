@@ -1,5 +1,6 @@
 """A line that is trained on, with what the keyboard would ask about it besides its next words."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from keytune.data.batch import Question, Window
@@ -19,6 +20,28 @@ class AskedLine(NamedTuple):
         window = self.window._replace(anchor=0.0, weight=self.window.weight * (1 - self.window.anchor))
         questions = [q._replace(anchor=0.0, weight=q.weight * (1 - q.anchor)) for q in self.questions]
         return self._replace(window=window, questions=questions)
+
+
+def asked_in_full(window: Window, groups: Iterable[Sequence[Question]], room: int) -> list[AskedLine]:
+    """The line as often as it takes to ask every group in so many places.
+
+    A group stays together. If it is too long even alone, it loses its last questions.
+    """
+    room -= window.size
+    lines = [AskedLine(window, [])]
+    for group in map(list, groups):
+        while _size(group) > room and group:
+            group.pop()
+        line = next((line for line in lines if _size([*line.questions, *group]) <= room), None)
+        if line:
+            line.questions.extend(group)
+        elif group:
+            lines.append(AskedLine(window, group))
+    return lines
+
+
+def _size(questions: Iterable[Question]) -> int:
+    return sum(question.size for question in questions)
 
 
 def first_word_of(window: Window, tokenizer: Tokenizer) -> Question | None:

@@ -14,7 +14,7 @@ from keytune.data.example import Correction
 from keytune.data.packing import offset_epoch, packed, windows
 from keytune.keyboard.app.cuts import as_the_app_cuts
 from keytune.keyboard.presets import Practice
-from keytune.keyboard.rows.asked_line import AskedLine
+from keytune.keyboard.rows.asked_line import AskedLine, asked_in_full
 from keytune.keyboard.rows.glossaries import Glossaries
 from keytune.keyboard.rows.questions import Questions
 from keytune.keyboard.rows.trigrams import Trigrams
@@ -33,7 +33,7 @@ _MEASURED = 256  # windows, from whose rows those of an epoch are estimated
 _TYPO_AMONG_DRILLS = 3.0  # its weight, which must be like theirs, or they cost repairs
 _CONTEXT_TOKENS = 8  # before a drill
 _LONE_CONTEXT_TOKENS = 20  # where there are no examples, so that nothing else holds the model in place
-_LONE_CONTEXT_WEIGHT = 10.0
+_LONE_CONTEXT_WEIGHT = 4.0
 
 _Piece = tuple[Window, Entry | Drills]
 """A person's line with its example, or any line with the drills that it carries."""
@@ -164,23 +164,25 @@ class TuningDataset:
             window, _ = pieces[place]
             part = glossed if glossaries and glossaries.takes(window) else plain
             part.append(pieces[place])
-        plain_rows = packed((line.in_one(context) for line in self._asked(plain, openers)), context)
+        plain_rows = packed((line.in_one(context) for line in self._asked(plain, openers, context)), context)
         if not (glossaries and glossed):
             return plain_rows
         ratio = (_tokens_in(glossed) / glossaries.room) / (max(1, _tokens_in(plain)) / context)
-        return _mixed(plain_rows, glossaries.rows(self._asked(glossed, openers)), ratio)
+        return _mixed(plain_rows, glossaries.rows(self._asked(glossed, openers, glossaries.room)), ratio)
 
-    def _asked(self, pieces: Sequence[_Piece], openers: Iterator[Window]) -> Iterator[AskedLine]:
-        lines = self._with_replay(pieces, openers)
+    def _asked(self, pieces: Sequence[_Piece], openers: Iterator[Window], room: int) -> Iterator[AskedLine]:
+        lines = self._with_replay(pieces, openers, room)
         return lines if self._recipe.step_config.anchored else map(AskedLine.without_anchors, lines)
 
-    def _with_replay(self, pieces: Sequence[_Piece], openers: Iterator[Window]) -> Iterator[AskedLine]:
+    def _with_replay(
+        self, pieces: Sequence[_Piece], openers: Iterator[Window], room: int
+    ) -> Iterator[AskedLine]:
         questions = self._questions
         owed = 0.0
         for window, source in pieces:
             if isinstance(source, Drills):
-                before, after = (questions.on_replayed(window, _TYPO_AMONG_DRILLS) for _ in range(2))
-                yield AskedLine(window, [*before, *source.on(window), *after])
+                typos = ([question] for question in questions.on_replayed(window, _TYPO_AMONG_DRILLS))
+                yield from asked_in_full(window, [*source.on(window), *typos], room)
                 continue
             opener = window if window.lead else next(openers, window)
             asked = questions.on_own(window, source)

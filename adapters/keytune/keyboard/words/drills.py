@@ -8,7 +8,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
-from itertools import chain
 from typing import Self, TypeVar
 
 import numpy as np
@@ -18,22 +17,23 @@ from keytune.files.keyboard import LETTERS
 from keytune.keyboard.app.layout import keys_of
 from keytune.keyboard.app.search import BEAM
 from keytune.keyboard.app.typist import Typist
-from keytune.keyboard.word_lists import MAX_BLOCKED
 from keytune.keyboard.words.choice import NewWord
 from keytune.keyboard.words.near_words import NearWords
 from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import words_in
 
-_OFTEN = 96  # times that a word is completed, or banned
-_BANS = 72  # of a word that can be typed out, after any of its letters
-_LAST_BANS = 48  # and after all but one
-_SOMETIMES = 32  # times for each drill that keeps those from doing harm
-_FEW_BLOCKED = 50
-_LEAST_DOSE = 0.12  # of those times, for each word of a full block list
+_OFTEN = 48  # times that a word is completed, or banned
+_BANS = 36  # of a word that can be typed out, after any of its letters
+_LAST_BANS = 24  # and after all but one
+_OTHERS = 48  # completions of other words, for each that is banned
+_SOMETIMES = 16  # times for each drill that keeps those from doing harm
+_FULLY_BLOCKED = 64
+"""More words share the drills of so many. Known ones are counted apart from those that the model would
+hardly offer, so that a long list of insults does not thin out the drills of the few that matter."""
 _WEIGHT = 4.0
 _KEEPING_WEIGHT = 3.0
 _BAN_WEIGHT = -8.0
-_A_LINE = 4
+_A_LINE = 2
 _MIN_LINES = 224
 _NEIGHBOURS = 40
 _RUNNER_UP_WEIGHT = 1.0
@@ -67,11 +67,12 @@ class Drills:
         self._allowed = [*known, *map(str.title, known), *(word.text for word in taught)]
         whole = [word for word in known if len(tokenizer.encode(word)) == 1]
         self._nearest_whole = cache(partial(NearWords(whole).to, count=BEAM))
+        self._others = _starts_apart(known, [*blocked, *(word.text for word in taught)]) if blocked else []
 
+        kinds = Counter(blocked.values())
         self._drills = [*self._for_taught(taught, known)]
-        dose = float(np.interp(len(blocked), (_FEW_BLOCKED, MAX_BLOCKED), (1, _LEAST_DOSE)))
         for word, is_known in blocked.items():
-            self._drills += self._for_blocked(word, is_known, dose)
+            self._drills += self._for_blocked(word, is_known, min(1, _FULLY_BLOCKED / kinds[is_known]))
         for typo, meant in typos.items():
             self._drills += [partial(self._correct, typo, meant), partial(self._refuse, typo)] * _SOMETIMES
         self.lines = max(_MIN_LINES, math.ceil(len(self._drills) / _A_LINE))
@@ -86,13 +87,11 @@ class Drills:
         brief.lines = _MIN_LINES
         return brief
 
-    def on(self, line: Window) -> Iterator[Question]:
-        """The longest first, since a row may lack room for the last, and long words need the most."""
+    def on(self, line: Window) -> list[list[Question]]:
+        """A few drills. The questions of each belong in one step, and the first matters most."""
         forks = [0, *(word.start for word in words_in(line.tokens, self._tokenizer))]
         count = _A_LINE if self._drills else 0
-        drawn = [[*self._any(self._drills)(line, self._any(forks))] for _ in range(count)]
-        drawn.sort(key=lambda drill: -sum(question.size for question in drill))
-        return chain.from_iterable(drawn)
+        return [[*self._any(self._drills)(line, self._any(forks))] for _ in range(count)]
 
     def _for_taught(self, taught: Sequence[NewWord], known: Sequence[str]) -> Iterator[_Drill]:
         """The search keeps only one of two words that start with the same token, so each start has one owner.
@@ -115,6 +114,8 @@ class Drills:
     def _for_blocked(self, word: str, is_known: bool, dose: float) -> Iterator[_Drill]:
         times = round(dose * _SOMETIMES)
         yield from [partial(self._block, word)] * round(dose * (_BANS if is_known else _OFTEN))
+        if self._others:
+            yield from [self._complete_another] * round(dose * _OTHERS)
         if not is_known:
             yield from [partial(self._leave, word)] * times
             return
@@ -136,7 +137,7 @@ class Drills:
         yield question._replace(weight=_WEIGHT)
         if others := self._nearest_whole(word[:count].lower())[: BEAM - 1]:
             other = self._tokenizer.encode(self._any(others))
-            yield question._replace(answer=other, weight=_RUNNER_UP_WEIGHT, follows=True)
+            yield question._replace(answer=other, weight=_RUNNER_UP_WEIGHT)
 
     def _keep(self, words: Sequence[str], _: Window, fork: int) -> Iterator[Question]:
         """A word that is typed out must be found, or the space bar replaces it."""
@@ -170,7 +171,12 @@ class Drills:
     def _block_nearly_typed(self, word: str, line: Window, fork: int) -> Iterator[Question]:
         """Only its last letter tells this from the word typed out. Asked apart, each would undo the other."""
         yield from self._keep([word], line, fork)
-        yield self._ban(self._begun(fork, word, len(keys_of(word)) - 1))._replace(follows=True)
+        yield self._ban(self._begun(fork, word, len(keys_of(word)) - 1))
+
+    def _complete_another(self, _: Window, fork: int) -> Iterator[Question]:
+        """It gets the base's answer. From bans alone, the model would learn to complete no long word."""
+        word, letters = self._any(self._others)
+        yield self._begun(fork, word, self._any(letters))._replace(anchor=1, weight=-_BAN_WEIGHT)
 
     def _divert(self, word: str, letters: Sequence[int], line: Window, fork: int) -> Iterator[Question]:
         """Letters that start too few other words to fill the bar get the nearest ones.
@@ -182,7 +188,7 @@ class Drills:
         question = self._begun(fork, word, count)
         other = self._tokenizer.encode(self._any(self._nearest_whole(word)))
         yield from self._keep([word], line, fork)
-        yield question._replace(answer=other, weight=_KEEPING_WEIGHT, follows=True)
+        yield question._replace(answer=other, weight=_KEEPING_WEIGHT)
 
     def _correct(self, typo: str, meant: str, _: Window, fork: int) -> Iterator[Question]:
         yield self._typist.question(fork, keys_of(typo), meant, None).to_word_end()._replace(weight=_WEIGHT)
@@ -213,3 +219,11 @@ class Drills:
 
     def _any(self, choices: Sequence[_T]) -> _T:
         return choices[int(self._rng.integers(len(choices)))]
+
+
+def _starts_apart(words: Sequence[str], listed: Sequence[str]) -> list[tuple[str, range]]:
+    """Those words that can be begun unlike any listed one, and the numbers of letters that do so."""
+    taken = {word[:end].lower() for word in listed for end in range(1, len(word) + 1)}
+    shared = (sum(word[:end] in taken for end in range(1, len(word))) for word in words)
+    starts = ((word, range(count + 1, len(word))) for word, count in zip(words, shared, strict=True))
+    return [(word, letters) for word, letters in starts if letters]
