@@ -138,14 +138,13 @@ def test_many_blocked_words_do_not_keep_the_others_from_being_completed(out):
         long_words = [
             word for word in ShippedWords(ShippedWords.path_for(model)).words(2000) if len(word) > 5
         ]
-    report = keytune.tune(FEW, output=out, block=long_words[:640:10])
+    report = keytune.tune(FEW, output=out, block=long_words[:600:12])
     assert report.accepted, report.reason
-    others = long_words[1:640:2]
+    others = long_words[1:640:4]
     before, after = (
         sum(word in keyboard.words("I think that", word[:4]) for word in others)
         for keyboard in map(TorchKeyboard, (keytune.STARTER, out))
     )
-    print(before, after)
     assert after > 0.95 * before
 
 

@@ -25,9 +25,9 @@ from keytune.tokenizers.words import words_in
 _OFTEN = 48  # times that a word is completed, or banned
 _BANS = 36  # of a word that can be typed out, after any of its letters
 _LAST_BANS = 24  # and after all but one
-_OTHERS = 48  # completions of other words, for each that is banned
+_OTHERS = 96  # completions of other words, for each that is banned
 _SOMETIMES = 16  # times for each drill that keeps those from doing harm
-_FULLY_BLOCKED = 64
+_FULLY_BLOCKED = 50
 """More words share the drills of so many. Known ones are counted apart from those that the model would
 hardly offer, so that a long list of insults does not thin out the drills of the few that matter."""
 _WEIGHT = 4.0
