@@ -242,7 +242,7 @@ def test_words_whose_drills_were_dropped_are_named_as_not_learned(out):
 @pytest.mark.slow
 @pytest.mark.parametrize(("newest", "learned"), [(range(100, 150), (0, 100)), (range(50), (50, 150))])
 def test_a_run_of_one_step_has_not_learned_what_it_held_out(out, newest, learned):
-    settings = NO_HEAD | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.02, "scale": 0.5}
+    settings = NO_HEAD | {"steps": 1, "warmup": 0, "batch": 16, "lr": 0.05, "scale": 0.5}
     report = keytune.tune(timed(newest), output=out, settings=settings)
     assert report.accepted, report.reason
     assert (report.learned, report.unlearned) == (learned, [])
