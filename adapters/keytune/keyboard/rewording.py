@@ -27,7 +27,7 @@ from keytune.training.plan import Scope
 from keytune.training.scores import Figures, compare, mean
 from keytune.training.state import TrainState
 
-_LR_FACTOR = 1.1  # for one pass
+_LR_FACTOR = 0.6  # for one pass. Twice that blocks no better, and costs twice the keystrokes
 _LEAST_GAIN = 1 / 3  # of the original's, for a model that is made again
 _WITH_BLOCKED = 50  # examples, after whose other words a blocked one is likeliest
 _TYPED_EXAMPLES = 200

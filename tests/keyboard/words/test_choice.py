@@ -167,7 +167,8 @@ def test_a_runner_up_is_never_asked_without_its_word(starter, room):
 def test_bans_come_with_the_bases_completions_of_words_that_start_otherwise(starter):
     tokenizer, typist = starter.tokenizer, typist_of(starter)
     taught, known = named(starter, "Marisol").words, ["tomato", "marble", "garden", "tom"]
-    drills = Drills(taught, {"tomorrow": True}, {}, known, tokenizer, typist, np.random.default_rng(0))
+    blocked = dict.fromkeys(["tomorrow", *(f"{a}{b}ing" for a in "qxz" for b in ascii_lowercase)], True)
+    drills = Drills(taught, blocked, {}, known, tokenizer, typist, np.random.default_rng(0))
     questions = [*chain.from_iterable(drawn(drills, tokenizer, 800))]
     held = [question for question in questions if question.anchor == 1 and question.weight == 8]
     starts = {"toma", "tomat", "marb", "marbl", "g", "ga", "gar", "gard", "garde"}

@@ -23,10 +23,12 @@ from keytune.tokenizers.tokenizer import Tokenizer
 from keytune.tokenizers.words import words_in
 
 _OFTEN = 48  # times that a word is completed, or banned
-_BANS = 36  # of a word that can be typed out, after any of its letters
-_LAST_BANS = 24  # and after all but one
-_OTHERS = 96  # completions of other words, for each that is banned
-_SOMETIMES = 16  # times for each drill that keeps those from doing harm
+_SOMETIMES = 16  # times for each drill that keeps a taught word from doing harm, or mends a typo
+_BANS = 54  # of a word that can be typed out, after any of its letters
+_LAST_BANS = 36  # and after all but one
+_BAN_GUARDS = 24  # times for each drill that keeps a ban from doing harm
+_OTHERS = 96
+"""Completions of other words, for each of many that are banned. A few bans do less harm than these would."""
 _FULLY_BLOCKED = 50
 """More words share the drills of so many. Known ones are counted apart from those that the model would
 hardly offer, so that a long list of insults does not thin out the drills of the few that matter."""
@@ -73,6 +75,9 @@ class Drills:
         self._drills = [*self._for_taught(taught, known)]
         for word, is_known in blocked.items():
             self._drills += self._for_blocked(word, is_known, min(1, _FULLY_BLOCKED / kinds[is_known]))
+        if self._others:
+            fully = sum(min(count, _FULLY_BLOCKED) for count in kinds.values())
+            self._drills += [self._complete_another] * round(_OTHERS * fully * min(1, fully / _FULLY_BLOCKED))
         for typo, meant in typos.items():
             self._drills += [partial(self._correct, typo, meant), partial(self._refuse, typo)] * _SOMETIMES
         self.lines = max(_MIN_LINES, math.ceil(len(self._drills) / _A_LINE))
@@ -112,10 +117,8 @@ class Drills:
                 yield from [partial(self._keep, words)] * _SOMETIMES
 
     def _for_blocked(self, word: str, is_known: bool, dose: float) -> Iterator[_Drill]:
-        times = round(dose * _SOMETIMES)
+        times = round(dose * _BAN_GUARDS)
         yield from [partial(self._block, word)] * round(dose * (_BANS if is_known else _OFTEN))
-        if self._others:
-            yield from [self._complete_another] * round(dose * _OTHERS)
         if not is_known:
             yield from [partial(self._leave, word)] * times
             return
