@@ -10,7 +10,7 @@ from keytune.events import EvalEvent, Metric, Phase, StatusEvent, part_of
 from keytune.ggml.device import Device
 from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
 from keytune.keyboard.course import KeyboardCourse, dataset_for
-from keytune.keyboard.figures.gate import harm_in
+from keytune.keyboard.figures.gate import harm_of_lists
 from keytune.keyboard.figures.scorer import Scorer
 from keytune.keyboard.gatekeeper import UNJUDGED
 from keytune.keyboard.job import KeyboardJob
@@ -82,7 +82,7 @@ class RewordingCourse(Course[KeyboardCandidate]):
             return Verdict(f"Only its words have changed. {UNJUDGED}", kept=candidate)
         figures = self._compared(written)
         job.emit(EvalEvent.of_figures(state.step, figures))
-        objection = harm_in(figures, self._prepared.gate.general_limit)
+        objection = harm_of_lists(figures, self._prepared.gate.general_limit)
         if objection:
             return Verdict(objection, figures)
         return Verdict("Only its words have changed, and that does no harm.", figures, candidate)

@@ -15,7 +15,7 @@ from keytune import Change, Metric
 from keytune.corpus.corpus import tokenized
 from keytune.data.entry import Entry
 from keytune.keyboard.app.features import typist_of
-from keytune.keyboard.figures.gate import Gate, gain_in, harm_in, lack_of_gain
+from keytune.keyboard.figures.gate import Gate, gain_in, harm_in, harm_of_lists, lack_of_gain
 from keytune.keyboard.figures.scorer import Scorer
 from keytune.keyboard.figures.validation import Validator
 from keytune.model import open_model
@@ -111,6 +111,23 @@ def test_next_words_may_fall_only_if_keystrokes_saved_clearly_rise(margin, excus
         Metric.KEYSTROKES_SAVED: change(0.3, 0.32, margin),
     }
     assert (harm_in(figures) is None) == excused
+
+
+@pytest.mark.parametrize(
+    ("top3", "keystrokes", "cause"),
+    [
+        (0.185, 0.4, None),
+        (0.17, 0.4, "among the suggestions"),
+        (0.185, 0.385, "fewer keystrokes"),
+        (0.185, None, "among the suggestions"),
+    ],
+)
+def test_lists_may_cost_a_few_next_words_if_they_cost_no_keystrokes(top3, keystrokes, cause):
+    figures = {Metric.GENERAL_LOSS: change(4, 4, 0), Metric.TOP3: change(0.2, top3, 0.005)}
+    if keystrokes:
+        figures[Metric.KEYSTROKES_SAVED] = change(0.4, keystrokes, 0.005)
+    assert harm_in(figures)
+    assert cause in harm_of_lists(figures) if cause else harm_of_lists(figures) is None
 
 
 @pytest.mark.parametrize(

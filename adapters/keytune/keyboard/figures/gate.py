@@ -23,6 +23,7 @@ _MUST_NOT_FALL = {
 _KEYSTROKES = Metric.BAR_KEYSTROKES_SAVED, Metric.KEYSTROKES_SAVED
 _PART_OF_KEYSTROKES = Metric.TOP1, Metric.TOP3
 """Keystrokes saved counts the next words too. Where that is clearly higher, these may be lower."""
+_NEAR_TIES = 0.02  # of the next words. Drills too weak to block a word already cost a third of that
 
 
 class Gate:
@@ -86,6 +87,17 @@ class Gate:
 def harm_in(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | None:
     """The typing figures are noisy, so they need only show no harm."""
     return general_harm_in(figures, general_limit) or own_harm_in(figures)
+
+
+def harm_of_lists(figures: Figures, general_limit: float = GENERAL_LIMIT) -> str | None:
+    """Lists bring no gain to excuse the near ties that they flip. Keystrokes saved show if those matter."""
+    is_typed = Metric.KEYSTROKES_SAVED in figures
+    deciding = {
+        metric: figure
+        for metric, figure in figures.items()
+        if not (is_typed and metric in _PART_OF_KEYSTROKES and figure.high > -_NEAR_TIES)
+    }
+    return harm_in(deciding, general_limit)
 
 
 def general_harm_in(figures: Figures, limit: float) -> str | None:
