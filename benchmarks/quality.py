@@ -246,6 +246,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
         for row in checks[arguments.check](arguments, lines(arguments.general), folder):
             print(f"| {' | '.join(map(str, row))} |", flush=True)
 
