@@ -151,10 +151,11 @@ def _starting(stem: str, words: Iterable[str]) -> Iterator[str]:
 
 
 def _suggestions(offer: Offer) -> list[Suggestion]:
+    """A word's best spelling counts. The search lends the others its probability, so a sum could pass 1."""
     found: dict[str, float] = {}
     for word, probability in zip(offer.words, offer.probabilities, strict=True):
         if word:
-            found[word] = found.get(word, 0) + probability
+            found.setdefault(word, probability)
     return [
         Suggestion(word=word, probability=probability, autocorrects=offer.autocorrects and place == 0)
         for place, (word, probability) in enumerate(found.items())

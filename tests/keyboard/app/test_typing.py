@@ -42,6 +42,14 @@ def test_the_suggestions_are_those_of_the_keyboards_search(context, typed, dicti
     assert (best.word, best.probability) == (word, pytest.approx(probability, abs=0.03))
 
 
+def test_a_word_that_is_found_twice_has_the_probability_of_its_best_spelling(keyboard):
+    (word, best), (again, lent), _ = keyboard.suggestions("it is", "ridicul")
+    assert (again, best + lent > 1) == (word, True)
+    first, second = keytune.predict("it is", typed="ridicul")
+    assert (first.word, first.probability) == (word, pytest.approx(best, abs=0.03))
+    assert second.word != word
+
+
 def test_the_space_bar_corrects_only_when_it_is_sure_and_nothing_matches(keyboard):
     typed = ["teh", "the", "yuo", "movie", "t", "wjat", "xqz"]
     best = [keytune.predict("I like", typed=letters)[0] for letters in typed]
