@@ -123,7 +123,7 @@ class TorchLlama:
 
     def answer_losses(self, tokens, question):
         """With the question written out after its context, as the keyboard asks it."""
-        fork, prompt, answer, offsets, anchor, weight, _ = question
+        fork, prompt, answer, offsets, anchor, weight = question
         fed = [1, *tokens[:fork].tolist(), *prompt.tolist(), *answer[:-1].tolist()]
         offsets = 0 if offsets is None else F.pad(torch.tensor(offsets), (0, 0, fork + 1, len(answer) - 1))
         losses = self.losses(fed, answer, anchor, offsets)
