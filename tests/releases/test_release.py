@@ -64,22 +64,36 @@ def events_of(*command):
     return [json.loads(line) for line in invoke(*command).stdout.splitlines()]
 
 
-def first_phase(output, text, options, **arguments):
-    """Of the library's run from the checkpoint that the command left for that output."""
+def checkpoint_for(output):
     (checkpoint,) = Path("home/tune").glob(f"{kept_name(RECORDED_IN / output)}.*")
+    return checkpoint
+
+
+def events_until(kind, output, text, options, **arguments):
+    """Of the library's run from the checkpoint that the command left for that output. It is then stopped."""
     events, cancel = [], threading.Event()
+
+    def on_event(event):
+        events.append(event)
+        if event.type == kind:
+            cancel.set()
+
     with pytest.raises(keytune.Cancelled):
         keytune.tune(
             keytune.read_examples(text),
             model="base.gguf",
             output=output,
             settings={"batch": 2, "rank": 2, "steps": 120} | options,
-            checkpoint=checkpoint,
+            checkpoint=checkpoint_for(output),
             cancel=cancel,
-            on_event=lambda event: (events.append(event), cancel.set()),
+            on_event=on_event,
             **arguments,
         )
-    return events[0].phase
+    return events
+
+
+def first_phase(output, text, options, **arguments):
+    return events_until("status", output, text, options, **arguments)[0].phase
 
 
 def without_additions(now, then):
@@ -91,21 +105,26 @@ def without_additions(now, then):
     return now
 
 
-def assert_goes_on(losses, events):
+def assert_finishes(losses, events):
     """`losses` are those of the release's steps, and `events` what followed."""
     steps = [event for event in events if event["type"] == "step"]
     assert "resuming" in [event.get("phase") for event in events]
     assert [step["step"] for step in steps] == list(range(len(losses) + 1, steps[-1]["steps"] + 1))
-    later = [step["loss"] for step in steps]
+    report = events[-1]["report"]
+    assert report["accepted"], report["reason"]
+    assert (report["steps"], report["first_loss"]) == (steps[-1]["step"], losses[0])
+
+
+def assert_goes_on(losses, events):
+    """On rows like the release's, so that the losses can be compared."""
+    assert_finishes(losses, events)
+    later = [event["loss"] for event in events if event["type"] == "step"]
     start, stop = fmean(losses[:3]), fmean(losses[-8:])
     assert fmean(later[:4]) < (start + stop) / 2, "what it had learned is lost"
     of_its_stage = takewhile(lambda event: event.get("phase") != "merging", events)  # the next has drills
     rest = [event["loss"] for event in of_its_stage if event["type"] == "step"]
     if len(rest) > len(losses):
         assert fmean(rest[-20:]) < stop
-    report = events[-1]["report"]
-    assert report["accepted"], report["reason"]
-    assert (report["steps"], report["first_loss"]) == (steps[-1]["step"], losses[0])
 
 
 def loss_by_torch(model):
@@ -184,14 +203,34 @@ def test_a_stored_session_on_the_first_starter_trains_on_the_same_bytes_and_then
 
 
 @every_release
-@pytest.mark.parametrize(
-    "name", [pytest.param("first-stage", marks=pytest.mark.slow), "second-stage", "classic"]
-)
+@pytest.mark.parametrize("name", [pytest.param("first-stage", marks=pytest.mark.slow), "classic"])
 def test_a_stopped_tune_goes_on(answers, name):
     stopped = answers["stopped"][name]
     move_kept_files(f"{name}.gguf")
     assert_goes_on(stopped["losses"], events_of(*stopped["command"]))
     assert loss_by_torch(f"{name}.gguf") < loss_by_torch("base.gguf") - 0.5
+
+
+@every_release
+def test_a_tune_that_was_stopped_in_its_second_stage_keeps_that_stage(answers):
+    """Its rows now have drills, whose losses are not like the release's. The written model is checked."""
+    stopped = answers["stopped"]["second-stage"]
+    move_kept_files("second-stage.gguf")
+    events = events_of(*stopped["command"])
+    assert_finishes(stopped["losses"], events)
+    assert events[-1]["report"]["trial_figures"], events[-1]["report"]["reason"]
+    assert loss_by_torch("second-stage.gguf") < loss_by_torch("base.gguf") - 1
+
+
+@every_release
+@pytest.mark.parametrize("name", ["first-stage", "second-stage"])
+def test_a_stopped_tunes_next_step_starts_from_its_weights(answers, name):
+    """One step moves them by some 4 %. From a fresh start, they would differ by over half."""
+    checkpoint = checkpoint_for(f"{name}.gguf")
+    before = np.frombuffer(Stored(checkpoint).data["learner"], np.float32)
+    events_until("step", f"{name}.gguf", "some.txt", {})
+    after = np.frombuffer(Stored(checkpoint).data["learner"], np.float32)
+    assert 0 < relative_error(after, before) < 0.1
 
 
 @only("0.1.0")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from keytune.data.split import MIN_TO_JUDGE
 from keytune.events import EvalEvent, Metric, Phase, StatusEvent
 from keytune.keyboard.candidate import KeyboardCandidate, KeyboardVerdict
-from keytune.keyboard.figures.gate import gain_in, general_harm_in
+from keytune.keyboard.figures.gate import gain_in, general_harm_in, lost_gain
 from keytune.keyboard.figures.validation import Validator
 from keytune.keyboard.job import KeyboardJob
 from keytune.keyboard.prepare import Prepared
@@ -56,6 +56,7 @@ class Gatekeeper:
         try:
             candidate = self._trained(state)
             figures, objection = self._examine(candidate)
+            objection = objection or lost_gain(first.figures, figures)
             if not objection:
                 candidate = self._written(candidate, state)
         except OutOfTime:

@@ -1,6 +1,7 @@
 """The figures, against PyTorch, and the verdicts that follow from them."""
 
 import re
+from dataclasses import replace
 from itertools import groupby
 from statistics import fmean
 
@@ -15,6 +16,7 @@ from keytune import Change, Metric
 from keytune.corpus.corpus import tokenized
 from keytune.data.entry import Entry
 from keytune.keyboard.app.features import typist_of
+from keytune.keyboard.course import KeyboardCourse
 from keytune.keyboard.figures.gate import Gate, gain_in, harm_in, harm_of_lists, lack_of_gain
 from keytune.keyboard.figures.scorer import Scorer
 from keytune.keyboard.figures.validation import Validator
@@ -282,6 +284,24 @@ def test_the_figures_are_those_of_the_written_quantised_file(out):
     found = keytune.evaluate(MESSAGES[66:100], model=out, earlier=MESSAGES[:66]).figures
     for metric in (Metric.LOSS, Metric.BAR_KEYSTROKES_SAVED, Metric.KEYSTROKES_SAVED, Metric.AUTOCORRECT):
         assert report.figures[metric].after == pytest.approx(found[metric].after, rel=1e-6)
+
+
+@pytest.mark.slow
+def test_a_second_stage_that_loses_much_of_the_gain_is_dropped(out, monkeypatch):
+    """What it leaves still beats the base, but the trial model's figures would be untrue of it."""
+    second = KeyboardCourse.second
+
+    def forgetful(course, verdict):
+        stage, network = second(course, verdict), course.setup.network
+        network.write(network.adapter(), 0.5)
+        return replace(stage, lr_factor=0)
+
+    monkeypatch.setattr(KeyboardCourse, "second", forgetful)
+    report = keytune.tune(MESSAGES[:200], output=out, settings=NO_HEAD | {"steps": 20})
+    assert re.search("last steps were dropped.*where the trial model's is", report.reason)
+    assert (report.accepted, report.trial_figures) == (True, False)
+    written = keytune.evaluate(MESSAGES[166:200], model=out).figures[Metric.LOSS]
+    assert report.figures[Metric.LOSS].after == pytest.approx(written.after, rel=1e-6)
 
 
 def follow(accepted, out, messages, **settings):

@@ -134,6 +134,17 @@ def fall_on_the_bar(figures: Figures) -> str | None:
     return None
 
 
+def lost_gain(trial: Figures, final: Figures) -> str | None:
+    """The report gives the trial model's gain, so the final one must at least reach its interval."""
+    had, has = trial.get(Metric.LOSS), final.get(Metric.LOSS)
+    if had and has and has.after - has.before > had.high:
+        return (
+            f"Its loss on the newest examples is {-has.relative:.1%} lower, "
+            f"where the trial model's is {-had.relative:.1%} lower."
+        )
+    return None
+
+
 def gain_in(figures: Figures) -> str:
     """What the held-out examples show of a model that has passed."""
     gain = -figures[Metric.LOSS].relative
