@@ -8,6 +8,7 @@ import pytest
 import keytune
 from factory import MESSAGES
 from jobs import NO_HEAD, Job, at_step, damaged
+from keytune.engine.learner import Learner
 from references import Stored
 
 PLAIN = {"batch": 1, "context": 32, "gate": False, "replay": 0, "rank": 4} | NO_HEAD
@@ -39,6 +40,22 @@ def test_a_budget_is_filled_and_the_rate_still_runs_down(tune, machine, share):
     assert machine.now() == pytest.approx(200, rel=0.1)
     assert (report.accepted, report.cut_short, steps[-1].progress) == (True, True, 1)
     assert steps[-1].lr < 0.1 * max(step.lr for step in steps)
+
+
+def test_a_run_with_distillation_reaches_the_text_that_it_planned_to_learn(tune, machine, monkeypatch):
+    """The pass of the base must count when a step is timed."""
+    step = Learner.step
+
+    def slower_if_anchored(learner, batches, hyperparams):
+        batches = list(batches)
+        machine.worked += 3 * any(batch.anchors.any() for batch in batches)
+        return step(learner, batches, hyperparams)
+
+    monkeypatch.setattr(Learner, "step", slower_if_anchored)
+    epoch = tune(PLAIN | {"epochs": 1}).steps
+    report = tune(PLAIN | {"time_budget": 400})
+    assert report.steps < epoch
+    assert report.examples_learned / len(MESSAGES) == pytest.approx(report.steps / epoch, rel=0.15)
 
 
 def test_a_machine_that_slows_down_makes_fewer_steps(tune, machine):
@@ -116,6 +133,24 @@ def test_new_examples_come_before_the_old_ones_that_were_left(tune, going_on):
     assert (0 < further < start, stop) == (True, 210)
     longer = PLAIN | {"time_budget": 200}  # for the 50, but not for all that is left
     assert tune(longer, MESSAGES[:210] + MESSAGES[:50], **going_on).learned == (further, 260)
+
+
+def test_the_time_that_new_examples_leave_goes_to_the_old_ones(tune, machine, going_on):
+    history = [f"{message} {number}" for number in range(5) for message in MESSAGES[:200]]
+    start, _ = tune(PLAIN | {"time_budget": 100}, history).learned
+    before = machine.now()
+    report = tune(PLAIN | {"time_budget": 600}, history + MESSAGES[:50], **going_on)
+    assert machine.now() - before == pytest.approx(600, rel=0.15)
+    assert (0 < report.learned[0] < start, report.learned[1], report.cut_short) == (True, 1050, True)
+
+
+def test_a_few_new_examples_are_learned_among_as_many_old_ones_as_fit(tune, machine, going_on):
+    history = [f"{message} {number}" for number in range(5) for message in MESSAGES[:200]]
+    tune(PLAIN | {"steps": 2}, history)
+    before = machine.now()
+    report = tune(PLAIN | {"time_budget": 600}, history + MESSAGES[:20], **going_on)
+    assert (report.continued, report.cut_short, report.learned) == (True, False, (0, 1020))
+    assert 450 < machine.now() - before < 600
 
 
 def test_a_run_that_goes_on_starts_from_the_last_weights(tune, out, going_on):

@@ -52,7 +52,7 @@ class KeyboardCourse(Course[KeyboardCandidate]):
             )
         else:
             plan = planner.plan(prepared.costs, job.clock.left, job.previous)
-        selection = planner.first(plan.scope, plan.portion)
+        selection = planner.first(plan.scope, plan.portion, plan.older)
         has_drill_stage = not plan.curtailed and (plan.second_steps or not (job.recipe.gate and drills))
         if len(selection.known) < len(prepared.split.train):  # no word may come from an unlearned example
             part = replace(prepared, split=replace(prepared.split, train=selection.known))
@@ -80,8 +80,8 @@ class KeyboardCourse(Course[KeyboardCandidate]):
             validator=prepared.validator if prepared.split.validation else None,
             validate_at=VALIDATE_AT,
             keep_best=not job.recipe.steps,
-            # On a portion it sees nothing twice, so a worse validation is the high rate's noise.
-            early_stopping=not job.recipe.steps and plan.portion == 1,
+            # In one pass, a worse validation is the high rate's noise.
+            early_stopping=not (job.recipe.steps or plan.is_one_pass),
         )
 
     def judge(self, state: TrainState, first: KeyboardVerdict | None = None) -> KeyboardVerdict:

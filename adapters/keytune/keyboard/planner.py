@@ -19,6 +19,7 @@ _OLDER_AMONG_DRILLS = 100  # examples, so that the adapter keeps what it has lea
 DRILL_STEPS = 180
 """Lists are drilled in at least so many small steps. A few large ones would cost a point of repairs."""
 _MIN_RECENT = 50  # examples
+_FILLED = 0.88  # of the time left, since real steps take a little longer than trial ones
 
 
 class Selection(NamedTuple):
@@ -45,7 +46,7 @@ class StagePlanner:
         self._dataset = dataset
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
 
-    def first(self, scope: Scope, portion: float = 1.0) -> Selection:
+    def first(self, scope: Scope, portion: float = 1.0, older: int = 0) -> Selection:
         """The new examples, among as many that the last adapter has learned, so that it keeps them.
 
         A portion is the last to have arrived, which tells the most about what will be typed next.
@@ -54,6 +55,8 @@ class StagePlanner:
         new = self._new(scope)
         if not new:
             return Selection(self._older, self._older)
+        if older:
+            return self._among_older(new, learned, older)
         if portion < 1:
             wanted = portion * (len(new) + min(len(learned), len(new)))
             new.sort(key=lambda entry: -entry.place)
@@ -73,6 +76,7 @@ class StagePlanner:
     def plan(self, costs: KeyboardCosts | None, seconds: float, previous: PreviousRun) -> KeyboardPlan:
         """A fresh adapter measures better, if there is time for it and no run waits to be finished."""
         plan, epoch = self._unhurried(Scope.ALL, costs)
+        examples_a_step = len(self._older) / epoch
         fits = plan.affordable(seconds) == plan.first_steps
         # With hardly any left to learn, going on could not beat the last model.
         can_gain = not self._recipe.gate or len(self._new(Scope.UNLEARNED)) >= _MIN_RECENT
@@ -82,6 +86,9 @@ class StagePlanner:
             # A part of the old text alone would pull the adapter away from how the person writes now.
             if plan.within(seconds, epoch).portion < 1 and len(self._new(Scope.RECENT)) >= _MIN_RECENT:
                 plan, epoch = self._unhurried(Scope.RECENT, costs)
+            steps = plan.steps_to_fill(_FILLED * seconds)
+            if steps > plan.first_steps and not self._recipe.steps:
+                return self._filled(plan, int(steps * examples_a_step))
         return plan.within(seconds, epoch, keep_words=self._has_lists)
 
     def second_rate(self, plan: KeyboardPlan) -> float:
@@ -91,6 +98,24 @@ class StagePlanner:
 
     def dosed(self, drills: Drills, scope: Scope) -> Drills:
         return drills.briefly() if self._only_revises(scope) else drills
+
+    def _filled(self, plan: KeyboardPlan, examples: int) -> KeyboardPlan:
+        """Among few others, the new examples would crowd out what the adapter has learned."""
+        older = max(0, examples - self._repeats * len(self._new(plan.scope)))
+        filled, _ = self._unhurried(plan.scope, plan.costs, older)
+        return filled if filled.first_steps > plan.first_steps else plan
+
+    def _among_older(self, new: list[Entry], learned: list[Entry], count: int) -> Selection:
+        """A whole stage. The newest that are still unlearned get half of the places for older ones."""
+        taken = {entry.place for entry in new}
+        waiting = [entry for entry in reversed(self._older) if not (entry.learned or entry.place in taken)]
+        del waiting[max(count // 2, count - len(learned)) :]
+        older = waiting + learned[: count - len(waiting)]
+        return Selection(new * self._repeats + older, new + waiting + learned)
+
+    @property
+    def _repeats(self) -> int:
+        return math.ceil(self._recipe.epochs)
 
     def _only_revises(self, scope: Scope) -> bool:
         """Whether it goes on from an adapter that has been drilled in these lists."""
@@ -104,16 +129,21 @@ class StagePlanner:
             else 0
         )
 
-    def _unhurried(self, scope: Scope, costs: KeyboardCosts | None) -> tuple[KeyboardPlan, float]:
+    def _unhurried(
+        self, scope: Scope, costs: KeyboardCosts | None, older: int = 0
+    ) -> tuple[KeyboardPlan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
         recipe = self._recipe
         drills = self._drills and self.dosed(self._drills, scope)
-        rows = self._dataset.rows_in_epoch(self.first(scope).entries, None if recipe.gate else drills)
+        entries = self.first(scope, older=older).entries
+        rows = self._dataset.rows_in_epoch(entries, None if recipe.gate else drills)
         first, second = recipe.stage_steps(rows, self._second_rows(scope))
+        if older:
+            first = min(first, math.ceil(rows / recipe.step_rows))
         if drills and self._has_lists and not self._only_revises(scope):
             least = drills.lines // recipe.step_rows if recipe.steps else DRILL_STEPS
             first, second = (first, max(second, least)) if recipe.gate else (max(first, least), second)
-        plan = KeyboardPlan(first_steps=first, second_steps=second, scope=scope, costs=costs)
+        plan = KeyboardPlan(first_steps=first, second_steps=second, scope=scope, older=older, costs=costs)
         return plan, max(1, rows / self._recipe.step_rows)
 
     def _new(self, scope: Scope) -> list[Entry]:

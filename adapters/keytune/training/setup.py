@@ -45,7 +45,7 @@ class Setup:
         recipe = self.recipe
         bos = self.model.tokenizer.bos
         untouched = [tensor.read() for tensor in self.learner.state]
-        line = Window(np.full(recipe.context, bos, np.int32))
+        line = Window(np.full(recipe.context, bos, np.int32), anchor=recipe.anchor)
         batches = [Batch.of([[line]] * recipe.pass_rows, recipe.context, bos)]
         self.learner.step(batches, recipe.hyperparams(0))  # the first also pays for its memory
         until = self.clock.seconds + _TRIAL_SHARE * self.clock.left
