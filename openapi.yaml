@@ -2489,9 +2489,11 @@ components:
           title: Repeated
           description: How many were in the dictionary already.
         too_long:
-          type: integer
+          items:
+            type: string
+          type: array
           title: Too Long
-          description: How many have over 64 characters.
+          description: The start of each one that has over 64 characters.
         private:
           type: integer
           title: Private

@@ -203,7 +203,7 @@ class DictionaryReceipt(BaseModel):
 
     added: int
     repeated: int = Field(description="How many were in the dictionary already.")
-    too_long: int = Field(description=f"How many have over {MAX_LENGTH} characters.")
+    too_long: list[str] = Field(description=f"The start of each one that has over {MAX_LENGTH} characters.")
     private: int = Field(description="How many are forgotten, or look like a secret.")
     over_limit: int = Field(description=f"How many found no room among its {MAX_DICTIONARY:,} entries.")
 

@@ -5,7 +5,7 @@ import { call, sessionPath } from "./api.js";
 import { $, el, fill, say } from "./dom.js";
 import { change, watch } from "./state.js";
 import { startTraining } from "./training.js";
-import { count, number, same } from "./words.js";
+import { count, list, number, same } from "./words.js";
 
 const LISTS = ["teach", "block", "dictionary"];
 const OPPOSITE = { teach: "block", block: "teach" };
@@ -14,10 +14,10 @@ const OPPOSITE = { teach: "block", block: "teach" };
 const SEPARATORS = { teach: /[,;\s]/, block: /[,;]/ };
 const LEFT_OUT = {
   repeated: "already there",
-  too_long: "too long for the keyboard",
   private: "forgotten, or like a secret",
   over_limit: "past the limit of 1,000",
 };
+const MOST_NAMED = 3;
 
 let turn = Promise.resolve();
 
@@ -88,9 +88,16 @@ export function outcomeOf(receipt) {
   const leftOut = Object.entries(LEFT_OUT)
     .filter(([reason]) => receipt[reason])
     .map(([reason, text]) => `${number(receipt[reason])} ${text}`);
+  if (receipt.too_long.length) leftOut.push(`${named(receipt.too_long)}, too long for the keyboard`);
   if (!receipt.added && !leftOut.length) return "It holds no words.";
   const added = `Added ${count(receipt.added, "word")}.`;
   return leftOut.length ? `${added} Left out: ${leftOut.join("; ")}.` : added;
+}
+
+function named(entries) {
+  const quoted = entries.slice(0, MOST_NAMED).map((entry) => `“${entry}”`);
+  const others = entries.length - quoted.length;
+  return list(others ? [...quoted, count(others, "other")] : quoted);
 }
 
 /** A word moves over from the opposite list. */

@@ -12,6 +12,8 @@ from keytune_service.store.phrases import Phrases
 from keytune_service.store.taught import Taught, word_digest
 from keytune_service.wire import MAX_DICTIONARY, DictionaryReceipt, VersionLists, Words
 
+_SHOWN = 24  # characters of an entry that is too long
+
 
 class SessionWords:
     def __init__(self, db: Database, phrases: Phrases, taught: Taught) -> None:
@@ -62,7 +64,7 @@ class SessionWords:
         return DictionaryReceipt(
             added=added,
             repeated=len(short) - len(new),
-            too_long=len(entries) - len(short),
+            too_long=[f"{entry[:_SHOWN]}…" for entry in entries if len(entry) > MAX_LENGTH],
             private=len(taken) - added,
             over_limit=len(new) - len(taken),
         )

@@ -64,7 +64,8 @@ def test_a_files_words_join_the_dictionary_and_the_rest_are_counted(server):
     session = server.session()
     put(session, teach=["Marisol"], dictionary=["brolly"])
     text = f"{GBOARD_TEXT}me\tmoss.fern@example.org\t\nsig\t{'so long ' * 9}\t\n"
-    receipt = {"added": 2, "repeated": 1, "too_long": 1, "private": 1, "over_limit": 0}
+    too_long = ["so long so long so long …"]
+    receipt = {"added": 2, "repeated": 1, "too_long": too_long, "private": 1, "over_limit": 0}
     assert add_file(session, zipped({"dictionary.txt": text})).json() == receipt
     stored = EMPTY | {"teach": ["Marisol"], "dictionary": ["brolly", *GBOARD_WORDS[:2]]}
     assert_problem(add_file(session, FUTO_JSON[:-9]), 422, "Cannot read the dictionary: its JSON is broken")

@@ -61,6 +61,9 @@ def test_a_keyboards_export_is_added_to_the_dictionary(page, server):
     choose(page, "mine.txt", b"brolly\nmoss.fern@example.org")
     left_out = "Added 0 words. Left out: 1 already there; 1 forgotten, or like a secret."
     expect(page.locator("#dictionary-status")).to_have_text(left_out)
+    choose(page, "long.txt", "\n".join(letter * 65 for letter in "abcde").encode())
+    named = f"“{'a' * 24}…”, “{'b' * 24}…”, “{'c' * 24}…” and 2 others, too long for the keyboard."
+    expect(page.locator("#dictionary-status")).to_have_text(f"Added 0 words. Left out: {named}")
     choose(page, "chat.zip", zipped({"chat.txt": "hello"}))
     expect(page.locator("#lists .error")).to_contain_text("it is a zip file without")
 
