@@ -24,7 +24,7 @@ import json, re, sys, keytune
 with keytune.Trainer(model=sys.argv[1], output=sys.argv[2], **json.loads(sys.argv[3])) as trainer:
     for example in keytune.read_examples(sys.argv[4]):
         trainer.add_example(example)
-    trainer.train()
+    assert not trainer.train().words_only
     peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
     print(trainer.memory_needed >> 20, int(peak) >> 10)
 """

@@ -69,9 +69,12 @@ class Gatekeeper:
         return Verdict(reason, first.figures | _general(figures), candidate)
 
     def _fallen_back(self, first: KeyboardVerdict, why: str, refusal: str) -> KeyboardVerdict:
-        """The first stage's model lacks the owner's lists, so with lists the run is rejected."""
+        """The first stage's model lacks the owner's lists, so with lists the run is rejected.
+
+        That model passed, so its figures would not show why.
+        """
         if not first.kept or (self.teacher and self.job.words):
-            return Verdict(refusal, first.figures)
+            return Verdict(refusal)
         kept = self.teacher.undrilled(first.kept) if self.teacher else first.kept
         return Verdict(f"{first.reason} {why}", first.figures, kept)
 

@@ -7,7 +7,10 @@ import pytest
 
 import keytune
 from commands import invoke
+from factory import MESSAGES
+from jobs import NO_HEAD
 from keytune import Metric
+from keytune.keyboard.app import bar as bar_module
 from keytune.keyboard.app import history as history_module
 from keytune.keyboard.app.app import Offer
 from keytune.keyboard.app.bar import advice_on_strength, choices_of, shown
@@ -104,3 +107,11 @@ def test_the_owner_is_told_of_the_setting_only_where_the_model_alone_does_better
     assert result.keystrokes_saved > result.bar_keystrokes_saved
     (note,) = result.notes
     assert all(part in note for part in ("always Transformer LM", "350 ms", f"{result.keystrokes_saved:.1%}"))
+
+
+@pytest.mark.slow
+def test_a_run_tells_of_the_setting_too(out, monkeypatch):
+    monkeypatch.setattr(bar_module, "_WORTH_A_SETTING", -1)  # on these messages, the history helps much
+    report = keytune.tune(MESSAGES[:200], output=out, settings=NO_HEAD | {"steps": 20})
+    alone = report.figures[Metric.KEYSTROKES_SAVED].after
+    assert any("always Transformer LM" in note and f"{alone:.1%}" in note for note in report.notes)

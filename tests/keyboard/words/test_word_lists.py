@@ -195,6 +195,16 @@ def test_the_lists_are_applied_alone_if_the_stage_with_their_drills_is_refused(o
 
 
 @pytest.mark.slow
+def test_a_refused_stage_is_not_reported_with_the_figures_of_the_one_that_passed(listed, out, monkeypatch):
+    examine = Gate.examine
+    objections = iter([None, "Refused."])
+    monkeypatch.setattr(Gate, "examine", lambda *given: (examine(*given)[0], next(objections)))
+    text = [*TEXT, *MESSAGES[130:240]]
+    report = keytune.tune(text, output=out, follows=listed[0], settings={"steps": 10}, **LISTS)
+    assert (report.accepted, report.reason, report.figures) == (False, "Refused.", {})
+
+
+@pytest.mark.slow
 def test_the_check_of_a_long_list_shows_progress_and_reaches_its_last_word(out):
     block = [*(f"zq{first}{second}" for first in "abcd" for second in "abcdefgh"), "good"]
     events = []
@@ -208,8 +218,10 @@ def test_the_check_of_a_long_list_shows_progress_and_reaches_its_last_word(out):
 
 @pytest.mark.slow
 def test_the_lists_are_applied_though_the_messages_bring_no_gain(out):
-    report = keytune.tune(TEXT, output=out, block=["tomorrow"], settings={"steps": 2, "scale": 1e-6})
+    text = [*(f"{message} Zorblax" for message in MESSAGES[130:160]), *TEXT]
+    report = keytune.tune(text, output=out, block=["tomorrow"], settings={"steps": 2, "scale": 1e-6})
     assert (report.accepted, report.words_only, report.examples_learned) == (True, True, 0)
+    assert offers(out, "Zorblax") == 0  # it has learned nothing from them
     assert (offers(keytune.STARTER, "tomorrow") > 5, offers(out, "tomorrow")) == (True, 0)
     again = keytune.tune(FEW, output=out, follows=out, block=["Tomorrow"])
     assert "too few new examples" in again.reason
