@@ -12,6 +12,7 @@ from keytune.engine.learner import Learner
 from references import Stored
 
 PLAIN = {"batch": 1, "context": 32, "gate": False, "replay": 0, "rank": 4} | NO_HEAD
+HISTORY = [f"{message} {number}" for number in range(5) for message in MESSAGES[:200]]
 
 
 @pytest.fixture
@@ -136,19 +137,17 @@ def test_new_examples_come_before_the_old_ones_that_were_left(tune, going_on):
 
 
 def test_the_time_that_new_examples_leave_goes_to_the_old_ones(tune, machine, going_on):
-    history = [f"{message} {number}" for number in range(5) for message in MESSAGES[:200]]
-    start, _ = tune(PLAIN | {"time_budget": 100}, history).learned
+    start, _ = tune(PLAIN | {"time_budget": 100}, HISTORY).learned
     before = machine.now()
-    report = tune(PLAIN | {"time_budget": 600}, history + MESSAGES[:50], **going_on)
+    report = tune(PLAIN | {"time_budget": 600}, HISTORY + MESSAGES[:50], **going_on)
     assert machine.now() - before == pytest.approx(600, rel=0.15)
     assert (0 < report.learned[0] < start, report.learned[1], report.cut_short) == (True, 1050, True)
 
 
 def test_a_few_new_examples_are_learned_among_as_many_old_ones_as_fit(tune, machine, going_on):
-    history = [f"{message} {number}" for number in range(5) for message in MESSAGES[:200]]
-    tune(PLAIN | {"steps": 2}, history)
+    tune(PLAIN | {"steps": 2}, HISTORY)
     before = machine.now()
-    report = tune(PLAIN | {"time_budget": 600}, history + MESSAGES[:20], **going_on)
+    report = tune(PLAIN | {"time_budget": 600}, HISTORY + MESSAGES[:20], **going_on)
     assert (report.continued, report.cut_short, report.learned) == (True, False, (0, 1020))
     assert 450 < machine.now() - before < 600
 

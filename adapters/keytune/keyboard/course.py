@@ -52,7 +52,7 @@ class KeyboardCourse(Course[KeyboardCandidate]):
             )
         else:
             plan = planner.plan(prepared.costs, job.clock.left, job.previous)
-        selection = planner.first(plan.scope, plan.portion, plan.older)
+        selection = planner.first(plan.scope, plan.portion, plan.filler)
         has_drill_stage = not plan.curtailed and (plan.second_steps or not (job.recipe.gate and drills))
         if len(selection.known) < len(prepared.split.train):  # no word may come from an unlearned example
             part = replace(prepared, split=replace(prepared.split, train=selection.known))

@@ -24,18 +24,14 @@ class KeyboardPlan(Plan):
     costs: KeyboardCosts | None = None
     portion: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Of the scope."""
-    older: Count = 0
+    filler: Count = 0
     """Examples from outside the scope that fill the time which it leaves."""
     curtailed: bool = False
     """Time is too short for the held-out examples and the new words."""
 
     @property
     def is_one_pass(self) -> bool:
-        return self.portion < 1 or self.older > 0
-
-    def steps_to_fill(self, seconds: float) -> float:
-        """Those of a first stage that makes the job take so long. 0 if there is no budget."""
-        return (seconds - self.reserve(1)) / self.costs.step if self.costs else 0
+        return self.portion < 1 or self.filler > 0
 
     def reserve(self, stage: int, validations_made: int = 0) -> float:
         seconds = super().reserve(stage, validations_made)

@@ -46,7 +46,7 @@ class StagePlanner:
         self._dataset = dataset
         self._shuffled = [split.train[i] for i in rng.permutation(len(split.train))]
 
-    def first(self, scope: Scope, portion: float = 1.0, older: int = 0) -> Selection:
+    def first(self, scope: Scope, portion: float = 1.0, filler: int = 0) -> Selection:
         """The new examples, among as many that the last adapter has learned, so that it keeps them.
 
         A portion is the last to have arrived, which tells the most about what will be typed next.
@@ -55,8 +55,8 @@ class StagePlanner:
         new = self._new(scope)
         if not new:
             return Selection(self._older, self._older)
-        if older:
-            return self._among_older(new, learned, older)
+        if filler:
+            return self._with_filler(new, learned, filler)
         if portion < 1:
             wanted = portion * (len(new) + min(len(learned), len(new)))
             new.sort(key=lambda entry: -entry.place)
@@ -101,17 +101,17 @@ class StagePlanner:
 
     def _filled(self, plan: KeyboardPlan, examples: int) -> KeyboardPlan:
         """Among few others, the new examples would crowd out what the adapter has learned."""
-        older = max(0, examples - self._repeats * len(self._new(plan.scope)))
-        filled, _ = self._unhurried(plan.scope, plan.costs, older)
+        filler = max(0, examples - self._repeats * len(self._new(plan.scope)))
+        filled, _ = self._unhurried(plan.scope, plan.costs, filler)
         return filled if filled.first_steps > plan.first_steps else plan
 
-    def _among_older(self, new: list[Entry], learned: list[Entry], count: int) -> Selection:
-        """A whole stage. The newest that are still unlearned get half of the places for older ones."""
+    def _with_filler(self, new: list[Entry], learned: list[Entry], count: int) -> Selection:
+        """A whole stage. The newest that are still unlearned make up half of the filler."""
         taken = {entry.place for entry in new}
         waiting = [entry for entry in reversed(self._older) if not (entry.learned or entry.place in taken)]
         del waiting[max(count // 2, count - len(learned)) :]
-        older = waiting + learned[: count - len(waiting)]
-        return Selection(new * self._repeats + older, new + waiting + learned)
+        filler = waiting + learned[: count - len(waiting)]
+        return Selection(new * self._repeats + filler, new + waiting + learned)
 
     @property
     def _repeats(self) -> int:
@@ -130,20 +130,20 @@ class StagePlanner:
         )
 
     def _unhurried(
-        self, scope: Scope, costs: KeyboardCosts | None, older: int = 0
+        self, scope: Scope, costs: KeyboardCosts | None, filler: int = 0
     ) -> tuple[KeyboardPlan, float]:
         """The plan with time to spare, and the steps in an epoch of it."""
         recipe = self._recipe
         drills = self._drills and self.dosed(self._drills, scope)
-        entries = self.first(scope, older=older).entries
+        entries = self.first(scope, filler=filler).entries
         rows = self._dataset.rows_in_epoch(entries, None if recipe.gate else drills)
         first, second = recipe.stage_steps(rows, self._second_rows(scope))
-        if older:
+        if filler:
             first = min(first, math.ceil(rows / recipe.step_rows))
         if drills and self._has_lists and not self._only_revises(scope):
             least = drills.lines // recipe.step_rows if recipe.steps else DRILL_STEPS
             first, second = (first, max(second, least)) if recipe.gate else (max(first, least), second)
-        plan = KeyboardPlan(first_steps=first, second_steps=second, scope=scope, older=older, costs=costs)
+        plan = KeyboardPlan(first_steps=first, second_steps=second, scope=scope, filler=filler, costs=costs)
         return plan, max(1, rows / self._recipe.step_rows)
 
     def _new(self, scope: Scope) -> list[Entry]:

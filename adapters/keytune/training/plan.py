@@ -62,8 +62,12 @@ class Plan(Stored, extra="allow"):
                 seconds += self.second_steps * costs.step + costs.verdict
         return seconds
 
+    def steps_to_fill(self, seconds: float) -> float:
+        """Those of a first stage that makes the job take so long. 0 if there is no budget."""
+        return (seconds - self.reserve(1)) / self.costs.step if self.costs else 0
+
     def affordable(self, seconds: float) -> int:
         """The first stage's steps, if the job has that long."""
         if not self.costs:
             return self.first_steps
-        return min(self.first_steps, int((seconds - self.reserve(1)) / self.costs.step))
+        return min(self.first_steps, int(self.steps_to_fill(seconds)))

@@ -181,11 +181,16 @@ def test_without_the_adapter_the_lists_still_do_not_wait(first, out):
     assert offers(out, "allotment") == 0
 
 
-@pytest.mark.slow
-def test_the_lists_are_applied_alone_if_the_stage_with_their_drills_is_refused(out, monkeypatch):
+@pytest.fixture
+def second_stage_refused(monkeypatch):
     examine = Gate.examine
     objections = iter([None, "Refused."])
     monkeypatch.setattr(Gate, "examine", lambda *given: (examine(*given)[0], next(objections)))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("second_stage_refused")
+def test_the_lists_are_applied_alone_if_the_stage_with_their_drills_is_refused(out):
     events = []
     report = keytune.tune(FEW, output=out, teach=["Marisol"], on_event=events.append)
     starts = [event for event in events if event.type == "status" and event.share is None]
@@ -195,10 +200,8 @@ def test_the_lists_are_applied_alone_if_the_stage_with_their_drills_is_refused(o
 
 
 @pytest.mark.slow
-def test_a_refused_stage_is_not_reported_with_the_figures_of_the_one_that_passed(listed, out, monkeypatch):
-    examine = Gate.examine
-    objections = iter([None, "Refused."])
-    monkeypatch.setattr(Gate, "examine", lambda *given: (examine(*given)[0], next(objections)))
+@pytest.mark.usefixtures("second_stage_refused")
+def test_a_refused_stage_is_not_reported_with_the_figures_of_the_one_that_passed(listed, out):
     text = [*TEXT, *MESSAGES[130:240]]
     report = keytune.tune(text, output=out, follows=listed[0], settings={"steps": 10}, **LISTS)
     assert (report.accepted, report.reason, report.figures) == (False, "Refused.", {})
